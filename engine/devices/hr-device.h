@@ -1,0 +1,49 @@
+/* Something that holds memory and runs kernels. */
+#pragma once
+
+#include "engine/devices/hr-kernel.h"
+
+/* What planning must know of a device. It can be had without running anything. */
+typedef struct
+{
+  char name[32];   /* as --device spells it: "cpu", "opencl:0" */
+  gboolean is_cpu; /* the built-in device, the only one that runs chunks side by side */
+  guint threads;
+  guint64 alignment;      /* of every buffer in the arena, a power of two */
+  guint64 max_allocation; /* no buffer crosses a multiple of this; 0 for no limit */
+} HrTarget;
+
+/* A NULL @device is the CPU; 0 @threads is every core. */
+gboolean hr_target_init (HrTarget *self, const char *device, guint threads, GError **error);
+
+/* Depends on types and sizes but not on strides, and never grows when a size shrinks. */
+guint64 hr_kernel_get_scratch_bytes (const HrKernel *kernel, const HrTarget *target);
+
+/* Runs a kernel on host memory now, on this thread, finding its own scratch: for folding. */
+gboolean hr_kernel_run_on_host (const HrKernel *kernel, GError **error);
+
+typedef struct _HrDevice HrDevice;
+
+HrDevice *hr_device_new (const HrTarget *target, GError **error);
+void hr_device_free (HrDevice *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrDevice, hr_device_free)
+
+/* A handle for HrView.memory. The CPU's pages are not resident until touched. */
+gpointer hr_device_alloc (HrDevice *self, guint64 bytes, GError **error);
+void hr_device_release (HrDevice *self, gpointer memory);
+gboolean hr_device_write (HrDevice *self, gpointer memory, guint64 offset, gconstpointer data,
+                          guint64 bytes, GError **error);
+/* Waits for the kernels before it. */
+gboolean hr_device_read (HrDevice *self, gpointer memory, guint64 offset, gpointer data,
+                         guint64 bytes, GError **error);
+
+/* Kernels take effect in order, but maybe not before hr_device_finish(), which may be the one to
+ * report a failure. */
+gboolean hr_device_launch (HrDevice *self, const HrKernel *kernel, GError **error);
+gboolean hr_device_finish (HrDevice *self, GError **error);
+
+/* Calls @func for each of @n_lanes lanes, side by side where the device can, and waits for all.
+ * Each is lent a device of its own, on one thread, that shares this one's memory. */
+typedef gboolean (*HrLaneFunc) (HrDevice *device, guint lane, gpointer user_data, GError **error);
+gboolean hr_device_run_lanes (HrDevice *self, guint n_lanes, HrLaneFunc func, gpointer user_data,
+                              GError **error);

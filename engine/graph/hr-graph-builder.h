@@ -1,0 +1,23 @@
+/* Making a graph, for the passes. Until hr_graph_finish(), its maker may change any record. */
+#pragma once
+
+#include "engine/graph/hr-graph.h"
+
+HrGraph *hr_graph_new (HrModel *model);
+/* A graph to rewrite: @base's tensors, inputs, outputs and dimensions under the same ids, and no
+ * nodes. It keeps @base alive, so records may point into that. */
+HrGraph *hr_graph_new_derived (HrGraph *base);
+/* Memory that lives as long as the graph. */
+HrPool *hr_graph_get_pool (HrGraph *self);
+
+/* Records never move. @name is not copied. */
+HrTensor *hr_graph_add_tensor (HrGraph *self, const char *name);
+HrNode *hr_graph_add_node (HrGraph *self);
+HrTensor *hr_graph_edit_tensor (HrGraph *self, guint id);
+HrNode *hr_graph_edit_node (HrGraph *self, guint id);
+void hr_graph_add_input (HrGraph *self, guint tensor);
+void hr_graph_add_output (HrGraph *self, guint tensor);
+void hr_graph_add_dim (HrGraph *self, const HrDim *dim);
+
+/* Works out every tensor's producer and readers. */
+void hr_graph_finish (HrGraph *self);

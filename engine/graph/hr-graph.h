@@ -1,0 +1,117 @@
+/* A model at given sizes: every tensor has a type and a shape. A graph never changes once built,
+ * so threads share it freely. Nodes and tensors are plain records that live as long as it does. */
+#pragma once
+
+#include "engine/base/hr-pool.h"
+#include "engine/graph/hr-axis-rule.h"
+#include "engine/graph/hr-model.h"
+
+/* No node, tensor, step or buffer. */
+#define HR_NONE G_MAXUINT
+
+typedef struct _HrGraph HrGraph;
+typedef struct _HrOpDef HrOpDef;
+
+typedef enum
+{
+  HR_TENSOR_ACTIVATION,
+  HR_TENSOR_INPUT,
+  HR_TENSOR_WEIGHT,   /* stored in the model */
+  HR_TENSOR_DERIVED,  /* made from weights alone, once, by a HR_NODE_WEIGHTS node */
+  HR_TENSOR_CONSTANT, /* evaluated while binding, by a HR_NODE_FOLDED node */
+} HrTensorKind;
+
+typedef enum
+{
+  HR_SIZE_EXACT,
+  HR_SIZE_AT_MOST, /* it depends on the data */
+  HR_SIZE_UNKNOWN, /* it lies behind an op that cannot be sized; the shape is a stand-in */
+} HrSizeKind;
+
+typedef struct
+{
+  guint id;
+  const char *name; /* unique, except that a rebuilt copy has its original's */
+  HrTensorKind kind;
+  HrDtype dtype;
+  HrShape shape;
+  HrSizeKind size_kind;
+  gboolean from_inputs; /* it depends on the inputs' values or shapes */
+  gboolean is_output;
+  guint producer; /* or HR_NONE */
+  guint n_readers;
+  const guint *readers;   /* the HR_NODE_DATA nodes that read its data, rising, each once */
+  const HrStored *stored; /* for a weight */
+  HrArray *value;         /* for a constant; for another tensor, if binding had to know it */
+  guint original;         /* what a rebuilt copy stands for; otherwise its own id */
+} HrTensor;
+
+typedef enum
+{
+  HR_NODE_DATA,    /* a step of the program */
+  HR_NODE_WEIGHTS, /* runs once, before the program */
+  HR_NODE_FOLDED,  /* shape arithmetic or a constant */
+  HR_NODE_DEAD,    /* no output needs it */
+} HrNodeRole;
+
+typedef struct
+{
+  guint id; /* ids are in dependency order, and follow the source's */
+  const char *name;
+  const char *op_type;
+  const char *module;
+  const HrOpDef *def; /* never NULL: an unknown op has one with no lowering */
+  HrNodeRole role;
+  int opset;
+  const HrSourceNode *source; /* the node of the main source graph that it is, or is a part of */
+  gboolean expanded;          /* it is only a part of @source */
+  guint n_inputs, n_outputs, n_attrs;
+  const guint *inputs; /* tensors; HR_NONE for one that is left out */
+  const guint *outputs;
+  const HrAttr *attrs;
+  guint32 shape_inputs;   /* bit i: input i mattered only while binding, and its data is not read */
+  gconstpointer params;   /* what the op's shape rule worked out, for its other rules */
+  const HrAxisRule *rule; /* NULL if it cannot be split at all */
+  double flops;
+  guint original; /* what a rebuilt copy stands for; otherwise its own id */
+  guint position; /* for a rebuilt copy, the node that it was made for; otherwise its own id */
+} HrNode;
+
+/* A dimension that the inputs leave open. */
+typedef struct
+{
+  const char *name; /* the file's, or "INPUT:AXIS" for an unnamed one */
+  gint64 size;
+  gboolean is_default; /* nobody chose the size */
+} HrDim;
+
+HrGraph *hr_graph_ref (HrGraph *self);
+void hr_graph_unref (HrGraph *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrGraph, hr_graph_unref)
+
+HrModel *hr_graph_get_model (const HrGraph *self);
+guint hr_graph_get_n_nodes (const HrGraph *self);
+const HrNode *hr_graph_get_node (const HrGraph *self, guint id);
+guint hr_graph_get_n_tensors (const HrGraph *self);
+const HrTensor *hr_graph_get_tensor (const HrGraph *self, guint id);
+/* NULL if there is none. Never a rebuilt copy. */
+const HrTensor *hr_graph_find_tensor (const HrGraph *self, const char *name);
+const guint *hr_graph_get_inputs (const HrGraph *self, guint *count);
+const guint *hr_graph_get_outputs (const HrGraph *self, guint *count);
+const HrDim *hr_graph_get_dims (const HrGraph *self, guint *count);
+
+guint64 hr_tensor_get_bytes (const HrTensor *self);
+
+/* Whether it takes room in the arena. */
+static inline gboolean
+hr_tensor_is_transient (const HrTensor *self)
+{
+  return self->kind == HR_TENSOR_ACTIVATION || self->kind == HR_TENSOR_INPUT;
+}
+
+/* Whether running the node reads the data of input @index. */
+static inline gboolean
+hr_node_reads (const HrNode *self, guint index)
+{
+  return self->inputs[index] != HR_NONE && !(index < 32 && (self->shape_inputs >> index & 1));
+}

@@ -1,0 +1,114 @@
+/* The source graph: a model as its file gives it, with no size bound and nothing folded.
+ * It never changes once read. Every pointer below lives as long as the model, and every
+ * string is valid UTF-8 and never NULL unless said. */
+#pragma once
+
+#include "engine/base/hr-array.h"
+
+typedef struct _HrModel HrModel;
+typedef struct _HrSourceGraph HrSourceGraph;
+typedef struct _HrStorage HrStorage;
+
+/* A tensor kept in the file or beside it. Its data is read only by hr_stored_load(). */
+typedef struct
+{
+  const char *name;
+  HrDtype dtype;
+  HrShape shape;
+  const HrStorage *storage;
+} HrStored;
+
+/* Safe from any thread. Fails with HR_ERROR_MISSING_WEIGHTS, naming the file, if that is absent. */
+HrArray *hr_stored_load (const HrStored *self, GError **error);
+
+/* The values are those of ONNX's AttributeProto.AttributeType. */
+typedef enum
+{
+  HR_ATTR_OTHER,
+  HR_ATTR_FLOAT,
+  HR_ATTR_INT,
+  HR_ATTR_STRING,
+  HR_ATTR_TENSOR,
+  HR_ATTR_GRAPH,
+  HR_ATTR_FLOATS,
+  HR_ATTR_INTS,
+  HR_ATTR_STRINGS,
+} HrAttrType;
+
+/* A single value is a list of one. */
+typedef struct
+{
+  const char *name;
+  HrAttrType type;
+  guint count;
+  const float *floats;
+  const gint64 *ints;
+  const char *const *strings;
+  const HrStored *tensor;
+  const HrSourceGraph *graph;
+  const char *reference; /* in a function's body, the caller's attribute to use; else NULL */
+} HrAttr;
+
+typedef struct
+{
+  const char *name; /* may be empty or repeated */
+  const char *op_type;
+  const char *domain; /* "" for the standard one */
+  const char *module; /* "encoder/layer.0/attention", its neighbours' if it has none, or "" */
+  guint n_inputs, n_outputs, n_attrs;
+  const char *const *inputs; /* "" for one that is left out */
+  const char *const *outputs;
+  const HrAttr *attrs;
+  guint file_index; /* its place among its graph's nodes in the file */
+} HrSourceNode;
+
+/* What the file says of a tensor. Only an input's can be trusted. */
+typedef struct
+{
+  const char *name;
+  HrDtype dtype;                /* unknown for a sequence, a map or an optional */
+  int rank;                     /* -1 if not given */
+  const gint64 *dims;           /* -1 where open */
+  const char *const *dim_names; /* NULL where fixed or unnamed */
+} HrValueInfo;
+
+struct _HrSourceGraph
+{
+  const char *name;
+  guint n_nodes, n_inputs, n_outputs, n_infos, n_initializers;
+  const HrSourceNode *nodes; /* in dependency order, which is the file's where that is valid */
+  const HrValueInfo *inputs; /* the main graph's leave out those that have an initializer */
+  const HrValueInfo *outputs;
+  const HrValueInfo *infos;
+  const HrStored *initializers;
+};
+
+typedef struct
+{
+  const char *domain;
+  int version;
+} HrOpset;
+
+typedef struct
+{
+  const char *name;
+  const char *domain;
+  HrSourceGraph body; /* its inputs and outputs have only names */
+  guint n_defaults, n_opsets;
+  const HrAttr *defaults;
+  const HrOpset *opsets;
+} HrFunction;
+
+HrModel *hr_model_ref (HrModel *self);
+void hr_model_unref (HrModel *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrModel, hr_model_unref)
+
+/* Absolute, or NULL for a model that was read from memory. */
+const char *hr_model_get_path (const HrModel *self);
+const HrSourceGraph *hr_model_get_graph (const HrModel *self);
+/* 0 if the model does not import @domain. */
+int hr_model_get_opset (const HrModel *self, const char *domain);
+const HrFunction *hr_model_find_function (const HrModel *self, const char *domain,
+                                          const char *name);
+/* Whether every side file is there. Reads no weight. */
+gboolean hr_model_check_weights (const HrModel *self, GError **error);

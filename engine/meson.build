@@ -1,0 +1,33 @@
+engine_sources = []
+engine_deps = [
+  dependency('gio-2.0', version: '>= 2.74'),
+  dependency('jansson'),
+  cc.find_library('m'),
+]
+# Parts that need compiler flags of their own.
+engine_parts = []
+
+# A folder includes only the folders above it.
+subdir('base')
+subdir('graph')
+subdir('onnx')
+subdir('devices')
+subdir('ops')
+subdir('plan')
+subdir('passes')
+subdir('memory')
+subdir('search')
+subdir('run')
+subdir('export')
+
+engine_library = static_library('headroom-engine', engine_sources,
+  include_directories: root_include,
+  dependencies: engine_deps,
+  link_with: engine_parts,
+)
+
+engine_dep = declare_dependency(
+  link_with: engine_library,
+  include_directories: root_include,
+  dependencies: engine_deps,
+)

@@ -1,0 +1,73 @@
+/* Everything that is known about an op sits in one HrOpDef. Omitted fields mean the safe default.
+ */
+#pragma once
+
+#include "engine/devices/hr-kernel.h"
+#include "engine/graph/hr-graph.h"
+
+typedef struct _HrInfer HrInfer;
+typedef struct _HrExpansion HrExpansion;
+typedef struct _HrRuleBuilder HrRuleBuilder;
+typedef struct _HrLowering HrLowering;
+
+/* The kind of work, for the time model and for colours. */
+typedef enum
+{
+  HR_OP_CLASS_OTHER,
+  HR_OP_CLASS_MOVE, /* rearranges, looks up or generates */
+  HR_OP_CLASS_MAP,
+  HR_OP_CLASS_REDUCE, /* pools too */
+  HR_OP_CLASS_NORMALISE,
+  HR_OP_CLASS_SOFTMAX,
+  HR_OP_CLASS_PRODUCT,
+  HR_OP_CLASS_CONV,
+  HR_N_OP_CLASSES,
+} HrOpClass;
+
+typedef enum
+{
+  HR_OP_IN_PLACE =
+      1 << 0, /* output 0 may be the very view of any input of its shape and element size */
+  HR_OP_IN_PLACE_FIRST = 1 << 1, /* likewise, but of input 0 alone */
+  HR_OP_CHEAP = 1 << 2,          /* a pass or two over its data, so worth rebuilding */
+} HrOpFlags;
+
+/* How a new output's axes are ordered in memory. It is always dense. */
+typedef enum
+{
+  HR_LAYOUT_ROW_MAJOR,
+  HR_LAYOUT_LIKE_INPUT,    /* the lowering takes any order; that of the largest input is best */
+  HR_LAYOUT_ROWS,          /* any order that keeps the last axis innermost */
+  HR_LAYOUT_CHANNELS_LAST, /* any order; axis 1 innermost is best */
+} HrLayout;
+
+struct _HrOpDef
+{
+  const char *name;
+  const char *domain; /* NULL for the standard one */
+  HrOpClass op_class;
+  HrOpFlags flags;
+  HrLayout layout;
+
+  /* Validates the node and gives its outputs their types and shapes. */
+  gboolean (*infer) (HrInfer *infer, GError **error);
+  /* For a composite, in place of every other rule: adds the simpler nodes that it stands for. */
+  gboolean (*expand) (HrExpansion *expansion, GError **error);
+  void (*axes) (HrRuleBuilder *rule);
+  double (*flops) (const HrGraph *graph, const HrNode *node);
+  /* Makes @out a view of @in (input 0), or returns FALSE. @out comes with the type, shape and
+   * origin of a chunk of output @output, and gets its memory, offset and strides. The answer must
+   * hold for smaller chunks too, so it may depend on strides but not on origins. */
+  gboolean (*view) (const HrGraph *graph, const HrNode *node, guint output, const HrView *in,
+                    HrView *out);
+  /* Emits the kernels that compute a chunk. An op whose view never fails needs none. */
+  void (*lower) (HrLowering *lowering);
+
+  gconstpointer data; /* for rules that several ops share */
+};
+
+static inline gboolean
+hr_op_can_run (const HrOpDef *self)
+{
+  return self->lower != NULL || self->view != NULL;
+}

@@ -1,0 +1,10 @@
+/* From a model to a graph: binds sizes, infers shapes, folds shape arithmetic and prunes. */
+#pragma once
+
+#include "engine/graph/hr-graph.h"
+#include "engine/plan/hr-plan.h"
+
+/* Reads @plan's dimensions, shapes and outputs; it may be NULL. @values, which may be NULL, maps
+ * the names of inputs to their HrArray: they set those inputs' shapes, and are read where they
+ * decide a shape. */
+HrGraph *hr_bind (HrModel *model, const HrPlan *plan, GHashTable *values, GError **error);

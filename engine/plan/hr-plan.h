@@ -1,0 +1,65 @@
+/* A plan is small plain data, edited alike by a person and by the search. It names tensors, so it
+ * applies at other sizes and to retrained weights. */
+#pragma once
+
+#include "engine/base/hr-shape.h"
+
+/* The ops from the one that makes @from to the one that makes @to, in the model's order, computed
+ * @size positions at a time along an axis of @to. A region whose ops lie within another's is nested
+ * in it; of two with the same ops, the first is the outer. */
+typedef struct
+{
+  char *from;
+  char *to;
+  int axis; /* a negative one counts from the end */
+  gint64 size;
+  gboolean accumulate; /* @axis is one that the last op sums over, in its first input */
+  guint lanes;         /* chunks computed side by side; 0 means 1 */
+  gboolean disabled;
+  gboolean pinned; /* the search keeps it, and works around it */
+} HrRegion;
+
+typedef struct
+{
+  char *name;
+  gint64 size;
+} HrPlanDim;
+
+typedef struct
+{
+  char *input;
+  HrShape shape;
+} HrPlanShape;
+
+/* The arrays own their strings. */
+typedef struct
+{
+  GArray *dims;       /* HrPlanDim */
+  GArray *shapes;     /* HrPlanShape */
+  GPtrArray *outputs; /* tensors to compute in place of the model's outputs */
+  GArray *regions;    /* HrRegion */
+  GPtrArray *rebuilt; /* tensors that are not kept, but computed again for each loop or op that
+                         reads them */
+  char *device;       /* NULL for the CPU */
+  guint threads;      /* 0 for every core */
+  guint64 budget;     /* the arena bytes asked for, or 0 */
+} HrPlan;
+
+HrPlan *hr_plan_new (void);
+HrPlan *hr_plan_dup (const HrPlan *self);
+/* A copy with no regions and nothing rebuilt: the baseline's plan. */
+HrPlan *hr_plan_dup_sizes (const HrPlan *self);
+void hr_plan_free (HrPlan *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrPlan, hr_plan_free)
+
+/* These copy their arguments. */
+void hr_plan_set_dim (HrPlan *self, const char *name, gint64 size);
+void hr_plan_set_shape (HrPlan *self, const char *input, const HrShape *shape);
+void hr_plan_add_region (HrPlan *self, const HrRegion *region);
+void hr_plan_set_rebuilt (HrPlan *self, const char *tensor, gboolean rebuilt);
+
+static inline HrRegion *
+hr_plan_get_region (const HrPlan *self, guint index)
+{
+  return &g_array_index (self->regions, HrRegion, index);
+}

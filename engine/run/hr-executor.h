@@ -1,0 +1,35 @@
+/* Runs a program on a device, in one arena. */
+#pragma once
+
+#include "engine/base/hr-progress.h"
+#include "engine/memory/hr-program.h"
+
+typedef struct _HrExecutor HrExecutor;
+
+/* Gives the data of a HR_TENSOR_WEIGHT tensor. */
+typedef HrArray *(*HrWeightFunc) (const HrTensor *tensor, gpointer user_data, GError **error);
+
+/* Loads the weights and derives what depends on them alone. Allocates no arena. Fails, naming the
+ * op, if one cannot run. @device is borrowed. A NULL @load reads the model's own weights. */
+HrExecutor *hr_executor_new (HrProgram *program, HrDevice *device, HrWeightFunc load,
+                             gpointer user_data, const HrProgress *progress, GError **error);
+void hr_executor_free (HrExecutor *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrExecutor, hr_executor_free)
+
+/* For tests: fills the arena, and each buffer as it dies, with a pattern that spoils any result
+ * made from it. */
+void hr_executor_set_poison (HrExecutor *self, gboolean poison);
+/* Called after each step outside a loop and after each outermost loop, with the last step done. */
+typedef void (*HrStepFunc) (guint step, gpointer user_data);
+void hr_executor_set_step_func (HrExecutor *self, HrStepFunc func, gpointer user_data);
+
+/* @inputs has an array for each of the graph's. Allocates the arena if there is none, and returns
+ * when the device is done. */
+gboolean hr_executor_run (HrExecutor *self, HrArray *const *inputs, const HrProgress *progress,
+                          GError **error);
+/* A row-major copy of an output of the last run. */
+HrArray *hr_executor_dup_output (HrExecutor *self, guint index, GError **error);
+/* Gives the arena back, and the outputs with it. */
+void hr_executor_release_arena (HrExecutor *self);
+/* Ops computed by the last run, counting each chunk, and not counting views. */
+guint64 hr_executor_get_ops_run (const HrExecutor *self);

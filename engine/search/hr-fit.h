@@ -1,0 +1,24 @@
+/* The largest size that fits a budget, with and without a plan. */
+#pragma once
+
+#include "engine/search/hr-search.h"
+
+typedef struct
+{
+  const char *const *dims; /* grown together, to one value; ends with NULL */
+  guint64 budget;
+  gboolean counts_weights;
+  HrProgramOptions program;
+} HrFitOptions;
+
+typedef struct
+{
+  gint64 baseline_size, planned_size; /* 0 if nothing fits */
+  HrPlan *plan;                       /* for the planned size, or NULL */
+  char *limit;                        /* why the model itself allows no more, or NULL */
+} HrFit;
+
+HrFit *hr_fit (HrModel *model, const HrPlan *start, const HrFitOptions *options,
+               const HrProgress *progress, GError **error);
+void hr_fit_free (HrFit *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrFit, hr_fit_free)

@@ -1,0 +1,50 @@
+/* Finding plans. Nothing here runs the model, and every figure reported is a built program's. */
+#pragma once
+
+#include "engine/base/hr-progress.h"
+#include "engine/memory/hr-program.h"
+
+typedef enum
+{
+  HR_GOAL_DEFAULT, /* the smallest plan that costs at most 5% more time */
+  HR_GOAL_BUDGET,  /* the fastest plan within a budget, or else the smallest */
+  HR_GOAL_MINIMUM,
+} HrGoal;
+
+typedef struct
+{
+  HrGoal goal;
+  guint64 budget; /* arena bytes */
+  HrProgramOptions program;
+  gboolean want_frontier;
+  /* For a runtime other than ours: seconds added to every op of every chunk. */
+  double op_overhead;
+} HrSearchOptions;
+
+typedef struct
+{
+  HrPlan *plan;
+  guint64 peak_bytes, arena_bytes;
+  double time_ratio; /* estimated, against the baseline */
+} HrChoice;
+
+typedef struct
+{
+  HrChoice best;
+  gboolean fits;
+  gboolean cancelled; /* @best is the best found until then */
+  guint64 baseline_arena_bytes;
+  GArray *frontier; /* HrChoice, by rising memory and falling time; empty unless wanted */
+  /* Sentences for a person: what stands in the way of a budget, and what would help. NULL if there
+   * is nothing to say. */
+  char *advice;
+  GArray *obstacles;    /* guint: the tensors that the advice names */
+  char *output_to_drop; /* an output that makes up most of the memory left, or NULL; */
+  char *output_instead; /* and a smaller tensor before it to compute instead, or NULL */
+} HrSearchResult;
+
+/* Keeps @start's sizes, device and pinned regions; it may be NULL. Cancelling is not an error. */
+HrSearchResult *hr_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *options,
+                           const HrProgress *progress, GError **error);
+void hr_search_result_free (HrSearchResult *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrSearchResult, hr_search_result_free)

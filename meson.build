@@ -1,0 +1,38 @@
+project('headroom', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 1.0.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+
+config = configuration_data()
+config.set_quoted('GETTEXT_PACKAGE', 'headroom')
+config.set_quoted('HR_VERSION', meson.project_version())
+config.set_quoted('HR_LOCALEDIR', get_option('prefix') / get_option('localedir'))
+configure_file(output: 'config.h', configuration: config)
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74',
+  '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74',
+  cc.get_supported_arguments(
+    '-Wno-unused-parameter',
+    '-Wno-missing-field-initializers',
+    '-Wformat=2',
+    '-Wno-format-nonliteral',
+    '-Wmissing-prototypes',
+    '-Wshadow',
+    '-Wvla',
+  ),
+  language: 'c',
+)
+
+root_include = include_directories('.')
+
+subdir('engine')
+subdir('data')
+subdir('ui')
+subdir('app')
+subdir('tests')

@@ -1,0 +1,1 @@
+test_support_dep = engine_dep
