@@ -1,0 +1,43 @@
+/* The plan as a JSON file. docs/plan-format.md describes it, and hr_export_plan() saves one. */
+#pragma once
+
+#include "engine/graph/hr-model.h"
+#include "engine/plan/hr-plan.h"
+
+#define HR_PLAN_VERSION 1
+#define HR_PLAN_SUFFIX ".plan.json"
+
+typedef struct _HrPlanFile HrPlanFile;
+
+/* Whether the file starts as JSON does, to tell a plan from a model. */
+gboolean hr_plan_file_sniff (const char *path);
+
+/* A mistake is reported with its place. */
+HrPlanFile *hr_plan_file_read (const char *path, GError **error);
+/* The model's path is taken relative to @folder. */
+HrPlanFile *hr_plan_file_read_bytes (GBytes *bytes, const char *folder, GError **error);
+void hr_plan_file_free (HrPlanFile *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrPlanFile, hr_plan_file_free)
+
+const HrPlan *hr_plan_file_get_plan (const HrPlanFile *self);
+/* Absolute, or NULL if the file names no model. */
+const char *hr_plan_file_get_model_path (const HrPlanFile *self);
+/* Fails, naming the first difference, if the plan was made for another graph. Sizes and the
+ * weights' values do not matter. */
+gboolean hr_plan_file_check_model (const HrPlanFile *self, const HrModel *model, GError **error);
+
+/* Reads a plan and checks that it is for @model. */
+HrPlan *hr_plan_load (const char *path, const HrModel *model, GError **error);
+
+/* What a region is called. It is written for people, and never read back. */
+typedef struct
+{
+  char *module;
+  char *axis_name;
+  gint64 extent;
+} HrRegionLabel;
+
+/* The text of a file that will lie in @folder. With a NULL @model it names none, and applies to
+ * any. @labels is NULL, or has one for each region. */
+char *hr_plan_to_text (const HrPlan *plan, const HrModel *model, const char *folder,
+                       const HrRegionLabel *labels);

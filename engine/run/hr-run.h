@@ -1,0 +1,49 @@
+/* Running a model and measuring it. Each run has a child process to itself, so the figures are the
+ * operating system's, and a crash, an out-of-memory kill or a cancel leaves the caller unharmed.
+ * The functions block: call them on a worker thread. */
+#pragma once
+
+#include "engine/base/hr-progress.h"
+#include "engine/memory/hr-program.h"
+
+/* The child is the calling program, started again. So main() must begin with this, which returns
+ * at once unless the process is such a child. */
+void hr_run_serve_if_child (int argc, char **argv);
+
+/* All zeroes give one run on seeded inputs. The device and the threads are the plan's. */
+typedef struct
+{
+  const char *inputs_folder; /* input_N.pb or NAME.npy; they override the plan's sizes */
+  const char *save_folder;   /* where output_N.npy go, or NULL */
+  gboolean random_weights;   /* stand-ins for those that are missing */
+  guint repeat;              /* timed runs, of which the fastest counts; 0 means 1 */
+  gboolean want_steps;
+  HrProgramOptions program;
+} HrRunOptions;
+
+/* Taken after a step outside any loop, or after a whole outermost loop. */
+typedef struct
+{
+  guint step;     /* the last one done, in the program of the same plan and options */
+  guint64 bytes;  /* the process's growth at its highest since the sample before */
+  double seconds; /* since the sample before */
+} HrStepSample;
+
+typedef struct
+{
+  char device[32]; /* as --device spells it */
+  double seconds;  /* warm */
+  guint64 ops_run;
+  guint64 arena_bytes;         /* predicted; in ONNX Runtime, what the engine would need */
+  guint64 measured_peak_bytes; /* without weights */
+  char *measured_by;           /* for people: "the process's resident set" */
+  GArray *steps;               /* HrStepSample; empty unless wanted */
+} HrRunResult;
+
+/* @plan may be NULL. @model must have been read from a file. Fails with HR_ERROR_NO_MEMORY, before
+ * allocating, if the run is too large for the free memory, and with HR_ERROR_MISSING_WEIGHTS if it
+ * needs random_weights. */
+HrRunResult *hr_run (HrModel *model, const HrPlan *plan, const HrRunOptions *options,
+                     const HrProgress *progress, GError **error);
+void hr_run_result_free (HrRunResult *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrRunResult, hr_run_result_free)
