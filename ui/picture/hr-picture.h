@@ -1,0 +1,43 @@
+/* Pictures of the graph and the curve, made with no display. Safe from any thread. */
+#pragma once
+
+#include "engine/memory/hr-program.h"
+
+typedef struct _HrScene HrScene;
+
+HrScene *hr_scene_ref (HrScene *self);
+void hr_scene_unref (HrScene *self);
+
+typedef enum
+{
+  HR_PICTURE_OVERVIEW, /* the graph above the curve */
+  HR_PICTURE_GRAPH,
+  HR_PICTURE_CURVE,
+  HR_PICTURE_REPORT, /* one A4 page: the figures, the curve, the regions and the peak's module */
+} HrPictureKind;
+
+typedef enum
+{
+  HR_PICTURE_SVG,
+  HR_PICTURE_PDF,
+  HR_PICTURE_PNG,
+} HrPictureFormat;
+
+/* Everything is borrowed, and all but @baseline may be left zero. */
+typedef struct
+{
+  HrProgram *baseline;
+  HrProgram *planned; /* with the plan that it was built from */
+  const HrPlan *plan;
+  HrScene *scene; /* the graph as a view shows it; without one, the peak's module is drawn */
+  gboolean dark;
+} HrPictureSource;
+
+/* By the name's ending. FALSE if that is none of .svg, .pdf and .png. */
+gboolean hr_picture_format_from_path (const char *path, HrPictureFormat *format);
+/* The file's contents. */
+GBytes *hr_picture_render (const HrPictureSource *source, HrPictureKind kind,
+                           HrPictureFormat format, GError **error);
+/* Writes it atomically, in the format that @path names, and never over the model. */
+gboolean hr_picture_save (const HrPictureSource *source, HrPictureKind kind, const char *path,
+                          GError **error);
