@@ -1,0 +1,34 @@
+# What draws with no display: headroom-cli links it for exported pictures.
+draw_sources = []
+draw_deps = [engine_dep, dependency('pangocairo'), dependency('libgvc')]
+# What needs GTK.
+widget_sources = []
+
+subdir('draw')
+subdir('document')
+subdir('memory')
+subdir('plan')
+subdir('window')
+
+draw_dep = declare_dependency(
+  link_with: static_library('headroom-draw', draw_sources, dependencies: draw_deps),
+  dependencies: draw_deps,
+)
+
+if get_option('gui')
+  widget_deps = [
+    draw_dep,
+    dependency('gtk4', version: '>= 4.8'),
+    dependency('libadwaita-1', version: '>= 1.2'),
+    declare_dependency(compile_args: [
+      '-DGDK_VERSION_MIN_REQUIRED=GDK_VERSION_4_8',
+      '-DGDK_VERSION_MAX_ALLOWED=GDK_VERSION_4_8',
+      '-DADW_VERSION_MIN_REQUIRED=ADW_VERSION_1_2',
+      '-DADW_VERSION_MAX_ALLOWED=ADW_VERSION_1_2',
+    ]),
+  ]
+  widget_dep = declare_dependency(
+    link_with: static_library('headroom-widgets', widget_sources, dependencies: widget_deps),
+    dependencies: widget_deps,
+  )
+endif

@@ -1,0 +1,47 @@
+/* Everything that the views show of one plan. It never changes once made, so threads share it. */
+#pragma once
+
+#include "engine/memory/hr-program.h"
+
+/* A region of the plan, found in the graph. */
+typedef struct
+{
+  guint first, last; /* nodes, in the model's order; HR_NONE if its tensors are not in the graph */
+  guint parent;      /* the region that it is nested in, or HR_NONE */
+  guint leader;      /* the first region that it is a repeat of, or its own index */
+  char *module;      /* the one that holds most of its work, or "" */
+  char *axis_name;
+  gint64 extent;
+} HrRegionInfo;
+
+typedef struct
+{
+  HrGraph *graph; /* the same object for as long as the sizes and outputs stay the same */
+  HrPlan *plan;
+  HrProgramOptions options;
+  HrProgram *baseline;
+  HrProgram *planned;    /* NULL if the plan changes nothing, or is refused */
+  char *refusal;         /* why the plan's regions do not apply, or NULL */
+  HrRegionInfo *regions; /* one for each of the plan's, disabled ones too */
+} HrSnapshot;
+
+/* Slow: not for the main thread. @plan and @options may be NULL. It reuses what it can of
+ * @previous, which may be NULL. Fails only if there is no baseline at these sizes. */
+HrSnapshot *hr_snapshot_new (HrModel *model, const HrPlan *plan, const HrProgramOptions *options,
+                             const HrSnapshot *previous, GError **error);
+/* For a graph that is already bound at @plan's sizes. */
+HrSnapshot *hr_snapshot_new_for_graph (HrGraph *graph, const HrPlan *plan,
+                                       const HrProgramOptions *options, GError **error);
+HrSnapshot *hr_snapshot_ref (HrSnapshot *self);
+void hr_snapshot_unref (HrSnapshot *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrSnapshot, hr_snapshot_unref)
+
+/* The program whose steps the curve and the selection count. */
+static inline HrProgram *
+hr_snapshot_get_program (const HrSnapshot *self)
+{
+  return self->planned != NULL ? self->planned : self->baseline;
+}
+
+/* "heads by 1". */
+char *hr_snapshot_describe_region (const HrSnapshot *self, guint region);

@@ -1,0 +1,84 @@
+#include "ui/draw/hr-palette.h"
+
+#include <math.h>
+
+#define RGB(hex)                                                                                   \
+  {                                                                                                \
+    ((hex) >> 16) / 255.0, ((hex) >> 8 & 255) / 255.0, ((hex) &255) / 255.0                        \
+  }
+
+static const HrPalette light = {
+  .background = RGB (0xffffff),
+  .card = RGB (0xffffff),
+  .text = RGB (0x241f31),
+  .dim_text = RGB (0x68666e),
+  .grid = RGB (0xe6e6e8),
+  .border = RGB (0xc0bfc4),
+  .edge = RGB (0x8f8e94),
+  .selection = RGB (0x3584e4),
+  .baseline = RGB (0x8f8e94),
+  .planned = RGB (0x1c71d8),
+  .measured = RGB (0xe69f00),
+  .comparison = RGB (0x3d3846),
+  .weights = RGB (0xb5a58c),
+  .trace = RGB (0x009e73),
+  .danger = RGB (0xb3261e),
+  .categories = { RGB (0x56b4e9), RGB (0xe69f00), RGB (0x009e73), RGB (0xcc79a7), RGB (0x0072b2),
+                  RGB (0xf0e442), RGB (0xd55e00) },
+};
+
+static const HrPalette dark_palette = {
+  .dark = TRUE,
+  .background = RGB (0x1e1e1e),
+  .card = RGB (0x303032),
+  .text = RGB (0xf6f5f4),
+  .dim_text = RGB (0xadacb1),
+  .grid = RGB (0x38383b),
+  .border = RGB (0x5e5c64),
+  .edge = RGB (0x8f8e94),
+  .selection = RGB (0x78aeed),
+  .baseline = RGB (0x9a9996),
+  .planned = RGB (0x62a0ea),
+  .measured = RGB (0xf8d04a),
+  .comparison = RGB (0xf6f5f4),
+  .weights = RGB (0x8a7b63),
+  .trace = RGB (0x3ddbb0),
+  .danger = RGB (0xff6f59),
+  .categories = { RGB (0x56b4e9), RGB (0xe69f00), RGB (0x009e73), RGB (0xcc79a7), RGB (0x2b7fc0),
+                  RGB (0xe0d64a), RGB (0xd55e00) },
+};
+
+const HrPalette *
+hr_palette_get (gboolean dark)
+{
+  return dark ? &dark_palette : &light;
+}
+
+HrColor
+hr_palette_get_heat (const HrPalette *self, double fraction)
+{
+  static const HrColor stops[2][3] = {
+    { RGB (0xe4e3e8), RGB (0xfdb863), RGB (0xb3261e) },
+    { RGB (0x45444c), RGB (0xa8502a), RGB (0xffb454) },
+  };
+  const HrColor *ramp = stops[self->dark ? 1 : 0];
+  double at = 2 * CLAMP (fraction, 0, 1);
+
+  return at < 1 ? hr_color_mix (ramp[0], ramp[1], at) : hr_color_mix (ramp[1], ramp[2], at - 1);
+}
+
+HrColor
+hr_color_mix (HrColor a, HrColor b, double amount)
+{
+  return (HrColor){ a.red + (b.red - a.red) * amount, a.green + (b.green - a.green) * amount,
+                    a.blue + (b.blue - a.blue) * amount };
+}
+
+HrColor
+hr_color_get_ink (HrColor background)
+{
+  double luminance = 0.2126 * pow (background.red, 2.2) + 0.7152 * pow (background.green, 2.2) +
+                     0.0722 * pow (background.blue, 2.2);
+
+  return luminance > 0.21 ? light.text : light.background;
+}
