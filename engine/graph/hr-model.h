@@ -4,6 +4,7 @@
 #pragma once
 
 #include "engine/base/hr-array.h"
+#include "engine/base/hr-blob.h"
 
 typedef struct _HrModel HrModel;
 typedef struct _HrSourceGraph HrSourceGraph;
@@ -112,3 +113,11 @@ const HrFunction *hr_model_find_function (const HrModel *self, const char *domai
                                           const char *name);
 /* Whether every side file is there. Reads no weight. */
 gboolean hr_model_check_weights (const HrModel *self, GError **error);
+/* The absolute paths that the model's tensors name, present or not, each once. NULL ends it. */
+const char *const *hr_model_get_side_files (const HrModel *self);
+/* The file as it was opened, for copying fields from it. */
+HrBlob *hr_model_get_blob (const HrModel *self);
+/* A value of the model's metadata_props, or NULL. */
+const char *hr_model_get_metadata (const HrModel *self, const char *key);
+/* The size that the metadata "headroom.dim.NAME" suggests for a dimension left open, or 0. */
+gint64 hr_model_get_default_size (const HrModel *self, const char *dim);
