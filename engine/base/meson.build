@@ -1,8 +1,11 @@
 engine_sources += files(
   'hr-array.c',
+  'hr-blob.c',
   'hr-dtype.c',
   'hr-error.c',
+  'hr-file.c',
   'hr-pool.c',
+  'hr-scalar.c',
   'hr-shape.c',
   'hr-units.c',
   'hr-view.c',
