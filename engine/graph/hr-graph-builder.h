@@ -18,6 +18,9 @@ HrNode *hr_graph_edit_node (HrGraph *self, guint id);
 void hr_graph_add_input (HrGraph *self, guint tensor);
 void hr_graph_add_output (HrGraph *self, guint tensor);
 void hr_graph_add_dim (HrGraph *self, const HrDim *dim);
+/* The old name still finds the tensor. @name is not copied, here or below. */
+void hr_graph_rename_tensor (HrGraph *self, guint id, const char *name);
+void hr_graph_add_awaited (HrGraph *self, const char *name);
 
 /* Works out every tensor's producer and readers. */
 void hr_graph_finish (HrGraph *self);

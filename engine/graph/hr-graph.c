@@ -11,6 +11,7 @@ struct _HrGraph
   GArray *inputs;
   GArray *outputs;
   GArray *dims;
+  GPtrArray *awaited;
 };
 
 HrGraph *
@@ -26,6 +27,7 @@ hr_graph_new (HrModel *model)
   self->inputs = g_array_new (FALSE, FALSE, sizeof (guint));
   self->outputs = g_array_new (FALSE, FALSE, sizeof (guint));
   self->dims = g_array_new (FALSE, FALSE, sizeof (HrDim));
+  self->awaited = g_ptr_array_new ();
   return self;
 }
 
@@ -41,6 +43,7 @@ hr_graph_new_derived (HrGraph *base)
   g_array_append_vals (self->inputs, base->inputs->data, base->inputs->len);
   g_array_append_vals (self->outputs, base->outputs->data, base->outputs->len);
   g_array_append_vals (self->dims, base->dims->data, base->dims->len);
+  g_ptr_array_extend (self->awaited, base->awaited, NULL, NULL);
   return self;
 }
 
@@ -49,6 +52,7 @@ graph_clear (gpointer data)
 {
   HrGraph *self = data;
 
+  g_ptr_array_unref (self->awaited);
   g_array_unref (self->dims);
   g_array_unref (self->outputs);
   g_array_unref (self->inputs);
@@ -131,6 +135,21 @@ void
 hr_graph_add_dim (HrGraph *self, const HrDim *dim)
 {
   g_array_append_vals (self->dims, dim, 1);
+}
+
+void
+hr_graph_rename_tensor (HrGraph *self, guint id, const char *name)
+{
+  HrTensor *tensor = hr_graph_edit_tensor (self, id);
+
+  tensor->name = name;
+  g_hash_table_insert (self->names, (gpointer) name, tensor);
+}
+
+void
+hr_graph_add_awaited (HrGraph *self, const char *name)
+{
+  g_ptr_array_add (self->awaited, (gpointer) name);
 }
 
 /* Counts the readers, and lists them too where a tensor has room for that. */
@@ -251,6 +270,13 @@ hr_graph_get_dims (const HrGraph *self, guint *count)
 {
   *count = self->dims->len;
   return (const HrDim *) self->dims->data;
+}
+
+const char *const *
+hr_graph_get_awaited (const HrGraph *self, guint *count)
+{
+  *count = self->awaited->len;
+  return (const char *const *) self->awaited->pdata;
 }
 
 guint64

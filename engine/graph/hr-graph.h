@@ -99,6 +99,9 @@ const HrTensor *hr_graph_find_tensor (const HrGraph *self, const char *name);
 const guint *hr_graph_get_inputs (const HrGraph *self, guint *count);
 const guint *hr_graph_get_outputs (const HrGraph *self, guint *count);
 const HrDim *hr_graph_get_dims (const HrGraph *self, guint *count);
+/* The names of tensors whose values decide a shape or a branch, and were not known while binding.
+ * Each can be computed. Until they are given, the graph rests on assumptions and cannot run. */
+const char *const *hr_graph_get_awaited (const HrGraph *self, guint *count);
 
 guint64 hr_tensor_get_bytes (const HrTensor *self);
 

@@ -48,12 +48,15 @@ struct _HrOpDef
   HrOpClass op_class;
   HrOpFlags flags;
   HrLayout layout;
+  guint min_inputs; /* so many must be there, and none of them left out */
 
   /* Validates the node and gives its outputs their types and shapes. */
   gboolean (*infer) (HrInfer *infer, GError **error);
-  /* For a composite, in place of every other rule: adds the simpler nodes that it stands for. */
+  /* For a composite: adds the simpler nodes that it stands for. It needs no other rule, unless it
+   * calls hr_expansion_keep(). */
   gboolean (*expand) (HrExpansion *expansion, GError **error);
   void (*axes) (HrRuleBuilder *rule);
+  /* Without it: none for a move, and otherwise one for each element of the largest operand. */
   double (*flops) (const HrGraph *graph, const HrNode *node);
   /* Makes @out a view of @in (input 0), or returns FALSE. @out comes with the type, shape and
    * origin of a chunk of output @output, and gets its memory, offset and strides. The answer must
@@ -64,7 +67,22 @@ struct _HrOpDef
   void (*lower) (HrLowering *lowering);
 
   gconstpointer data; /* for rules that several ops share */
+  /* Small models that exercise the axis rule, as tests/support/hr-test-graph.h reads them. Inputs
+   * get seeded values: floats in [−1, 1] and integers in 0..1. Ends with NULL. */
+  const char *const *examples;
 };
+
+#define HR_EXAMPLES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+/* The newest version of the standard operator set whose semantics the table follows. */
+#define HR_NEWEST_OPSET 27
+
+/* NULL if there is none. A NULL or empty @domain is the standard one. */
+const HrOpDef *hr_op_find (const char *domain, const char *name);
+/* Every op, by domain and name. */
+const HrOpDef *const *hr_op_list (guint *count);
+/* What a node has when its op is unknown, or cannot be sized yet. It has no rule at all. */
+extern const HrOpDef hr_op_opaque;
 
 static inline gboolean
 hr_op_can_run (const HrOpDef *self)

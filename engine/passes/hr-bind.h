@@ -6,5 +6,5 @@
 
 /* Reads @plan's dimensions, shapes and outputs; it may be NULL. @values, which may be NULL, maps
  * the names of inputs to their HrArray: they set those inputs' shapes, and are read where they
- * decide a shape. */
+ * decide a shape. It may also hold the values of tensors that hr_graph_get_awaited() named. */
 HrGraph *hr_bind (HrModel *model, const HrPlan *plan, GHashTable *values, GError **error);

@@ -1,0 +1,109 @@
+/* Writing a composite op as simpler ones, at the newest opset. Each is sized as it is added:
+ *
+ *   guint square = hr_emit (x, "Mul", in, in);
+ *   guint mean = hr_emit (x, "ReduceMean", square, HR_LIST (x, -1));
+ *   guint turned = hr_emit_with (x, "Transpose", HR_ATTRS (HR_INTS ("perm", 1, 0)), mean);
+ *   return hr_expansion_set_output (x, 0, turned);
+ *
+ * Values are tensor ids, and HR_NONE leaves an operand out. A failure sticks: every later call does
+ * nothing and gives HR_NONE, and the binder reports it, so a rule need not check each step. */
+#pragma once
+
+#include "engine/ops/hr-infer.h"
+
+typedef struct _HrScope HrScope;
+
+struct _HrExpansion
+{
+  const HrGraph *graph;
+  const HrNode *node; /* the composite, for its attributes, opset and counts */
+
+  HrBinder *binder;
+  HrScope *scope;
+  const char *const *names;
+  const char *prefix;
+  guint *outputs;
+  guint first_tensor, n_names;
+  gboolean kept;
+  gboolean assumed; /* its outputs rest on a value that is not known yet */
+  HrSizeKind assumed_kind;
+  GError *error;
+};
+
+/* HR_NONE for one that is left out, or past the end. */
+guint hr_expansion_input (const HrExpansion *self, guint index);
+gboolean hr_expansion_has_output (const HrExpansion *self, guint index);
+/* Does nothing for an output that the node lacks. Returns TRUE. */
+gboolean hr_expansion_set_output (HrExpansion *self, guint index, guint value);
+/* Says that this node needs no expansion, and follows its op's other rules. Returns TRUE. */
+gboolean hr_expansion_keep (HrExpansion *self);
+
+/* HR_NONE is a float32 scalar to these. */
+const HrShape *hr_expansion_shape (const HrExpansion *self, guint value);
+HrDtype hr_expansion_dtype (const HrExpansion *self, guint value);
+/* A negative @axis counts from the end. 1 if there is no such axis. */
+gint64 hr_expansion_dim (const HrExpansion *self, guint value, int axis);
+/* Fail if the value is not known until the model runs. The second wants exactly one element. */
+gboolean hr_expansion_get_ints (HrExpansion *self, guint value, HrInts *ints, GError **error);
+gboolean hr_expansion_get_int (HrExpansion *self, guint value, gint64 *result, GError **error);
+
+/* Adds a node. @op is a standard op, or "DOMAIN:NAME". @attrs, which are copied, may be NULL, and
+ * end with one that has no name. Returns output 0; @outputs, which may be NULL, gets them all. */
+guint hr_expansion_add (HrExpansion *self, const char *op, const HrAttr *attrs, const guint *inputs,
+                        guint n_inputs, guint *outputs, guint n_outputs);
+
+#define HR_COUNT(Type, ...) ((guint) (sizeof ((Type[]){ __VA_ARGS__ }) / sizeof (Type)))
+#define HR_ARRAY(Type, ...) ((const Type[]){ __VA_ARGS__ })
+
+/* The operands are evaluated in no set order, so nest at most one call among them: the names of
+ * the tensors, which plans hold, follow the order of the calls. */
+#define hr_emit_many(x, op, attrs, outputs, n_outputs, ...)                                        \
+  hr_expansion_add (x, op, attrs, HR_ARRAY (guint, __VA_ARGS__), HR_COUNT (guint, __VA_ARGS__),    \
+                    outputs, n_outputs)
+#define hr_emit_with(x, op, attrs, ...) hr_emit_many (x, op, attrs, NULL, 1, __VA_ARGS__)
+#define hr_emit(x, op, ...) hr_emit_with (x, op, NULL, __VA_ARGS__)
+
+#define HR_ATTRS(...) ((const HrAttr[]){ __VA_ARGS__, { NULL } })
+#define HR_INT(key, value)                                                                         \
+  {                                                                                                \
+    .name = (key), .type = HR_ATTR_INT, .count = 1, .ints = HR_ARRAY (gint64, value)               \
+  }
+#define HR_FLOAT(key, value)                                                                       \
+  {                                                                                                \
+    .name = (key), .type = HR_ATTR_FLOAT, .count = 1, .floats = HR_ARRAY (float, (float) (value))  \
+  }
+#define HR_TEXT(key, value)                                                                        \
+  {                                                                                                \
+    .name = (key), .type = HR_ATTR_STRING, .count = 1, .strings = (const char *const[]) { value }  \
+  }
+#define HR_INTS_N(key, values, n)                                                                  \
+  {                                                                                                \
+    .name = (key), .type = HR_ATTR_INTS, .count = (guint) (n), .ints = (values)                    \
+  }
+#define HR_INTS(key, ...)                                                                          \
+  HR_INTS_N (key, HR_ARRAY (gint64, __VA_ARGS__), HR_COUNT (gint64, __VA_ARGS__))
+
+/* Constants. They take no part in the naming, so they nest freely. */
+guint hr_emit_scalar (HrExpansion *self, HrDtype dtype, double value);
+/* A scalar of @like's type. */
+guint hr_emit_like (HrExpansion *self, guint like, double value);
+/* An int64 vector. */
+guint hr_emit_list (HrExpansion *self, const gint64 *values, guint count);
+#define HR_LIST(x, ...)                                                                            \
+  hr_emit_list (x, HR_ARRAY (gint64, __VA_ARGS__), HR_COUNT (gint64, __VA_ARGS__))
+/* Takes a reference to @array. */
+guint hr_emit_array (HrExpansion *self, HrArray *array);
+
+/* Common steps. The first two add nothing where they would change nothing. */
+guint hr_emit_cast (HrExpansion *self, guint value, HrDtype dtype);
+/* One size may be −1, and 0 means 0. Write HR_SHAPE (2, -1). */
+guint hr_emit_reshape (HrExpansion *self, guint value, const HrShape *shape);
+#define hr_emit_transpose(x, value, ...)                                                           \
+  hr_emit_with (x, "Transpose", HR_ATTRS (HR_INTS ("perm", __VA_ARGS__)), value)
+guint hr_emit_slice (HrExpansion *self, guint value, int axis, gint64 start, gint64 end);
+/* One position of an axis, which goes. */
+guint hr_emit_select (HrExpansion *self, guint value, int axis, gint64 position);
+guint hr_emit_unsqueeze (HrExpansion *self, guint value, int axis);
+guint hr_emit_concat (HrExpansion *self, int axis, const guint *values, guint count);
+/* 0, 1, … @count − 1, as int64. */
+guint hr_emit_range (HrExpansion *self, gint64 count);
