@@ -73,8 +73,9 @@ typedef struct
   gconstpointer params;   /* what the op's shape rule worked out, for its other rules */
   const HrAxisRule *rule; /* NULL if it cannot be split at all */
   double flops;
-  guint original; /* what a rebuilt copy stands for; otherwise its own id */
-  guint position; /* for a rebuilt copy, the node that it was made for; otherwise its own id */
+  /* Ids in the bound graph, from which this one may be derived. They differ in a rebuilt copy. */
+  guint original; /* the node that it is, or is a copy of */
+  guint position; /* the node that it is, or was copied for */
 } HrNode;
 
 /* A dimension that the inputs leave open. */
