@@ -7,6 +7,8 @@
  *   state-changed ()  something else did: the history, the preview, the file, the budget */
 #pragma once
 
+#include "engine/run/hr-confirm.h"
+#include "engine/search/hr-search.h"
 #include "ui/document/hr-selection.h"
 #include "ui/document/hr-snapshot.h"
 
@@ -25,3 +27,70 @@ HrSelection *hr_document_get_selection (HrDocument *self);
 const HrPlan *hr_document_get_plan (HrDocument *self);
 /* Takes @plan. Edits in a row with the same @merge_key, which may be NULL, are undone together. */
 void hr_document_edit (HrDocument *self, HrPlan *plan, const char *merge_key);
+/* Whether the snapshot shows the last edit. */
+gboolean hr_document_is_current (HrDocument *self);
+/* Why the model cannot be had at the plan's sizes, or NULL. The snapshot is then the last good one.
+ */
+const char *hr_document_get_problem (HrDocument *self);
+HrModel *hr_document_get_model (HrDocument *self);
+
+const HrProgramOptions *hr_document_get_options (HrDocument *self);
+void hr_document_set_options (HrDocument *self, const HrProgramOptions *options);
+
+typedef struct
+{
+  guint64 bytes; /* 0 for none */
+  gboolean counts_weights;
+} HrBudget;
+
+HrBudget hr_document_get_budget (HrDocument *self);
+void hr_document_set_budget (HrDocument *self, HrBudget budget, const char *merge_key);
+/* What the budget leaves for the arena: at least 1, or 0 if there is no budget. */
+guint64 hr_document_get_arena_budget (HrDocument *self);
+/* The plan with that budget written in, for saving. */
+HrPlan *hr_document_dup_plan (HrDocument *self);
+
+gboolean hr_document_can_undo (HrDocument *self);
+gboolean hr_document_can_redo (HrDocument *self);
+void hr_document_undo (HrDocument *self);
+void hr_document_redo (HrDocument *self);
+/* The next edit is undone by itself, whatever its key. */
+void hr_document_end_merging (HrDocument *self);
+
+/* Takes @plan, and shows it until it is accepted or discarded. */
+void hr_document_preview (HrDocument *self, HrPlan *plan);
+gboolean hr_document_has_preview (HrDocument *self);
+/* Leaves out the proposed regions that were switched off. */
+void hr_document_accept_preview (HrDocument *self);
+void hr_document_discard_preview (HrDocument *self);
+
+/* NULL until the plan is saved. */
+const char *hr_document_get_plan_path (HrDocument *self);
+/* Notes that the file at @path holds @plan; a NULL @plan means that it holds something else. */
+void hr_document_set_saved (HrDocument *self, const char *path, const HrPlan *plan);
+gboolean hr_document_is_modified (HrDocument *self);
+
+/* Takes @result, which was found for @snapshot's sizes. */
+void hr_document_set_search (HrDocument *self, HrSnapshot *snapshot, HrSearchResult *result);
+/* NULL unless it is about the baseline that is shown. */
+const HrSearchResult *hr_document_get_search (HrDocument *self);
+
+/* How a plan was run. */
+typedef struct
+{
+  HrConfirmation *confirmation;
+  HrPlan *plan;
+  HrProgramOptions options;
+  gboolean in_onnxruntime;
+  gboolean random_weights;
+} HrTrial;
+
+void hr_trial_free (HrTrial *self);
+/* Takes @trial. */
+void hr_document_set_trial (HrDocument *self, HrTrial *trial);
+/* NULL unless it ran the program that is shown. */
+const HrTrial *hr_document_get_trial (HrDocument *self);
+
+/* A curve to draw beside the others. A NULL @program takes it away. */
+void hr_document_set_comparison (HrDocument *self, HrProgram *program, const char *name);
+HrProgram *hr_document_get_comparison (HrDocument *self, const char **name);

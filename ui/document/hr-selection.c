@@ -14,6 +14,7 @@ struct _HrSelection
   GObject parent_instance;
   Pick selected, hovered;
   guint step, region, blocker;
+  guint freezes, unannounced;
   GHashTable *traced; /* tensor → axis + 1 */
 };
 
@@ -76,7 +77,9 @@ replace (guint *field, guint value, HrSelectionPart part)
 static void
 announce (HrSelection *self, guint parts)
 {
-  if (parts != 0)
+  parts |= self->unannounced;
+  self->unannounced = self->freezes > 0 ? parts : 0;
+  if (parts != 0 && self->freezes == 0)
     g_signal_emit (self, changed_signal, 0, parts);
 }
 
@@ -234,4 +237,17 @@ void
 hr_selection_reveal (HrSelection *self)
 {
   g_signal_emit (self, reveal_signal, 0);
+}
+
+void
+hr_selection_freeze (HrSelection *self)
+{
+  self->freezes++;
+}
+
+void
+hr_selection_thaw (HrSelection *self)
+{
+  self->freezes--;
+  announce (self, 0);
 }

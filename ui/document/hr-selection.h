@@ -54,3 +54,7 @@ int hr_selection_get_traced_axis (HrSelection *self, guint tensor);
 guint hr_selection_get_blocker (HrSelection *self);
 
 void hr_selection_reveal (HrSelection *self);
+
+/* Changes made between these are announced together, at the end. They nest. */
+void hr_selection_freeze (HrSelection *self);
+void hr_selection_thaw (HrSelection *self);

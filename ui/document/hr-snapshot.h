@@ -12,6 +12,7 @@ typedef struct
   char *module;      /* the one that holds most of its work, or "" */
   char *axis_name;
   gint64 extent;
+  guint64 bytes_before, bytes_after; /* the most alive over its nodes, without and with the plan */
 } HrRegionInfo;
 
 typedef struct

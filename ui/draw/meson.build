@@ -1,1 +1,1 @@
-draw_sources += files('hr-palette.c')
+draw_sources += files('hr-palette.c', 'hr-text.c')

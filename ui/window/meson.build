@@ -1,1 +1,3 @@
-widget_sources += files('hr-theme.c')
+widget_sources += files(
+  'hr-theme.c',
+)

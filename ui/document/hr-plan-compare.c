@@ -1,0 +1,102 @@
+#include "ui/document/hr-plan-compare.h"
+
+static gboolean
+same_names (const GPtrArray *a, const GPtrArray *b)
+{
+  if (a->len != b->len)
+    return FALSE;
+  for (guint i = 0; i < a->len; i++)
+    if (!g_str_equal (a->pdata[i], b->pdata[i]))
+      return FALSE;
+  return TRUE;
+}
+
+static gboolean
+same_split (const HrRegion *a, const HrRegion *b)
+{
+  return a->axis == b->axis && a->accumulate == b->accumulate && g_str_equal (a->to, b->to) &&
+         g_str_equal (a->from, b->from);
+}
+
+gboolean
+hr_plan_same_sizes (const HrPlan *a, const HrPlan *b)
+{
+  if (a->dims->len != b->dims->len || a->shapes->len != b->shapes->len)
+    return FALSE;
+  for (guint i = 0; i < a->dims->len; i++)
+    {
+      const HrPlanDim *left = &g_array_index (a->dims, HrPlanDim, i),
+                      *right = &g_array_index (b->dims, HrPlanDim, i);
+
+      if (left->size != right->size || !g_str_equal (left->name, right->name))
+        return FALSE;
+    }
+  for (guint i = 0; i < a->shapes->len; i++)
+    {
+      const HrPlanShape *left = &g_array_index (a->shapes, HrPlanShape, i),
+                        *right = &g_array_index (b->shapes, HrPlanShape, i);
+
+      if (!hr_shape_equal (&left->shape, &right->shape) || !g_str_equal (left->input, right->input))
+        return FALSE;
+    }
+  return same_names (a->outputs, b->outputs);
+}
+
+gboolean
+hr_plan_same_baseline (const HrPlan *a, const HrPlan *b)
+{
+  return hr_plan_same_sizes (a, b) && a->threads == b->threads &&
+         g_strcmp0 (a->device, b->device) == 0;
+}
+
+gboolean
+hr_plan_same_program (const HrPlan *a, const HrPlan *b)
+{
+  if (!hr_plan_same_baseline (a, b) || a->regions->len != b->regions->len)
+    return FALSE;
+  for (guint i = 0; i < a->regions->len; i++)
+    {
+      const HrRegion *left = hr_plan_get_region (a, i), *right = hr_plan_get_region (b, i);
+
+      if (!same_split (left, right) || left->size != right->size || left->lanes != right->lanes ||
+          left->disabled != right->disabled)
+        return FALSE;
+    }
+  return same_names (a->rebuilt, b->rebuilt);
+}
+
+gboolean
+hr_plan_same_regions (const HrPlan *a, const HrPlan *b)
+{
+  if (!hr_plan_same_program (a, b))
+    return FALSE;
+  for (guint i = 0; i < a->regions->len; i++)
+    if (hr_plan_get_region (a, i)->pinned != hr_plan_get_region (b, i)->pinned)
+      return FALSE;
+  return TRUE;
+}
+
+gboolean
+hr_plan_is_baseline (const HrPlan *self)
+{
+  for (guint i = 0; i < self->regions->len; i++)
+    if (!hr_plan_get_region (self, i)->disabled)
+      return FALSE;
+  return self->rebuilt->len == 0;
+}
+
+guint
+hr_plan_find_region (const HrPlan *self, const HrRegion *region)
+{
+  for (guint i = 0; i < self->regions->len; i++)
+    if (same_split (hr_plan_get_region (self, i), region))
+      return i;
+  return HR_NONE;
+}
+
+gboolean
+hr_program_options_equal (const HrProgramOptions *a, const HrProgramOptions *b)
+{
+  return a->naive == b->naive && a->no_views == b->no_views && a->no_in_place == b->no_in_place &&
+         a->no_reordering == b->no_reordering && a->precision == b->precision;
+}

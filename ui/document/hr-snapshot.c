@@ -1,0 +1,212 @@
+#include "ui/document/hr-snapshot.h"
+
+#include "engine/base/hr-error.h"
+#include "engine/passes/hr-bind.h"
+#include "engine/search/hr-regions.h"
+#include "ui/document/hr-plan-compare.h"
+
+/* Regions that repeat nothing are each compared with this many others at most. */
+#define MAX_LEADERS_TRIED 64
+
+static guint
+find_producer (const HrGraph *graph, const char *name)
+{
+  const HrTensor *tensor = hr_graph_find_tensor (graph, name);
+
+  return tensor != NULL ? tensor->producer : HR_NONE;
+}
+
+static guint64
+find_most_alive (const HrProgram *program, const HrRegionInfo *region)
+{
+  guint n_steps;
+  const HrStep *steps = hr_program_get_steps (program, &n_steps);
+  guint64 most = 0;
+
+  for (guint node = region->first; node <= region->last; node++)
+    {
+      guint step = hr_program_find_step (program, node);
+
+      if (step != HR_NONE && !steps[step].rebuilt)
+        most = MAX (most, steps[step].live_bytes);
+    }
+  return most;
+}
+
+/* Outer regions come before those nested in them. */
+static int
+compare_regions (gconstpointer a, gconstpointer b)
+{
+  const HrRegionInfo *left = *(HrRegionInfo *const *) a, *right = *(HrRegionInfo *const *) b;
+
+  if (left->first != right->first)
+    return left->first < right->first ? -1 : 1;
+  if (left->last != right->last)
+    return left->last > right->last ? -1 : 1;
+  return (left > right) - (left < right);
+}
+
+static void
+find_parents (HrSnapshot *self)
+{
+  g_autoptr (GPtrArray) sorted = g_ptr_array_new ();
+  guint around = HR_NONE;
+
+  for (guint i = 0; i < self->plan->regions->len; i++)
+    if (self->regions[i].first != HR_NONE)
+      g_ptr_array_add (sorted, &self->regions[i]);
+  g_ptr_array_sort (sorted, compare_regions);
+  for (guint i = 0; i < sorted->len; i++)
+    {
+      HrRegionInfo *info = sorted->pdata[i];
+
+      while (around != HR_NONE && self->regions[around].last < info->last)
+        around = self->regions[around].parent;
+      info->parent = around;
+      around = info - self->regions;
+    }
+}
+
+static guint
+find_leader (HrSnapshot *self, guint index, GArray *leaders)
+{
+  for (guint tried = 0; tried < MIN (leaders->len, MAX_LEADERS_TRIED); tried++)
+    {
+      guint leader = g_array_index (leaders, guint, leaders->len - 1 - tried);
+
+      if (hr_region_is_repeat (self->graph, hr_plan_get_region (self->plan, leader),
+                               hr_plan_get_region (self->plan, index)))
+        return leader;
+    }
+  g_array_append_val (leaders, index);
+  return index;
+}
+
+static void
+describe_regions (HrSnapshot *self)
+{
+  g_autoptr (GArray) leaders = g_array_new (FALSE, FALSE, sizeof (guint));
+
+  self->regions = g_new0 (HrRegionInfo, self->plan->regions->len);
+  for (guint i = 0; i < self->plan->regions->len; i++)
+    {
+      const HrRegion *region = hr_plan_get_region (self->plan, i);
+      HrRegionInfo *info = &self->regions[i];
+
+      info->first = find_producer (self->graph, region->from);
+      info->last = find_producer (self->graph, region->to);
+      info->parent = HR_NONE;
+      info->leader = i;
+      if (info->last == HR_NONE || info->first > info->last)
+        {
+          info->first = info->last = HR_NONE;
+          info->module = g_strdup ("");
+          info->axis_name = g_strdup_printf (_("axis %d"), region->axis);
+          continue;
+        }
+      info->leader = find_leader (self, i, leaders);
+      info->module = hr_region_dup_module (self->graph, region);
+      info->axis_name = hr_region_dup_axis_name (self->graph, region, &info->extent);
+      info->bytes_before = find_most_alive (self->baseline, info);
+      info->bytes_after = find_most_alive (hr_snapshot_get_program (self), info);
+    }
+  find_parents (self);
+}
+
+/* @previous is NULL, or has the same graph and options. */
+static HrSnapshot *
+build (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *options,
+       const HrSnapshot *previous, GError **error)
+{
+  g_autoptr (HrSnapshot) self = g_atomic_rc_box_new0 (HrSnapshot);
+  g_autoptr (HrPlan) sizes = NULL;
+  g_autoptr (GError) refusal = NULL;
+
+  self->graph = hr_graph_ref (graph);
+  self->plan = plan != NULL ? hr_plan_dup (plan) : hr_plan_new ();
+  if (options != NULL)
+    self->options = *options;
+  sizes = hr_plan_dup_sizes (self->plan);
+  if (previous != NULL && hr_plan_same_baseline (previous->plan, self->plan))
+    self->baseline = hr_program_ref (previous->baseline);
+  else
+    self->baseline = hr_program_new (graph, sizes, &self->options, error);
+  if (self->baseline == NULL)
+    return NULL;
+
+  if (previous != NULL && previous->planned != NULL &&
+      hr_plan_same_program (previous->plan, self->plan))
+    self->planned = hr_program_ref (previous->planned);
+  else if (!hr_plan_is_baseline (self->plan))
+    self->planned = hr_program_new (graph, self->plan, &self->options, &refusal);
+  if (refusal != NULL)
+    self->refusal = g_strdup (refusal->message);
+  describe_regions (self);
+  return g_steal_pointer (&self);
+}
+
+HrSnapshot *
+hr_snapshot_new_for_graph (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *options,
+                           GError **error)
+{
+  return build (graph, plan, options, NULL, error);
+}
+
+HrSnapshot *
+hr_snapshot_new (HrModel *model, const HrPlan *plan, const HrProgramOptions *options,
+                 const HrSnapshot *previous, GError **error)
+{
+  g_autoptr (HrGraph) graph = NULL;
+
+  if (previous != NULL && plan != NULL && hr_graph_get_model (previous->graph) == model &&
+      hr_plan_same_sizes (previous->plan, plan))
+    {
+      gboolean same_options =
+          options != NULL && hr_program_options_equal (&previous->options, options);
+
+      return build (previous->graph, plan, options, same_options ? previous : NULL, error);
+    }
+  graph = hr_bind (model, plan, NULL, error);
+  return graph != NULL ? build (graph, plan, options, NULL, error) : NULL;
+}
+
+HrSnapshot *
+hr_snapshot_ref (HrSnapshot *self)
+{
+  return g_atomic_rc_box_acquire (self);
+}
+
+static void
+snapshot_clear (gpointer data)
+{
+  HrSnapshot *self = data;
+
+  for (guint i = 0; self->regions != NULL && i < self->plan->regions->len; i++)
+    {
+      g_free (self->regions[i].module);
+      g_free (self->regions[i].axis_name);
+    }
+  g_free (self->regions);
+  g_free (self->refusal);
+  g_clear_pointer (&self->planned, hr_program_unref);
+  g_clear_pointer (&self->baseline, hr_program_unref);
+  hr_plan_free (self->plan);
+  hr_graph_unref (self->graph);
+}
+
+void
+hr_snapshot_unref (HrSnapshot *self)
+{
+  g_atomic_rc_box_release_full (self, snapshot_clear);
+}
+
+char *
+hr_snapshot_describe_region (const HrSnapshot *self, guint region)
+{
+  const HrRegion *split = hr_plan_get_region (self->plan, region);
+
+  /* Translators: an axis's name, and the positions of it in one chunk. */
+  return g_strdup_printf (split->accumulate ? _("%s by %lld, accumulated")
+                                            : _("%s by %lld"), self->regions[region].axis_name,
+                                                 (long long) split->size);
+}
