@@ -52,10 +52,10 @@ typedef struct
 
 typedef struct
 {
-  const char *name; /* may be empty or repeated */
-  const char *op_type;
-  const char *domain; /* "" for the standard one */
-  const char *module; /* "encoder/layer.0/attention", its neighbours' if it has none, or "" */
+  const char *name;    /* may be empty or repeated */
+  const char *op_type; /* "NAME:OVERLOAD" for a function's overload, as is that function's name */
+  const char *domain;  /* "" for the standard one */
+  const char *module;  /* "encoder/layer.0/attention", its neighbours' if it has none, or "" */
   guint n_inputs, n_outputs, n_attrs;
   const char *const *inputs; /* "" for one that is left out */
   const char *const *outputs;
@@ -78,10 +78,13 @@ struct _HrSourceGraph
   const char *name;
   guint n_nodes, n_inputs, n_outputs, n_infos, n_initializers;
   const HrSourceNode *nodes; /* in dependency order, which is the file's where that is valid */
-  const HrValueInfo *inputs; /* the main graph's leave out those that have an initializer */
+  const HrValueInfo *inputs; /* without those that have an initializer */
   const HrValueInfo *outputs;
   const HrValueInfo *infos;
   const HrStored *initializers;
+  guint n_captures;
+  const char *const
+      *captures; /* the outer tensors that a subgraph reads, at any depth, each once */
 };
 
 typedef struct

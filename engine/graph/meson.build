@@ -1,3 +1,6 @@
 engine_sources += files(
   'hr-graph.c',
+  'hr-model.c',
+  'hr-source-modules.c',
+  'hr-source-order.c',
 )
