@@ -22,11 +22,17 @@ guint64 hr_kernel_get_scratch_bytes (const HrKernel *kernel, const HrTarget *tar
 /* Runs a kernel on host memory now, on this thread, finding its own scratch: for folding. */
 gboolean hr_kernel_run_on_host (const HrKernel *kernel, GError **error);
 
+/* FALSE if the target lacks this kernel, as it may for some types. Its device then runs it on the
+ * CPU, with a wait and a transfer each way. Depends on types and sizes alone. */
+gboolean hr_kernel_is_native (const HrKernel *kernel, const HrTarget *target);
+
 typedef struct _HrDevice HrDevice;
 
 HrDevice *hr_device_new (const HrTarget *target, GError **error);
 void hr_device_free (HrDevice *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrDevice, hr_device_free)
+
+const HrTarget *hr_device_get_target (const HrDevice *self);
 
 /* A handle for HrView.memory. The CPU's pages are not resident until touched. */
 gpointer hr_device_alloc (HrDevice *self, guint64 bytes, GError **error);
@@ -41,6 +47,29 @@ gboolean hr_device_read (HrDevice *self, gpointer memory, guint64 offset, gpoint
  * report a failure. */
 gboolean hr_device_launch (HrDevice *self, const HrKernel *kernel, GError **error);
 gboolean hr_device_finish (HrDevice *self, GError **error);
+
+/* Drops the packed copies of fixed inputs, which are known by their addresses. Call it before
+ * freeing weights that did not come from hr_device_alloc(). */
+void hr_device_forget_weights (HrDevice *self);
+
+typedef enum
+{
+  HR_USAGE_NONE,    /* the CPU: ask the operating system */
+  HR_USAGE_COUNTED, /* the sum of our own allocations */
+  HR_USAGE_DRIVER,  /* the driver's figure */
+} HrUsageSource;
+
+typedef struct
+{
+  HrUsageSource source;
+  guint64 bytes;          /* of device memory in use now, */
+  guint64 peak_bytes;     /* and the most since hr_device_reset_peak() */
+  guint64 host_kernels;   /* run on the CPU since then because the device lacks them, */
+  guint64 transfer_bytes; /* and what was copied to and fro for them */
+} HrDeviceUsage;
+
+HrDeviceUsage hr_device_get_usage (HrDevice *self);
+void hr_device_reset_peak (HrDevice *self);
 
 /* Calls @func for each of @n_lanes lanes, side by side where the device can, and waits for all.
  * Each is lent a device of its own, on one thread, that shares this one's memory. */

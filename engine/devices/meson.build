@@ -1,2 +1,11 @@
 engine_sources += files(
+  'hr-device-list.c',
+  'hr-device.c',
+  'hr-kernel.c',
+  'hr-matmul.c',
+  'hr-resample.c',
+  'hr-walk.c',
+  'hr-window.c',
 )
+
+subdir('cpu')

@@ -1,0 +1,171 @@
+/* The built-in device: host memory and OpenMP's threads. */
+#include "engine/base/hr-error.h"
+#include "engine/base/hr-units.h"
+#include "engine/devices/cpu/hr-cpu.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define HUGE_PAGE_BYTES ((gsize) 2 << 20)
+/* Smaller blocks come from the heap, where sanitisers watch them. */
+#define MAPPED_BYTES ((gsize) 1 << 20)
+
+typedef struct
+{
+  gpointer start;
+  gsize mapped_bytes; /* 0 for the heap */
+} Block;
+
+typedef struct
+{
+  HrDevice parent;
+  HrCpu cpu;
+  GHashTable *blocks; /* handle → Block; NULL in a lane */
+} CpuDevice;
+
+static void
+block_free (gpointer data)
+{
+  Block *block = data;
+
+  if (block->mapped_bytes > 0)
+    munmap (block->start, block->mapped_bytes);
+  else
+    free (block->start);
+  g_free (block);
+}
+
+/* A mapping of its own is not resident until touched, and goes back to the system when released. */
+static gpointer
+map_block (Block *block, gsize bytes)
+{
+  guint8 *aligned;
+
+  block->mapped_bytes = bytes + HUGE_PAGE_BYTES;
+  block->start =
+      mmap (NULL, block->mapped_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (block->start == MAP_FAILED)
+    return NULL;
+  aligned = (guint8 *) block->start + (-(guintptr) block->start & (HUGE_PAGE_BYTES - 1));
+#ifdef MADV_HUGEPAGE
+  /* Whole huge pages only, so that no more is resident than was asked for. */
+  madvise (aligned, bytes - bytes % HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+#endif
+  return aligned;
+}
+
+static gpointer
+cpu_alloc (HrDevice *device, guint64 bytes, GError **error)
+{
+  CpuDevice *self = (CpuDevice *) device;
+  Block block = { 0 };
+  gpointer memory = NULL;
+
+  if (bytes < MAPPED_BYTES)
+    memory =
+        posix_memalign (&block.start, HR_CPU_ALIGNMENT, MAX (bytes, 1)) == 0 ? block.start : NULL;
+  else if (bytes < G_MAXSSIZE)
+    memory = map_block (&block, bytes);
+  if (memory == NULL)
+    {
+      g_autofree char *size = hr_format_bytes (bytes);
+
+      hr_fail (error, HR_ERROR_NO_MEMORY, _("The system cannot give %s of memory"), size);
+      return NULL;
+    }
+  g_hash_table_insert (self->blocks, memory, g_memdup2 (&block, sizeof block));
+  return memory;
+}
+
+static gboolean
+cpu_finish (HrDevice *device, GError **error)
+{
+  return TRUE;
+}
+
+static void
+cpu_release (HrDevice *device, gpointer memory)
+{
+  g_hash_table_remove (((CpuDevice *) device)->blocks, memory);
+}
+
+static gboolean
+cpu_write (HrDevice *device, gpointer memory, guint64 offset, gconstpointer data, guint64 bytes,
+           GError **error)
+{
+  if (!cpu_finish (device, error))
+    return FALSE;
+  memcpy ((guint8 *) memory + offset, data, bytes);
+  return TRUE;
+}
+
+static gboolean
+cpu_read (HrDevice *device, gpointer memory, guint64 offset, gpointer data, guint64 bytes,
+          GError **error)
+{
+  memcpy (data, (const guint8 *) memory + offset, bytes);
+  return TRUE;
+}
+
+static gboolean
+cpu_launch (HrDevice *device, const HrKernel *kernel, GError **error)
+{
+  return hr_cpu_run (&((CpuDevice *) device)->cpu, kernel, error);
+}
+
+static gboolean
+cpu_run_lanes (HrDevice *device, guint n_lanes, HrLaneFunc func, gpointer user_data, GError **error)
+{
+  CpuDevice *self = (CpuDevice *) device;
+  g_autofree GError **errors = g_new0 (GError *, n_lanes);
+  int failures = 0;
+
+  if (!cpu_finish (device, error))
+    return FALSE;
+#pragma omp parallel for num_threads(self->cpu.threads) schedule(static, 1) reduction(+ : failures)
+  for (guint i = 0; i < n_lanes; i++)
+    {
+      CpuDevice lane = { .parent = self->parent, .cpu = { .threads = 1, .dnnl = self->cpu.dnnl } };
+
+      lane.parent.target.threads = 1;
+      failures +=
+          !func (&lane.parent, i, user_data, &errors[i]) || !cpu_finish (&lane.parent, &errors[i]);
+    }
+  for (guint i = 0; i < n_lanes; i++)
+    if (errors[i] != NULL && error != NULL && *error == NULL)
+      *error = errors[i];
+    else
+      g_clear_error (&errors[i]);
+  return failures == 0;
+}
+
+static void
+cpu_free (HrDevice *device)
+{
+  CpuDevice *self = (CpuDevice *) device;
+
+  g_hash_table_unref (self->blocks);
+  g_free (self);
+}
+
+HrDevice *
+hr_cpu_device_new (const HrTarget *target)
+{
+  static const HrDeviceFuncs funcs = {
+    .free = cpu_free,
+    .alloc = cpu_alloc,
+    .release = cpu_release,
+    .write = cpu_write,
+    .read = cpu_read,
+    .launch = cpu_launch,
+    .finish = cpu_finish,
+    .run_lanes = cpu_run_lanes,
+  };
+  CpuDevice *self = g_new0 (CpuDevice, 1);
+
+  self->parent = (HrDevice){ .funcs = &funcs, .target = *target };
+  self->cpu.threads = MAX (target->threads, 1);
+  self->blocks = g_hash_table_new_full (NULL, NULL, NULL, block_free);
+  return &self->parent;
+}

@@ -1,0 +1,160 @@
+#include "engine/devices/cpu/hr-product.h"
+#include "engine/devices/hr-matmul.h"
+
+/* Multiplications that take about as long as touching an element. */
+#define PRODUCTS_PER_TOUCH 8
+/* Pieces start on multiples of this, to keep the library's vectors whole. */
+#define PIECE_STEP 48
+
+typedef struct
+{
+  HrProduct product;
+  HrMatmul matmul;
+  gboolean by_rows;
+  gint64 pieces, piece_size; /* of each product, in rows or columns */
+} Job;
+
+static gint64
+get_offset (const Job *job, guint operand, gint64 batch, gint64 row, gint64 column)
+{
+  gint64 offsets[HR_MATMUL_N_OPERANDS];
+
+  hr_walk_locate (&job->matmul.batches, batch, offsets);
+  return offsets[operand] + row * job->matmul.row_strides[operand] +
+         column * job->matmul.column_strides[operand];
+}
+
+static void
+load_row (const Job *job, guint operand, gint64 batch, gint64 row, gint64 column, gint64 n,
+          HrDtype held, gpointer values)
+{
+  hr_values_load (values, held, job->matmul.views[operand],
+                  get_offset (job, operand, batch, row, column),
+                  job->matmul.column_strides[operand], n);
+}
+
+static void
+load_a (const HrProduct *product, gint64 batch, gint64 row, gint64 column, gint64 n,
+        gpointer values)
+{
+  load_row ((const Job *) product, HR_MATMUL_A, batch, row, column, n, product->held, values);
+}
+
+static void
+load_b (const HrProduct *product, gint64 batch, gint64 row, gint64 column, gint64 n,
+        gpointer values)
+{
+  load_row ((const Job *) product, HR_MATMUL_B, batch, row, column, n, product->held, values);
+}
+
+static void
+scale (gpointer values, HrDtype held, double factor, gint64 n)
+{
+  HrDtype real = hr_dtype_get_held_real (held);
+  HrBlock factors, scaled;
+
+  if (factor == 1)
+    return;
+  hr_values_fill (&factors, real, factor, 0, n);
+  hr_values_cast (&scaled, real, values, held, n);
+  hr_values_combine (HR_MAP_MUL, real, &scaled, &factors, n);
+  hr_values_cast (values, held, &scaled, real, n);
+}
+
+static void
+store (const HrProduct *product, gint64 batch, gint64 row, gint64 column, gint64 n, gpointer values)
+{
+  const Job *job = (const Job *) product;
+  HrBlock addend;
+
+  scale (values, product->held, product->kernel->matmul.alpha, n);
+  if (job->matmul.views[HR_MATMUL_ADDEND] != NULL)
+    {
+      load_row (job, HR_MATMUL_ADDEND, batch, row, column, n, product->held, &addend);
+      scale (&addend, product->held, product->kernel->matmul.beta, n);
+      hr_values_combine (HR_MAP_ADD, product->held, values, &addend, n);
+    }
+  hr_values_store (values, product->held, job->matmul.views[HR_MATMUL_OUT],
+                   get_offset (job, HR_MATMUL_OUT, batch, row, column),
+                   job->matmul.column_strides[HR_MATMUL_OUT], n);
+}
+
+static HrMatrix
+get_matrix (const Job *job, guint operand, gint64 batch, gint64 row, gint64 column)
+{
+  return (HrMatrix){ (float *) hr_view_get_data (job->matmul.views[operand]) +
+                         get_offset (job, operand, batch, row, column),
+                     job->matmul.row_strides[operand], job->matmul.column_strides[operand] };
+}
+
+static gboolean
+is_direct (const Job *job)
+{
+  const HrMatmul *matmul = &job->matmul;
+
+  for (guint j = 0; j < HR_MATMUL_N_OPERANDS; j++)
+    if (matmul->views[j] != NULL && matmul->views[j]->dtype != HR_F32)
+      return FALSE;
+  return matmul->k > 0 &&
+         hr_matrix_is_direct (get_matrix (job, HR_MATMUL_A, 0, 0, 0), matmul->m, matmul->k) &&
+         hr_matrix_is_direct (get_matrix (job, HR_MATMUL_B, 0, 0, 0), matmul->k, matmul->n) &&
+         hr_matrix_is_direct (get_matrix (job, HR_MATMUL_OUT, 0, 0, 0), matmul->m, matmul->n);
+}
+
+static void
+multiply_pieces (gpointer data, gint64 begin, gint64 end, guint thread)
+{
+  const Job *job = data;
+  const HrMatmul *matmul = &job->matmul;
+  const HrKernel *kernel = job->product.kernel;
+  const HrView *addend = matmul->views[HR_MATMUL_ADDEND];
+
+  for (gint64 index = begin; index < end; index++)
+    {
+      gint64 batch = index / job->pieces, start = index % job->pieces * job->piece_size;
+      gint64 top = job->by_rows ? start : 0, left = job->by_rows ? 0 : start;
+      gint64 m = job->by_rows ? MIN (job->piece_size, matmul->m - top) : matmul->m;
+      gint64 n = job->by_rows ? matmul->n : MIN (job->piece_size, matmul->n - left);
+
+      for (gint64 row = top; row < top + m && addend != NULL; row++)
+        hr_values_move (&kernel->out[0], get_offset (job, HR_MATMUL_OUT, batch, row, left),
+                        matmul->column_strides[HR_MATMUL_OUT], addend,
+                        get_offset (job, HR_MATMUL_ADDEND, batch, row, left),
+                        matmul->column_strides[HR_MATMUL_ADDEND], n);
+      hr_matrix_multiply (m, n, matmul->k, (float) kernel->matmul.alpha,
+                          get_matrix (job, HR_MATMUL_A, batch, top, 0),
+                          get_matrix (job, HR_MATMUL_B, batch, 0, left),
+                          addend != NULL ? (float) kernel->matmul.beta : 0,
+                          get_matrix (job, HR_MATMUL_OUT, batch, top, left));
+    }
+}
+
+void
+hr_cpu_matmul (const HrCpu *cpu, const HrKernel *kernel)
+{
+  Job job;
+  const HrMatmul *matmul = &job.matmul;
+  gint64 extent, wanted;
+
+  hr_matmul_init (&job.matmul, kernel);
+  job.product =
+      (HrProduct){ kernel, matmul->batches.count, matmul->m, matmul->n, matmul->k, load_a, load_b,
+                   store };
+  if (!is_direct (&job))
+    {
+      hr_product_run (&job.product, cpu);
+      return;
+    }
+  job.by_rows = matmul->m >= matmul->n;
+  extent = MAX (matmul->m, matmul->n);
+  wanted = matmul->batches.count % cpu->threads == 0 ||
+                   matmul->batches.count > 16 * (gint64) cpu->threads
+               ? 1
+               : cpu->threads;
+  job.piece_size = hr_divide_up (extent, wanted * PIECE_STEP) * PIECE_STEP;
+  job.pieces = hr_divide_up (extent, job.piece_size);
+  hr_cpu_share (cpu, matmul->batches.count * job.pieces,
+                matmul->m * matmul->n / job.pieces *
+                    (1 + MIN (matmul->k, 1 << 16) / PRODUCTS_PER_TOUCH),
+                multiply_pieces, &job);
+}

@@ -1,0 +1,34 @@
+/* Matrix products, which both matmul and convolution come down to. */
+#pragma once
+
+#include "engine/devices/cpu/hr-cpu.h"
+
+/* C (m, n) = alpha × A (m, k) × B (k, n) + beta × C, on this thread, by oneDNN. An operand's
+ * elements are @row apart down a column and @column apart along a row. */
+typedef struct
+{
+  float *data;
+  gint64 row, column;
+} HrMatrix;
+
+/* Whether oneDNN takes such a matrix as it lies. */
+gboolean hr_matrix_is_direct (HrMatrix matrix, gint64 rows, gint64 columns);
+void hr_matrix_multiply (gint64 m, gint64 n, gint64 k, float alpha, HrMatrix a, HrMatrix b,
+                         float beta, HrMatrix c);
+
+/* A batch of products of any type, whose operands are fetched a tile at a time. */
+typedef struct _HrProduct HrProduct;
+
+/* Moves @n held values of one @row of an operand, from @column on. */
+typedef void (*HrProductRowFunc) (const HrProduct *self, gint64 batch, gint64 row, gint64 column,
+                                  gint64 n, gpointer values);
+
+struct _HrProduct
+{
+  const HrKernel *kernel;
+  gint64 batches, m, n, k;
+  HrProductRowFunc load_a, load_b, store;
+  HrDtype held; /* set by hr_product_run() */
+};
+
+void hr_product_run (HrProduct *self, const HrCpu *cpu);

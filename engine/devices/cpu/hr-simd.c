@@ -1,0 +1,261 @@
+/* Plain loops for the compiler to vectorise. HR_SIMD names the instruction set. */
+#include "engine/devices/cpu/hr-simd.h"
+
+#include "engine/devices/cpu/hr-simd-math.h"
+
+/* Rows are summed in float32 this many elements at a time, and those sums in float64. */
+#define STRETCH 2048
+/* Several vectors, so that an addition need not wait for the one before. */
+#define WIDTH 32
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define EACH _Pragma ("omp simd") for (gint64 i = 0; i < n; i++)
+
+/* A case of a switch that gives @expression of x and y. */
+#define LOOP(op, Result, Operand, expression)                                                      \
+  case op:                                                                                         \
+    EACH                                                                                           \
+    {                                                                                              \
+      G_GNUC_UNUSED Operand x = ((const Operand *) a)[i], y = ((const Operand *) b)[i];            \
+      ((Result *) to)[i] = (Result) (expression);                                                  \
+    }                                                                                              \
+    return TRUE
+
+#define COMPARISONS(Type)                                                                          \
+  LOOP (HR_MAP_EQUAL, guint8, Type, x == y);                                                       \
+  LOOP (HR_MAP_LESS, guint8, Type, x < y);                                                         \
+  LOOP (HR_MAP_LESS_EQUAL, guint8, Type, x <= y)
+
+#define ARITHMETIC(Type)                                                                           \
+  LOOP (HR_MAP_NEG, Type, Type, -x);                                                               \
+  LOOP (HR_MAP_ADD, Type, Type, x + y);                                                            \
+  LOOP (HR_MAP_SUB, Type, Type, x - y);                                                            \
+  LOOP (HR_MAP_MUL, Type, Type, x *y)
+
+#define REAL_OPS(Type)                                                                             \
+  COMPARISONS (Type);                                                                              \
+  ARITHMETIC (Type);                                                                               \
+  LOOP (HR_MAP_DIV, Type, Type, x / y);                                                            \
+  LOOP (HR_MAP_MIN, Type, Type, (x < y) | (x != x) ? x : y);                                       \
+  LOOP (HR_MAP_MAX, Type, Type, (x > y) | (x != x) ? x : y)
+
+#define SELECT(Type)                                                                               \
+  EACH                                                                                             \
+  {                                                                                                \
+    Type x = ((const Type *) b)[i], y = ((const Type *) c)[i];                                     \
+    ((Type *) to)[i] = condition[i] ? x : y;                                                       \
+  }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Networks raise to little else than a fixed 2 or 3. */
+static gboolean
+raise_quickly (float *to, const float *x, const float *exponents, gint64 n)
+{
+  float exponent = exponents[0];
+  int differs = 0;
+
+  for (gint64 i = 0; i < n; i++)
+    differs |= exponents[i] != exponent;
+  if (differs || (exponent != 2 && exponent != 3))
+    return FALSE;
+  EACH to[i] = x[i] * x[i] * (exponent == 3 ? x[i] : 1);
+  return TRUE;
+}
+
+static gboolean
+apply_f32 (HrMapOp op, gpointer to, gconstpointer a, gconstpointer b, gint64 n)
+{
+  switch (op)
+    {
+      REAL_OPS (float);
+      LOOP (HR_MAP_ABS, float, float, fabsf (x));
+      LOOP (HR_MAP_FLOOR, float, float, floorf (x));
+      LOOP (HR_MAP_ROUND, float, float, nearbyintf (x));
+      LOOP (HR_MAP_SQRT, float, float, sqrtf (x));
+      LOOP (HR_MAP_EXP, float, float, hr_exp (x));
+      LOOP (HR_MAP_TANH, float, float, hr_tanh (x));
+      LOOP (HR_MAP_ERF, float, float, hr_erf (x));
+      LOOP (HR_MAP_SIGMOID, float, float, hr_sigmoid (x));
+      LOOP (HR_MAP_LOG, float, float, logf (x));
+      LOOP (HR_MAP_SIN, float, float, sinf (x));
+      LOOP (HR_MAP_COS, float, float, cosf (x));
+    case HR_MAP_POW:
+      return raise_quickly (to, a, b, n);
+    default:
+      return FALSE;
+    }
+}
+
+static gboolean
+apply_f64 (HrMapOp op, gpointer to, gconstpointer a, gconstpointer b, gint64 n)
+{
+  switch (op)
+    {
+      REAL_OPS (double);
+    default:
+      return FALSE;
+    }
+}
+
+static gboolean
+apply_i64 (HrMapOp op, gpointer to, gconstpointer a, gconstpointer b, gint64 n)
+{
+  switch (op)
+    {
+      COMPARISONS (gint64);
+      ARITHMETIC (guint64);
+      LOOP (HR_MAP_MIN, gint64, gint64, MIN (x, y));
+      LOOP (HR_MAP_MAX, gint64, gint64, MAX (x, y));
+    default:
+      return FALSE;
+    }
+}
+
+static gboolean
+apply_bool (HrMapOp op, gpointer to, gconstpointer a, gconstpointer b, gint64 n)
+{
+  switch (op)
+    {
+      LOOP (HR_MAP_NOT, guint8, guint8, x == 0);
+      LOOP (HR_MAP_AND, guint8, guint8, (x != 0) & (y != 0));
+      LOOP (HR_MAP_OR, guint8, guint8, (x | y) != 0);
+    default:
+      return FALSE;
+    }
+}
+
+static void
+select_values (HrDtype held, gpointer to, const guint8 *condition, gconstpointer b, gconstpointer c,
+               gint64 n)
+{
+  if (held == HR_F32)
+    {
+      SELECT (float)
+    }
+  else if (held == HR_BOOL)
+    {
+      SELECT (guint8)
+    }
+  else
+    {
+      SELECT (guint64)
+    }
+}
+
+static gboolean
+apply (HrMapOp op, HrDtype held, gpointer to, gconstpointer a, gconstpointer b, gconstpointer c,
+       gint64 n)
+{
+  if (op == HR_MAP_SELECT)
+    {
+      select_values (held, to, a, b, c, n);
+      return TRUE;
+    }
+  switch (held)
+    {
+    case HR_F32:
+      return apply_f32 (op, to, a, b, n);
+    case HR_F64:
+      return apply_f64 (op, to, a, b, n);
+    case HR_I64:
+      return apply_i64 (op, to, a, b, n);
+    case HR_BOOL:
+      return apply_bool (op, to, a, b, n);
+    default:
+      return FALSE;
+    }
+}
+
+static void
+widen_halves (float *to, const guint16 *from, gint64 stride, gboolean bfloat, gint64 n)
+{
+  if (bfloat)
+    for (gint64 i = 0; i < n; i++)
+      to[i] = hr_bf16_to_f32 (from[i * stride]);
+  else
+    for (gint64 i = 0; i < n; i++)
+      to[i] = hr_f16_to_f32 (from[i * stride]);
+}
+
+static void
+narrow_halves (guint16 *to, gint64 stride, const float *from, gboolean bfloat, gint64 n)
+{
+  if (bfloat)
+    for (gint64 i = 0; i < n; i++)
+      to[i * stride] = hr_bf16_from_f32 (from[i]);
+  else
+    for (gint64 i = 0; i < n; i++)
+      to[i * stride] = hr_f16_from_f32 (from[i]);
+}
+
+static void
+accumulate (double *totals, const float *x, gint64 n)
+{
+  EACH totals[i] += x[i];
+}
+
+/* Returns the sum of @term over every i under n. */
+#define RETURN_SUM(term)                                                                           \
+  double total = 0;                                                                                \
+  for (gint64 start = 0; start < n; start += STRETCH)                                              \
+    {                                                                                              \
+      gint64 end = MIN (start + STRETCH, n);                                                       \
+      float part = 0;                                                                              \
+      _Pragma ("omp simd reduction(+ : part) simdlen(WIDTH)") for (gint64 i = start; i < end; i++) \
+          part += (term);                                                                          \
+      total += part;                                                                               \
+    }                                                                                              \
+  return total
+
+static double
+sum (const float *x, gint64 n)
+{
+  RETURN_SUM (x[i]);
+}
+
+static double
+sum_squares (const float *x, float centre, gint64 n)
+{
+  RETURN_SUM ((x[i] - centre) * (x[i] - centre));
+}
+
+static double
+exp_sum (float *to, const float *x, float shift, gint64 n)
+{
+  RETURN_SUM (to[i] = hr_exp_bounded (x[i] - shift));
+}
+
+static float
+maximum (const float *x, gint64 n)
+{
+  float best = -INFINITY;
+
+#pragma omp simd reduction(max : best) simdlen(WIDTH)
+  for (gint64 i = 0; i < n; i++)
+    best = x[i] > best ? x[i] : best;
+  return best;
+}
+
+static void
+rescale (float *to, const float *x, float centre, float factor, const float *gain,
+         const float *bias, gint64 n)
+{
+  EACH to[i] = (x[i] - centre) * factor;
+  if (gain != NULL)
+    EACH to[i] *= gain[i];
+  if (bias != NULL)
+    EACH to[i] += bias[i];
+}
+
+const HrSimd G_PASTE (hr_simd_, HR_SIMD) = {
+  .name = G_STRINGIFY (HR_SIMD),
+  .apply = apply,
+  .widen_halves = widen_halves,
+  .narrow_halves = narrow_halves,
+  .accumulate = accumulate,
+  .sum = sum,
+  .sum_squares = sum_squares,
+  .maximum = maximum,
+  .exp_sum = exp_sum,
+  .rescale = rescale,
+};

@@ -1,0 +1,35 @@
+/* The loops that matter for speed. hr-simd.c is built once for each instruction set. */
+#pragma once
+
+#include "engine/devices/hr-kernel.h"
+
+typedef struct
+{
+  const char *name;
+  /* As hr_values_apply(), on a held type; FALSE if there is no loop for @op. */
+  gboolean (*apply) (HrMapOp op, HrDtype held, gpointer to, gconstpointer a, gconstpointer b,
+                     gconstpointer c, gint64 n);
+  /* Between float32 and float16 or bfloat16, whose elements are @stride apart. */
+  void (*widen_halves) (float *to, const guint16 *from, gint64 stride, gboolean bfloat, gint64 n);
+  void (*narrow_halves) (guint16 *to, gint64 stride, const float *from, gboolean bfloat, gint64 n);
+  /* totals[i] += x[i]. */
+  void (*accumulate) (double *totals, const float *x, gint64 n);
+
+  /* The rest take rows of any length, and may write over @x. */
+  double (*sum) (const float *x, gint64 n);
+  /* The sum of (x − @centre)². */
+  double (*sum_squares) (const float *x, float centre, gint64 n);
+  /* Passes over NaN. */
+  float (*maximum) (const float *x, gint64 n);
+  /* Sets @to to exp (x − @shift), for x up to @shift, and returns the sum. */
+  double (*exp_sum) (float *to, const float *x, float shift, gint64 n);
+  /* (x − @centre) × @factor × gain + bias, where the last two may be NULL. */
+  void (*rescale) (float *to, const float *x, float centre, float factor, const float *gain,
+                   const float *bias, gint64 n);
+} HrSimd;
+
+/* The best that this processor runs. The environment's HEADROOM_CPU_ISA, "baseline" or "avx2",
+ * sets an upper limit. */
+const HrSimd *hr_simd_get (void);
+
+extern const HrSimd hr_simd_baseline, hr_simd_avx2, hr_simd_avx512;

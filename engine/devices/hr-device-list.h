@@ -1,0 +1,31 @@
+/* The devices of this machine. */
+#pragma once
+
+#include <glib.h>
+
+typedef enum
+{
+  HR_DEVICE_CPU, /* the built-in device, or a processor behind OpenCL */
+  HR_DEVICE_GPU,
+  HR_DEVICE_OTHER,
+} HrDeviceKind;
+
+typedef struct
+{
+  char name[32];         /* as --device spells it */
+  char description[128]; /* the maker's name for it, in UTF-8 */
+  const char *driver;    /* "built-in", "OpenCL" or "CUDA" */
+  HrDeviceKind kind;
+  guint compute_units;
+  guint64 memory_bytes;   /* all of it: a total budget, weights included */
+  guint64 max_allocation; /* 0 for no limit */
+  guint64 alignment;
+} HrDeviceInfo;
+
+/* An array of HrDeviceInfo, the CPU first. The first call loads the GPU drivers, which can take a
+ * second: keep it off the main thread. @notes, if not NULL, gets a sentence for each driver that
+ * offers no device, saying why. */
+GArray *hr_device_list (GStrv *notes);
+
+/* "cpu", "gpu" or "other". */
+const char *hr_device_kind_get_name (HrDeviceKind kind);

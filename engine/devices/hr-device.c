@@ -1,0 +1,126 @@
+#include "engine/base/hr-error.h"
+#include "engine/devices/cpu/hr-cpu.h"
+
+#define MAX_THREADS 1024
+
+gboolean
+hr_target_init (HrTarget *self, const char *device, guint threads, GError **error)
+{
+  if (threads > MAX_THREADS)
+    return hr_fail (error, HR_ERROR_LIMIT, _("Headroom can use at most %d threads"), MAX_THREADS);
+  *self = (HrTarget){ .name = "cpu",
+                      .is_cpu = TRUE,
+                      .threads = threads > 0 ? threads : hr_cpu_count_cores (),
+                      .alignment = HR_CPU_ALIGNMENT };
+  if (device == NULL || g_str_equal (device, "cpu"))
+    return TRUE;
+  return hr_fail (error, HR_ERROR_INVALID, _("There is no device called “%s”"), device);
+}
+
+guint64
+hr_kernel_get_scratch_bytes (const HrKernel *kernel, const HrTarget *target)
+{
+  return target->is_cpu ? hr_cpu_get_scratch_bytes (kernel, target->threads) : 0;
+}
+
+gboolean
+hr_kernel_is_native (const HrKernel *kernel, const HrTarget *target)
+{
+  return target->is_cpu;
+}
+
+HrDevice *
+hr_device_new (const HrTarget *target, GError **error)
+{
+  return hr_cpu_device_new (target);
+}
+
+void
+hr_device_free (HrDevice *self)
+{
+  if (self != NULL)
+    self->funcs->free (self);
+}
+
+const HrTarget *
+hr_device_get_target (const HrDevice *self)
+{
+  return &self->target;
+}
+
+gpointer
+hr_device_alloc (HrDevice *self, guint64 bytes, GError **error)
+{
+  return self->funcs->alloc (self, bytes, error);
+}
+
+void
+hr_device_release (HrDevice *self, gpointer memory)
+{
+  if (memory != NULL)
+    self->funcs->release (self, memory);
+}
+
+gboolean
+hr_device_write (HrDevice *self, gpointer memory, guint64 offset, gconstpointer data, guint64 bytes,
+                 GError **error)
+{
+  return bytes == 0 || self->funcs->write (self, memory, offset, data, bytes, error);
+}
+
+gboolean
+hr_device_read (HrDevice *self, gpointer memory, guint64 offset, gpointer data, guint64 bytes,
+                GError **error)
+{
+  return hr_device_finish (self, error) &&
+         (bytes == 0 || self->funcs->read (self, memory, offset, data, bytes, error));
+}
+
+gboolean
+hr_device_launch (HrDevice *self, const HrKernel *kernel, GError **error)
+{
+  return hr_kernel_is_empty (kernel) || self->funcs->launch (self, kernel, error);
+}
+
+gboolean
+hr_device_finish (HrDevice *self, GError **error)
+{
+  return self->funcs->finish (self, error);
+}
+
+void
+hr_device_forget_weights (HrDevice *self)
+{
+  if (self->funcs->forget_weights != NULL)
+    self->funcs->forget_weights (self);
+}
+
+HrDeviceUsage
+hr_device_get_usage (HrDevice *self)
+{
+  if (self->funcs->update_usage != NULL)
+    self->funcs->update_usage (self);
+  self->usage.peak_bytes = MAX (self->usage.peak_bytes, self->usage.bytes);
+  return self->usage;
+}
+
+void
+hr_device_reset_peak (HrDevice *self)
+{
+  HrDeviceUsage now = hr_device_get_usage (self);
+
+  self->usage =
+      (HrDeviceUsage){ .source = now.source, .bytes = now.bytes, .peak_bytes = now.bytes };
+}
+
+gboolean
+hr_device_run_lanes (HrDevice *self, guint n_lanes, HrLaneFunc func, gpointer user_data,
+                     GError **error)
+{
+  if (n_lanes > 1 && self->funcs->run_lanes != NULL)
+    return self->funcs->run_lanes (self, n_lanes, func, user_data, error);
+  for (guint lane = 0; lane < n_lanes; lane++)
+    if (!func (self, lane, user_data, error))
+      return FALSE;
+  return TRUE;
+}

@@ -1,0 +1,24 @@
+/* A matmul kernel as a batch of strided matrices. */
+#pragma once
+
+#include "engine/devices/hr-walk.h"
+
+enum
+{
+  HR_MATMUL_OUT,
+  HR_MATMUL_A,
+  HR_MATMUL_B,
+  HR_MATMUL_ADDEND,
+  HR_MATMUL_N_OPERANDS,
+};
+
+typedef struct
+{
+  const HrView *views[HR_MATMUL_N_OPERANDS]; /* the addend is NULL if it is left out */
+  HrWalk batches;
+  gint64 m, n, k;
+  gint64 row_strides[HR_MATMUL_N_OPERANDS], column_strides[HR_MATMUL_N_OPERANDS];
+} HrMatmul;
+
+/* Batches that share one B become more rows of one product, where the strides allow. */
+void hr_matmul_init (HrMatmul *self, const HrKernel *kernel);
