@@ -8,16 +8,29 @@
  * integer or a list of them is int64, a number with a point float32) or `_` for one that is left
  * out. Attributes are integers, floats, 'strings' and lists. "opset 13;" sets the opset, which is
  * otherwise 20. Without `return`, the outputs are the tensors that nothing reads. A mistake in the
- * text aborts the test. */
+ * text aborts the test.
+ *
+ * Also: types by their full names (`int4`); `?` for an unnamed open dimension; `true` and `false`;
+ * a typed literal, `f16(0.5)` or `i32([1, 2])`, which as an attribute is a tensor; a domain before
+ * an op, `com.microsoft.FastGelu(x)`; `_` for an output that is left out; and a subgraph as an
+ * attribute, `body={ i: i64[]; b = Add(i, outer); return b }`. Float weights lie within ±0.5, and
+ * integer ones wider than a byte from 0 to 3. */
 #pragma once
 
 #include "engine/graph/hr-graph.h"
+#include "engine/plan/hr-plan.h"
 
 /* The ONNX file. */
 GBytes *hr_test_model_bytes (const char *text);
 HrModel *hr_test_model (const char *text);
 HrGraph *hr_test_graph (const char *text);
+/* A plan with only the sizes of the text's named dimensions. */
+HrPlan *hr_test_sizes (const char *text);
 
 /* A path under the shared sample folder ($HEADROOM_SHARED, or ../shared beside the source). If that
  * is absent, marks the test as skipped and returns NULL. */
 char *hr_test_shared_path (const char *relative);
+/* A path in a folder that is removed when the program ends, with its parent folders made. */
+char *hr_test_temp_path (const char *relative);
+/* Writes @bytes there, and returns the path. */
+char *hr_test_temp_file (const char *relative, GBytes *bytes);
