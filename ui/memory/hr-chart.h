@@ -1,11 +1,16 @@
 /* The memory curve and the buffer map, drawn with no display. */
 #pragma once
 
-#include "ui/document/hr-snapshot.h"
 #include "ui/draw/hr-palette.h"
+#include "ui/memory/hr-chart-layout.h"
 
 /* Each fills @width × @height from the origin, with its legend and axes, but no background. */
 void hr_chart_draw_curve_picture (cairo_t *cr, HrSnapshot *snapshot, const HrPalette *palette,
                                   double width, double height);
 void hr_chart_draw_buffers_picture (cairo_t *cr, HrSnapshot *snapshot, const HrPalette *palette,
                                     double width, double height);
+
+/* Draws all that @view shows, and returns where it went. It sets the legend's height itself.
+ * @comparison_name may be NULL if the timeline has no such curve. */
+HrChartLayout *hr_chart_draw (cairo_t *cr, const HrTimeline *timeline, const HrChartView *view,
+                              const char *comparison_name, const HrPalette *palette);

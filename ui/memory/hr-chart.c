@@ -1,0 +1,497 @@
+#include "ui/memory/hr-chart.h"
+
+#include "engine/base/hr-error.h"
+#include "engine/base/hr-units.h"
+#include "ui/draw/hr-text.h"
+#include "ui/memory/hr-buffer-map.h"
+#include "ui/memory/hr-labels.h"
+
+#include <math.h>
+
+#define LEGEND_ROW 20
+
+typedef enum
+{
+  STROKE_AREA,
+  STROKE_SOLID,
+  STROKE_DASHED,
+  STROKE_DOTTED,
+} Stroke;
+
+typedef struct
+{
+  cairo_t *cr;
+  const HrPalette *palette;
+  const HrTimeline *timeline;
+  const HrChartLayout *layout;
+  double legend_x, legend_y;
+  HrBox labels[4]; /* those on the plot so far, which later ones avoid */
+  guint n_labels;
+} Painter;
+
+static void
+stroke_path (cairo_t *cr, HrColor color, Stroke stroke, double width)
+{
+  static const double dashes[][2] = { [STROKE_DASHED] = { 6, 4 }, [STROKE_DOTTED] = { 2, 3 } };
+
+  hr_cairo_set_color (cr, color, 1);
+  cairo_set_line_width (cr, width);
+  cairo_set_dash (cr, dashes[stroke], stroke >= STROKE_DASHED ? 2 : 0, 0);
+  cairo_stroke (cr);
+  cairo_set_dash (cr, NULL, 0, 0);
+}
+
+static void
+draw_level (Painter *self, double y, HrColor color, Stroke stroke, double width)
+{
+  cairo_move_to (self->cr, self->layout->plot.left, floor (y) + 0.5);
+  cairo_line_to (self->cr, self->layout->plot.right, floor (y) + 0.5);
+  stroke_path (self->cr, color, stroke, width);
+}
+
+static void
+add_legend_item (Painter *self, const HrChartView *view, const char *text, HrColor color,
+                 Stroke stroke)
+{
+  HrTextStyle style = { 12, self->palette->dim_text, .yalign = 0.5, .max_width = 280 };
+  double width = 22 + hr_text_measure (self->cr, text, &style), y;
+
+  if (self->legend_x + width > view->width - 16)
+    {
+      self->legend_x = 16;
+      self->legend_y += LEGEND_ROW;
+    }
+  y = self->legend_y + LEGEND_ROW / 2.0;
+  if (stroke == STROKE_AREA)
+    {
+      hr_cairo_rounded_rectangle (self->cr, self->legend_x + 3, y - 5, 13, 10, 2);
+      hr_cairo_set_color (self->cr, color, 0.85);
+      cairo_fill (self->cr);
+    }
+  else
+    {
+      cairo_move_to (self->cr, self->legend_x, y);
+      cairo_rel_line_to (self->cr, 16, 0);
+      stroke_path (self->cr, color, stroke, 2);
+    }
+  hr_text_draw (self->cr, self->legend_x + 22, y, text, &style);
+  self->legend_x += width + 18;
+}
+
+/* Returns its height. */
+static double
+draw_legend (Painter *self, const HrChartView *view, const char *comparison_name)
+{
+  const HrTimeline *timeline = self->timeline;
+  const HrPalette *palette = self->palette;
+  HrSizeKind kind = hr_program_get_size_kind (timeline->program);
+  g_autofree char *size = hr_format_bytes (hr_program_get_floor_bytes (timeline->program));
+  g_autofree char *floor_text = g_strdup_printf (_("floor %s"), size);
+
+  self->legend_x = 16;
+  add_legend_item (self, view, _("no plan"), palette->baseline, STROKE_AREA);
+  if (timeline->snapshot->planned != NULL)
+    add_legend_item (self, view, _("with plan"), palette->planned, STROKE_AREA);
+  if (timeline->measured.count > 0)
+    add_legend_item (self, view, _("measured"), palette->measured, STROKE_SOLID);
+  if (timeline->comparison.count > 0)
+    add_legend_item (self, view, comparison_name, palette->comparison, STROKE_DASHED);
+  if (view->stack_weights)
+    add_legend_item (self, view, _("weights"), palette->weights, STROKE_AREA);
+  add_legend_item (self, view, floor_text, palette->text, STROKE_DOTTED);
+  if (kind != HR_SIZE_EXACT)
+    add_legend_item (self, view,
+                     kind == HR_SIZE_AT_MOST ? _("upper bound: sizes depend on the data")
+                                             : _("lower bound: some sizes are unknown"),
+                                                  palette->categories[1], STROKE_AREA);
+  return self->legend_y + LEGEND_ROW + 10;
+}
+
+static void
+draw_size_ticks (Painter *self)
+{
+  const HrChartLayout *layout = self->layout;
+  HrTextStyle style = { 11, self->palette->dim_text, .xalign = 1, .yalign = 0.5 };
+  double n_ticks = fmax (1.5, (layout->plot.bottom - layout->plot.top) / 24);
+  double gap = exp2 (ceil (log2 (fmax (1, layout->high / n_ticks))));
+  double factor =
+      layout->view.log_scale ? exp2 (ceil (log2 (layout->high / layout->low) / n_ticks)) : 1;
+
+  for (int i = 0;; i++)
+    {
+      double bytes = layout->view.log_scale ? layout->low * pow (factor, i) : gap * i;
+      double y = hr_chart_layout_get_y (layout, bytes);
+      g_autofree char *text = NULL;
+
+      if (bytes >= layout->high)
+        break;
+      text = bytes > 0 ? hr_format_bytes ((guint64) bytes) : g_strdup ("0");
+      draw_level (self, y, self->palette->grid, STROKE_SOLID, 1);
+      hr_text_draw (self->cr, layout->plot.left - 8, y - (i == 0 ? 3 : 0), text, &style);
+    }
+}
+
+static void
+draw_axis_ticks (Painter *self)
+{
+  const HrChartLayout *layout = self->layout;
+  HrTextStyle style = { 11, self->palette->dim_text, .xalign = 1 };
+  double start = hr_chart_layout_get_position (layout, layout->plot.left);
+  double least = hr_chart_layout_get_position (layout, layout->plot.left + 80) - start;
+  double power = pow (10, floor (log10 (least)));
+  double gap = power * (least > 5 * power   ? 10
+                        : least > 2 * power ? 5
+                                            : 2),
+         y = layout->lane.bottom + 2;
+
+  hr_text_draw (self->cr, layout->plot.left - 8, y,
+                self->timeline->by_time ? _("est. time") : _("step"), &style);
+  if (!self->timeline->by_time)
+    gap = fmax (gap, 1);
+  style.xalign = 0.5;
+  for (gint64 i = (gint64) ceil (start / gap - 1e-9);; i++)
+    {
+      double position = (double) i * gap, x = hr_chart_layout_get_x (layout, position);
+      g_autofree char *text = NULL;
+
+      if (x > layout->plot.right - 10)
+        break;
+      if (!self->timeline->by_time || i == 0)
+        text = g_strdup_printf ("%.0f", position);
+      else if (gap >= position / 100)
+        text = hr_label_seconds (position);
+      else
+        text = g_strdup_printf (_("%.7g ms"), position * 1e3);
+      if (i == 0 || x > layout->plot.left + 24)
+        hr_text_draw (self->cr, x + (i == 0 ? 3 : 0), y, text, &style);
+    }
+}
+
+/* A curve as the highest value at each pixel, so that no peak falls between two. */
+typedef struct
+{
+  double *bytes; /* negative where the curve is not */
+  int width;
+  double base;
+} Profile;
+
+static void
+profile_init (Profile *self, const HrChartLayout *layout, const HrSeries *series)
+{
+  self->width = (int) (layout->plot.right - layout->plot.left);
+  self->bytes = g_new (double, self->width + 1);
+  self->base = hr_chart_layout_get_base (layout, series);
+  for (int x = 0; x <= self->width; x++)
+    self->bytes[x] = -1;
+}
+
+static void
+profile_add (Profile *self, const HrChartLayout *layout, double left, double right, guint64 bytes)
+{
+  int first, end;
+
+  if (right < layout->plot.left || left > layout->plot.right)
+    return;
+  first = (int) CLAMP (round (left - layout->plot.left), 0, self->width - 1);
+  end = (int) CLAMP (round (right - layout->plot.left), first + 1, self->width);
+  for (int x = first; x < end; x++)
+    self->bytes[x] = fmax (self->bytes[x], (double) bytes);
+}
+
+/* Frees it too. */
+static void
+draw_profile (Painter *self, Profile *profile, HrColor color, Stroke stroke, double opacity)
+{
+  const HrChartLayout *layout = self->layout;
+  double base = floor (hr_chart_layout_get_y (layout, profile->base)) + 0.5,
+         left = layout->plot.left + 0.5;
+  g_autofree double *bytes = profile->bytes;
+  int x = 0;
+
+  while (x < profile->width && bytes[x] >= 0)
+    {
+      double y = floor (hr_chart_layout_get_y (layout, profile->base + bytes[x])) + 0.5;
+      int start = x;
+
+      while (x < profile->width && bytes[x] == bytes[start])
+        x++;
+      cairo_line_to (self->cr, left + start, y);
+      cairo_line_to (self->cr, left + x, y);
+    }
+  if (stroke == STROKE_AREA && x > 0)
+    {
+      cairo_path_t *outline = cairo_copy_path (self->cr);
+
+      cairo_line_to (self->cr, left + x, base);
+      cairo_line_to (self->cr, left, base);
+      hr_cairo_set_color (self->cr, color, opacity);
+      cairo_fill (self->cr);
+      cairo_append_path (self->cr, outline);
+      cairo_path_destroy (outline);
+    }
+  stroke_path (self->cr, color, stroke, stroke == STROKE_SOLID ? 2 : 1);
+}
+
+static void
+draw_series (Painter *self, const HrSeries *series, HrColor color, Stroke stroke)
+{
+  Profile profile;
+
+  profile_init (&profile, self->layout, series);
+  for (guint i = 0; i < series->count; i++)
+    profile_add (&profile, self->layout, hr_chart_layout_get_x (self->layout, series->edges[i]),
+                 hr_chart_layout_get_x (self->layout, series->edges[i + 1]), series->bytes[i]);
+  draw_profile (self, &profile, color, stroke, 0.22);
+}
+
+static void
+draw_shown (Painter *self)
+{
+  gboolean planned = self->timeline->snapshot->planned != NULL;
+  Profile profile;
+
+  profile_init (&profile, self->layout, &self->timeline->shown);
+  for (guint i = 0; i < self->layout->columns->len; i++)
+    {
+      const HrChartColumn *column = &g_array_index (self->layout->columns, HrChartColumn, i);
+
+      profile_add (&profile, self->layout, column->left, column->right,
+                   self->timeline->steps[column->step].live_bytes);
+    }
+  draw_profile (self, &profile, planned ? self->palette->planned : self->palette->baseline,
+                STROKE_AREA, planned ? 0.55 : 0.35);
+}
+
+static gboolean
+makes_inexact_size (const HrTimeline *timeline, guint step)
+{
+  const HrGraph *graph = timeline->snapshot->graph;
+  const HrNode *node = hr_graph_get_node (graph, timeline->steps[step].node);
+
+  for (guint i = 0; i < node->n_outputs; i++)
+    if (node->outputs[i] != HR_NONE &&
+        hr_graph_get_tensor (graph, node->outputs[i])->size_kind != HR_SIZE_EXACT)
+      return TRUE;
+  return FALSE;
+}
+
+/* Tints the plot behind the steps that pass @test. */
+static void
+mark_steps (Painter *self, gboolean (*test) (const HrTimeline *, guint), HrColor color)
+{
+  const HrChartLayout *layout = self->layout;
+  double covered = layout->plot.left;
+
+  for (guint i = 0; i < layout->columns->len; i++)
+    {
+      const HrChartColumn *column = &g_array_index (layout->columns, HrChartColumn, i);
+      double left = fmax (floor (column->left), covered),
+             right = fmin (floor (column->right) + 1, layout->plot.right);
+
+      if (right > left && test (self->timeline, column->step))
+        {
+          cairo_rectangle (self->cr, left, layout->plot.top, right - left,
+                           layout->plot.bottom - layout->plot.top);
+          covered = right;
+        }
+    }
+  hr_cairo_set_color (self->cr, color, 0.25);
+  cairo_fill (self->cr);
+}
+
+static gboolean
+is_free (const Painter *self, const HrBox *box)
+{
+  for (guint i = 0; i < self->n_labels; i++)
+    {
+      const HrBox *other = &self->labels[i];
+
+      if (box->left < other->right + 4 && other->left < box->right + 4 &&
+          box->top < other->bottom && other->top < box->bottom)
+        return FALSE;
+    }
+  return TRUE;
+}
+
+/* Puts a label as near to (@x, @y), its left middle, as earlier ones allow. */
+static void
+draw_label (Painter *self, double x, double y, const char *text, HrColor color, gboolean bold)
+{
+  const HrBox *plot = &self->layout->plot;
+  HrTextStyle style = { 12, color, bold, .yalign = 0.5,
+                        .max_width = (plot->right - plot->left) * 0.6 };
+  double width = hr_text_measure (self->cr, text, &style) + 10;
+
+  for (int attempt = 0; attempt < 80; attempt++)
+    {
+      double left = x + (attempt % 2 == 0 ? 8 * attempt : -8 * attempt);
+      HrBox box = { CLAMP (left, plot->left, plot->right - width), y - 9, 0, y + 9 };
+
+      box.right = box.left + width;
+      if (!is_free (self, &box))
+        continue;
+      self->labels[self->n_labels++] = box;
+      hr_cairo_rounded_rectangle (self->cr, box.left, box.top, width, 18, 5);
+      hr_cairo_set_color (self->cr, self->palette->background, 0.88);
+      cairo_fill (self->cr);
+      hr_text_draw (self->cr, box.left + 5, y, text, &style);
+      return;
+    }
+}
+
+static void
+draw_peak (Painter *self, const HrProgram *program, const HrSeries *series)
+{
+  const HrChartLayout *layout = self->layout;
+  gboolean planned = program == self->timeline->snapshot->planned;
+  guint n_steps, step = hr_program_get_peak_step (program);
+  const HrStep *steps = hr_program_get_steps (program, &n_steps);
+  HrColor color = planned ? self->palette->planned : self->palette->text;
+  g_autofree char *size = NULL, *op = NULL, *text = NULL;
+  double x, y, bytes;
+
+  if (step == HR_NONE)
+    return;
+  bytes = hr_chart_layout_get_base (layout, series) + (double) series->bytes[step];
+  x = hr_chart_layout_get_x (layout, (series->edges[step] + series->edges[step + 1]) / 2);
+  y = hr_chart_layout_get_y (layout, bytes);
+  if (x < layout->plot.left || x > layout->plot.right)
+    return;
+  size = hr_label_bytes (program, (guint64) bytes);
+  op = hr_label_node (hr_program_get_graph (program), steps[step].node);
+  text = planned ? g_strdup_printf (_("Peak %s"), size)
+                 : g_strdup_printf (_("Peak %s at %s"), size, op);
+  draw_label (self, x + 5, y - 12, text, color, TRUE);
+  cairo_move_to (self->cr, x, y - 2);
+  cairo_rel_line_to (self->cr, -4.5, -8);
+  cairo_rel_line_to (self->cr, 9, 0);
+  hr_cairo_set_color (self->cr, color, 1);
+  cairo_fill (self->cr);
+}
+
+static void
+draw_budget_label (Painter *self)
+{
+  const HrChartLayout *layout = self->layout;
+  double bytes =
+      hr_chart_layout_get_base (layout, &self->timeline->shown) + (double) layout->view.budget;
+  g_autofree char *size = hr_format_bytes ((guint64) bytes);
+  g_autofree char *text =
+      g_strdup_printf (bytes > layout->high ? _("budget %s ↑") : _("budget %s"), size);
+  double y = hr_chart_layout_get_budget_y (layout);
+
+  draw_label (self, layout->plot.right, y - 10 < layout->plot.top ? y : y - 10, text,
+              self->palette->danger, FALSE);
+}
+
+static void
+draw_lane (Painter *self)
+{
+  const HrChartLayout *layout = self->layout;
+  const HrBox *lane = &layout->lane;
+
+  hr_text_draw (self->cr, lane->left - 8, (lane->top + lane->bottom) / 2 - 1,
+                _("regions"),
+                   &(HrTextStyle){ 11, self->palette->dim_text, .xalign = 1, .yalign = 0.5 });
+  for (guint i = 0; i < layout->loops->len; i++)
+    {
+      const HrChartLoop *loop = &g_array_index (layout->loops, HrChartLoop, i);
+      double left = fmax (loop->left, lane->left), width = fmin (loop->right, lane->right) - left;
+      double inset = fmin (loop->depth * 3, 4.5);
+      gboolean first_kind =
+          self->timeline->snapshot->regions[self->timeline->loops[loop->loop].region].leader % 2 ==
+          0;
+
+      if (loop->depth > 0 && loop->round < 0)
+        continue;
+      if (loop->depth % 2 == 1)
+        hr_cairo_set_color (self->cr, self->palette->background, 0.75);
+      else
+        hr_cairo_set_color (self->cr, self->palette->planned, first_kind ? 0.9 : 0.6);
+      hr_cairo_rounded_rectangle (self->cr, left + inset / 2, lane->top + inset,
+                                  fmax (width - 1 - inset, 1), lane->bottom - lane->top - 2 * inset,
+                                  3);
+      cairo_fill (self->cr);
+    }
+}
+
+static void
+draw_curve (Painter *self)
+{
+  const HrTimeline *timeline = self->timeline;
+  const HrChartLayout *layout = self->layout;
+  const HrPalette *palette = self->palette;
+  double base = hr_chart_layout_get_base (layout, &timeline->shown),
+         base_y = hr_chart_layout_get_y (layout, base);
+
+  draw_size_ticks (self);
+  draw_axis_ticks (self);
+  if (hr_program_get_size_kind (timeline->program) != HR_SIZE_EXACT)
+    mark_steps (self, makes_inexact_size, palette->categories[1]);
+  cairo_rectangle (self->cr, layout->plot.left, base_y, layout->plot.right - layout->plot.left,
+                   layout->plot.bottom - base_y);
+  hr_cairo_set_color (self->cr, palette->weights, 0.6);
+  cairo_fill (self->cr);
+  draw_series (self, &timeline->baseline, palette->baseline, STROKE_AREA);
+  draw_shown (self);
+  draw_series (self, &timeline->comparison, palette->comparison, STROKE_DASHED);
+  draw_series (self, &timeline->measured, palette->measured, STROKE_SOLID);
+  draw_level (self,
+              hr_chart_layout_get_y (
+                  layout, base + (double) hr_program_get_floor_bytes (timeline->program)),
+              palette->text, STROKE_DOTTED, 1);
+  if (layout->view.budget > 0)
+    {
+      draw_level (self, hr_chart_layout_get_budget_y (layout), palette->danger, STROKE_DASHED, 1.5);
+      draw_budget_label (self);
+    }
+  if (timeline->baseline.count > 0)
+    draw_peak (self, timeline->snapshot->baseline, &timeline->baseline);
+  draw_peak (self, timeline->program, &timeline->shown);
+  draw_lane (self);
+}
+
+HrChartLayout *
+hr_chart_draw (cairo_t *cr, const HrTimeline *timeline, const HrChartView *view,
+               const char *comparison_name, const HrPalette *palette)
+{
+  Painter painter = { cr, palette, timeline };
+  HrChartView measured = *view;
+  HrChartLayout *layout;
+
+  cairo_save (cr);
+  cairo_new_path (cr);
+  if (view->show_curve)
+    measured.legend_height = draw_legend (&painter, view, comparison_name);
+  painter.layout = layout = hr_chart_layout_new (timeline, &measured);
+  if (view->show_curve)
+    draw_curve (&painter);
+  if (view->show_buffers)
+    hr_buffer_map_draw (cr, layout, palette);
+  cairo_restore (cr);
+  return layout;
+}
+
+static void
+draw_picture (cairo_t *cr, HrSnapshot *snapshot, const HrPalette *palette, HrChartView view)
+{
+  g_autoptr (HrTimeline) timeline = hr_timeline_new (snapshot, NULL, NULL, FALSE);
+
+  view.end = 1;
+  view.budget = snapshot->plan->budget;
+  hr_chart_layout_free (hr_chart_draw (cr, timeline, &view, NULL, palette));
+}
+
+void
+hr_chart_draw_curve_picture (cairo_t *cr, HrSnapshot *snapshot, const HrPalette *palette,
+                             double width, double height)
+{
+  draw_picture (cr, snapshot, palette, (HrChartView){ width, height, .show_curve = TRUE });
+}
+
+void
+hr_chart_draw_buffers_picture (cairo_t *cr, HrSnapshot *snapshot, const HrPalette *palette,
+                               double width, double height)
+{
+  draw_picture (cr, snapshot, palette, (HrChartView){ width, height, .show_buffers = TRUE });
+}

@@ -1,0 +1,39 @@
+/* The curves of a snapshot on one horizontal axis, which counts the shown program's steps or
+ * estimated seconds. */
+#pragma once
+
+#include "engine/run/hr-run.h"
+#include "ui/document/hr-snapshot.h"
+
+/* A staircase: value i lasts from edge i to edge i + 1. */
+typedef struct
+{
+  guint count; /* 0 if there is no such curve */
+  double *edges;
+  guint64 *bytes;
+  guint64 weight_bytes;
+} HrSeries;
+
+typedef struct
+{
+  HrSnapshot *snapshot;
+  HrProgram *program; /* the shown one, borrowed from the snapshot with its steps and loops */
+  const HrStep *steps;
+  const HrProgramLoop *loops;
+  guint n_loops;
+  gboolean by_time;
+  double length; /* of the axis; above 0 */
+  HrSeries shown;
+  HrSeries baseline; /* empty if it is the shown one */
+  HrSeries comparison, measured;
+  GArray **loop_buffers; /* guint: each loop's own buffers, and last those of no loop */
+} HrTimeline;
+
+/* @comparison and @measured, which is a run of the shown program, may be NULL. */
+HrTimeline *hr_timeline_new (HrSnapshot *snapshot, HrProgram *comparison,
+                             const HrRunResult *measured, gboolean by_time);
+void hr_timeline_free (HrTimeline *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrTimeline, hr_timeline_free)
+
+/* The value whose stretch holds @position, or HR_NONE. */
+guint hr_series_find (const HrSeries *self, double position);
