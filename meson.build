@@ -7,7 +7,12 @@ project('headroom', 'c',
 
 cc = meson.get_compiler('c')
 
+app_id = 'org.headroom.Headroom'
+examples_dir = get_option('prefix') / get_option('datadir') / 'headroom' / 'examples'
+
 config = configuration_data()
+config.set_quoted('HR_APP_ID', app_id)
+config.set_quoted('HR_EXAMPLES_DIR', examples_dir)
 config.set_quoted('GETTEXT_PACKAGE', 'headroom')
 config.set_quoted('HR_VERSION', meson.project_version())
 config.set_quoted('HR_LOCALEDIR', get_option('prefix') / get_option('localedir'))
@@ -32,6 +37,7 @@ add_project_arguments(
 root_include = include_directories('.')
 
 subdir('engine')
+subdir('po')
 subdir('data')
 subdir('ui')
 subdir('app')

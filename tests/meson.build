@@ -1,6 +1,13 @@
 test_env = environment({
   'G_TEST_SRCDIR': meson.current_source_dir(),
   'G_TEST_BUILDDIR': meson.current_build_dir(),
+  'HEADROOM_BUILD': meson.project_build_root(),
+  'G_SLICE': 'always-malloc',
+  'ASAN_OPTIONS': 'allocator_may_return_null=1',
+  'LSAN_OPTIONS': 'print_suppressions=0:suppressions=' + meson.current_source_dir() / 'leaks.supp',
+  'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
+  # Tests run side by side, so idle threads must not spin.
+  'OMP_WAIT_POLICY': 'passive',
   'G_DEBUG': 'fatal-warnings',
   'LC_ALL': 'C.UTF-8',
   # Keeps a person's calibration and settings out of the tests.
@@ -8,6 +15,7 @@ test_env = environment({
 })
 
 subdir('support')
+subdir('oracle')
 
 # Each is engine/FOLDER/test-NAME.c, written FOLDER/NAME.
 engine_tests = []

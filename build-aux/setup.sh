@@ -1,0 +1,92 @@
+# Set-up shared by build-aux/run, build-aux/test, build-aux/fuzz and .ci/run, which source it.
+# shellcheck shell=bash
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+venv=$root/_venv
+torch_version=2.10.0
+
+say() {
+  printf '%s\n' "$*" >&2
+}
+
+as_root() {
+  if [ "$(id -u)" -eq 0 ]; then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    say "This needs root, and sudo is not installed. As root, run: $*"
+    return 1
+  fi
+}
+
+# install_packages GROUP...: installs what is missing of those groups of packages.txt.
+install_packages() {
+  local group names name missing=()
+
+  while read -r group names; do
+    [[ -n $group && " $* " == *" $group "* ]] || continue
+    for name in $names; do
+      [ "$(dpkg-query -W -f='${db:Status-Status}\n' "$name" 2>/dev/null | sort -u)" = installed ] ||
+        missing+=("$name")
+    done
+  done <"$root/build-aux/packages.txt"
+
+  [ ${#missing[@]} -gt 0 ] || return 0
+  if ! command -v apt-get >/dev/null; then
+    say "This system has no apt-get. If the build fails, install its equivalents of: ${missing[*]}"
+    return 0
+  fi
+  say "Installing with apt-get: ${missing[*]}"
+  as_root apt-get update -qq || say "Could not update the package lists; trying the old ones."
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# conda-forge's PyTorch is a download of 180 MB. PyPI's brings CUDA, and takes 6 GB.
+make_python() {
+  if command -v micromamba >/dev/null; then
+    say "Installing Python and PyTorch $torch_version for the CPU into _venv, with micromamba"
+    micromamba create -q -y -p "$venv" -c conda-forge python=3.11 pip \
+      "pytorch-cpu=$torch_version" 'libblas=*=*openblas' >&2 && return
+    rm -rf "$venv"
+  fi
+  python3 -m venv "$venv"
+}
+
+install_torch() {
+  [ "${HEADROOM_TORCH:-yes}" != no ] || return 0
+  "$venv/bin/python" -c 'import importlib.util as u; exit(not u.find_spec("torch"))' && return
+  say "Installing PyTorch into _venv with pip, about 6 GB. HEADROOM_TORCH=no does without it."
+  "$venv/bin/python" -m pip install -q --no-compile "torch==$torch_version" >&2 ||
+    say "PyTorch could not be installed, so the tests that need it are skipped."
+}
+
+# Makes _venv, unless HEADROOM_PYTHON names a Python that has the packages already.
+install_python() {
+  local requirements=$root/build-aux/requirements.txt
+
+  [ -z "${HEADROOM_PYTHON:-}" ] || return 0
+  if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
+    rm -rf "$venv"
+    make_python
+  fi
+  if ! cmp -s "$requirements" "$venv/requirements.txt"; then
+    say "Installing into _venv with pip: $(grep -v '^#' "$requirements" | xargs)"
+    "$venv/bin/python" -m pip install -q --root-user-action=ignore -r "$requirements" >&2
+    cp "$requirements" "$venv/requirements.txt"
+  fi
+  install_torch
+}
+
+# configure FOLDER OPTION...: sets up a build folder, or changes its options if they differ.
+configure() {
+  local folder=$1
+  shift
+
+  if [ ! -f "$folder/build.ninja" ]; then
+    meson setup "$folder" "$root" "$@" >&2
+  elif ! python3 "$root/build-aux/has_options.py" "$folder" "$@"; then
+    meson setup --reconfigure "$folder" "$root" "$@" >&2
+  fi
+}

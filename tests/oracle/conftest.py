@@ -1,0 +1,103 @@
+"""Fixtures for the tests that run headroom-cli, and TAP output for meson."""
+
+import json
+import os
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("HEADROOM_BUILD", ROOT / "_build")).resolve()
+SHARED = Path(os.environ.get("HEADROOM_SHARED", ROOT.parent / "shared"))
+
+
+class Cli:
+    """Runs headroom-cli, with this Python first on its PATH."""
+
+    path = BUILD / "app" / "headroom-cli"
+
+    def __call__(self, *arguments, status=0, env=None, **options):
+        """The finished process. Its exit status is checked, unless status is None."""
+        search = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        result = subprocess.run(
+            [self.path, *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            env={**os.environ, "PATH": search, **(env or {})},
+            **{"timeout": 300, **options},
+        )
+        assert status is None or result.returncode == status, result.stderr
+        return result
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+
+@pytest.fixture(scope="session")
+def cli():
+    return Cli()
+
+
+@pytest.fixture(scope="session")
+def example():
+    return BUILD / "data" / "examples" / "small-transformer.onnx"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "models").is_dir():
+        pytest.skip("The sample folder ../shared is absent")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def node_cases(shared, tmp_path_factory):
+    """The folders of ONNX's operator tests, by name."""
+    folder = tmp_path_factory.mktemp("node-cases")
+    with tarfile.open(shared / "onnx-node-cases.tar.gz") as archive:
+        archive.extractall(folder)
+    return {model.parent.name: model.parent for model in sorted(folder.rglob("model.onnx"))}
+
+
+@pytest.fixture(scope="session")
+def torch():
+    return pytest.importorskip("torch", reason="PyTorch is not installed")
+
+
+class TapReporter:
+    def __init__(self):
+        self.count = 0
+
+    def report(self, report):
+        self.count += 1
+        name = report.nodeid.replace("#", "")
+        if report.skipped:
+            reason = getattr(report, "wasxfail", None) or report.longrepr[-1]
+            print(f"ok {self.count} {name} # SKIP {reason}", flush=True)
+        else:
+            print(f"{'not ' * report.failed}ok {self.count} {name}", flush=True)
+        if report.failed:
+            print(report.longreprtext, file=sys.stderr, flush=True)
+
+    def pytest_collectreport(self, report):
+        if not report.passed:
+            self.report(report)
+
+    def pytest_runtest_logreport(self, report):
+        if report.when == "call" or not report.passed:
+            self.report(report)
+
+    def pytest_sessionfinish(self):
+        print(f"1..{self.count}", flush=True)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--tap", action="store_true", help="print the results as TAP")
+
+
+def pytest_configure(config):
+    if config.getoption("tap"):
+        config.pluginmanager.register(TapReporter())
