@@ -1,2 +1,5 @@
 engine_tests += [
+  'base/file',
+  'base/scalar',
+  'base/units',
 ]

@@ -1,3 +1,4 @@
 engine_tests += [
   'onnx/reader',
+  'onnx/stored',
 ]
