@@ -9,4 +9,5 @@ engine_sources += files(
   'hr-shape.c',
   'hr-units.c',
   'hr-view.c',
+  'hr-json.c',
 )

@@ -1,9 +1,11 @@
 /* The plan as a JSON file. docs/plan-format.md describes it, and hr_export_plan() saves one. */
 #pragma once
 
+#include "engine/base/hr-json.h"
 #include "engine/graph/hr-model.h"
 #include "engine/plan/hr-plan.h"
 
+#define HR_PLAN_FORMAT "headroom-plan"
 #define HR_PLAN_VERSION 1
 #define HR_PLAN_SUFFIX ".plan.json"
 
@@ -36,6 +38,9 @@ typedef struct
   char *axis_name;
   gint64 extent;
 } HrRegionLabel;
+
+/* An entry of the file's list of regions. @label may be NULL. */
+json_t *hr_region_to_json (const HrRegion *region, const HrRegionLabel *label);
 
 /* The text of a file that will lie in @folder. With a NULL @model it names none, and applies to
  * any. @labels is NULL, or has one for each region. */

@@ -1,3 +1,6 @@
 engine_sources += files(
   'hr-plan.c',
+  'hr-fingerprint.c',
+  'hr-plan-read.c',
+  'hr-plan-write.c',
 )
