@@ -37,8 +37,14 @@ typedef struct
   guint64 arena_bytes;         /* predicted; in ONNX Runtime, what the engine would need */
   guint64 measured_peak_bytes; /* without weights */
   char *measured_by;           /* for people: "the process's resident set" */
+  guint64 host_kernels;        /* that ran on the CPU, since the device lacks them, */
+  guint64 transfer_bytes;      /* and what was copied to and fro for them */
   GArray *steps;               /* HrStepSample; empty unless wanted */
 } HrRunResult;
+
+/* The graph that a run has: at the sizes of its input files, if there are any. */
+HrGraph *hr_bind_for_run (HrModel *model, const HrPlan *plan, const HrRunOptions *options,
+                          GError **error);
 
 /* @plan may be NULL. @model must have been read from a file. Fails with HR_ERROR_NO_MEMORY, before
  * allocating, if the run is too large for the free memory, and with HR_ERROR_MISSING_WEIGHTS if it

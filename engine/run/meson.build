@@ -1,2 +1,14 @@
 engine_sources += files(
+  'hr-child.c',
+  'hr-compare.c',
+  'hr-confirm.c',
+  'hr-inputs.c',
+  'hr-measure-onnxruntime.c',
+  'hr-measure.c',
+  'hr-meter.c',
+  'hr-onnxruntime.c',
+  'hr-run.c',
+  'hr-stage.c',
+  'hr-stand-ins.c',
 )
+engine_deps += [dependency('gio-unix-2.0'), dependency('dl')]

@@ -1,0 +1,203 @@
+/* The child's side of a run. */
+#include "engine/base/hr-error.h"
+#include "engine/onnx/hr-onnx.h"
+#include "engine/passes/hr-bind.h"
+#include "engine/plan/hr-plan-file.h"
+#include "engine/run/hr-job-protocol.h"
+#include "engine/run/hr-job.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#define OUTPUT_ALIGNMENT 64
+#define PROGRESS_INTERVAL_US 50000
+
+static void
+send_message (GVariant *floating)
+{
+  g_autoptr (GVariant) message = g_variant_ref_sink (floating);
+  g_autofree char *line = g_variant_print (message, TRUE);
+
+  dprintf (HR_CHILD_MESSAGES_FD, "%s\n", line);
+}
+
+static void
+send_progress (double fraction, const char *message, gpointer user_data)
+{
+  gint64 *last_time = user_data, now = g_get_monotonic_time ();
+
+  if (now - *last_time < PROGRESS_INTERVAL_US)
+    return;
+  *last_time = now;
+  send_message (g_variant_new (HR_MESSAGE_PROGRESS, fraction, message != NULL ? message : ""));
+}
+
+static void
+send_result (HrWork *work)
+{
+  const HrRunResult *result = work->result;
+  GVariantBuilder steps;
+
+  g_variant_builder_init (&steps, G_VARIANT_TYPE ("a(utd)"));
+  for (guint i = 0; i < result->steps->len; i++)
+    {
+      const HrStepSample *sample = &g_array_index (result->steps, HrStepSample, i);
+
+      g_variant_builder_add (&steps, "(utd)", sample->step, sample->bytes, sample->seconds);
+    }
+  send_message (g_variant_new (HR_MESSAGE_RESULT, result->device, result->seconds, result->ops_run,
+                               result->arena_bytes, result->measured_peak_bytes,
+                               result->measured_by, result->host_kernels, result->transfer_bytes,
+                               &steps, &work->kept));
+}
+
+gboolean
+hr_work_deliver (HrWork *self, guint index, const HrArray *array, GError **error)
+{
+  const char *folder = self->job->options.save_folder;
+  guint64 offset = (self->kept_bytes + OUTPUT_ALIGNMENT - 1) / OUTPUT_ALIGNMENT * OUTPUT_ALIGNMENT;
+
+  if (folder != NULL && !hr_outputs_save (folder, index, array, error))
+    return FALSE;
+  if (!self->job->keeps_outputs)
+    return TRUE;
+  for (gsize done = 0; done < array->size;)
+    {
+      gssize written = pwrite (HR_CHILD_OUTPUTS_FD, (const char *) array->data + done,
+                               array->size - done, (off_t) (offset + done));
+
+      if (written < 0 && errno != EINTR)
+        return hr_fail (error, HR_ERROR_NO_MEMORY,
+                        _("Cannot keep the outputs to compare them: %s"), g_strerror (errno));
+      done += MAX (written, 0);
+    }
+  g_variant_builder_add (&self->kept, "(u@axt)", array->dtype,
+                         g_variant_new_fixed_array (G_VARIANT_TYPE_INT64, array->shape.dims,
+                                                    array->shape.rank, sizeof (gint64)),
+                         array->size > 0 ? offset : 0);
+  self->kept_bytes = offset + array->size;
+  return TRUE;
+}
+
+static gboolean
+do_job (const HrJob *job, GError **error)
+{
+  gint64 last_report = 0;
+  HrProgress progress = { NULL, send_progress, &last_report };
+  g_autoptr (GHashTable) given = NULL;
+  g_autoptr (HrGraph) graph = NULL;
+  g_autoptr (HrStandIns) stand_ins = NULL;
+  g_autoptr (HrRunResult) result = g_new0 (HrRunResult, 1);
+  HrWork work;
+  gboolean done;
+
+  result->steps = g_array_new (FALSE, FALSE, sizeof (HrStepSample));
+  if (job->options.inputs_folder != NULL &&
+      (given = hr_inputs_read (job->model, job->options.inputs_folder, error)) == NULL)
+    return FALSE;
+  if (job->options.save_folder != NULL &&
+      !hr_outputs_prepare_folder (job->options.save_folder, error))
+    return FALSE;
+  graph = hr_bind (job->model, job->plan, given, error);
+  if (graph == NULL)
+    return FALSE;
+  stand_ins = hr_stand_ins_new (graph);
+  work = (HrWork){ job, &progress, given, graph, stand_ins, result };
+  g_variant_builder_init (&work.kept, G_VARIANT_TYPE ("a(uaxt)"));
+  done = job->onnxruntime != NULL ? hr_work_run_in_onnxruntime (&work, error)
+                                  : hr_work_run_in_engine (&work, error);
+  if (done)
+    send_result (&work);
+  g_variant_builder_clear (&work.kept);
+  return done;
+}
+
+static GVariant *
+read_request (void)
+{
+  GByteArray *received = g_byte_array_new ();
+  g_autoptr (GBytes) bytes = NULL;
+  guint8 block[4096];
+
+  for (gsize size; (size = fread (block, 1, sizeof block, stdin)) > 0;)
+    g_byte_array_append (received, block, (guint) size);
+  bytes = g_byte_array_free_to_bytes (received);
+  return g_variant_ref_sink (g_variant_new_from_bytes (G_VARIANT_TYPE (HR_JOB_TYPE), bytes, FALSE));
+}
+
+static const char *
+null_if_empty (const char *text)
+{
+  return text[0] != '\0' ? text : NULL;
+}
+
+static gboolean
+serve (GError **error)
+{
+  g_autoptr (GVariant) request = read_request (), program = NULL;
+  g_autoptr (GBytes) plan_bytes = NULL;
+  g_autoptr (HrPlanFile) plan_file = NULL;
+  g_autoptr (HrModel) model = NULL;
+  const char *path, *plan_text, *inputs, *save, *library;
+  HrJob job = { 0 };
+  gint32 parent;
+
+  g_variant_get (request, HR_JOB_LENT_FORMAT, &parent, &path, &plan_text, &inputs, &save, &library,
+                 &job.onnx_path, &job.options.random_weights, &job.options.repeat,
+                 &job.options.want_steps, &job.keeps_outputs, &program);
+  /* The parent may have died before the signal for that was asked for. */
+  if (parent != getppid () || g_variant_get_size (program) != sizeof job.options.program)
+    _exit (1);
+  g_variant_store (program, &job.options.program);
+  plan_bytes = g_bytes_new (plan_text, strlen (plan_text));
+  if ((model = hr_onnx_read (path, error)) == NULL ||
+      (plan_file = hr_plan_file_read_bytes (plan_bytes, "/", error)) == NULL)
+    return FALSE;
+  if (!hr_plan_file_check_model (plan_file, model, NULL))
+    return hr_fail (error, HR_ERROR_INVALID, _("“%s” has changed since it was opened"), path);
+  job.model = model;
+  job.plan = hr_plan_file_get_plan (plan_file);
+  job.options.inputs_folder = null_if_empty (inputs);
+  job.options.save_folder = null_if_empty (save);
+  job.onnxruntime = null_if_empty (library);
+  return do_job (&job, error);
+}
+
+/* If memory runs out, the kernel should end this process and not the person's others. */
+static void
+volunteer_to_be_killed (void)
+{
+  FILE *file = fopen ("/proc/self/oom_score_adj", "we");
+
+  if (file == NULL)
+    return;
+  fputs ("1000", file);
+  fclose (file);
+}
+
+void
+hr_run_serve_if_child (int argc, char **argv)
+{
+  GError *error = NULL;
+
+  if (argc != 2 || !g_str_equal (argv[1], HR_CHILD_ARGUMENT))
+    return;
+  prctl (PR_SET_PDEATHSIG, SIGKILL);
+  signal (SIGINT, SIG_IGN); /* Ctrl-C is the parent's to answer */
+  volunteer_to_be_killed ();
+  setlocale (LC_ALL, "");
+  bindtextdomain (GETTEXT_PACKAGE, HR_LOCALEDIR);
+  bind_textdomain_codeset (GETTEXT_PACKAGE, "UTF-8");
+  if (!serve (&error))
+    {
+      g_autofree char *text = g_utf8_make_valid (error->message, -1);
+
+      send_message (
+          g_variant_new (HR_MESSAGE_ERROR, g_quark_to_string (error->domain), error->code, text));
+      g_error_free (error);
+    }
+  exit (0);
+}

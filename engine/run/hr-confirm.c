@@ -1,0 +1,301 @@
+#include "engine/base/hr-error.h"
+#include "engine/base/hr-units.h"
+#include "engine/passes/hr-bind.h"
+#include "engine/run/hr-compare.h"
+#include "engine/run/hr-job.h"
+#include "engine/run/hr-stage.h"
+#include "engine/search/hr-regions.h"
+
+#include <math.h>
+
+void
+hr_confirmation_free (HrConfirmation *self)
+{
+  g_clear_pointer (&self->baseline, hr_run_result_free);
+  g_clear_pointer (&self->planned, hr_run_result_free);
+  g_free (self->summary);
+  g_free (self);
+}
+
+static char *
+describe_difference (const HrComparison *comparison, const char *name)
+{
+  switch (comparison->agreement)
+    {
+    case HR_DIFFER_IN_SHAPE:
+      return g_strdup_printf (_("The output “%s” has another shape or type with the plan."), name);
+    case HR_DIFFER_BY_NAN:
+      return g_strdup_printf (
+          _("The output “%s” has a NaN or an infinity in only one of the runs."), name);
+    case HR_DIFFER_IN_VALUE:
+      return g_strdup_printf (_("The output “%s” differs by %.2g, and only %.2g is allowed."),
+                                 name, comparison->max_abs_error, comparison->allowed_error);
+    default:
+      return comparison->is_vacuous
+          ? g_strdup_printf (_("The output “%s” is all NaN even without the plan, so there is nothing to compare."),
+                                name)
+          : NULL;
+    }
+}
+
+/* Returns a sentence on the first output that disagrees, or NULL. */
+static char *
+compare_outputs (HrConfirmation *self, const HrGraph *graph, GPtrArray *expected, GPtrArray *actual)
+{
+  guint count;
+  const guint *outputs = hr_graph_get_outputs (graph, &count);
+  char *difference = NULL;
+
+  g_assert (expected->len == count && actual->len == count);
+  for (guint i = 0; i < count; i++)
+    {
+      HrComparison comparison = hr_compare (expected->pdata[i], actual->pdata[i]);
+
+      if (i == 0 || comparison.max_abs_error > self->max_abs_error)
+        {
+          self->max_abs_error = comparison.max_abs_error;
+          self->max_magnitude = comparison.max_magnitude;
+        }
+      if (difference == NULL)
+        difference =
+            describe_difference (&comparison, hr_graph_get_tensor (graph, outputs[i])->name);
+    }
+  self->outputs_agree = difference == NULL;
+  return difference;
+}
+
+static char *
+describe_memory (const HrConfirmation *self, gboolean plan_saves)
+{
+  g_autofree char *before = hr_format_bytes (self->baseline->measured_peak_bytes),
+                  *after = hr_format_bytes (self->planned->measured_peak_bytes);
+
+  if (self->memory_fell)
+    return g_strdup_printf (_("The outputs agree, and measured memory fell from %s to %s."),
+                               before, after);
+  if (!plan_saves)
+    return g_strdup (_("The outputs agree, but the plan saves no memory at these sizes."));
+  return g_strdup_printf (_("The outputs agree, but measured memory did not fall: %s without the plan, and %s with it."),
+      before, after);
+}
+
+/* @baseline_failed says which of the two an error came from. */
+static HrConfirmation *
+confirm_pair (const HrGraph *graph, const HrJob *baseline, const HrJob *planned,
+              gboolean *baseline_failed, const HrProgress *progress, GError **error)
+{
+  g_autoptr (HrConfirmation) self = g_new0 (HrConfirmation, 1);
+  g_autoptr (GPtrArray) expected = NULL, actual = NULL;
+  gboolean plan_saves;
+  HrStage stage;
+
+  self->baseline = hr_job_spawn (
+      baseline, &expected,
+      hr_stage_begin (&stage, progress, 0, 0.5, _("Running without the plan")), error);
+  *baseline_failed = self->baseline == NULL;
+  if (self->baseline == NULL)
+    return NULL;
+  self->planned =
+      hr_job_spawn (planned, &actual,
+                    hr_stage_begin (&stage, progress, 0.5, 1, _("Running with the plan")), error);
+  if (self->planned == NULL)
+    return NULL;
+  /* Two runs of one program differ by a few pages, which is no saving. */
+  plan_saves = self->planned->arena_bytes < self->baseline->arena_bytes;
+  self->baseline_arena_bytes = self->baseline->arena_bytes;
+  self->memory_fell =
+      plan_saves && self->planned->measured_peak_bytes < self->baseline->measured_peak_bytes;
+  self->summary = compare_outputs (self, graph, expected, actual);
+  if (self->summary == NULL)
+    self->summary = describe_memory (self, plan_saves);
+  self->confirmed = self->outputs_agree && self->memory_fell;
+  return g_steal_pointer (&self);
+}
+
+HrConfirmation *
+hr_jobs_confirm (const HrJob *baseline, const HrJob *planned, const HrProgress *progress,
+                 GError **error)
+{
+  g_autoptr (HrGraph) graph =
+      hr_bind_for_run (planned->model, planned->plan, &planned->options, error);
+  gboolean baseline_failed;
+
+  return graph != NULL ? confirm_pair (graph, baseline, planned, &baseline_failed, progress, error)
+                       : NULL;
+}
+
+/* Shrinks each chunk as its axis shrank, so that the loops still have several. */
+static void
+scale_regions (HrPlan *plan, HrGraph *from, HrGraph *to)
+{
+  for (guint i = 0; i < plan->regions->len; i++)
+    {
+      HrRegion *region = hr_plan_get_region (plan, i);
+      gint64 before = 0, after = 0;
+
+      g_free (hr_region_dup_axis_name (from, region, &before));
+      g_free (hr_region_dup_axis_name (to, region, &after));
+      if (after < before)
+        region->size = MAX ((gint64) ((double) region->size * (double) after / (double) before), 1);
+    }
+}
+
+/* Halves the largest dimension that the model lets be halved, and changes @plan to suit. NULL if
+ * there is none. */
+static HrGraph *
+halve (HrGraph *graph, HrPlan *plan)
+{
+  guint count;
+  const HrDim *dims = hr_graph_get_dims (graph, &count);
+  HrGraph *smaller = NULL;
+  guint chosen = 0;
+
+  for (guint i = 0; i < count; i++)
+    hr_plan_set_dim (plan, dims[i].name, dims[i].size);
+  for (guint i = 0; i < count; i++)
+    if (dims[i].size > 1 && (smaller == NULL || dims[i].size > dims[chosen].size))
+      {
+        HrGraph *candidate;
+
+        hr_plan_set_dim (plan, dims[i].name, dims[i].size / 2);
+        candidate = hr_bind (hr_graph_get_model (graph), plan, NULL, NULL);
+        hr_plan_set_dim (plan, dims[i].name, dims[i].size);
+        if (candidate == NULL)
+          continue;
+        g_clear_pointer (&smaller, hr_graph_unref);
+        smaller = candidate;
+        chosen = i;
+      }
+  if (smaller != NULL)
+    {
+      hr_plan_set_dim (plan, dims[chosen].name, dims[chosen].size / 2);
+      scale_regions (plan, graph, smaller);
+    }
+  return smaller;
+}
+
+static char *
+describe_sizes (const HrGraph *graph)
+{
+  guint count;
+  const HrDim *dims = hr_graph_get_dims (graph, &count);
+  GString *text = g_string_new (NULL);
+
+  for (guint i = 0; i < count; i++)
+    g_string_append_printf (text, "%s%s=%" G_GINT64_FORMAT, i > 0 ? ", " : "", dims[i].name,
+                            dims[i].size);
+  return g_string_free (text, FALSE);
+}
+
+/* A pair of jobs for one plan. Both keep their outputs, and only the planned one saves them. */
+static HrConfirmation *
+confirm_plan (HrGraph *graph, const HrPlan *plan, const HrRunOptions *options,
+              gboolean *baseline_too_large, const HrProgress *progress, GError **error)
+{
+  g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (plan);
+  HrJob baseline = { hr_graph_get_model (graph), sizes, *options, TRUE }, planned = baseline;
+  GError *problem = NULL;
+  HrConfirmation *confirmation;
+
+  baseline.options.save_folder = NULL;
+  planned.plan = plan;
+  confirmation = confirm_pair (graph, &baseline, &planned, baseline_too_large, progress, &problem);
+  *baseline_too_large =
+      *baseline_too_large && g_error_matches (problem, HR_ERROR, HR_ERROR_NO_MEMORY);
+  if (*baseline_too_large)
+    g_error_free (problem);
+  else if (problem != NULL)
+    g_propagate_error (error, problem);
+  return confirmation;
+}
+
+/* Compares the results at the largest of ever smaller sizes where both runs fit. Returns a sentence
+ * that says how that went. */
+static char *
+compare_when_smaller (HrConfirmation *self, HrGraph *full, const HrPlan *full_plan,
+                      const HrRunOptions *full_options, const HrProgress *progress, GError **error)
+{
+  HrRunOptions options = { .random_weights = full_options->random_weights,
+                           .program = full_options->program };
+  g_autoptr (HrPlan) plan = hr_plan_dup (full_plan);
+  g_autoptr (HrGraph) graph = hr_graph_ref (full);
+  g_autoptr (HrConfirmation) smaller = NULL;
+  g_autofree char *sizes = NULL;
+
+  for (gboolean too_large = TRUE; too_large;)
+    {
+      HrGraph *next = halve (graph, plan);
+
+      if (next == NULL)
+        {
+          self->max_abs_error = NAN;
+          return g_strdup (_("The results could not be compared, since the model has no smaller size where both fit."));
+        }
+      hr_graph_unref (graph);
+      graph = next;
+      smaller = confirm_plan (graph, plan, &options, &too_large, progress, error);
+    }
+  if (smaller == NULL)
+    return NULL;
+  sizes = describe_sizes (graph);
+  self->outputs_agree = smaller->outputs_agree;
+  self->max_abs_error = smaller->max_abs_error;
+  self->max_magnitude = smaller->max_magnitude;
+  if (self->outputs_agree)
+    return g_strdup_printf (_("The outputs agree at %s, where both fit."), sizes);
+  /* Translators: the second %s is a whole sentence. */
+  return g_strdup_printf (_("The results were compared at %s, where both fit. %s"), sizes,
+                             smaller->summary);
+}
+
+static HrConfirmation *
+confirm_without_baseline (HrGraph *graph, const HrPlan *plan, const HrRunOptions *options,
+                          const HrProgress *progress, GError **error)
+{
+  g_autoptr (HrConfirmation) self = g_new0 (HrConfirmation, 1);
+  g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (plan);
+  g_autoptr (HrProgram) baseline = hr_program_new (graph, sizes, &options->program, error);
+  g_autofree char *comparison = NULL, *needed = NULL, *measured = NULL;
+  HrStage stage;
+
+  if (baseline == NULL)
+    return NULL;
+  self->planned =
+      hr_run (hr_graph_get_model (graph), plan, options,
+              hr_stage_begin (&stage, progress, 0, 0.5, _("Running with the plan")), error);
+  if (self->planned == NULL)
+    return NULL;
+  comparison = compare_when_smaller (
+      self, graph, plan, options,
+      hr_stage_begin (&stage, progress, 0.5, 1, _("Comparing the results at a smaller size")),
+                      error);
+  if (comparison == NULL)
+    return NULL;
+  self->baseline_arena_bytes = hr_program_get_arena_bytes (baseline);
+  self->memory_fell = self->planned->measured_peak_bytes < self->baseline_arena_bytes;
+  self->confirmed = self->outputs_agree && self->memory_fell;
+  needed = hr_format_bytes (self->baseline_arena_bytes);
+  measured = hr_format_bytes (self->planned->measured_peak_bytes);
+  /* Translators: the last %s is a whole sentence. */
+  self->summary = g_strdup_printf (
+      _("Without the plan the model needs %s and does not fit; with it, it ran in %s. %s"), needed,
+         measured, comparison);
+  return g_steal_pointer (&self);
+}
+
+HrConfirmation *
+hr_confirm (HrModel *model, const HrPlan *plan, const HrRunOptions *options,
+            const HrProgress *progress, GError **error)
+{
+  g_autoptr (HrGraph) graph = hr_bind_for_run (model, plan, options, error);
+  /* Refuses an illegal plan before the baseline has taken its time. */
+  g_autoptr (HrProgram) program =
+      graph != NULL ? hr_program_new (graph, plan, &options->program, error) : NULL;
+  gboolean baseline_too_large = FALSE;
+  HrConfirmation *self =
+      program != NULL ? confirm_plan (graph, plan, options, &baseline_too_large, progress, error)
+                      : NULL;
+
+  return baseline_too_large ? confirm_without_baseline (graph, plan, options, progress, error)
+                            : self;
+}

@@ -1,0 +1,50 @@
+/* One measured run, as the parent asks for it and as the child does it. */
+#pragma once
+
+#include "engine/run/hr-confirm.h"
+#include "engine/run/hr-inputs.h"
+
+/* Everything is borrowed. */
+typedef struct
+{
+  HrModel *model;
+  const HrPlan *plan;
+  HrRunOptions options;
+  gboolean keeps_outputs; /* the parent wants them */
+  /* To run in ONNX Runtime: its library, and the file to give it, which has the inputs and weights
+   * of @model and the outputs of @plan. Otherwise NULL. */
+  const char *onnxruntime;
+  const char *onnx_path;
+} HrJob;
+
+/* Runs @job in a child. If it keeps its outputs, @outputs gets an HrArray for each. */
+HrRunResult *hr_job_spawn (const HrJob *job, GPtrArray **outputs, const HrProgress *progress,
+                           GError **error);
+
+/* Runs both jobs, which keep their outputs, and gives the verdict. */
+HrConfirmation *hr_jobs_confirm (const HrJob *baseline, const HrJob *planned,
+                                 const HrProgress *progress, GError **error);
+
+/* The rest is for the child. */
+
+typedef struct
+{
+  const HrJob *job;
+  const HrProgress *progress;
+  GHashTable *given; /* the inputs read from files, or NULL */
+  HrGraph *graph;
+  HrStandIns *stand_ins;
+  HrRunResult *result;  /* to be filled in */
+  GVariantBuilder kept; /* the type, shape and offset of each output in the parent's file */
+  guint64 kept_bytes;
+} HrWork;
+
+/* Builds the job's program, and refuses it if it is too large for the free memory. */
+HrProgram *hr_work_plan (HrWork *self, GError **error);
+/* Keeps the time since @start, on the monotonic clock, if that is the fastest yet. */
+void hr_work_note_time (HrWork *self, gint64 start);
+/* Hands the next output over: to the folder to save in, and to the parent. */
+gboolean hr_work_deliver (HrWork *self, guint index, const HrArray *array, GError **error);
+
+gboolean hr_work_run_in_engine (HrWork *self, GError **error);
+gboolean hr_work_run_in_onnxruntime (HrWork *self, GError **error);

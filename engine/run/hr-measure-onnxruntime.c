@@ -1,0 +1,104 @@
+/* A measured run in ONNX Runtime. It keeps whatever memory it has once taken, so the figure is the
+ * process's growth during the first run, after the session is made. Later runs give the time. */
+#include "engine/base/hr-error.h"
+#include "engine/run/hr-job.h"
+#include "engine/run/hr-meter.h"
+#include "engine/run/hr-onnxruntime.h"
+
+static gboolean
+add_stand_ins (HrWork *work, HrOrt *ort, GError **error)
+{
+  const HrSourceGraph *source = hr_model_get_graph (work->job->model);
+
+  for (guint i = 0; i < source->n_initializers; i++)
+    {
+      const HrStored *stored = &source->initializers[i];
+      const HrTensor *tensor = hr_graph_find_tensor (work->graph, stored->name);
+      g_autoptr (GError) problem = NULL;
+      g_autoptr (HrArray) present = hr_stored_load (stored, &problem), array = NULL;
+
+      if (!g_error_matches (problem, HR_ERROR, HR_ERROR_MISSING_WEIGHTS))
+        continue;
+      array = tensor != NULL ? hr_stand_ins_make (work->stand_ins, tensor, error)
+                             : hr_array_new (stored->dtype, &stored->shape, error);
+      if (array == NULL || !hr_ort_add_weight (ort, stored->name, array, error))
+        return FALSE;
+    }
+  return TRUE;
+}
+
+static gboolean
+prepare (HrWork *work, HrOrt *ort, guint threads, GError **error)
+{
+  g_autoptr (GPtrArray) arrays =
+      hr_inputs_collect (work->graph, work->given, work->stand_ins, error);
+  guint n_inputs, n_outputs;
+  const guint *inputs = hr_graph_get_inputs (work->graph, &n_inputs),
+              *outputs = hr_graph_get_outputs (work->graph, &n_outputs);
+
+  hr_progress_report (work->progress, 0, _("Loading the weights"));
+  if (arrays == NULL ||
+      !(work->job->options.random_weights ? add_stand_ins (work, ort, error)
+                                          : hr_model_check_weights (work->job->model, error)) ||
+      !hr_ort_load (ort, work->job->onnx_path, threads, error))
+    return FALSE;
+  for (guint i = 0; i < n_inputs; i++)
+    if (!hr_ort_add_input (ort, hr_graph_get_tensor (work->graph, inputs[i])->name,
+                           arrays->pdata[i], error))
+      return FALSE;
+  for (guint i = 0; i < n_outputs; i++)
+    hr_ort_add_output (ort, hr_graph_get_tensor (work->graph, outputs[i])->name);
+  return TRUE;
+}
+
+static gboolean
+measure (HrWork *work, HrOrt *ort, GError **error)
+{
+  HrRunResult *result = work->result;
+  guint repeat = MAX (work->job->options.repeat, 1);
+  guint64 resting, peak;
+  gboolean has_mark;
+
+  hr_progress_report (work->progress, 0.1, _("Measuring"));
+  hr_meter_trim ();
+  hr_meter_get_peak (); /* brings the meter's own pages in */
+  has_mark = hr_meter_reset_peak ();
+  resting = hr_meter_get_resident ();
+  if (!hr_ort_run (ort, error))
+    return FALSE;
+  peak = has_mark ? hr_meter_get_peak () : hr_meter_get_resident ();
+  result->measured_peak_bytes = peak - MIN (peak, resting);
+  result->measured_by = g_strdup (_("the growth of the process in ONNX Runtime"));
+  result->seconds = G_MAXDOUBLE;
+  for (guint i = 0; i < repeat; i++)
+    {
+      gint64 start = g_get_monotonic_time ();
+
+      hr_progress_report (work->progress, 0.1 + 0.9 * (i + 1) / (repeat + 1), _("Measuring"));
+      if (!hr_ort_run (ort, error))
+        return FALSE;
+      hr_work_note_time (work, start);
+    }
+  return TRUE;
+}
+
+gboolean
+hr_work_run_in_onnxruntime (HrWork *self, GError **error)
+{
+  g_autoptr (HrOrt) ort = hr_ort_open (self->job->onnxruntime, error);
+  g_autoptr (HrProgram) program = ort != NULL ? hr_work_plan (self, error) : NULL;
+  guint n_outputs;
+
+  if (program == NULL || !prepare (self, ort, hr_program_get_target (program)->threads, error) ||
+      !measure (self, ort, error))
+    return FALSE;
+  hr_graph_get_outputs (self->graph, &n_outputs);
+  for (guint i = 0; i < n_outputs; i++)
+    {
+      g_autoptr (HrArray) output = hr_ort_get_output (ort, i, error);
+
+      if (output == NULL || !hr_work_deliver (self, i, output, error))
+        return FALSE;
+    }
+  return TRUE;
+}

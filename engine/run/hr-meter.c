@@ -1,0 +1,150 @@
+#include "engine/run/hr-meter.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define KIB 1024
+/* How far the kernel's counters can be from a count of the pages. */
+#define COUNTER_SLACK ((guint64) 1 << 20)
+
+/* The number after @key at the start of a line, or @fallback. It allocates nothing. */
+static guint64
+read_figure (const char *path, const char *key, guint64 fallback)
+{
+  char text[8192] = "\n", pattern[64], *end;
+  int file = open (path, O_RDONLY | O_CLOEXEC);
+  const char *found;
+  guint64 figure;
+
+  if (file < 0)
+    return fallback;
+  text[1 + MAX (read (file, text + 1, sizeof text - 2), 0)] = '\0';
+  close (file);
+  g_snprintf (pattern, sizeof pattern, "\n%s", key);
+  found = strstr (text, pattern);
+  if (found == NULL)
+    return fallback;
+  found += strlen (pattern);
+  figure = g_ascii_strtoull (found, &end, 10);
+  return end > found ? figure : fallback;
+}
+
+void
+hr_meter_trim (void)
+{
+#ifdef __GLIBC__
+  malloc_trim (0);
+#endif
+}
+
+guint64
+hr_meter_get_resident_quickly (void)
+{
+  return read_figure ("/proc/self/status", "VmRSS:", 0) * KIB;
+}
+
+guint64
+hr_meter_get_resident (void)
+{
+  guint64 bytes = read_figure ("/proc/self/smaps_rollup", "Rss:", 0) * KIB;
+
+  return bytes > 0 ? bytes : hr_meter_get_resident_quickly ();
+}
+
+gboolean
+hr_meter_reset_peak (void)
+{
+  int file = open ("/proc/self/clear_refs", O_WRONLY | O_CLOEXEC);
+  gboolean done = file >= 0 && write (file, "5", 1) == 1;
+
+  if (file >= 0)
+    close (file);
+  return done;
+}
+
+guint64
+hr_meter_get_peak (void)
+{
+  guint64 mark = read_figure ("/proc/self/status", "VmHWM:", 0) * KIB;
+  guint64 now = hr_meter_get_resident ();
+
+  return mark > now + COUNTER_SLACK ? mark : now;
+}
+
+/* Where the two versions of control groups keep their figures. */
+typedef struct
+{
+  const char *mount, *limit, *usage, *active_cache, *inactive_cache;
+} GroupFiles;
+
+static const GroupFiles version_1 = { "sys/fs/cgroup/memory", "memory.limit_in_bytes",
+                                      "memory.usage_in_bytes", "total_active_file ",
+                                      "total_inactive_file " };
+static const GroupFiles version_2 = { "sys/fs/cgroup", "memory.max", "memory.current",
+                                      "active_file ", "inactive_file " };
+
+static guint64
+read_group_figure (const char *folder, const char *name, const char *key, guint64 fallback)
+{
+  g_autofree char *path = g_build_filename (folder, name, NULL);
+
+  return read_figure (path, key, fallback);
+}
+
+/* The least room in @group and the groups above it. Cached files are given up on demand. */
+static guint64
+get_group_room (const char *root, const GroupFiles *files, char *group)
+{
+  guint64 room = G_MAXUINT64;
+
+  for (char *end = group + strlen (group); end != NULL; end = strrchr (group, '/'))
+    {
+      g_autofree char *folder = NULL;
+      guint64 limit, usage, cache;
+
+      *end = '\0';
+      folder = g_build_filename (root, files->mount, group, NULL);
+      limit = read_group_figure (folder, files->limit, "", G_MAXUINT64);
+      usage = read_group_figure (folder, files->usage, "", 0);
+      cache = read_group_figure (folder, "memory.stat", files->active_cache, 0) +
+              read_group_figure (folder, "memory.stat", files->inactive_cache, 0);
+      usage -= MIN (usage, cache);
+      if (limit != G_MAXUINT64)
+        room = MIN (room, limit - MIN (limit, usage));
+    }
+  return room;
+}
+
+guint64
+hr_meter_get_free (const char *root)
+{
+  g_autofree char *path = g_build_filename (root, "proc/self/cgroup", NULL), *text = NULL;
+  guint64 available = read_group_figure (root, "proc/meminfo", "MemAvailable:", G_MAXUINT64);
+  guint64 room = available != G_MAXUINT64 ? available * KIB : available;
+  g_auto (GStrv) lines =
+      g_strsplit (g_file_get_contents (path, &text, NULL, NULL) ? text : "", "\n", -1);
+  struct rlimit address_space;
+
+  for (guint i = 0; lines[i] != NULL; i++)
+    {
+      g_auto (GStrv) fields = g_strsplit (lines[i], ":", 3); /* id, controllers, group */
+
+      if (g_strv_length (fields) == 3 &&
+          (fields[1][0] == '\0' || strstr (fields[1], "memory") != NULL))
+        {
+          guint64 in_group =
+              get_group_room (root, fields[1][0] == '\0' ? &version_2 : &version_1, fields[2]);
+
+          room = MIN (room, in_group);
+        }
+    }
+  if (getrlimit (RLIMIT_AS, &address_space) == 0 && address_space.rlim_cur != RLIM_INFINITY)
+    {
+      guint64 mapped = read_figure ("/proc/self/status", "VmSize:", 0) * KIB;
+
+      room = MIN (room, address_space.rlim_cur - MIN (address_space.rlim_cur, mapped));
+    }
+  return room;
+}

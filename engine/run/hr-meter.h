@@ -1,0 +1,19 @@
+/* What the operating system says of memory. Figures are in bytes. */
+#pragma once
+
+#include <glib.h>
+
+/* Gives the allocator's free pages back to the system, so that they are not counted. */
+void hr_meter_trim (void);
+/* The process's resident set, counted page by page. */
+guint64 hr_meter_get_resident (void);
+/* The same from the kernel's counters: quick, but it may lag by some pages for each core. */
+guint64 hr_meter_get_resident_quickly (void);
+/* FALSE where the kernel cannot reset the high-water mark. */
+gboolean hr_meter_reset_peak (void);
+/* The resident set's high-water mark since the reset. */
+guint64 hr_meter_get_peak (void);
+
+/* What the process can take before it swaps, or passes a limit of its control groups; G_MAXUINT64
+ * if that is unknown. @root is "/" but for tests. */
+guint64 hr_meter_get_free (const char *root);
