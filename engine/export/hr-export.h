@@ -29,10 +29,13 @@ typedef struct
 
 typedef struct
 {
-  guint n_regions;  /* written as loops */
+  guint n_regions; /* written as loops */
+  HrPlan *plan; /* those regions, at the sizes chosen for the runtime; NULL for data and pictures */
   GPtrArray *files; /* paths written, the main one first */
   GPtrArray *notes; /* sentences for a person: what was left out, and why */
 } HrExportResult;
+
+HrExportResult *hr_export_result_new (void);
 
 /* Writes any format but a picture. @graph is bound at @plan's sizes; @plan may be NULL. Blocks. */
 HrExportResult *hr_export (HrGraph *graph, const HrPlan *plan, const char *path,
@@ -41,6 +44,8 @@ HrExportResult *hr_export (HrGraph *graph, const HrPlan *plan, const char *path,
 void hr_export_result_free (HrExportResult *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrExportResult, hr_export_result_free)
 
+/* An HrRegionLabel for each region. */
+GArray *hr_plan_label_regions (const HrPlan *plan, HrGraph *graph);
 /* Saves the plan file, with every dimension at @graph's size. */
 gboolean hr_export_plan (HrGraph *graph, const HrPlan *plan, const char *path, GError **error);
 /* Writes a file made elsewhere, with the same care. */
