@@ -1,0 +1,85 @@
+/* What the commands of headroom-cli share. */
+#pragma once
+
+#include "app/cli/hr-console.h"
+#include "app/cli/hr-model-options.h"
+#include "engine/base/hr-error.h"
+#include "engine/export/hr-export.h"
+
+typedef enum
+{
+  HR_EXIT_DONE = 0,
+  HR_EXIT_FAILED =
+      1, /* what a command returns with any error; a G_OPTION_ERROR makes it the next */
+  HR_EXIT_USAGE = 2,
+  HR_EXIT_NOT_MET = 3,
+} HrExit;
+
+typedef struct _HrCommand HrCommand;
+
+typedef struct
+{
+  const HrCommand *command;
+  GStrv arguments; /* the command's name, and what follows it */
+
+  /* From hr_cli_parse(). */
+  gboolean json;
+  HrModelOptions typed;
+  char *model_path, *plan_path;
+  HrProgramOptions program;
+  HrBudget budget;
+  HrRunOptions run;
+  char *inputs_folder, *save_folder, *repeat;
+
+  /* From hr_cli_open() and hr_cli_bind(). */
+  HrModel *model;
+  HrPlan *plan; /* the file's if there is one, overridden by the options */
+  HrGraph *graph;
+} HrCli;
+
+typedef enum
+{
+  HR_TAKES_MODEL = 1 << 0, /* with the model options and --plan */
+  HR_TAKES_PRECISION = 1 << 1,
+  HR_TAKES_BUDGET = 1 << 2,
+  HR_TAKES_RUN_OPTIONS = 1 << 3,
+} HrCommandFlags;
+
+struct _HrCommand
+{
+  const char *name;
+  const char *summary; /* marked with N_() */
+  HrCommandFlags flags;
+  HrExit (*run) (HrCli *cli, GError **error);
+};
+
+extern const HrCommand hr_command_inspect, hr_command_plan, hr_command_fit, hr_command_run,
+    hr_command_confirm, hr_command_export, hr_command_devices;
+
+void hr_cli_clear (HrCli *self);
+
+/* @entries are the command's own, and may be NULL. */
+gboolean hr_cli_parse (HrCli *self, const GOptionEntry *entries, GError **error);
+/* Reads the model and the plan. A plan in the model's place stands for both. */
+gboolean hr_cli_open (HrCli *self, GError **error);
+gboolean hr_cli_bind (HrCli *self, GError **error);
+HrProgram *hr_cli_build_baseline (HrCli *self, GError **error);
+/* Whether the plan has regions or rebuilt tensors. */
+gboolean hr_cli_has_plan (const HrCli *self);
+/* Searches under the budget that was typed, keeping the plan's pinned regions. */
+HrSearchResult *hr_cli_search (HrCli *self, gboolean want_frontier, GError **error);
+
+/* Adds the region of a --chunk to the plan. */
+gboolean hr_cli_add_chunk (HrCli *self, const char *text, GError **error);
+
+/* Parts of several reports. */
+
+/* The model's name and the sizes, saying which are defaults. */
+void hr_report_title (const HrCli *self);
+json_t *hr_report_dims_json (const HrGraph *graph);
+/* Repeats of a region share a row. */
+void hr_report_regions (HrGraph *graph, const HrPlan *plan);
+json_t *hr_report_regions_json (HrGraph *graph, const HrPlan *plan);
+json_t *hr_report_run_json (const HrRunResult *result);
+/* "−93%". */
+const char *hr_report_change (double before, double after);

@@ -1,0 +1,112 @@
+#include "app/cli/hr-cli.h"
+
+#include "engine/passes/hr-bind.h"
+#include "engine/search/hr-fit.h"
+
+#include <math.h>
+
+static const char *
+describe_size (const char *names, gint64 size)
+{
+  return size > 0 ? hr_text ("%s=%lld", names, (long long) size) : _("nothing fits");
+}
+
+static void
+print_report (const HrCli *cli, const HrFitOptions *options, const HrFit *fit, const char *path)
+{
+  const char *names = hr_text_take (g_strjoinv ("=", (GStrv) options->dims));
+  double growth = fit->baseline_size > 0
+                      ? pow ((double) fit->planned_size / (double) fit->baseline_size,
+                             g_strv_length ((GStrv) options->dims))
+                      : 0;
+  HrTable *table = hr_table_new ("lll");
+  guint count;
+  const HrDim *dims = hr_graph_get_dims (cli->graph, &count);
+
+  hr_print_heading (options->counts_weights
+                    ? _("%s within %s, weights included")
+                    : _("%s within %s of activations"),
+                         hr_text_take (g_filename_display_basename (cli->model_path)),
+                         hr_text_bytes (options->budget));
+  hr_print_gap ();
+  hr_table_add (table, _("Without a plan"), describe_size (names, fit->baseline_size), "");
+  hr_table_add (table, _("With a plan"), describe_size (names, fit->planned_size),
+                          growth > 0 ? hr_text (_("%.1f× the input"), growth) : "");
+  for (guint i = 0; i < count; i++)
+    if (!g_strv_contains (options->dims, dims[i].name))
+      hr_table_add (table, _("Held at"),
+                              hr_text ("%s=%lld", dims[i].name, (long long) dims[i].size),
+                              dims[i].is_default ? _("a default; --dim sets it") : "");
+  hr_table_print (table, FALSE);
+  if (fit->limit != NULL)
+    {
+      hr_print_gap ();
+      hr_print_paragraph (fit->limit);
+    }
+  if (path != NULL && fit->plan != NULL)
+    {
+      hr_print_gap ();
+      hr_print_line (_("Saved the plan as %s."), path);
+    }
+}
+
+static gboolean
+check_usage (const HrCli *cli, GStrv dims, GError **error)
+{
+  if (cli->budget.kind != HR_BUDGET_ARENA && cli->budget.kind != HR_BUDGET_TOTAL)
+    return hr_option_fail (error,
+                           _("“fit” needs --budget or --total-budget with a size, such as 1GiB"));
+  if (dims[0] == NULL || g_strv_contains ((const char *const *) dims, ""))
+    return hr_option_fail (
+        error, _("“fit” needs --grow with the dimensions to grow, such as --grow height,width"));
+  return TRUE;
+}
+
+static gboolean
+save_plan (HrModel *model, const HrPlan *plan, const char *path, GError **error)
+{
+  g_autoptr (HrGraph) graph = hr_bind (model, plan, NULL, error);
+
+  return graph != NULL && hr_export_plan (graph, plan, path, error);
+}
+
+static HrExit
+fit (HrCli *cli, GError **error)
+{
+  g_auto (GStrv) lists = NULL, dims = NULL;
+  g_autofree char *path = NULL, *joined = NULL;
+  g_autoptr (HrFit) result = NULL;
+  const GOptionEntry entries[] = {
+    { "grow", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &lists,
+      N_("The dimensions to grow, together"), N_("DIM[,DIM]") },
+      { "out", 'o', 0, G_OPTION_ARG_FILENAME, &path,
+        N_("Save the plan for the largest size"), N_("FILE") }, G_OPTION_ENTRY_NULL,
+      };
+  HrFitOptions options;
+
+  if (!hr_cli_parse (cli, entries, error))
+    return HR_EXIT_FAILED;
+  joined = lists != NULL ? g_strjoinv (",", lists) : g_strdup ("");
+  dims = g_strsplit (joined, ",", -1);
+  for (guint i = 0; dims[i] != NULL; i++)
+    g_strstrip (dims[i]);
+  options = (HrFitOptions){ (const char *const *) dims, cli->budget.bytes,
+                            cli->budget.kind == HR_BUDGET_TOTAL, cli->program };
+  if (!check_usage (cli, dims, error) || !hr_cli_open (cli, error) || !hr_cli_bind (cli, error) ||
+      (result = hr_fit (cli->model, cli->plan, &options, hr_console_start_progress (), error)) ==
+          NULL ||
+      (path != NULL && result->plan != NULL && !save_plan (cli->model, result->plan, path, error)))
+    return HR_EXIT_FAILED;
+  if (cli->json)
+    hr_print_json (json_pack (
+        "{s:I, s:I, s:o}", "baseline_size", (json_int_t) result->baseline_size, "planned_size",
+        (json_int_t) result->planned_size, "limit", hr_json_text (result->limit)));
+  else
+    print_report (cli, &options, result, path);
+  return result->planned_size > 0 ? HR_EXIT_DONE : HR_EXIT_NOT_MET;
+}
+
+const HrCommand hr_command_fit = {
+  "fit", N_("Find the largest size that fits a budget, with and without a plan"),
+             HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET, fit
+  };

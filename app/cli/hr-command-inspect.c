@@ -1,0 +1,245 @@
+#include "app/cli/hr-cli.h"
+
+#define MAX_TENSOR_ROWS 8
+
+typedef struct
+{
+  const HrCli *cli;
+  HrProgram *program, *baseline;
+  guint n_steps;
+  guint64 *curve;
+  const HrNode *peak_node; /* NULL with no steps */
+  GPtrArray *alive;        /* HrStay, at the peak */
+  gboolean has_budget, fits;
+  guint64 budget; /* what the arena may take */
+} Inspection;
+
+static guint64
+get_total_bytes (const HrProgram *program)
+{
+  return hr_program_get_arena_bytes (program) + hr_program_get_weight_bytes (program);
+}
+
+static const char *
+get_counted_type (const Inspection *self, const HrTensor *tensor)
+{
+  HrDtype precision = self->cli->program.precision;
+
+  return hr_dtype_get_name (precision != HR_DTYPE_UNKNOWN &&
+                                    (tensor->dtype == HR_F32 || tensor->dtype == HR_F64)
+                                ? precision
+                                : tensor->dtype);
+}
+
+static json_t *
+peak_to_json (const Inspection *self)
+{
+  const HrNode *node = self->peak_node;
+  json_t *tensors = json_array ();
+
+  for (guint i = 0; i < self->alive->len; i++)
+    {
+      const HrStay *stay = self->alive->pdata[i];
+      const HrTensor *tensor = hr_graph_get_tensor (self->cli->graph, stay->tensor);
+
+      json_array_append_new (tensors, json_pack ("{s:s, s:o, s:s, s:o}", "name", tensor->name,
+                                                 "shape", hr_json_shape (&stay->shape), "dtype",
+                                                 get_counted_type (self, tensor), "bytes",
+                                                 hr_json_count (stay->bytes)));
+    }
+  return json_pack (
+      "{s:o, s:s?, s:s?, s:s?, s:o}", "step",
+      node != NULL ? json_integer (hr_program_get_peak_step (self->program)) : json_null (), "op",
+      node != NULL ? node->op_type : NULL, "node", node != NULL ? node->name : NULL, "module",
+      node != NULL ? node->module : NULL, "tensors", tensors);
+}
+
+static void
+print_json (const Inspection *self)
+{
+  static const char *const bounds[] = {
+    [HR_SIZE_EXACT] = "exact", [HR_SIZE_AT_MOST] = "upper", [HR_SIZE_UNKNOWN] = "lower"
+  };
+  const HrProgram *program = self->program;
+  double flops = hr_program_get_flops (program);
+  guint n_dims;
+  const HrDim *dims = hr_graph_get_dims (self->cli->graph, &n_dims);
+  json_t *curve = json_array (), *defaults = json_array ();
+  json_t *object = json_pack (
+      "{s:i, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:s, s:o, s:o}", "nodes",
+      (int) hr_model_get_graph (self->cli->model)->n_nodes, "dims",
+      hr_report_dims_json (self->cli->graph), "default_dims", defaults, "weight_bytes",
+      hr_json_count (hr_program_get_weight_bytes (program)), "flops",
+      flops < 0x1p62 ? hr_json_count ((guint64) flops) : hr_json_real (flops), "peak_bytes",
+      hr_json_count (hr_program_get_peak_bytes (program)), "arena_bytes",
+      hr_json_count (hr_program_get_arena_bytes (program)), "floor_bytes",
+      hr_json_count (hr_program_get_floor_bytes (program)), "total_bytes",
+      hr_json_count (get_total_bytes (program)), "bound",
+      bounds[hr_program_get_size_kind (program)], "peak", peak_to_json (self), "curve", curve);
+
+  for (guint i = 0; i < n_dims; i++)
+    if (dims[i].is_default)
+      json_array_append_new (defaults, json_string (dims[i].name));
+  for (guint i = 0; i < self->n_steps; i++)
+    json_array_append_new (curve, hr_json_count (self->curve[i]));
+  if (self->has_budget)
+    json_object_set_new (object, "fits", json_boolean (self->fits));
+  hr_print_json (object);
+}
+
+static const char *
+format_flops (double flops)
+{
+  static const char *const prefixes[] = { "", "k", "M", "G", "T", "P", "E" };
+  guint prefix = 0;
+
+  for (; flops >= 999.5 && prefix + 1 < G_N_ELEMENTS (prefixes); prefix++)
+    flops /= 1000;
+  return hr_text ("%.3g %sFLOP", flops, prefixes[prefix]);
+}
+
+static void
+print_figures (const Inspection *self)
+{
+  const HrProgram *program = self->program;
+  guint n_nodes = hr_model_get_graph (self->cli->model)->n_nodes;
+  HrTable *table = hr_table_new ("lrl");
+
+  hr_table_add (table, _("Activations"), hr_text_bytes (hr_program_get_arena_bytes (program)),
+                          program != self->baseline
+                          ? hr_text (_("with the plan; %s without it"),
+                                        hr_text_bytes (hr_program_get_arena_bytes (self->baseline)))
+                          : _("the arena, with gaps and scratch"));
+  hr_table_add (
+      table, _("Weights"), hr_text_bytes (hr_program_get_weight_bytes (program)),
+                hr_model_check_weights (self->cli->model, NULL) ? "" : _("their file is absent"));
+  hr_table_add (table, _("Total"), hr_text_bytes (get_total_bytes (program)), "");
+  hr_table_add (table, _("Floor"), hr_text_bytes (hr_program_get_floor_bytes (program)),
+                          _("the inputs or the outputs; no plan goes lower"));
+  hr_table_add (
+      table,
+      _("Work"), format_flops (hr_program_get_flops (program)),
+         hr_text (g_dngettext (GETTEXT_PACKAGE, "in %u node", "in %u nodes", n_nodes), n_nodes));
+  hr_table_print (table, FALSE);
+  if (hr_program_get_size_kind (program) == HR_SIZE_EXACT)
+    return;
+  hr_print_gap ();
+  hr_print_paragraph (
+      hr_program_get_size_kind (program) == HR_SIZE_AT_MOST
+      ? _("Some sizes depend on the data, so these figures are an upper bound.")
+      : _("Some sizes cannot be known before a run, so these figures are a lower bound."));
+}
+
+static void
+print_peak (const Inspection *self)
+{
+  const HrNode *node = self->peak_node;
+  const char *bytes = hr_text_bytes (hr_program_get_peak_bytes (self->program));
+  guint step = hr_program_get_peak_step (self->program), n_hidden = 0;
+  HrTable *table = hr_table_new ("rlll");
+  guint64 hidden_bytes = 0;
+
+  hr_print_gap ();
+  hr_print_chart (self->curve, self->n_steps, bytes);
+  hr_print_gap ();
+  if (node->module[0] != '\0')
+    hr_print_heading (_("Peak: %s at step %u of %u, %s in %s"), bytes, step, self->n_steps,
+                         node->op_type, node->module);
+  else
+    hr_print_heading (_("Peak: %s at step %u of %u, %s"), bytes, step, self->n_steps,
+                         node->op_type);
+  for (guint i = 0; i < self->alive->len; i++)
+    {
+      const HrStay *stay = self->alive->pdata[i];
+      const HrTensor *tensor = hr_graph_get_tensor (self->cli->graph, stay->tensor);
+
+      if (i < MAX_TENSOR_ROWS)
+        hr_table_add (table, hr_text_bytes (stay->bytes),
+                      hr_text_take (hr_shape_to_string (&stay->shape)),
+                      get_counted_type (self, tensor), tensor->name);
+      else
+        {
+          n_hidden++;
+          hidden_bytes += stay->bytes;
+        }
+    }
+  if (n_hidden > 0)
+    hr_table_add (
+        table, hr_text_bytes (hidden_bytes), "", "",
+        hr_text (g_dngettext (GETTEXT_PACKAGE, "%u smaller tensor", "%u smaller tensors", n_hidden),
+                 n_hidden));
+  hr_table_print (table, FALSE);
+}
+
+static void
+print_verdict (const Inspection *self)
+{
+  gboolean total = self->cli->budget.kind == HR_BUDGET_TOTAL;
+  const char *needed = hr_text_bytes (total ? get_total_bytes (self->program)
+                                            : hr_program_get_arena_bytes (self->program));
+  const char *limit = hr_text_bytes (total ? self->cli->budget.bytes : self->budget);
+
+  hr_print_gap ();
+  hr_print_heading (self->fits
+                    ? _("It fits: it needs %s of the budget of %s.")
+                    : _("It does not fit: it needs %s, and the budget is %s."), needed, limit);
+}
+
+static void
+print_report (const Inspection *self)
+{
+  hr_report_title (self->cli);
+  print_figures (self);
+  if (self->peak_node != NULL)
+    print_peak (self);
+  hr_report_regions (self->cli->graph, self->cli->plan);
+  if (self->has_budget)
+    print_verdict (self);
+}
+
+static HrExit
+inspect (HrCli *cli, GError **error)
+{
+  g_autoptr (HrProgram) baseline = NULL, program = NULL;
+  g_autoptr (GPtrArray) alive = NULL;
+  g_autofree guint64 *curve = NULL;
+  Inspection self = { cli };
+  const HrStep *steps;
+  guint peak;
+
+  if (!hr_cli_parse (cli, NULL, error) ||
+      (cli->budget.kind == HR_BUDGET_MINIMUM &&
+           !hr_option_fail (error, _("“inspect” checks a size; --budget min is for “plan”"))) ||
+       !hr_cli_open (cli, error) || !hr_cli_bind (cli, error) ||
+       (baseline = hr_cli_build_baseline (cli, error)) == NULL)
+    return HR_EXIT_FAILED;
+  program = hr_cli_has_plan (cli) ? hr_program_new (cli->graph, cli->plan, &cli->program, error)
+                                  : hr_program_ref (baseline);
+  if (program == NULL)
+    return HR_EXIT_FAILED;
+
+  self.program = program;
+  self.baseline = baseline;
+  steps = hr_program_get_steps (program, &self.n_steps);
+  self.curve = curve = g_new (guint64, self.n_steps + 1);
+  for (guint i = 0; i < self.n_steps; i++)
+    curve[i] = steps[i].live_bytes;
+  peak = hr_program_get_peak_step (program);
+  self.peak_node = peak != HR_NONE ? hr_graph_get_node (cli->graph, steps[peak].node) : NULL;
+  self.alive = alive = peak != HR_NONE ? hr_program_list_alive (program, peak) : g_ptr_array_new ();
+  self.has_budget = cli->budget.kind != HR_BUDGET_NONE;
+  self.budget = hr_budget_get_arena_bytes (&cli->budget, baseline);
+  self.fits = cli->budget.kind == HR_BUDGET_TOTAL
+                  ? get_total_bytes (program) <= cli->budget.bytes
+                  : hr_program_get_arena_bytes (program) <= self.budget;
+  if (cli->json)
+    print_json (&self);
+  else
+    print_report (&self);
+  return self.has_budget && !self.fits ? HR_EXIT_NOT_MET : HR_EXIT_DONE;
+}
+
+const HrCommand hr_command_inspect = {
+  "inspect", N_("Show where the memory goes, or check that it fits a budget"),
+                 HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET, inspect
+  };

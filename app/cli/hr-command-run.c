@@ -1,0 +1,52 @@
+#include "app/cli/hr-cli.h"
+
+static void
+print_report (const HrCli *cli, const HrRunResult *result)
+{
+  HrTable *table = hr_table_new ("lrl");
+
+  hr_report_title (cli);
+  hr_table_add (table, _("Predicted"), hr_text_bytes (result->arena_bytes),
+                          hr_cli_has_plan (cli) ? _("activations, with the plan")
+                                                : _("activations, without a plan"));
+  hr_table_add (table, _("Measured"), hr_text_bytes (result->measured_peak_bytes),
+                          hr_text (_("from %s, without weights"), result->measured_by));
+  hr_table_add (table, _("Time"), hr_text_seconds (result->seconds),
+                          hr_text (_("warm, on %s"), result->device));
+  hr_table_add (table, _("Ops run"), hr_text ("%" G_GUINT64_FORMAT, result->ops_run), "");
+  if (result->host_kernels > 0)
+    hr_table_add (table, _("Kernels on the CPU"),
+                            hr_text ("%" G_GUINT64_FORMAT, result->host_kernels),
+                            hr_text (_("which the device lacks; %s copied for them"),
+                                        hr_text_bytes (result->transfer_bytes)));
+  hr_table_print (table, FALSE);
+  if (cli->save_folder != NULL)
+    {
+      hr_print_gap ();
+      hr_print_line (_("Saved the outputs in %s."), cli->save_folder);
+    }
+}
+
+static HrExit
+run (HrCli *cli, GError **error)
+{
+  g_autoptr (HrRunResult) result = NULL;
+
+  if (!hr_cli_parse (cli, NULL, error) || !hr_cli_open (cli, error) || !hr_cli_bind (cli, error) ||
+      (result = hr_run (cli->model, cli->plan, &cli->run, hr_console_start_progress (), error)) ==
+          NULL)
+    return HR_EXIT_FAILED;
+  if (cli->json)
+    {
+      json_t *object = hr_report_run_json (result);
+
+      json_object_set_new (object, "dims", hr_report_dims_json (cli->graph));
+      hr_print_json (object);
+    }
+  else
+    print_report (cli, result);
+  return HR_EXIT_DONE;
+}
+
+const HrCommand hr_command_run = { "run", N_("Run the model, and measure its memory and time"),
+                                              HR_TAKES_MODEL | HR_TAKES_RUN_OPTIONS, run };

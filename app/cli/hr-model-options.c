@@ -1,0 +1,235 @@
+#include "app/cli/hr-model-options.h"
+
+#include "engine/base/hr-error.h"
+#include "engine/base/hr-units.h"
+
+#include <math.h>
+
+#define MAX_THREADS 4096
+
+void
+hr_model_options_clear (HrModelOptions *self)
+{
+  g_strfreev (self->dims);
+  g_strfreev (self->shapes);
+  g_strfreev (self->outputs);
+  g_free (self->device);
+  g_free (self->threads);
+  g_free (self->precision);
+  g_free (self->budget);
+  g_free (self->total_budget);
+  *self = (HrModelOptions){ 0 };
+}
+
+/* Text is taken as file names are, unconverted, so that a model's names work in any locale. */
+GOptionEntry *
+hr_model_options_dup_entries (HrModelOptions *self, HrOptionalOptions optional)
+{
+  const GOptionEntry always[] = {
+    { "dim", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->dims,
+      N_("Size of a named dimension, such as seq=4096"), N_("NAME=SIZE") },
+      { "shape", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->shapes,
+        N_("A whole input shape, such as input=1x3x224x224"), N_("INPUT=SHAPE") },
+        { "output", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->outputs,
+          N_("Compute only this tensor; may be repeated"), N_("TENSOR") },
+          { "device", 0, 0, G_OPTION_ARG_FILENAME, &self->device,
+            N_("cpu, gpu, opencl[:N] or cuda[:N]"), N_("DEVICE") },
+            { "threads", 0, 0, G_OPTION_ARG_FILENAME, &self->threads,
+              N_("Threads on the CPU; every core by default"), "N" },
+              { "naive", 0, 0, G_OPTION_ARG_NONE, &self->naive,
+                N_("File order, with no views and nothing in place") },
+                { "no-views", 0, 0, G_OPTION_ARG_NONE, &self->no_views,
+                  N_("Copy for reshapes, transposes and slices") },
+                  { "no-in-place", 0, 0, G_OPTION_ARG_NONE, &self->no_in_place,
+                    N_("Never write a result over an input") },
+                };
+  const GOptionEntry precision[] = {
+    { "precision", 0, 0, G_OPTION_ARG_FILENAME, &self->precision,
+      N_("Count float tensors as float16 or bfloat16"), N_("TYPE") },
+    };
+  const GOptionEntry budget[] = {
+    { "budget", 0, 0, G_OPTION_ARG_FILENAME, &self->budget,
+      N_("Limit on activations: a size such as 200MiB, a share such as 20%, or min"),
+          N_("SIZE") },
+      { "total-budget", 0, 0, G_OPTION_ARG_FILENAME, &self->total_budget,
+        N_("Limit on activations and weights together"), N_("SIZE") },
+      };
+  GArray *entries = g_array_new (TRUE, FALSE, sizeof (GOptionEntry));
+
+  if (optional & HR_OPTIONS_BUDGET)
+    g_array_append_vals (entries, budget, G_N_ELEMENTS (budget));
+  g_array_append_vals (entries, always, G_N_ELEMENTS (always));
+  if (optional & HR_OPTIONS_PRECISION)
+    g_array_append_vals (entries, precision, G_N_ELEMENTS (precision));
+  return (GOptionEntry *) (gpointer) g_array_free (entries, FALSE);
+}
+
+gboolean
+hr_option_fail (GError **error, const char *format, ...)
+{
+  va_list arguments;
+
+  va_start (arguments, format);
+  g_propagate_error (
+      error, g_error_new_valist (G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, format, arguments));
+  va_end (arguments);
+  return FALSE;
+}
+
+gboolean
+hr_option_parse_number (const char *name, const char *text, gint64 least, gint64 most,
+                        gint64 *number, GError **error)
+{
+  g_autofree char *bare = g_strstrip (g_strdup (text));
+
+  return g_ascii_string_to_signed (bare, 10, least, most, number, NULL) ||
+         hr_option_fail (error, _("%s takes a whole number from %lld to %lld, not “%s”"), name,
+                                   (long long) least, (long long) most, text);
+}
+
+/* The name in NAME=VALUE, which may itself hold an equals sign. NULL if there is none. */
+static char *
+split_setting (const char *text, const char **value)
+{
+  const char *equals = strrchr (text, '=');
+
+  if (equals == NULL || equals == text)
+    return NULL;
+  *value = equals + 1;
+  return g_utf8_make_valid (text, equals - text);
+}
+
+static gboolean
+apply_dim (const char *text, HrPlan *plan, GError **error)
+{
+  const char *value;
+  g_autofree char *name = split_setting (text, &value), *option = NULL;
+  gint64 size;
+
+  if (name == NULL)
+    return hr_option_fail (error, _("--dim takes a name and a size, such as seq=4096, not “%s”"),
+                                     text);
+  option = g_strconcat ("--dim ", name, NULL);
+  if (!hr_option_parse_number (option, value, 0, HR_MAX_ELEMENTS, &size, error))
+    return FALSE;
+  hr_plan_set_dim (plan, name, size);
+  return TRUE;
+}
+
+static gboolean
+apply_shape (const char *text, HrPlan *plan, GError **error)
+{
+  const char *value = "";
+  g_autofree char *name = split_setting (text, &value);
+  g_auto (GStrv) sizes = g_regex_split_simple (
+      "\\s*(?:[xX,*]|×)\\s*", g_utf8_validate (value, -1, NULL) ? value : "?", 0, 0);
+  HrShape shape = { (int) g_strv_length (sizes) };
+  gboolean readable = name != NULL && shape.rank <= HR_MAX_RANK;
+
+  for (int axis = 0; readable && axis < shape.rank; axis++)
+    readable = g_ascii_string_to_signed (sizes[axis], 10, 0, G_MAXINT64, &shape.dims[axis], NULL);
+  if (!readable)
+    return hr_option_fail (
+        error, _("--shape takes an input and its sizes, such as input=1x3x224x224, not “%s”"),
+                  text);
+  if (!hr_shape_is_valid (&shape))
+    return hr_fail (error, HR_ERROR_LIMIT, _("The shape “%s” has too many elements"), text);
+  hr_plan_set_shape (plan, name, &shape);
+  return TRUE;
+}
+
+static gboolean
+parse_size (const char *name, const char *text, guint64 *bytes, GError **error)
+{
+  g_autoptr (GError) problem = NULL;
+
+  return hr_parse_bytes (text, bytes, &problem) ||
+         hr_option_fail (error, "%s: %s", name, problem->message);
+}
+
+gboolean
+hr_model_options_get_budget (const HrModelOptions *self, HrBudget *budget, GError **error)
+{
+  g_autofree char *text = self->budget != NULL ? g_strstrip (g_strdup (self->budget)) : NULL;
+  char *end;
+
+  *budget = (HrBudget){ HR_BUDGET_NONE };
+  if (text != NULL && self->total_budget != NULL)
+    return hr_option_fail (error, _("Give --budget or --total-budget, not both"));
+  if (self->total_budget != NULL)
+    {
+      budget->kind = HR_BUDGET_TOTAL;
+      return parse_size ("--total-budget", self->total_budget, &budget->bytes, error);
+    }
+  if (text == NULL)
+    return TRUE;
+  if (g_ascii_strcasecmp (text, "min") == 0)
+    {
+      budget->kind = HR_BUDGET_MINIMUM;
+      return TRUE;
+    }
+  if (!g_str_has_suffix (text, "%"))
+    {
+      budget->kind = HR_BUDGET_ARENA;
+      return parse_size ("--budget", text, &budget->bytes, error);
+    }
+  budget->kind = HR_BUDGET_SHARE;
+  budget->share = g_ascii_strtod (g_strdelimit (text, ",", '.'), &end) / 100;
+  return (g_str_equal (g_strchug (end), "%") && budget->share > 0 && budget->share <= 100) ||
+         hr_option_fail (error, _("--budget takes a share above zero, such as 20%%, not “%s”"),
+                                   self->budget);
+}
+
+guint64
+hr_budget_get_arena_bytes (const HrBudget *self, const HrProgram *baseline)
+{
+  if (self->kind == HR_BUDGET_SHARE)
+    return (guint64) MIN (floor (self->share * (double) hr_program_get_arena_bytes (baseline)),
+                          0x1p62);
+  if (self->kind == HR_BUDGET_TOTAL)
+    return self->bytes - MIN (self->bytes, hr_program_get_weight_bytes (baseline));
+  return self->bytes;
+}
+
+gboolean
+hr_model_options_apply (const HrModelOptions *self, HrPlan *plan, HrProgramOptions *program,
+                        GError **error)
+{
+  gint64 threads = plan->threads;
+  HrBudget budget;
+
+  for (guint i = 0; self->dims != NULL && self->dims[i] != NULL; i++)
+    if (!apply_dim (self->dims[i], plan, error))
+      return FALSE;
+  for (guint i = 0; self->shapes != NULL && self->shapes[i] != NULL; i++)
+    if (!apply_shape (self->shapes[i], plan, error))
+      return FALSE;
+  if (self->outputs != NULL)
+    g_ptr_array_set_size (plan->outputs, 0);
+  for (guint i = 0; self->outputs != NULL && self->outputs[i] != NULL; i++)
+    if (!g_ptr_array_find_with_equal_func (plan->outputs, self->outputs[i], g_str_equal, NULL))
+      g_ptr_array_add (plan->outputs, g_utf8_make_valid (self->outputs[i], -1));
+  if (self->device != NULL)
+    {
+      g_free (plan->device);
+      plan->device =
+          g_str_equal (self->device, "cpu") ? NULL : g_utf8_make_valid (self->device, -1);
+    }
+  if (self->threads != NULL &&
+      !hr_option_parse_number ("--threads", self->threads, 1, MAX_THREADS, &threads, error))
+    return FALSE;
+  plan->threads = (guint) threads;
+  program->naive |= self->naive;
+  program->no_views |= self->no_views;
+  program->no_in_place |= self->no_in_place;
+  if (self->precision != NULL)
+    {
+      HrDtype dtype = hr_dtype_from_name (self->precision);
+
+      if (dtype != HR_F16 && dtype != HR_BF16 && dtype != HR_F32)
+        return hr_option_fail (error, _("--precision takes float16 or bfloat16, not “%s”"),
+                                         self->precision);
+      program->precision = dtype != HR_F32 ? dtype : HR_DTYPE_UNKNOWN;
+    }
+  return hr_model_options_get_budget (self, &budget, error);
+}

@@ -1,0 +1,151 @@
+#include "app/cli/hr-cli.h"
+
+#include "engine/plan/hr-plan-file.h"
+#include "engine/search/hr-regions.h"
+
+#define MAX_REGION_ROWS 40
+
+void
+hr_report_title (const HrCli *self)
+{
+  g_autofree char *name = g_filename_display_basename (self->model_path);
+  g_autoptr (GString) title = g_string_new (name);
+  const HrDim *example = NULL;
+  guint count;
+  const HrDim *dims = hr_graph_get_dims (self->graph, &count);
+
+  for (guint i = 0; i < count; i++)
+    {
+      g_string_append (title, i == 0 ? "  ·  " : ", ");
+      g_string_append_printf (title, dims[i].is_default ? _("%s=%lld (default)") : "%s=%lld",
+                                                             dims[i].name,
+                                                             (long long) dims[i].size);
+      if (dims[i].is_default)
+        example = &dims[i];
+    }
+  hr_print_heading ("%s", title->str);
+  if (example != NULL)
+    hr_print_line (_("Choose a size with --dim %s=SIZE."), example->name);
+  hr_print_gap ();
+}
+
+json_t *
+hr_report_dims_json (const HrGraph *graph)
+{
+  guint count;
+  const HrDim *dims = hr_graph_get_dims (graph, &count);
+  json_t *object = json_object ();
+
+  for (guint i = 0; i < count; i++)
+    json_object_set_new (object, dims[i].name, json_integer (dims[i].size));
+  return object;
+}
+
+static const char *
+describe_split (const HrRegion *region, const HrRegionLabel *label)
+{
+  const char *text =
+      hr_text (region->accumulate ? _("%s: %lld by %lld, accumulated")
+                                  : _("%s: %lld by %lld"),
+                                       label->axis_name != NULL ? label->axis_name : "?",
+                                       (long long) label->extent, (long long) region->size);
+
+  if (region->disabled)
+    return hr_text (_("%s (switched off)"), text);
+  if (region->size >= label->extent)
+    return hr_text (_("%s (one chunk)"), text);
+  return region->lanes > 1 ? hr_text (_("%s, %u at once"), text, region->lanes) : text;
+}
+
+/* Counts the regions after @index that repeat it, and marks them in @shown. */
+static guint
+count_repeats (HrGraph *graph, const HrPlan *plan, guint index, guint8 *shown)
+{
+  const HrRegion *region = hr_plan_get_region (plan, index);
+  guint count = 1;
+
+  for (guint i = index + 1; i < plan->regions->len; i++)
+    {
+      const HrRegion *other = hr_plan_get_region (plan, i);
+
+      if (!shown[i] && other->size == region->size && other->axis == region->axis &&
+          other->disabled == region->disabled && hr_region_is_repeat (graph, region, other))
+        {
+          shown[i] = TRUE;
+          count++;
+        }
+    }
+  return count;
+}
+
+void
+hr_report_regions (HrGraph *graph, const HrPlan *plan)
+{
+  g_autoptr (GArray) labels = hr_plan_label_regions (plan, graph);
+  g_autofree guint8 *shown = g_new0 (guint8, plan->regions->len + 1);
+  guint n_rows = 0, n_left = plan->regions->len;
+  HrTable *table;
+
+  if (n_left > 0)
+    {
+      hr_print_gap ();
+      hr_print_heading (g_dngettext (GETTEXT_PACKAGE, "%u region", "%u regions", n_left), n_left);
+    }
+  table = hr_table_new ("lrll");
+  for (guint i = 0; i < plan->regions->len && n_rows < MAX_REGION_ROWS; i++)
+    if (!shown[i])
+      {
+        const HrRegion *region = hr_plan_get_region (plan, i);
+        const HrRegionLabel *label = &g_array_index (labels, HrRegionLabel, i);
+        guint count = count_repeats (graph, plan, i, shown);
+
+        hr_table_add (table, label->module, count > 1 ? hr_text ("×%u", count) : "",
+                      describe_split (region, label), hr_text ("→ %s", region->to));
+        n_left -= count;
+        n_rows++;
+      }
+  hr_table_print (table, FALSE);
+  if (n_left > 0)
+    hr_print_line (g_dngettext (GETTEXT_PACKAGE, "  and %u more", "  and %u more", n_left), n_left);
+  if (plan->rebuilt->len > 0)
+    hr_print_line (
+        g_dngettext (GETTEXT_PACKAGE,
+                     "  %u tensor is rebuilt where it is read, instead of being kept.",
+                     "  %u tensors are rebuilt where they are read, instead of being kept.",
+                     plan->rebuilt->len),
+        plan->rebuilt->len);
+}
+
+json_t *
+hr_report_regions_json (HrGraph *graph, const HrPlan *plan)
+{
+  g_autoptr (GArray) labels = hr_plan_label_regions (plan, graph);
+  json_t *list = json_array ();
+
+  for (guint i = 0; i < plan->regions->len; i++)
+    json_array_append_new (list, hr_region_to_json (hr_plan_get_region (plan, i),
+                                                    &g_array_index (labels, HrRegionLabel, i)));
+  return list;
+}
+
+json_t *
+hr_report_run_json (const HrRunResult *result)
+{
+  return json_pack ("{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "device", result->device, "seconds",
+                    hr_json_real (result->seconds), "ops_run", hr_json_count (result->ops_run),
+                    "arena_bytes", hr_json_count (result->arena_bytes), "measured_peak_bytes",
+                    hr_json_count (result->measured_peak_bytes), "measured_by",
+                    hr_json_text (result->measured_by), "host_kernels",
+                    hr_json_count (result->host_kernels), "transfer_bytes",
+                    hr_json_count (result->transfer_bytes));
+}
+
+const char *
+hr_report_change (double before, double after)
+{
+  double percent = before > 0 ? (after - before) / before * 100 : 0;
+
+  if (ABS (percent) < 0.5)
+    return "±0%";
+  return hr_text ("%s%.*f%%", percent < 0 ? "−" : "+", percent < -99, ABS (percent));
+}

@@ -1,0 +1,107 @@
+/* headroom-cli: finds the command, and turns its outcome into an exit status. */
+#include "app/cli/hr-cli.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <stdio.h>
+
+static const HrCommand *const commands[] = {
+  &hr_command_inspect, &hr_command_plan,   &hr_command_fit,     &hr_command_run,
+  &hr_command_confirm, &hr_command_export, &hr_command_devices,
+};
+
+static void
+print_help (void)
+{
+  HrTable *table = hr_table_new ("ll");
+
+  hr_print_line (_("Usage: headroom-cli COMMAND [MODEL] [OPTION…]"));
+  hr_print_gap ();
+  hr_print_line (_("See where an ONNX model’s memory goes, make it fit, and confirm the saving."));
+  hr_print_gap ();
+  for (gsize i = 0; i < G_N_ELEMENTS (commands); i++)
+    hr_table_add (table, commands[i]->name, _(commands[i]->summary));
+  hr_table_print (table, FALSE);
+  hr_print_gap ();
+  hr_print_line (_("“headroom-cli COMMAND --help” lists a command’s options."));
+}
+
+static HrExit
+dispatch (HrCli *cli, char **arguments, GError **error)
+{
+  const char *name = arguments[0];
+
+  if (name != NULL && g_strv_contains ((const char *const[]){ "--help", "-h", "help", NULL }, name))
+    {
+      print_help ();
+      return HR_EXIT_DONE;
+    }
+  if (g_strcmp0 (name, "--version") == 0)
+    {
+      hr_print_line ("headroom-cli %s", HR_VERSION);
+      return HR_EXIT_DONE;
+    }
+  for (gsize i = 0; i < G_N_ELEMENTS (commands); i++)
+    if (g_strcmp0 (name, commands[i]->name) == 0)
+      {
+        cli->command = commands[i];
+        cli->arguments = g_strdupv (arguments);
+        g_set_prgname (hr_text ("headroom-cli %s", name));
+        return cli->command->run (cli, error);
+      }
+  if (name == NULL)
+    hr_option_fail (error, _("No command was given"));
+  else
+    hr_option_fail (error, _("There is no command “%s”"), name);
+  return HR_EXIT_FAILED;
+}
+
+static HrExit
+report_failure (const HrCli *cli, const GError *error)
+{
+  if (error->domain == G_OPTION_ERROR)
+    {
+      hr_print_error (hr_text (_("%s (see “%s --help”)"), error->message,
+                                  cli->command != NULL ? g_get_prgname () : "headroom-cli"));
+      return HR_EXIT_USAGE;
+    }
+  if (g_error_matches (error, HR_ERROR, HR_ERROR_MISSING_WEIGHTS) &&
+      cli->command->flags & HR_TAKES_RUN_OPTIONS && !cli->run.random_weights)
+    hr_print_error (
+        hr_text (_("%s (--random-weights runs the model with stand-ins)"), error->message));
+  else
+    hr_print_error (g_error_matches (error, G_IO_ERROR, G_IO_ERROR_CANCELLED) ? _("Cancelled")
+                                                                              : error->message);
+  return HR_EXIT_FAILED;
+}
+
+int
+main (int argc, char **argv)
+{
+  g_autoptr (GError) error = NULL;
+  HrCli cli = { 0 };
+  HrExit status;
+
+  hr_run_serve_if_child (argc, argv);
+  setlocale (LC_ALL, "");
+  bindtextdomain (GETTEXT_PACKAGE, HR_LOCALEDIR);
+  bind_textdomain_codeset (GETTEXT_PACKAGE, "UTF-8");
+  signal (SIGXFSZ, SIG_IGN); /* a write past the size limit then fails, and is cleaned up */
+
+  status = dispatch (&cli, argv + MIN (argc, 1), &error);
+  if (error != NULL)
+    status = report_failure (&cli, error);
+  hr_cli_clear (&cli);
+  if (fflush (stdout) != 0 || ferror (stdout))
+    {
+      hr_print_error (hr_text (_("Cannot write the report: %s"), g_strerror (errno)));
+      return HR_EXIT_FAILED;
+    }
+  /* Dying of the signal tells a shell to stop its script too. */
+  if (error != NULL && hr_console_get_interruption () != 0)
+    {
+      signal (hr_console_get_interruption (), SIG_DFL);
+      raise (hr_console_get_interruption ());
+    }
+  return (int) status;
+}

@@ -1,0 +1,17 @@
+# The window takes the same options.
+model_options_sources = files('hr-model-options.c')
+
+cli_sources = model_options_sources + files(
+  'hr-chunk-option.c',
+  'hr-cli.c',
+  'hr-command-confirm.c',
+  'hr-command-devices.c',
+  'hr-command-export.c',
+  'hr-command-fit.c',
+  'hr-command-inspect.c',
+  'hr-command-plan.c',
+  'hr-command-run.c',
+  'hr-console.c',
+  'hr-report.c',
+  'main.c',
+)
