@@ -23,7 +23,7 @@ struct _HrExpansion
   const char *const *names;
   const char *prefix;
   guint *outputs;
-  guint first_tensor, n_names;
+  guint first_tensor, n_names, n_constants;
   gboolean kept;
   gboolean assumed; /* its outputs rest on a value that is not known yet */
   HrSizeKind assumed_kind;

@@ -27,6 +27,11 @@ hr_expr_get_dtype (const HrKernel *self, HrTerm a)
   return self->map.code[a].dtype;
 }
 
+/* @out = @a × @b + @addend, which may be NULL. The operands are broadcast to @out's leading axes.
+ */
+void hr_matmul_init (HrKernel *self, const HrView *a, const HrView *b, const HrView *addend,
+                     const HrView *out);
+
 /* NULL for an operand that is absent, or past the end. */
 const HrView *hr_lowering_input (const HrLowering *self, guint index);
 const HrView *hr_lowering_output (const HrLowering *self, guint index);

@@ -35,6 +35,8 @@ gboolean hr_infer_has_output (const HrInfer *self, guint index);
 gboolean hr_infer_set_output (HrInfer *self, guint index, HrDtype dtype, const HrShape *shape);
 /* Makes output 0 a constant, and returns its data to be filled. */
 gpointer hr_infer_set_constant (HrInfer *self, HrDtype dtype, const HrShape *shape, GError **error);
+/* Says that the node can be sized, but not run. */
+void hr_infer_refuse (HrInfer *self);
 /* Zeroed memory that becomes the node's params. */
 #define hr_infer_new_params(self, Type)                                                            \
   ((Type *) ((self)->node->params = hr_pool_new0 ((self)->pool, Type, 1)))
@@ -61,6 +63,9 @@ gboolean hr_infer_get_int (HrInfer *self, guint index, const char *attr, gint64 
                            GError **error);
 gboolean hr_infer_get_real (HrInfer *self, guint index, const char *attr, double *value,
                             GError **error);
+/* The same for a list of sizes, which are not checked. */
+gboolean hr_infer_get_shape (HrInfer *self, guint index, const char *attr, HrShape *shape,
+                             GError **error);
 /* An input's value as @dtype, or NULL as above. The input is not skipped. */
 HrArray *hr_infer_dup_value (HrInfer *self, guint index, HrDtype dtype, GError **error);
 /* The same if it follows from the weights and the sizes alone, and otherwise NULL. */

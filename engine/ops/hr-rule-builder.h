@@ -40,6 +40,7 @@ void hr_rule_broadcast (HrRuleBuilder *self, guint32 whole, const char *why);
 
 /* Rules for HrOpDef.axes. */
 void hr_rule_elementwise (HrRuleBuilder *self);
+void hr_rule_positional (HrRuleBuilder *self);
 void hr_rule_regroup (HrRuleBuilder *self);
 
 /* "batch", "channels", "height" and so on, for an axis of (n, c, spatial…). */

@@ -1,4 +1,6 @@
 engine_sources += files(
+  'hr-bind.c',
+  'hr-bind-sizes.c',
 )
 
 engine_sources += files(

@@ -1,0 +1,347 @@
+#include "engine/ops/hr-expansion.h"
+
+#include "engine/base/hr-limits.h"
+#include "engine/base/hr-scalar.h"
+#include "engine/ops/hr-scope.h"
+
+/* A composite inside the deepest graph may expand to other composites. */
+#define MAX_DEPTH (HR_MAX_NESTING + 4)
+
+guint
+hr_expansion_input (const HrExpansion *self, guint index)
+{
+  return index < self->node->n_inputs ? self->node->inputs[index] : HR_NONE;
+}
+
+gboolean
+hr_expansion_has_output (const HrExpansion *self, guint index)
+{
+  return index < self->node->n_outputs && self->names[index] != NULL;
+}
+
+gboolean
+hr_expansion_set_output (HrExpansion *self, guint index, guint value)
+{
+  if (hr_expansion_has_output (self, index))
+    self->outputs[index] = value;
+  return TRUE;
+}
+
+gboolean
+hr_expansion_keep (HrExpansion *self)
+{
+  self->kept = TRUE;
+  return TRUE;
+}
+
+const HrShape *
+hr_expansion_shape (const HrExpansion *self, guint value)
+{
+  static const HrShape scalar = { 0 };
+
+  return value < HR_LIST_BIT ? &hr_graph_get_tensor (self->graph, value)->shape : &scalar;
+}
+
+HrDtype
+hr_expansion_dtype (const HrExpansion *self, guint value)
+{
+  return value < HR_LIST_BIT ? hr_graph_get_tensor (self->graph, value)->dtype : HR_F32;
+}
+
+gint64
+hr_expansion_dim (const HrExpansion *self, guint value, int axis)
+{
+  const HrShape *shape = hr_expansion_shape (self, value);
+
+  return hr_resolve_axis (axis, shape->rank, &axis, NULL) ? shape->dims[axis] : 1;
+}
+
+gboolean
+hr_expansion_get_ints (HrExpansion *self, guint value, HrInts *ints, GError **error)
+{
+  *ints = (HrInts){ TRUE };
+  ints->values = hr_binder_require_list (self->binder, value, HR_I64, &ints->count, error);
+  if (ints->values == NULL)
+    return FALSE;
+  if (hr_binder_is_uncertain (self->binder, value))
+    {
+      self->assumed = TRUE;
+      self->assumed_kind =
+          MAX (self->assumed_kind, hr_graph_get_tensor (self->graph, value)->size_kind);
+    }
+  return TRUE;
+}
+
+gboolean
+hr_expansion_get_int (HrExpansion *self, guint value, gint64 *result, GError **error)
+{
+  HrInts ints;
+
+  if (!hr_expansion_get_ints (self, value, &ints, error))
+    return FALSE;
+  if (ints.count != 1)
+    return hr_fail (error, HR_ERROR_INVALID,
+                    _("“%s” must hold one value"), hr_graph_get_tensor (self->graph, value)->name);
+  *result = ints.values[0];
+  return TRUE;
+}
+
+static const char *
+make_name (HrExpansion *self, const char *kind, guint number)
+{
+  g_autofree char *name = g_strdup_printf ("%s#%s.%u", self->prefix, kind, number);
+
+  return hr_pool_strdup (self->binder->pool, name);
+}
+
+static HrAttr *
+copy_attrs (HrPool *pool, const HrAttr *attrs, guint *count)
+{
+  HrAttr *copies;
+
+  for (*count = 0; attrs != NULL && attrs[*count].name != NULL; ++*count)
+    continue;
+  copies = hr_pool_dup (pool, attrs, *count, sizeof (HrAttr));
+  for (HrAttr *attr = copies; attr < copies + *count; attr++)
+    {
+      if (attr->ints != NULL)
+        attr->ints = hr_pool_dup (pool, attr->ints, attr->count, sizeof (gint64));
+      if (attr->floats != NULL)
+        attr->floats = hr_pool_dup (pool, attr->floats, attr->count, sizeof (float));
+      if (attr->strings != NULL)
+        {
+          const char **strings = hr_pool_new0 (pool, const char *, attr->count);
+
+          for (guint i = 0; i < attr->count; i++)
+            strings[i] = hr_pool_strdup (pool, attr->strings[i]);
+          attr->strings = strings;
+        }
+    }
+  return copies;
+}
+
+guint
+hr_expansion_add (HrExpansion *self, const char *op, const HrAttr *attrs, const guint *inputs,
+                  guint n_inputs, guint *outputs, guint n_outputs)
+{
+  HrPool *pool = self->binder->pool;
+  const char *colon = strchr (op, ':');
+  g_autofree const char **names = g_new (const char *, n_outputs);
+  g_autofree guint *results = g_new (guint, n_outputs);
+  HrCall call = {
+    .op_type = hr_pool_strdup (pool, colon != NULL ? colon + 1 : op),
+    .domain = colon != NULL ? hr_pool_strndup (pool, op, (gsize) (colon - op)) : "",
+    .opset = HR_NEWEST_OPSET,
+    .n_inputs = n_inputs,
+    .n_outputs = n_outputs,
+    .inputs = inputs,
+    .names = names,
+    .scope = self->scope,
+  };
+
+  g_assert (n_outputs > 0);
+  if (self->error == NULL)
+    {
+      for (guint i = 0; i < n_outputs; i++)
+        names[i] = make_name (self, call.op_type, self->n_names++);
+      call.name = names[0];
+      call.attrs = copy_attrs (pool, attrs, &call.n_attrs);
+      hr_binder_add (self->binder, &call, results, &self->error);
+    }
+  for (guint i = 0; outputs != NULL && i < n_outputs; i++)
+    outputs[i] = self->error == NULL ? results[i] : HR_NONE;
+  return self->error == NULL ? results[0] : HR_NONE;
+}
+
+guint
+hr_emit_array (HrExpansion *self, HrArray *array)
+{
+  if (self->error != NULL)
+    return HR_NONE;
+  return hr_binder_add_constant (self->binder, make_name (self, "Constant", self->n_constants++),
+                                 array);
+}
+
+static HrArray *
+new_array (HrExpansion *self, HrDtype dtype, const HrShape *shape)
+{
+  return self->error == NULL ? hr_array_new (dtype, shape, &self->error) : NULL;
+}
+
+guint
+hr_emit_scalar (HrExpansion *self, HrDtype dtype, double value)
+{
+  g_autoptr (HrArray) array = new_array (self, dtype, &(HrShape){ 0 });
+
+  if (array != NULL && hr_dtype_get_bits (dtype) > 0)
+    hr_scalar_set_real (dtype, array->data, 0, value);
+  return hr_emit_array (self, array);
+}
+
+guint
+hr_emit_like (HrExpansion *self, guint like, double value)
+{
+  return hr_emit_scalar (self, hr_expansion_dtype (self, like), value);
+}
+
+guint
+hr_emit_list (HrExpansion *self, const gint64 *values, guint count)
+{
+  g_autoptr (HrArray) array = new_array (self, HR_I64, HR_SHAPE (count));
+
+  if (array != NULL && count > 0)
+    memcpy (array->data, values, count * sizeof (gint64));
+  return hr_emit_array (self, array);
+}
+
+guint
+hr_emit_cast (HrExpansion *self, guint value, HrDtype dtype)
+{
+  if (value == HR_NONE || hr_expansion_dtype (self, value) == dtype)
+    return value;
+  return hr_emit_with (self, "Cast", HR_ATTRS (HR_INT ("to", dtype)), value);
+}
+
+guint
+hr_emit_reshape (HrExpansion *self, guint value, const HrShape *shape)
+{
+  if (hr_shape_equal (hr_expansion_shape (self, value), shape))
+    return value;
+  return hr_emit_with (self, "Reshape", HR_ATTRS (HR_INT ("allowzero", 1)), value,
+                       hr_emit_list (self, shape->dims, (guint) shape->rank));
+}
+
+guint
+hr_emit_slice (HrExpansion *self, guint value, int axis, gint64 start, gint64 end)
+{
+  return hr_emit_with (
+      self, "Slice",
+      HR_ATTRS (HR_INTS ("starts", start), HR_INTS ("ends", end), HR_INTS ("axes", axis)), value);
+}
+
+guint
+hr_emit_select (HrExpansion *self, guint value, int axis, gint64 position)
+{
+  return hr_emit_with (self, "Gather", HR_ATTRS (HR_INT ("axis", axis)), value,
+                       hr_emit_scalar (self, HR_I64, (double) position));
+}
+
+guint
+hr_emit_unsqueeze (HrExpansion *self, guint value, int axis)
+{
+  return hr_emit_with (self, "Unsqueeze", HR_ATTRS (HR_INTS ("axes", axis)), value);
+}
+
+guint
+hr_emit_concat (HrExpansion *self, int axis, const guint *values, guint count)
+{
+  return hr_expansion_add (self, "Concat", HR_ATTRS (HR_INT ("axis", axis)), values, count, NULL,
+                           1);
+}
+
+guint
+hr_emit_range (HrExpansion *self, gint64 count)
+{
+  guint start = hr_emit_scalar (self, HR_I64, 0);
+  guint limit = hr_emit_scalar (self, HR_I64, (double) count);
+
+  return hr_emit (self, "Range", start, limit, hr_emit_scalar (self, HR_I64, 1));
+}
+
+/* Passes a value through a node that cannot run, so that nothing trusts it. */
+static guint
+mark_assumed (HrExpansion *self, const HrCall *call, guint value)
+{
+  const HrList *list = hr_binder_get_list (self->binder, value);
+  const char *name = make_name (self, call->op_type, self->n_names++);
+  HrCall marker = { call->name, call->op_type,    call->domain,  call->opset, 1,
+                    1,          .inputs = &value, .names = &name };
+  HrAssumption size = { { hr_expansion_dtype (self, value), *hr_expansion_shape (self, value) },
+                        self->assumed_kind };
+  guint marked;
+
+  if (list != NULL)
+    return hr_binder_add_list (self->binder,
+                               &(HrList){ list->items, list->length, list->optional, TRUE });
+  size.kind = MAX (size.kind, hr_graph_get_tensor (self->graph, value)->size_kind);
+  hr_binder_add_opaque (self->binder, &marker, &size, TRUE, &marked);
+  return marked;
+}
+
+/* Makes each output a tensor of the expansion's own, so that it can take the output's name. */
+static gboolean
+settle_outputs (HrExpansion *self, const HrCall *call, GError **error)
+{
+  g_autoptr (GHashTable) taken = g_hash_table_new (NULL, NULL);
+
+  for (guint i = 0; i < call->n_outputs; i++)
+    {
+      guint *value = &self->outputs[i];
+
+      if (call->names[i] == NULL || (*value == HR_NONE && i == 0 && call->n_outputs > 1))
+        continue;
+      if (*value == HR_NONE)
+        return hr_fail (error, HR_ERROR_UNSUPPORTED, _("it has no output %u"), i);
+      if (self->assumed)
+        *value = mark_assumed (self, call, *value);
+      if (*value >= HR_LIST_BIT)
+        continue;
+      if (*value < self->first_tensor ||
+          hr_graph_get_tensor (self->graph, *value)->producer == HR_NONE ||
+          !g_hash_table_add (taken, GUINT_TO_POINTER (*value)))
+        *value = hr_emit (self, "Identity", *value);
+    }
+  return TRUE;
+}
+
+gboolean
+hr_binder_expand (HrBinder *self, const HrCall *call, const HrOpDef *def,
+                  const HrFunction *function, guint *outputs, gboolean *kept, GError **error)
+{
+  const HrNode node = {
+    .name = call->name,
+    .op_type = call->op_type,
+    .def = def,
+    .opset = call->opset,
+    .source = self->source,
+    .n_inputs = call->n_inputs,
+    .n_outputs = call->n_outputs,
+    .n_attrs = call->n_attrs,
+    .inputs = call->inputs,
+    .attrs = call->attrs,
+  };
+  HrExpansion expansion = { self->graph, &node,
+                            self,        call->scope,
+                            call->names, call->names[0],
+                            outputs,     hr_graph_get_n_tensors (self->graph) };
+  g_autoptr (GError) failure = NULL;
+  gboolean ok;
+
+  if (self->depth >= MAX_DEPTH)
+    {
+      self->exhausted = TRUE;
+      return hr_fail (error, HR_ERROR_LIMIT,
+                      _("graphs and functions are nested past the limit of %d"), HR_MAX_NESTING);
+    }
+  for (guint i = 0; i < call->n_outputs; i++)
+    outputs[i] = HR_NONE;
+  self->depth++;
+  ok = function != NULL ? hr_expansion_call (&expansion, function, &failure)
+                        : def->expand (&expansion, &failure);
+  *kept = expansion.kept;
+  ok = ok && expansion.error == NULL && (*kept || settle_outputs (&expansion, call, &failure));
+  self->depth--;
+  if (!ok || expansion.error != NULL)
+    {
+      /* What a part assumed of its own outputs says nothing of these. */
+      for (guint i = 0; i < HR_MAX_ASSUMED; i++)
+        self->assumptions[i].tensor.dtype = HR_DTYPE_UNKNOWN;
+      g_propagate_error (error,
+                         expansion.error != NULL ? expansion.error : g_steal_pointer (&failure));
+      return FALSE;
+    }
+  for (guint i = 0; i < call->n_outputs; i++)
+    if (outputs[i] < HR_LIST_BIT)
+      hr_binder_rename (self, outputs[i], call->names[i]);
+  return TRUE;
+}

@@ -1,0 +1,31 @@
+/* The ops, by family. Each list ends with an entry that has no name. */
+#pragma once
+
+#include "engine/ops/hr-expansion.h"
+#include "engine/ops/hr-expr.h"
+#include "engine/ops/hr-rule-builder.h"
+
+extern const HrOpDef hr_ops_einsum[];
+extern const HrOpDef hr_ops_elementwise[];
+extern const HrOpDef hr_ops_generate[];
+extern const HrOpDef hr_ops_index[];
+extern const HrOpDef hr_ops_join[];
+extern const HrOpDef hr_ops_normalise[];
+extern const HrOpDef hr_ops_product[];
+extern const HrOpDef hr_ops_reduce[];
+extern const HrOpDef hr_ops_reshape[];
+extern const HrOpDef hr_ops_resize[];
+extern const HrOpDef hr_ops_slice[];
+extern const HrOpDef hr_ops_window[];
+
+/* For HrOpDef.view: the input itself, broadcast if the output is larger. */
+gboolean hr_view_of_input (const HrGraph *graph, const HrNode *node, guint output, const HrView *in,
+                           HrView *out);
+/* Gives @out the memory, offset and strides of @view. Returns TRUE. */
+gboolean hr_view_take_place (HrView *out, const HrView *view);
+
+/* Writes an expression, over a vector as long as the output's @axis, for the position in the whole
+ * input that each position of the output reads. */
+typedef HrTerm (*HrPositionFunc) (HrKernel *kernel, const HrLowering *lowering, int axis);
+/* Fills output 0 from input 0, which is looked up by position along each of @axes. */
+void hr_lowering_gather_axes (HrLowering *self, guint32 axes, HrPositionFunc position);

@@ -1,0 +1,604 @@
+/* Ops that compute each element from the elements in the same place. */
+#include "engine/ops/hr-families.h"
+
+#include <math.h>
+
+typedef struct
+{
+  double alpha, beta;
+  int choice;
+} Params;
+
+typedef enum
+{
+  NEEDS_FLOAT = 1 << 0,
+  NEEDS_INTEGER = 1 << 1,
+  GIVES_BOOL = 1 << 2,
+  SWAPS = 1 << 3, /* its operands */
+} Traits;
+
+typedef struct
+{
+  HrMapOp op; /* where there is no formula */
+  Traits traits;
+  HrTerm (*formula) (HrKernel *k, HrTerm x, const Params *params);
+  double alpha, beta;    /* the attributes' defaults */
+  const char *beta_name; /* if it is not "beta" */
+} Function;
+
+static HrTerm
+constant (HrKernel *k, HrTerm like, double value)
+{
+  return hr_expr_real (k, hr_expr_get_dtype (k, like), value);
+}
+
+/* x < 0 ? negative : x */
+static HrTerm
+below_zero (HrKernel *k, HrTerm x, HrTerm negative)
+{
+  return hr_expr_select (k, hr_expr_with (k, HR_MAP_LESS, x, 0), negative, x);
+}
+
+static HrTerm
+scaled_expm1 (HrKernel *k, HrTerm x, double scale)
+{
+  return hr_expr_with (k, HR_MAP_MUL,
+                       hr_expr_with (k, HR_MAP_SUB, hr_expr_unary (k, HR_MAP_EXP, x), 1), scale);
+}
+
+static HrTerm
+relu (HrKernel *k, HrTerm x, const Params *params)
+{
+  return hr_expr_with (k, HR_MAP_MAX, x, 0);
+}
+
+static HrTerm
+reciprocal (HrKernel *k, HrTerm x, const Params *params)
+{
+  return hr_expr_binary (k, HR_MAP_DIV, constant (k, x, 1), x);
+}
+
+static HrTerm
+leaky_relu (HrKernel *k, HrTerm x, const Params *params)
+{
+  return below_zero (k, x, hr_expr_with (k, HR_MAP_MUL, x, params->alpha));
+}
+
+static HrTerm
+elu (HrKernel *k, HrTerm x, const Params *params)
+{
+  return below_zero (k, x, scaled_expm1 (k, x, params->alpha));
+}
+
+static HrTerm
+selu (HrKernel *k, HrTerm x, const Params *params)
+{
+  return hr_expr_with (k, HR_MAP_MUL, elu (k, x, params), params->beta);
+}
+
+static HrTerm
+celu (HrKernel *k, HrTerm x, const Params *params)
+{
+  return below_zero (
+      k, x, scaled_expm1 (k, hr_expr_with (k, HR_MAP_DIV, x, params->alpha), params->alpha));
+}
+
+static HrTerm
+thresholded_relu (HrKernel *k, HrTerm x, const Params *params)
+{
+  HrTerm above = hr_expr_binary (k, HR_MAP_LESS, constant (k, x, params->alpha), x);
+
+  return hr_expr_select (k, above, x, constant (k, x, 0));
+}
+
+static HrTerm
+hard_sigmoid (HrKernel *k, HrTerm x, const Params *params)
+{
+  HrTerm line =
+      hr_expr_with (k, HR_MAP_ADD, hr_expr_with (k, HR_MAP_MUL, x, params->alpha), params->beta);
+
+  return hr_expr_with (k, HR_MAP_MIN, hr_expr_with (k, HR_MAP_MAX, line, 0), 1);
+}
+
+static HrTerm
+hard_swish (HrKernel *k, HrTerm x, const Params *params)
+{
+  return hr_expr_binary (k, HR_MAP_MUL, x, hard_sigmoid (k, x, params));
+}
+
+static HrTerm
+swish (HrKernel *k, HrTerm x, const Params *params)
+{
+  return hr_expr_binary (
+      k, HR_MAP_MUL, x,
+      hr_expr_unary (k, HR_MAP_SIGMOID, hr_expr_with (k, HR_MAP_MUL, x, params->alpha)));
+}
+
+/* max (x, 0) + log (1 + exp (−|x|)), which never overflows. */
+static HrTerm
+softplus (HrKernel *k, HrTerm x, const Params *params)
+{
+  HrTerm small = hr_expr_unary (k, HR_MAP_EXP,
+                                hr_expr_unary (k, HR_MAP_NEG, hr_expr_unary (k, HR_MAP_ABS, x)));
+  HrTerm rest = hr_expr_unary (k, HR_MAP_LOG1P, small);
+
+  return hr_expr_binary (k, HR_MAP_ADD, relu (k, x, params), rest);
+}
+
+static HrTerm
+softsign (HrKernel *k, HrTerm x, const Params *params)
+{
+  return hr_expr_binary (k, HR_MAP_DIV, x,
+                         hr_expr_with (k, HR_MAP_ADD, hr_expr_unary (k, HR_MAP_ABS, x), 1));
+}
+
+static HrTerm
+mish (HrKernel *k, HrTerm x, const Params *params)
+{
+  return hr_expr_binary (k, HR_MAP_MUL, x, hr_expr_unary (k, HR_MAP_TANH, softplus (k, x, params)));
+}
+
+static HrTerm
+gelu (HrKernel *k, HrTerm x, const Params *params)
+{
+  HrTerm curve;
+
+  if (params->choice == 0)
+    curve = hr_expr_unary (k, HR_MAP_ERF, hr_expr_with (k, HR_MAP_MUL, x, G_SQRT2 / 2));
+  else
+    {
+      const double slope = sqrt (2 / G_PI);
+      HrTerm bend =
+          hr_expr_with (k, HR_MAP_MUL, hr_expr_binary (k, HR_MAP_MUL, x, x), 0.044715 * slope);
+
+      curve = hr_expr_unary (
+          k, HR_MAP_TANH,
+          hr_expr_binary (k, HR_MAP_MUL, x, hr_expr_with (k, HR_MAP_ADD, bend, slope)));
+    }
+  return hr_expr_with (k, HR_MAP_MUL,
+                       hr_expr_binary (k, HR_MAP_MUL, x, hr_expr_with (k, HR_MAP_ADD, curve, 1)),
+                       0.5);
+}
+
+/* alpha is the threshold, and beta the bias. */
+static HrTerm
+shrink (HrKernel *k, HrTerm x, const Params *params)
+{
+  HrTerm real = hr_expr_cast (k, x, HR_F64);
+  HrTerm inside =
+      hr_expr_with (k, HR_MAP_LESS_EQUAL, hr_expr_unary (k, HR_MAP_ABS, real), params->alpha);
+  HrTerm moved = hr_expr_binary (
+      k, HR_MAP_SUB, real,
+      hr_expr_with (k, HR_MAP_MUL, hr_expr_unary (k, HR_MAP_SIGN, real), params->beta));
+
+  return hr_expr_select (k, inside, constant (k, real, 0), moved);
+}
+
+static HrTerm
+is_nan (HrKernel *k, HrTerm x, const Params *params)
+{
+  return hr_expr_unary (k, HR_MAP_NOT, hr_expr_binary (k, HR_MAP_EQUAL, x, x));
+}
+
+/* alpha and beta are the infinities to detect, or NaN, which equals nothing. */
+static HrTerm
+is_inf (HrKernel *k, HrTerm x, const Params *params)
+{
+  HrTerm negative = hr_expr_with (k, HR_MAP_EQUAL, x, params->alpha);
+
+  return hr_expr_binary (k, HR_MAP_OR, negative, hr_expr_with (k, HR_MAP_EQUAL, x, params->beta));
+}
+
+static gboolean
+infer_broadcast (HrInfer *infer, HrDtype dtype, GError **error)
+{
+  HrShape shape = { 0 };
+
+  for (guint i = 0; i < infer->node->n_inputs; i++)
+    if (hr_infer_input (infer, i) != NULL &&
+        !hr_broadcast_shapes (&shape, &hr_infer_input (infer, i)->shape, error))
+      return FALSE;
+  return hr_infer_set_output (infer, 0, dtype, &shape);
+}
+
+static gboolean
+function_infer (HrInfer *infer, GError **error)
+{
+  const Function *function = infer->node->def->data;
+  HrDtype dtype = hr_infer_input (infer, 0)->dtype;
+  Params *params = hr_infer_new_params (infer, Params);
+
+  params->alpha = hr_node_get_float (infer->node, "alpha", function->alpha);
+  params->beta = hr_node_get_float (
+      infer->node, function->beta_name != NULL ? function->beta_name : "beta", function->beta);
+  if (hr_node_get_int (infer->node, "broadcast", 0) != 0 &&
+      hr_node_find_attr (infer->node, "axis", HR_ATTR_INT) != NULL)
+    return hr_fail (error, HR_ERROR_UNSUPPORTED,
+                    _("broadcasting along an axis ended with opset 6"));
+  if (function->traits & NEEDS_INTEGER && hr_dtype_is_float (dtype))
+    return hr_fail (error, HR_ERROR_INVALID, _("it takes no floating-point numbers"));
+  return (!(function->traits & NEEDS_FLOAT) || hr_infer_check_float (infer, 0, error)) &&
+         hr_infer_check_types (infer, 1, G_MAXUINT, error) &&
+         infer_broadcast (infer, function->traits & GIVES_BOOL ? HR_BOOL : dtype, error);
+}
+
+/* For the ops whose attributes need more than that. */
+static Params *
+edit_params (HrInfer *infer)
+{
+  return (Params *) infer->node->params;
+}
+
+static HrTerm
+read_input (HrKernel *k, const HrLowering *lowering, guint index)
+{
+  return hr_expr_input (k, &lowering->in[index], lowering->in[index].dtype);
+}
+
+static void
+unary_lower (HrLowering *lowering)
+{
+  const Function *function = lowering->node->def->data;
+  HrKernel k;
+  HrTerm x;
+
+  hr_expr_init (&k, &lowering->out[0]);
+  x = read_input (&k, lowering, 0);
+  if (function->formula != NULL)
+    function->formula (&k, x, lowering->node->params);
+  else
+    hr_expr_unary (&k, function->op, x);
+  hr_lowering_emit (lowering, &k);
+}
+
+/* Its choice picks the op after the function's. */
+static void
+binary_lower (HrLowering *lowering)
+{
+  const Function *function = lowering->node->def->data;
+  const Params *params = lowering->node->params;
+  gboolean swaps = (function->traits & SWAPS) != 0;
+  HrKernel k;
+  HrTerm a;
+
+  hr_expr_init (&k, &lowering->out[0]);
+  a = read_input (&k, lowering, swaps);
+  hr_expr_binary (&k, function->op + params->choice, a, read_input (&k, lowering, !swaps));
+  hr_lowering_emit (lowering, &k);
+}
+
+static gboolean
+variadic_infer (HrInfer *infer, GError **error)
+{
+  for (guint i = 0; i < infer->node->n_inputs; i++)
+    if (hr_infer_input (infer, i) == NULL)
+      return hr_fail (error, HR_ERROR_INVALID, _("input %u is missing"), i);
+  return function_infer (infer, error);
+}
+
+/* The formula, if there is one, finishes the result, with the number of inputs as alpha. */
+static void
+variadic_lower (HrLowering *lowering)
+{
+  const Function *function = lowering->node->def->data;
+  const HrView *out = &lowering->out[0];
+  guint count = lowering->node->n_inputs;
+  HrView so_far = lowering->in[0];
+  /* The output may lie over an input that a later kernel reads. */
+  HrView partial = count > HR_KERNEL_MAX_INPUTS
+                       ? hr_lowering_take_scratch (lowering, out->dtype, &out->shape)
+                       : *out;
+  guint next = 1;
+
+  do
+    {
+      guint end = MIN (count, next + HR_KERNEL_MAX_INPUTS - 1);
+      HrKernel k;
+      HrTerm result;
+
+      hr_expr_init (&k, end == count ? out : &partial);
+      for (result = hr_expr_input (&k, &so_far, out->dtype); next < end; next++)
+        result = hr_expr_binary (&k, function->op, result, read_input (&k, lowering, next));
+      if (end == count && function->formula != NULL)
+        function->formula (&k, result, &(Params){ count });
+      hr_lowering_emit (lowering, &k);
+      so_far = partial;
+    }
+  while (next < count);
+}
+
+static HrTerm
+divide (HrKernel *k, HrTerm x, const Params *params)
+{
+  return hr_expr_with (k, HR_MAP_DIV, x, params->alpha);
+}
+
+static gboolean
+gelu_infer (HrInfer *infer, GError **error)
+{
+  static const char *const forms[] = { "none", "tanh", NULL };
+
+  return function_infer (infer, error) && hr_node_get_choice (infer->node, "approximate", forms,
+                                                              &edit_params (infer)->choice, error);
+}
+
+static gboolean
+shrink_infer (HrInfer *infer, GError **error)
+{
+  if (!function_infer (infer, error))
+    return FALSE;
+  edit_params (infer)->alpha = hr_node_get_float (infer->node, "lambd", 0.5);
+  return TRUE;
+}
+
+static gboolean
+is_inf_infer (HrInfer *infer, GError **error)
+{
+  if (!function_infer (infer, error))
+    return FALSE;
+  edit_params (infer)->alpha =
+      hr_node_get_int (infer->node, "detect_negative", 1) ? -INFINITY : NAN;
+  edit_params (infer)->beta = hr_node_get_int (infer->node, "detect_positive", 1) ? INFINITY : NAN;
+  return TRUE;
+}
+
+G_STATIC_ASSERT (HR_MAP_FMOD == HR_MAP_MOD + 1 && HR_MAP_SHIFT_RIGHT == HR_MAP_SHIFT_LEFT + 1);
+
+static gboolean
+mod_infer (HrInfer *infer, GError **error)
+{
+  if (!function_infer (infer, error))
+    return FALSE;
+  edit_params (infer)->choice = hr_node_get_int (infer->node, "fmod", 0) != 0;
+  return TRUE;
+}
+
+static gboolean
+shift_infer (HrInfer *infer, GError **error)
+{
+  static const char *const directions[] = { "LEFT", "RIGHT", NULL };
+
+  return function_infer (infer, error) && hr_node_get_choice (infer->node, "direction", directions,
+                                                              &edit_params (infer)->choice, error);
+}
+
+#define MAX_MULTIPLIED_POWER 8
+
+/* Its params, if it has any, are a constant exponent that needs no general power. */
+static gboolean
+pow_infer (HrInfer *infer, GError **error)
+{
+  HrDtype dtype = hr_infer_input (infer, 0)->dtype;
+  g_autoptr (HrArray) exponent = NULL;
+
+  if (hr_shape_get_count (&hr_infer_input (infer, 1)->shape) == 1 &&
+      !hr_infer_input (infer, 1)->from_inputs)
+    exponent = hr_infer_peek (infer, 1, HR_F64);
+  if (exponent != NULL)
+    {
+      double value = *(const double *) exponent->data;
+      double size = hr_dtype_is_float (dtype) ? fabs (value) : value;
+
+      if ((size >= 1 && size <= MAX_MULTIPLIED_POWER && size == floor (size)) ||
+          (size == 0.5 && hr_dtype_is_float (dtype)))
+        {
+          *hr_infer_new_params (infer, double) = value;
+          hr_infer_skip_input (infer, 1);
+        }
+    }
+  return infer_broadcast (infer, dtype, error);
+}
+
+static void
+pow_lower (HrLowering *lowering)
+{
+  const double *exponent = lowering->node->params;
+  HrDtype dtype = lowering->out[0].dtype;
+  HrKernel k;
+  HrTerm x;
+
+  hr_expr_init (&k, &lowering->out[0]);
+  if (exponent != NULL)
+    {
+      HrTerm power = x = read_input (&k, lowering, 0);
+
+      if (fabs (*exponent) == 0.5)
+        power = hr_expr_unary (&k, HR_MAP_SQRT, x);
+      for (int i = 1; i < (int) fabs (*exponent); i++)
+        power = hr_expr_binary (&k, HR_MAP_MUL, power, x);
+      if (*exponent < 0)
+        reciprocal (&k, power, NULL);
+    }
+  else
+    {
+      if (hr_dtype_is_float (dtype))
+        dtype = dtype == HR_F64 ? HR_F64 : HR_F32;
+      else
+        dtype = hr_dtype_is_float (lowering->in[1].dtype) ? HR_F64 : HR_I64;
+      x = hr_expr_input (&k, &lowering->in[0], dtype);
+      hr_expr_binary (&k, HR_MAP_POW, x, hr_expr_input (&k, &lowering->in[1], dtype));
+    }
+  hr_lowering_emit (lowering, &k);
+}
+
+static void
+prelu_lower (HrLowering *lowering)
+{
+  HrKernel k;
+  HrTerm x;
+
+  hr_expr_init (&k, &lowering->out[0]);
+  x = read_input (&k, lowering, 0);
+  below_zero (&k, x, hr_expr_binary (&k, HR_MAP_MUL, x, read_input (&k, lowering, 1)));
+  hr_lowering_emit (lowering, &k);
+}
+
+static gboolean
+clip_infer (HrInfer *infer, GError **error)
+{
+  const HrTensor *input = hr_infer_input (infer, 0);
+
+  *hr_infer_new_params (infer, Params) = (Params){ hr_node_get_float (infer->node, "min", NAN),
+                                                   hr_node_get_float (infer->node, "max", NAN) };
+  return hr_infer_check_types (infer, 1, 3, error) && infer_broadcast (infer, input->dtype, error);
+}
+
+static void
+clip_lower (HrLowering *lowering)
+{
+  const Params *params = lowering->node->params;
+  HrKernel k;
+  HrTerm x;
+
+  hr_expr_init (&k, &lowering->out[0]);
+  x = read_input (&k, lowering, 0);
+  for (guint i = 1; i <= 2; i++)
+    {
+      HrMapOp op = i == 1 ? HR_MAP_MAX : HR_MAP_MIN;
+      double bound = i == 1 ? params->alpha : params->beta;
+
+      if (hr_lowering_input (lowering, i) != NULL)
+        x = hr_expr_binary (&k, op, x, read_input (&k, lowering, i));
+      else if (!isnan (bound))
+        x = hr_expr_with (&k, op, x, bound);
+    }
+  hr_lowering_emit (lowering, &k);
+}
+
+static gboolean
+where_infer (HrInfer *infer, GError **error)
+{
+  HrDtype dtype = hr_infer_input (infer, 1)->dtype;
+
+  if (hr_infer_input (infer, 2)->dtype != dtype)
+    return hr_fail (error, HR_ERROR_INVALID,
+                    _("the types %s and %s differ"), hr_dtype_get_name (dtype),
+                       hr_dtype_get_name (hr_infer_input (infer, 2)->dtype));
+  return infer_broadcast (infer, dtype, error);
+}
+
+static void
+where_lower (HrLowering *lowering)
+{
+  HrKernel k;
+  HrTerm condition;
+  HrTerm a;
+
+  hr_expr_init (&k, &lowering->out[0]);
+  condition = hr_expr_input (&k, &lowering->in[0], HR_BOOL);
+  a = read_input (&k, lowering, 1);
+  hr_expr_select (&k, condition, a, read_input (&k, lowering, 2));
+  hr_lowering_emit (lowering, &k);
+}
+
+#define ELEMENTWISE(op_name, arity, infer_rule, lower_rule, example)                               \
+  .name = (op_name), .op_class = HR_OP_CLASS_MAP, .flags = HR_OP_IN_PLACE | HR_OP_CHEAP,           \
+  .layout = HR_LAYOUT_LIKE_INPUT, .min_inputs = (arity), .infer = (infer_rule),                    \
+  .axes = hr_rule_elementwise, .lower = (lower_rule), .examples = HR_EXAMPLES (example)
+#define FUNCTION(...)                                                                              \
+  .data = &(const Function) { __VA_ARGS__ }
+
+/* @setup makes the example's operand, a, within the function's domain. */
+#define UNARY_WITH(name, infer, setup, ...)                                                        \
+  {                                                                                                \
+    ELEMENTWISE (name, 1, infer, unary_lower, setup "; y = " name "(a)"), FUNCTION (__VA_ARGS__)   \
+  }
+#define UNARY(name, ...) UNARY_WITH (name, function_infer, "a: f32[3, 5]", __VA_ARGS__)
+#define POSITIVE(name, map_op)                                                                     \
+  UNARY_WITH (name, function_infer, "x: f32[3, 5]; e = Exp(x); a = Add(e, 1.0)", map_op,           \
+              NEEDS_FLOAT)
+#define REAL(name, map_op) UNARY (name, map_op, NEEDS_FLOAT)
+#define FORMULA(name, ...) UNARY (name, .traits = NEEDS_FLOAT, .formula = __VA_ARGS__)
+#define BINARY_WITH(name, infer, type, ...)                                                        \
+  {                                                                                                \
+    ELEMENTWISE (name, 2, infer, binary_lower,                                                     \
+                 "a: " type "[3, 1, 5]; b: " type "[4, 5]; y = " name "(a, b)"),                   \
+        FUNCTION (__VA_ARGS__)                                                                     \
+  }
+#define BINARY(name, type, ...) BINARY_WITH (name, function_infer, type, __VA_ARGS__)
+#define VARIADIC(name, ...)                                                                        \
+  {                                                                                                \
+    ELEMENTWISE (name, 1, variadic_infer, variadic_lower,                                          \
+                 "a: f32[3, 5]; b: f32[5]; c: f32[3, 1]; y = " name                                \
+                 "(a, b, c, b, b, c, c, b, a)"),                                                   \
+        FUNCTION (__VA_ARGS__)                                                                     \
+  }
+
+const HrOpDef hr_ops_elementwise[] = {
+  UNARY ("Abs", HR_MAP_ABS),
+  UNARY ("Neg", HR_MAP_NEG),
+  UNARY ("Sign", HR_MAP_SIGN),
+  UNARY ("Relu", .formula = relu),
+  UNARY_WITH ("Not", function_infer, "a: bool[3, 5]", HR_MAP_NOT, NEEDS_INTEGER),
+  UNARY_WITH ("BitwiseNot", function_infer, "a: i32[3, 5]", HR_MAP_NOT, NEEDS_INTEGER),
+  REAL ("Floor", HR_MAP_FLOOR),
+  REAL ("Ceil", HR_MAP_CEIL),
+  REAL ("Round", HR_MAP_ROUND),
+  REAL ("Exp", HR_MAP_EXP),
+  REAL ("Sin", HR_MAP_SIN),
+  REAL ("Cos", HR_MAP_COS),
+  REAL ("Tan", HR_MAP_TAN),
+  REAL ("Asin", HR_MAP_ASIN),
+  REAL ("Acos", HR_MAP_ACOS),
+  REAL ("Atan", HR_MAP_ATAN),
+  REAL ("Sinh", HR_MAP_SINH),
+  REAL ("Cosh", HR_MAP_COSH),
+  REAL ("Tanh", HR_MAP_TANH),
+  REAL ("Asinh", HR_MAP_ASINH),
+  REAL ("Atanh", HR_MAP_ATANH),
+  REAL ("Erf", HR_MAP_ERF),
+  REAL ("Sigmoid", HR_MAP_SIGMOID),
+  POSITIVE ("Sqrt", HR_MAP_SQRT),
+  POSITIVE ("Log", HR_MAP_LOG),
+  POSITIVE ("Acosh", HR_MAP_ACOSH),
+  FORMULA ("Reciprocal", reciprocal),
+  FORMULA ("LeakyRelu", leaky_relu, .alpha = 0.01F),
+  FORMULA ("Elu", elu, .alpha = 1),
+  FORMULA ("Selu", selu, .alpha = 1.6732632423543772, .beta = 1.0507009873554805,
+           .beta_name = "gamma"),
+  FORMULA ("Celu", celu, .alpha = 1),
+  FORMULA ("ThresholdedRelu", thresholded_relu, .alpha = 1),
+  FORMULA ("HardSigmoid", hard_sigmoid, .alpha = 0.2F, .beta = 0.5),
+  FORMULA ("HardSwish", hard_swish, .alpha = 1.0 / 6, .beta = 0.5),
+  FORMULA ("Swish", swish, .alpha = 1),
+  FORMULA ("Softplus", softplus),
+  FORMULA ("Softsign", softsign),
+  FORMULA ("Mish", mish),
+  UNARY_WITH ("Gelu", gelu_infer, "a: f32[3, 5]", .traits = NEEDS_FLOAT, .formula = gelu),
+  UNARY_WITH ("Shrink", shrink_infer, "a: f32[3, 5]", .formula = shrink, .beta_name = "bias"),
+  UNARY ("IsNaN", .traits = NEEDS_FLOAT | GIVES_BOOL, .formula = is_nan),
+  UNARY_WITH ("IsInf", is_inf_infer, "a: f32[3, 5]", .traits = NEEDS_FLOAT | GIVES_BOOL,
+              .formula = is_inf),
+
+  BINARY ("Add", "f32", HR_MAP_ADD),
+  BINARY ("Sub", "f32", HR_MAP_SUB),
+  BINARY ("Mul", "f32", HR_MAP_MUL),
+  BINARY ("Div", "f32", HR_MAP_DIV),
+  BINARY_WITH ("Mod", mod_infer, "i32", HR_MAP_MOD),
+  BINARY ("And", "bool", HR_MAP_AND, NEEDS_INTEGER),
+  BINARY ("Or", "bool", HR_MAP_OR, NEEDS_INTEGER),
+  BINARY ("Xor", "bool", HR_MAP_XOR, NEEDS_INTEGER),
+  BINARY ("BitwiseAnd", "i32", HR_MAP_AND, NEEDS_INTEGER),
+  BINARY ("BitwiseOr", "i32", HR_MAP_OR, NEEDS_INTEGER),
+  BINARY ("BitwiseXor", "i32", HR_MAP_XOR, NEEDS_INTEGER),
+  BINARY_WITH ("BitShift", shift_infer, "u8", HR_MAP_SHIFT_LEFT, NEEDS_INTEGER),
+  BINARY ("Equal", "i64", HR_MAP_EQUAL, GIVES_BOOL),
+  BINARY ("Less", "f32", HR_MAP_LESS, GIVES_BOOL),
+  BINARY ("LessOrEqual", "f32", HR_MAP_LESS_EQUAL, GIVES_BOOL),
+  BINARY ("Greater", "f32", HR_MAP_LESS, GIVES_BOOL | SWAPS),
+  BINARY ("GreaterOrEqual", "f32", HR_MAP_LESS_EQUAL, GIVES_BOOL | SWAPS),
+  VARIADIC ("Sum", HR_MAP_ADD),
+  VARIADIC ("Mean", HR_MAP_ADD, NEEDS_FLOAT, divide),
+  VARIADIC ("Max", HR_MAP_MAX),
+  VARIADIC ("Min", HR_MAP_MIN),
+
+  { ELEMENTWISE ("Pow", 2, pow_infer, pow_lower,
+                 "a: f32[3, 5]; b: f32[5]; e = Exp(a); y = Pow(e, b); z = Pow(a, 3.0)") },
+  { ELEMENTWISE ("PRelu", 2, function_infer, prelu_lower,
+                 "a: f32[2, 3, 5]; b: f32[3, 1]; y = PRelu(a, b)"),
+    FUNCTION (0) },
+  { ELEMENTWISE ("Clip", 1, clip_infer, clip_lower, "a: f32[3, 5]; y = Clip(a, _, 0.5)") },
+  { ELEMENTWISE ("Where", 3, where_infer, where_lower,
+                 "c: bool[3, 1]; a: f32[3, 5]; b: f32[5]; y = Where(c, a, b)") },
+  { NULL },
+};

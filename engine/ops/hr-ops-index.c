@@ -1,0 +1,456 @@
+/* Ops that read or write by index. */
+#include "engine/ops/hr-families.h"
+
+static void
+add_index (HrKernel *kernel, const HrView *indices, const HrShape *shape, const HrView *data,
+           int axis)
+{
+  guint j = kernel->n_inputs++ - 1;
+
+  kernel->in[1 + j] = *indices;
+  hr_view_broadcast (&kernel->in[1 + j], shape);
+  kernel->index.sizes[j] = data->shape.dims[axis];
+  kernel->index.strides[j] = data->strides[axis];
+}
+
+void
+hr_lowering_gather_axes (HrLowering *self, guint32 axes, HrPositionFunc position)
+{
+  const HrView *in = &self->in[0];
+  const HrView *out = &self->out[0];
+  HrKernel gather = { HR_KERNEL_GATHER, 1, 1, { *in }, { *out } };
+
+  gather.in[0].shape = out->shape;
+  for (int axis = 0; axis < out->shape.rank; axis++)
+    if (axes >> axis & 1)
+      {
+        HrView indices = hr_lowering_take_scratch (self, HR_I64, HR_SHAPE (out->shape.dims[axis]));
+        HrKernel k;
+
+        hr_expr_init (&k, &indices);
+        hr_expr_with (&k, HR_MAP_SUB, hr_expr_cast (&k, position (&k, self, axis), HR_I64),
+                      (double) in->origin[axis]);
+        hr_lowering_emit (self, &k);
+        indices = hr_view_along (&indices, axis, out->shape.rank);
+        add_index (&gather, &indices, &out->shape, in, axis);
+        gather.in[0].strides[axis] = 0;
+      }
+  if (axes != 0)
+    hr_lowering_emit (self, &gather);
+  else
+    hr_lowering_copy (self, in, out);
+}
+
+typedef struct
+{
+  int axis;
+  gint64 position; /* of the one constant index, or −1 */
+} Gather;
+
+/* Indices that follow from the sizes alone are checked now, so that a model says where it ends. */
+static gboolean
+check_indices (HrInfer *infer, Gather *gather, GError **error)
+{
+  const HrTensor *data = hr_infer_input (infer, 0);
+  const HrTensor *indices = hr_infer_input (infer, 1);
+  gint64 size = data->shape.dims[gather->axis];
+  gint64 count = hr_shape_get_count (&indices->shape);
+  g_autoptr (HrArray) known =
+      count == 1 || !data->from_inputs ? hr_infer_peek (infer, 1, HR_I64) : NULL;
+  const gint64 *values = known != NULL ? known->data : NULL;
+
+  for (gint64 i = values != NULL ? count - 1 : -1; i >= 0; i--)
+    if (values[i] < -size || values[i] >= size)
+      return hr_fail (error, HR_ERROR_INVALID,
+                      _("the index %lld lies past the end of “%s”, whose size is %lld"),
+                         (long long) values[i], data->name, (long long) size);
+  gather->position = -1;
+  if (values != NULL && count == 1 && hr_dtype_get_bits (data->dtype) >= 8 &&
+      (indices->shape.rank == 0 || !indices->from_inputs))
+    {
+      gather->position = values[0] < 0 ? values[0] + size : values[0];
+      hr_infer_skip_input (infer, 1);
+    }
+  return TRUE;
+}
+
+static gboolean
+gather_infer (HrInfer *infer, GError **error)
+{
+  const HrTensor *data = hr_infer_input (infer, 0);
+  const HrShape *indices = &hr_infer_input (infer, 1)->shape;
+  Gather *gather = hr_infer_new_params (infer, Gather);
+  HrShape shape = { 0 };
+
+  if (!hr_resolve_axis (hr_node_get_int (infer->node, "axis", 0), data->shape.rank, &gather->axis,
+                        error) ||
+      !hr_infer_check_indices (infer, 1, error) ||
+      !hr_check_rank (data->shape.rank - 1 + indices->rank, error) ||
+      !check_indices (infer, gather, error))
+    return FALSE;
+  for (int i = 0; i < data->shape.rank; i++)
+    if (i != gather->axis)
+      shape.dims[shape.rank++] = data->shape.dims[i];
+    else
+      for (int k = 0; k < indices->rank; k++)
+        shape.dims[shape.rank++] = indices->dims[k];
+  return hr_infer_set_output (infer, 0, data->dtype, &shape);
+}
+
+static int
+add_looked_up (HrRuleBuilder *rule)
+{
+  return hr_rule_add_whole (rule, N_("%s may reach any position of this axis."), NULL);
+}
+
+static void
+gather_axes (HrRuleBuilder *rule)
+{
+  int axis = ((const Gather *) rule->node->params)->axis;
+  int n_indexed = hr_rule_input_shape (rule, 1)->rank;
+
+  hr_rule_add_outputs (rule, 0, NULL);
+  for (int i = 0; i < hr_rule_input_shape (rule, 0)->rank; i++)
+    hr_rule_set_input (rule, 0, i,
+                       i < axis   ? i
+                       : i > axis ? i + n_indexed - 1
+                                  : add_looked_up (rule));
+  for (int i = 0; i < n_indexed; i++)
+    hr_rule_set_input (rule, 1, i, axis + i);
+}
+
+/* The data at one position of the axis, in the output's shape. */
+static HrView
+spread_data (const HrView *data, int axis, gint64 position, const HrShape *out)
+{
+  HrView view = *data;
+
+  hr_view_select (&view, axis, position);
+  for (int i = axis; view.shape.rank < out->rank; i++)
+    hr_view_insert_axis (&view, i, out->dims[i]);
+  return view;
+}
+
+static gboolean
+gather_view (const HrGraph *graph, const HrNode *node, guint output, const HrView *in, HrView *out)
+{
+  const Gather *gather = node->params;
+  HrView view;
+
+  if (gather->position < 0)
+    return FALSE;
+  view = spread_data (in, gather->axis, gather->position, &out->shape);
+  return hr_view_take_place (out, &view);
+}
+
+static void
+gather_lower (HrLowering *lowering)
+{
+  const Gather *gather = lowering->node->params;
+  const HrView *data = &lowering->in[0];
+  const HrView *out = &lowering->out[0];
+  HrKernel kernel = { HR_KERNEL_GATHER,
+                      1,
+                      1,
+                      { spread_data (data, gather->axis, MAX (gather->position, 0), &out->shape) },
+                      { *out } };
+  HrView indices;
+
+  if (gather->position >= 0)
+    {
+      hr_lowering_copy (lowering, &kernel.in[0], out);
+      return;
+    }
+  indices = hr_view_along (&lowering->in[1], gather->axis, data->shape.rank);
+  add_index (&kernel, &indices, &out->shape, data, gather->axis);
+  hr_lowering_emit (lowering, &kernel);
+}
+
+typedef struct
+{
+  int axis; /* or the number of batch axes */
+  int reduction;
+} Indexing;
+
+static gboolean
+check_elements (HrInfer *infer, GError **error)
+{
+  const HrShape *data = &hr_infer_input (infer, 0)->shape;
+  const HrShape *indices = &hr_infer_input (infer, 1)->shape;
+  int *axis = &hr_infer_new_params (infer, Indexing)->axis;
+
+  if (!hr_resolve_axis (hr_node_get_int (infer->node, "axis", 0), data->rank, axis, error) ||
+      !hr_infer_check_indices (infer, 1, error) ||
+      !hr_infer_check_rank (infer, 1, data->rank, data->rank, error))
+    return FALSE;
+  for (int i = 0; i < data->rank; i++)
+    if (i != *axis && indices->dims[i] > data->dims[i])
+      return hr_fail (error, HR_ERROR_INVALID,
+                      _("the indices are larger than the data along axis %d"), i);
+  return TRUE;
+}
+
+static gboolean
+gather_elements_infer (HrInfer *infer, GError **error)
+{
+  return check_elements (infer, error) &&
+         hr_infer_set_output (infer, 0, hr_infer_input (infer, 0)->dtype,
+                              &hr_infer_input (infer, 1)->shape);
+}
+
+static void
+gather_elements_axes (HrRuleBuilder *rule)
+{
+  int axis = ((const Indexing *) rule->node->params)->axis;
+  const HrShape *data = hr_rule_input_shape (rule, 0);
+
+  hr_rule_add_outputs (rule, 0, NULL);
+  hr_rule_follow_output (rule, 1);
+  for (int i = 0; i < data->rank; i++)
+    if (i == axis)
+      hr_rule_set_input (rule, 0, i, add_looked_up (rule));
+    else if (data->dims[i] == hr_rule_output_shape (rule, 0)->dims[i])
+      hr_rule_set_input (rule, 0, i, i);
+    else
+      {
+        rule->rule->factors[i].kind = HR_FACTOR_WINDOW;
+        hr_rule_set_window (rule, 0, i, i, (HrWindow){ 1, 0, 0, 1 });
+        hr_rule_set_window (rule, 1, i, i, (HrWindow){ 1, 0, 0, 1 });
+      }
+}
+
+/* Adds the indices to @kernel, and returns @data in their shape. */
+static HrView
+index_elements (HrKernel *kernel, const HrView *data, const HrView *indices, int axis)
+{
+  HrView view = *data;
+
+  add_index (kernel, indices, &indices->shape, data, axis);
+  view.shape = indices->shape;
+  view.strides[axis] = 0;
+  return view;
+}
+
+static void
+gather_elements_lower (HrLowering *lowering)
+{
+  HrKernel kernel = { HR_KERNEL_GATHER, 1, 1, .out = { lowering->out[0] } };
+
+  kernel.in[0] = index_elements (&kernel, &lowering->in[0], &lowering->in[1],
+                                 ((const Indexing *) lowering->node->params)->axis);
+  hr_lowering_emit (lowering, &kernel);
+}
+
+/* Gives the shape of what tuples of indices pick. */
+static gboolean
+check_tuples (HrInfer *infer, HrShape *picked, GError **error)
+{
+  const HrShape *data = &hr_infer_input (infer, 0)->shape;
+  const HrShape *indices = &hr_infer_input (infer, 1)->shape;
+  gint64 batch = hr_node_get_int (infer->node, "batch_dims", 0);
+  gint64 depth;
+
+  if (!hr_infer_check_indices (infer, 1, error) ||
+      !hr_infer_check_rank (infer, 1, 1, HR_MAX_RANK, error))
+    return FALSE;
+  depth = indices->dims[indices->rank - 1];
+  if (batch < 0 || batch >= indices->rank || batch + depth > data->rank ||
+      memcmp (data->dims, indices->dims, batch * sizeof (gint64)) != 0)
+    return hr_fail (error, HR_ERROR_INVALID, _("the indices do not match the data’s axes"));
+  if (!hr_check_rank (indices->rank - 1 + data->rank - batch - depth, error))
+    return FALSE;
+  if (depth >= HR_KERNEL_MAX_INPUTS)
+    hr_infer_refuse (infer);
+  hr_infer_new_params (infer, Indexing)->axis = (int) batch;
+  *picked = *indices;
+  picked->rank--;
+  for (gint64 i = batch + depth; i < data->rank; i++)
+    picked->dims[picked->rank++] = data->dims[i];
+  return TRUE;
+}
+
+static gboolean
+gather_tuples_infer (HrInfer *infer, GError **error)
+{
+  HrShape shape = { 0 };
+
+  return check_tuples (infer, &shape, error) &&
+         hr_infer_set_output (infer, 0, hr_infer_input (infer, 0)->dtype, &shape);
+}
+
+static void
+gather_tuples_axes (HrRuleBuilder *rule)
+{
+  int batch = ((const Indexing *) rule->node->params)->axis;
+  const HrShape *indices = hr_rule_input_shape (rule, 1);
+  int rest = batch + (int) indices->dims[indices->rank - 1];
+  int rank = hr_rule_input_shape (rule, 0)->rank;
+
+  hr_rule_add_outputs (rule, 0, NULL);
+  for (int i = 0; i < indices->rank - 1; i++)
+    hr_rule_set_input (rule, 1, i, i);
+  for (int i = 0; i < rank; i++)
+    hr_rule_set_input (rule, 0, i,
+                       i < batch  ? i
+                       : i < rest ? add_looked_up (rule)
+                                  : indices->rank - 1 + i - rest);
+}
+
+/* Adds the indices to @kernel, and returns @data in the shape of what they pick. */
+static HrView
+index_tuples (HrKernel *kernel, const HrView *data, const HrView *indices, int batch,
+              const HrShape *picked)
+{
+  int last = indices->shape.rank - 1;
+  HrView view = *data;
+
+  for (int j = 0; j < (int) indices->shape.dims[last]; j++)
+    {
+      HrView column = *indices;
+
+      hr_view_select (&column, last, j);
+      column = hr_view_along (&column, last - 1, picked->rank);
+      add_index (kernel, &column, picked, data, batch + j);
+      hr_view_select (&view, batch, 0);
+    }
+  for (int i = batch; i < last; i++)
+    hr_view_insert_axis (&view, i, picked->dims[i]);
+  return view;
+}
+
+static void
+gather_tuples_lower (HrLowering *lowering)
+{
+  const HrView *out = &lowering->out[0];
+  HrKernel kernel = { HR_KERNEL_GATHER, 1, 1, .out = { *out } };
+
+  kernel.in[0] = index_tuples (&kernel, &lowering->in[0], &lowering->in[1],
+                               ((const Indexing *) lowering->node->params)->axis, &out->shape);
+  hr_lowering_emit (lowering, &kernel);
+}
+
+static gboolean
+finish_scatter (HrInfer *infer, const HrShape *updates, GError **error)
+{
+  static const char *const reductions[] = { "none", "add", "mul", "max", "min", NULL };
+  const HrTensor *data = hr_infer_input (infer, 0);
+
+  if (!hr_shape_equal (updates, &hr_infer_input (infer, 2)->shape))
+    return hr_fail (error, HR_ERROR_INVALID, _("the updates do not match the indices"));
+  return hr_infer_check_types (infer, 2, 3, error) &&
+         hr_node_get_choice (infer->node, "reduction", reductions,
+                             &((Indexing *) infer->node->params)->reduction, error) &&
+         hr_infer_set_output (infer, 0, data->dtype, &data->shape);
+}
+
+/* Copies the data, and returns a kernel that lacks its indices and its output. */
+static HrKernel
+start_scatter (HrLowering *lowering)
+{
+  static const HrMapOp ops[] = { HR_MAP_ADD, HR_MAP_ADD, HR_MAP_MUL, HR_MAP_MAX, HR_MAP_MIN };
+  int reduction = ((const Indexing *) lowering->node->params)->reduction;
+
+  hr_lowering_copy (lowering, &lowering->in[0], &lowering->out[0]);
+  return (HrKernel){ HR_KERNEL_SCATTER,
+                     1,
+                     1,
+                     { lowering->in[2] },
+                     .index = { .combines = reduction > 0, .op = ops[reduction] } };
+}
+
+static gboolean
+scatter_elements_infer (HrInfer *infer, GError **error)
+{
+  return check_elements (infer, error) &&
+         finish_scatter (infer, &hr_infer_input (infer, 1)->shape, error);
+}
+
+static void
+scatter_elements_axes (HrRuleBuilder *rule)
+{
+  const HrShape *data = hr_rule_input_shape (rule, 0);
+
+  for (int i = 0; i < data->rank; i++)
+    {
+      gboolean is_free = i != ((const Indexing *) rule->node->params)->axis &&
+                         data->dims[i] == hr_rule_input_shape (rule, 1)->dims[i];
+      int factor = is_free ? hr_rule_add (rule, HR_FACTOR_FREE, NULL) : add_looked_up (rule);
+
+      hr_rule_link (rule, i, i, factor);
+      hr_rule_set_input (rule, 1, i, factor);
+      hr_rule_set_input (rule, 2, i, factor);
+    }
+}
+
+static void
+scatter_elements_lower (HrLowering *lowering)
+{
+  HrKernel kernel = start_scatter (lowering);
+
+  kernel.out[0] = index_elements (&kernel, &lowering->out[0], &lowering->in[1],
+                                  ((const Indexing *) lowering->node->params)->axis);
+  hr_lowering_emit (lowering, &kernel);
+}
+
+static gboolean
+scatter_tuples_infer (HrInfer *infer, GError **error)
+{
+  HrShape shape = { 0 };
+
+  if (hr_node_get_int (infer->node, "batch_dims", 0) != 0)
+    return hr_fail (error, HR_ERROR_INVALID, _("the indices do not match the data’s axes"));
+  return check_tuples (infer, &shape, error) && finish_scatter (infer, &shape, error);
+}
+
+static void
+scatter_tuples_axes (HrRuleBuilder *rule)
+{
+  const HrShape *indices = hr_rule_input_shape (rule, 1);
+  int depth = (int) indices->dims[indices->rank - 1];
+
+  for (int i = 0; i < hr_rule_input_shape (rule, 0)->rank; i++)
+    {
+      int factor = i < depth ? add_looked_up (rule) : hr_rule_add (rule, HR_FACTOR_FREE, NULL);
+
+      hr_rule_link (rule, i, i, factor);
+      if (i >= depth)
+        hr_rule_set_input (rule, 2, indices->rank - 1 + i - depth, factor);
+    }
+}
+
+static void
+scatter_tuples_lower (HrLowering *lowering)
+{
+  HrKernel kernel = start_scatter (lowering);
+
+  kernel.out[0] =
+      index_tuples (&kernel, &lowering->out[0], &lowering->in[1], 0, &lowering->in[2].shape);
+  hr_lowering_emit (lowering, &kernel);
+}
+
+#define INDEXING(op_name, inputs, prefix)                                                          \
+  .name = (op_name), .op_class = HR_OP_CLASS_MOVE, .flags = HR_OP_CHEAP, .min_inputs = (inputs),   \
+  .infer = prefix##_infer, .axes = prefix##_axes, .lower = prefix##_lower
+
+const HrOpDef hr_ops_index[] = {
+  { INDEXING ("Gather", 2, gather), .view = gather_view,
+    .examples =
+        HR_EXAMPLES ("x: f32[3, 4, 5]; i: i64[2, 3]; y = Gather(x, i, axis=1)",
+                     "x: f32[3, 4, 5]; y = Gather(x, -2, axis=1); z = Gather(x, [1], axis=2)") },
+  { INDEXING ("GatherElements", 2, gather_elements),
+    .examples =
+        HR_EXAMPLES ("x: f32[3, 4, 6]; i: i64[3, 5, 4]; y = GatherElements(x, i, axis=1)") },
+  { INDEXING ("GatherND", 2, gather_tuples),
+    .examples =
+        HR_EXAMPLES ("x: f32[3, 2, 4, 5]; i: i64[3, 4, 2]; y = GatherND(x, i, batch_dims=1)") },
+  { INDEXING ("ScatterElements", 3, scatter_elements),
+    .examples = HR_EXAMPLES ("x: f32[3, 4, 5]; i: i64[3, 2, 4]; u: f32[3, 2, 4]; y = "
+                             "ScatterElements(x, i, u, axis=1, reduction='add')") },
+  { INDEXING ("Scatter", 3, scatter_elements),
+    .examples = HR_EXAMPLES (
+        "opset 9; x: f32[3, 4]; i: i64[3, 1]; u: f32[3, 1]; y = Scatter(x, i, u, axis=1)") },
+  { INDEXING ("ScatterND", 3, scatter_tuples),
+    .examples = HR_EXAMPLES (
+        "x: f32[3, 4, 5]; i: i64[3, 2]; u: f32[3, 5]; y = ScatterND(x, i, u, reduction='max')") },
+  { NULL },
+};

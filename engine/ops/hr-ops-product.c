@@ -1,0 +1,187 @@
+/* Matrix products. */
+#include "engine/ops/hr-families.h"
+
+static gboolean
+fail_inner (gint64 a, gint64 b, GError **error)
+{
+  return hr_fail (error, HR_ERROR_INVALID,
+                  _("the inner sizes %lld and %lld differ"), (long long) a, (long long) b);
+}
+
+static gboolean
+matmul_infer (HrInfer *infer, GError **error)
+{
+  const HrShape *a = &hr_infer_input (infer, 0)->shape;
+  const HrShape *b = &hr_infer_input (infer, 1)->shape;
+  HrShape shape = *a;
+  HrShape other = *b;
+
+  if (!hr_infer_check_rank (infer, 0, 1, HR_MAX_RANK, error) ||
+      !hr_infer_check_rank (infer, 1, 1, HR_MAX_RANK, error) ||
+      !hr_infer_check_types (infer, 1, 2, error))
+    return FALSE;
+  shape.rank = MAX (a->rank - 2, 0);
+  other.rank = MAX (b->rank - 2, 0);
+  if (a->dims[a->rank - 1] != b->dims[other.rank])
+    return fail_inner (a->dims[a->rank - 1], b->dims[other.rank], error);
+  if (!hr_broadcast_shapes (&shape, &other, error))
+    return FALSE;
+  if (a->rank > 1)
+    shape.dims[shape.rank++] = a->dims[a->rank - 2];
+  if (b->rank > 1)
+    shape.dims[shape.rank++] = b->dims[b->rank - 1];
+  return hr_infer_set_output (infer, 0, hr_infer_input (infer, 0)->dtype, &shape);
+}
+
+static void
+matmul_axes (HrRuleBuilder *rule)
+{
+  const HrShape *out = hr_rule_output_shape (rule, 0);
+  const HrShape *in[] = { hr_rule_input_shape (rule, 0), hr_rule_input_shape (rule, 1) };
+  int n_batch = MAX (MAX (in[0]->rank, in[1]->rank) - 2, 0);
+  int inner;
+
+  hr_rule_add_outputs (rule, 0, NULL);
+  inner = hr_rule_add_reduced (rule, HR_COMBINE_SUM, NULL);
+  rule->rule->linear = TRUE;
+  for (guint i = 0; i < 2; i++)
+    {
+      int rank = in[i]->rank;
+      int outer = i == 0 ? n_batch : out->rank - 1;
+
+      for (int axis = 0; axis < rank - 2; axis++)
+        if (in[i]->dims[axis] == out->dims[n_batch - (rank - 2) + axis])
+          hr_rule_set_input (rule, i, axis, n_batch - (rank - 2) + axis);
+      hr_rule_set_input (rule, i, i == 0 ? rank - 1 : MAX (rank - 2, 0), inner);
+      if (rank == 1)
+        continue;
+      hr_rule_set_input (rule, i, i == 0 ? rank - 2 : rank - 1, outer);
+      rule->rule->factors[outer].name = i == 0 ? N_("rows") : N_("columns");
+    }
+}
+
+static double
+count_products (const HrGraph *graph, const HrNode *node, int inner_axis)
+{
+  return 2 * (double) hr_shape_get_count (&hr_node_get_output (graph, node, 0)->shape) *
+         (double) hr_node_get_input (graph, node, 0)->shape.dims[inner_axis];
+}
+
+static double
+matmul_flops (const HrGraph *graph, const HrNode *node)
+{
+  return count_products (graph, node, hr_node_get_input (graph, node, 0)->shape.rank - 1);
+}
+
+static void
+emit_product (HrLowering *lowering, HrKernel *kernel)
+{
+  kernel->fixed_inputs = (guint32) hr_lowering_is_fixed (lowering, 0) |
+                         (guint32) hr_lowering_is_fixed (lowering, 1) << 1;
+  hr_lowering_emit (lowering, kernel);
+}
+
+static void
+matmul_lower (HrLowering *lowering)
+{
+  HrView a = lowering->in[0];
+  HrView b = lowering->in[1];
+  HrView out = lowering->out[0];
+  HrKernel kernel;
+
+  if (b.shape.rank == 1)
+    {
+      hr_view_insert_axis (&b, 1, 1);
+      hr_view_insert_axis (&out, out.shape.rank, 1);
+    }
+  if (a.shape.rank == 1)
+    {
+      hr_view_insert_axis (&a, 0, 1);
+      hr_view_insert_axis (&out, out.shape.rank - 1, 1);
+    }
+  hr_matmul_init (&kernel, &a, &b, NULL, &out);
+  emit_product (lowering, &kernel);
+}
+
+/* The axis of input @index that is summed over. */
+static int
+gemm_inner_axis (const HrNode *node, guint index)
+{
+  return index == 0 ? hr_node_get_int (node, "transA", 0) == 0
+                    : hr_node_get_int (node, "transB", 0) != 0;
+}
+
+static gboolean
+gemm_infer (HrInfer *infer, GError **error)
+{
+  const gint64 *a = hr_infer_input (infer, 0)->shape.dims;
+  const gint64 *b = hr_infer_input (infer, 1)->shape.dims;
+  const HrTensor *addend = hr_infer_input (infer, 2);
+  int a_inner = gemm_inner_axis (infer->node, 0);
+  int b_inner = gemm_inner_axis (infer->node, 1);
+  const HrShape shape = { 2, { a[!a_inner], b[!b_inner] } };
+
+  if (!hr_infer_check_rank (infer, 0, 2, 2, error) ||
+      !hr_infer_check_rank (infer, 1, 2, 2, error) || !hr_infer_check_types (infer, 1, 3, error))
+    return FALSE;
+  if (a[a_inner] != b[b_inner])
+    return fail_inner (a[a_inner], b[b_inner], error);
+  return (addend == NULL || hr_check_broadcast (&addend->shape, &shape, error)) &&
+         hr_infer_set_output (infer, 0, hr_infer_input (infer, 0)->dtype, &shape);
+}
+
+static void
+gemm_axes (HrRuleBuilder *rule)
+{
+  int inner;
+
+  hr_rule_add_outputs (rule, 0, NULL);
+  hr_rule_follow_output (rule, 2);
+  inner = hr_rule_add_reduced (rule, HR_COMBINE_SUM, NULL);
+  for (guint i = 0; i < 2; i++)
+    {
+      hr_rule_set_input (rule, i, gemm_inner_axis (rule->node, i), inner);
+      hr_rule_set_input (rule, i, !gemm_inner_axis (rule->node, i), (int) i);
+      rule->rule->factors[i].name = i == 0 ? N_("rows") : N_("columns");
+    }
+  rule->rule->linear = TRUE;
+  rule->rule->addends = 1U << 2;
+}
+
+static double
+gemm_flops (const HrGraph *graph, const HrNode *node)
+{
+  return count_products (graph, node, gemm_inner_axis (node, 0));
+}
+
+static void
+gemm_lower (HrLowering *lowering)
+{
+  HrView a = lowering->in[0];
+  HrView b = lowering->in[1];
+  HrKernel kernel;
+
+  if (gemm_inner_axis (lowering->node, 0) == 0)
+    hr_view_transpose (&a);
+  if (gemm_inner_axis (lowering->node, 1) == 1)
+    hr_view_transpose (&b);
+  hr_matmul_init (&kernel, &a, &b, hr_lowering_input (lowering, 2), &lowering->out[0]);
+  kernel.matmul.alpha = hr_node_get_float (lowering->node, "alpha", 1);
+  kernel.matmul.beta *= hr_node_get_float (lowering->node, "beta", 1);
+  emit_product (lowering, &kernel);
+}
+
+#define PRODUCT(op_name, prefix)                                                                   \
+  .name = (op_name), .op_class = HR_OP_CLASS_PRODUCT, .layout = HR_LAYOUT_ROWS, .min_inputs = 2,   \
+  .infer = prefix##_infer, .axes = prefix##_axes, .flops = prefix##_flops, .lower = prefix##_lower
+
+const HrOpDef hr_ops_product[] = {
+  { PRODUCT ("MatMul", matmul),
+    .examples = HR_EXAMPLES (
+        "a: f32[2, 1, 4, 5]; b: f32[3, 5, 6]; e = Exp(a); y = MatMul(e, b)",
+        "a: f32[5]; b: f32[3, 5, 4]; c: weight f32[4]; y = MatMul(a, b); z = MatMul(b, c)") },
+  { PRODUCT ("Gemm", gemm),
+    .examples = HR_EXAMPLES ("a: f32[5, 4]; b: weight f32[3, 5]; c: weight f32[3]; e = Exp(a); y = "
+                             "Gemm(e, b, c, transA=1, transB=1, alpha=0.5, beta=2.0)") },
+  { NULL },
+};

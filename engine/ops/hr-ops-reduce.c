@@ -1,0 +1,284 @@
+/* Ops that combine, rank or accumulate along axes. */
+#include "engine/ops/hr-families.h"
+
+typedef struct
+{
+  HrReduceOp op;
+  HrCombiner combiner;
+  HrMapOp finish; /* of the result; HR_MAP_INPUT for none */
+} Reduction;
+
+typedef struct
+{
+  guint32 axes;
+  gboolean keeps; /* the reduced axes, with size 1 */
+} Reduced;
+
+static gboolean
+set_reduced (HrInfer *infer, guint32 axes, HrDtype dtype)
+{
+  const HrShape *in = &hr_infer_input (infer, 0)->shape;
+  Reduced *reduced = hr_infer_new_params (infer, Reduced);
+  HrShape shape = { 0 };
+
+  *reduced = (Reduced){ axes, hr_node_get_int (infer->node, "keepdims", 1) != 0 };
+  for (int i = 0; i < in->rank; i++)
+    if (!(axes >> i & 1) || reduced->keeps)
+      shape.dims[shape.rank++] = axes >> i & 1 ? 1 : in->dims[i];
+  return hr_infer_set_output (infer, 0, dtype, &shape);
+}
+
+static gboolean
+reduce_infer (HrInfer *infer, GError **error)
+{
+  const HrTensor *input = hr_infer_input (infer, 0);
+  HrInts axes;
+  guint32 mask;
+
+  if (!hr_infer_get_ints (infer, 1, "axes", &axes, error) ||
+      !hr_resolve_axes (&axes, input->shape.rank, NULL, &mask, error))
+    return FALSE;
+  if (axes.count == 0 && hr_node_get_int (infer->node, "noop_with_empty_axes", 0) == 0)
+    mask = hr_axis_range (0, input->shape.rank);
+  return set_reduced (infer, mask, input->dtype);
+}
+
+static gboolean
+global_pool_infer (HrInfer *infer, GError **error)
+{
+  const HrTensor *input = hr_infer_input (infer, 0);
+
+  return hr_infer_check_rank (infer, 0, 2, HR_MAX_RANK, error) &&
+         set_reduced (infer, hr_axis_range (2, input->shape.rank), input->dtype);
+}
+
+static gboolean
+arg_infer (HrInfer *infer, GError **error)
+{
+  const HrShape *in = &hr_infer_input (infer, 0)->shape;
+  int axis;
+
+  if (!hr_resolve_axis (hr_node_get_int (infer->node, "axis", 0), in->rank, &axis, error))
+    return FALSE;
+  if (in->dims[axis] == 0)
+    return hr_fail (error, HR_ERROR_INVALID, _("axis %d is empty"), axis);
+  return set_reduced (infer, 1U << axis, HR_I64);
+}
+
+static void
+reduce_axes (HrRuleBuilder *rule)
+{
+  const Reduction *reduction = rule->node->def->data;
+  const Reduced *reduced = rule->node->params;
+  const HrTensor *input = hr_node_get_input (rule->graph, rule->node, 0);
+  /* The means of integers are rounded, so they do not merge exactly. */
+  gboolean combines = reduction->combiner != HR_COMBINE_NONE &&
+                      (reduction->combiner != HR_COMBINE_MEAN || hr_dtype_is_float (input->dtype));
+
+  rule->rule->linear = reduction->op == HR_REDUCE_SUM && combines;
+  for (int i = 0, out = 0; i < input->shape.rank; i++)
+    {
+      const char *name = rule->node->def->infer == global_pool_infer
+                             ? hr_image_axis_name (input->shape.rank, i)
+                             : NULL;
+
+      if (!(reduced->axes >> i & 1))
+        {
+          hr_rule_link (rule, i, out++, hr_rule_add (rule, HR_FACTOR_FREE, name));
+          continue;
+        }
+      hr_rule_set_input (
+          rule, 0, i,
+          combines ? hr_rule_add_reduced (rule, reduction->combiner, name)
+                   : hr_rule_add_whole (
+                         rule, N_("%s needs the whole of this axis for each result."), name));
+      out += reduced->keeps;
+    }
+}
+
+static void
+reduce_lower (HrLowering *lowering)
+{
+  const Reduction *reduction = lowering->node->def->data;
+  const Reduced *reduced = lowering->node->params;
+  HrKernel kernel = { HR_KERNEL_REDUCE,
+                      1,
+                      1,
+                      { lowering->in[0] },
+                      { lowering->out[0] },
+                      .reduce = { reduction->op, reduced->axes,
+                                  hr_node_get_int (lowering->node, "select_last_index", 0) != 0 } };
+  HrView *out = &kernel.out[0];
+  HrKernel finish;
+
+  for (int i = 0; !reduced->keeps && i < kernel.in[0].shape.rank; i++)
+    if (reduced->axes >> i & 1)
+      hr_view_insert_axis (out, i, 1);
+  if (reduction->finish == HR_MAP_INPUT)
+    {
+      hr_lowering_emit (lowering, &kernel);
+      return;
+    }
+  hr_expr_init (&finish, out);
+  if (out->dtype != HR_F32 && out->dtype != HR_F64)
+    {
+      /* The sum may not fit a narrow type, even where its root does. */
+      HrDtype wide = hr_dtype_is_float (out->dtype) ? HR_F32 : HR_F64;
+
+      kernel.in[0] = hr_lowering_take_scratch (lowering, wide, &lowering->in[0].shape);
+      hr_lowering_copy (lowering, &lowering->in[0], &kernel.in[0]);
+      *out = hr_lowering_take_scratch (lowering, wide, &out->shape);
+    }
+  hr_expr_unary (&finish, reduction->finish, hr_expr_input (&finish, out, out->dtype));
+  hr_lowering_emit (lowering, &kernel);
+  hr_lowering_emit (lowering, &finish);
+}
+
+static gboolean
+global_lp_pool_expand (HrExpansion *x, GError **error)
+{
+  guint input = hr_expansion_input (x, 0);
+  double p = hr_node_get_float (x->node, "p", 2);
+  guint powers = hr_emit (x, "Pow", hr_emit (x, "Abs", input), hr_emit_like (x, input, p));
+  const HrShape *shape = hr_expansion_shape (x, input);
+  guint sum =
+      hr_emit (x, "Mul", hr_emit (x, "GlobalAveragePool", powers),
+               hr_emit_like (x, input, (double) hr_shape_get_product (shape, 2, shape->rank)));
+
+  return hr_expansion_set_output (x, 0, hr_emit (x, "Pow", sum, hr_emit_like (x, input, 1 / p)));
+}
+
+static gboolean
+cumsum_infer (HrInfer *infer, GError **error)
+{
+  const HrTensor *input = hr_infer_input (infer, 0);
+  gint64 axis = 0;
+
+  hr_infer_assume (infer, 0, input->dtype, &input->shape, HR_SIZE_EXACT);
+  return hr_infer_get_int (infer, 1, NULL, &axis, error) &&
+         hr_resolve_axis (axis, input->shape.rank, hr_infer_new_params (infer, int), error) &&
+         hr_infer_set_output (infer, 0, input->dtype, &input->shape);
+}
+
+static void
+cumsum_axes (HrRuleBuilder *rule)
+{
+  hr_rule_broadcast (rule, 1U << *(const int *) rule->node->params,
+                     N_("%s carries a running total along this axis."));
+}
+
+static void
+cumsum_lower (HrLowering *lowering)
+{
+  const HrNode *node = lowering->node;
+  HrKernel kernel = { HR_KERNEL_SCAN,
+                      1,
+                      1,
+                      { lowering->in[0] },
+                      { lowering->out[0] },
+                      .scan = { *(const int *) node->params,
+                                hr_node_get_int (node, "exclusive", 0) != 0,
+                                hr_node_get_int (node, "reverse", 0) != 0 } };
+
+  hr_lowering_emit (lowering, &kernel);
+}
+
+static gboolean
+top_infer (HrInfer *infer, GError **error)
+{
+  const HrTensor *input = hr_infer_input (infer, 0);
+  int *axis = hr_infer_new_params (infer, int);
+  HrShape shape = input->shape;
+  gint64 k = -1;
+
+  hr_infer_assume (infer, 0, input->dtype, &shape, HR_SIZE_AT_MOST);
+  hr_infer_assume (infer, 1, HR_I64, &shape, HR_SIZE_AT_MOST);
+  if (!hr_resolve_axis (hr_node_get_int (infer->node, "axis", -1), shape.rank, axis, error) ||
+      !hr_infer_get_int (infer, 1, "k", &k, error))
+    return FALSE;
+  if (k < 0 || k > shape.dims[*axis])
+    return hr_fail (error, HR_ERROR_INVALID,
+                    _("axis %d does not have %lld values"), *axis, (long long) k);
+  shape.dims[*axis] = k;
+  hr_infer_set_output (infer, 1, HR_I64, &shape);
+  return hr_infer_set_output (infer, 0, input->dtype, &shape);
+}
+
+static void
+top_axes (HrRuleBuilder *rule)
+{
+  hr_rule_broadcast (rule, 1U << *(const int *) rule->node->params,
+                     N_("%s ranks the whole of this axis."));
+}
+
+static void
+top_lower (HrLowering *lowering)
+{
+  const HrView *out = &lowering->out[0];
+  HrKernel kernel = { HR_KERNEL_SORT,
+                      1,
+                      2,
+                      { lowering->in[0] },
+                      { *out },
+                      .sort = { *(const int *) lowering->node->params,
+                                hr_node_get_int (lowering->node, "largest", 1) != 0 } };
+
+  kernel.out[1] = hr_lowering_output (lowering, 1) != NULL
+                      ? lowering->out[1]
+                      : hr_lowering_take_scratch (lowering, HR_I64, &out->shape);
+  hr_lowering_emit (lowering, &kernel);
+}
+
+#define REDUCTION(op_name, infer_rule, example, ...)                                               \
+  {                                                                                                \
+    .name = (op_name), .op_class = HR_OP_CLASS_REDUCE, .min_inputs = 1, .infer = (infer_rule),     \
+    .axes = reduce_axes, .lower = reduce_lower, .data = &(const Reduction){ __VA_ARGS__ },         \
+    .examples = HR_EXAMPLES (example)                                                              \
+  }
+#define REDUCE(name, ...)                                                                          \
+  REDUCTION (name, reduce_infer,                                                                   \
+             "x: f32[3, 5, 4]; e = Exp(x); y = " name "(e, [1]); z = " name                        \
+             "(e, [0, -1], keepdims=0)",                                                           \
+             __VA_ARGS__)
+#define GLOBAL_POOL(name, ...)                                                                     \
+  REDUCTION (name, global_pool_infer, "x: f32[2, 3, 5, 4]; e = Exp(x); y = " name "(e)",           \
+             __VA_ARGS__)
+#define ARG(name, op)                                                                              \
+  REDUCTION (name, arg_infer, "x: f32[3, 5, 4]; y = " name "(x, axis=1, keepdims=0)", op)
+
+const HrOpDef hr_ops_reduce[] = {
+  REDUCE ("ReduceSum", HR_REDUCE_SUM, HR_COMBINE_SUM),
+  REDUCE ("ReduceMean", HR_REDUCE_MEAN, HR_COMBINE_MEAN),
+  REDUCE ("ReduceMax", HR_REDUCE_MAX, HR_COMBINE_MAX),
+  REDUCE ("ReduceMin", HR_REDUCE_MIN, HR_COMBINE_MIN),
+  REDUCE ("ReduceProd", HR_REDUCE_PRODUCT, HR_COMBINE_PRODUCT),
+  REDUCE ("ReduceL1", HR_REDUCE_SUM_ABS, HR_COMBINE_SUM),
+  REDUCE ("ReduceSumSquare", HR_REDUCE_SUM_SQUARE, HR_COMBINE_SUM),
+  REDUCE ("ReduceL2", HR_REDUCE_SUM_SQUARE, .finish = HR_MAP_SQRT),
+  REDUCE ("ReduceLogSum", HR_REDUCE_SUM, .finish = HR_MAP_LOG),
+  REDUCE ("ReduceLogSumExp", HR_REDUCE_LOG_SUM_EXP),
+  GLOBAL_POOL ("GlobalAveragePool", HR_REDUCE_MEAN, HR_COMBINE_MEAN),
+  GLOBAL_POOL ("GlobalMaxPool", HR_REDUCE_MAX, HR_COMBINE_MAX),
+  { .name = "GlobalLpPool", .min_inputs = 1, .expand = global_lp_pool_expand },
+  ARG ("ArgMax", HR_REDUCE_ARG_MAX),
+  ARG ("ArgMin", HR_REDUCE_ARG_MIN),
+  {
+      .name = "CumSum",
+      .op_class = HR_OP_CLASS_REDUCE,
+      .min_inputs = 2,
+      .infer = cumsum_infer,
+      .axes = cumsum_axes,
+      .lower = cumsum_lower,
+      .examples = HR_EXAMPLES ("x: f32[3, 5, 4]; y = CumSum(x, 1, reverse=1)"),
+  },
+  {
+      .name = "TopK",
+      .op_class = HR_OP_CLASS_REDUCE,
+      .min_inputs = 1,
+      .infer = top_infer,
+      .axes = top_axes,
+      .lower = top_lower,
+      .examples = HR_EXAMPLES ("x: f32[3, 5, 4]; y, i = TopK(x, [2], axis=1)"),
+  },
+  { NULL },
+};

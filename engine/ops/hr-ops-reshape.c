@@ -1,0 +1,310 @@
+/* Ops that keep their input's elements, under another shape, order or type. */
+#include "engine/ops/hr-binder.h"
+#include "engine/ops/hr-families.h"
+
+gboolean
+hr_view_take_place (HrView *out, const HrView *view)
+{
+  out->memory = view->memory;
+  out->offset = view->offset;
+  memcpy (out->strides, view->strides, sizeof out->strides);
+  return TRUE;
+}
+
+gboolean
+hr_view_of_input (const HrGraph *graph, const HrNode *node, guint output, const HrView *in,
+                  HrView *out)
+{
+  HrView view = *in;
+
+  hr_view_broadcast (&view, &out->shape);
+  return in->dtype == out->dtype && hr_view_take_place (out, &view);
+}
+
+static gboolean
+regroup_view (const HrGraph *graph, const HrNode *node, guint output, const HrView *in, HrView *out)
+{
+  HrView view = *in;
+
+  return hr_view_reshape (&view, &out->shape) && hr_view_take_place (out, &view);
+}
+
+static void
+regroup_lower (HrLowering *lowering)
+{
+  hr_lowering_copy_flat (lowering, &lowering->in[0], &lowering->out[0]);
+}
+
+static gboolean
+keep_type (HrInfer *infer, const HrShape *shape)
+{
+  return hr_infer_set_output (infer, 0, hr_infer_input (infer, 0)->dtype, shape);
+}
+
+static gboolean
+reshape_infer (HrInfer *infer, GError **error)
+{
+  const HrTensor *input = hr_infer_input (infer, 0);
+  gboolean allow_zero = hr_node_get_int (infer->node, "allowzero", 0) != 0;
+  gint64 count = hr_shape_get_count (&input->shape);
+  g_autofree char *text = NULL;
+  HrShape target = { 0 };
+  HrShape shape;
+  int open = -1;
+
+  hr_infer_assume (infer, 0, input->dtype, &input->shape, HR_SIZE_UNKNOWN);
+  if (!hr_infer_get_shape (infer, 1, "shape", &target, error))
+    return FALSE;
+  shape = target;
+  for (int i = 0; i < shape.rank; i++)
+    if (shape.dims[i] == 0 && !allow_zero && i < input->shape.rank)
+      shape.dims[i] = input->shape.dims[i];
+    else if (shape.dims[i] == -1 && open < 0)
+      shape.dims[open = i] = 1;
+  if (hr_shape_is_valid (&shape))
+    {
+      if (open >= 0 && hr_shape_get_count (&shape) > 0)
+        shape.dims[open] = count / hr_shape_get_count (&shape);
+      else if (open >= 0)
+        {
+          /* Among empty tensors, the open size follows from the sizes that are not zero. */
+          gint64 rest = 1;
+
+          for (int i = 0; i < shape.rank; i++)
+            rest *= MAX (shape.dims[i], 1);
+          for (int i = 0; i < input->shape.rank; i++)
+            shape.dims[open] *= MAX (input->shape.dims[i], 1);
+          shape.dims[open] /= rest;
+        }
+      if (hr_shape_get_count (&shape) == count)
+        return keep_type (infer, &shape);
+    }
+  text = hr_shape_to_string (&target);
+  return hr_fail (error, HR_ERROR_INVALID, _("its elements do not fill the shape %s"), text);
+}
+
+static gboolean
+flatten_infer (HrInfer *infer, GError **error)
+{
+  const HrShape *in = &hr_infer_input (infer, 0)->shape;
+  gint64 given = hr_node_get_int (infer->node, "axis", 1);
+  int axis = in->rank;
+
+  return (given == in->rank || hr_resolve_axis (given, in->rank, &axis, error)) &&
+         keep_type (infer, HR_SHAPE (hr_shape_get_product (in, 0, axis),
+                                     hr_shape_get_product (in, axis, in->rank)));
+}
+
+static gboolean
+squeeze_infer (HrInfer *infer, GError **error)
+{
+  const HrShape *in = &hr_infer_input (infer, 0)->shape;
+  HrShape shape = { 0 };
+  HrInts axes;
+  guint32 mask;
+
+  if (!hr_infer_get_ints (infer, 1, "axes", &axes, error) ||
+      !hr_resolve_axes (&axes, in->rank, NULL, &mask, error))
+    return FALSE;
+  for (int i = 0; i < in->rank; i++)
+    if (axes.count > 0 ? !(mask >> i & 1) : in->dims[i] != 1)
+      shape.dims[shape.rank++] = in->dims[i];
+    else if (in->dims[i] != 1)
+      return hr_fail (error, HR_ERROR_INVALID, _("axis %d is not of size 1"), i);
+  return keep_type (infer, &shape);
+}
+
+static gboolean
+unsqueeze_infer (HrInfer *infer, GError **error)
+{
+  const HrShape *in = &hr_infer_input (infer, 0)->shape;
+  HrShape shape = { 0 };
+  HrInts axes;
+  guint32 mask;
+
+  if (!hr_infer_get_ints (infer, 1, "axes", &axes, error) ||
+      !hr_check_rank ((gint64) in->rank + axes.count, error))
+    return FALSE;
+  shape.rank = in->rank + (int) axes.count;
+  if (!hr_resolve_axes (&axes, shape.rank, NULL, &mask, error))
+    return FALSE;
+  for (int i = 0, from = 0; i < shape.rank; i++)
+    shape.dims[i] = mask >> i & 1 ? 1 : in->dims[from++];
+  return keep_type (infer, &shape);
+}
+
+typedef struct
+{
+  int axes[HR_MAX_RANK];
+} Permutation;
+
+static gboolean
+transpose_infer (HrInfer *infer, GError **error)
+{
+  const HrShape *in = &hr_infer_input (infer, 0)->shape;
+  int *perm = hr_infer_new_params (infer, Permutation)->axes;
+  HrInts given = hr_node_get_ints (infer->node, "perm");
+  HrShape shape = { in->rank };
+  guint32 mask;
+
+  for (int i = 0; i < in->rank; i++)
+    perm[i] = in->rank - 1 - i;
+  if (given.count > 0 && (int) given.count != in->rank)
+    return hr_fail (error, HR_ERROR_INVALID, _("“%s” must have a value for each axis"), "perm");
+  if (!hr_resolve_axes (&given, in->rank, perm, &mask, error))
+    return FALSE;
+  for (int i = 0; i < in->rank; i++)
+    shape.dims[i] = in->dims[perm[i]];
+  return keep_type (infer, &shape);
+}
+
+static void
+transpose_axes (HrRuleBuilder *rule)
+{
+  const Permutation *perm = rule->node->params;
+
+  for (int i = 0; i < hr_rule_output_shape (rule, 0)->rank; i++)
+    hr_rule_link (rule, perm->axes[i], i, hr_rule_add (rule, HR_FACTOR_FREE, NULL));
+}
+
+static gboolean
+transpose_view (const HrGraph *graph, const HrNode *node, guint output, const HrView *in,
+                HrView *out)
+{
+  HrView view = *in;
+
+  hr_view_permute (&view, ((const Permutation *) node->params)->axes);
+  return hr_view_take_place (out, &view);
+}
+
+static gboolean
+expand_infer (HrInfer *infer, GError **error)
+{
+  const HrTensor *input = hr_infer_input (infer, 0);
+  HrShape shape = { 0 };
+
+  hr_infer_assume (infer, 0, input->dtype, &input->shape, HR_SIZE_UNKNOWN);
+  return hr_infer_get_shape (infer, 1, NULL, &shape, error) &&
+         hr_broadcast_shapes (&shape, &input->shape, error) && keep_type (infer, &shape);
+}
+
+static gboolean
+identity_expand (HrExpansion *x, GError **error)
+{
+  guint value = hr_expansion_input (x, 0);
+
+  return value >= HR_LIST_BIT ? hr_expansion_set_output (x, 0, value) : hr_expansion_keep (x);
+}
+
+static gboolean
+identity_infer (HrInfer *infer, GError **error)
+{
+  return keep_type (infer, &hr_infer_input (infer, 0)->shape);
+}
+
+static gboolean
+cast_infer (HrInfer *infer, GError **error)
+{
+  HrDtype dtype = HR_F32;
+
+  if (!hr_node_get_dtype (infer->node, "to", HR_DTYPE_UNKNOWN, &dtype, error))
+    return FALSE;
+  if (hr_dtype_is_float (dtype) && hr_dtype_get_bits (dtype) == 8 &&
+      (dtype == HR_F8E8M0 || hr_node_get_int (infer->node, "saturate", 1) == 0))
+    hr_infer_refuse (infer);
+  return hr_infer_set_output (infer, 0, dtype, &hr_infer_input (infer, 0)->shape);
+}
+
+static void
+cast_lower (HrLowering *lowering)
+{
+  hr_lowering_copy (lowering, &lowering->in[0], &lowering->out[0]);
+}
+
+static gboolean
+cast_like_expand (HrExpansion *x, GError **error)
+{
+  HrDtype dtype = hr_expansion_dtype (x, hr_expansion_input (x, 1));
+  gint64 saturate = hr_node_get_int (x->node, "saturate", 1);
+
+  return hr_expansion_set_output (
+      x, 0,
+      hr_emit_with (x, "Cast", HR_ATTRS (HR_INT ("to", dtype), HR_INT ("saturate", saturate)),
+                    hr_expansion_input (x, 0)));
+}
+
+static gboolean
+dropout_expand (HrExpansion *x, GError **error)
+{
+  guint input = hr_expansion_input (x, 0);
+  const HrShape *shape = hr_expansion_shape (x, input);
+  gint64 training = FALSE;
+
+  if (hr_expansion_input (x, 2) != HR_NONE &&
+      !hr_expansion_get_int (x, hr_expansion_input (x, 2), &training, error))
+    return FALSE;
+  if (training)
+    {
+      guint ratio = hr_expansion_input (x, 1) != HR_NONE ? hr_expansion_input (x, 1)
+                                                         : hr_emit_scalar (x, HR_F32, 0.5);
+      guint noise =
+          hr_emit_with (x, "RandomUniformLike", HR_ATTRS (HR_INT ("dtype", HR_F32)), input);
+      guint mask = hr_emit (x, "GreaterOrEqual", noise, hr_emit_cast (x, ratio, HR_F32));
+      guint kept = hr_emit (x, "Sub", hr_emit_like (x, input, 1),
+                            hr_emit_cast (x, ratio, hr_expansion_dtype (x, input)));
+
+      hr_expansion_set_output (
+          x, 0,
+          hr_emit (x, "Where", mask, hr_emit (x, "Div", input, kept), hr_emit_like (x, input, 0)));
+      return hr_expansion_set_output (x, 1, mask);
+    }
+  if (hr_expansion_has_output (x, 1))
+    {
+      guint one =
+          hr_emit_scalar (x, x->node->opset >= 10 ? HR_BOOL : hr_expansion_dtype (x, input), 1);
+
+      hr_expansion_set_output (
+          x, 1, hr_emit (x, "Expand", one, hr_emit_list (x, shape->dims, (guint) shape->rank)));
+    }
+  return hr_expansion_set_output (x, 0, input);
+}
+
+#define VIEW(op_name, inputs, infer_rule, axis_rule, view_rule)                                    \
+  .name = (op_name), .op_class = HR_OP_CLASS_MOVE, .flags = HR_OP_CHEAP, .min_inputs = (inputs),   \
+  .infer = (infer_rule), .axes = (axis_rule), .view = (view_rule)
+#define REGROUP(name, infer)                                                                       \
+  VIEW (name, 1, infer, hr_rule_regroup, regroup_view), .lower = regroup_lower
+
+const HrOpDef hr_ops_reshape[] = {
+  { REGROUP ("Reshape", reshape_infer),
+    .examples = HR_EXAMPLES (
+        "x: f32[2, 6, 4]; y = Reshape(x, [12, 2, -1])",
+        "x: f32[3, 4, 6]; t = Transpose(x, perm=[0, 2, 1]); y = Reshape(t, [0, 4, 6])") },
+  { REGROUP ("Flatten", flatten_infer),
+    .examples = HR_EXAMPLES ("x: f32[2, 3, 4]; y = Flatten(x, axis=2)") },
+  { REGROUP ("Squeeze", squeeze_infer),
+    .examples = HR_EXAMPLES ("x: f32[3, 1, 4]; y = Squeeze(x, [1])") },
+  { REGROUP ("Unsqueeze", unsqueeze_infer),
+    .examples = HR_EXAMPLES ("x: f32[3, 4]; y = Unsqueeze(x, [1, -1])") },
+  { VIEW ("Transpose", 1, transpose_infer, transpose_axes, transpose_view),
+    .examples = HR_EXAMPLES ("x: f32[2, 3, 4]; y = Transpose(x, perm=[2, 0, 1])") },
+  { VIEW ("Expand", 2, expand_infer, hr_rule_elementwise, hr_view_of_input),
+    .examples = HR_EXAMPLES ("x: f32[3, 1]; y = Expand(x, [2, 1, 4])") },
+  { VIEW ("Identity", 1, identity_infer, hr_rule_elementwise, hr_view_of_input),
+    .expand = identity_expand, .examples = HR_EXAMPLES ("x: f32[3, 4]; y = Identity(x)") },
+  {
+      .name = "Cast",
+      .op_class = HR_OP_CLASS_MAP,
+      .flags = HR_OP_IN_PLACE | HR_OP_CHEAP,
+      .layout = HR_LAYOUT_LIKE_INPUT,
+      .min_inputs = 1,
+      .infer = cast_infer,
+      .axes = hr_rule_elementwise,
+      .view = hr_view_of_input,
+      .lower = cast_lower,
+      .examples = HR_EXAMPLES ("x: i64[3, 4]; y = Cast(x, to=1); z = Cast(y, to=1)"),
+  },
+  { .name = "CastLike", .min_inputs = 2, .expand = cast_like_expand },
+  { .name = "Dropout", .min_inputs = 1, .expand = dropout_expand },
+  { NULL },
+};

@@ -1,0 +1,425 @@
+/* Convolutions and pools: ops that slide a window over the spatial axes of (n, c, spatial…). */
+#include "engine/ops/hr-families.h"
+
+/* Of a stride, a dilation, a pad or a window, so that their products with sizes fit. */
+#define MAX_STEP ((gint64) 1 << 19)
+
+typedef enum
+{
+  PADS_GIVEN,
+  PADS_SAME_UPPER,
+  PADS_SAME_LOWER,
+  PADS_NONE,
+} Padding;
+
+/* For the whole tensors. */
+typedef struct
+{
+  int n_spatial;
+  HrKernelWindow window;
+  gint64 pad_end[HR_MAX_SPATIAL];
+  int padding;
+  gboolean transposed;
+  gint64 groups;
+  gboolean depthwise;
+} Sliding;
+
+static gboolean
+read_list (const HrNode *node, const char *name, int count, gint64 least, gint64 *values,
+           GError **error)
+{
+  HrInts list = hr_node_get_ints (node, name);
+
+  if (list.count == 0)
+    return TRUE;
+  if ((int) list.count != count)
+    return hr_fail (error, HR_ERROR_INVALID, _("“%s” does not match the spatial axes"), name);
+  for (int i = 0; i < count; i++)
+    {
+      values[i] = list.values[i];
+      if (values[i] < least || values[i] > MAX_STEP)
+        return hr_fail (error, HR_ERROR_INVALID,
+                        _("“%s” cannot be %lld"), name, (long long) values[i]);
+    }
+  return TRUE;
+}
+
+/* A convolution's window is its weights'. */
+static Sliding *
+read_sliding (HrInfer *infer, const HrShape *weights, GError **error)
+{
+  static const char *const paddings[] = { "NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", NULL };
+  const HrNode *node = infer->node;
+  Sliding *self = hr_infer_new_params (infer, Sliding);
+  HrKernelWindow *window = &self->window;
+  gint64 pads[2 * HR_MAX_SPATIAL] = { 0 };
+  int n = self->n_spatial = hr_infer_input (infer, 0)->shape.rank - 2;
+
+  if (!hr_infer_check_rank (infer, 0, 3, HR_MAX_RANK, error))
+    return NULL;
+  if (n > HR_MAX_SPATIAL)
+    {
+      hr_fail (error, HR_ERROR_UNSUPPORTED, _("it has more than three spatial axes"));
+      return NULL;
+    }
+  for (int i = 0; i < HR_MAX_SPATIAL; i++)
+    window->stride[i] = window->dilation[i] = 1;
+  if (!read_list (node, "kernel_shape", n, 1, window->size, error) ||
+      !read_list (node, "strides", n, 1, window->stride, error) ||
+      !read_list (node, "dilations", n, 1, window->dilation, error) ||
+      !read_list (node, "pads", 2 * n, -MAX_STEP, pads, error) ||
+      !hr_node_get_choice (node, "auto_pad", paddings, &self->padding, error))
+    return NULL;
+  for (int i = 0; i < n; i++)
+    {
+      if (weights != NULL)
+        window->size[i] = weights->dims[2 + i];
+      if (window->size[i] < 1 || window->size[i] > MAX_STEP)
+        {
+          hr_fail (error, HR_ERROR_INVALID,
+                   _("“%s” cannot be %lld"), "kernel_shape", (long long) window->size[i]);
+          return NULL;
+        }
+      window->pad[i] = self->padding == PADS_GIVEN ? pads[i] : 0;
+      self->pad_end[i] = self->padding == PADS_GIVEN ? pads[n + i] : 0;
+    }
+  return self;
+}
+
+/* From the window's first position to its last. */
+static gint64
+get_reach (const Sliding *self, int i)
+{
+  return (self->window.size[i] - 1) * self->window.dilation[i];
+}
+
+static gboolean
+is_same (const Sliding *self)
+{
+  return self->padding == PADS_SAME_UPPER || self->padding == PADS_SAME_LOWER;
+}
+
+static void
+share_padding (Sliding *self, int i, gint64 total)
+{
+  self->window.pad[i] = self->padding == PADS_SAME_UPPER ? total / 2 : total - total / 2;
+  self->pad_end[i] = total - self->window.pad[i];
+}
+
+/* Turns the input's spatial sizes into the output's. */
+static gboolean
+slide (Sliding *self, gboolean ceil_mode, HrShape *shape, GError **error)
+{
+  for (int i = 0; i < self->n_spatial; i++)
+    {
+      gint64 size = shape->dims[2 + i];
+      gint64 stride = self->window.stride[i];
+      gint64 room, count;
+
+      if (is_same (self))
+        share_padding (
+            self, i,
+            MAX (((size + stride - 1) / stride - 1) * stride + get_reach (self, i) + 1 - size, 0));
+      room = size + self->window.pad[i] + self->pad_end[i] - get_reach (self, i) - 1;
+      if (ceil_mode && !is_same (self))
+        room += stride - 1;
+      if (room < 0)
+        return hr_fail (error, HR_ERROR_INVALID, _("axis %d is shorter than the window"), 2 + i);
+      count = room / stride + 1;
+      /* The last window must start before the padding at the end. */
+      shape->dims[2 + i] =
+          count - (ceil_mode && (count - 1) * stride >= size + self->window.pad[i]);
+    }
+  return TRUE;
+}
+
+static gboolean
+slide_transposed (Sliding *self, const HrNode *node, HrShape *shape, GError **error)
+{
+  HrInts wanted = hr_node_get_ints (node, "output_shape");
+  gint64 extra[HR_MAX_SPATIAL] = { 0 };
+
+  if (!read_list (node, "output_padding", self->n_spatial, 0, extra, error))
+    return FALSE;
+  if (wanted.count > 0 && (int) wanted.count < self->n_spatial)
+    return hr_fail (error, HR_ERROR_INVALID,
+                    _("“%s” does not match the spatial axes"), "output_shape");
+  for (int i = 0; i < self->n_spatial; i++)
+    {
+      gint64 *size = &shape->dims[2 + i];
+      gint64 full = (*size - 1) * self->window.stride[i] + get_reach (self, i) + 1 + extra[i];
+
+      if (wanted.count == 0 && !is_same (self))
+        {
+          *size = full - self->window.pad[i] - self->pad_end[i];
+          continue;
+        }
+      *size = wanted.count > 0 ? wanted.values[wanted.count - self->n_spatial + i]
+                               : *size * self->window.stride[i];
+      share_padding (self, i, MAX (full - MAX (*size, 0), 0));
+    }
+  return TRUE;
+}
+
+static gboolean
+conv_infer (HrInfer *infer, GError **error)
+{
+  const HrTensor *input = hr_infer_input (infer, 0);
+  const HrShape *weights = &hr_infer_input (infer, 1)->shape;
+  const HrTensor *bias = hr_infer_input (infer, 2);
+  gboolean transposed = infer->node->def->data != NULL;
+  gint64 groups = hr_node_get_int (infer->node, "group", 1);
+  HrShape shape = input->shape;
+  Sliding *self;
+
+  if (!hr_infer_check_rank (infer, 1, shape.rank, shape.rank, error) ||
+      !hr_infer_check_types (infer, 1, 3, error))
+    return FALSE;
+  self = read_sliding (infer, weights, error);
+  if (self == NULL)
+    return FALSE;
+  if (groups < 1 || groups > MAX (shape.dims[1], 1) || shape.dims[1] % groups != 0 ||
+      weights->dims[0] % groups != 0 ||
+      (transposed ? weights->dims[0] != shape.dims[1] : weights->dims[1] != shape.dims[1] / groups))
+    return hr_fail (error, HR_ERROR_INVALID, _("the weights do not match the channels"));
+  shape.dims[1] = transposed ? weights->dims[1] * groups : weights->dims[0];
+  if (bias != NULL && !hr_shape_equal (&bias->shape, HR_SHAPE (shape.dims[1])))
+    return hr_fail (error, HR_ERROR_INVALID,
+                    _("“%s” must have a value for each channel"), bias->name);
+  self->transposed = transposed;
+  self->groups = groups;
+  self->depthwise = groups > 1 && groups == input->shape.dims[1] && groups == shape.dims[1];
+  return (transposed ? slide_transposed (self, infer->node, &shape, error)
+                     : slide (self, FALSE, &shape, error)) &&
+         hr_infer_set_output (infer, 0, input->dtype, &shape);
+}
+
+/* The batch and the spatial axes. */
+static void
+add_sliding_axes (HrRuleBuilder *rule)
+{
+  const Sliding *self = rule->node->params;
+  const HrShape *in = hr_rule_input_shape (rule, 0);
+
+  hr_rule_link (rule, 0, 0, hr_rule_add (rule, HR_FACTOR_FREE, hr_image_axis_name (in->rank, 0)));
+  for (int i = 0; i < self->n_spatial; i++)
+    {
+      gint64 stride = self->window.stride[i];
+      gint64 pad = self->window.pad[i];
+      gint64 reach = get_reach (self, i);
+      int factor = hr_rule_add (rule, HR_FACTOR_WINDOW, hr_image_axis_name (in->rank, 2 + i));
+      HrWindow forward = { stride, -pad, reach - pad, 1 };
+      HrWindow transposed = { 1, MIN (pad - reach + stride - 1, pad), pad, stride };
+
+      hr_rule_link (rule, 2 + i, 2 + i, factor);
+      if (reach == 0 && stride == 1 && pad == 0 &&
+          in->dims[2 + i] == hr_rule_output_shape (rule, 0)->dims[2 + i])
+        rule->rule->factors[factor].kind = HR_FACTOR_FREE;
+      else
+        hr_rule_set_window (rule, 0, 2 + i, factor, self->transposed ? transposed : forward);
+    }
+}
+
+static void
+conv_axes (HrRuleBuilder *rule)
+{
+  const Sliding *self = rule->node->params;
+  const char *name = N_("channels");
+  int made, read;
+
+  add_sliding_axes (rule);
+  made = read = self->groups == 1 || self->depthwise
+                    ? hr_rule_add (rule, HR_FACTOR_FREE, name)
+                    : hr_rule_add_whole (rule, N_("%s mixes these channels in groups."), name);
+  if (self->groups == 1)
+    {
+      read = hr_rule_add_reduced (rule, HR_COMBINE_SUM, name);
+      hr_rule_set_input (rule, 1, 1, self->transposed ? made : read);
+      rule->rule->linear = TRUE;
+      rule->rule->addends = 1U << 2;
+    }
+  hr_rule_set_input (rule, 0, 1, read);
+  hr_rule_set_input (rule, 1, 0, self->transposed ? read : made);
+  hr_rule_set_input (rule, 2, 0, made);
+  hr_rule_set_output (rule, 0, 1, made);
+}
+
+static double
+conv_flops (const HrGraph *graph, const HrNode *node)
+{
+  const HrShape *weights = &hr_node_get_input (graph, node, 1)->shape;
+  const HrTensor *dense = ((const Sliding *) node->params)->transposed
+                              ? hr_node_get_input (graph, node, 0)
+                              : hr_node_get_output (graph, node, 0);
+
+  return 2 * (double) hr_shape_get_count (&dense->shape) *
+         (double) hr_shape_get_product (weights, 1, weights->rank);
+}
+
+/* The window between the chunks that the lowering is given. */
+static HrKernelWindow
+get_chunk_window (const HrLowering *lowering)
+{
+  const Sliding *self = lowering->node->params;
+  const gint64 *dense = self->transposed ? lowering->out[0].origin : lowering->in[0].origin;
+  const gint64 *strided = self->transposed ? lowering->in[0].origin : lowering->out[0].origin;
+  HrKernelWindow window = self->window;
+
+  for (int i = 0; i < self->n_spatial; i++)
+    window.pad[i] += dense[2 + i] - strided[2 + i] * window.stride[i];
+  return window;
+}
+
+static void
+conv_lower (HrLowering *lowering)
+{
+  const Sliding *self = lowering->node->params;
+  HrKernel kernel = { HR_KERNEL_CONV,
+                      2,
+                      1,
+                      { lowering->in[0], lowering->in[1] },
+                      { lowering->out[0] },
+                      (guint32) hr_lowering_is_fixed (lowering, 1) << 1,
+                      .conv = { get_chunk_window (lowering),
+                                self->depthwise ? MAX (lowering->in[0].shape.dims[1], 1)
+                                                : self->groups,
+                                self->transposed } };
+
+  if (hr_lowering_input (lowering, 2) != NULL)
+    kernel.in[kernel.n_inputs++] = lowering->in[2];
+  hr_lowering_emit (lowering, &kernel);
+}
+
+static gboolean
+pool_infer (HrInfer *infer, GError **error)
+{
+  const HrTensor *input = hr_infer_input (infer, 0);
+  HrShape shape = input->shape;
+  Sliding *self = read_sliding (infer, NULL, error);
+
+  if (self == NULL ||
+      !slide (self, hr_node_get_int (infer->node, "ceil_mode", 0) != 0, &shape, error))
+    return FALSE;
+  if (*(const HrReduceOp *) infer->node->def->data == HR_REDUCE_MAX)
+    hr_infer_set_output (infer, 1, HR_I64, &shape);
+  else if (!hr_infer_check_float (infer, 0, error))
+    return FALSE;
+  return hr_infer_set_output (infer, 0, input->dtype, &shape);
+}
+
+static void
+pool_axes (HrRuleBuilder *rule)
+{
+  if (hr_node_get_output (rule->graph, rule->node, 1) != NULL)
+    {
+      hr_rule_broadcast (rule, G_MAXUINT32, N_("%s numbers the positions in its whole input."));
+      return;
+    }
+  add_sliding_axes (rule);
+  hr_rule_link (rule, 1, 1, hr_rule_add (rule, HR_FACTOR_FREE, N_("channels")));
+}
+
+static double
+pool_flops (const HrGraph *graph, const HrNode *node)
+{
+  const Sliding *self = node->params;
+  double flops = (double) hr_shape_get_count (&hr_node_get_output (graph, node, 0)->shape);
+
+  for (int i = 0; i < self->n_spatial; i++)
+    flops *= (double) self->window.size[i];
+  return flops;
+}
+
+static void
+emit_pool (HrLowering *lowering, const HrView *in)
+{
+  const HrNode *node = lowering->node;
+  const Sliding *self = node->params;
+  const HrShape *whole = &hr_node_get_input (lowering->graph, node, 0)->shape;
+  HrKernel kernel = { HR_KERNEL_POOL,
+                      1,
+                      1,
+                      { *in },
+                      { lowering->out[0] },
+                      .pool = { get_chunk_window (lowering), *(const HrReduceOp *) node->def->data,
+                                hr_node_get_int (node, "count_include_pad", 0) != 0,
+                                .column_major = hr_node_get_int (node, "storage_order", 0) != 0 } };
+
+  for (int i = 0; i < self->n_spatial; i++)
+    kernel.pool.pad_end[i] = whole->dims[2 + i] + self->pad_end[i] - lowering->in[0].origin[2 + i] -
+                             in->shape.dims[2 + i];
+  if (hr_lowering_output (lowering, 1) != NULL)
+    kernel.out[kernel.n_outputs++] = lowering->out[1];
+  hr_lowering_emit (lowering, &kernel);
+}
+
+static void
+pool_lower (HrLowering *lowering)
+{
+  emit_pool (lowering, &lowering->in[0]);
+}
+
+static void
+emit_power (HrLowering *lowering, const HrView *from, const HrView *to, double exponent)
+{
+  HrKernel k;
+
+  hr_expr_init (&k, to);
+  hr_expr_with (&k, HR_MAP_POW,
+                hr_expr_unary (&k, HR_MAP_ABS, hr_expr_input (&k, from, from->dtype)), exponent);
+  hr_lowering_emit (lowering, &k);
+}
+
+static void
+lp_pool_lower (HrLowering *lowering)
+{
+  double p = hr_node_get_float (lowering->node, "p", 2);
+  HrView powers =
+      hr_lowering_take_scratch (lowering, lowering->in[0].dtype, &lowering->in[0].shape);
+
+  emit_power (lowering, &lowering->in[0], &powers, p);
+  emit_pool (lowering, &powers);
+  emit_power (lowering, &lowering->out[0], &lowering->out[0], 1 / p);
+}
+
+#define CONV(op_name)                                                                              \
+  .name = (op_name), .op_class = HR_OP_CLASS_CONV, .layout = HR_LAYOUT_CHANNELS_LAST,              \
+  .min_inputs = 2, .infer = conv_infer, .axes = conv_axes, .flops = conv_flops,                    \
+  .lower = conv_lower
+#define POOL(op_name, op, lower_rule)                                                              \
+  .name = (op_name), .op_class = HR_OP_CLASS_REDUCE, .layout = HR_LAYOUT_CHANNELS_LAST,            \
+  .min_inputs = 1, .infer = pool_infer, .axes = pool_axes, .flops = pool_flops,                    \
+  .lower = (lower_rule), .data = &(const HrReduceOp)                                               \
+  {                                                                                                \
+    op                                                                                             \
+  }
+
+const HrOpDef hr_ops_window[] = {
+  { CONV ("Conv"),
+    .examples = HR_EXAMPLES (
+        "x: f32[2, 3, 9, 8]; w: weight f32[4, 3, 3, 2]; b: weight f32[4]; e = Exp(x); y = Conv(e, "
+        "w, b, strides=[2, 1], dilations=[1, 2], pads=[1, 3, 2, 0])",
+        "x: f32[1, 4, 7, 6]; w: weight f32[4, 1, 3, 1]; b: weight f32[4]; e = Exp(x); y = Conv(e, "
+        "w, b, group=4, auto_pad='SAME_LOWER')",
+        "x: f32[2, 4, 9]; w: weight f32[6, 2, 2]; y = Conv(x, w, group=2, strides=[3])") },
+  { CONV ("ConvTranspose"), .data = &(const gboolean){ TRUE },
+    .examples = HR_EXAMPLES (
+        "x: f32[2, 3, 5, 4]; w: weight f32[3, 2, 4, 2]; b: weight f32[2]; e = Exp(x); y = "
+        "ConvTranspose(e, w, b, strides=[2, 3], pads=[1, 0, 1, 0], output_padding=[1, 2])",
+        "x: f32[1, 3, 6]; w: weight f32[3, 1, 3]; e = Exp(x); y = ConvTranspose(e, w, group=3, "
+        "strides=[2], dilations=[2])") },
+  { POOL ("MaxPool", HR_REDUCE_MAX, pool_lower),
+    .examples = HR_EXAMPLES ("x: f32[2, 3, 9, 8]; e = Neg(x); y = MaxPool(e, kernel_shape=[3, 2], "
+                             "strides=[2, 2], pads=[1, 0, 1, 1], ceil_mode=1)",
+                             "x: f32[2, 3, 8]; y, i = MaxPool(x, kernel_shape=[2], strides=[2])") },
+  { POOL ("AveragePool", HR_REDUCE_MEAN, pool_lower),
+    .examples =
+        HR_EXAMPLES ("x: f32[2, 3, 8, 7]; e = Exp(x); y = AveragePool(e, kernel_shape=[3, 3], "
+                     "strides=[2, 1], pads=[1, 2, 1, 1], ceil_mode=1, count_include_pad=1)",
+                     "x: f32[1, 2, 9]; e = Exp(x); y = AveragePool(e, kernel_shape=[3], "
+                     "dilations=[2], pads=[2, 2])") },
+  { POOL ("LpPool", HR_REDUCE_SUM, lp_pool_lower),
+    .examples = HR_EXAMPLES ("x: f32[2, 3, 9]; e = Exp(x); y = LpPool(e, kernel_shape=[3], "
+                             "strides=[2], pads=[1, 1], p=3)") },
+  { NULL },
+};
