@@ -79,8 +79,8 @@ hr_expr_select (HrKernel *self, HrTerm condition, HrTerm a, HrTerm b)
 }
 
 void
-hr_matmul_init (HrKernel *self, const HrView *a, const HrView *b, const HrView *addend,
-                const HrView *out)
+hr_kernel_init_matmul (HrKernel *self, const HrView *a, const HrView *b, const HrView *addend,
+                       const HrView *out)
 {
   *self = (HrKernel){ HR_KERNEL_MATMUL, addend != NULL ? 3 : 2,         1, { *a, *b },
                       { *out },         .matmul = { 1, addend != NULL } };

@@ -29,8 +29,8 @@ hr_expr_get_dtype (const HrKernel *self, HrTerm a)
 
 /* @out = @a × @b + @addend, which may be NULL. The operands are broadcast to @out's leading axes.
  */
-void hr_matmul_init (HrKernel *self, const HrView *a, const HrView *b, const HrView *addend,
-                     const HrView *out);
+void hr_kernel_init_matmul (HrKernel *self, const HrView *a, const HrView *b, const HrView *addend,
+                            const HrView *out);
 
 /* NULL for an operand that is absent, or past the end. */
 const HrView *hr_lowering_input (const HrLowering *self, guint index);

@@ -352,7 +352,7 @@ einsum_lower (HrLowering *lowering)
   b = join_summed (lowering, 1, rank);
   move_outer_axis (&a, &b, &out, rank, rank);
   move_outer_axis (&b, &a, &out, rank, rank + 1);
-  hr_matmul_init (&kernel, &a, &b, NULL, &out);
+  hr_kernel_init_matmul (&kernel, &a, &b, NULL, &out);
   hr_lowering_emit (lowering, &kernel);
 }
 

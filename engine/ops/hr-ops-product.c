@@ -99,7 +99,7 @@ matmul_lower (HrLowering *lowering)
       hr_view_insert_axis (&a, 0, 1);
       hr_view_insert_axis (&out, out.shape.rank - 1, 1);
     }
-  hr_matmul_init (&kernel, &a, &b, NULL, &out);
+  hr_kernel_init_matmul (&kernel, &a, &b, NULL, &out);
   emit_product (lowering, &kernel);
 }
 
@@ -165,7 +165,7 @@ gemm_lower (HrLowering *lowering)
     hr_view_transpose (&a);
   if (gemm_inner_axis (lowering->node, 1) == 1)
     hr_view_transpose (&b);
-  hr_matmul_init (&kernel, &a, &b, hr_lowering_input (lowering, 2), &lowering->out[0]);
+  hr_kernel_init_matmul (&kernel, &a, &b, hr_lowering_input (lowering, 2), &lowering->out[0]);
   kernel.matmul.alpha = hr_node_get_float (lowering->node, "alpha", 1);
   kernel.matmul.beta *= hr_node_get_float (lowering->node, "beta", 1);
   emit_product (lowering, &kernel);
