@@ -311,3 +311,12 @@ hr_cut_factor (const HrGraph *graph, HrMember *member, int factor, const HrCut *
   return begin (graph, node, member, refusal) &&
          spread (graph, node, member, factor, cut, NULL, refusal);
 }
+
+const HrCut *
+hr_member_get_work_cut (const HrMember *self, const HrNode *node)
+{
+  for (guint i = 0; i < node->n_outputs; i++)
+    if (self->outputs[i].axis >= 0)
+      return &self->outputs[i];
+  return &self->inputs[0];
+}

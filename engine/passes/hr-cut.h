@@ -55,3 +55,6 @@ hr_cut_same_factor (const HrCut *a, const HrCut *b)
 /* Whether two loops can cut one tensor so: along different axes, or different parts of a merged
  * one. */
 gboolean hr_cuts_are_independent (const HrCut *a, const HrCut *b);
+
+/* The cut whose share of its axis is the member's share of the node's work. */
+const HrCut *hr_member_get_work_cut (const HrMember *self, const HrNode *node);

@@ -12,3 +12,10 @@ engine_sources += files(
   'hr-stand-ins.c',
 )
 engine_deps += [dependency('gio-unix-2.0'), dependency('dl')]
+
+engine_sources += files(
+  'hr-accumulate.c',
+  'hr-executor-walk.c',
+  'hr-executor-weights.c',
+  'hr-executor.c',
+)

@@ -1,0 +1,50 @@
+/* What the parts of the executor share. */
+#pragma once
+
+#include "engine/memory/hr-program-private.h"
+#include "engine/ops/hr-lowering.h"
+#include "engine/run/hr-executor.h"
+
+struct _HrExecutor
+{
+  HrProgram *program;
+  const HrGraph *graph; /* the nest's */
+  HrDevice *device;
+  GPtrArray *weights; /* the device's memory */
+  GPtrArray *arena;   /* one block of it, or one for each of the device's largest allocation */
+  HrView *views;      /* by slot, outside any loop */
+  gboolean poison;
+  HrStepFunc step_func;
+  gpointer step_data;
+  guint64 ops_run;
+};
+
+/* Sends a lowering's kernels to a device, and keeps the first failure. */
+typedef struct
+{
+  HrDevice *device;
+  const HrExecutor *executor; /* NULL while the weights are being derived */
+  HrView scratch;
+  GError *error;
+} HrLauncher;
+
+void hr_launcher_attach (HrLauncher *self, HrLowering *lowering);
+/* Hands the failure on, naming @node. */
+void hr_launcher_propagate (const HrLauncher *self, const HrGraph *graph, const HrNode *node,
+                            GError **error);
+
+/* hr-executor-weights.c: sets the view of every slot that lies outside the arena. */
+gboolean hr_executor_load_weights (HrExecutor *self, HrWeightFunc load, gpointer user_data,
+                                   const HrProgress *progress, GError **error);
+
+/* hr-executor-walk.c */
+gboolean hr_executor_walk (HrExecutor *self, const HrProgress *progress, GError **error);
+/* Points @view at @offset in the arena. */
+void hr_executor_locate (const HrExecutor *self, guint64 offset, HrView *view);
+gboolean hr_executor_poison (const HrExecutor *self, HrDevice *device, guint64 offset,
+                             guint64 bytes, GError **error);
+
+/* hr-accumulate.c: merges views[0] into views[1], as a write's inputs are listed. @share is the
+ * chunk's part of the whole axis. */
+void hr_accumulate (HrLowering *lowering, const HrLoop *loop, HrCombiner combiner,
+                    const HrView *views, gboolean is_first, double share);

@@ -1,0 +1,160 @@
+/* Putting weights and constants on the device, and deriving what depends on them alone. */
+#include "engine/run/hr-executor-private.h"
+
+#include "engine/base/hr-error.h"
+
+/* Tensors smaller than a sixteenth of this share blocks of this size. */
+#define SHARED_BLOCK_BYTES ((guint64) 1 << 20)
+
+typedef struct
+{
+  HrExecutor *executor;
+  HrWeightFunc load;
+  gpointer user_data;
+  HrView *views; /* by tensor; absent until it is on the device */
+  gpointer shared_block;
+  guint64 shared_used;
+} Loader;
+
+static gboolean
+allocate (Loader *self, const HrTensor *tensor, GError **error)
+{
+  HrExecutor *executor = self->executor;
+  guint64 alignment = executor->program->target.alignment;
+  guint64 bytes = (MAX (hr_tensor_get_bytes (tensor), 1) + alignment - 1) / alignment * alignment;
+  gboolean shares = bytes < SHARED_BLOCK_BYTES / 16;
+  gpointer memory = self->shared_block;
+
+  if (!shares || memory == NULL || self->shared_used + bytes > SHARED_BLOCK_BYTES)
+    {
+      memory = hr_device_alloc (executor->device, shares ? SHARED_BLOCK_BYTES : bytes, error);
+      if (memory == NULL)
+        return FALSE;
+      g_ptr_array_add (executor->weights, memory);
+      if (shares)
+        {
+          self->shared_block = memory;
+          self->shared_used = 0;
+        }
+    }
+  hr_view_init (&self->views[tensor->id], memory, shares ? (gint64) self->shared_used : 0,
+                tensor->dtype, &tensor->shape);
+  self->shared_used += shares ? bytes : 0;
+  return TRUE;
+}
+
+static gboolean
+upload (Loader *self, guint id, GError **error)
+{
+  const HrTensor *tensor = hr_graph_get_tensor (self->executor->graph, id);
+  HrView *view = &self->views[id];
+  g_autoptr (HrArray) array = NULL;
+
+  if (hr_view_is_present (view) || hr_tensor_is_transient (tensor))
+    return TRUE;
+  if (tensor->value != NULL)
+    array = hr_array_ref (tensor->value);
+  else
+    array = self->load != NULL ? self->load (tensor, self->user_data, error)
+                               : hr_stored_load (tensor->stored, error);
+  return array != NULL && allocate (self, tensor, error) &&
+         (array->size == 0 || hr_device_write (self->executor->device, view->memory, view->offset,
+                                               array->data, array->size, error));
+}
+
+static gboolean
+compute (Loader *self, HrLowering *lowering, GError **error)
+{
+  HrExecutor *executor = self->executor;
+  HrLowering sizing = *lowering;
+  HrLauncher launcher = { executor->device };
+  guint64 kernel_start;
+  guint64 bytes = hr_lowering_measure_scratch (&sizing, &executor->program->target, &kernel_start);
+  HrShape shape = { 1, { (gint64) (bytes - kernel_start) } };
+
+  if (bytes > 0 &&
+      (lowering->scratch_memory = hr_device_alloc (executor->device, bytes, error)) == NULL)
+    return FALSE;
+  hr_view_init (&launcher.scratch, lowering->scratch_memory, (gint64) kernel_start, HR_U8, &shape);
+  hr_launcher_attach (&launcher, lowering);
+  hr_lowering_run (lowering);
+  hr_device_finish (executor->device, launcher.error == NULL ? &launcher.error : NULL);
+  if (bytes > 0)
+    hr_device_release (executor->device, lowering->scratch_memory);
+  if (launcher.error != NULL)
+    hr_launcher_propagate (&launcher, executor->graph, lowering->node, error);
+  return launcher.error == NULL;
+}
+
+static gboolean
+derive (Loader *self, const HrNode *node, GError **error)
+{
+  const HrGraph *graph = self->executor->graph;
+  g_autofree HrView *in = g_new0 (HrView, node->n_inputs + node->n_outputs);
+  HrView *out = in + node->n_inputs;
+  HrLowering lowering = { graph, node, in, out };
+  gboolean are_views;
+
+  for (guint i = 0; i < node->n_inputs; i++)
+    if (hr_node_reads (node, i))
+      in[i] = self->views[node->inputs[i]];
+  for (guint i = 0; i < node->n_outputs; i++)
+    if (node->outputs[i] != HR_NONE)
+      {
+        const HrTensor *tensor = hr_graph_get_tensor (graph, node->outputs[i]);
+
+        hr_view_init (&out[i], NULL, 0, tensor->dtype, &tensor->shape);
+      }
+
+  are_views = node->n_inputs > 0 && hr_node_make_views (graph, node, in, out);
+  for (guint i = 0; i < node->n_outputs; i++)
+    {
+      if (node->outputs[i] == HR_NONE)
+        continue;
+      if (are_views)
+        self->views[node->outputs[i]] = out[i];
+      else if (!allocate (self, hr_graph_get_tensor (graph, node->outputs[i]), error))
+        return FALSE;
+      out[i] = self->views[node->outputs[i]];
+    }
+  return are_views || compute (self, &lowering, error);
+}
+
+gboolean
+hr_executor_load_weights (HrExecutor *self, HrWeightFunc load, gpointer user_data,
+                          const HrProgress *progress, GError **error)
+{
+  guint n_tensors = hr_graph_get_n_tensors (self->graph),
+        n_nodes = hr_graph_get_n_nodes (self->graph);
+  g_autofree HrView *views = g_new0 (HrView, n_tensors + 1);
+  Loader loader = { self, load, user_data, views };
+
+  for (guint id = 0; id < n_nodes; id++)
+    {
+      const HrNode *node = hr_graph_get_node (self->graph, id);
+
+      if (node->role != HR_NODE_DATA && node->role != HR_NODE_WEIGHTS)
+        continue;
+      if (hr_progress_is_cancelled (progress, error))
+        return FALSE;
+      if (id % 32 == 0)
+        hr_progress_report (progress, (double) id / n_nodes, _("Loading weights"));
+      for (guint i = 0; i < node->n_inputs; i++)
+        if (hr_node_reads (node, i) && !upload (&loader, node->inputs[i], error))
+          return FALSE;
+      if (node->role == HR_NODE_WEIGHTS && !derive (&loader, node, error))
+        return FALSE;
+    }
+
+  for (guint id = 0; id < n_tensors; id++)
+    {
+      guint slot = self->program->outer_slots[id];
+
+      if (slot == HR_NONE || hr_tensor_is_transient (hr_graph_get_tensor (self->graph, id)))
+        continue;
+      if (!upload (&loader, id, error))
+        return FALSE;
+      self->views[slot] = views[id];
+    }
+  return TRUE;
+}

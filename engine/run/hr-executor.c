@@ -1,0 +1,263 @@
+#include "engine/run/hr-executor-private.h"
+
+#include "engine/base/hr-error.h"
+#include "engine/base/hr-units.h"
+
+static void
+launch (HrLowering *lowering, HrKernel *kernel)
+{
+  HrLauncher *self = lowering->user_data;
+
+  if (self->error != NULL)
+    return;
+  kernel->scratch = self->scratch;
+  kernel->fixed_inputs = 0;
+  for (guint i = 0; self->executor != NULL && i < kernel->n_inputs; i++)
+    if (hr_view_is_present (&kernel->in[i]) && kernel->in[i].memory != NULL &&
+        !g_ptr_array_find (self->executor->arena, kernel->in[i].memory, NULL))
+      kernel->fixed_inputs |= 1u << i;
+  hr_device_launch (self->device, kernel, &self->error);
+}
+
+void
+hr_launcher_attach (HrLauncher *self, HrLowering *lowering)
+{
+  lowering->emit = launch;
+  lowering->user_data = self;
+}
+
+/* Names are often empty or repeated, but an output's never is. */
+static const char *
+get_label (const HrGraph *graph, const HrNode *node)
+{
+  return *node->name != '\0' || node->n_outputs == 0 || node->outputs[0] == HR_NONE
+             ? node->name
+             : hr_graph_get_tensor (graph, node->outputs[0])->name;
+}
+
+void
+hr_launcher_propagate (const HrLauncher *self, const HrGraph *graph, const HrNode *node,
+                       GError **error)
+{
+  g_propagate_prefixed_error (error, self->error,
+                              _("%s “%s” failed: "), node->op_type, get_label (graph, node));
+}
+
+static gboolean
+check_runnable (const HrProgram *program, GError **error)
+{
+  const HrGraph *graph = program->graph;
+
+  if (program->nest == NULL || program->options.precision != HR_DTYPE_UNKNOWN)
+    return hr_fail (error, HR_ERROR_UNSUPPORTED,
+                    _("This program only counts memory, and cannot be run."));
+  for (guint id = 0; id < hr_graph_get_n_nodes (graph); id++)
+    {
+      const HrNode *node = hr_graph_get_node (graph, id);
+
+      if ((node->role == HR_NODE_DATA || node->role == HR_NODE_WEIGHTS) &&
+          !hr_op_can_run (node->def))
+        return hr_fail (error, HR_ERROR_UNSUPPORTED,
+                        _("Headroom cannot run the op %s, which “%s” uses."), node->op_type,
+                           get_label (graph, node));
+    }
+  return TRUE;
+}
+
+HrExecutor *
+hr_executor_new (HrProgram *program, HrDevice *device, HrWeightFunc load, gpointer user_data,
+                 const HrProgress *progress, GError **error)
+{
+  g_autoptr (HrExecutor) self = NULL;
+
+  if (!check_runnable (program, error))
+    return NULL;
+  self = g_new0 (HrExecutor, 1);
+  self->program = hr_program_ref (program);
+  self->graph = hr_nest_get_graph (program->nest);
+  self->device = device;
+  self->weights = g_ptr_array_new ();
+  self->arena = g_ptr_array_new ();
+  self->views = g_new0 (HrView, program->slots->len + 1);
+  if (!hr_executor_load_weights (self, load, user_data, progress, error))
+    return NULL;
+  return g_steal_pointer (&self);
+}
+
+static void
+release_all (HrExecutor *self, GPtrArray *blocks)
+{
+  for (guint i = 0; i < blocks->len; i++)
+    hr_device_release (self->device, blocks->pdata[i]);
+  g_ptr_array_set_size (blocks, 0);
+}
+
+void
+hr_executor_release_arena (HrExecutor *self)
+{
+  release_all (self, self->arena);
+}
+
+void
+hr_executor_free (HrExecutor *self)
+{
+  release_all (self, self->arena);
+  release_all (self, self->weights);
+  g_ptr_array_unref (self->arena);
+  g_ptr_array_unref (self->weights);
+  g_free (self->views);
+  hr_program_unref (self->program);
+  g_free (self);
+}
+
+void
+hr_executor_set_poison (HrExecutor *self, gboolean poison)
+{
+  self->poison = poison;
+}
+
+void
+hr_executor_set_step_func (HrExecutor *self, HrStepFunc func, gpointer user_data)
+{
+  self->step_func = func;
+  self->step_data = user_data;
+}
+
+guint64
+hr_executor_get_ops_run (const HrExecutor *self)
+{
+  return self->ops_run;
+}
+
+static gboolean
+check_blocks (const HrExecutor *self, guint64 block, GError **error)
+{
+  for (guint i = 0; i < self->program->buffers->len; i++)
+    {
+      const HrBuffer *buffer = &g_array_index (self->program->buffers, HrBuffer, i);
+      g_autofree char *needed = NULL;
+      g_autofree char *limit = NULL;
+
+      if (buffer->offset % block + (buffer->lanes - 1) * buffer->lane_stride + buffer->bytes <=
+          block)
+        continue;
+      needed = hr_format_bytes (MAX (buffer->bytes, buffer->lane_stride * buffer->lanes));
+      limit = hr_format_bytes (block);
+      return hr_fail (error, HR_ERROR_NO_MEMORY,
+                      _("The run needs %s in one piece, and %s allocates at most %s at a time."),
+                         needed, self->program->target.name, limit);
+    }
+  return TRUE;
+}
+
+static gboolean
+allocate_arena (HrExecutor *self, GError **error)
+{
+  guint64 total = MAX (self->program->arena_bytes, self->program->target.alignment);
+  guint64 block =
+      self->program->target.max_allocation != 0 ? self->program->target.max_allocation : total;
+
+  if (block < total && !check_blocks (self, block, error))
+    return FALSE;
+  for (guint64 start = 0; start < total; start += block)
+    {
+      guint64 bytes = MIN (block, total - start);
+      gpointer memory = hr_device_alloc (self->device, bytes, error);
+
+      if (memory != NULL)
+        g_ptr_array_add (self->arena, memory);
+      if (memory == NULL ||
+          (self->poison && !hr_executor_poison (self, self->device, start, bytes, error)))
+        {
+          hr_executor_release_arena (self);
+          return FALSE;
+        }
+    }
+  return TRUE;
+}
+
+static gboolean
+write_input (HrExecutor *self, const HrTensor *tensor, const HrArray *array, GError **error)
+{
+  guint slot = self->program->outer_slots[tensor->id];
+  HrView *view = &self->views[slot];
+
+  if (array->dtype != tensor->dtype || !hr_shape_equal (&array->shape, &tensor->shape))
+    {
+      g_autofree char *given = hr_shape_to_string (&array->shape);
+      g_autofree char *wanted = hr_shape_to_string (&tensor->shape);
+
+      return hr_fail (error, HR_ERROR_INVALID,
+                      _("The input “%s” is %s %s, but the model takes %s %s."), tensor->name,
+                         hr_dtype_get_name (array->dtype), given, hr_dtype_get_name (tensor->dtype),
+                         wanted);
+    }
+  *view = hr_array_get_view (array);
+  hr_executor_locate (self,
+                      g_array_index (self->program->buffers, HrBuffer,
+                                     hr_program_get_slot (self->program, slot)->buffer)
+                          .offset,
+                      view);
+  return array->size == 0 || hr_device_write (self->device, view->memory, view->offset, array->data,
+                                              array->size, error);
+}
+
+gboolean
+hr_executor_run (HrExecutor *self, HrArray *const *inputs, const HrProgress *progress,
+                 GError **error)
+{
+  guint n_inputs;
+  const guint *ids = hr_graph_get_inputs (self->graph, &n_inputs);
+
+  if (self->arena->len == 0 && !allocate_arena (self, error))
+    return FALSE;
+  for (guint i = 0; i < n_inputs; i++)
+    if (!write_input (self, hr_graph_get_tensor (self->graph, ids[i]), inputs[i], error))
+      return FALSE;
+  return hr_executor_walk (self, progress, error);
+}
+
+/* Reads the bytes that @view spans, and copies its elements out of them. */
+static gboolean
+read_strided (HrExecutor *self, const HrView *view, HrArray *array, GError **error)
+{
+  gint64 element_bytes = hr_dtype_get_bits (view->dtype) / 8, low = 0, high = 1;
+  HrKernel kernel = { .kind = HR_KERNEL_MAP,
+                      .n_inputs = 1,
+                      .n_outputs = 1,
+                      .in = { *view },
+                      .out = { hr_array_get_view (array) } };
+  g_autoptr (HrArray) span = NULL;
+
+  for (int axis = 0; axis < view->shape.rank; axis++)
+    *(view->strides[axis] < 0 ? &low : &high) += view->strides[axis] * (view->shape.dims[axis] - 1);
+  if (!self->program->target.is_cpu)
+    {
+      span = hr_array_new (view->dtype, &(HrShape){ 1, { high - low } }, error);
+      if (span == NULL ||
+          !hr_device_read (self->device, view->memory, view->offset + low * element_bytes,
+                           span->data, span->size, error))
+        return FALSE;
+      kernel.in[0].memory = span->data;
+      kernel.in[0].offset = -low * element_bytes;
+    }
+  hr_map_add (&kernel.map, (HrMapInstruction){ HR_MAP_INPUT, view->dtype });
+  return hr_kernel_run_on_host (&kernel, error);
+}
+
+HrArray *
+hr_executor_dup_output (HrExecutor *self, guint index, GError **error)
+{
+  guint n_outputs;
+  guint tensor = hr_graph_get_outputs (self->graph, &n_outputs)[index];
+  const HrView *view = &self->views[self->program->outer_slots[tensor]];
+  g_autoptr (HrArray) array = hr_array_new (view->dtype, &view->shape, error);
+
+  if (array == NULL || array->size == 0)
+    return g_steal_pointer (&array);
+  if (hr_view_is_row_major (view) ? !hr_device_read (self->device, view->memory, view->offset,
+                                                     array->data, array->size, error)
+                                  : !read_strided (self, view, array, error))
+    return NULL;
+  return g_steal_pointer (&array);
+}
