@@ -64,6 +64,30 @@ reads_agree (const HrCompiler *compiler, const Read *a, const Read *b)
          get_cut_stride (compiler, a) == get_cut_stride (compiler, b);
 }
 
+/* Whether a chunk that is written out may be a view of @buffer, and so still be read from it then.
+ */
+static gboolean
+is_viewed_by_output (const Loop *self, guint buffer)
+{
+  for (guint i = 0; i < self->loop->n_outputs; i++)
+    {
+      guint id = self->loop->outputs[i].tensor, slot;
+
+      while ((slot = hr_compiler_find_slot (self->compiler, id)) == HR_NONE)
+        {
+          const HrNode *node = hr_graph_get_node (
+              self->compiler->graph, hr_graph_get_tensor (self->compiler->graph, id)->producer);
+
+          if (node->def->view == NULL)
+            break;
+          id = node->inputs[0];
+        }
+      if (slot != HR_NONE && hr_compiler_get_slot (self->compiler, slot)->buffer == buffer)
+        return TRUE;
+    }
+  return FALSE;
+}
+
 /* An output can take an input's place if each chunk writes just what it alone has read. */
 static gboolean
 can_overwrite (const Loop *self, const Read *read, guint output, const HrCut *cut)
@@ -76,7 +100,8 @@ can_overwrite (const Loop *self, const Read *read, guint output, const HrCut *cu
       !hr_shape_equal (old->whole, new->whole) ||
       hr_program_count_bytes (compiler->program, old->dtype, 8) !=
           hr_program_count_bytes (compiler->program, new->dtype, 8) ||
-      !hr_part_equal (&old->part, &new->part) || !hr_compiler_is_spent (compiler, read->slot))
+      !hr_part_equal (&old->part, &new->part) || !hr_compiler_is_spent (compiler, read->slot) ||
+      is_viewed_by_output (self, old->buffer))
     return FALSE;
   for (guint slot = self->instruction.outputs[0]; slot < output; slot++)
     if (hr_compiler_get_slot (compiler, slot)->buffer == old->buffer)
@@ -225,10 +250,7 @@ add_write (Loop *self, guint index, GError **error)
                                hr_graph_get_tensor (compiler->graph, output->tensor)->producer),
     .n_inputs = output->combiner == HR_COMBINE_SOFTMAX ? 6 : 2,
   };
-  double bytes, whole_bytes,
-      passes = output->combiner == HR_COMBINE_NONE      ? 1
-               : output->combiner == HR_COMBINE_SOFTMAX ? 6
-                                                        : 2;
+  double bytes, whole_bytes, seconds;
 
   write.inputs = hr_pool_new0 (compiler->program->pool, HrAccess, write.n_inputs);
   write.inputs[0] = (HrAccess){ chunk, target->part };
@@ -254,11 +276,9 @@ add_write (Loop *self, guint index, GError **error)
   bytes =
       (double) hr_compiler_count_bytes (compiler, target, &write.inputs[0].part, &compiler->mean);
   whole_bytes = (double) hr_compiler_count_bytes (compiler, target, &target->part, &compiler->mean);
-  hr_compiler_emit (compiler, &write,
-                    passes * hr_cost_get_copy_seconds (&compiler->program->calibration, bytes,
-                                                       whole_bytes,
-                                                       hr_compiler_get_scope (compiler)->threads))
-      ->output_bytes =
+  seconds = hr_cost_get_write_seconds (&compiler->program->calibration, output->combiner, bytes,
+                                       whole_bytes, hr_compiler_get_scope (compiler)->threads);
+  hr_compiler_emit (compiler, &write, seconds)->output_bytes =
       hr_compiler_count_bytes (compiler, target, &write.inputs[0].part, &compiler->largest);
   return TRUE;
 }

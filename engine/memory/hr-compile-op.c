@@ -14,6 +14,7 @@ typedef struct
   const HrNode *node;
   HrInstruction instruction;
   HrView *views; /* inputs, outputs and statistics */
+  HrLoweringNeeds needs;
 } Op;
 
 /* Copies a chunk that no view can give into a buffer of its own, and reads that instead. */
@@ -289,31 +290,39 @@ view_operands (Op *op, const HrPosition *position)
     }
 }
 
-typedef struct
-{
-  const HrTarget *target;
-  guint64 bytes;
-} KernelScratch;
-
 static void
-size_kernel (HrLowering *lowering, HrKernel *kernel)
+measure_kernel (HrLowering *lowering, HrKernel *kernel)
 {
-  KernelScratch *scratch = lowering->user_data;
+  HrLoweringNeeds *needs = lowering->user_data;
 
-  scratch->bytes = MAX (scratch->bytes, hr_kernel_get_scratch_bytes (kernel, scratch->target));
+  needs->scratch_bytes =
+      MAX (needs->scratch_bytes, hr_kernel_get_scratch_bytes (kernel, needs->target));
+  if (hr_kernel_is_native (kernel, needs->target))
+    return;
+  needs->on_host = TRUE;
+  for (guint i = 0; i < kernel->n_inputs + kernel->n_outputs; i++)
+    {
+      const HrView *view =
+          i < kernel->n_inputs ? &kernel->in[i] : &kernel->out[i - kernel->n_inputs];
+
+      needs->transfer_bytes += hr_dtype_get_bytes (view->dtype, hr_shape_get_count (&view->shape));
+    }
 }
 
-guint64
-hr_lowering_measure_scratch (HrLowering *lowering, const HrTarget *target, guint64 *kernel_start)
+HrLoweringNeeds
+hr_lowering_measure (HrLowering *lowering, const HrTarget *target)
 {
-  KernelScratch kernels = { target, 0 };
+  HrLoweringNeeds needs = { target };
 
-  lowering->emit = size_kernel;
-  lowering->user_data = &kernels;
+  lowering->emit = measure_kernel;
+  lowering->user_data = &needs;
   hr_lowering_run (lowering);
-  *kernel_start =
+  lowering->user_data = NULL;
+  needs.kernel_start =
       (lowering->scratch_used + target->alignment - 1) / target->alignment * target->alignment;
-  return *kernel_start + kernels.bytes;
+  needs.scratch_bytes += needs.kernel_start;
+  needs.target = NULL;
+  return needs;
 }
 
 static void
@@ -324,15 +333,14 @@ add_scratch (Op *op)
   HrLowering lowering = { self->graph, op->node, op->views, outputs,
                           op->instruction.has_statistics ? outputs + op->node->n_outputs : NULL };
   HrTarget target = self->program->target;
-  guint64 bytes;
 
   target.threads = hr_compiler_get_scope (self)->threads;
   view_operands (op, &self->largest);
-  bytes = hr_op_can_run (op->node->def)
-              ? hr_lowering_measure_scratch (&lowering, &target, &op->instruction.kernel_scratch)
-              : 0;
-  if (bytes > 0)
-    op->instruction.scratch = hr_compiler_add_buffer (self, bytes, HR_NONE, NULL);
+  if (hr_op_can_run (op->node->def))
+    op->needs = hr_lowering_measure (&lowering, &target);
+  op->instruction.kernel_scratch = op->needs.kernel_start;
+  if (op->needs.scratch_bytes > 0)
+    op->instruction.scratch = hr_compiler_add_buffer (self, op->needs.scratch_bytes, HR_NONE, NULL);
 }
 
 static double
@@ -383,6 +391,7 @@ hr_compiler_add_node (HrCompiler *self, const HrNode *node, GError **error)
             },
             views };
   double seconds = 0;
+  HrStep *step;
 
   if (!add_inputs (&op, error))
     return FALSE;
@@ -421,6 +430,8 @@ hr_compiler_add_node (HrCompiler *self, const HrNode *node, GError **error)
   for (guint i = 0; i < node->n_outputs; i++)
     if (node->outputs[i] != HR_NONE)
       hr_compiler_publish (self, op.instruction.outputs[i]);
-  hr_compiler_emit (self, &op.instruction, seconds);
+  step = hr_compiler_emit (self, &op.instruction, seconds);
+  step->on_host = op.needs.on_host;
+  step->transfer_bytes = op.needs.transfer_bytes;
   return TRUE;
 }

@@ -61,3 +61,12 @@ hr_cost_get_rounds (const HrCalibration *calibration, gint64 n_chunks, guint lan
 
   return ceil ((double) n_chunks / busy) * busy / get_speed_up (calibration, busy);
 }
+
+double
+hr_cost_get_write_seconds (const HrCalibration *calibration, HrCombiner combiner, double bytes,
+                           double whole_bytes, guint threads)
+{
+  double passes = combiner == HR_COMBINE_NONE ? 1 : combiner == HR_COMBINE_SOFTMAX ? 8 : 2;
+
+  return passes * hr_cost_get_copy_seconds (calibration, bytes, whole_bytes, threads);
+}

@@ -34,3 +34,6 @@ double hr_cost_get_copy_seconds (const HrCalibration *calibration, double bytes,
 /* How many chunks' time a loop takes, each on one thread if it has several lanes. */
 double hr_cost_get_rounds (const HrCalibration *calibration, gint64 n_chunks, guint lanes,
                            guint threads);
+/* Of merging one chunk into a loop's output. */
+double hr_cost_get_write_seconds (const HrCalibration *calibration, HrCombiner combiner,
+                                  double bytes, double whole_bytes, guint threads);

@@ -110,7 +110,15 @@ gboolean hr_node_make_views (const HrGraph *graph, const HrNode *node, const HrV
  * memory yet. Returns the bytes that they need. */
 guint64 hr_program_view_weights (const HrProgram *self, const HrGraph *graph, HrView **views,
                                  HrPool *pool);
-/* Runs @lowering with no device, to find the scratch that it and, from @kernel_start on, its
- * kernels need. */
-guint64 hr_lowering_measure_scratch (HrLowering *lowering, const HrTarget *target,
-                                     guint64 *kernel_start);
+
+typedef struct
+{
+  const HrTarget *target;
+  guint64 scratch_bytes; /* the lowering's own and, from @kernel_start on, its kernels' */
+  guint64 kernel_start;
+  gboolean on_host;
+  guint64 transfer_bytes;
+} HrLoweringNeeds;
+
+/* Runs @lowering with no device, to find what it needs. */
+HrLoweringNeeds hr_lowering_measure (HrLowering *lowering, const HrTarget *target);

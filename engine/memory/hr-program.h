@@ -38,7 +38,9 @@ typedef struct
   guint64 output_bytes; /* of one chunk */
   guint64 live_bytes;   /* tensor bytes alive while it runs */
   guint64 scratch_bytes;
-  double seconds; /* estimated, for all its chunks together */
+  gboolean on_host;       /* the device lacks a kernel of it, which runs on the CPU */
+  guint64 transfer_bytes; /* copied there and back for one chunk, and held there meanwhile */
+  double seconds;         /* estimated, for all its chunks together */
 } HrStep;
 
 typedef struct

@@ -68,8 +68,8 @@ compute (Loader *self, HrLowering *lowering, GError **error)
   HrExecutor *executor = self->executor;
   HrLowering sizing = *lowering;
   HrLauncher launcher = { executor->device };
-  guint64 kernel_start;
-  guint64 bytes = hr_lowering_measure_scratch (&sizing, &executor->program->target, &kernel_start);
+  HrLoweringNeeds needs = hr_lowering_measure (&sizing, &executor->program->target);
+  guint64 bytes = needs.scratch_bytes, kernel_start = needs.kernel_start;
   HrShape shape = { 1, { (gint64) (bytes - kernel_start) } };
 
   if (bytes > 0 &&

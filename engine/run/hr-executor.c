@@ -92,6 +92,12 @@ release_all (HrExecutor *self, GPtrArray *blocks)
   g_ptr_array_set_size (blocks, 0);
 }
 
+gpointer
+hr_executor_get_arena (const HrExecutor *self)
+{
+  return self->arena->len > 0 ? self->arena->pdata[0] : NULL;
+}
+
 void
 hr_executor_release_arena (HrExecutor *self)
 {
@@ -102,6 +108,7 @@ void
 hr_executor_free (HrExecutor *self)
 {
   release_all (self, self->arena);
+  hr_device_forget_weights (self->device);
   release_all (self, self->weights);
   g_ptr_array_unref (self->arena);
   g_ptr_array_unref (self->weights);

@@ -29,6 +29,8 @@ gboolean hr_executor_run (HrExecutor *self, HrArray *const *inputs, const HrProg
                           GError **error);
 /* A row-major copy of an output of the last run. */
 HrArray *hr_executor_dup_output (HrExecutor *self, guint index, GError **error);
+/* The device's handle for the arena, or for its first block; NULL if there is none. */
+gpointer hr_executor_get_arena (const HrExecutor *self);
 /* Gives the arena back, and the outputs with it. */
 void hr_executor_release_arena (HrExecutor *self);
 /* Ops computed by the last run, counting each chunk, and not counting views. */

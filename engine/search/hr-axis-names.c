@@ -1,0 +1,199 @@
+/* What people call a region's axis and its module. */
+#include "engine/search/hr-regions.h"
+
+#include "engine/base/hr-error.h"
+#include "engine/ops/hr-op.h"
+#include "engine/passes/hr-trace.h"
+
+#define MAX_STEPS_BACK 4096
+
+/* What is seen while following an axis back towards where it comes from. */
+typedef struct
+{
+  const char *dim;    /* the input dimension that it is */
+  const char *factor; /* the first name that an op's rule gives it */
+  gboolean normalised, batches_product, rows_of_product, from_features, grouped;
+} Clues;
+
+static const char *
+find_dim_name (const HrGraph *graph, const HrTensor *input, int axis)
+{
+  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (graph));
+
+  for (guint i = 0; i < source->n_inputs; i++)
+    if (g_str_equal (source->inputs[i].name, input->name) && axis < source->inputs[i].rank)
+      return source->inputs[i].dim_names[axis];
+  return NULL;
+}
+
+static void
+note_factor (Clues *clues, const HrNode *node, int factor)
+{
+  if (factor == HR_NO_FACTOR)
+    return;
+  clues->normalised |= node->rule->factors[factor].combiner == HR_COMBINE_SOFTMAX;
+  if (clues->factor == NULL && node->def->op_class != HR_OP_CLASS_PRODUCT)
+    clues->factor = node->rule->factors[factor].name;
+}
+
+/* The largest input that has the axis, or NULL. Unlike a split, this passes ops that keep it whole.
+ */
+static const HrTensor *
+step_back (const HrGraph *graph, const HrTensor *tensor, HrCut *cut, Clues *clues)
+{
+  const HrNode *node = hr_graph_get_node (graph, tensor->producer);
+  const HrTensor *best = NULL;
+  guint output = 0, n_sharing = 0;
+  int factor;
+
+  if (node->rule == NULL)
+    return NULL;
+  while (node->outputs[output] != tensor->id)
+    output++;
+  if (node->rule->regroups)
+    {
+      g_autofree HrCut *cuts = g_new (HrCut, node->n_inputs + node->n_outputs);
+      HrMember member = { node->id, cuts, cuts + node->n_inputs };
+      HrRefusal refusal;
+
+      if (!hr_cut_backward (graph, &member, 0, cut, NULL, &refusal))
+        {
+          clues->grouped = TRUE;
+          return NULL;
+        }
+      *cut = cuts[0];
+      clues->grouped |= cut->inner > 1;
+      return hr_graph_get_tensor (graph, node->inputs[0]);
+    }
+
+  factor = (int) node->rule->outputs[output].factors[cut->axis];
+  note_factor (clues, node, factor);
+  for (guint i = 0; i < node->n_inputs && factor != HR_NO_FACTOR; i++)
+    {
+      const HrTensor *input =
+          hr_node_reads (node, i) ? hr_graph_get_tensor (graph, node->inputs[i]) : NULL;
+
+      for (int axis = 0; input != NULL && axis < input->shape.rank; axis++)
+        {
+          if (node->rule->inputs[i].factors[axis] != factor)
+            continue;
+          n_sharing++;
+          if (best != NULL && hr_tensor_get_bytes (input) * hr_tensor_is_transient (input) <=
+                                  hr_tensor_get_bytes (best) * hr_tensor_is_transient (best))
+            continue;
+          best = input;
+          *cut = input->shape.dims[axis] == cut->outer * cut->extent * cut->inner
+                     ? (HrCut){ axis, 0, cut->outer, cut->extent, cut->inner }
+                     : (HrCut){ axis, 0, 1, MAX (input->shape.dims[axis], 1), 1 };
+        }
+    }
+  if (node->def->op_class == HR_OP_CLASS_PRODUCT && best != NULL)
+    {
+      clues->batches_product |= n_sharing > 1 && hr_tensor_is_transient (best);
+      clues->rows_of_product |= n_sharing == 1;
+      clues->from_features |= !hr_tensor_is_transient (best);
+    }
+  return best;
+}
+
+static Clues
+find_clues (const HrGraph *graph, const HrTensor *tensor, HrCut cut)
+{
+  Clues clues = { 0 };
+
+  for (guint i = 0; tensor != NULL && tensor->kind == HR_TENSOR_ACTIVATION && i < MAX_STEPS_BACK;
+       i++)
+    tensor = step_back (graph, tensor, &cut, &clues);
+  if (tensor != NULL && tensor->kind == HR_TENSOR_INPUT)
+    clues.dim = find_dim_name (graph, tensor, cut.axis);
+  return clues;
+}
+
+char *
+hr_region_dup_axis_name (HrGraph *graph, const HrRegion *region, gint64 *extent)
+{
+  const HrTensor *to = hr_graph_find_tensor (graph, region->to);
+  const HrNode *node =
+      to != NULL && to->producer != HR_NONE ? hr_graph_get_node (graph, to->producer) : NULL;
+  Clues clues = { 0 };
+  HrSeed seed = { 0 };
+  guint output = 0;
+
+  while (node != NULL && node->outputs[output] != to->id)
+    output++;
+  if (node != NULL && hr_seed_init (&seed, graph, node, output, region->axis, region->accumulate) &&
+      seed.cut.extent > 0)
+    clues = find_clues (
+        graph, region->accumulate ? hr_graph_get_tensor (graph, node->inputs[0]) : to, seed.cut);
+  if (extent != NULL)
+    *extent = seed.cut.extent;
+
+  if (clues.normalised && clues.rows_of_product && !clues.from_features)
+    return g_strdup (_("keys"));
+  if (clues.dim != NULL)
+    return g_strdup (clues.dim);
+  if (clues.batches_product && clues.grouped)
+    return g_strdup (_("heads"));
+  if (clues.from_features)
+    return g_strdup (_("features"));
+  if (clues.factor != NULL)
+    return g_strdup (_(clues.factor));
+  if (clues.rows_of_product)
+    return g_strdup (_("rows"));
+  return g_strdup_printf (_("axis %d"), region->axis);
+}
+
+/* Lengthens the first @length bytes of @module by a child that holds @needed of the work, if one
+ * does. */
+static gsize
+extend_module (const HrGraph *graph, guint first, guint last, const char **module, gsize length,
+               double needed)
+{
+  g_autoptr (GHashTable) sums = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
+
+  for (guint id = first; id <= last; id++)
+    {
+      const HrNode *node = hr_graph_get_node (graph, id);
+      gsize end;
+      char *path;
+      double *sum;
+
+      if (node->role != HR_NODE_DATA || strncmp (node->module, *module, length) != 0 ||
+          node->module[length] == '\0' || (length > 0 && node->module[length] != '/'))
+        continue;
+      end = length + 1 + strcspn (node->module + length + 1, "/");
+      path = g_strndup (node->module, end);
+      sum = g_hash_table_lookup (sums, path);
+      if (sum == NULL)
+        g_hash_table_insert (sums, path, sum = g_new0 (double, 1));
+      else
+        g_free (path);
+      *sum += node->flops + 1;
+      if (*sum >= needed)
+        {
+          *module = node->module;
+          return end;
+        }
+    }
+  return length;
+}
+
+char *
+hr_region_dup_module (HrGraph *graph, const HrRegion *region)
+{
+  const HrTensor *from = hr_graph_find_tensor (graph, region->from),
+                 *to = hr_graph_find_tensor (graph, region->to);
+  const char *module = "";
+  gsize length = 0, longer;
+  double total = 0;
+
+  if (from == NULL || to == NULL || from->producer == HR_NONE || to->producer == HR_NONE)
+    return g_strdup ("");
+  for (guint id = from->producer; id <= to->producer; id++)
+    if (hr_graph_get_node (graph, id)->role == HR_NODE_DATA)
+      total += hr_graph_get_node (graph, id)->flops + 1;
+  while ((longer = extend_module (graph, from->producer, to->producer, &module, length,
+                                  0.75 * total)) > length)
+    length = longer;
+  return g_strndup (module, length);
+}

@@ -1,0 +1,362 @@
+/* The regions worth trying in a sequence.
+ *
+ * What a loop cannot shrink is what it holds whole: its inputs, its outputs and whatever passes by.
+ * A region is kept only if that is less than for any way to cover the same nodes with shorter
+ * regions and plain steps. Few pass, so the search grows about linearly with the model. */
+#include "engine/search/hr-sequence.h"
+
+#include "engine/passes/hr-rebuild.h"
+#include "engine/search/hr-repeats.h"
+
+/* Entries that a region may span; more where it ends on an unusually narrow place. */
+#define WINDOW 112
+#define LONG_WINDOW 4096
+/* Axes at least this long are taken as equally good at shrinking a chunk. */
+#define FINE_EXTENT 64
+/* A sequence this short is searched without shortcuts. */
+#define SHORT_SEQUENCE 12
+
+typedef struct
+{
+  HrCandidate candidate;
+  double held;
+  gint64 fineness; /* 0 if it cannot stand in for another */
+  gboolean has_halo;
+  guint next; /* the one found before it with the same first entry, or HR_NONE */
+} Found;
+
+/* How the loop being grown reads a store. */
+typedef struct
+{
+  guint stamp;
+  gboolean held, spendable;
+} Reading;
+
+typedef struct
+{
+  HrWorld *world;
+  HrSequence *sequence;
+  guint *nodes;
+  double *live, *heights, *store_bytes;
+  double peak;
+  double *best; /* by first entry: the least that covering up to the current last one holds */
+  guint *heads; /* by first entry: the latest Found */
+  GArray *found;
+
+  Reading *readings;
+  guint stamp;
+  double held;
+  guint n_spendable;
+} Finder;
+
+static gboolean
+allocates (const HrEntry *entry)
+{
+  return !entry->is_view && !entry->in_place;
+}
+
+static gboolean
+is_exhaustive (const Finder *self)
+{
+  return self->sequence->depth == 0 && self->sequence->n_entries <= SHORT_SEQUENCE;
+}
+
+/* A region ends where memory has just fallen, or is about to rise. */
+static gboolean
+is_end (const Finder *self, guint last)
+{
+  const HrSequence *sequence = self->sequence;
+  guint next = last + 1;
+
+  if (sequence->entries[last].is_view || hr_node_is_rebuilt (sequence->entries[last].node))
+    return FALSE;
+  while (next < sequence->n_entries && sequence->entries[next].is_view)
+    next++;
+  return next == sequence->n_entries || allocates (&sequence->entries[next]) ||
+         self->live[last + 1] < self->live[last] * 0.98 || is_exhaustive (self);
+}
+
+static guint
+get_window (const Finder *self, guint last)
+{
+  for (guint i = last > WINDOW ? last - WINDOW : 0; i <= last; i++)
+    if (self->sequence->depth > 0 || self->live[i] <= 2 * self->live[last + 1])
+      return MIN (last + 1, WINDOW);
+  return MIN (last + 1, LONG_WINDOW);
+}
+
+/* Grows the loop backwards by one member. */
+static void
+add_member (Finder *self, guint index, const HrMember *member, guint last, double output_bytes)
+{
+  const HrEntry *entry = &self->sequence->entries[index];
+
+  for (guint i = entry->node->n_inputs + entry->node->n_outputs; i-- > 0;)
+    {
+      int store = entry->operands[i].store;
+      Reading *reading = store >= 0 ? &self->readings[store] : NULL;
+      gboolean is_input = i < entry->node->n_inputs;
+
+      if (reading == NULL || self->sequence->stores[store].last > (int) last ||
+          (!is_input && entry->is_view))
+        continue;
+      if (reading->stamp != self->stamp)
+        *reading = (Reading){ self->stamp, FALSE, self->store_bytes[store] == output_bytes };
+      self->n_spendable -= reading->held && reading->spendable;
+      self->held += (is_input - reading->held) * self->store_bytes[store];
+      reading->held = is_input;
+      reading->spendable &= member->inputs[i].axis >= 0 && member->inputs[i].span == 0;
+      self->n_spendable += reading->held && reading->spendable;
+    }
+}
+
+/* The least held by a plain step or a shorter region at @first, and the best cover of the rest. */
+static double
+get_best_cover (const Finder *self, guint first, guint last, gint64 fineness)
+{
+  double best = MAX (self->heights[first], self->best[first + 1]);
+
+  for (guint at = self->heads[first]; at != HR_NONE;
+       at = g_array_index (self->found, Found, at).next)
+    {
+      const Found *other = &g_array_index (self->found, Found, at);
+
+      if (other->candidate.last < last && other->fineness >= fineness)
+        best = MIN (best, MAX (other->held, self->best[other->candidate.last + 1]));
+    }
+  return best;
+}
+
+/* Strips along a second side of a picture are no better than along the first. */
+static gboolean
+has_twin (const Finder *self, const Found *found)
+{
+  const Found *other =
+      self->heads[found->candidate.first] != HR_NONE
+          ? &g_array_index (self->found, Found, self->heads[found->candidate.first])
+          : NULL;
+
+  return other != NULL && found->has_halo && other->has_halo &&
+         other->candidate.last == found->candidate.last && other->held <= found->held &&
+         other->candidate.seed.cut.extent >= found->candidate.seed.cut.extent;
+}
+
+/* A region's first op brings along the copies rebuilt for it. Gives that op, if @first starts such
+ * a bundle. */
+static guint
+find_bundle_end (const HrSequence *sequence, guint first, gboolean *allocating)
+{
+  guint position = sequence->entries[first].node->position;
+
+  *allocating = FALSE;
+  if (first > 0 && sequence->entries[first - 1].node->position == position)
+    return HR_NONE;
+  for (guint i = first; i < sequence->n_entries && sequence->entries[i].node->position == position;
+       i++)
+    {
+      *allocating |= allocates (&sequence->entries[i]);
+      if (!hr_node_is_rebuilt (sequence->entries[i].node))
+        return i;
+    }
+  return HR_NONE;
+}
+
+/* Inside a loop, a region has to lower that loop's peak by a good part to be worth a level of its
+ * own. */
+static gboolean
+is_worth_nesting (const Finder *self, double held, double height)
+{
+  return self->sequence->depth == 0 ||
+         (held <= 0.6 * height &&
+          height >= (self->sequence->depth == 1 ? 0.02 : 0.999) * self->peak);
+}
+
+static void
+try_seed (Finder *self, guint last, const HrSeed *seed, HrPool *pool)
+{
+  const HrSequence *sequence = self->sequence;
+  const HrEntry *end = &sequence->entries[last];
+  guint start = last + 1 - get_window (self, last);
+  gint64 fineness = MIN (seed->cut.extent, FINE_EXTENT);
+  double output_bytes = hr_amount_get (&end->operands[end->node->n_inputs].bytes,
+                                       &sequence->nominal, sequence->depth),
+         height = 0;
+  gboolean has_halo = FALSE;
+  HrRefusal refusal;
+  HrTrace trace;
+  guint earliest = 0;
+
+  if (!hr_tracer_run (self->world->tracer, self->nodes + start, last + 1 - start, seed, pool,
+                      &trace, &refusal))
+    return;
+  while (trace.places[earliest] != HR_PLACE_INSIDE)
+    earliest++;
+  self->stamp++;
+  self->held = self->live[last + 1];
+  self->n_spendable = 0;
+  self->best[last + 1] = 0;
+
+  for (guint first = last + 1; first-- > start + earliest;)
+    {
+      const HrEntry *entry = &sequence->entries[first];
+      const HrMember *member = &trace.members[first - start];
+      Found found = {
+        { first, last, 0, *seed }, 0, seed->accumulate ? 0 : fineness, FALSE, self->heads[first]
+      };
+      gboolean allocating;
+
+      if (self->world->taken != NULL && self->world->taken[entry->node->position])
+        return;
+      if (trace.places[first - start] == HR_PLACE_INSIDE)
+        {
+          if (!hr_entry_can_nest (entry, sequence->depth, member))
+            return;
+          add_member (self, first, member, last, output_bytes);
+          has_halo |= entry->node->n_inputs > 0 && member->inputs[0].span != 0;
+        }
+      height = MAX (height, self->heights[first]);
+      self->best[first] = get_best_cover (self, first, last, fineness);
+
+      found.has_halo = has_halo;
+      found.candidate.from = find_bundle_end (sequence, first, &allocating);
+      found.held = self->held - (self->n_spendable > 0 && !seed->accumulate &&
+                                         !self->world->baseline->options.no_in_place
+                                     ? output_bytes
+                                     : 0);
+      if (found.candidate.from == HR_NONE ||
+          trace.places[found.candidate.from - start] != HR_PLACE_INSIDE ||
+          (is_exhaustive (self) ? found.held >= height
+                                : !allocating || found.held >= 0.99 * self->best[first]))
+        continue;
+      self->best[first] = MIN (self->best[first], found.held);
+      if (has_twin (self, &found) || !is_worth_nesting (self, found.held, height))
+        continue;
+      self->heads[first] = self->found->len;
+      g_array_append_val (self->found, found);
+    }
+}
+
+static void
+try_end (Finder *self, guint last)
+{
+  g_autoptr (HrPool) pool = hr_pool_new ();
+  const HrNode *node = self->sequence->entries[last].node;
+  guint output = 0;
+  HrSeed seed;
+
+  if (node->rule == NULL)
+    return;
+  while (node->outputs[output] == HR_NONE)
+    output++;
+  for (gboolean accumulate = FALSE; accumulate <= TRUE; accumulate++)
+    for (int axis = 0; hr_seed_init (&seed, self->world->graph, node, output, axis, accumulate);
+         axis++)
+      if (seed.cut.extent > 1)
+        try_seed (self, last, &seed, pool);
+}
+
+static guint64
+mix_amount (guint64 hash, const HrAmount *amount)
+{
+  return hr_hash_mix (hr_hash_mix (hash, (guint64) MIN (amount->whole, 0x1p63)),
+                      (guint64) amount->spans[0] << 32 | (guint64) amount->spans[1] << 16 |
+                          amount->spans[2]);
+}
+
+/* Equal for repeats of a block: the same ops on the same sizes, joined in the same way. */
+static guint64
+hash_candidate (const Finder *self, const HrCandidate *candidate)
+{
+  const HrSequence *sequence = self->sequence;
+  guint64 hash =
+      hr_hash_mix (hr_hash_mix (1, candidate->seed.accumulate), candidate->seed.cut.axis);
+
+  for (guint index = candidate->first; index <= candidate->last; index++)
+    {
+      const HrEntry *entry = &sequence->entries[index];
+
+      hash = mix_amount (
+          hr_hash_mix (hr_hash_mix (hash, hr_node_hash_kind (self->world->graph, entry->node)),
+                       entry->is_view * 2 + hr_node_is_rebuilt (entry->node)),
+          &entry->flops);
+      for (guint i = 0; i < entry->node->n_inputs + entry->node->n_outputs; i++)
+        {
+          const HrStore *store =
+              entry->operands[i].store >= 0 ? &sequence->stores[entry->operands[i].store] : NULL;
+
+          hash = mix_amount (hash, &entry->operands[i].bytes);
+          if (store == NULL)
+            continue;
+          hash = hr_hash_mix (hash, store->made >= (int) candidate->first
+                                        ? store->made - candidate->first
+                                        : HR_NONE);
+          hash = mix_amount (hr_hash_mix (hash, store->last <= (int) candidate->last
+                                                    ? store->last - candidate->first
+                                                    : HR_NONE),
+                             &store->bytes);
+        }
+    }
+  return hash;
+}
+
+static void
+keep_candidates (Finder *self)
+{
+  HrSequence *sequence = self->sequence;
+  g_autoptr (GHashTable) splits = g_hash_table_new (g_int64_hash, g_int64_equal);
+  g_autofree guint64 *hashes = g_new (guint64, self->found->len + 1);
+
+  sequence->candidates = hr_pool_new0 (self->world->pool, HrCandidate, self->found->len);
+  for (guint i = 0; i < self->found->len && !hr_progress_is_cancelled (self->world->progress, NULL);
+       i++)
+    {
+      HrCandidate candidate = g_array_index (self->found, Found, i).candidate;
+
+      hashes[i] = hash_candidate (self, &candidate);
+      if (!g_hash_table_lookup_extended (splits, &hashes[i], NULL, (gpointer *) &candidate.split))
+        {
+          candidate.split = hr_sequence_split (self->world, sequence, &candidate);
+          g_hash_table_insert (splits, &hashes[i], candidate.split);
+        }
+      if (candidate.split != NULL)
+        sequence->candidates[sequence->n_candidates++] = candidate;
+    }
+}
+
+void
+hr_sequence_find_candidates (HrWorld *world, HrSequence *sequence)
+{
+  g_autoptr (HrPool) pool = NULL;
+  guint n_entries = sequence->n_entries;
+  Finder self = { world, sequence };
+
+  if (sequence->searched)
+    return;
+  sequence->searched = TRUE;
+  pool = hr_pool_new ();
+  self.found = hr_pool_adopt (pool, g_array_new (FALSE, FALSE, sizeof (Found)),
+                              (GDestroyNotify) g_array_unref);
+  self.nodes = hr_pool_new0 (pool, guint, n_entries);
+  self.heads = hr_pool_new0 (pool, guint, n_entries);
+  self.live = hr_pool_new0 (pool, double, n_entries + 1);
+  self.heights = hr_pool_new0 (pool, double, n_entries);
+  self.best = hr_pool_new0 (pool, double, n_entries + 1);
+  self.store_bytes = hr_pool_new0 (pool, double, sequence->n_stores);
+  self.readings = hr_pool_new0 (pool, Reading, sequence->n_stores);
+
+  hr_sequence_measure (sequence, &sequence->nominal, self.live, self.heights);
+  for (guint i = 0; i < sequence->n_stores; i++)
+    self.store_bytes[i] =
+        hr_amount_get (&sequence->stores[i].bytes, &sequence->nominal, sequence->depth);
+  for (guint i = 0; i < n_entries; i++)
+    {
+      self.nodes[i] = sequence->entries[i].node->id;
+      self.heads[i] = HR_NONE;
+      self.peak = MAX (self.peak, self.heights[i]);
+    }
+  for (guint last = 0; last < n_entries && !hr_progress_is_cancelled (world->progress, NULL);
+       last++)
+    if (is_end (&self, last))
+      try_end (&self, last);
+  keep_candidates (&self);
+}

@@ -1,0 +1,249 @@
+#include "engine/search/hr-fit.h"
+
+#include "engine/base/hr-error.h"
+#include "engine/passes/hr-bind.h"
+
+#include <math.h>
+
+#define MAX_SIZE ((gint64) 1 << 31)
+/* A model may take only multiples of a patch or a stride; this is the largest one tried. */
+#define MAX_MULTIPLE 256
+#define EXPECTED_TRIALS 24.0
+
+typedef struct
+{
+  HrModel *model;
+  const HrFitOptions *options;
+  const HrProgress *progress;
+  const HrPlan *sizes;
+  guint n_trials;
+  gboolean with_plan;
+  HrPlan *plan;    /* the latest that fitted */
+  GError *refusal; /* the model's, at the smallest size known not to fit; NULL if the budget is in
+                      the way */
+} Fitter;
+
+typedef struct
+{
+  gint64 size;
+  double bytes; /* 0 if not known */
+} Trial;
+
+static void
+set_size (const Fitter *self, HrPlan *plan, gint64 size)
+{
+  for (const char *const *dim = self->options->dims; *dim != NULL; dim++)
+    hr_plan_set_dim (plan, *dim, size);
+}
+
+/* Binds at @size, or at the nearest rounder size strictly between @low and @high that the model
+ * takes. */
+static HrGraph *
+bind_near (const Fitter *self, gint64 low, gint64 high, gint64 *size, GError **error)
+{
+  g_autoptr (HrPlan) plan = hr_plan_dup (self->sizes);
+  g_autoptr (GError) first_error = NULL;
+  gint64 tried[2] = { 0 };
+
+  for (gint64 multiple = 1; multiple <= MAX_MULTIPLE; multiple *= 2)
+    for (int up = 0; up < 2; up++)
+      {
+        gint64 near = (*size + up * (multiple - 1)) / multiple * multiple;
+        HrGraph *graph;
+
+        if (near <= low || near >= high || near == tried[0] || near == tried[1])
+          continue;
+        tried[up] = near;
+        set_size (self, plan, near);
+        graph = hr_bind (self->model, plan, NULL, first_error == NULL ? &first_error : NULL);
+        if (graph != NULL)
+          {
+            *size = near;
+            return graph;
+          }
+      }
+  g_propagate_error (error, g_steal_pointer (&first_error));
+  return NULL;
+}
+
+static guint64
+count_program (const Fitter *self, const HrProgram *program)
+{
+  return hr_program_get_arena_bytes (program) +
+         (self->options->counts_weights ? hr_program_get_weight_bytes (program) : 0);
+}
+
+/* The bytes that the budget is compared with. Keeps the plan if it fits. */
+static guint64
+measure (Fitter *self, HrGraph *graph, gint64 size)
+{
+  g_autoptr (HrPlan) plan = hr_plan_dup (self->plan != NULL ? self->plan : self->sizes);
+  g_autoptr (HrProgram) program = NULL;
+  g_autoptr (HrSearchResult) result = NULL;
+  HrProgress quiet = { self->progress != NULL ? self->progress->cancellable : NULL };
+  HrSearchOptions options = { HR_GOAL_MINIMUM, .program = self->options->program };
+  guint64 bytes;
+
+  set_size (self, plan, size);
+  program = hr_program_new (graph, plan, &self->options->program, NULL);
+  bytes = program != NULL ? count_program (self, program) : G_MAXUINT64;
+  if (!self->with_plan)
+    return bytes;
+
+  /* The plan for the last size often serves, and saves a search. */
+  if (bytes > self->options->budget &&
+      (result = hr_search (graph, plan, &options, &quiet, NULL)) != NULL)
+    {
+      g_clear_pointer (&program, hr_program_unref);
+      program = hr_program_new (graph, result->best.plan, &self->options->program, NULL);
+      bytes = MIN (bytes, count_program (self, program));
+    }
+  if (bytes <= self->options->budget)
+    {
+      g_clear_pointer (&self->plan, hr_plan_free);
+      self->plan = hr_plan_dup (result != NULL ? result->best.plan : plan);
+    }
+  return bytes;
+}
+
+/* Memory follows a power of the size closely enough to aim by, between two trials. */
+static gint64
+aim (const Trial *low, const Trial *high, double budget, gboolean halve)
+{
+  double guess;
+
+  if (high->size > MAX_SIZE)
+    return MIN (low->size * (low->bytes * 16 < budget ? 4 : 2), MAX_SIZE);
+  if (halve || low->bytes == 0 || high->bytes <= low->bytes)
+    return low->size + (high->size - low->size) / 2;
+  guess = (double) low->size * pow ((double) high->size / (double) low->size,
+                                    log (budget / low->bytes) / log (high->bytes / low->bytes));
+  return CLAMP ((gint64) guess, low->size + 1, high->size - 1);
+}
+
+/* @known fits, or is 0. */
+static gint64
+find_largest (Fitter *self, gint64 known, gint64 first_guess)
+{
+  Trial low = { known }, high = { MAX_SIZE + 1 };
+
+  g_clear_error (&self->refusal);
+  for (guint turn = 0; high.size - low.size > 1 && !hr_progress_is_cancelled (self->progress, NULL);
+       turn++)
+    {
+      g_autoptr (GError) error = NULL;
+      Trial trial = { turn == 0 && first_guess > known
+                          ? first_guess
+                          : aim (&low, &high, (double) self->options->budget, turn % 3 == 0) };
+      g_autoptr (HrGraph) graph = bind_near (self, low.size, high.size, &trial.size, &error);
+
+      hr_progress_report (self->progress, 1 - exp (-(double) ++self->n_trials / EXPECTED_TRIALS),
+                          self->with_plan ? _("Trying sizes with a plan")
+                                          : _("Trying sizes without a plan"));
+      if (graph != NULL)
+        trial.bytes = (double) measure (self, graph, trial.size);
+      if (graph != NULL && trial.bytes <= (double) self->options->budget)
+        {
+          low = trial;
+          continue;
+        }
+      /* A size that is merely not a round one, below one that is too large, is not the model's
+       * limit. */
+      if (graph != NULL || high.size > MAX_SIZE || self->refusal != NULL)
+        {
+          g_clear_error (&self->refusal);
+          self->refusal = g_steal_pointer (&error);
+        }
+      high = trial;
+    }
+  return low.size;
+}
+
+static gboolean
+find_first_guess (const Fitter *self, gint64 *size, GError **error)
+{
+  g_autoptr (HrGraph) graph = hr_bind (self->model, self->sizes, NULL, error);
+  g_autoptr (GString) names = g_string_new (NULL);
+  guint n_dims;
+  const HrDim *dims = graph != NULL ? hr_graph_get_dims (graph, &n_dims) : NULL;
+
+  if (graph == NULL)
+    return FALSE;
+  for (guint i = 0; i < n_dims; i++)
+    g_string_append_printf (names, "%s%s", i > 0 ? ", " : "", dims[i].name);
+  for (const char *const *name = self->options->dims; *name != NULL; name++)
+    {
+      guint i = 0;
+
+      while (i < n_dims && !g_str_equal (dims[i].name, *name))
+        i++;
+      if (n_dims == 0)
+        return hr_fail (error, HR_ERROR_INVALID,
+                        _("The model has no open dimension, so “%s” cannot grow."), *name);
+      if (i == n_dims)
+        return hr_fail (error, HR_ERROR_INVALID,
+                        _("The model has no dimension “%s” to grow. It has: %s."), *name,
+                           names->str);
+      *size = MAX (*size, MIN (dims[i].size, MAX_SIZE));
+    }
+  return TRUE;
+}
+
+/* The smallest plan proved that the size fits; the one to hand over is the fastest that does. */
+static void
+find_fastest_plan (Fitter *self, gint64 size)
+{
+  g_autoptr (HrPlan) sizes = hr_plan_dup (self->sizes);
+  g_autoptr (HrGraph) graph = NULL;
+  g_autoptr (HrProgram) baseline = NULL;
+  g_autoptr (HrSearchResult) result = NULL;
+  HrSearchOptions options = { HR_GOAL_BUDGET, self->options->budget, self->options->program };
+
+  set_size (self, sizes, size);
+  graph = hr_bind (self->model, sizes, NULL, NULL);
+  baseline = hr_program_new (graph, sizes, &options.program, NULL);
+  options.budget -= count_program (self, baseline) - hr_program_get_arena_bytes (baseline);
+  result = hr_search (graph, sizes, &options, NULL, NULL);
+  if (result != NULL && result->fits)
+    {
+      g_clear_pointer (&self->plan, hr_plan_free);
+      self->plan = hr_plan_dup (result->best.plan);
+    }
+}
+
+HrFit *
+hr_fit (HrModel *model, const HrPlan *start, const HrFitOptions *options,
+        const HrProgress *progress, GError **error)
+{
+  g_autoptr (HrPlan) sizes = start != NULL ? hr_plan_dup_sizes (start) : hr_plan_new ();
+  g_autoptr (HrFit) fit = g_new0 (HrFit, 1);
+  Fitter self = { model, options, progress, sizes };
+  HrTarget target;
+  gint64 guess = 1;
+
+  if (!hr_target_init (&target, sizes->device, sizes->threads, error) ||
+      !find_first_guess (&self, &guess, error))
+    return NULL;
+  fit->baseline_size = find_largest (&self, 0, guess);
+  self.with_plan = TRUE;
+  fit->planned_size = find_largest (&self, fit->baseline_size, guess);
+  if (fit->planned_size > 0 && !hr_progress_is_cancelled (progress, NULL))
+    find_fastest_plan (&self, fit->planned_size);
+
+  fit->plan = self.plan;
+  if (self.refusal != NULL && fit->planned_size > 0)
+    fit->limit =
+        g_strdup_printf (_("The model itself takes no larger size. %s"), self.refusal->message);
+  else if (fit->planned_size == MAX_SIZE)
+    fit->limit = g_strdup (_("Memory does not grow with this dimension."));
+  g_clear_error (&self.refusal);
+  return hr_progress_is_cancelled (progress, error) ? NULL : g_steal_pointer (&fit);
+}
+
+void
+hr_fit_free (HrFit *self)
+{
+  g_clear_pointer (&self->plan, hr_plan_free);
+  g_free (self->limit);
+  g_free (self);
+}

@@ -1,0 +1,172 @@
+#include "engine/search/hr-rebuilds.h"
+
+#include "engine/base/hr-error.h"
+#include "engine/ops/hr-op.h"
+#include "engine/passes/hr-rebuild.h"
+#include "engine/search/hr-regions.h"
+
+/* A tensor is small beside one this many times its size. */
+#define SMALL_RATIO 8
+/* A tensor under this share of the baseline's peak never stands in a plan's way. */
+#define TRIFLE_RATIO 512
+#define MAX_CHAIN 40
+#define MAX_SHADOW_CHAIN 4
+/* Steps within which a region can take in a producer with its one reader. */
+#define NEARBY_STEPS 8
+
+static const HrNode *
+get_cheap_producer (const HrGraph *graph, const HrTensor *tensor)
+{
+  const HrNode *node =
+      hr_rebuild_check (graph, tensor, NULL) ? hr_graph_get_node (graph, tensor->producer) : NULL;
+
+  return node != NULL && node->def->flags & HR_OP_CHEAP ? node : NULL;
+}
+
+/* Lists @top and the cheap producers behind it that have about as many elements, and adds up the
+ * bytes of everything else that they read. FALSE if there are more than @limit. */
+static gboolean
+find_chain (const HrGraph *graph, const HrTensor *top, guint limit, GPtrArray *chain,
+            guint64 *source_bytes)
+{
+  g_ptr_array_set_size (chain, 0);
+  g_ptr_array_add (chain, (gpointer) top);
+  *source_bytes = 0;
+  for (guint at = 0; at < chain->len; at++)
+    {
+      const HrNode *node =
+          hr_graph_get_node (graph, ((const HrTensor *) chain->pdata[at])->producer);
+
+      for (guint i = 0; i < node->n_inputs; i++)
+        {
+          const HrTensor *input =
+              hr_node_reads (node, i) ? hr_graph_get_tensor (graph, node->inputs[i]) : NULL;
+
+          if (input == NULL || g_ptr_array_find (chain, input, NULL))
+            continue;
+          if (get_cheap_producer (graph, input) == NULL ||
+              hr_shape_get_count (&input->shape) * 4 * SMALL_RATIO * SMALL_RATIO <
+                  hr_shape_get_count (&top->shape))
+            *source_bytes += hr_tensor_get_bytes (input);
+          else if (chain->len == limit)
+            return FALSE;
+          else
+            g_ptr_array_add (chain, (gpointer) input);
+        }
+    }
+  return TRUE;
+}
+
+static void
+set_rebuilt (HrPlan *plan, const GPtrArray *chain, gboolean rebuilt)
+{
+  for (guint i = chain->len; i-- > 0;)
+    hr_plan_set_rebuilt (plan, ((const HrTensor *) chain->pdata[i])->name, rebuilt);
+}
+
+gboolean
+hr_plan_rebuild_chain (HrPlan *plan, HrGraph *graph, const char *name, gboolean rebuilt,
+                       GError **error)
+{
+  const HrTensor *tensor = hr_graph_find_tensor (graph, name);
+  g_autoptr (GPtrArray) chain = g_ptr_array_new ();
+  guint64 source_bytes;
+
+  if (tensor == NULL)
+    return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
+                    _("The model has no tensor “%s” to rebuild."), name);
+  if (!rebuilt)
+    hr_plan_set_rebuilt (plan, name, FALSE);
+  if (!hr_rebuild_check (graph, tensor, rebuilt ? error : NULL))
+    return !rebuilt;
+  /* Going further back pays only if it ends on small tensors. */
+  if (!find_chain (graph, tensor, MAX_CHAIN, chain, &source_bytes) ||
+      source_bytes * SMALL_RATIO > hr_tensor_get_bytes (tensor))
+    g_ptr_array_set_size (chain, 1);
+  set_rebuilt (plan, chain, rebuilt);
+  return TRUE;
+}
+
+static gboolean
+is_sizeable (const HrProgram *baseline, const HrTensor *tensor)
+{
+  return get_cheap_producer (hr_program_get_graph (baseline), tensor) != NULL &&
+         tensor->n_readers > 0 &&
+         hr_program_get_tensor_bytes (baseline, tensor->id) * TRIFLE_RATIO >=
+             hr_program_get_peak_bytes (baseline);
+}
+
+static guint
+get_last_read (const HrProgram *baseline, const HrTensor *tensor)
+{
+  return hr_program_find_step (baseline, tensor->readers[tensor->n_readers - 1]);
+}
+
+void
+hr_plan_rebuild_expanded (HrPlan *plan, const HrProgram *baseline)
+{
+  const HrGraph *graph = hr_program_get_graph (baseline);
+  g_autoptr (GPtrArray) chain = g_ptr_array_new ();
+
+  for (guint id = 0; id < hr_graph_get_n_tensors (graph); id++)
+    {
+      const HrTensor *tensor = hr_graph_get_tensor (graph, id);
+      guint64 source_bytes;
+
+      if (is_sizeable (baseline, tensor) &&
+          get_last_read (baseline, tensor) >
+              hr_program_find_step (baseline, tensor->producer) + NEARBY_STEPS &&
+          find_chain (graph, tensor, MAX_CHAIN, chain, &source_bytes) &&
+          source_bytes * SMALL_RATIO <= hr_tensor_get_bytes (tensor))
+        set_rebuilt (plan, chain, TRUE);
+    }
+}
+
+/* Lists @top and its private producers, back to tensors that are small or outlive it. */
+static gboolean
+find_shadow_chain (const HrProgram *baseline, const HrTensor *top, GPtrArray *chain)
+{
+  const HrGraph *graph = hr_program_get_graph (baseline);
+
+  g_ptr_array_set_size (chain, 0);
+  g_ptr_array_add (chain, (gpointer) top);
+  for (guint at = 0; at < chain->len; at++)
+    {
+      const HrNode *node =
+          hr_graph_get_node (graph, ((const HrTensor *) chain->pdata[at])->producer);
+
+      for (guint i = 0; i < node->n_inputs; i++)
+        {
+          const HrTensor *input =
+              hr_node_reads (node, i) ? hr_graph_get_tensor (graph, node->inputs[i]) : NULL;
+          const HrStay *stay = input != NULL ? hr_program_find_stay (baseline, input->id) : NULL;
+
+          if (stay == NULL ||
+              stay->bytes * SMALL_RATIO <= hr_program_get_tensor_bytes (baseline, top->id) ||
+              stay->last_step >= get_last_read (baseline, top))
+            continue;
+          if (input->n_readers > 1 || get_cheap_producer (graph, input) == NULL ||
+              chain->len == MAX_SHADOW_CHAIN)
+            return FALSE;
+          g_ptr_array_add (chain, (gpointer) input);
+        }
+    }
+  return TRUE;
+}
+
+void
+hr_plan_rebuild_shadows (HrPlan *plan, const HrProgram *baseline)
+{
+  const HrGraph *graph = hr_program_get_graph (baseline);
+  g_autoptr (GPtrArray) chain = g_ptr_array_new ();
+
+  for (guint id = 0; id < hr_graph_get_n_tensors (graph); id++)
+    {
+      const HrTensor *tensor = hr_graph_get_tensor (graph, id);
+      const HrStay *stay = hr_program_find_stay (baseline, id);
+
+      if (is_sizeable (baseline, tensor) && tensor->n_readers > 1 && stay != NULL &&
+          stay->tensor == id && find_shadow_chain (baseline, tensor, chain))
+        set_rebuilt (plan, chain, TRUE);
+    }
+}
