@@ -2,6 +2,8 @@ test_support_sources = files(
   'hr-test-graph.c',
   'hr-test-model.c',
   'hr-test-paths.c',
+  'hr-test-random.c',
+  'hr-test-run.c',
 )
 
 test_support_dep = declare_dependency(

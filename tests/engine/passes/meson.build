@@ -1,2 +1,5 @@
 engine_tests += [
 ]
+engine_tests += [
+  'passes/property',
+]
