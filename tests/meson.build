@@ -12,6 +12,7 @@ test_env = environment({
   'LC_ALL': 'C.UTF-8',
   # Keeps a person's calibration and settings out of the tests.
   'XDG_CONFIG_HOME': meson.current_build_dir() / 'config',
+  'XDG_CACHE_HOME': meson.current_build_dir() / 'cache',
 })
 
 subdir('support')

@@ -36,8 +36,13 @@ HrDevice *hr_cpu_device_new (const HrTarget *target);
 gboolean hr_kernel_is_empty (const HrKernel *kernel);
 /* TRUE for a map that only copies in[a] to an output of the same type. */
 gboolean hr_kernel_is_copy (const HrKernel *kernel);
-/* The bytes [@start, @end) of its memory that a view with elements reaches. */
-void hr_view_get_span (const HrView *view, gint64 *start, gint64 *end);
+/* TRUE for a copy, a gather, and a scatter that replaces. */
+gboolean hr_kernel_only_moves (const HrKernel *kernel);
+/* The bytes [@start, @end) of its memory that the kernel can reach through one of its own views,
+ * which has elements. */
+void hr_kernel_get_span (const HrKernel *kernel, const HrView *view, gint64 *start, gint64 *end);
+/* A map that copies @from to @to, which have one shape, converting. */
+void hr_kernel_init_copy (HrKernel *self, const HrView *from, const HrView *to);
 /* Sets @error for an index that a gather or a scatter met, and returns FALSE. */
 gboolean hr_fail_index (GError **error, gint64 index, gint64 size);
 
@@ -71,6 +76,13 @@ static inline HrDtype
 hr_map_get_dtype (const HrMap *map, guint value)
 {
   return hr_map_op_compares (map->code[value].op) ? HR_BOOL : map->code[value].dtype;
+}
+
+/* The inputs and then the outputs, present or not, for @i under their number together. */
+static inline const HrView *
+hr_kernel_get_operand (const HrKernel *kernel, guint i)
+{
+  return i < kernel->n_inputs ? &kernel->in[i] : &kernel->out[i - kernel->n_inputs];
 }
 
 static inline gint64

@@ -1,38 +1,56 @@
 #include "engine/base/hr-error.h"
 #include "engine/devices/cpu/hr-cpu.h"
+#include "engine/devices/gpu/hr-gpu.h"
 
 #define MAX_THREADS 1024
 
 gboolean
 hr_target_init (HrTarget *self, const char *device, guint threads, GError **error)
 {
+  HrDeviceInfo info;
+
   if (threads > MAX_THREADS)
     return hr_fail (error, HR_ERROR_LIMIT, _("Headroom can use at most %d threads"), MAX_THREADS);
   *self = (HrTarget){ .name = "cpu",
                       .is_cpu = TRUE,
-                      .threads = threads > 0 ? threads : hr_cpu_count_cores (),
-                      .alignment = HR_CPU_ALIGNMENT };
+                      .alignment = HR_CPU_ALIGNMENT,
+                      .compute_units = hr_cpu_count_cores () };
+  self->threads = threads > 0 ? threads : self->compute_units;
   if (device == NULL || g_str_equal (device, "cpu"))
     return TRUE;
-  return hr_fail (error, HR_ERROR_INVALID, _("There is no device called “%s”"), device);
+  if (!hr_device_find (device, &info, error))
+    return FALSE;
+  g_strlcpy (self->name, info.name, sizeof self->name);
+  self->is_cpu = FALSE;
+  self->is_gpu = info.kind == HR_DEVICE_GPU;
+  self->compute_units = info.compute_units;
+  self->alignment = info.alignment;
+  self->max_allocation = info.max_allocation;
+  return TRUE;
 }
 
 guint64
 hr_kernel_get_scratch_bytes (const HrKernel *kernel, const HrTarget *target)
 {
-  return target->is_cpu ? hr_cpu_get_scratch_bytes (kernel, target->threads) : 0;
+  return target->is_cpu ? hr_cpu_get_scratch_bytes (kernel, target->threads)
+                        : hr_gpu_get_scratch_bytes (kernel);
 }
 
 gboolean
 hr_kernel_is_native (const HrKernel *kernel, const HrTarget *target)
 {
-  return target->is_cpu;
+  return target->is_cpu || hr_kernel_is_empty (kernel) || hr_gpu_has_kernel (kernel);
 }
 
 HrDevice *
 hr_device_new (const HrTarget *target, GError **error)
 {
-  return hr_cpu_device_new (target);
+  HrDeviceInfo info;
+
+  if (target->is_cpu)
+    return hr_cpu_device_new (target);
+  return hr_device_find (target->name, &info, error) ? hr_gpu_device_new (target, &info, error)
+                                                     : NULL;
 }
 
 void

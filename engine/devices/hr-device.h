@@ -11,9 +11,11 @@ typedef struct
   guint threads;
   guint64 alignment;      /* of every buffer in the arena, a power of two */
   guint64 max_allocation; /* no buffer crosses a multiple of this; 0 for no limit */
+  gboolean is_gpu;        /* never a processor behind OpenCL */
+  guint compute_units;    /* cores, or a GPU's multiprocessors */
 } HrTarget;
 
-/* A NULL @device is the CPU; 0 @threads is every core. */
+/* A NULL @device is the CPU; 0 @threads is every core. Any other device loads its driver. */
 gboolean hr_target_init (HrTarget *self, const char *device, guint threads, GError **error);
 
 /* Depends on types and sizes but not on strides, and never grows when a size shrinks. */

@@ -22,21 +22,52 @@ hr_kernel_is_copy (const HrKernel *kernel)
          first->dtype == kernel->out[0].dtype && first->dtype == kernel->in[first->a].dtype;
 }
 
-void
-hr_view_get_span (const HrView *view, gint64 *start, gint64 *end)
+gboolean
+hr_kernel_only_moves (const HrKernel *kernel)
 {
-  gint64 bits = hr_dtype_get_bits (view->dtype);
-  gint64 before = 0, after = 1;
+  return hr_kernel_is_copy (kernel) || kernel->kind == HR_KERNEL_GATHER ||
+         (kernel->kind == HR_KERNEL_SCATTER && !kernel->index.combines);
+}
 
-  for (int axis = 0; axis < view->shape.rank; axis++)
+/* In elements, on each side of the first. */
+typedef struct
+{
+  gint64 before, after;
+} Reach;
+
+static Reach
+extend_reach (Reach reach, int rank, const gint64 *sizes, const gint64 *strides)
+{
+  for (int axis = 0; axis < rank; axis++)
     {
-      gint64 reach = (view->shape.dims[axis] - 1) * view->strides[axis];
+      gint64 distance = MAX (sizes[axis] - 1, 0) * strides[axis];
 
-      before += MAX (-reach, 0);
-      after += MAX (reach, 0);
+      reach.before += MAX (-distance, 0);
+      reach.after += MAX (distance, 0);
     }
-  *start = view->offset - hr_divide_up (before * bits, 8);
-  *end = view->offset + hr_divide_up (after * bits, 8);
+  return reach;
+}
+
+void
+hr_kernel_get_span (const HrKernel *kernel, const HrView *view, gint64 *start, gint64 *end)
+{
+  Reach reach = extend_reach ((Reach){ 0 }, view->shape.rank, view->shape.dims, view->strides);
+
+  if ((kernel->kind == HR_KERNEL_GATHER && view == &kernel->in[0]) ||
+      (kernel->kind == HR_KERNEL_SCATTER && view == &kernel->out[0]))
+    reach = extend_reach (reach, (int) kernel->n_inputs - 1, kernel->index.sizes,
+                          kernel->index.strides);
+  *start = view->offset - (gint64) hr_dtype_get_bytes (view->dtype, reach.before);
+  *end = view->offset + (gint64) hr_dtype_get_bytes (view->dtype, reach.after + 1);
+}
+
+void
+hr_kernel_init_copy (HrKernel *self, const HrView *from, const HrView *to)
+{
+  *self = (HrKernel){
+    .kind = HR_KERNEL_MAP, .n_inputs = 1, .n_outputs = 1, .in = { *from }, .out = { *to }
+  };
+  hr_map_add (&self->map, (HrMapInstruction){ .op = HR_MAP_INPUT, .dtype = to->dtype });
 }
 
 gboolean

@@ -48,3 +48,23 @@ hr_matmul_init (HrMatmul *self, const HrKernel *kernel)
         self->m *= size;
       }
 }
+
+static gboolean
+is_direct (const HrMatmul *self, guint operand, gint64 rows, gint64 columns)
+{
+  gint64 down = self->row_strides[operand], across = self->column_strides[operand];
+
+  return hr_strides_are_row_major (rows, columns, down, across) ||
+         hr_strides_are_row_major (columns, rows, across, down);
+}
+
+gboolean
+hr_matmul_is_direct (const HrMatmul *self)
+{
+  for (guint j = 0; j < HR_MATMUL_N_OPERANDS; j++)
+    if (self->views[j] != NULL && self->views[j]->dtype != HR_F32)
+      return FALSE;
+  return self->k > 0 && is_direct (self, HR_MATMUL_A, self->m, self->k) &&
+         is_direct (self, HR_MATMUL_B, self->k, self->n) &&
+         is_direct (self, HR_MATMUL_OUT, self->m, self->n);
+}

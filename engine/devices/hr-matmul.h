@@ -22,3 +22,13 @@ typedef struct
 
 /* Batches that share one B become more rows of one product, where the strides allow. */
 void hr_matmul_init (HrMatmul *self, const HrKernel *kernel);
+
+/* Whether all is float32, and BLAS takes each matrix as it lies, transposed or not. */
+gboolean hr_matmul_is_direct (const HrMatmul *self);
+
+/* Whether a matrix with these strides is row-major for BLAS, which allows gaps between rows. */
+static inline gboolean
+hr_strides_are_row_major (gint64 rows, gint64 columns, gint64 row_stride, gint64 column_stride)
+{
+  return (column_stride == 1 || columns == 1) && (row_stride >= columns || rows == 1);
+}

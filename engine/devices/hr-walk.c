@@ -95,3 +95,32 @@ hr_walk_locate (const HrWalk *self, gint64 index, gint64 *offsets)
         offsets[j] += position * self->strides[axis][j];
     }
 }
+
+void
+hr_walk_init_map (HrWalk *self, const HrKernel *kernel, guint8 *operands)
+{
+  /* The position along an axis is the offset of an operand whose only stride is 1 there. */
+  static const gint64 single_one[2 * HR_MAX_RANK] = { [HR_MAX_RANK] = 1 };
+  const gint64 *strides[HR_WALK_MAX_OPERANDS] = { kernel->out[0].strides };
+  guint8 axis_operands[HR_MAX_RANK] = { 0 };
+  guint8 n = (guint8) (1 + kernel->n_inputs);
+
+  for (guint i = 0; i < kernel->map.length; i++)
+    {
+      const HrMapInstruction *code = &kernel->map.code[i];
+
+      if (code->op == HR_MAP_INPUT)
+        {
+          operands[i] = 1 + code->a;
+          strides[1 + code->a] = kernel->in[code->a].strides;
+        }
+      else if (code->op == HR_MAP_INDEX)
+        {
+          if (axis_operands[code->a] == 0)
+            axis_operands[code->a] = n++;
+          operands[i] = axis_operands[code->a];
+          strides[operands[i]] = &single_one[HR_MAX_RANK - code->a];
+        }
+    }
+  hr_walk_init (self, &kernel->out[0].shape, HR_ALL_AXES, strides, n, HR_WALK_MEMORY_ORDER);
+}

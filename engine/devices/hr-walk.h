@@ -26,6 +26,9 @@ typedef enum
  */
 void hr_walk_init (HrWalk *self, const HrShape *shape, guint32 axes, const gint64 *const *operands,
                    guint n_operands, HrWalkOrder order);
+/* Walks a map. Operand 0 is the output, then come the inputs, then positions along axes. Sets
+ * @operands[i] for each instruction i that reads one. */
+void hr_walk_init_map (HrWalk *self, const HrKernel *kernel, guint8 *operands);
 /* Takes @axis out of the walk, giving its size and each operand's stride along it. An axis under 0
  * gives a size of 1. */
 gint64 hr_walk_take_axis (HrWalk *self, int axis, gint64 *strides);

@@ -3,14 +3,7 @@
 #pragma once
 
 #include "engine/devices/hr-kernel.h"
-
-typedef struct
-{
-  gint64 size, stride, dilation, pad, pad_end;
-  gint64 in_size, out_size;
-  gint64 in_stride, out_stride;
-  gint64 second_stride; /* of a convolution's weights, or a pool's positions */
-} HrWindowAxis;
+#include "engine/devices/hr-window-axis.h"
 
 typedef struct
 {

@@ -9,3 +9,4 @@ engine_sources += files(
 )
 
 subdir('cpu')
+subdir('gpu')

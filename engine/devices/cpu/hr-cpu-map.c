@@ -8,12 +8,12 @@
 typedef struct
 {
   const HrKernel *kernel;
-  HrWalk outer; /* operand 0 is the output, then come the inputs, then positions along axes */
+  HrWalk outer;
   gint64 rows, columns;
   gint64 row_strides[HR_WALK_MAX_OPERANDS], column_strides[HR_WALK_MAX_OPERANDS];
   gint64 tile_rows, tile_columns;
   gint64 tiles_down, tiles_across;
-  guint8 operands[HR_MAP_MAX_INSTRUCTIONS]; /* of each instruction that reads one */
+  guint8 operands[HR_MAP_MAX_INSTRUCTIONS];
 } Job;
 
 typedef struct
@@ -203,36 +203,6 @@ find_cross_axis (const Job *job)
   return -1;
 }
 
-static void
-start_walk (Job *job)
-{
-  /* The position along an axis is the offset of an operand whose only stride is 1 there. */
-  static const gint64 single_one[2 * HR_MAX_RANK] = { [HR_MAX_RANK] = 1 };
-  const HrKernel *kernel = job->kernel;
-  const gint64 *strides[HR_WALK_MAX_OPERANDS] = { kernel->out[0].strides };
-  guint8 axis_operands[HR_MAX_RANK] = { 0 };
-  guint8 n = (guint8) (1 + kernel->n_inputs);
-
-  for (guint i = 0; i < kernel->map.length; i++)
-    {
-      const HrMapInstruction *code = &kernel->map.code[i];
-
-      if (code->op == HR_MAP_INPUT)
-        {
-          job->operands[i] = 1 + code->a;
-          strides[1 + code->a] = kernel->in[code->a].strides;
-        }
-      else if (code->op == HR_MAP_INDEX)
-        {
-          if (axis_operands[code->a] == 0)
-            axis_operands[code->a] = n++;
-          job->operands[i] = axis_operands[code->a];
-          strides[job->operands[i]] = &single_one[HR_MAX_RANK - code->a];
-        }
-    }
-  hr_walk_init (&job->outer, &kernel->out[0].shape, HR_ALL_AXES, strides, n, HR_WALK_MEMORY_ORDER);
-}
-
 void
 hr_cpu_map (const HrCpu *cpu, const HrKernel *kernel)
 {
@@ -240,7 +210,7 @@ hr_cpu_map (const HrCpu *cpu, const HrKernel *kernel)
   int cross_axis;
 
   job.kernel = kernel;
-  start_walk (&job);
+  hr_walk_init_map (&job.outer, kernel, job.operands);
   job.columns = hr_walk_take_axis (&job.outer, job.outer.rank - 1, job.column_strides);
   cross_axis = find_cross_axis (&job);
   job.rows = hr_walk_take_axis (&job.outer, cross_axis >= 0 ? cross_axis : job.outer.rank - 1,

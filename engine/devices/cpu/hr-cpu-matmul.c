@@ -87,20 +87,6 @@ get_matrix (const Job *job, guint operand, gint64 batch, gint64 row, gint64 colu
                      job->matmul.row_strides[operand], job->matmul.column_strides[operand] };
 }
 
-static gboolean
-is_direct (const Job *job)
-{
-  const HrMatmul *matmul = &job->matmul;
-
-  for (guint j = 0; j < HR_MATMUL_N_OPERANDS; j++)
-    if (matmul->views[j] != NULL && matmul->views[j]->dtype != HR_F32)
-      return FALSE;
-  return matmul->k > 0 &&
-         hr_matrix_is_direct (get_matrix (job, HR_MATMUL_A, 0, 0, 0), matmul->m, matmul->k) &&
-         hr_matrix_is_direct (get_matrix (job, HR_MATMUL_B, 0, 0, 0), matmul->k, matmul->n) &&
-         hr_matrix_is_direct (get_matrix (job, HR_MATMUL_OUT, 0, 0, 0), matmul->m, matmul->n);
-}
-
 static void
 multiply_pieces (gpointer data, gint64 begin, gint64 end, guint thread)
 {
@@ -140,7 +126,7 @@ hr_cpu_matmul (const HrCpu *cpu, const HrKernel *kernel)
   job.product =
       (HrProduct){ kernel, matmul->batches.count, matmul->m, matmul->n, matmul->k, load_a, load_b,
                    store };
-  if (!is_direct (&job))
+  if (!hr_matmul_is_direct (matmul))
     {
       hr_product_run (&job.product, cpu);
       return;

@@ -104,13 +104,11 @@ hr_cpu_get_scratch_bytes (const HrKernel *kernel, guint threads)
 static gboolean
 check_dtypes (const HrKernel *kernel, GError **error)
 {
-  gboolean only_moves = hr_kernel_is_copy (kernel) || kernel->kind == HR_KERNEL_GATHER ||
-                        (kernel->kind == HR_KERNEL_SCATTER && !kernel->index.combines);
+  gboolean only_moves = hr_kernel_only_moves (kernel);
 
   for (guint i = 0; i < kernel->n_inputs + kernel->n_outputs; i++)
     {
-      HrDtype dtype =
-          i < kernel->n_inputs ? kernel->in[i].dtype : kernel->out[i - kernel->n_inputs].dtype;
+      HrDtype dtype = hr_kernel_get_operand (kernel, i)->dtype;
 
       if (dtype == HR_STRING || (!only_moves && (dtype == HR_C64 || dtype == HR_C128)))
         return hr_fail (error, HR_ERROR_UNSUPPORTED,

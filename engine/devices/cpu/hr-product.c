@@ -1,5 +1,7 @@
 #include "engine/devices/cpu/hr-product.h"
 
+#include "engine/devices/hr-matmul.h"
+
 #include <dnnl.h>
 #include <omp.h>
 
@@ -12,19 +14,13 @@
 static gboolean
 is_row_major (HrMatrix matrix, gint64 rows, gint64 columns)
 {
-  return (matrix.column == 1 || columns == 1) && (matrix.row >= columns || rows == 1);
+  return hr_strides_are_row_major (rows, columns, matrix.row, matrix.column);
 }
 
 static HrMatrix
 transpose (HrMatrix matrix)
 {
   return (HrMatrix){ matrix.data, matrix.column, matrix.row };
-}
-
-gboolean
-hr_matrix_is_direct (HrMatrix matrix, gint64 rows, gint64 columns)
-{
-  return is_row_major (matrix, rows, columns) || is_row_major (transpose (matrix), columns, rows);
 }
 
 static void

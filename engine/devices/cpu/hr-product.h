@@ -3,16 +3,15 @@
 
 #include "engine/devices/cpu/hr-cpu.h"
 
-/* C (m, n) = alpha × A (m, k) × B (k, n) + beta × C, on this thread, by oneDNN. An operand's
- * elements are @row apart down a column and @column apart along a row. */
+/* Its elements are @row apart down a column and @column apart along a row. */
 typedef struct
 {
   float *data;
   gint64 row, column;
 } HrMatrix;
 
-/* Whether oneDNN takes such a matrix as it lies. */
-gboolean hr_matrix_is_direct (HrMatrix matrix, gint64 rows, gint64 columns);
+/* C (m, n) = alpha × A (m, k) × B (k, n) + beta × C, on this thread. Each matrix is row-major or
+ * column-major. */
 void hr_matrix_multiply (gint64 m, gint64 n, gint64 k, float alpha, HrMatrix a, HrMatrix b,
                          float beta, HrMatrix c);
 

@@ -1,2 +1,24 @@
-engine_tests += [
-]
+kernel_cases = static_library('kernel-cases', 'kernel-cases.c', 'kernel-layout.c', 'kernel-reference.c',
+  dependencies: test_support_dep,
+)
+device_tests = {}
+foreach name : ['kernels']
+  device_tests += {name: executable('test-' + name, 'test-' + name + '.c',
+    dependencies: test_support_dep,
+    link_with: kernel_cases,
+  )}
+endforeach
+
+# The one table, on every device and with each instruction set. A device that is absent is skipped.
+foreach name, settings : {
+  'cpu': [],
+  'cpu-avx2': ['HEADROOM_CPU_ISA=avx2'],
+  'cpu-baseline': ['HEADROOM_CPU_ISA=baseline', 'ONEDNN_MAX_CPU_ISA=SSE41'],
+  'opencl': ['HEADROOM_TEST_DEVICE=opencl'],
+  'cuda': ['HEADROOM_TEST_DEVICE=cuda'],
+}
+  test('kernels-' + name, find_program('env'),
+    args: [settings, device_tests['kernels']],
+    env: test_env, protocol: 'tap', suite: 'devices', timeout: 900,
+  )
+endforeach

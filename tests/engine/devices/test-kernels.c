@@ -1,0 +1,98 @@
+/* Runs the table of cases, in every layout, on the device that HEADROOM_TEST_DEVICE names. */
+#include "tests/engine/devices/kernel-cases.h"
+
+static HrTarget target;
+static HrDevice *device;
+
+static void
+run_on_device (const HrKernel *kernel, GByteArray *block)
+{
+  g_autoptr (GError) error = NULL;
+  gpointer memory = hr_device_alloc (device, block->len, &error);
+  HrKernel placed = kernel_place (kernel, memory);
+  guint64 host_kernels = hr_device_get_usage (device).host_kernels;
+
+  g_assert_no_error (error);
+  placed.scratch.memory =
+      hr_device_alloc (device, hr_kernel_get_scratch_bytes (kernel, &target), &error);
+  g_assert_no_error (error);
+  hr_device_write (device, memory, 0, block->data, block->len, &error);
+  g_assert_no_error (error);
+  hr_device_launch (device, &placed, &error);
+  g_assert_no_error (error);
+  hr_device_read (device, memory, 0, block->data, block->len, &error);
+  g_assert_no_error (error);
+  g_assert_cmpuint (hr_device_get_usage (device).host_kernels - host_kernels, ==,
+                    !hr_kernel_is_native (kernel, &target));
+  hr_device_release (device, placed.scratch.memory);
+  hr_device_release (device, memory);
+}
+
+static void
+run_on_host (const HrKernel *kernel, GByteArray *block)
+{
+  g_autoptr (GError) error = NULL;
+  HrKernel placed = kernel_place (kernel, block->data);
+
+  hr_kernel_run_on_host (&placed, &error);
+  g_assert_no_error (error);
+}
+
+static void
+check (const KernelCase *self, Layout layout, GByteArray *expected,
+       void (*run) (const HrKernel *, GByteArray *))
+{
+  HrKernel kernel;
+  g_autoptr (GByteArray) actual = kernel_case_lay_out (self, layout, &kernel);
+
+  run (&kernel, actual);
+  kernel_assert_same (&kernel, actual, expected);
+}
+
+static void
+test_case (gconstpointer data)
+{
+  for (Layout layout = 0; layout < N_LAYOUTS; layout++)
+    {
+      HrKernel kernel;
+      g_autoptr (GByteArray) expected = kernel_case_lay_out (data, layout, &kernel);
+
+      kernel = kernel_place (&kernel, expected->data);
+      kernel_run_reference (&kernel);
+      check (data, layout, expected, run_on_device);
+      if (target.is_cpu)
+        check (data, layout, expected, run_on_host);
+    }
+}
+
+static void
+skip (gconstpointer reason)
+{
+  g_test_skip (reason);
+}
+
+int
+main (int argc, char **argv)
+{
+  g_autoptr (GError) error = NULL;
+  int status;
+
+  g_test_init (&argc, &argv, NULL);
+  /* Three threads share work unevenly. */
+  if (!hr_target_init (&target, g_getenv ("HEADROOM_TEST_DEVICE"), 3, &error))
+    {
+      g_test_add_data_func ("/kernels", error->message, skip);
+      return g_test_run ();
+    }
+  device = hr_device_new (&target, &error);
+  g_assert_no_error (error);
+  for (guint i = 0; i < n_kernel_cases; i++)
+    {
+      g_autofree char *path = g_strconcat ("/kernels/", kernel_cases[i].name, NULL);
+
+      g_test_add_data_func (path, &kernel_cases[i], test_case);
+    }
+  status = g_test_run ();
+  hr_device_free (device);
+  return status;
+}
