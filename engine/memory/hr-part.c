@@ -30,7 +30,7 @@ set_origin (const HrPart *self, const HrPosition *position, HrView *view)
       const HrCut *cut = &self->cuts[depth];
 
       if (cut->axis >= 0 && cut->outer == 1)
-        view->origin[cut->axis] = position->ranges[depth][cut->span].start * cut->inner;
+        view->origin[cut->axis] += position->ranges[depth][cut->span].start * cut->inner;
     }
 }
 
@@ -60,6 +60,9 @@ hr_part_init_view (const HrPart *self, HrDtype dtype, const HrShape *whole,
   set_origin (self, position, view);
 }
 
+/* Orders the cuts of one axis outwards, even those with an extent of 1. */
+static gint64 get_height (const HrCut *cut) { return cut->inner + cut->inner * cut->extent; }
+
 /* The loop whose cut of @axis is the next outwards from the last @below positions, or -1. */
 static int
 find_next_cut (const HrPart *part, int axis, gint64 below, guint done)
@@ -72,7 +75,7 @@ find_next_cut (const HrPart *part, int axis, gint64 below, guint done)
 
       if (cut->axis == axis && !(done >> depth & 1) && cut->inner >= below &&
           (found < 0 ||
-           cut->inner * cut->extent < part->cuts[found].inner * part->cuts[found].extent))
+           get_height (cut) < get_height (&part->cuts[found])))
         found = depth;
     }
   return found;
