@@ -1,12 +1,14 @@
 # What draws with no display: headroom-cli links it for exported pictures.
 draw_sources = []
-draw_deps = [engine_dep, dependency('pangocairo'), dependency('libgvc')]
+draw_deps = [engine_dep, dependency('pangocairo')]
 # What needs GTK.
 widget_sources = []
 
 subdir('draw')
 subdir('document')
+subdir('graph')
 subdir('memory')
+subdir('picture')
 subdir('plan')
 subdir('window')
 

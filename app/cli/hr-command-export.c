@@ -73,7 +73,7 @@ static gboolean
 save_picture (HrCli *cli, const Request *request, GError **error)
 {
   return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                  _("This build of Headroom draws no pictures; build it with Pango and Graphviz"));
+                  _("This build of Headroom draws no pictures; build it with Pango"));
 }
 #endif
 

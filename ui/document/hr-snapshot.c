@@ -153,6 +153,21 @@ hr_snapshot_new_for_graph (HrGraph *graph, const HrPlan *plan, const HrProgramOp
 }
 
 HrSnapshot *
+hr_snapshot_new_for_programs (HrProgram *baseline, HrProgram *planned, const HrPlan *plan,
+                              const HrProgramOptions *options)
+{
+  HrSnapshot *self = g_atomic_rc_box_new0 (HrSnapshot);
+
+  self->graph = hr_graph_ref (hr_program_get_graph (baseline));
+  self->plan = plan != NULL ? hr_plan_dup (plan) : hr_plan_new ();
+  self->options = options != NULL ? *options : (HrProgramOptions){ 0 };
+  self->baseline = hr_program_ref (baseline);
+  self->planned = planned != NULL ? hr_program_ref (planned) : NULL;
+  describe_regions (self);
+  return self;
+}
+
+HrSnapshot *
 hr_snapshot_new (HrModel *model, const HrPlan *plan, const HrProgramOptions *options,
                  const HrSnapshot *previous, GError **error)
 {

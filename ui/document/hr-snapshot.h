@@ -33,6 +33,9 @@ HrSnapshot *hr_snapshot_new (HrModel *model, const HrPlan *plan, const HrProgram
 /* For a graph that is already bound at @plan's sizes. */
 HrSnapshot *hr_snapshot_new_for_graph (HrGraph *graph, const HrPlan *plan,
                                        const HrProgramOptions *options, GError **error);
+/* For programs that are already built. All but @baseline may be NULL. */
+HrSnapshot *hr_snapshot_new_for_programs (HrProgram *baseline, HrProgram *planned,
+                                          const HrPlan *plan, const HrProgramOptions *options);
 HrSnapshot *hr_snapshot_ref (HrSnapshot *self);
 void hr_snapshot_unref (HrSnapshot *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrSnapshot, hr_snapshot_unref)

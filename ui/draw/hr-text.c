@@ -9,7 +9,7 @@ create_layout (cairo_t *cr, const char *text, const HrTextStyle *style)
   PangoLayout *layout = pango_cairo_create_layout (cr);
   PangoFontDescription *font = pango_font_description_new ();
 
-  pango_font_description_set_family_static (font, "Cantarell,Sans");
+  pango_font_description_set_family_static (font, HR_TEXT_FAMILY);
   pango_font_description_set_absolute_size (font, style->size * PANGO_SCALE);
   pango_font_description_set_weight (font, style->bold ? PANGO_WEIGHT_BOLD : PANGO_WEIGHT_NORMAL);
   pango_layout_set_font_description (layout, font);

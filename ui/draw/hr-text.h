@@ -3,6 +3,8 @@
 
 #include "ui/draw/hr-palette.h"
 
+#define HR_TEXT_FAMILY "Cantarell,Sans"
+
 typedef struct
 {
   double size; /* pixels */

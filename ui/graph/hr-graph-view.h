@@ -1,11 +1,10 @@
 /* The op graph, with its breadcrumb, minimap and zoom buttons. */
 #pragma once
 
+#include "ui/document/hr-document.h"
 #include "ui/picture/hr-picture.h"
 
 #include <gtk/gtk.h>
-
-typedef struct _HrDocument HrDocument;
 
 #define HR_TYPE_GRAPH_VIEW (hr_graph_view_get_type ())
 G_DECLARE_FINAL_TYPE (HrGraphView, hr_graph_view, HR, GRAPH_VIEW, GtkWidget)

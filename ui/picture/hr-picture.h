@@ -2,15 +2,11 @@
 #pragma once
 
 #include "engine/memory/hr-program.h"
-
-typedef struct _HrScene HrScene;
-
-HrScene *hr_scene_ref (HrScene *self);
-void hr_scene_unref (HrScene *self);
+#include "ui/graph/hr-scene.h"
 
 typedef enum
 {
-  HR_PICTURE_OVERVIEW, /* the graph above the curve */
+  HR_PICTURE_OVERVIEW, /* the peak's module above the curve */
   HR_PICTURE_GRAPH,
   HR_PICTURE_CURVE,
   HR_PICTURE_REPORT, /* one A4 page: the figures, the curve, the regions and the peak's module */
@@ -29,8 +25,9 @@ typedef struct
   HrProgram *baseline;
   HrProgram *planned; /* with the plan that it was built from */
   const HrPlan *plan;
-  HrScene *scene; /* the graph as a view shows it; without one, the peak's module is drawn */
+  HrScene *scene; /* for HR_PICTURE_GRAPH; without one, only the peak's module is open */
   gboolean dark;
+  const HrProgramOptions *options; /* those that the programs were built with */
 } HrPictureSource;
 
 /* By the name's ending. FALSE if that is none of .svg, .pdf and .png. */

@@ -1,0 +1,613 @@
+#include "ui/graph/hr-graph-canvas.h"
+
+#include "engine/base/hr-error.h"
+#include "ui/window/hr-theme.h"
+
+#include <math.h>
+
+#define MAX_ZOOM 3.0
+#define MIN_ZOOM 0.2 /* or as far out as fits the scene */
+#define READABLE_ZOOM 0.82
+#define MARGIN 20.0
+#define GLIDE_MILLISECONDS 200
+
+/* The point of the scene in the middle of the widget, which a resize keeps there. */
+typedef struct
+{
+  HrPoint center;
+  double zoom;
+} Camera;
+
+/* What to bring into sight once the layout is ready. */
+typedef enum
+{
+  GOAL_NONE,
+  GOAL_OPENING,
+  GOAL_PEAK,
+  GOAL_SELECTION,
+  GOAL_ANCHOR,
+  GOAL_WHOLE,
+} Goal;
+
+struct _HrGraphCanvas
+{
+  GtkWidget parent_instance;
+  HrDocument *document;
+  HrNavigator *navigator;
+  HrDiagram *diagram;
+  HrLettering *lettering;
+  Camera camera, glide_from, glide_to;
+  AdwAnimation *glide;
+  Goal goal;
+  guint anchor; /* the entry being opened or closed, or HR_NONE */
+  HrRect band;
+  gboolean has_band, selects, is_drawn, settled;
+};
+
+G_DEFINE_FINAL_TYPE (HrGraphCanvas, hr_graph_canvas, GTK_TYPE_WIDGET)
+
+enum
+{
+  PROP_SETTLED = 1,
+  PROP_SELECTS,
+  N_PROPS,
+};
+
+static GParamSpec *properties[N_PROPS];
+static guint moved_signal;
+
+static HrRect
+get_viewport (HrGraphCanvas *self, const Camera *camera)
+{
+  double width = gtk_widget_get_width (GTK_WIDGET (self)) / camera->zoom;
+  double height = gtk_widget_get_height (GTK_WIDGET (self)) / camera->zoom;
+
+  return (HrRect){ camera->center.x - width / 2, camera->center.y - height / 2, width, height };
+}
+
+static const HrRect *
+get_rect (HrGraphCanvas *self, guint box)
+{
+  return &hr_scene_get_box (self->diagram->scene, box)->rect;
+}
+
+static double
+get_fitting_zoom (HrGraphCanvas *self, const HrRect *rect)
+{
+  double width = MAX (gtk_widget_get_width (GTK_WIDGET (self)) - 2 * MARGIN, 1);
+  double height = MAX (gtk_widget_get_height (GTK_WIDGET (self)) - 2 * MARGIN, 1);
+
+  return MIN (width / MAX (rect->width, 1), height / MAX (rect->height, 1));
+}
+
+static HrPoint
+get_center (const HrRect *rect)
+{
+  return (HrPoint){ rect->x + rect->width / 2, rect->y + rect->height / 2 };
+}
+
+static gboolean
+is_gliding (HrGraphCanvas *self)
+{
+  return adw_animation_get_state (self->glide) == ADW_ANIMATION_PLAYING;
+}
+
+static void
+update_settled (HrGraphCanvas *self)
+{
+  gboolean settled = hr_graph_canvas_get_settled (self);
+
+  if (settled == self->settled)
+    return;
+  self->settled = settled;
+  g_object_notify_by_pspec (G_OBJECT (self), properties[PROP_SETTLED]);
+}
+
+static void
+redraw (HrGraphCanvas *self)
+{
+  self->is_drawn = FALSE;
+  gtk_widget_queue_draw (GTK_WIDGET (self));
+  update_settled (self);
+}
+
+/* Some of the scene always stays in sight. */
+static void
+move (HrGraphCanvas *self, Camera camera)
+{
+  HrRect viewport = get_viewport (self, &camera);
+  const HrRect *whole = get_rect (self, 0);
+
+  camera.center.x = CLAMP (camera.center.x, -viewport.width / 3, whole->width + viewport.width / 3);
+  camera.center.y =
+      CLAMP (camera.center.y, -viewport.height / 4, whole->height + viewport.height / 4);
+  self->camera = camera;
+  redraw (self);
+  g_signal_emit (self, moved_signal, 0);
+}
+
+static void
+jump (HrGraphCanvas *self, Camera camera)
+{
+  if (is_gliding (self))
+    adw_animation_pause (self->glide);
+  move (self, camera);
+}
+
+static void
+step_glide (double t, gpointer data)
+{
+  HrGraphCanvas *self = data;
+  const Camera *a = &self->glide_from, *b = &self->glide_to;
+
+  move (self, (Camera){ { a->center.x + (b->center.x - a->center.x) * t,
+                          a->center.y + (b->center.y - a->center.y) * t },
+                        1 / ((1 - t) / a->zoom + t / b->zoom) });
+}
+
+static void
+glide (HrGraphCanvas *self, Camera camera)
+{
+  self->glide_from = self->camera;
+  self->glide_to = camera;
+  adw_animation_reset (self->glide);
+  adw_animation_play (self->glide);
+}
+
+/* How far to move a window so that it holds a stretch, or the start of one that is too long. */
+static double
+get_shift (double window_start, double window_length, double start, double length)
+{
+  return MIN (MAX (start + length - window_start - window_length, 0), start - window_start);
+}
+
+static Camera
+include (HrGraphCanvas *self, Camera camera, const HrRect *rect)
+{
+  HrRect viewport = get_viewport (self, &camera),
+         wanted = hr_rect_grow (rect, MARGIN / camera.zoom);
+
+  camera.center.x += get_shift (viewport.x, viewport.width, wanted.x, wanted.width);
+  camera.center.y += get_shift (viewport.y, viewport.height, wanted.y, wanted.height);
+  return camera;
+}
+
+/* A readable view of a card, with as much of its module as there is room for. */
+static Camera
+frame_card (HrGraphCanvas *self, guint box)
+{
+  const HrRect *module =
+      get_rect (self, box != 0 ? hr_scene_get_box (self->diagram->scene, box)->parent : 0);
+  Camera camera = { get_center (get_rect (self, box)),
+                    CLAMP (get_fitting_zoom (self, module), READABLE_ZOOM, 1) };
+  HrRect viewport = get_viewport (self, &camera);
+  double slack_x = module->width + 2 * MARGIN - viewport.width,
+         slack_y = module->height + 2 * MARGIN - viewport.height;
+  HrPoint middle = get_center (module);
+
+  camera.center.x =
+      CLAMP (camera.center.x, middle.x - MAX (slack_x, 0) / 2, middle.x + MAX (slack_x, 0) / 2);
+  camera.center.y =
+      CLAMP (camera.center.y, middle.y - MAX (slack_y, 0) / 2, middle.y + MAX (slack_y, 0) / 2);
+  return camera;
+}
+
+static guint
+find_box (HrGraphCanvas *self, guint node)
+{
+  guint box = hr_scene_find_node (self->diagram->scene, node);
+
+  return box != HR_NONE ? box : 0;
+}
+
+static void
+show_selection (HrGraphCanvas *self)
+{
+  gboolean is_whole;
+  guint count, box = hr_scene_find_entry (self->diagram->scene,
+                                          hr_navigator_get_selected (self->navigator, &is_whole));
+  const guint *nodes = hr_selection_get_nodes (hr_document_get_selection (self->document), &count);
+  Camera camera = self->camera;
+  HrRect bounds = { 0 }, viewport = get_viewport (self, &camera);
+
+  if (box == HR_NONE)
+    return;
+  if (is_whole)
+    bounds = *get_rect (self, box);
+  for (guint i = 0; i < count && !is_whole; i++)
+    if (find_box (self, nodes[i]) != 0)
+      bounds = bounds.width > 0
+                   ? hr_rect_unite (&bounds, get_rect (self, find_box (self, nodes[i])))
+                   : *get_rect (self, find_box (self, nodes[i]));
+  camera.zoom = CLAMP (get_fitting_zoom (self, &bounds), 0.6, MAX (camera.zoom, READABLE_ZOOM));
+  if (camera.zoom != self->camera.zoom || !hr_rect_intersects (&bounds, &viewport))
+    camera.center = get_center (&bounds);
+  glide (self, include (self, camera, &bounds));
+}
+
+static void
+reach_goal (HrGraphCanvas *self)
+{
+  Goal goal = self->goal;
+  guint anchor = self->anchor;
+
+  if (self->diagram == NULL || !hr_navigator_is_current (self->navigator) ||
+      gtk_widget_get_width (GTK_WIDGET (self)) == 0)
+    return;
+  self->goal = GOAL_NONE;
+  self->anchor = HR_NONE;
+  if (goal == GOAL_OPENING)
+    jump (self, frame_card (self, find_box (self, self->diagram->figures->baseline_peak_node)));
+  else if (goal == GOAL_PEAK)
+    glide (self, frame_card (self, find_box (self, self->diagram->figures->peak_node)));
+  else if (goal == GOAL_SELECTION)
+    show_selection (self);
+  else if (goal == GOAL_ANCHOR && anchor != HR_NONE)
+    hr_graph_canvas_scroll_to (self,
+                               get_rect (self, hr_scene_find_entry (self->diagram->scene, anchor)));
+  else if (goal == GOAL_WHOLE)
+    hr_graph_canvas_fit (self);
+}
+
+static void
+set_goal (HrGraphCanvas *self, Goal goal)
+{
+  self->goal = goal;
+  reach_goal (self);
+  redraw (self);
+}
+
+/* The card nearest the middle of the widget. */
+static guint
+find_central_card (HrGraphCanvas *self)
+{
+  guint count, nearest = 0;
+  const HrSceneBox *boxes = hr_scene_get_boxes (self->diagram->scene, &count);
+  double least = G_MAXDOUBLE;
+
+  for (guint i = 1; i < count; i++)
+    {
+      HrPoint center = get_center (&boxes[i].rect);
+      double distance =
+          fabs (center.x - self->camera.center.x) + fabs (center.y - self->camera.center.y);
+
+      if (!boxes[i].is_open && distance < least &&
+          hr_diagram_get_entry (self->diagram, i)->count > 0)
+        {
+          least = distance;
+          nearest = i;
+        }
+    }
+  return nearest;
+}
+
+/* Moves the camera with the anchor, or else with the central card, from one scene to the next. */
+static void
+follow_scene (HrGraphCanvas *self, HrScene *next)
+{
+  const HrScene *scene = self->diagram->scene;
+  guint before = self->anchor != HR_NONE ? hr_scene_find_entry (scene, self->anchor)
+                                         : find_central_card (self);
+  guint entry = hr_scene_get_box (scene, before)->entry, count, after;
+  const guint *nodes = hr_outline_get_nodes (hr_scene_get_outline (scene), entry, &count);
+
+  if (hr_scene_get_outline (next) == hr_scene_get_outline (scene))
+    after = hr_scene_find_entry (next, entry);
+  else
+    {
+      after = count > 0 ? hr_scene_find_node (next, nodes[0]) : HR_NONE;
+      self->anchor = HR_NONE;
+    }
+  if (after == HR_NONE)
+    return;
+  self->camera.center.x += hr_scene_get_box (next, after)->rect.x - get_rect (self, before)->x;
+  self->camera.center.y += hr_scene_get_box (next, after)->rect.y - get_rect (self, before)->y;
+}
+
+static void
+diagram_changed (HrGraphCanvas *self)
+{
+  HrDiagram *diagram = hr_navigator_get_diagram (self->navigator);
+  gboolean is_new_scene = self->diagram == NULL || self->diagram->scene != diagram->scene;
+
+  if (self->diagram != NULL && is_new_scene)
+    follow_scene (self, diagram->scene);
+  g_clear_pointer (&self->diagram, hr_diagram_unref);
+  self->diagram = hr_diagram_ref (diagram);
+  (is_new_scene ? jump : move) (self, self->camera);
+  reach_goal (self);
+}
+
+static void
+reveal (HrGraphCanvas *self)
+{
+  guint count, entry = hr_navigator_get_selected (self->navigator, NULL);
+  const guint *nodes = hr_selection_get_nodes (hr_document_get_selection (self->document), &count);
+  const HrOutline *outline;
+
+  if (entry == HR_NONE)
+    return;
+  outline = self->diagram->figures->outline;
+  hr_navigator_open_to (self->navigator, entry);
+  if (hr_entry_is_group (hr_outline_get_entry (outline, entry)))
+    hr_navigator_set_open (self->navigator, entry, TRUE);
+  /* A region or the like: open the groups that it only reaches into. */
+  for (int end = 0; end < 2 && count > 0 && count < hr_outline_get_entry (outline, entry)->count;
+       end++)
+    {
+      guint inner = hr_outline_find_node (outline, nodes[end == 0 ? 0 : count - 1]);
+
+      while (inner != HR_NONE && inner != entry)
+        {
+          guint n_held, parent = hr_outline_get_entry (outline, inner)->parent;
+          const guint *held = hr_outline_get_nodes (outline, parent, &n_held);
+
+          if (held[0] < nodes[0] || held[n_held - 1] > nodes[count - 1])
+            break;
+          inner = parent;
+        }
+      hr_navigator_open_to (self->navigator, inner);
+    }
+  set_goal (self, GOAL_SELECTION);
+}
+
+static void
+hr_graph_canvas_snapshot (GtkWidget *widget, GtkSnapshot *snapshot)
+{
+  HrGraphCanvas *self = HR_GRAPH_CANVAS (widget);
+  HrPaint paint = hr_graph_canvas_get_paint (self);
+  graphene_rect_t bounds =
+      GRAPHENE_RECT_INIT (0, 0, gtk_widget_get_width (widget), gtk_widget_get_height (widget));
+  cairo_t *cr = gtk_snapshot_append_cairo (snapshot, &bounds);
+
+  hr_cairo_set_color (cr, paint.palette->background, 1);
+  cairo_paint (cr);
+  if (paint.diagram != NULL)
+    hr_paint_diagram (&paint, cr);
+  if (self->has_band)
+    {
+      cairo_rectangle (cr, round ((self->band.x - paint.viewport.x) * paint.zoom) + 0.5,
+                       round ((self->band.y - paint.viewport.y) * paint.zoom) + 0.5,
+                       round (self->band.width * paint.zoom),
+                       round (self->band.height * paint.zoom));
+      hr_cairo_set_color (cr, paint.palette->selection, 0.15);
+      cairo_fill_preserve (cr);
+      hr_cairo_set_color (cr, paint.palette->selection, 1);
+      cairo_set_line_width (cr, 1);
+      cairo_stroke (cr);
+    }
+  cairo_destroy (cr);
+  GTK_WIDGET_CLASS (hr_graph_canvas_parent_class)->snapshot (widget, snapshot);
+  self->is_drawn = paint.diagram != NULL;
+  update_settled (self);
+}
+
+static gboolean
+follow_size (gpointer data)
+{
+  HrGraphCanvas *self = data;
+
+  if (self->document != NULL && self->diagram != NULL)
+    {
+      reach_goal (self);
+      g_signal_emit (self, moved_signal, 0);
+    }
+  return G_SOURCE_REMOVE;
+}
+
+static void
+hr_graph_canvas_size_allocate (GtkWidget *widget, int width, int height, int baseline)
+{
+  for (GtkWidget *child = gtk_widget_get_first_child (widget); child != NULL;
+       child = gtk_widget_get_next_sibling (child))
+    gtk_popover_present (GTK_POPOVER (child));
+  /* Those who hear of a move resize themselves, which they may not do during an allocation. */
+  g_idle_add_full (G_PRIORITY_HIGH_IDLE, follow_size, g_object_ref (widget), g_object_unref);
+}
+
+static void
+hr_graph_canvas_get_property (GObject *object, guint id, GValue *value, GParamSpec *pspec)
+{
+  HrGraphCanvas *self = HR_GRAPH_CANVAS (object);
+
+  g_value_set_boolean (value,
+                       id == PROP_SETTLED ? hr_graph_canvas_get_settled (self) : self->selects);
+}
+
+static void
+hr_graph_canvas_set_property (GObject *object, guint id, const GValue *value, GParamSpec *pspec)
+{
+  HR_GRAPH_CANVAS (object)->selects = g_value_get_boolean (value);
+  gtk_widget_set_cursor_from_name (GTK_WIDGET (object),
+                                   g_value_get_boolean (value) ? "crosshair" : NULL);
+}
+
+static void
+hr_graph_canvas_dispose (GObject *object)
+{
+  HrGraphCanvas *self = HR_GRAPH_CANVAS (object);
+
+  if (self->document != NULL)
+    {
+      g_signal_handlers_disconnect_by_data (self->navigator, self);
+      g_signal_handlers_disconnect_by_data (hr_document_get_selection (self->document), self);
+    }
+  while (gtk_widget_get_first_child (GTK_WIDGET (self)) != NULL)
+    gtk_widget_unparent (gtk_widget_get_first_child (GTK_WIDGET (self)));
+  g_clear_object (&self->glide);
+  g_clear_pointer (&self->diagram, hr_diagram_unref);
+  g_clear_pointer (&self->lettering, hr_lettering_free);
+  g_clear_object (&self->document);
+  G_OBJECT_CLASS (hr_graph_canvas_parent_class)->dispose (object);
+}
+
+static void
+hr_graph_canvas_class_init (HrGraphCanvasClass *klass)
+{
+  GObjectClass *object_class = G_OBJECT_CLASS (klass);
+  GtkWidgetClass *widget_class = GTK_WIDGET_CLASS (klass);
+
+  object_class->get_property = hr_graph_canvas_get_property;
+  object_class->set_property = hr_graph_canvas_set_property;
+  object_class->dispose = hr_graph_canvas_dispose;
+  widget_class->snapshot = hr_graph_canvas_snapshot;
+  widget_class->size_allocate = hr_graph_canvas_size_allocate;
+  properties[PROP_SETTLED] = g_param_spec_boolean ("settled", NULL, NULL, FALSE,
+                                                   G_PARAM_READABLE | G_PARAM_STATIC_STRINGS);
+  properties[PROP_SELECTS] = g_param_spec_boolean ("selects", NULL, NULL, FALSE,
+                                                   G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS);
+  g_object_class_install_properties (object_class, N_PROPS, properties);
+  moved_signal = g_signal_new ("moved", HR_TYPE_GRAPH_CANVAS, G_SIGNAL_RUN_LAST, 0, NULL, NULL,
+                               NULL, G_TYPE_NONE, 0);
+  gtk_widget_class_set_accessible_role (widget_class, GTK_ACCESSIBLE_ROLE_IMG);
+  hr_graph_canvas_class_add_keys (widget_class);
+}
+
+static void
+hr_graph_canvas_init (HrGraphCanvas *self)
+{
+  GtkWidget *widget = GTK_WIDGET (self);
+
+  self->lettering = hr_lettering_new ();
+  self->camera.zoom = 1;
+  self->goal = GOAL_OPENING;
+  self->anchor = HR_NONE;
+  self->glide = adw_timed_animation_new (
+      widget, 0, 1, GLIDE_MILLISECONDS, adw_callback_animation_target_new (step_glide, self, NULL));
+  g_signal_connect_swapped (self->glide, "done", G_CALLBACK (redraw), self);
+  gtk_widget_set_focusable (widget, TRUE);
+  gtk_widget_set_overflow (widget, GTK_OVERFLOW_HIDDEN);
+  gtk_widget_set_size_request (widget, 200, 100);
+  gtk_widget_set_hexpand (widget, TRUE);
+  gtk_widget_set_vexpand (widget, TRUE);
+  gtk_accessible_update_property (GTK_ACCESSIBLE (self), GTK_ACCESSIBLE_PROPERTY_LABEL,
+                                  _("Op graph"), -1);
+  hr_theme_follow (widget);
+}
+
+GtkWidget *
+hr_graph_canvas_new (HrDocument *document)
+{
+  HrGraphCanvas *self = g_object_new (HR_TYPE_GRAPH_CANVAS, NULL);
+  HrSelection *selection = hr_document_get_selection (document);
+
+  self->document = g_object_ref (document);
+  self->navigator = hr_navigator_get (document);
+  g_signal_connect_swapped (self->navigator, "changed", G_CALLBACK (diagram_changed), self);
+  g_signal_connect_swapped (selection, "changed", G_CALLBACK (redraw), self);
+  g_signal_connect_swapped (selection, "reveal", G_CALLBACK (reveal), self);
+  hr_graph_canvas_add_pointer (self);
+  if (hr_navigator_get_diagram (self->navigator) != NULL)
+    diagram_changed (self);
+  return GTK_WIDGET (self);
+}
+
+HrDocument *
+hr_graph_canvas_get_document (HrGraphCanvas *self)
+{
+  return self->document;
+}
+
+HrPaint
+hr_graph_canvas_get_paint (HrGraphCanvas *self)
+{
+  return (HrPaint){ self->goal != GOAL_OPENING ? self->diagram : NULL,
+                    hr_theme_get_palette (),
+                    self->lettering,
+                    hr_document_get_selection (self->document),
+                    get_viewport (self, &self->camera),
+                    self->camera.zoom };
+}
+
+gboolean
+hr_graph_canvas_get_settled (HrGraphCanvas *self)
+{
+  return self->is_drawn && self->goal == GOAL_NONE && hr_navigator_is_current (self->navigator) &&
+         !is_gliding (self);
+}
+
+HrPoint
+hr_graph_canvas_to_scene (HrGraphCanvas *self, double x, double y)
+{
+  HrRect viewport = get_viewport (self, &self->camera);
+
+  return (HrPoint){ viewport.x + x / self->camera.zoom, viewport.y + y / self->camera.zoom };
+}
+
+void
+hr_graph_canvas_center (HrGraphCanvas *self, HrPoint point)
+{
+  if (self->diagram != NULL)
+    jump (self, (Camera){ point, self->camera.zoom });
+}
+
+void
+hr_graph_canvas_pan (HrGraphCanvas *self, double dx, double dy)
+{
+  hr_graph_canvas_center (self, (HrPoint){ self->camera.center.x + dx / self->camera.zoom,
+                                           self->camera.center.y + dy / self->camera.zoom });
+}
+
+void
+hr_graph_canvas_zoom_at (HrGraphCanvas *self, double factor, double x, double y)
+{
+  HrPoint fixed = hr_graph_canvas_to_scene (self, x, y);
+  Camera camera = self->camera;
+
+  if (self->diagram == NULL)
+    return;
+  camera.zoom = CLAMP (
+      camera.zoom * factor,
+      MIN (get_fitting_zoom (self, get_rect (self, 0)), MIN (camera.zoom, MIN_ZOOM)), MAX_ZOOM);
+  camera.center.x = fixed.x + (camera.center.x - fixed.x) * self->camera.zoom / camera.zoom;
+  camera.center.y = fixed.y + (camera.center.y - fixed.y) * self->camera.zoom / camera.zoom;
+  jump (self, camera);
+}
+
+void
+hr_graph_canvas_scroll_to (HrGraphCanvas *self, const HrRect *rect)
+{
+  glide (self, include (self, self->camera, rect));
+}
+
+void
+hr_graph_canvas_fit (HrGraphCanvas *self)
+{
+  if (self->diagram != NULL)
+    glide (self, (Camera){ get_center (get_rect (self, 0)),
+                           MIN (get_fitting_zoom (self, get_rect (self, 0)), 1) });
+}
+
+void
+hr_graph_canvas_show_peak (HrGraphCanvas *self)
+{
+  const HrFigures *figures = self->diagram != NULL ? self->diagram->figures : NULL;
+  guint entry =
+      figures != NULL ? hr_outline_find_node (figures->outline, figures->peak_node) : HR_NONE;
+
+  if (entry == HR_NONE)
+    return;
+  hr_navigator_select (self->navigator, entry);
+  hr_navigator_open_to (self->navigator, entry);
+  set_goal (self, GOAL_PEAK);
+}
+
+void
+hr_graph_canvas_set_open (HrGraphCanvas *self, guint box, gboolean open, gboolean deep)
+{
+  guint entry = hr_scene_get_box (self->diagram->scene, box)->entry;
+
+  if (!hr_entry_is_group (hr_diagram_get_entry (self->diagram, box)))
+    return;
+  (deep ? hr_navigator_set_all_open : hr_navigator_set_open) (self->navigator, entry, open);
+  self->anchor = box != 0 ? entry : HR_NONE;
+  set_goal (self, box != 0 ? GOAL_ANCHOR : open ? GOAL_NONE : GOAL_WHOLE);
+}
+
+void
+hr_graph_canvas_set_band (HrGraphCanvas *self, const HrRect *band)
+{
+  self->has_band = band != NULL;
+  self->band = band != NULL ? *band : (HrRect){ 0 };
+  redraw (self);
+}

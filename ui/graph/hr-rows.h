@@ -1,0 +1,34 @@
+/* A scrollable list with rows of one height. It makes widgets only for the
+ * rows in sight, where GtkListView makes 200, so that filling it never holds the main loop. */
+#pragma once
+
+#include "engine/graph/hr-graph.h"
+
+#include <gtk/gtk.h>
+
+#define HR_TYPE_ROWS (hr_rows_get_type ())
+G_DECLARE_FINAL_TYPE (HrRows, hr_rows, HR, ROWS, GtkWidget)
+
+typedef struct
+{
+  GtkWidget *(*create) (gpointer owner);
+  void (*fill) (gpointer owner, GtkWidget *row, guint position);
+  /* The row was clicked, or stepped to with the keys. */
+  void (*choose) (gpointer owner, guint position);
+  /* The pointer is over the row, or with HR_NONE over none. */
+  void (*hover) (gpointer owner, guint position);
+  /* Right (1), Left (-1), or Enter or a double click (0). May be NULL. */
+  void (*expand) (gpointer owner, guint position, int direction);
+} HrRowsSource;
+
+/* @source is static, and @owner outlives the list. Put it in a scrolled window. */
+GtkWidget *hr_rows_new (const HrRowsSource *source, gpointer owner);
+/* Fills the rows again. */
+void hr_rows_set_count (HrRows *self, guint count);
+guint hr_rows_get_count (HrRows *self);
+/* Positions may be HR_NONE. A newly selected row is scrolled into sight. */
+void hr_rows_set_marks (HrRows *self, guint selected, guint lit);
+guint hr_rows_get_selected (HrRows *self);
+/* The position that @widget's row shows. */
+guint hr_rows_find_position (HrRows *self, GtkWidget *widget);
+void hr_rows_scroll_to_top (HrRows *self);

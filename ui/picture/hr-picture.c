@@ -1,0 +1,250 @@
+#include "ui/picture/hr-picture.h"
+
+#include "engine/base/hr-error.h"
+#include "engine/export/hr-export.h"
+#include "ui/picture/hr-sheet.h"
+
+#include <cairo-pdf.h>
+#include <cairo-svg.h>
+#include <math.h>
+
+#define WIDTH 1400.0
+#define MARGIN 20.0
+#define TITLE_HEIGHT 66.0
+#define HEADING_HEIGHT 26.0
+#define CURVE_HEIGHT 340.0
+#define MAX_LINE_WIDTH 2100.0
+#define MAX_LINES_HEIGHT 760.0
+#define PNG_SCALE 2.0
+#define MAX_PNG_SIDE 32000.0 /* cairo's limit */
+#define MAX_PNG_PIXELS 4e7
+#define MIN_PNG_SCALE 0.4
+#define MAX_SCENE_WIDTH 4e6 /* cairo's coordinates overflow at twice that */
+#define POINTS_PER_PIXEL 0.75
+#define MAX_PDF_SIDE 14400.0 /* what readers open, in points */
+
+typedef struct
+{
+  HrSheet sheet;
+  HrPictureKind kind;
+  HrDiagram *whole; /* for a picture of the graph */
+  GPtrArray *lines; /* for an overview */
+  double width, height;
+} Picture;
+
+static void
+picture_clear (Picture *self)
+{
+  g_clear_pointer (&self->whole, hr_diagram_unref);
+  g_clear_pointer (&self->lines, g_ptr_array_unref);
+  hr_figures_unref (self->sheet.figures);
+  hr_lettering_free (self->sheet.lettering);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Picture, picture_clear)
+
+gboolean
+hr_picture_format_from_path (const char *path, HrPictureFormat *format)
+{
+  static const char *const endings[] = {
+    [HR_PICTURE_SVG] = ".svg", [HR_PICTURE_PDF] = ".pdf", [HR_PICTURE_PNG] = ".png"
+  };
+  const char *ending = strrchr (path, '.');
+
+  for (guint i = 0; i < G_N_ELEMENTS (endings) && ending != NULL; i++)
+    if (g_ascii_strcasecmp (ending, endings[i]) == 0)
+      {
+        *format = (HrPictureFormat) i;
+        return TRUE;
+      }
+  return FALSE;
+}
+
+static HrDiagram *
+new_whole_diagram (HrFigures *figures, HrScene *given)
+{
+  g_autofree guint8 *open = g_new0 (guint8, hr_outline_get_n_entries (figures->outline));
+  g_autoptr (HrScene) scene = NULL;
+
+  hr_outline_open_to (figures->outline, open,
+                      hr_outline_find_node (figures->outline, figures->baseline_peak_node));
+  scene = given != NULL ? hr_scene_ref (given)
+                        : hr_scene_new (figures->outline, figures->snapshot->graph, open);
+  return hr_diagram_new (scene, figures);
+}
+
+static void
+picture_init (Picture *self, const HrPictureSource *source, HrPictureKind kind)
+{
+  g_autoptr (HrSnapshot) snapshot = hr_snapshot_new_for_programs (source->baseline, source->planned,
+                                                                  source->plan, source->options);
+  HrOutline *given = kind == HR_PICTURE_GRAPH && source->scene != NULL
+                         ? hr_scene_get_outline (source->scene)
+                         : NULL;
+  gboolean uses_given = given != NULL && hr_outline_matches (given, snapshot->graph,
+                                                             hr_outline_has_everything (given));
+  g_autoptr (HrOutline) outline =
+      uses_given ? hr_outline_ref (given) : hr_outline_new (snapshot->graph, FALSE);
+
+  *self = (Picture){ { hr_figures_new (outline, snapshot), hr_palette_get (source->dark),
+                       hr_lettering_new () },
+                     kind,
+                     .width = WIDTH,
+                     .height = TITLE_HEIGHT + CURVE_HEIGHT + MARGIN };
+  if (kind == HR_PICTURE_GRAPH)
+    {
+      self->whole = new_whole_diagram (self->sheet.figures, uses_given ? source->scene : NULL);
+      self->width = MAX (hr_scene_get_box (self->whole->scene, 0)->rect.width, WIDTH / 2);
+      self->height = TITLE_HEIGHT + hr_scene_get_box (self->whole->scene, 0)->rect.height;
+    }
+  else if (kind == HR_PICTURE_OVERVIEW)
+    {
+      self->lines = hr_sheet_break_peak_module (&self->sheet, MAX_LINE_WIDTH, MAX_LINES_HEIGHT);
+      self->height +=
+          MARGIN + HEADING_HEIGHT + hr_sheet_draw_lines (&self->sheet, NULL, self->lines);
+      for (guint i = 0; i < self->lines->len; i++)
+        self->width =
+            MAX (self->width,
+                 hr_scene_get_box (((HrDiagram *) self->lines->pdata[i])->scene, 0)->rect.width);
+    }
+  else if (kind == HR_PICTURE_REPORT)
+    {
+      self->width = HR_REPORT_WIDTH;
+      self->height = HR_REPORT_HEIGHT;
+    }
+}
+
+/* Takes @text. */
+static void
+write_line (const Picture *self, cairo_t *cr, double y, char *text, HrTextStyle style)
+{
+  style.max_width = MIN (self->width, WIDTH) - 2 * MARGIN;
+  hr_lettering_draw (self->sheet.lettering, cr, MARGIN, y, text, &style);
+  g_free (text);
+}
+
+static void
+draw (const Picture *self, cairo_t *cr)
+{
+  const HrSheet *sheet = &self->sheet;
+
+  hr_cairo_set_color (cr, sheet->palette->background, 1);
+  cairo_paint (cr);
+  if (self->kind == HR_PICTURE_REPORT)
+    {
+      hr_sheet_draw_report (sheet, cr);
+      return;
+    }
+  write_line (self, cr, 34, hr_sheet_dup_title (sheet),
+              (HrTextStyle){ 18, sheet->palette->text, TRUE });
+  write_line (self, cr, 53, hr_sheet_dup_subtitle (sheet),
+              (HrTextStyle){ 12, sheet->palette->dim_text });
+  if (self->whole == NULL)
+    hr_sheet_draw_curve (sheet, cr,
+                         &(HrRect){ MARGIN, self->height - MARGIN - CURVE_HEIGHT,
+                                    self->width - 2 * MARGIN, CURVE_HEIGHT });
+  cairo_translate (cr, 0, TITLE_HEIGHT);
+  if (self->whole != NULL)
+    hr_sheet_draw_diagram (sheet, cr, self->whole);
+  if (self->lines == NULL)
+    return;
+  write_line (self, cr, 20, hr_sheet_dup_peak_heading (sheet),
+              (HrTextStyle){ 13, sheet->palette->text, TRUE });
+  cairo_translate (cr, 0, HEADING_HEIGHT);
+  hr_sheet_draw_lines (sheet, cr, self->lines);
+}
+
+static cairo_status_t
+append (void *closure, const unsigned char *data, unsigned int length)
+{
+  g_string_append_len (closure, (const char *) data, length);
+  return CAIRO_STATUS_SUCCESS;
+}
+
+static double
+get_scale (const Picture *self, HrPictureFormat format)
+{
+  double side = MAX (self->width, self->height);
+
+  if (format == HR_PICTURE_PNG)
+    return MIN (MIN (PNG_SCALE, MAX_PNG_SIDE / side),
+                sqrt (MAX_PNG_PIXELS / (self->width * self->height)));
+  return format == HR_PICTURE_PDF ? MIN (POINTS_PER_PIXEL, MAX_PDF_SIDE / side) : 1;
+}
+
+static cairo_surface_t *
+create_surface (const Picture *self, HrPictureFormat format, GString *output)
+{
+  double scale = get_scale (self, format), width = self->width * scale,
+         height = self->height * scale;
+  g_autofree char *title = hr_sheet_dup_title (&self->sheet);
+  cairo_surface_t *surface;
+
+  if (format == HR_PICTURE_PNG)
+    return cairo_image_surface_create (CAIRO_FORMAT_RGB24, (int) ceil (width), (int) ceil (height));
+  if (format == HR_PICTURE_SVG)
+    {
+      surface = cairo_svg_surface_create_for_stream (append, output, width, height);
+      cairo_svg_surface_set_document_unit (surface, CAIRO_SVG_UNIT_PX);
+      return surface;
+    }
+  surface = cairo_pdf_surface_create_for_stream (append, output, width, height);
+  cairo_pdf_surface_set_metadata (surface, CAIRO_PDF_METADATA_TITLE, title);
+  cairo_pdf_surface_set_metadata (surface, CAIRO_PDF_METADATA_CREATOR, "Headroom " HR_VERSION);
+  return surface;
+}
+
+GBytes *
+hr_picture_render (const HrPictureSource *source, HrPictureKind kind, HrPictureFormat format,
+                   GError **error)
+{
+  g_autoptr (GString) output = g_string_new (NULL);
+  g_auto (Picture) self;
+  cairo_surface_t *surface;
+  cairo_status_t status;
+  cairo_t *cr;
+
+  picture_init (&self, source, kind);
+  if (self.width > MAX_SCENE_WIDTH ||
+      (format == HR_PICTURE_PNG && get_scale (&self, format) < MIN_PNG_SCALE))
+    {
+      hr_fail (
+          error, HR_ERROR_LIMIT,
+          _("The graph is too large for one picture of this kind. Close some of its groups."));
+      return NULL;
+    }
+  surface = create_surface (&self, format, output);
+  cr = cairo_create (surface);
+  cairo_scale (cr, get_scale (&self, format), get_scale (&self, format));
+  draw (&self, cr);
+  status = cairo_status (cr);
+  cairo_destroy (cr);
+  if (status == CAIRO_STATUS_SUCCESS && format == HR_PICTURE_PNG)
+    status = cairo_surface_write_to_png_stream (surface, append, output);
+  cairo_surface_finish (surface);
+  if (status == CAIRO_STATUS_SUCCESS)
+    status = cairo_surface_status (surface);
+  cairo_surface_destroy (surface);
+  if (status == CAIRO_STATUS_SUCCESS)
+    return g_string_free_to_bytes (g_steal_pointer (&output));
+  hr_fail (error, HR_ERROR_FAILED,
+           _("Cannot draw the picture: %s"), cairo_status_to_string (status));
+  return NULL;
+}
+
+gboolean
+hr_picture_save (const HrPictureSource *source, HrPictureKind kind, const char *path,
+                 GError **error)
+{
+  g_autofree char *name = g_filename_display_name (path);
+  g_autoptr (GBytes) bytes = NULL;
+  HrPictureFormat format;
+
+  if (!hr_picture_format_from_path (path, &format))
+    return hr_fail (error, HR_ERROR_INVALID,
+                    _("A picture’s name must end in .svg, .pdf or .png, and “%s” does not"), name);
+  bytes = hr_picture_render (source, kind, format, error);
+  return bytes != NULL &&
+         hr_export_write_bytes (hr_graph_get_model (hr_program_get_graph (source->baseline)), path,
+                                bytes, error);
+}

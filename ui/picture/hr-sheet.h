@@ -1,0 +1,31 @@
+/* The parts that pictures are made of. Lengths are in the screen's pixels. */
+#pragma once
+
+#include "ui/graph/hr-paint.h"
+
+typedef struct
+{
+  HrFigures *figures;
+  const HrPalette *palette;
+  HrLettering *lettering;
+} HrSheet;
+
+/* The model's file name. */
+char *hr_sheet_dup_title (const HrSheet *self);
+/* "412 ops · 428 MiB of weights · batch = 1 · seq = 4096". */
+char *hr_sheet_dup_subtitle (const HrSheet *self);
+
+/* The peak's module, broken like text into HrDiagram lines of at most @width. Where they would be
+ * higher than @height together, those around the peak. */
+GPtrArray *hr_sheet_break_peak_module (const HrSheet *self, double width, double height);
+/* "The peak is in encoder › layer.0 › attention". */
+char *hr_sheet_dup_peak_heading (const HrSheet *self);
+/* Draws the lines one under another. Returns their height; @cr may be NULL to ask for just that. */
+double hr_sheet_draw_lines (const HrSheet *self, cairo_t *cr, const GPtrArray *lines);
+void hr_sheet_draw_diagram (const HrSheet *self, cairo_t *cr, const HrDiagram *diagram);
+void hr_sheet_draw_curve (const HrSheet *self, cairo_t *cr, const HrRect *area);
+
+/* An A4 page, in hr-report.c. */
+#define HR_REPORT_WIDTH 794.0
+#define HR_REPORT_HEIGHT 1123.0
+void hr_sheet_draw_report (const HrSheet *self, cairo_t *cr);

@@ -1,0 +1,1 @@
+draw_sources += files('hr-picture.c', 'hr-report.c', 'hr-sheet.c')
