@@ -17,6 +17,7 @@ test_env = environment({
 
 subdir('support')
 subdir('oracle')
+subdir('fuzz')
 
 # Each is engine/FOLDER/test-NAME.c, written FOLDER/NAME.
 engine_tests = []

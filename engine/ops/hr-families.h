@@ -5,17 +5,26 @@
 #include "engine/ops/hr-expr.h"
 #include "engine/ops/hr-rule-builder.h"
 
+extern const HrOpDef hr_ops_attention[];
+extern const HrOpDef hr_ops_composite_norms[];
 extern const HrOpDef hr_ops_einsum[];
 extern const HrOpDef hr_ops_elementwise[];
 extern const HrOpDef hr_ops_generate[];
 extern const HrOpDef hr_ops_index[];
 extern const HrOpDef hr_ops_join[];
+extern const HrOpDef hr_ops_loss[];
 extern const HrOpDef hr_ops_normalise[];
 extern const HrOpDef hr_ops_product[];
+extern const HrOpDef hr_ops_quantise[];
+extern const HrOpDef hr_ops_quantised_fused[];
+extern const HrOpDef hr_ops_quantised_product[];
 extern const HrOpDef hr_ops_reduce[];
 extern const HrOpDef hr_ops_reshape[];
 extern const HrOpDef hr_ops_resize[];
+extern const HrOpDef hr_ops_runtime_attention[];
+extern const HrOpDef hr_ops_runtime_fused[];
 extern const HrOpDef hr_ops_slice[];
+extern const HrOpDef hr_ops_spatial[];
 extern const HrOpDef hr_ops_window[];
 
 /* For HrOpDef.view: the input itself, broadcast if the output is larger. */

@@ -1,11 +1,27 @@
-#include "engine/ops/hr-families.h"
-
-#define RUNTIME_DOMAIN "com.microsoft"
+#include "engine/ops/hr-composite.h"
 
 static const HrOpDef *const families[] = {
-  hr_ops_einsum,  hr_ops_elementwise, hr_ops_generate, hr_ops_index,
-  hr_ops_join,    hr_ops_normalise,   hr_ops_product,  hr_ops_reduce,
-  hr_ops_reshape, hr_ops_resize,      hr_ops_slice,    hr_ops_window,
+  hr_ops_attention,
+  hr_ops_composite_norms,
+  hr_ops_einsum,
+  hr_ops_elementwise,
+  hr_ops_generate,
+  hr_ops_index,
+  hr_ops_join,
+  hr_ops_loss,
+  hr_ops_normalise,
+  hr_ops_product,
+  hr_ops_quantise,
+  hr_ops_quantised_fused,
+  hr_ops_quantised_product,
+  hr_ops_reduce,
+  hr_ops_reshape,
+  hr_ops_resize,
+  hr_ops_runtime_attention,
+  hr_ops_runtime_fused,
+  hr_ops_slice,
+  hr_ops_spatial,
+  hr_ops_window,
 };
 
 const HrOpDef hr_op_opaque = { .name = "Opaque" };
@@ -59,5 +75,5 @@ hr_op_find (const char *domain, const char *name)
     return search (domain, name);
   /* ONNX Runtime writes some of its own ops in the standard domain. */
   def = search (NULL, name);
-  return def != NULL ? def : search (RUNTIME_DOMAIN, name);
+  return def != NULL ? def : search (HR_RUNTIME, name);
 }

@@ -1,5 +1,5 @@
 /* Softmax and the normalisations. */
-#include "engine/ops/hr-families.h"
+#include "engine/ops/hr-composite.h"
 
 /* The params of all but BatchNormalization are the mask of the normalised axes. */
 static guint32
@@ -135,6 +135,7 @@ layer_infer (HrInfer *infer, GError **error)
 }
 
 /* The scale and the offset are broadcast as axis @axis of the input, or as they are if that is -1.
+ * An op with HrOpDef.data takes the mean as 0.
  */
 static void
 emit_normalise (HrLowering *lowering, int axis)
@@ -146,7 +147,8 @@ emit_normalise (HrLowering *lowering, int axis)
                       { *in },
                       { lowering->out[0] },
                       .normalise = { get_axes (lowering->node),
-                                     hr_node_get_float (lowering->node, "epsilon", 1e-5F) } };
+                                     hr_node_get_float (lowering->node, "epsilon", 1e-5F),
+                                     lowering->node->def->data != NULL } };
 
   for (guint i = 1; i <= 2; i++)
     {
@@ -165,6 +167,21 @@ static void
 layer_lower (HrLowering *lowering)
 {
   emit_normalise (lowering, -1);
+}
+
+/* It shares LayerNormalization's rules, but its result has the scale's type. */
+static gboolean
+rms_expand (HrExpansion *x, GError **error)
+{
+  guint input = hr_expansion_input (x, 0);
+  guint scale = hr_expansion_input (x, 1);
+  HrDtype dtype = hr_expansion_dtype (x, input);
+  guint result;
+
+  if (x->node->n_inputs == 2 && x->node->n_outputs == 1 && hr_expansion_dtype (x, scale) == dtype)
+    return hr_expansion_keep (x);
+  result = hr_emit_as (x, "RMSNormalization", input, hr_emit_cast (x, scale, dtype));
+  return hr_expansion_set_output (x, 0, hr_emit_cast (x, result, hr_expansion_dtype (x, scale)));
 }
 
 static gboolean
@@ -302,6 +319,11 @@ const HrOpDef hr_ops_normalise[] = {
     .flops = normalise_flops,
     .examples = HR_EXAMPLES ("x: f32[3, 4, 5]; s: weight f32[5]; b: weight f32[5]; y, m, d = "
                              "LayerNormalization(x, s, b)") },
+  { NORMALISE ("RMSNormalization", HR_OP_CLASS_NORMALISE, 2, layer_infer, normalise_axes,
+               layer_lower),
+    .expand = rms_expand, .flops = normalise_flops, .data = "rms",
+    .examples =
+        HR_EXAMPLES ("opset 23; x: f32[3, 4, 5]; s: weight f32[5]; y = RMSNormalization(x, s)") },
   { NORMALISE ("InstanceNormalization", HR_OP_CLASS_NORMALISE, 3, instance_infer, channel_axes,
                instance_lower),
     .flops = normalise_flops,

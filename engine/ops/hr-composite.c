@@ -1,0 +1,131 @@
+#include "engine/ops/hr-composite.h"
+
+gboolean
+hr_composite_get_count (const HrExpansion *self, const char *name, gint64 fallback, gint64 *count,
+                        GError **error)
+{
+  *count = hr_node_get_int (self->node, name, fallback);
+  if (*count >= 1 && *count <= HR_MAX_COUNT)
+    return TRUE;
+  *count = 1;
+  return hr_fail (error, HR_ERROR_INVALID,
+                  _("the attribute “%s” must be a number from 1 to %d"), name, (int) HR_MAX_COUNT);
+}
+
+gboolean
+hr_composite_check_rank (const HrExpansion *self, guint index, int least, int most, GError **error)
+{
+  guint value = hr_expansion_input (self, index);
+  int rank = hr_composite_rank (self, value);
+
+  if (value == HR_NONE || (rank >= least && rank <= most))
+    return TRUE;
+  return hr_fail (error, HR_ERROR_INVALID, _("input %u cannot have a rank of %d"), index, rank);
+}
+
+gboolean
+hr_composite_check_divides (gint64 size, gint64 parts, GError **error)
+{
+  if (parts > 0 && size % parts == 0)
+    return TRUE;
+  return hr_fail (error, HR_ERROR_INVALID,
+                  _("the size %lld is not a multiple of %lld"), (long long) size,
+                     (long long) parts);
+}
+
+gboolean
+hr_composite_refuse_input (const HrExpansion *self, guint index, const char *name, GError **error)
+{
+  return hr_expansion_input (self, index) == HR_NONE ||
+         hr_fail (error, HR_ERROR_UNSUPPORTED, _("the input “%s” is not supported"), name);
+}
+
+gboolean
+hr_composite_refuse_attr (const HrExpansion *self, const char *name, GError **error)
+{
+  return hr_node_get_int (self->node, name, 0) == 0 ||
+         hr_fail (error, HR_ERROR_UNSUPPORTED, _("the attribute “%s” is not supported"), name);
+}
+
+guint
+hr_emit_with_own_attrs (HrExpansion *self, const char *op, const guint *inputs, guint n_inputs,
+                        guint *outputs, guint n_outputs)
+{
+  g_autofree HrAttr *attrs = g_new0 (HrAttr, self->node->n_attrs + 1);
+
+  for (guint i = 0; i < self->node->n_attrs; i++)
+    attrs[i] = self->node->attrs[i];
+  return hr_expansion_add (self, op, attrs, inputs, n_inputs, outputs, n_outputs);
+}
+
+guint
+hr_emit_optional (HrExpansion *self, const char *op, guint a, guint b)
+{
+  return a == HR_NONE ? b : b == HR_NONE ? a : hr_emit (self, op, a, b);
+}
+
+guint
+hr_emit_by (HrExpansion *self, const char *op, guint value, double constant)
+{
+  return hr_emit (self, op, value, hr_emit_like (self, value, constant));
+}
+
+guint
+hr_emit_along (HrExpansion *self, guint vector, int axis, int rank)
+{
+  HrShape shape = *hr_expansion_shape (self, vector);
+
+  if (shape.rank != 1)
+    return vector;
+  while (shape.rank < MIN (rank - axis, HR_MAX_RANK))
+    shape.dims[shape.rank++] = 1;
+  return hr_emit_reshape (self, vector, &shape);
+}
+
+guint
+hr_emit_split_axis (HrExpansion *self, guint value, int axis, gint64 outer, gint64 inner)
+{
+  const HrShape *shape = hr_expansion_shape (self, value);
+  gint64 dims[HR_MAX_RANK + 1];
+  guint rank = 0;
+
+  for (int i = 0; i < shape->rank; i++)
+    {
+      if (i == axis)
+        dims[rank++] = outer;
+      dims[rank++] = i == axis ? inner : shape->dims[i];
+    }
+  return hr_emit_with (self, "Reshape", HR_ATTRS (HR_INT ("allowzero", 1)), value,
+                       hr_emit_list (self, dims, rank));
+}
+
+guint
+hr_emit_merge_axes (HrExpansion *self, guint value, int first, int end)
+{
+  const HrShape *shape = hr_expansion_shape (self, value);
+  HrShape merged = { 0 };
+
+  for (int i = 0; i < shape->rank; i++)
+    if (i > first && i < end)
+      merged.dims[merged.rank - 1] *= shape->dims[i];
+    else
+      merged.dims[merged.rank++] = shape->dims[i];
+  return hr_emit_reshape (self, value, &merged);
+}
+
+guint
+hr_emit_move_axis (HrExpansion *self, guint value, int from, int to)
+{
+  int rank = hr_composite_rank (self, value);
+  gint64 perm[HR_MAX_RANK] = { 0 };
+
+  if (from == to)
+    return value;
+  for (int i = 0; i < rank; i++)
+    {
+      int among_others = i - (i > to);
+
+      perm[i] = i == to ? from : among_others + (among_others >= from);
+    }
+  return hr_emit_with (self, "Transpose", HR_ATTRS (HR_INTS_N ("perm", perm, rank)), value);
+}

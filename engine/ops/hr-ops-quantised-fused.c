@@ -1,0 +1,269 @@
+/* Ops that read or write quantised tensors, with the scales and zero points as further inputs. */
+#include "engine/ops/hr-composite.h"
+
+/* float32 holds every integer up to this. */
+#define EXACT_LIMIT ((gint64) 1 << 24)
+
+#define INPUT(index) hr_expansion_input (x, (index))
+
+/* Input @first, whose scale and zero point follow it. */
+static guint
+dequantise_input (HrExpansion *x, guint first)
+{
+  return hr_emit (x, "DequantizeLinear", INPUT (first), INPUT (first + 1), INPUT (first + 2));
+}
+
+/* The scale is input @scale, and the zero point follows it. Without one, the type is @like's. */
+static gboolean
+quantise_output (HrExpansion *x, guint value, guint scale, guint like)
+{
+  guint zero = INPUT (scale + 1) != HR_NONE ? INPUT (scale + 1) : hr_emit_like (x, like, 0);
+
+  return hr_expansion_set_output (x, 0, hr_emit (x, "QuantizeLinear", value, INPUT (scale), zero));
+}
+
+/* A vector has a scale for each row. */
+static guint
+emit_product_scale (HrExpansion *x, guint left_scale, guint right_scale)
+{
+  left_scale = hr_emit_cast (x, left_scale, HR_F32);
+  if (hr_composite_count (x, left_scale) > 1)
+    left_scale = hr_emit_along (x, left_scale, 0, 2);
+  return hr_emit (x, "Mul", left_scale, hr_emit_cast (x, right_scale, HR_F32));
+}
+
+/* From int32 sums in units of @scale to the output, whose scale is input @index. The two scales are
+ * divided first, which rounds as ONNX Runtime does. */
+static gboolean
+requantise_output (HrExpansion *x, guint sums, guint scale, guint index)
+{
+  guint ratio = hr_emit (x, "Div", scale, hr_emit_cast (x, INPUT (index), HR_F32));
+  guint value = hr_emit (x, "Mul", hr_emit_cast (x, sums, HR_F32), ratio);
+
+  return hr_expansion_set_output (
+      x, 0, hr_emit (x, "QuantizeLinear", value, hr_emit_like (x, value, 1), INPUT (index + 1)));
+}
+
+static gboolean
+to_float_expand (HrExpansion *x, GError **error)
+{
+  enum
+  {
+    LEFT,
+    RIGHT,
+    LEFT_SCALE,
+    RIGHT_SCALE,
+    LEFT_ZERO,
+    RIGHT_ZERO,
+    BIAS
+  };
+  guint scale = emit_product_scale (x, INPUT (LEFT_SCALE), INPUT (RIGHT_SCALE));
+  guint sums = hr_emit (x, "MatMulInteger", INPUT (LEFT), INPUT (RIGHT), INPUT (LEFT_ZERO),
+                        INPUT (RIGHT_ZERO));
+  guint value = hr_emit_cast (x, hr_emit (x, "Mul", hr_emit_cast (x, sums, HR_F32), scale),
+                              hr_expansion_dtype (x, INPUT (LEFT_SCALE)));
+
+  return hr_expansion_set_output (x, 0, hr_emit_optional (x, "Add", value, INPUT (BIAS)));
+}
+
+static gboolean
+dynamic_matmul_expand (HrExpansion *x, GError **error)
+{
+  enum
+  {
+    LEFT,
+    RIGHT,
+    RIGHT_SCALE,
+    RIGHT_ZERO,
+    BIAS
+  };
+  guint left[3];
+
+  hr_emit_many (x, "DynamicQuantizeLinear", NULL, left, 3, INPUT (LEFT));
+  return hr_expansion_set_output (x, 0,
+                                  hr_emit (x, HR_RUNTIME ":MatMulIntegerToFloat", left[0],
+                                           INPUT (RIGHT), left[1], INPUT (RIGHT_SCALE), left[2],
+                                           INPUT (RIGHT_ZERO), INPUT (BIAS)));
+}
+
+/* The inputs of QLinearMatMul and QLinearConv. QGemm has its bias before the output's scale. */
+enum
+{
+  Q_LEFT,
+  Q_LEFT_SCALE,
+  Q_LEFT_ZERO,
+  Q_RIGHT,
+  Q_RIGHT_SCALE,
+  Q_RIGHT_ZERO,
+  Q_OUT_SCALE,
+  Q_OUT_ZERO,
+  Q_BIAS,
+};
+
+static gboolean
+matmul_expand (HrExpansion *x, GError **error)
+{
+  guint sums;
+
+  if (hr_dtype_is_float (hr_expansion_dtype (x, INPUT (Q_LEFT))) ||
+      hr_dtype_is_float (hr_expansion_dtype (x, INPUT (Q_RIGHT))))
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("only int8 and uint8 are supported"));
+  sums = hr_emit (x, "MatMulInteger", INPUT (Q_LEFT), INPUT (Q_RIGHT), INPUT (Q_LEFT_ZERO),
+                  INPUT (Q_RIGHT_ZERO));
+  return requantise_output (
+      x, sums, emit_product_scale (x, INPUT (Q_LEFT_SCALE), INPUT (Q_RIGHT_SCALE)), Q_OUT_SCALE);
+}
+
+static guint
+transpose_if (HrExpansion *x, guint value, const char *attr)
+{
+  return hr_node_get_int (x->node, attr, 0) != 0 ? hr_emit_transpose (x, value, 1, 0) : value;
+}
+
+static gboolean
+gemm_expand (HrExpansion *x, GError **error)
+{
+  enum
+  {
+    BIAS = Q_OUT_SCALE,
+    OUT_SCALE
+  };
+  guint left = transpose_if (x, INPUT (Q_LEFT), "transA");
+  guint right = transpose_if (x, INPUT (Q_RIGHT), "transB");
+  guint scale = emit_product_scale (
+      x, hr_emit_by (x, "Mul", INPUT (Q_LEFT_SCALE), hr_node_get_float (x->node, "alpha", 1)),
+      INPUT (Q_RIGHT_SCALE));
+  guint sums = hr_emit_optional (
+      x, "Add",
+      hr_emit (x, "MatMulInteger", left, right, INPUT (Q_LEFT_ZERO), INPUT (Q_RIGHT_ZERO)),
+      INPUT (BIAS));
+
+  if (INPUT (OUT_SCALE) != HR_NONE)
+    return requantise_output (x, sums, scale, OUT_SCALE);
+  return hr_expansion_set_output (x, 0, hr_emit (x, "Mul", hr_emit_cast (x, sums, HR_F32), scale));
+}
+
+/* Convolves in float32. To keep the sums exact, a large filter is taken a few bits at a time. */
+static guint
+emit_integer_conv (HrExpansion *x, guint image, guint filter, guint image_zero, guint filter_zero)
+{
+  const HrShape *shape = hr_expansion_shape (x, filter);
+  gint64 largest_digit =
+      EXACT_LIMIT / G_MAXUINT8 / MAX (hr_shape_get_product (shape, 1, shape->rank), 1);
+  int digit_bits = CLAMP ((int) g_bit_storage (largest_digit + 1) - 1, 1, 8);
+  guint one = hr_emit_scalar (x, HR_F32, 1);
+  guint ones = hr_emit (x, "Expand", one,
+                        hr_emit_list (x, hr_expansion_shape (x, filter_zero)->dims,
+                                      hr_composite_rank (x, filter_zero)));
+  guint rest = hr_emit_with (x, "DequantizeLinear", HR_ATTRS (HR_INT ("axis", 0)), filter, ones,
+                             filter_zero);
+  guint sums = HR_NONE;
+
+  image = hr_emit (x, "DequantizeLinear", image, one, image_zero);
+  for (int shift = 0; shift < 8; shift += digit_bits)
+    {
+      guint digit = rest;
+      guint part;
+
+      if (shift + digit_bits < 8)
+        {
+          digit = hr_emit_with (x, "Mod", HR_ATTRS (HR_INT ("fmod", 1)), rest,
+                                hr_emit_like (x, rest, 1 << digit_bits));
+          rest = hr_emit_by (x, "Div", hr_emit (x, "Sub", rest, digit), 1 << digit_bits);
+        }
+      part = hr_emit_cast (x, hr_emit_as (x, "Conv", image, digit), HR_I32);
+      sums = hr_emit_optional (x, "Add", sums,
+                               shift > 0 ? hr_emit_by (x, "Mul", part, 1 << shift) : part);
+    }
+  return sums;
+}
+
+static gboolean
+integer_conv_expand (HrExpansion *x, GError **error)
+{
+  return hr_expansion_set_output (
+      x, 0, emit_integer_conv (x, INPUT (0), INPUT (1), INPUT (2), INPUT (3)));
+}
+
+static gboolean
+conv_expand (HrExpansion *x, GError **error)
+{
+  int rank = hr_composite_rank (x, INPUT (Q_LEFT));
+  guint scale =
+      hr_emit_along (x, hr_emit (x, "Mul", INPUT (Q_LEFT_SCALE), INPUT (Q_RIGHT_SCALE)), 1, rank);
+  guint sums = emit_integer_conv (x, INPUT (Q_LEFT), INPUT (Q_RIGHT), INPUT (Q_LEFT_ZERO),
+                                  INPUT (Q_RIGHT_ZERO));
+
+  return requantise_output (
+      x, hr_emit_optional (x, "Add", sums, hr_emit_along (x, INPUT (Q_BIAS), 1, rank)), scale,
+      Q_OUT_SCALE);
+}
+
+/* In these, HrOpDef.data names the op on real values. */
+static gboolean
+unary_expand (HrExpansion *x, GError **error)
+{
+  int channels =
+      hr_node_get_int (x->node, "channels_last", 0) != 0 ? hr_composite_rank (x, INPUT (0)) - 1 : 1;
+  guint value = hr_emit_as (x, x->node->def->data,
+                            hr_emit_move_axis (x, dequantise_input (x, 0), channels, 1));
+
+  return quantise_output (x, hr_emit_move_axis (x, value, 1, channels), 3, INPUT (0));
+}
+
+static gboolean
+binary_expand (HrExpansion *x, GError **error)
+{
+  guint left = dequantise_input (x, Q_LEFT);
+
+  return quantise_output (x, hr_emit (x, x->node->def->data, left, dequantise_input (x, Q_RIGHT)),
+                          Q_OUT_SCALE, INPUT (0));
+}
+
+static gboolean
+concat_expand (HrExpansion *x, GError **error)
+{
+  guint count = (x->node->n_inputs - 2) / 3;
+  g_autofree guint *parts = g_new (guint, count);
+
+  for (guint i = 0; i < count; i++)
+    parts[i] = dequantise_input (x, 2 + 3 * i);
+  return quantise_output (x, hr_emit_with_own_attrs (x, "Concat", parts, count, NULL, 1), 0,
+                          INPUT (2));
+}
+
+#define RUNTIME(op_name, inputs, rule)                                                             \
+  .name = (op_name), .domain = HR_RUNTIME, .min_inputs = (inputs), .expand = (rule)
+
+const HrOpDef hr_ops_quantised_fused[] = {
+  {
+      .name = "ConvInteger",
+      .min_inputs = 2,
+      .expand = integer_conv_expand,
+      .examples = HR_EXAMPLES ("x: u8[2, 2, 5, 4]; w: weight u8[3, 2, 3, 3]; z: weight u8[3]; "
+                               "y = ConvInteger(x, w, u8(5), z, pads=[1, 1, 1, 1])"),
+  },
+  { .name = "QLinearConv", .min_inputs = 8, .expand = conv_expand },
+  {
+      .name = "QLinearMatMul",
+      .min_inputs = 8,
+      .expand = matmul_expand,
+      .examples = HR_EXAMPLES ("a: u8[2, 5, 4]; b: u8[2, 4, 3]; "
+                               "y = QLinearMatMul(a, 0.5, u8(3), b, 0.5, u8(2), 0.3, u8(9))"),
+  },
+  { RUNTIME ("MatMulIntegerToFloat", 4, to_float_expand) },
+  {
+      RUNTIME ("DynamicQuantizeMatMul", 3, dynamic_matmul_expand),
+      .examples = HR_EXAMPLES ("a: f32[2, 5, 4]; b: weight i8[4, 3]; "
+                               "y = com.microsoft.DynamicQuantizeMatMul(a, b, 0.01)"),
+  },
+  { RUNTIME ("QGemm", 6, gemm_expand) },
+  { RUNTIME ("QLinearAdd", 2, binary_expand), .data = "Add" },
+  { RUNTIME ("QLinearMul", 2, binary_expand), .data = "Mul" },
+  { RUNTIME ("QLinearSigmoid", 2, unary_expand), .data = "Sigmoid" },
+  { RUNTIME ("QLinearLeakyRelu", 2, unary_expand), .data = "LeakyRelu" },
+  { RUNTIME ("QLinearAveragePool", 2, unary_expand), .data = "AveragePool" },
+  { RUNTIME ("QLinearGlobalAveragePool", 2, unary_expand), .data = "GlobalAveragePool" },
+  { RUNTIME ("QLinearConcat", 5, concat_expand) },
+  { NULL },
+};

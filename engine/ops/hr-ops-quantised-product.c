@@ -1,0 +1,536 @@
+/* Products with a quantised matrix. They widen it a tile at a time in scratch, so that the weights
+ * take no more memory in a run than in the file. */
+#include "engine/ops/hr-composite.h"
+
+/* So many products of two bytes' differences add up exactly in float32. */
+#define EXACT_TERMS 256
+#define TILE_COLUMNS 256
+#define TILE_ELEMENTS ((gint64) 1 << 18)
+/* Tiles grow past this many, which bounds the kernels that one lowering emits. */
+#define MAX_TILES 256
+
+static gint64
+divide_up (gint64 size, gint64 part)
+{
+  return (size + part - 1) / part;
+}
+
+static HrView
+narrowed (const HrView *view, int axis, gint64 start, gint64 size)
+{
+  HrView part = *view;
+
+  hr_view_narrow (&part, axis < 0 ? part.shape.rank + axis : axis, start, size);
+  return part;
+}
+
+/* Input 0 is (…, rows, inner), and the result (…, rows, @columns). */
+static gboolean
+set_product_output (HrInfer *infer, HrDtype dtype, gint64 inner, gint64 columns, GError **error)
+{
+  HrShape shape = hr_infer_input (infer, 0)->shape;
+
+  if (!hr_infer_check_rank (infer, 0, 1, HR_MAX_RANK, error))
+    return FALSE;
+  if (shape.dims[shape.rank - 1] != inner)
+    return hr_fail (error, HR_ERROR_INVALID,
+                    _("the inner sizes, %lld and %lld, differ"),
+                       (long long) shape.dims[shape.rank - 1], (long long) inner);
+  shape.dims[shape.rank - 1] = columns;
+  return hr_infer_set_output (infer, 0, dtype, &shape);
+}
+
+/* Returns the factor of the columns. */
+static int
+add_product_factors (HrRuleBuilder *rule)
+{
+  int last = hr_rule_output_shape (rule, 0)->rank - 1;
+
+  hr_rule_add_outputs (rule, 0, NULL);
+  for (int axis = 0; axis < last; axis++)
+    hr_rule_set_input (rule, 0, axis, axis);
+  hr_rule_set_input (rule, 0, last,
+                     hr_rule_add_whole (rule, N_("%s sums over the whole of this axis."), NULL));
+  return last;
+}
+
+static double
+product_flops (const HrGraph *graph, const HrNode *node)
+{
+  const HrShape *left = &hr_node_get_input (graph, node, 0)->shape;
+
+  return 2 * (double) left->dims[left->rank - 1] *
+         (double) hr_shape_get_count (&hr_node_get_output (graph, node, 0)->shape);
+}
+
+/* @right is one matrix. @bias may be NULL. */
+static void
+emit_product (HrLowering *lowering, const HrView *left, const HrView *right, const HrView *bias,
+              const HrView *out)
+{
+  HrKernel kernel = { HR_KERNEL_MATMUL, 3, 1, { *left, *right }, { *out }, .matmul = { 1, 1 } };
+  HrShape repeated;
+
+  if (left->shape.rank == 1)
+    {
+      hr_view_insert_axis (&kernel.in[0], 0, 1);
+      hr_view_insert_axis (&kernel.out[0], 0, 1);
+    }
+  repeated = kernel.out[0].shape;
+  repeated.dims[repeated.rank - 2] = right->shape.dims[0];
+  hr_view_broadcast (&kernel.in[1], &repeated);
+  if (bias != NULL)
+    {
+      kernel.in[2] = *bias;
+      hr_view_broadcast (&kernel.in[2], &kernel.out[0].shape);
+    }
+  hr_lowering_emit (lowering, &kernel);
+}
+
+/* MatMulInteger's inputs. */
+enum
+{
+  INTEGER_LEFT,
+  INTEGER_RIGHT,
+  INTEGER_LEFT_ZERO,
+  INTEGER_RIGHT_ZERO,
+};
+
+/* What the tiles do not cover is computed in float64, which is exact too. */
+static gboolean
+integer_expand (HrExpansion *x, GError **error)
+{
+  guint right = hr_expansion_input (x, INTEGER_RIGHT);
+  guint left_zero = hr_expansion_input (x, INTEGER_LEFT_ZERO);
+  gint64 inner = hr_expansion_dim (x, right, 0);
+  guint factors[2];
+
+  if (hr_composite_rank (x, right) == 2 && inner > 0 && inner <= (gint64) EXACT_TERMS * MAX_TILES &&
+      hr_composite_count (x, left_zero) == 1 && hr_composite_rank (x, left_zero) <= 1 &&
+      hr_composite_rank (x, hr_expansion_input (x, INTEGER_RIGHT_ZERO)) <= 1)
+    return hr_expansion_keep (x);
+  for (guint i = 0; i < 2; i++)
+    {
+      guint zero = hr_emit_cast (x, hr_expansion_input (x, INTEGER_LEFT_ZERO + i), HR_F64);
+
+      if (hr_composite_count (x, zero) > 1)
+        zero = hr_emit_along (x, zero, (int) i, 2);
+      factors[i] =
+          hr_emit_optional (x, "Sub", hr_emit_cast (x, hr_expansion_input (x, i), HR_F64), zero);
+    }
+  return hr_expansion_set_output (
+      x, 0, hr_emit_cast (x, hr_emit (x, "MatMul", factors[0], factors[1]), HR_I32));
+}
+
+static gboolean
+integer_infer (HrInfer *infer, GError **error)
+{
+  const HrShape *right = &hr_infer_input (infer, INTEGER_RIGHT)->shape;
+  const HrTensor *zero = hr_infer_input (infer, INTEGER_RIGHT_ZERO);
+
+  for (guint i = 0; i < 2; i++)
+    if (hr_infer_input (infer, i)->dtype != HR_U8 && hr_infer_input (infer, i)->dtype != HR_I8)
+      return hr_fail (error, HR_ERROR_INVALID,
+                      _("“%s” must be int8 or uint8"), hr_infer_input (infer, i)->name);
+  return (zero == NULL || hr_check_broadcast (&zero->shape, right, error)) &&
+         set_product_output (infer, HR_I32, right->dims[0], right->dims[1], error);
+}
+
+static void
+integer_axes (HrRuleBuilder *rule)
+{
+  const HrTensor *zero = hr_node_get_input (rule->graph, rule->node, INTEGER_RIGHT_ZERO);
+  int columns = add_product_factors (rule);
+
+  hr_rule_set_input (rule, INTEGER_RIGHT, 1, columns);
+  if (zero != NULL && hr_shape_get_count (&zero->shape) != 1)
+    hr_rule_set_input (rule, INTEGER_RIGHT_ZERO, 0, columns);
+}
+
+/* @to = @a @op @b, in @to's type. @b may be NULL. */
+static void
+emit_binary (HrLowering *lowering, HrMapOp op, const HrView *a, const HrView *b, const HrView *to)
+{
+  HrKernel k;
+  HrTerm value;
+
+  hr_expr_init (&k, to);
+  value = hr_expr_input (&k, a, to->dtype);
+  if (b != NULL)
+    hr_expr_binary (&k, op, value, hr_expr_input (&k, b, to->dtype));
+  hr_lowering_emit (lowering, &k);
+}
+
+/* Scratch of @like's shape, but with a last axis of at most @size. */
+static HrView
+take_strip (HrLowering *lowering, const HrView *like, gint64 size)
+{
+  HrShape shape = like->shape;
+
+  shape.dims[shape.rank - 1] = MIN (shape.dims[shape.rank - 1], size);
+  return hr_lowering_take_scratch (lowering, HR_F32, &shape);
+}
+
+static void
+integer_lower (HrLowering *lowering)
+{
+  const HrView *left = &lowering->in[INTEGER_LEFT], *right = &lowering->in[INTEGER_RIGHT];
+  const HrView *right_zero = hr_lowering_input (lowering, INTEGER_RIGHT_ZERO);
+  gint64 inner = right->shape.dims[0], columns = right->shape.dims[1];
+  gint64 width = MAX (TILE_COLUMNS, divide_up (columns, MAX_TILES));
+  HrView left_strip = take_strip (lowering, left, EXACT_TERMS);
+  HrView sum_strip = take_strip (lowering, lowering->out, width);
+  HrView tile = hr_lowering_take_scratch (
+      lowering, HR_F32, HR_SHAPE (MIN (inner, EXACT_TERMS), MIN (columns, width)));
+  HrView zeros = right_zero != NULL ? *right_zero : *right;
+
+  hr_view_broadcast (&zeros, &right->shape);
+  for (gint64 k = 0; k < inner; k += EXACT_TERMS)
+    {
+      gint64 depth = MIN (EXACT_TERMS, inner - k);
+      HrView a_codes = narrowed (left, -1, k, depth), a = narrowed (&left_strip, -1, 0, depth);
+      HrView rows = narrowed (right, 0, k, depth), tile_rows = narrowed (&tile, 0, 0, depth);
+      HrView zero_rows = narrowed (&zeros, 0, k, depth);
+
+      emit_binary (lowering, HR_MAP_SUB, &a_codes, hr_lowering_input (lowering, INTEGER_LEFT_ZERO),
+                   &a);
+      for (gint64 n = 0; n < columns; n += width)
+        {
+          gint64 size = MIN (width, columns - n);
+          HrView b_codes = narrowed (&rows, 1, n, size), b = narrowed (&tile_rows, 1, 0, size);
+          HrView b_zeros = narrowed (&zero_rows, 1, n, size);
+          HrView sum = narrowed (&sum_strip, -1, 0, size),
+                 out = narrowed (lowering->out, -1, n, size);
+
+          emit_binary (lowering, HR_MAP_SUB, &b_codes, right_zero != NULL ? &b_zeros : NULL, &b);
+          emit_product (lowering, &a, &b, NULL, &sum);
+          emit_binary (lowering, HR_MAP_ADD, &sum, k > 0 ? &out : NULL, &out);
+        }
+    }
+}
+
+/* The inputs of MatMulNBits. Once reshaped, the codes are (columns, blocks, bytes), and the scales
+ * and zero points have a row for each column. MatMulBnb4 is given the same, and a table of what its
+ * codes stand for. */
+enum
+{
+  BLOCK_LEFT,
+  BLOCK_CODES,
+  BLOCK_SCALES,
+  BLOCK_ZEROS,
+  BLOCK_GROUPS,
+  BLOCK_BIAS,
+  BLOCK_TABLE,
+};
+
+typedef struct
+{
+  gint64 inner, columns, bits, block, n_blocks;
+} Blocks;
+
+static gboolean
+get_blocks (const HrNode *node, Blocks *blocks, GError **error)
+{
+  *blocks =
+      (Blocks){ hr_node_get_int (node, "K", 0), hr_node_get_int (node, "N", 0),
+                hr_node_get_int (node, "bits", 4), hr_node_get_int (node, "block_size", 0), 1 };
+  if (MIN (MIN (blocks->inner, blocks->columns), blocks->block) < 1 ||
+      MAX (MAX (blocks->inner, blocks->columns), blocks->block) > HR_MAX_COUNT)
+    return hr_fail (error, HR_ERROR_INVALID,
+                    _("K, N and block_size must be numbers from 1 to %d"), (int) HR_MAX_COUNT);
+  if ((blocks->bits != 2 && blocks->bits != 4 && blocks->bits != 8) ||
+      blocks->block * blocks->bits % 8 != 0)
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("this layout of the blocks is not supported"));
+  blocks->n_blocks = divide_up (blocks->inner, blocks->block);
+  return TRUE;
+}
+
+static gboolean
+nbits_expand (HrExpansion *x, GError **error)
+{
+  guint operands[BLOCK_TABLE];
+  gboolean changed = FALSE;
+  Blocks blocks;
+
+  if (!get_blocks (x->node, &blocks, error) ||
+      !hr_composite_refuse_input (x, BLOCK_GROUPS, "g_idx", error) ||
+      !hr_composite_refuse_attr (x, "weight_prepacked", error))
+    return FALSE;
+  for (guint i = 0; i < BLOCK_TABLE; i++)
+    {
+      gint64 per_column = hr_composite_count (x, hr_expansion_input (x, i)) / blocks.columns;
+
+      operands[i] = hr_expansion_input (x, i);
+      if (i == BLOCK_CODES)
+        operands[i] = hr_emit_reshape (
+            x, operands[i],
+            HR_SHAPE (blocks.columns, blocks.n_blocks, per_column / blocks.n_blocks));
+      else if ((i == BLOCK_SCALES || i == BLOCK_ZEROS) && operands[i] != HR_NONE)
+        operands[i] = hr_emit_reshape (x, operands[i], HR_SHAPE (blocks.columns, per_column));
+      changed |= operands[i] != hr_expansion_input (x, i);
+    }
+  if (!changed)
+    return hr_expansion_keep (x);
+  return hr_expansion_set_output (
+      x, 0, hr_emit_with_own_attrs (x, HR_RUNTIME ":MatMulNBits", operands, BLOCK_TABLE, NULL, 1));
+}
+
+/* The values of bitsandbytes' FP4 and NF4 codes. */
+static guint
+emit_code_table (HrExpansion *x, gboolean is_normal)
+{
+  static const float tables[2][16] = {
+    { 0, 1 / 192.0F, 2 / 3.0F, 1, 1 / 3.0F, 0.5F, 1 / 6.0F, 0.25F, 0, -1 / 192.0F, -2 / 3.0F, -1,
+      -1 / 3.0F, -0.5F, -1 / 6.0F, -0.25F },
+    { -1, -0.6961928F, -0.52507305F, -0.39491749F, -0.28444138F, -0.18477343F, -0.091050036F, 0,
+      0.0795803F, 0.1609302F, 0.2461123F, 0.33791524F, 0.44070983F, 0.562617F, 0.72295684F, 1 },
+  };
+  g_autoptr (GBytes) bytes = g_bytes_new_static (tables[is_normal], sizeof tables[0]);
+  g_autoptr (HrArray) table = hr_array_new_for_bytes (HR_F32, HR_SHAPE (16), bytes);
+
+  return hr_emit_array (x, table);
+}
+
+/* Its blocks run on from one column into the next, so they are cut to a size that divides both. */
+static gboolean
+bnb4_expand (HrExpansion *x, GError **error)
+{
+  guint scales = hr_expansion_input (x, BLOCK_SCALES);
+  guint codes = hr_expansion_input (x, BLOCK_CODES);
+  Blocks blocks;
+  gint64 piece;
+
+  if (hr_expansion_input (x, BLOCK_TABLE) != HR_NONE)
+    return hr_expansion_keep (x);
+  if (!get_blocks (x->node, &blocks, error))
+    return FALSE;
+  piece = MIN (blocks.block & -blocks.block, blocks.inner & -blocks.inner);
+  if (piece == 1 || hr_node_get_int (x->node, "transB", 1) == 0)
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("this layout of the blocks is not supported"));
+  if (piece != blocks.block)
+    {
+      guint starts = hr_emit_by (x, "Mul", hr_emit_range (x, blocks.columns * blocks.inner / piece),
+                                 (double) piece);
+
+      scales = hr_emit (x, "Gather", scales, hr_emit_by (x, "Div", starts, (double) blocks.block));
+    }
+  scales = hr_emit_reshape (x, scales, HR_SHAPE (blocks.columns, blocks.inner / piece));
+  codes = hr_emit_reshape (x, codes, HR_SHAPE (blocks.columns, blocks.inner / piece, piece / 2));
+  return hr_expansion_set_output (
+      x, 0,
+      hr_emit_with (x, HR_RUNTIME ":MatMulBnb4",
+                    HR_ATTRS (HR_INT ("K", blocks.inner), HR_INT ("N", blocks.columns),
+                              HR_INT ("block_size", piece)),
+                    hr_expansion_input (x, BLOCK_LEFT), codes, scales, HR_NONE, HR_NONE, HR_NONE,
+                    emit_code_table (x, hr_node_get_int (x->node, "quant_type", 0) != 0)));
+}
+
+static gboolean
+check_operand (HrInfer *infer, guint index, HrDtype dtype, const HrShape *shape, GError **error)
+{
+  const HrTensor *input = hr_infer_input (infer, index);
+  g_autofree char *text = NULL;
+
+  if (input == NULL || (input->dtype == dtype && hr_shape_equal (&input->shape, shape)))
+    return TRUE;
+  text = hr_shape_to_string (shape);
+  return hr_fail (error, HR_ERROR_INVALID,
+                  _("“%s” must be %s of %s"), input->name, text, hr_dtype_get_name (dtype));
+}
+
+static gboolean
+blocks_infer (HrInfer *infer, GError **error)
+{
+  Blocks *blocks = hr_infer_new_params (infer, Blocks);
+  HrDtype dtype = hr_infer_input (infer, BLOCK_LEFT)->dtype;
+  const HrTensor *zeros = hr_infer_input (infer, BLOCK_ZEROS);
+  gboolean packed = zeros != NULL && zeros->dtype == HR_U8;
+
+  return get_blocks (infer->node, blocks, error) &&
+         hr_infer_check_float (infer, BLOCK_LEFT, error) &&
+         check_operand (
+             infer, BLOCK_CODES, HR_U8,
+             HR_SHAPE (blocks->columns, blocks->n_blocks, blocks->block * blocks->bits / 8),
+             error) &&
+         check_operand (infer, BLOCK_SCALES, dtype, HR_SHAPE (blocks->columns, blocks->n_blocks),
+                        error) &&
+         check_operand (
+             infer, BLOCK_ZEROS, packed ? HR_U8 : dtype,
+             HR_SHAPE (blocks->columns,
+                       packed ? divide_up (blocks->n_blocks * blocks->bits, 8) : blocks->n_blocks),
+             error) &&
+         check_operand (infer, BLOCK_BIAS, dtype, HR_SHAPE (blocks->columns), error) &&
+         check_operand (infer, BLOCK_TABLE, HR_F32, HR_SHAPE (1 << blocks->bits), error) &&
+         set_product_output (infer, dtype, blocks->inner, blocks->columns, error);
+}
+
+static void
+blocks_axes (HrRuleBuilder *rule)
+{
+  static const guint by_column[] = { BLOCK_CODES, BLOCK_SCALES, BLOCK_ZEROS, BLOCK_BIAS };
+  int columns = add_product_factors (rule);
+
+  for (guint i = 0; i < G_N_ELEMENTS (by_column); i++)
+    if (by_column[i] < rule->node->n_inputs)
+      hr_rule_set_input (rule, by_column[i], 0, columns);
+}
+
+/* Spreads the codes of @bytes along the last axis of @to. */
+static void
+emit_unpack (HrLowering *lowering, const HrView *bytes, gint64 bits, gboolean high_first,
+             const HrView *to)
+{
+  int last = bytes->shape.rank - 1;
+  gint64 per_byte = 8 / bits;
+
+  for (gint64 i = 0; i < per_byte; i++)
+    {
+      HrView part = narrowed (to, last, high_first ? per_byte - 1 - i : i, bytes->shape.dims[last]);
+      HrKernel k;
+      HrTerm code;
+
+      part.strides[last] *= per_byte;
+      hr_expr_init (&k, &part);
+      code = hr_expr_input (&k, bytes, HR_I32);
+      if (i > 0)
+        code = hr_expr_with (&k, HR_MAP_SHIFT_RIGHT, code, (double) (i * bits));
+      if (i < per_byte - 1)
+        hr_expr_with (&k, HR_MAP_AND, code, (1 << bits) - 1);
+      hr_lowering_emit (lowering, &k);
+    }
+}
+
+/* The scratch for a stretch of columns. */
+typedef struct
+{
+  HrView weights;       /* (columns, blocks, block) */
+  HrView codes, values; /* likewise: before and after the table, where there is one */
+  HrView zeros;         /* (columns, blocks and padding), where they are packed */
+} Tile;
+
+static void
+emit_lookup (HrLowering *lowering, const HrView *table, const HrView *codes, const HrView *to)
+{
+  HrKernel kernel = {
+    HR_KERNEL_GATHER,   2,       1,
+    { *table, *codes }, { *to }, .index = { { table->shape.dims[0] }, { table->strides[0] } }
+  };
+
+  hr_view_select (&kernel.in[0], 0, 0);
+  hr_view_broadcast (&kernel.in[0], &to->shape);
+  hr_lowering_emit (lowering, &kernel);
+}
+
+/* Returns the weights of @size columns from @start, as (inner, columns). */
+static HrView
+widen_tile (HrLowering *lowering, const Tile *tile, gint64 start, gint64 size)
+{
+  const Blocks *blocks = lowering->node->params;
+  const HrView *table = hr_lowering_input (lowering, BLOCK_TABLE);
+  const HrView *given_zeros = hr_lowering_input (lowering, BLOCK_ZEROS);
+  HrView bytes = narrowed (&lowering->in[BLOCK_CODES], 0, start, size);
+  HrView scales = narrowed (&lowering->in[BLOCK_SCALES], 0, start, size);
+  HrView zeros = given_zeros != NULL ? narrowed (given_zeros, 0, start, size) : scales;
+  HrView weights = narrowed (&tile->weights, 0, 0, size);
+  HrView codes = table != NULL ? narrowed (&tile->codes, 0, 0, size) : weights;
+  HrView values = weights;
+  HrKernel k;
+  HrTerm value;
+
+  emit_unpack (lowering, &bytes, blocks->bits, table != NULL, &codes);
+  if (table != NULL)
+    {
+      values = narrowed (&tile->values, 0, 0, size);
+      emit_lookup (lowering, table, &codes, &values);
+    }
+  if (zeros.dtype == HR_U8)
+    {
+      HrView unpacked = narrowed (&tile->zeros, 0, 0, size);
+
+      emit_unpack (lowering, &zeros, blocks->bits, FALSE, &unpacked);
+      zeros = narrowed (&unpacked, 1, 0, blocks->n_blocks);
+    }
+  hr_view_insert_axis (&scales, 2, 1);
+  hr_view_insert_axis (&zeros, 2, 1);
+
+  hr_expr_init (&k, &weights);
+  value = hr_expr_input (&k, &values, HR_F32);
+  if (table == NULL)
+    value =
+        hr_expr_binary (&k, HR_MAP_SUB, value,
+                        given_zeros != NULL ? hr_expr_input (&k, &zeros, HR_F32)
+                                            : hr_expr_real (&k, HR_F32, 1 << (blocks->bits - 1)));
+  hr_expr_binary (&k, HR_MAP_MUL, value, hr_expr_input (&k, &scales, HR_F32));
+  hr_lowering_emit (lowering, &k);
+
+  hr_view_reshape (&weights, HR_SHAPE (size, blocks->n_blocks * blocks->block));
+  hr_view_narrow (&weights, 1, 0, blocks->inner);
+  hr_view_transpose (&weights);
+  return weights;
+}
+
+static void
+blocks_lower (HrLowering *lowering)
+{
+  const Blocks *blocks = lowering->node->params;
+  const HrView *zeros = hr_lowering_input (lowering, BLOCK_ZEROS);
+  const HrView *bias = hr_lowering_input (lowering, BLOCK_BIAS);
+  gint64 columns = lowering->in[BLOCK_CODES].shape.dims[0];
+  gint64 width =
+      MAX (MAX (TILE_ELEMENTS / blocks->inner / 64, 1) * 64, divide_up (columns, MAX_TILES));
+  HrShape shape = { 3, { MIN (width, columns), blocks->n_blocks, blocks->block } };
+  Tile tile = { hr_lowering_take_scratch (lowering, lowering->out->dtype, &shape) };
+
+  if (hr_lowering_input (lowering, BLOCK_TABLE) != NULL)
+    {
+      tile.codes = hr_lowering_take_scratch (lowering, HR_I32, &shape);
+      tile.values = hr_lowering_take_scratch (lowering, HR_F32, &shape);
+    }
+  if (zeros != NULL && zeros->dtype == HR_U8)
+    tile.zeros = hr_lowering_take_scratch (
+        lowering, HR_F32, HR_SHAPE (shape.dims[0], zeros->shape.dims[1] * 8 / blocks->bits));
+  for (gint64 start = 0; start < columns; start += width)
+    {
+      gint64 size = MIN (width, columns - start);
+      HrView weights = widen_tile (lowering, &tile, start, size);
+      HrView out = narrowed (lowering->out, -1, start, size);
+      HrView bias_part = bias != NULL ? narrowed (bias, 0, start, size) : out;
+
+      emit_product (lowering, &lowering->in[BLOCK_LEFT], &weights, bias != NULL ? &bias_part : NULL,
+                    &out);
+    }
+}
+
+#define BLOCKS(op_name, rule)                                                                      \
+  .name = (op_name), .domain = HR_RUNTIME, .op_class = HR_OP_CLASS_PRODUCT, .min_inputs = 3,       \
+  .expand = (rule), .infer = blocks_infer, .axes = blocks_axes, .flops = product_flops,            \
+  .lower = blocks_lower
+
+const HrOpDef hr_ops_quantised_product[] = {
+  {
+      .name = "MatMulInteger",
+      .op_class = HR_OP_CLASS_PRODUCT,
+      .min_inputs = 2,
+      .expand = integer_expand,
+      .infer = integer_infer,
+      .axes = integer_axes,
+      .flops = product_flops,
+      .lower = integer_lower,
+      .examples = HR_EXAMPLES ("a: u8[2, 5, 4]; b: weight i8[4, 3]; z: weight i8[3]; "
+                               "y = MatMulInteger(a, b, u8(7), z)"),
+  },
+  {
+      BLOCKS ("MatMulNBits", nbits_expand),
+      .examples =
+          HR_EXAMPLES ("a: f32[2, 3, 40]; w: weight u8[5, 3, 8]; s: weight f32[15]; "
+                       "z: weight u8[10]; b: weight f32[5]; "
+                       "y = com.microsoft.MatMulNBits(a, w, s, z, _, b, K=40, N=5, block_size=16)"),
+  },
+  {
+      BLOCKS ("MatMulBnb4", bnb4_expand),
+      .examples = HR_EXAMPLES (
+          "a: f32[3, 24]; w: weight u8[48]; s: weight f32[6]; "
+          "y = com.microsoft.MatMulBnb4(a, w, s, K=24, N=4, block_size=16, quant_type=1)"),
+  },
+  { NULL },
+};
