@@ -7,6 +7,7 @@ widget_sources = []
 subdir('draw')
 subdir('document')
 subdir('graph')
+subdir('widgets')
 subdir('memory')
 subdir('picture')
 subdir('plan')
@@ -29,6 +30,10 @@ if get_option('gui')
       '-DADW_VERSION_MAX_ALLOWED=ADW_VERSION_1_2',
     ]),
   ]
+  widget_sources += import('gnome').compile_resources('hr-resources', 'headroom.gresource.xml',
+    c_name: 'hr',
+    source_dir: ['.', '../data'],
+  )
   widget_dep = declare_dependency(
     link_with: static_library('headroom-widgets', widget_sources, dependencies: widget_deps),
     dependencies: widget_deps,

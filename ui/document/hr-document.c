@@ -11,7 +11,7 @@ typedef struct
   HrPlan *plan;           /* its own budget is not used */
   HrPlan *before_preview; /* NULL unless @plan is a preview */
   HrProgramOptions options;
-  HrBudget budget;
+  HrBudgetSetting budget;
 } State;
 
 struct _HrDocument
@@ -251,6 +251,29 @@ hr_document_get_selection (HrDocument *self)
   return self->selection;
 }
 
+void
+hr_document_select_range (HrDocument *self, guint first, guint last)
+{
+  g_autoptr (GArray) nodes = g_array_new (FALSE, FALSE, sizeof (guint));
+
+  for (guint node = first; node <= last && node < hr_graph_get_n_nodes (self->snapshot->graph);
+       node++)
+    if (hr_graph_get_node (self->snapshot->graph, node)->role == HR_NODE_DATA)
+      g_array_append_val (nodes, node);
+  hr_selection_select (self->selection, (guint *) (gpointer) nodes->data, nodes->len, HR_NONE);
+}
+
+void
+hr_document_select_region (HrDocument *self, guint region)
+{
+  hr_selection_freeze (self->selection);
+  hr_document_select_range (self, self->snapshot->regions[region].first,
+                            self->snapshot->regions[region].last);
+  hr_selection_set_region (self->selection, region);
+  hr_selection_thaw (self->selection);
+  hr_selection_reveal (self->selection);
+}
+
 HrModel *
 hr_document_get_model (HrDocument *self)
 {
@@ -299,14 +322,14 @@ hr_document_set_options (HrDocument *self, const HrProgramOptions *options)
   push_state (self, state, NULL);
 }
 
-HrBudget
+HrBudgetSetting
 hr_document_get_budget (HrDocument *self)
 {
   return get_state (self)->budget;
 }
 
 void
-hr_document_set_budget (HrDocument *self, HrBudget budget, const char *merge_key)
+hr_document_set_budget (HrDocument *self, HrBudgetSetting budget, const char *merge_key)
 {
   State *state = derive_state (self, hr_plan_dup (hr_document_get_plan (self)));
 
@@ -317,7 +340,7 @@ hr_document_set_budget (HrDocument *self, HrBudget budget, const char *merge_key
 guint64
 hr_document_get_arena_budget (HrDocument *self)
 {
-  HrBudget budget = hr_document_get_budget (self);
+  HrBudgetSetting budget = hr_document_get_budget (self);
   guint64 weights = hr_program_get_weight_bytes (hr_snapshot_get_program (self->snapshot));
 
   if (budget.bytes == 0 || !budget.counts_weights)

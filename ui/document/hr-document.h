@@ -22,6 +22,10 @@ HrDocument *hr_document_new (HrSnapshot *snapshot);
  * reference to keep it past the next "changed". */
 HrSnapshot *hr_document_get_snapshot (HrDocument *self);
 HrSelection *hr_document_get_selection (HrDocument *self);
+/* Selects the nodes from @first to @last that are steps of the program. */
+void hr_document_select_range (HrDocument *self, guint first, guint last);
+/* Selects a region of the snapshot's plan with its nodes, and reveals it. */
+void hr_document_select_region (HrDocument *self, guint region);
 
 /* The plan that edits start from: the preview while there is one. */
 const HrPlan *hr_document_get_plan (HrDocument *self);
@@ -41,10 +45,10 @@ typedef struct
 {
   guint64 bytes; /* 0 for none */
   gboolean counts_weights;
-} HrBudget;
+} HrBudgetSetting;
 
-HrBudget hr_document_get_budget (HrDocument *self);
-void hr_document_set_budget (HrDocument *self, HrBudget budget, const char *merge_key);
+HrBudgetSetting hr_document_get_budget (HrDocument *self);
+void hr_document_set_budget (HrDocument *self, HrBudgetSetting budget, const char *merge_key);
 /* What the budget leaves for the arena: at least 1, or 0 if there is no budget. */
 guint64 hr_document_get_arena_budget (HrDocument *self);
 /* The plan with that budget written in, for saving. */

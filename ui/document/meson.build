@@ -1,6 +1,9 @@
 draw_sources += files(
   'hr-document.c',
+  'hr-file-watch.c',
+  'hr-loader.c',
   'hr-plan-compare.c',
+  'hr-recovery.c',
   'hr-selection.c',
   'hr-snapshot.c',
   'hr-worker.c',

@@ -78,6 +78,12 @@ add_legend_item (Painter *self, const HrChartView *view, const char *text, HrCol
   self->legend_x += width + 18;
 }
 
+static gboolean
+falls_back (const HrTimeline *timeline, guint step)
+{
+  return timeline->steps[step].on_host;
+}
+
 /* Returns its height. */
 static double
 draw_legend (Painter *self, const HrChartView *view, const char *comparison_name)
@@ -99,6 +105,10 @@ draw_legend (Painter *self, const HrChartView *view, const char *comparison_name
   if (view->stack_weights)
     add_legend_item (self, view, _("weights"), palette->weights, STROKE_AREA);
   add_legend_item (self, view, floor_text, palette->text, STROKE_DOTTED);
+  if (timeline->host.count > 0)
+    add_legend_item (self, view,
+                     _("falls back to the CPU, with its memory there"), palette->categories[3],
+                        STROKE_AREA);
   if (kind != HR_SIZE_EXACT)
     add_legend_item (self, view,
                      kind == HR_SIZE_AT_MOST ? _("upper bound: sizes depend on the data")
@@ -313,7 +323,7 @@ is_free (const Painter *self, const HrBox *box)
   return TRUE;
 }
 
-/* Puts a label as near to (@x, @y), its left middle, as earlier ones allow. */
+/* Puts a label right of (@x, @y), or else left of it, as near as earlier ones allow. */
 static void
 draw_label (Painter *self, double x, double y, const char *text, HrColor color, gboolean bold)
 {
@@ -324,7 +334,9 @@ draw_label (Painter *self, double x, double y, const char *text, HrColor color, 
 
   for (int attempt = 0; attempt < 80; attempt++)
     {
-      double left = x + (attempt % 2 == 0 ? 8 * attempt : -8 * attempt);
+      double away = 5 + 8 * (attempt - attempt % 2);
+      double left =
+          (attempt % 2 == 0) == (x + width + 5 <= plot->right) ? x + away : x - away - width;
       HrBox box = { CLAMP (left, plot->left, plot->right - width), y - 9, 0, y + 9 };
 
       box.right = box.left + width;
@@ -361,7 +373,7 @@ draw_peak (Painter *self, const HrProgram *program, const HrSeries *series)
   op = hr_label_node (hr_program_get_graph (program), steps[step].node);
   text = planned ? g_strdup_printf (_("Peak %s"), size)
                  : g_strdup_printf (_("Peak %s at %s"), size, op);
-  draw_label (self, x + 5, y - 12, text, color, TRUE);
+  draw_label (self, x, y - 12, text, color, TRUE);
   cairo_move_to (self->cr, x, y - 2);
   cairo_rel_line_to (self->cr, -4.5, -8);
   cairo_rel_line_to (self->cr, 9, 0);
@@ -428,12 +440,15 @@ draw_curve (Painter *self)
   draw_axis_ticks (self);
   if (hr_program_get_size_kind (timeline->program) != HR_SIZE_EXACT)
     mark_steps (self, makes_inexact_size, palette->categories[1]);
+  if (timeline->host.count > 0)
+    mark_steps (self, falls_back, palette->categories[3]);
   cairo_rectangle (self->cr, layout->plot.left, base_y, layout->plot.right - layout->plot.left,
                    layout->plot.bottom - base_y);
   hr_cairo_set_color (self->cr, palette->weights, 0.6);
   cairo_fill (self->cr);
   draw_series (self, &timeline->baseline, palette->baseline, STROKE_AREA);
   draw_shown (self);
+  draw_series (self, &timeline->host, palette->categories[3], STROKE_SOLID);
   draw_series (self, &timeline->comparison, palette->comparison, STROKE_DASHED);
   draw_series (self, &timeline->measured, palette->measured, STROKE_SOLID);
   draw_level (self,

@@ -116,6 +116,21 @@ add_measured (HrTimeline *self, const HrRunResult *run)
 }
 
 static void
+add_host (HrTimeline *self)
+{
+  for (guint i = 0; i < self->shown.count; i++)
+    if (self->steps[i].on_host)
+      {
+        if (self->host.count == 0)
+          {
+            series_init (&self->host, self->shown.count, 0);
+            memcpy (self->host.edges, self->shown.edges, (self->shown.count + 1) * sizeof (double));
+          }
+        self->host.bytes[i] = self->steps[i].transfer_bytes;
+      }
+}
+
+static void
 sort_buffers (HrTimeline *self)
 {
   guint count;
@@ -151,6 +166,7 @@ hr_timeline_new (HrSnapshot *snapshot, HrProgram *comparison, const HrRunResult 
     add_measured (self, measured);
   if (!(self->length > 0))
     self->length = 1;
+  add_host (self);
   sort_buffers (self);
   return self;
 }
@@ -162,6 +178,7 @@ hr_timeline_free (HrTimeline *self)
   series_clear (&self->baseline);
   series_clear (&self->comparison);
   series_clear (&self->measured);
+  series_clear (&self->host);
   for (guint i = 0; i <= self->n_loops; i++)
     g_array_unref (self->loop_buffers[i]);
   g_free (self->loop_buffers);

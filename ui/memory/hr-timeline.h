@@ -26,6 +26,7 @@ typedef struct
   HrSeries shown;
   HrSeries baseline; /* empty if it is the shown one */
   HrSeries comparison, measured;
+  HrSeries host; /* what the CPU holds for a device; empty unless some step falls back to it */
   GArray **loop_buffers; /* guint: each loop's own buffers, and last those of no loop */
 } HrTimeline;
 

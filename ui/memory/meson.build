@@ -5,3 +5,10 @@ draw_sources += files(
   'hr-labels.c',
   'hr-timeline.c',
 )
+widget_sources += files(
+  'hr-alive-list.c',
+  'hr-chart-area.c',
+  'hr-chart-input.c',
+  'hr-chart-overlay.c',
+  'hr-memory-view.c',
+)

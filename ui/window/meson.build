@@ -1,3 +1,16 @@
+draw_sources += files(
+  'hr-settings.c',
+)
 widget_sources += files(
+  'hr-application.c',
+  'hr-header.c',
+  'hr-shortcuts.c',
   'hr-theme.c',
+  'hr-welcome.c',
+  'hr-window-files.c',
+  'hr-window.c',
+  'hr-workspace-actions.c',
+  'hr-workspace-export.c',
+  'hr-workspace-jobs.c',
+  'hr-workspace.c',
 )

@@ -1,0 +1,88 @@
+#include "app/cli/hr-model-options.h"
+#include "engine/run/hr-run.h"
+#include "ui/window/hr-application.h"
+
+#include <locale.h>
+
+static gboolean
+fill_request (HrOpenRequest *request, const HrModelOptions *options, GError **error)
+{
+  HrBudget budget;
+
+  if (!hr_model_options_apply (options, request->start, &request->options, error) ||
+      !hr_model_options_get_budget (options, &budget, error))
+    return FALSE;
+  if (budget.kind == HR_BUDGET_MINIMUM)
+    return hr_option_fail (error, _("The window’s budget is a size or a percentage"));
+  if (budget.kind == HR_BUDGET_SHARE)
+    request->budget_share = budget.share;
+  else if (budget.kind != HR_BUDGET_NONE)
+    request->budget = (HrBudgetSetting){ budget.bytes, budget.kind == HR_BUDGET_TOTAL };
+  return TRUE;
+}
+
+/* @request stays NULL if no file is named. */
+static gboolean
+parse_arguments (int argc, char **argv, HrOpenRequest **request, gboolean *version, GError **error)
+{
+  g_auto (HrModelOptions) options = { 0 };
+  g_auto (GStrv) paths = NULL;
+  const GOptionEntry own[] = {
+    { "version", 0, 0, G_OPTION_ARG_NONE, version, N_("Show the version") },
+      { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &paths, NULL,
+        N_("[MODEL | PLAN]") },
+        { NULL },
+    };
+  g_autofree GOptionEntry *entries =
+      hr_model_options_dup_entries (&options, HR_OPTIONS_PRECISION | HR_OPTIONS_BUDGET);
+  g_autoptr (GOptionContext) context = g_option_context_new (NULL);
+
+  g_option_context_set_summary (
+      context,
+      _("See where a neural network’s memory goes, make it fit, and confirm that it worked."));
+  g_option_context_add_main_entries (context, entries, GETTEXT_PACKAGE);
+  g_option_context_add_main_entries (context, own, GETTEXT_PACKAGE);
+  if (!g_option_context_parse (context, &argc, &argv, error))
+    return FALSE;
+  if (paths == NULL)
+    return TRUE;
+  if (paths[1] != NULL)
+    return hr_option_fail (error, _("Name one model or plan, not several"));
+  *request = hr_open_request_new (paths[0]);
+  return fill_request (*request, &options, error);
+}
+
+int
+main (int argc, char **argv)
+{
+  g_autoptr (HrOpenRequest) request = NULL;
+  g_autoptr (AdwApplication) application = NULL;
+  g_autoptr (GError) error = NULL;
+  gboolean version = FALSE;
+
+  hr_run_serve_if_child (argc, argv);
+  setlocale (LC_ALL, "");
+  bindtextdomain (GETTEXT_PACKAGE, HR_LOCALEDIR);
+  bind_textdomain_codeset (GETTEXT_PACKAGE, "UTF-8");
+  textdomain (GETTEXT_PACKAGE);
+  if (!parse_arguments (argc, argv, &request, &version, &error))
+    {
+      g_printerr ("headroom: %s\n", error->message);
+      return 2;
+    }
+  if (version)
+    {
+      g_print ("headroom %s\n", HR_VERSION);
+      return 0;
+    }
+  g_set_prgname (HR_APP_ID);
+  g_set_application_name (_("Headroom"));
+  if (!gtk_init_check ())
+    {
+      g_printerr ("headroom: %s\n",
+                  _("There is no display to open a window on; headroom-cli works without one"));
+      return 1;
+    }
+  application = hr_application_new (g_steal_pointer (&request));
+  return g_application_run (G_APPLICATION (application), 0, NULL);
+}

@@ -1,0 +1,131 @@
+#include "ui/document/hr-loader.h"
+
+#include "engine/base/hr-error.h"
+#include "engine/onnx/hr-onnx.h"
+#include "engine/plan/hr-plan-file.h"
+
+HrOpenRequest *
+hr_open_request_new (const char *path)
+{
+  HrOpenRequest *self = g_new0 (HrOpenRequest, 1);
+
+  self->path = g_canonicalize_filename (path, NULL);
+  self->start = hr_plan_new ();
+  return self;
+}
+
+void
+hr_open_request_free (HrOpenRequest *self)
+{
+  g_free (self->path);
+  g_free (self->spare_model);
+  hr_plan_free (self->start);
+  g_free (self);
+}
+
+static void
+override_sizes (HrPlan *plan, const HrPlan *with)
+{
+  for (guint i = 0; i < with->dims->len; i++)
+    hr_plan_set_dim (plan, g_array_index (with->dims, HrPlanDim, i).name,
+                     g_array_index (with->dims, HrPlanDim, i).size);
+  for (guint i = 0; i < with->shapes->len; i++)
+    hr_plan_set_shape (plan, g_array_index (with->shapes, HrPlanShape, i).input,
+                       &g_array_index (with->shapes, HrPlanShape, i).shape);
+  if (with->outputs->len > 0)
+    g_ptr_array_set_size (plan->outputs, 0);
+  for (guint i = 0; i < with->outputs->len; i++)
+    g_ptr_array_add (plan->outputs, g_strdup (with->outputs->pdata[i]));
+  if (with->device != NULL)
+    {
+      g_free (plan->device);
+      plan->device = g_strdup (with->device);
+    }
+  if (with->threads > 0)
+    plan->threads = with->threads;
+}
+
+static HrModel *
+read_model_of_plan (const HrPlanFile *file, const char *spare, GError **error)
+{
+  const char *path = hr_plan_file_get_model_path (file);
+  g_autoptr (HrModel) model = NULL;
+
+  if (spare != NULL && (path == NULL || !g_file_test (path, G_FILE_TEST_EXISTS)))
+    path = spare;
+  if (path == NULL)
+    {
+      hr_fail (error, HR_ERROR_INVALID,
+               _("This plan names no model. Open the model first, and then the plan."));
+      return NULL;
+    }
+  if (!g_file_test (path, G_FILE_TEST_EXISTS))
+    {
+      g_autofree char *name = g_filename_display_name (path);
+
+      hr_fail (error, HR_ERROR_INVALID,
+               _("This plan’s model, “%s”, is not there. If it has moved, open it first, and then the plan."),
+                  name);
+      return NULL;
+    }
+  model = hr_onnx_read (path, error);
+  return model != NULL && hr_plan_file_check_model (file, model, error) ? g_steal_pointer (&model)
+                                                                        : NULL;
+}
+
+HrOpened *
+hr_open (const HrOpenRequest *request, const HrProgress *progress, GError **error)
+{
+  g_autoptr (HrOpened) self = g_new0 (HrOpened, 1);
+  g_autoptr (HrModel) model = NULL;
+  g_autoptr (HrPlan) plan = NULL;
+
+  hr_progress_report (progress, 0, _("Reading the file"));
+  if (hr_plan_file_sniff (request->path))
+    {
+      g_autoptr (HrPlanFile) file = hr_plan_file_read (request->path, error);
+
+      if (file == NULL)
+        return NULL;
+      self->saved = hr_plan_dup (hr_plan_file_get_plan (file));
+      plan = hr_plan_dup (self->saved);
+      override_sizes (plan, request->start);
+      model = read_model_of_plan (file, request->spare_model, error);
+    }
+  else
+    {
+      plan = hr_plan_dup (request->start);
+      model = hr_onnx_read (request->path, error);
+    }
+  if (model == NULL || hr_progress_is_cancelled (progress, error))
+    return NULL;
+  hr_progress_report (progress, 0, _("Working out shapes and memory"));
+  self->snapshot = hr_snapshot_new (model, plan, &request->options, NULL, error);
+  if (self->snapshot == NULL || hr_progress_is_cancelled (progress, error))
+    return NULL;
+  return g_steal_pointer (&self);
+}
+
+void
+hr_opened_free (HrOpened *self)
+{
+  g_clear_pointer (&self->snapshot, hr_snapshot_unref);
+  g_clear_pointer (&self->saved, hr_plan_free);
+  g_free (self);
+}
+
+HrDocument *
+hr_opened_create_document (const HrOpened *self, const HrOpenRequest *request)
+{
+  HrDocument *document = hr_document_new (self->snapshot);
+  HrBudgetSetting budget = request->budget;
+
+  if (request->budget_share > 0)
+    budget.bytes = MAX (1, (guint64) (request->budget_share * (double) hr_program_get_arena_bytes (
+                                                                  self->snapshot->baseline)));
+  if (budget.bytes > 0)
+    hr_document_set_budget (document, budget, NULL);
+  if (self->saved != NULL)
+    hr_document_set_saved (document, request->path, self->saved);
+  return document;
+}

@@ -1,0 +1,33 @@
+/* Opening a model, or a plan with its model. */
+#pragma once
+
+#include "engine/base/hr-progress.h"
+#include "ui/document/hr-document.h"
+
+typedef struct
+{
+  char *path;
+  char *spare_model; /* for a plan whose own model is not named or not there; may be NULL */
+  HrPlan *start;     /* a model's whole plan; for a plan's file, only what overrides its sizes */
+  HrProgramOptions options;
+  HrBudgetSetting budget; /* overrides the plan's, if it has a size */
+  double budget_share;    /* or this part of the baseline's arena, if above 0 */
+  gboolean reloading;     /* the document that is open lives on in it */
+} HrOpenRequest;
+
+HrOpenRequest *hr_open_request_new (const char *path);
+void hr_open_request_free (HrOpenRequest *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrOpenRequest, hr_open_request_free)
+
+typedef struct
+{
+  HrSnapshot *snapshot;
+  HrPlan *saved; /* what the file holds, if it is a plan */
+} HrOpened;
+
+/* Slow: not for the main thread. */
+HrOpened *hr_open (const HrOpenRequest *request, const HrProgress *progress, GError **error);
+void hr_opened_free (HrOpened *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrOpened, hr_opened_free)
+
+HrDocument *hr_opened_create_document (const HrOpened *self, const HrOpenRequest *request);

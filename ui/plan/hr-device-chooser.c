@@ -1,0 +1,197 @@
+#include "ui/plan/hr-device-chooser.h"
+
+#include "engine/base/hr-units.h"
+#include "engine/devices/hr-device-list.h"
+#include "ui/document/hr-worker.h"
+
+typedef struct
+{
+  GArray *devices; /* HrDeviceInfo */
+  GStrv notes;
+} Listing;
+
+struct _HrDeviceChooser
+{
+  HrPane pane;
+  GtkWidget *list, *notes;
+  GPtrArray *radios;
+  HrWorker *worker;
+  Listing *listing; /* NULL until the drivers have answered */
+};
+
+G_DEFINE_FINAL_TYPE (HrDeviceChooser, hr_device_chooser, HR_TYPE_PANE)
+
+static void
+listing_free (gpointer data)
+{
+  Listing *self = data;
+
+  g_array_unref (self->devices);
+  g_strfreev (self->notes);
+  g_free (self);
+}
+
+static const HrDeviceInfo *
+get_device (HrDeviceChooser *self, guint index)
+{
+  return &g_array_index (self->listing->devices, HrDeviceInfo, index);
+}
+
+static void
+update (HrPane *pane)
+{
+  HrDeviceChooser *self = HR_DEVICE_CHOOSER (pane);
+  const char *chosen = hr_program_get_target (hr_pane_get_snapshot (pane)->baseline)->name;
+
+  for (guint i = 0; i < self->radios->len && (hr_document_is_current (pane->document) ||
+                                              hr_document_get_problem (pane->document) != NULL);
+       i++)
+    gtk_check_button_set_active (self->radios->pdata[i],
+                                 g_str_equal (get_device (self, i)->name, chosen));
+}
+
+static void
+on_chosen (HrDeviceChooser *self, GtkCheckButton *radio)
+{
+  guint index = hr_get_index (radio);
+  HrPlan *plan;
+
+  if (self->pane.updating || !gtk_check_button_get_active (radio))
+    return;
+  plan = hr_pane_dup_plan (&self->pane);
+  g_free (plan->device);
+  plan->device = index > 0 ? g_strdup (get_device (self, index)->name) : NULL;
+  hr_document_edit (self->pane.document, plan, NULL);
+}
+
+static void
+on_take_budget (HrDeviceChooser *self, GtkWidget *button)
+{
+  guint index = hr_get_index (button);
+
+  gtk_check_button_set_active (self->radios->pdata[index], TRUE);
+  hr_document_set_budget (self->pane.document,
+                          (HrBudgetSetting){ get_device (self, index)->memory_bytes, TRUE }, NULL);
+  gtk_popover_popdown (GTK_POPOVER (gtk_widget_get_ancestor (button, GTK_TYPE_POPOVER)));
+}
+
+static void
+add_row (HrDeviceChooser *self, guint index)
+{
+  const HrDeviceInfo *device = get_device (self, index);
+  const char *kind = device->kind == HR_DEVICE_GPU ? _("GPU")
+                                                   : device->kind == HR_DEVICE_CPU
+      ? _("CPU")
+      : _("Accelerator");
+  g_autofree char *memory = hr_format_bytes (device->memory_bytes);
+  g_autofree char *details =
+      index == 0 ? g_strdup_printf ("%s · %s", kind, memory)
+                 : g_strdup_printf (_("%s through %s · %s"), kind, device->driver, memory);
+  GtkWidget *row = hr_row_new (device->description, details),
+            *button = hr_text_button_new (_("Use as Budget"), NULL, "small");
+  GtkWidget *radio =
+      g_object_new (GTK_TYPE_CHECK_BUTTON, "group", index > 0 ? self->radios->pdata[0] : NULL,
+                    "valign", GTK_ALIGN_CENTER, NULL);
+
+  hr_set_index (radio, index);
+  hr_set_index (button, index);
+  hr_set_name (radio, device->name);
+  gtk_widget_set_tooltip_text (row, device->description);
+  adw_action_row_add_prefix (ADW_ACTION_ROW (row), radio);
+  adw_action_row_add_suffix (ADW_ACTION_ROW (row), button);
+  adw_action_row_set_activatable_widget (ADW_ACTION_ROW (row), radio);
+  g_signal_connect_swapped (radio, "toggled", G_CALLBACK (on_chosen), self);
+  g_signal_connect_swapped (button, "clicked", G_CALLBACK (on_take_budget), self);
+  gtk_list_box_append (GTK_LIST_BOX (self->list), row);
+  g_ptr_array_add (self->radios, radio);
+}
+
+static gpointer
+list_devices (gpointer input, const HrProgress *progress, GError **error)
+{
+  Listing *listing = g_new0 (Listing, 1);
+
+  listing->devices = hr_device_list (&listing->notes);
+  return listing;
+}
+
+static void
+show_devices (gpointer owner, gpointer input, gpointer result, const GError *error)
+{
+  HrDeviceChooser *self = owner;
+  g_autofree char *notes = NULL;
+  gboolean has_gpu = FALSE;
+
+  self->listing = result;
+  for (guint i = 0; i < self->listing->devices->len; i++)
+    {
+      add_row (self, i);
+      has_gpu |= get_device (self, i)->kind == HR_DEVICE_GPU;
+    }
+  if (!has_gpu && self->listing->notes != NULL && self->listing->notes[0] != NULL)
+    notes = g_strjoinv (" ", self->listing->notes);
+  hr_text_label_set (self->notes, notes);
+  hr_pane_update (&self->pane);
+}
+
+static void
+on_map (HrDeviceChooser *self)
+{
+  static const HrWork work = { list_devices, show_devices, NULL, listing_free };
+
+  if (self->listing == NULL && !hr_worker_is_busy (self->worker))
+    hr_worker_submit (self->worker, &work, NULL);
+}
+
+static void
+build (HrPane *pane)
+{
+  HrDeviceChooser *self = HR_DEVICE_CHOOSER (pane);
+
+  self->worker = hr_worker_new (self);
+  self->radios = g_ptr_array_new ();
+  hr_append (self, hr_line_label_new (_("Device"), "heading"));
+  self->list = hr_append (self, hr_boxed_list_new ());
+  self->notes =
+      hr_append (self, hr_text_label_new (_("Looking for devices…"), "caption dim-label"));
+  gtk_label_set_max_width_chars (GTK_LABEL (self->notes), 44);
+  hr_set_name (self->list, _("Devices"));
+  hr_add_classes (GTK_WIDGET (self), "popover-page");
+  g_signal_connect (self, "map", G_CALLBACK (on_map), NULL);
+}
+
+GtkWidget *
+hr_device_chooser_new_popover (HrDocument *document, GtkWidget *footer)
+{
+  GtkWidget *chooser = hr_pane_new (HR_TYPE_DEVICE_CHOOSER, document);
+  GtkWidget *popover = g_object_new (GTK_TYPE_POPOVER, "child", chooser, NULL);
+
+  if (footer != NULL)
+    g_signal_connect_swapped (hr_append (chooser, footer), "clicked",
+                              G_CALLBACK (gtk_popover_popdown), popover);
+  return popover;
+}
+
+static void
+hr_device_chooser_dispose (GObject *object)
+{
+  HrDeviceChooser *self = HR_DEVICE_CHOOSER (object);
+
+  g_clear_pointer (&self->worker, hr_worker_free);
+  g_clear_pointer (&self->listing, listing_free);
+  g_clear_pointer (&self->radios, g_ptr_array_unref);
+  G_OBJECT_CLASS (hr_device_chooser_parent_class)->dispose (object);
+}
+
+static void
+hr_device_chooser_class_init (HrDeviceChooserClass *klass)
+{
+  G_OBJECT_CLASS (klass)->dispose = hr_device_chooser_dispose;
+  HR_PANE_CLASS (klass)->build = build;
+  HR_PANE_CLASS (klass)->update = update;
+}
+
+static void
+hr_device_chooser_init (HrDeviceChooser *self)
+{
+}

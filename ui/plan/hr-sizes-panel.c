@@ -1,0 +1,234 @@
+#include "ui/plan/hr-sizes-panel.h"
+
+#include "ui/plan/hr-sweep-plot.h"
+
+#include <math.h>
+
+#define MAX_ROWS 64
+#define MAX_SIZE 1e9
+
+struct _HrSizesPanel
+{
+  HrPane pane;
+  GtkWidget *heading, *list, *problem, *outputs, *outputs_label;
+  HrSweepPlot *sweep;
+  GPtrArray
+      *fields; /* spin buttons or entries; each keeps its dimension's or input's name as "key" */
+  char *keys;  /* all those names */
+};
+
+G_DEFINE_FINAL_TYPE (HrSizesPanel, hr_sizes_panel, HR_TYPE_PANE)
+
+static const char *
+get_key (gpointer field)
+{
+  return g_object_get_data (field, "key");
+}
+
+static void
+on_size_changed (HrSizesPanel *self, GtkSpinButton *spin)
+{
+  HrPlan *plan;
+
+  if (self->pane.updating)
+    return;
+  plan = hr_pane_dup_plan (&self->pane);
+  hr_plan_set_dim (plan, get_key (spin), (gint64) gtk_spin_button_get_value (spin));
+  hr_sweep_plot_set_dimension (self->sweep, get_key (spin));
+  hr_document_edit (self->pane.document, plan, NULL);
+}
+
+static gboolean
+parse_shape (const char *text, HrShape *shape)
+{
+  g_auto (GStrv) parts = g_regex_split_simple ("[x×*, ]+", text, G_REGEX_CASELESS, 0);
+
+  *shape = (HrShape){ 0 };
+  for (; parts[shape->rank] != NULL; shape->rank++)
+    if (shape->rank == HR_MAX_RANK ||
+        !g_ascii_string_to_signed (parts[shape->rank], 10, 0, HR_MAX_ELEMENTS,
+                                   &shape->dims[shape->rank], NULL))
+      return FALSE;
+  return shape->rank > 0 && hr_shape_is_valid (shape);
+}
+
+static void
+on_shape_entered (HrSizesPanel *self, GtkEditable *entry)
+{
+  g_autofree char *text = g_strstrip (g_strdup (gtk_editable_get_text (entry)));
+  HrShape shape;
+  HrPlan *plan;
+
+  if (!parse_shape (text, &shape))
+    {
+      hr_text_label_set (self->problem, _("Write a shape as 1x3x224x224."));
+      return;
+    }
+  plan = hr_pane_dup_plan (&self->pane);
+  hr_plan_set_shape (plan, get_key (entry), &shape);
+  hr_document_edit (self->pane.document, plan, NULL);
+}
+
+static void
+add_field (HrSizesPanel *self, const char *key, gboolean is_dimension)
+{
+  GtkWidget *box = gtk_box_new (
+                is_dimension ? GTK_ORIENTATION_HORIZONTAL : GTK_ORIENTATION_VERTICAL, 4),
+            *field;
+
+  gtk_widget_set_tooltip_text (hr_append (box, hr_line_label_new (key, NULL)), key);
+  field = hr_append (box, is_dimension ? gtk_spin_button_new_with_range (0, MAX_SIZE, 1)
+                                       : gtk_entry_new ());
+  g_object_set (field, "width-chars", 5, "max-width-chars", 5, "xalign", is_dimension ? 1.0 : 0.0,
+                NULL);
+  g_object_set_data_full (G_OBJECT (field), "key", g_strdup (key), g_free);
+  hr_set_name (field, key);
+  hr_add_classes (box, "size-row");
+  g_signal_connect_swapped (
+      field, is_dimension ? "value-changed" : "activate",
+      is_dimension ? G_CALLBACK (on_size_changed) : G_CALLBACK (on_shape_entered), self);
+  gtk_list_box_append (GTK_LIST_BOX (self->list),
+                       g_object_new (GTK_TYPE_LIST_BOX_ROW, "child", box, "activatable", FALSE,
+                                     "focusable", FALSE, NULL));
+  g_ptr_array_add (self->fields, field);
+}
+
+static void
+make_fields (HrSizesPanel *self, const HrGraph *graph)
+{
+  guint n_dims, n_inputs;
+  const HrDim *dims = hr_graph_get_dims (graph, &n_dims);
+  const guint *inputs = hr_graph_get_inputs (graph, &n_inputs);
+  guint count = MIN (n_dims > 0 ? n_dims : n_inputs, MAX_ROWS);
+  g_autofree const char **names = g_new0 (const char *, count + 1);
+  g_autofree char *old_keys = self->keys;
+
+  for (guint i = 0; i < count; i++)
+    names[i] = n_dims > 0 ? dims[i].name : hr_graph_get_tensor (graph, inputs[i])->name;
+  self->keys = g_strjoinv ("\n", (char **) names);
+  if (g_strcmp0 (self->keys, old_keys) == 0)
+    return;
+  g_ptr_array_set_size (self->fields, 0);
+  hr_list_box_clear (self->list);
+  for (guint i = 0; i < count; i++)
+    add_field (self, names[i], n_dims > 0);
+  gtk_label_set_label (GTK_LABEL (self->heading),
+                       n_dims > 0 ? _("Dimensions") : _("Input Shapes"));
+}
+
+static void
+show_dimension (GtkSpinButton *spin, const HrDim *dim, const HrPlan *plan)
+{
+  double size = (double) dim->size;
+  gboolean chosen = FALSE;
+
+  for (guint i = 0; i < plan->dims->len; i++)
+    if (g_str_equal (g_array_index (plan->dims, HrPlanDim, i).name, dim->name))
+      {
+        size = (double) g_array_index (plan->dims, HrPlanDim, i).size;
+        chosen = TRUE;
+      }
+  gtk_spin_button_set_range (spin, fmin (size, 1), fmax (size, MAX_SIZE));
+  /* Setting the same value again would wipe out what is being typed. */
+  if (gtk_spin_button_get_value (spin) != size)
+    gtk_spin_button_set_value (spin, size);
+  /* Steps that are worth a click, and keep a round size round. */
+  gtk_spin_button_set_increments (spin, exp2 (fmax (floor (log2 (fmax (size, 1))) - 2, 0)), size);
+  gtk_widget_set_tooltip_text (GTK_WIDGET (spin),
+                               chosen ? NULL : _("A default: the model leaves this size open"));
+}
+
+static void
+show_shape (GtkWidget *entry, const HrTensor *input, gboolean is_settled)
+{
+  g_autofree char *text = hr_shape_to_string (&input->shape);
+
+  if (is_settled)
+    gtk_editable_set_text (GTK_EDITABLE (entry), text);
+}
+
+static void
+update (HrPane *pane)
+{
+  HrSizesPanel *self = HR_SIZES_PANEL (pane);
+  const HrGraph *graph = hr_pane_get_snapshot (pane)->graph;
+  const HrPlan *plan = hr_document_get_plan (pane->document);
+  guint n_dims, n_inputs;
+  const HrDim *dims = hr_graph_get_dims (graph, &n_dims);
+  const guint *inputs = hr_graph_get_inputs (graph, &n_inputs);
+
+  make_fields (self, graph);
+  for (guint i = 0; i < self->fields->len; i++)
+    if (n_dims > 0)
+      show_dimension (self->fields->pdata[i], &dims[i], plan);
+    else
+      show_shape (self->fields->pdata[i], hr_graph_get_tensor (graph, inputs[i]),
+                  hr_document_is_current (pane->document));
+  hr_text_label_set (self->problem, hr_document_get_problem (pane->document));
+  gtk_widget_set_visible (self->outputs, plan->outputs->len > 0);
+  if (plan->outputs->len > 0)
+    {
+      guint more = plan->outputs->len - 1;
+      g_autofree char *text = more == 0
+          ? g_strdup_printf (_("Computing only %s"), (char *) plan->outputs->pdata[0])
+          : g_strdup_printf (
+                ngettext ("Computing only %s and %u more", "Computing only %s and %u more", more),
+                (char *) plan->outputs->pdata[0], more);
+
+      hr_text_label_set (self->outputs_label, text);
+    }
+}
+
+void
+hr_sizes_panel_edit (HrSizesPanel *self)
+{
+  if (self->fields->len > 0)
+    gtk_widget_grab_focus (self->fields->pdata[0]);
+}
+
+static void
+build (HrPane *pane)
+{
+  HrSizesPanel *self = HR_SIZES_PANEL (pane);
+  GtkWidget *scroller;
+
+  self->fields = g_ptr_array_new ();
+  hr_add_classes (GTK_WIDGET (self), "sizes");
+  self->heading = hr_append (self, hr_line_label_new ("", "heading"));
+  self->list = hr_boxed_list_new ();
+  scroller = hr_append (self, hr_scroller_new (self->list));
+  g_object_set (scroller, "vexpand", FALSE, "propagate-natural-height", TRUE, "max-content-height",
+                176, NULL);
+  g_object_set (self->list, "valign", GTK_ALIGN_START, "margin-start", 2, "margin-end", 2,
+                "margin-top", 1, "margin-bottom", 4, NULL);
+  self->problem = hr_append (self, hr_text_label_new ("", "caption error"));
+  self->outputs = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
+  self->outputs_label = hr_append (self->outputs, hr_text_label_new ("", "caption"));
+  gtk_widget_set_hexpand (self->outputs_label, TRUE);
+  hr_append (self->outputs, hr_icon_button_new ("edit-clear-symbolic", _("Compute Every Output"),
+                                                                          "doc.all-outputs"));
+  self->sweep = HR_SWEEP_PLOT (hr_append (self, hr_pane_new (HR_TYPE_SWEEP_PLOT, pane->document)));
+}
+
+static void
+hr_sizes_panel_dispose (GObject *object)
+{
+  HrSizesPanel *self = HR_SIZES_PANEL (object);
+
+  g_clear_pointer (&self->fields, g_ptr_array_unref);
+  g_clear_pointer (&self->keys, g_free);
+  G_OBJECT_CLASS (hr_sizes_panel_parent_class)->dispose (object);
+}
+
+static void
+hr_sizes_panel_class_init (HrSizesPanelClass *klass)
+{
+  G_OBJECT_CLASS (klass)->dispose = hr_sizes_panel_dispose;
+  HR_PANE_CLASS (klass)->build = build;
+  HR_PANE_CLASS (klass)->update = update;
+}
+
+static void
+hr_sizes_panel_init (HrSizesPanel *self)
+{
+}

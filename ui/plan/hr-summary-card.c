@@ -1,0 +1,270 @@
+#include "ui/plan/hr-summary-card.h"
+
+#include "engine/base/hr-units.h"
+#include "ui/memory/hr-labels.h"
+#include "ui/plan/hr-device-chooser.h"
+
+#include <math.h>
+
+struct _HrSummaryCard
+{
+  HrPane pane;
+  GtkWidget *figure, *saving, *floor;
+  GtkWidget *entry, *counts_weights, *icon, *verdict;
+  HrBudgetSetting shown; /* in the entry, */
+  char *shown_text;      /* as this text */
+};
+
+G_DEFINE_FINAL_TYPE (HrSummaryCard, hr_summary_card, HR_TYPE_PANE)
+
+/* "868 → 58 MiB". */
+static char *
+format_change (guint64 before, guint64 after)
+{
+  g_autofree char *from = hr_format_bytes (before), *to = hr_format_bytes (after);
+  char *unit = strrchr (from, ' ');
+
+  if (unit != NULL && g_str_has_suffix (to, unit))
+    *unit = '\0';
+  return g_strdup_printf ("%s → %s", from, to);
+}
+
+static char *
+describe_saving (const HrSnapshot *snapshot)
+{
+  double memory = (double) hr_program_get_arena_bytes (snapshot->planned) /
+                  fmax ((double) hr_program_get_arena_bytes (snapshot->baseline), 1);
+  double time = hr_program_get_seconds (snapshot->planned) /
+                fmax (hr_program_get_seconds (snapshot->baseline), 1e-12);
+  GString *text = g_string_new (NULL);
+
+  if (fabs (memory - 1) < 0.005)
+    g_string_append (text, _("No saving"));
+  else
+    g_string_printf (text,
+                     memory < 1 ? _("%.0f%% less")
+                                : _("%.0f%% more"), memory < 1 ? fmin (100 - 100 * memory, 99)
+                                                                : 100 * memory - 100);
+  g_string_append (text, " · ");
+  if (fabs (time - 1) < 0.035)
+    g_string_append (text, _("about the same time"));
+  else if (time >= 2)
+    g_string_append_printf (text, _("about %.1f times as slow"), time);
+  else
+    g_string_append_printf (text, time < 1 ? _("about %.0f%% less time")
+                                           : _("about %.0f%% more time"), fabs (100 * time - 100));
+  return g_string_free (text, FALSE);
+}
+
+static void
+update_figures (HrSummaryCard *self, const HrSnapshot *snapshot)
+{
+  const HrProgram *program = hr_snapshot_get_program (snapshot);
+  guint64 arena = hr_program_get_arena_bytes (program);
+  g_autofree char *figure =
+      snapshot->planned != NULL
+          ? format_change (hr_program_get_arena_bytes (snapshot->baseline), arena)
+          : hr_label_bytes (program, arena);
+  g_autofree char *saving = snapshot->planned != NULL
+                                ? describe_saving (snapshot)
+                                : g_strdup (_("Working memory, with no plan"));
+  g_autofree char *size = hr_format_bytes (hr_program_get_floor_bytes (program));
+  g_autofree char *floor_text = g_strdup_printf (_("Inputs or outputs alone take %s"), size);
+
+  hr_text_label_set (self->figure, figure);
+  hr_text_label_set (self->saving, saving);
+  hr_text_label_set (self->floor, floor_text);
+}
+
+static void
+show_verdict (HrSummaryCard *self, const char *text, const char *icon, const char *style)
+{
+  gtk_widget_set_css_classes (gtk_widget_get_parent (self->verdict),
+                              (const char *[]){ style, NULL });
+  gtk_image_set_from_icon_name (GTK_IMAGE (self->icon), icon);
+  gtk_widget_set_visible (self->icon, icon != NULL);
+  hr_text_label_set (self->verdict, text);
+}
+
+static void
+update_verdict (HrSummaryCard *self, const HrProgram *program, HrBudgetSetting budget)
+{
+  guint64 weights = hr_program_get_weight_bytes (program);
+  guint64 needed = hr_program_get_arena_bytes (program) +
+                   (budget.counts_weights || budget.bytes == 0 ? weights : 0);
+  g_autofree char *limit = hr_format_bytes (budget.bytes), *need = hr_label_bytes (program, needed),
+                  *text = NULL;
+  gboolean fits = needed <= budget.bytes,
+           sure = hr_program_get_size_kind (program) != (fits ? HR_SIZE_UNKNOWN : HR_SIZE_AT_MOST);
+
+  if (budget.bytes == 0)
+    {
+      text = g_strdup_printf (_("With its weights it needs %s"), need);
+      show_verdict (self, text, NULL, "dim-label");
+      return;
+    }
+  if (!sure)
+    text = g_strdup_printf (_("May fit in %s: needs %s"), limit, need);
+  else if (budget.counts_weights)
+    text = g_strdup_printf (fits ? _("Fits in %s: %s with weights")
+                                 : _("Does not fit in %s: %s with weights"), limit, need);
+  else
+    text = g_strdup_printf (fits ? _("Fits in %s: needs %s")
+                                 : _("Does not fit in %s: needs %s"), limit, need);
+  show_verdict (self, text, fits && sure ? "emblem-ok-symbolic" : "dialog-warning-symbolic",
+                !sure  ? "warning"
+                : fits ? "success"
+                       : "error");
+}
+
+static void
+set_shown_text (HrSummaryCard *self, const char *text)
+{
+  g_free (self->shown_text);
+  self->shown_text = g_strdup (text);
+}
+
+static void
+update (HrPane *pane)
+{
+  HrSummaryCard *self = HR_SUMMARY_CARD (pane);
+  const HrSnapshot *snapshot = hr_pane_get_snapshot (pane);
+  HrBudgetSetting budget = hr_document_get_budget (pane->document);
+
+  update_figures (self, snapshot);
+  if (budget.bytes != self->shown.bytes || self->shown_text == NULL)
+    {
+      g_autofree char *text = budget.bytes > 0 ? hr_format_bytes (budget.bytes) : g_strdup ("");
+
+      set_shown_text (self, text);
+      gtk_editable_set_text (GTK_EDITABLE (self->entry), text);
+      gtk_widget_remove_css_class (self->entry, "error");
+    }
+  self->shown = budget;
+  gtk_check_button_set_active (GTK_CHECK_BUTTON (self->counts_weights), budget.counts_weights);
+  if (!gtk_widget_has_css_class (self->entry, "error"))
+    update_verdict (self, hr_snapshot_get_program (snapshot), budget);
+}
+
+/* A size, or a percentage of the baseline's arena. */
+static gboolean
+parse_budget (HrSummaryCard *self, char *text, HrBudgetSetting *budget, GError **error)
+{
+  char *end;
+  double percent;
+
+  budget->bytes = 0;
+  if (!g_str_has_suffix (text, "%"))
+    return *text == '\0' || hr_parse_bytes (text, &budget->bytes, error);
+  percent = g_ascii_strtod (g_strdelimit (text, ",", '.'), &end);
+  if (!g_str_equal (g_strchug (end), "%") || !(percent > 0 && percent <= 100))
+    return hr_fail (error, HR_ERROR_INVALID, _("Give a percentage above 0 and up to 100."));
+  budget->bytes = (guint64) fmax (
+      1, percent / 100 *
+             (double) hr_program_get_arena_bytes (hr_pane_get_snapshot (&self->pane)->baseline));
+  budget->counts_weights = FALSE;
+  return TRUE;
+}
+
+void
+hr_summary_card_commit (HrSummaryCard *self)
+{
+  const char *typed = gtk_editable_get_text (GTK_EDITABLE (self->entry));
+  g_autofree char *text = g_strstrip (g_strdup (typed));
+  HrBudgetSetting budget = self->shown;
+  g_autoptr (GError) error = NULL;
+
+  if (self->pane.updating)
+    return;
+  gtk_widget_remove_css_class (self->entry, "error");
+  if (g_str_equal (typed, self->shown_text))
+    hr_pane_update (&self->pane);
+  else if (parse_budget (self, text, &budget, &error))
+    {
+      set_shown_text (self, NULL);
+      hr_document_set_budget (self->pane.document, budget, NULL);
+    }
+  else
+    {
+      gtk_widget_add_css_class (self->entry, "error");
+      show_verdict (self, error->message, "dialog-warning-symbolic", "error");
+    }
+}
+
+void
+hr_summary_card_edit_budget (HrSummaryCard *self)
+{
+  gtk_widget_grab_focus (self->entry);
+}
+
+static void
+on_weights_toggled (HrSummaryCard *self, GtkCheckButton *button)
+{
+  if (!self->pane.updating)
+    hr_document_set_budget (
+        self->pane.document,
+        (HrBudgetSetting){ self->shown.bytes, gtk_check_button_get_active (button) }, NULL);
+}
+
+static void
+build (HrPane *pane)
+{
+  HrSummaryCard *self = HR_SUMMARY_CARD (pane);
+  GtkEventController *focus = gtk_event_controller_focus_new ();
+  GtkWidget *line, *devices;
+
+  gtk_box_set_spacing (GTK_BOX (self), 3);
+  hr_add_classes (GTK_WIDGET (self), "card padded");
+  self->figure = hr_append (self, hr_text_label_new ("", "figure numeric"));
+  gtk_widget_set_tooltip_text (
+      self->figure,
+      _("The arena: every tensor but the weights, with gaps and the kernels’ scratch space"));
+  self->saving = hr_append (self, hr_text_label_new ("", NULL));
+  self->floor = hr_append (self, hr_text_label_new ("", "caption dim-label"));
+
+  line = hr_append (
+      self, g_object_new (GTK_TYPE_BOX, "spacing", 4, "margin-top", 8, "margin-bottom", 2, NULL));
+  self->entry = hr_append (
+      line, g_object_new (GTK_TYPE_ENTRY, "placeholder-text",
+                          _("Budget"), "width-chars", 7, "max-width-chars", 7, "hexpand", TRUE,
+                             "tooltip-text",
+                             _("A size such as 200 MiB or 8 GB, or a percentage"), NULL));
+  hr_set_name (self->entry, _("Memory budget"));
+  self->counts_weights = hr_append (line, gtk_check_button_new_with_label (_("With weights")));
+  devices =
+      hr_append (line, g_object_new (GTK_TYPE_MENU_BUTTON, "icon-name", "computer-symbolic",
+                                     "has-frame", FALSE, "popover",
+                                     hr_device_chooser_new_popover (pane->document, NULL), NULL));
+  hr_describe (devices, _("Devices and Their Memory"));
+
+  line = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
+  self->icon = hr_append (line, g_object_new (GTK_TYPE_IMAGE, "valign", GTK_ALIGN_START, NULL));
+  self->verdict = hr_append (line, hr_text_label_new ("", "caption"));
+
+  g_signal_connect_swapped (self->entry, "activate", G_CALLBACK (hr_summary_card_commit), self);
+  g_signal_connect_swapped (focus, "leave", G_CALLBACK (hr_summary_card_commit), self);
+  g_signal_connect_swapped (self->counts_weights, "toggled", G_CALLBACK (on_weights_toggled), self);
+  gtk_widget_add_controller (self->entry, focus);
+}
+
+static void
+hr_summary_card_dispose (GObject *object)
+{
+  HrSummaryCard *self = HR_SUMMARY_CARD (object);
+
+  g_clear_pointer (&self->shown_text, g_free);
+  G_OBJECT_CLASS (hr_summary_card_parent_class)->dispose (object);
+}
+
+static void
+hr_summary_card_class_init (HrSummaryCardClass *klass)
+{
+  G_OBJECT_CLASS (klass)->dispose = hr_summary_card_dispose;
+  HR_PANE_CLASS (klass)->build = build;
+  HR_PANE_CLASS (klass)->update = update;
+}
+
+static void
+hr_summary_card_init (HrSummaryCard *self)
+{
+}

@@ -1,0 +1,7 @@
+/* Predicted and measured memory, time and the largest difference, once a plan has been run. */
+#pragma once
+
+#include "ui/widgets/hr-pane.h"
+
+#define HR_TYPE_TRIAL_CARD (hr_trial_card_get_type ())
+G_DECLARE_FINAL_TYPE (HrTrialCard, hr_trial_card, HR, TRIAL_CARD, HrPane)

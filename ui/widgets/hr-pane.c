@@ -1,0 +1,77 @@
+#include "ui/widgets/hr-pane.h"
+
+G_DEFINE_ABSTRACT_TYPE (HrPane, hr_pane, GTK_TYPE_BOX)
+
+static HrPaneClass *
+get_class (HrPane *self)
+{
+  return G_TYPE_INSTANCE_GET_CLASS (self, HR_TYPE_PANE, HrPaneClass);
+}
+
+void
+hr_pane_update (HrPane *self)
+{
+  gboolean was_updating = self->updating;
+
+  self->updating = TRUE;
+  if (get_class (self)->update != NULL)
+    get_class (self)->update (self);
+  self->updating = was_updating;
+}
+
+static void
+on_selection_changed (HrPane *self, guint parts)
+{
+  gboolean was_updating = self->updating;
+
+  self->updating = TRUE;
+  get_class (self)->selection_changed (self, parts);
+  self->updating = was_updating;
+}
+
+static void
+hr_pane_dispose (GObject *object)
+{
+  HrPane *self = (HrPane *) object;
+
+  self->updating = TRUE;
+  g_signal_handlers_disconnect_by_data (self->document, self);
+  g_signal_handlers_disconnect_by_data (self->selection, self);
+  G_OBJECT_CLASS (hr_pane_parent_class)->dispose (object);
+}
+
+static void
+hr_pane_finalize (GObject *object)
+{
+  g_object_unref (((HrPane *) object)->document);
+  G_OBJECT_CLASS (hr_pane_parent_class)->finalize (object);
+}
+
+static void
+hr_pane_class_init (HrPaneClass *klass)
+{
+  G_OBJECT_CLASS (klass)->dispose = hr_pane_dispose;
+  G_OBJECT_CLASS (klass)->finalize = hr_pane_finalize;
+}
+
+static void
+hr_pane_init (HrPane *self)
+{
+  g_object_set (self, "orientation", GTK_ORIENTATION_VERTICAL, "spacing", 8, NULL);
+}
+
+GtkWidget *
+hr_pane_new (GType type, HrDocument *document)
+{
+  HrPane *self = g_object_new (type, NULL);
+
+  self->document = g_object_ref (document);
+  self->selection = hr_document_get_selection (document);
+  get_class (self)->build (self);
+  g_signal_connect_swapped (document, "changed", G_CALLBACK (hr_pane_update), self);
+  g_signal_connect_swapped (document, "state-changed", G_CALLBACK (hr_pane_update), self);
+  if (get_class (self)->selection_changed != NULL)
+    g_signal_connect_swapped (self->selection, "changed", G_CALLBACK (on_selection_changed), self);
+  hr_pane_update (self);
+  return GTK_WIDGET (self);
+}

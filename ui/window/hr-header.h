@@ -1,0 +1,15 @@
+/* The header bar that every page of the window starts from: Open, and the main menu. */
+#pragma once
+
+#include "ui/widgets/hr-widgets.h"
+
+AdwHeaderBar *hr_header_new (void);
+
+/* A label and its detailed action. One with no action ends a section, and one with neither ends the
+ * menu. Labels are translated here. */
+typedef struct
+{
+  const char *label, *action;
+} HrMenuItem;
+
+GMenuModel *hr_menu_new (const HrMenuItem *items);

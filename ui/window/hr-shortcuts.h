@@ -1,0 +1,7 @@
+/* The keyboard shortcuts, listed once for the application and for the window that shows them. */
+#pragma once
+
+#include "ui/widgets/hr-widgets.h"
+
+void hr_shortcuts_install (GtkApplicationWindow *window);
+void hr_shortcuts_show (GtkWindow *parent);

@@ -1,0 +1,51 @@
+/* Shared by the workspace's layout and its actions. */
+#pragma once
+
+#include "ui/graph/hr-graph-view.h"
+#include "ui/memory/hr-chart-area.h"
+#include "ui/plan/hr-region-list.h"
+#include "ui/plan/hr-region-picker.h"
+#include "ui/plan/hr-sizes-panel.h"
+#include "ui/plan/hr-summary-card.h"
+#include "ui/widgets/hr-dialogs.h"
+#include "ui/widgets/hr-job-bar.h"
+#include "ui/window/hr-workspace.h"
+
+struct _HrWorkspace
+{
+  HrPane pane;
+  GSimpleActionGroup *actions;
+  GtkWidget *title, *reload_bar, *reload_label, *preview_bar, *sidebar, *modules;
+  GtkStack *views; /* "graph" and, once asked for, "table" */
+  GtkStack *pages; /* "plan", "details" and "alive" */
+  HrGraphView *graph;
+  HrChartArea *chart;
+  HrSizesPanel *sizes;
+  HrSummaryCard *summary;
+  HrRegionPicker *picker;
+  HrRegionList *regions;
+  HrJobBar *jobs;
+};
+
+void hr_workspace_add_edit_actions (HrWorkspace *self);
+void hr_workspace_add_job_actions (HrWorkspace *self);
+void hr_workspace_add_export_actions (HrWorkspace *self);
+/* Enables those that can be used now. */
+void hr_workspace_update_actions (HrWorkspace *self);
+
+/* The document as it is when a job starts. */
+typedef struct
+{
+  HrSnapshot *snapshot; /* it may trail the plan until hr_job_input_prepare() */
+  HrPlan *plan;
+  HrProgramOptions options;
+  HrBudgetSetting budget;
+  char *path;
+  HrScene *scene;
+  guint mode; /* the job's own */
+} HrJobInput;
+
+HrJobInput *hr_job_input_new (HrDocument *document, const char *path, guint mode);
+void hr_job_input_free (gpointer input);
+/* On the job's thread: brings the snapshot up to date. */
+gboolean hr_job_input_prepare (HrJobInput *self, GError **error);
