@@ -16,9 +16,13 @@ draw_sources += files(
   'hr-tally.c',
 )
 widget_sources += files(
+  'hr-details-pane.c',
   'hr-graph-canvas.c',
   'hr-graph-keys.c',
   'hr-graph-pointer.c',
   'hr-graph-view.c',
   'hr-minimap.c',
+  'hr-module-list.c',
+  'hr-op-table.c',
+  'hr-rows.c',
 )

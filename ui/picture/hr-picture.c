@@ -16,7 +16,7 @@
 #define MAX_LINE_WIDTH 2100.0
 #define MAX_LINES_HEIGHT 760.0
 #define PNG_SCALE 2.0
-#define MAX_PNG_SIDE 32000.0 /* cairo's limit */
+#define MAX_PNG_SIDE 16000.0 /* what most viewers open */
 #define MAX_PNG_PIXELS 4e7
 #define MIN_PNG_SCALE 0.4
 #define MAX_SCENE_WIDTH 4e6 /* cairo's coordinates overflow at twice that */
