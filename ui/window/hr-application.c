@@ -8,7 +8,7 @@
 static void
 on_activate (GtkApplication *self)
 {
-  hr_window_new (self, g_object_steal_data (G_OBJECT (self), "request"));
+  hr_main_window_new (self, g_object_steal_data (G_OBJECT (self), "request"));
 }
 
 /* Closing cancelled all work. It gets a moment to stop its child process and remove its drafts. */

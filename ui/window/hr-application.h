@@ -2,7 +2,7 @@
  * or a huge model touches no other window. */
 #pragma once
 
-#include "ui/window/hr-window.h"
+#include "ui/window/hr-main-window.h"
 
 /* Takes @request, which may be NULL, and opens it when activated. */
 AdwApplication *hr_application_new (HrOpenRequest *request);

@@ -4,11 +4,11 @@ draw_sources += files(
 widget_sources += files(
   'hr-application.c',
   'hr-header.c',
+  'hr-main-window-files.c',
+  'hr-main-window.c',
   'hr-shortcuts.c',
   'hr-theme.c',
   'hr-welcome.c',
-  'hr-window-files.c',
-  'hr-window.c',
   'hr-workspace-actions.c',
   'hr-workspace-export.c',
   'hr-workspace-jobs.c',

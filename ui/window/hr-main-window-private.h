@@ -4,10 +4,10 @@
 #include "ui/document/hr-file-watch.h"
 #include "ui/document/hr-recovery.h"
 #include "ui/widgets/hr-job-bar.h"
-#include "ui/window/hr-window.h"
+#include "ui/window/hr-main-window.h"
 #include "ui/window/hr-workspace.h"
 
-struct _HrWindow
+struct _HrMainWindow
 {
   AdwApplicationWindow parent_instance;
   GtkStack *pages; /* "opening", and "welcome" or "workspace" */
@@ -28,11 +28,11 @@ struct _HrWindow
 };
 
 /* Takes @document, which may be NULL, in place of the one that is shown. */
-void hr_window_set_document (HrWindow *self, HrDocument *document);
+void hr_main_window_set_document (HrMainWindow *self, HrDocument *document);
 /* Goes back to the document, or else the welcome page. */
-void hr_window_show_current_page (HrWindow *self);
+void hr_main_window_show_current_page (HrMainWindow *self);
 
-void hr_window_add_file_actions (HrWindow *self);
+void hr_main_window_add_file_actions (HrMainWindow *self);
 /* Returns whether closing must wait. */
-gboolean hr_window_ask_before_closing (HrWindow *self);
-void hr_window_offer_recovery (HrWindow *self);
+gboolean hr_main_window_ask_before_closing (HrMainWindow *self);
+void hr_main_window_offer_recovery (HrMainWindow *self);

@@ -1,14 +1,14 @@
 /* Opening, saving, reloading and recovering, and the question before changes are lost. */
 #include "engine/export/hr-export.h"
 #include "engine/plan/hr-plan-file.h"
+#include "ui/window/hr-main-window-private.h"
 #include "ui/window/hr-settings.h"
-#include "ui/window/hr-window-private.h"
 #include "ui/window/hr-workspace-private.h"
 
 #define EXAMPLE "small-transformer.onnx"
 
 static const char *
-get_model_path (HrWindow *self)
+get_model_path (HrMainWindow *self)
 {
   return self->document != NULL ? hr_model_get_path (hr_document_get_model (self->document)) : NULL;
 }
@@ -16,7 +16,7 @@ get_model_path (HrWindow *self)
 static void
 on_model_changed (gpointer data)
 {
-  HrWindow *self = data;
+  HrMainWindow *self = data;
 
   hr_workspace_note_file_changed (self->workspace, get_model_path (self));
 }
@@ -24,7 +24,7 @@ on_model_changed (gpointer data)
 static void
 on_plan_changed (gpointer data)
 {
-  HrWindow *self = data;
+  HrMainWindow *self = data;
 
   if (hr_worker_is_busy (self->saver))
     return;
@@ -33,7 +33,7 @@ on_plan_changed (gpointer data)
 }
 
 static void
-watch_plan (HrWindow *self)
+watch_plan (HrMainWindow *self)
 {
   const char *path = hr_document_get_plan_path (self->document);
 
@@ -52,7 +52,7 @@ open_work (gpointer request, const HrProgress *progress, GError **error)
 static void
 open_done (gpointer owner, gpointer input, gpointer result, const GError *error)
 {
-  HrWindow *self = owner;
+  HrMainWindow *self = owner;
   const HrOpenRequest *request = input;
   g_autoptr (HrOpened) opened = result;
   gboolean recovering = self->orphan != NULL && g_str_equal (self->orphan->path, request->path),
@@ -62,7 +62,7 @@ open_done (gpointer owner, gpointer input, gpointer result, const GError *error)
   if (opened == NULL)
     {
       g_clear_pointer (&self->orphan, hr_orphan_free);
-      hr_window_show_current_page (self);
+      hr_main_window_show_current_page (self);
       hr_show_error (GTK_WIDGET (self), _("Cannot Open This File"), error);
       return;
     }
@@ -74,17 +74,17 @@ open_done (gpointer owner, gpointer input, gpointer result, const GError *error)
                            hr_document_is_modified (self->document) ? NULL : request->start);
   else
     hr_settings_add_recent (request->path);
-  hr_window_set_document (self, document);
+  hr_main_window_set_document (self, document);
   self->model_watch = hr_file_watch_new (get_model_path (self), on_model_changed, self);
   watch_plan (self);
   if (recovering)
     hr_orphan_delete (g_steal_pointer (&self->orphan));
   else if (is_first)
-    hr_window_offer_recovery (self);
+    hr_main_window_offer_recovery (self);
 }
 
 static void
-start_opening (HrWindow *self, HrOpenRequest *request)
+start_opening (HrMainWindow *self, HrOpenRequest *request)
 {
   static const HrWork work = { open_work, open_done, (GDestroyNotify) hr_open_request_free,
                                (GDestroyNotify) hr_opened_free };
@@ -98,19 +98,19 @@ start_opening (HrWindow *self, HrOpenRequest *request)
 
 /* Does what was waiting for the plan to be saved or given up. */
 static void
-carry_on (HrWindow *self)
+carry_on (HrMainWindow *self)
 {
   if (self->next_request != NULL)
     start_opening (self, g_steal_pointer (&self->next_request));
   else if (self->closing)
     {
-      hr_window_set_document (self, NULL);
+      hr_main_window_set_document (self, NULL);
       gtk_window_close (GTK_WINDOW (self));
     }
 }
 
 static void
-stay (HrWindow *self)
+stay (HrMainWindow *self)
 {
   g_clear_pointer (&self->next_request, hr_open_request_free);
   self->closing = FALSE;
@@ -130,7 +130,7 @@ save_work (gpointer data, const HrProgress *progress, GError **error)
 static void
 save_done (gpointer owner, gpointer data, gpointer result, const GError *error)
 {
-  HrWindow *self = owner;
+  HrMainWindow *self = owner;
   HrJobInput *input = data;
 
   if (result == NULL)
@@ -150,7 +150,7 @@ static void
 save_to (GtkWidget *widget, const char *path, gconstpointer unused)
 {
   static const HrWork work = { save_work, save_done, hr_job_input_free };
-  HrWindow *self = HR_WINDOW (widget);
+  HrMainWindow *self = HR_MAIN_WINDOW (widget);
 
   if (path == NULL)
     {
@@ -165,7 +165,7 @@ save_to (GtkWidget *widget, const char *path, gconstpointer unused)
 static void
 save_as (GSimpleAction *action, GVariant *unused, gpointer data)
 {
-  HrWindow *self = data;
+  HrMainWindow *self = data;
   const char *plan_path = hr_document_get_plan_path (self->document);
   g_autofree char *stem = hr_path_dup_stem (get_model_path (self));
   g_autofree char *name = plan_path != NULL ? g_filename_display_basename (plan_path)
@@ -180,7 +180,7 @@ save_as (GSimpleAction *action, GVariant *unused, gpointer data)
 static void
 save (GSimpleAction *action, GVariant *unused, gpointer data)
 {
-  HrWindow *self = data;
+  HrMainWindow *self = data;
 
   /* The chooser asks before replacing a file that someone else has changed. */
   if (hr_document_get_plan_path (self->document) == NULL || self->plan_changed)
@@ -191,7 +191,7 @@ save (GSimpleAction *action, GVariant *unused, gpointer data)
 
 /* Its responses are "cancel", "discard" and "yes". */
 static void
-ask (HrWindow *self, const char *heading, const char *body, const char *cancel, const char *yes,
+ask (HrMainWindow *self, const char *heading, const char *body, const char *cancel, const char *yes,
      GCallback answered)
 {
   AdwMessageDialog *dialog =
@@ -208,7 +208,7 @@ ask (HrWindow *self, const char *heading, const char *body, const char *cancel, 
 }
 
 static void
-on_save_answered (HrWindow *self, const char *response)
+on_save_answered (HrMainWindow *self, const char *response)
 {
   if (g_str_equal (response, "yes"))
     save (NULL, NULL, self);
@@ -220,7 +220,7 @@ on_save_answered (HrWindow *self, const char *response)
 
 /* Returns whether it asked, or is still waiting for a save. */
 static gboolean
-ask_to_save (HrWindow *self)
+ask_to_save (HrMainWindow *self)
 {
   if (hr_worker_is_busy (self->saver))
     return TRUE;
@@ -232,7 +232,7 @@ ask_to_save (HrWindow *self)
 }
 
 gboolean
-hr_window_ask_before_closing (HrWindow *self)
+hr_main_window_ask_before_closing (HrMainWindow *self)
 {
   if (self->document != NULL && self->closing)
     return TRUE;
@@ -242,7 +242,7 @@ hr_window_ask_before_closing (HrWindow *self)
 }
 
 void
-hr_window_open (HrWindow *self, HrOpenRequest *request)
+hr_main_window_open (HrMainWindow *self, HrOpenRequest *request)
 {
   stay (self);
   self->next_request = request;
@@ -254,7 +254,7 @@ static void
 open_chosen (GtkWidget *self, const char *path, gconstpointer unused)
 {
   if (path != NULL)
-    hr_window_open (HR_WINDOW (self), hr_open_request_new (path));
+    hr_main_window_open (HR_MAIN_WINDOW (self), hr_open_request_new (path));
 }
 
 static void
@@ -285,14 +285,14 @@ open_example (GSimpleAction *action, GVariant *unused, gpointer self)
 static void
 reload (GSimpleAction *action, GVariant *unused, gpointer data)
 {
-  HrWindow *self = data;
+  HrMainWindow *self = data;
   HrOpenRequest *request = hr_open_request_new (
       self->plan_changed ? hr_document_get_plan_path (self->document) : get_model_path (self));
 
   request->options = *hr_document_get_options (self->document);
   if (self->plan_changed)
     {
-      hr_window_open (self, request);
+      hr_main_window_open (self, request);
       return;
     }
   /* The plan stays, so there is nothing to ask. */
@@ -304,19 +304,19 @@ reload (GSimpleAction *action, GVariant *unused, gpointer data)
 }
 
 static void
-on_recovery_answered (HrWindow *self, const char *response)
+on_recovery_answered (HrMainWindow *self, const char *response)
 {
   if (g_str_equal (response, "yes"))
-    hr_window_open (self, hr_open_request_new (self->orphan->path));
+    hr_main_window_open (self, hr_open_request_new (self->orphan->path));
   else if (g_str_equal (response, "discard"))
     {
       hr_orphan_delete (g_steal_pointer (&self->orphan));
-      hr_window_offer_recovery (self);
+      hr_main_window_offer_recovery (self);
     }
 }
 
 void
-hr_window_offer_recovery (HrWindow *self)
+hr_main_window_offer_recovery (HrMainWindow *self)
 {
   g_autofree char *body = NULL;
 
@@ -332,7 +332,7 @@ hr_window_offer_recovery (HrWindow *self)
 }
 
 void
-hr_window_add_file_actions (HrWindow *self)
+hr_main_window_add_file_actions (HrMainWindow *self)
 {
   static const GActionEntry entries[] = {
     { "open", open_by_dialog }, { "open-path", open_path, "ay" }, { "open-example", open_example },

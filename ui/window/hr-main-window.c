@@ -1,19 +1,19 @@
 #include "ui/widgets/hr-dialogs.h"
+#include "ui/window/hr-main-window-private.h"
 #include "ui/window/hr-settings.h"
 #include "ui/window/hr-shortcuts.h"
 #include "ui/window/hr-welcome.h"
-#include "ui/window/hr-window-private.h"
 
-G_DEFINE_FINAL_TYPE (HrWindow, hr_window, ADW_TYPE_APPLICATION_WINDOW)
+G_DEFINE_FINAL_TYPE (HrMainWindow, hr_main_window, ADW_TYPE_APPLICATION_WINDOW)
 
 HrDocument *
-hr_window_get_document (HrWindow *self)
+hr_main_window_get_document (HrMainWindow *self)
 {
   return self->document;
 }
 
 static void
-forget_document (HrWindow *self)
+forget_document (HrMainWindow *self)
 {
   gtk_widget_insert_action_group (GTK_WIDGET (self), "doc", NULL);
   g_clear_pointer (&self->recovery, hr_recovery_free);
@@ -24,7 +24,7 @@ forget_document (HrWindow *self)
 }
 
 void
-hr_window_show_current_page (HrWindow *self)
+hr_main_window_show_current_page (HrMainWindow *self)
 {
   if (self->workspace == NULL && gtk_stack_get_child_by_name (self->pages, "welcome") == NULL)
     gtk_stack_add_named (self->pages, hr_welcome_new (), "welcome");
@@ -32,7 +32,7 @@ hr_window_show_current_page (HrWindow *self)
 }
 
 void
-hr_window_set_document (HrWindow *self, HrDocument *document)
+hr_main_window_set_document (HrMainWindow *self, HrDocument *document)
 {
   static const char *const document_actions[] = { "save", "save-as", "reload" };
   GtkWidget *old =
@@ -60,19 +60,19 @@ hr_window_set_document (HrWindow *self, HrDocument *document)
                                       hr_workspace_get_actions (self->workspace));
       gtk_stack_add_named (self->pages, GTK_WIDGET (self->workspace), "workspace");
       gtk_window_set_title (GTK_WINDOW (self), name);
-      hr_window_show_current_page (self);
+      hr_main_window_show_current_page (self);
       gtk_widget_activate_action (GTK_WIDGET (self), "doc.focus-graph", NULL);
     }
 }
 
 static gboolean
-on_drop (HrWindow *self, const GValue *value)
+on_drop (HrMainWindow *self, const GValue *value)
 {
   GFile *file = g_value_get_object (value);
   g_autofree char *path = file != NULL ? g_file_get_path (file) : NULL;
 
   if (path != NULL)
-    hr_window_open (self, hr_open_request_new (path));
+    hr_main_window_open (self, hr_open_request_new (path));
   else
     hr_show_message (GTK_WIDGET (self), _("Cannot Open This File"),
                                            _("Download it first, and then drop the file here."));
@@ -107,40 +107,40 @@ show_about (GSimpleAction *action, GVariant *unused, gpointer self)
 }
 
 static gboolean
-hr_window_close_request (GtkWindow *window)
+hr_main_window_close_request (GtkWindow *window)
 {
   int width, height;
 
-  if (hr_window_ask_before_closing (HR_WINDOW (window)))
+  if (hr_main_window_ask_before_closing (HR_MAIN_WINDOW (window)))
     return TRUE;
   gtk_window_get_default_size (window, &width, &height);
   hr_settings_set_int ("width", width);
   hr_settings_set_int ("height", height);
   hr_settings_set_int ("maximized", gtk_window_is_maximized (window));
-  return GTK_WINDOW_CLASS (hr_window_parent_class)->close_request (window);
+  return GTK_WINDOW_CLASS (hr_main_window_parent_class)->close_request (window);
 }
 
 static void
-hr_window_dispose (GObject *object)
+hr_main_window_dispose (GObject *object)
 {
-  HrWindow *self = HR_WINDOW (object);
+  HrMainWindow *self = HR_MAIN_WINDOW (object);
 
   forget_document (self);
   g_clear_pointer (&self->saver, hr_worker_free);
   g_clear_pointer (&self->next_request, hr_open_request_free);
   g_clear_pointer (&self->orphan, hr_orphan_free);
-  G_OBJECT_CLASS (hr_window_parent_class)->dispose (object);
+  G_OBJECT_CLASS (hr_main_window_parent_class)->dispose (object);
 }
 
 static void
-hr_window_class_init (HrWindowClass *klass)
+hr_main_window_class_init (HrMainWindowClass *klass)
 {
-  G_OBJECT_CLASS (klass)->dispose = hr_window_dispose;
-  GTK_WINDOW_CLASS (klass)->close_request = hr_window_close_request;
+  G_OBJECT_CLASS (klass)->dispose = hr_main_window_dispose;
+  GTK_WINDOW_CLASS (klass)->close_request = hr_main_window_close_request;
 }
 
 static GtkWidget *
-create_opening_page (HrWindow *self)
+create_opening_page (HrMainWindow *self)
 {
   GtkWidget *page = gtk_box_new (GTK_ORIENTATION_VERTICAL, 0);
 
@@ -154,7 +154,7 @@ create_opening_page (HrWindow *self)
 }
 
 static void
-hr_window_init (HrWindow *self)
+hr_main_window_init (HrMainWindow *self)
 {
   static const GActionEntry entries[] = { { "style", NULL, "i", "0", set_style },
                                           { "shortcuts", show_shortcuts },
@@ -168,7 +168,7 @@ hr_window_init (HrWindow *self)
       ADW_APPLICATION_WINDOW (self),
       g_object_new (ADW_TYPE_TOAST_OVERLAY, "child", self->pages, NULL));
   g_action_map_add_action_entries (G_ACTION_MAP (self), entries, G_N_ELEMENTS (entries), self);
-  hr_window_add_file_actions (self);
+  hr_main_window_add_file_actions (self);
   g_signal_connect_swapped (drop, "drop", G_CALLBACK (on_drop), self);
   gtk_widget_add_controller (GTK_WIDGET (self), GTK_EVENT_CONTROLLER (drop));
 }
@@ -189,18 +189,18 @@ restore_size (GtkWindow *window)
     gtk_window_maximize (window);
 }
 
-HrWindow *
-hr_window_new (GtkApplication *application, HrOpenRequest *request)
+HrMainWindow *
+hr_main_window_new (GtkApplication *application, HrOpenRequest *request)
 {
-  HrWindow *self = g_object_new (HR_TYPE_WINDOW, "application", application, "title",
-                                 _("Headroom"), "icon-name", HR_APP_ID, NULL);
+  HrMainWindow *self = g_object_new (HR_TYPE_MAIN_WINDOW, "application", application, "title",
+                                     _("Headroom"), "icon-name", HR_APP_ID, NULL);
   int style = hr_settings_get_int ("style", ADW_COLOR_SCHEME_DEFAULT);
 
-  hr_window_set_document (self, NULL);
+  hr_main_window_set_document (self, NULL);
   if (request != NULL)
-    hr_window_open (self, request);
+    hr_main_window_open (self, request);
   else
-    hr_window_show_current_page (self);
+    hr_main_window_show_current_page (self);
   if (style == ADW_COLOR_SCHEME_FORCE_LIGHT || style == ADW_COLOR_SCHEME_FORCE_DARK)
     g_action_group_change_action_state (G_ACTION_GROUP (self), "style",
                                         g_variant_new_int32 (style));
@@ -208,6 +208,6 @@ hr_window_new (GtkApplication *application, HrOpenRequest *request)
   restore_size (GTK_WINDOW (self));
   gtk_window_present (GTK_WINDOW (self));
   if (request == NULL)
-    hr_window_offer_recovery (self);
+    hr_main_window_offer_recovery (self);
   return self;
 }
