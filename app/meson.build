@@ -1,1 +1,3 @@
 subdir('cli')
+
+headroom_cli = executable('headroom-cli', cli_sources, dependencies: draw_dep, install: true)

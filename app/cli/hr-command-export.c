@@ -1,8 +1,6 @@
 #include "app/cli/hr-cli.h"
 
-#ifdef HR_HAS_PICTURES
 #include "ui/picture/hr-picture.h"
-#endif
 
 typedef struct
 {
@@ -51,7 +49,6 @@ check_request (Request *self, GError **error)
                                    self->picture);
 }
 
-#ifdef HR_HAS_PICTURES
 static gboolean
 save_picture (HrCli *cli, const Request *request, GError **error)
 {
@@ -65,17 +62,10 @@ save_picture (HrCli *cli, const Request *request, GError **error)
   for (guint i = 0; picture_names[i] != NULL; i++)
     if (g_strcmp0 (request->picture, picture_names[i]) == 0)
       kind = (HrPictureKind) i;
-  return hr_picture_save (&(HrPictureSource){ baseline, planned, cli->plan, .dark = request->dark },
+  return hr_picture_save (&(HrPictureSource){ baseline, planned, cli->plan, .dark = request->dark,
+                                              .options = &cli->program },
                           kind, request->path, error);
 }
-#else
-static gboolean
-save_picture (HrCli *cli, const Request *request, GError **error)
-{
-  return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                  _("This build of Headroom draws no pictures; build it with Pango"));
-}
-#endif
 
 static HrExportResult *
 write_files (HrCli *cli, Request *request, GError **error)

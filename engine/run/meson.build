@@ -10,6 +10,7 @@ engine_sources += files(
   'hr-run.c',
   'hr-stage.c',
   'hr-stand-ins.c',
+  'hr-step-sampler.c',
 )
 engine_deps += [dependency('gio-unix-2.0'), dependency('dl')]
 
