@@ -31,3 +31,5 @@ foreach path : engine_tests
     env: test_env, protocol: 'tap', suite: folder, timeout: 300,
   )
 endforeach
+
+subdir('ui')

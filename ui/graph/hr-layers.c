@@ -13,6 +13,7 @@
 #define MAX_EXTRA_GAP 56.0 /* for steep edges */
 #define CARD_GAP 30.0
 #define WIRE_GAP 12.0
+#define MAX_DRIFT 120.0
 #define FAN_STEP 9.0
 
 /* A slot, or the place where a wire passes through a column. */
@@ -28,6 +29,7 @@ typedef struct
   guint left, right; /* the hops that join it to its row, or NONE */
   guint row;         /* that row's first cell */
   double shift;      /* its top, below that of the row's first cell */
+  double home;       /* the shift of the first of the frames that lead up to it */
   double y;
 } Cell;
 
@@ -241,9 +243,9 @@ compare_pull (gconstpointer a, gconstpointer b, gpointer data)
 }
 
 /* Sorts a column by the mean position of each cell's neighbours on one side. A cell with none there
- * stays behind the one above it. */
+ * stays behind the one above it. Swapping ties now and then gets it out of a rut. */
 static void
-sort_column (Layers *self, Column *column, gboolean by_left)
+sort_column (Layers *self, Column *column, gboolean by_left, gboolean swap_ties)
 {
   const Column *gap = by_left ? column : column + 1;
   double above = -1;
@@ -263,7 +265,8 @@ sort_column (Layers *self, Column *column, gboolean by_left)
     {
       Cell *cell = CELL (self, AT (column, i));
 
-      above = cell->pull = cell->weight > 0 ? cell->pull / cell->weight : above;
+      above = cell->pull =
+          cell->weight > 0 ? cell->pull / cell->weight - (swap_ties ? 1e-6 * i : 0) : above;
     }
   g_array_sort_with_data (column->cells, compare_pull, self);
   for (guint i = 0; i < column->cells->len; i++)
@@ -292,7 +295,7 @@ order_columns (Layers *self)
 
       for (guint i = 1; i < self->n_columns; i++)
         sort_column (self, &self->columns[sweep % 2 == 0 ? i : self->n_columns - 1 - i],
-                     sweep % 2 == 0);
+                     sweep % 2 == 0, sweep % 3 == 2);
       crossings = count_crossings (self);
       for (guint i = 0; i < self->cells->len && crossings < fewest; i++)
         best[i] = CELL (self, i)->place;
@@ -308,9 +311,9 @@ order_columns (Layers *self)
 /* Heights */
 
 static gboolean
-is_label (const Layers *self, guint cell)
+is_kind (const Layers *self, guint cell, HrSlotKind kind)
 {
-  return cell < self->n_slots && self->slots[cell].kind == HR_SLOT_LABEL;
+  return cell < self->n_slots && self->slots[cell].kind == kind;
 }
 
 /* How much it matters that a hop runs straight. Of a fan, the middle one does. */
@@ -328,7 +331,7 @@ rate_hop (const Layers *self, const Column *column, const Hop *hop)
         imbalance += COMPARE (CELL (self, other->from)->place + CELL (self, other->to)->place,
                               from->place + to->place);
     }
-  if (is_label (self, hop->from) || is_label (self, hop->to))
+  if (is_kind (self, hop->from, HR_SLOT_LABEL) || is_kind (self, hop->to, HR_SLOT_LABEL))
     return 0;
   if (from->slot == NONE && to->slot == NONE)
     return 4;
@@ -369,6 +372,11 @@ join_rows (Layers *self)
           from->right = to->left = i;
           to->row = from->row;
           to->shift = from->shift + hop->from_y - hop->to_y;
+          /* A row of frames that each leave lower than they enter would run off as a staircase. */
+          if (is_kind (self, hop->from, HR_SLOT_FRAME) && is_kind (self, hop->to, HR_SLOT_FRAME) &&
+              fabs (to->shift - from->home) > MAX_DRIFT)
+            to->shift = from->home;
+          to->home = is_kind (self, hop->from, HR_SLOT_FRAME) ? from->home : to->shift;
         }
     }
 }

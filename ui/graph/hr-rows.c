@@ -106,10 +106,10 @@ static gboolean
 add_missing_rows (gpointer data)
 {
   HrRows *self = data;
-  guint wanted =
-      self->rows == NULL
-          ? 0
-          : MIN (self->count, gtk_widget_get_height (data) / MAX (self->row_height, 1) + 2);
+  guint wanted = self->rows == NULL
+                     ? 0
+                     : MIN (self->count,
+                            (guint) (gtk_widget_get_height (data) / MAX (self->row_height, 1)) + 2);
 
   if (self->rows == NULL || self->rows->len >= wanted)
     return G_SOURCE_REMOVE;
