@@ -64,11 +64,7 @@ hr_expansion_get_ints (HrExpansion *self, guint value, HrInts *ints, GError **er
   if (ints->values == NULL)
     return FALSE;
   if (hr_binder_is_uncertain (self->binder, value))
-    {
-      self->assumed = TRUE;
-      self->assumed_kind =
-          MAX (self->assumed_kind, hr_graph_get_tensor (self->graph, value)->size_kind);
-    }
+    hr_expansion_assume (self, hr_graph_get_tensor (self->graph, value)->size_kind);
   return TRUE;
 }
 
@@ -240,6 +236,24 @@ hr_emit_concat (HrExpansion *self, int axis, const guint *values, guint count)
 }
 
 guint
+hr_emit_stack (HrExpansion *self, int axis, const guint *values, guint count)
+{
+  g_autofree guint *parts = g_new (guint, count + 1);
+
+  for (guint i = 0; i < count; i++)
+    parts[i] = hr_emit_unsqueeze (self, values[i], axis);
+  return hr_emit_concat (self, axis, parts, count);
+}
+
+guint
+hr_emit_full (HrExpansion *self, HrDtype dtype, const HrShape *shape, double value)
+{
+  guint scalar = hr_emit_scalar (self, dtype, value);
+
+  return hr_emit (self, "Expand", scalar, hr_emit_list (self, shape->dims, (guint) shape->rank));
+}
+
+guint
 hr_emit_range (HrExpansion *self, gint64 count)
 {
   guint start = hr_emit_scalar (self, HR_I64, 0);
@@ -248,22 +262,30 @@ hr_emit_range (HrExpansion *self, gint64 count)
   return hr_emit (self, "Range", start, limit, hr_emit_scalar (self, HR_I64, 1));
 }
 
-/* Passes a value through a node that cannot run, so that nothing trusts it. */
-static guint
-mark_assumed (HrExpansion *self, const HrCall *call, guint value)
+void
+hr_expansion_assume (HrExpansion *self, HrSizeKind kind)
 {
-  const HrList *list = hr_binder_get_list (self->binder, value);
-  const char *name = make_name (self, call->op_type, self->n_names++);
-  HrCall marker = { call->name, call->op_type,    call->domain,  call->opset, 1,
-                    1,          .inputs = &value, .names = &name };
-  HrAssumption size = { { hr_expansion_dtype (self, value), *hr_expansion_shape (self, value) },
-                        self->assumed_kind };
+  self->assumed = TRUE;
+  self->assumed_kind = MAX (self->assumed_kind, kind);
+}
+
+guint
+hr_expansion_add_marker (HrExpansion *self, const guint *values, guint count, HrSizeKind kind)
+{
+  const HrList *list = hr_binder_get_list (self->binder, values[0]);
+  const char *name = make_name (self, self->node->op_type, self->n_names++);
+  HrCall marker = { self->node->name, self->node->op_type, "", self->node->opset, count, 1,
+                    .inputs = values, .names = &name };
+  HrAssumption size = {
+    { hr_expansion_dtype (self, values[0]), *hr_expansion_shape (self, values[0]) }, kind
+  };
   guint marked;
 
   if (list != NULL)
     return hr_binder_add_list (self->binder,
                                &(HrList){ list->items, list->length, list->optional, TRUE });
-  size.kind = MAX (size.kind, hr_graph_get_tensor (self->graph, value)->size_kind);
+  if (values[0] != HR_NONE)
+    size.kind = MAX (kind, hr_graph_get_tensor (self->graph, values[0])->size_kind);
   hr_binder_add_opaque (self->binder, &marker, &size, TRUE, &marked);
   return marked;
 }
@@ -283,7 +305,7 @@ settle_outputs (HrExpansion *self, const HrCall *call, GError **error)
       if (*value == HR_NONE)
         return hr_fail (error, HR_ERROR_UNSUPPORTED, _("it has no output %u"), i);
       if (self->assumed)
-        *value = mark_assumed (self, call, *value);
+        *value = hr_expansion_add_marker (self, value, 1, self->assumed_kind);
       if (*value >= HR_LIST_BIT)
         continue;
       if (*value < self->first_tensor ||
@@ -336,6 +358,8 @@ hr_binder_expand (HrBinder *self, const HrCall *call, const HrOpDef *def,
       /* What a part assumed of its own outputs says nothing of these. */
       for (guint i = 0; i < HR_MAX_ASSUMED; i++)
         self->assumptions[i].tensor.dtype = HR_DTYPE_UNKNOWN;
+      if (hr_shape_is_valid (&expansion.bound.shape))
+        self->assumptions[0] = (HrAssumption){ expansion.bound, HR_SIZE_AT_MOST };
       g_propagate_error (error,
                          expansion.error != NULL ? expansion.error : g_steal_pointer (&failure));
       return FALSE;

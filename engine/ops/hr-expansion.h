@@ -27,6 +27,7 @@ struct _HrExpansion
   gboolean kept;
   gboolean assumed; /* its outputs rest on a value that is not known yet */
   HrSizeKind assumed_kind;
+  HrInferred bound; /* of output 0, if its type is known, should a value be awaited */
   GError *error;
 };
 
@@ -105,5 +106,8 @@ guint hr_emit_slice (HrExpansion *self, guint value, int axis, gint64 start, gin
 guint hr_emit_select (HrExpansion *self, guint value, int axis, gint64 position);
 guint hr_emit_unsqueeze (HrExpansion *self, guint value, int axis);
 guint hr_emit_concat (HrExpansion *self, int axis, const guint *values, guint count);
+/* The same along a new axis. */
+guint hr_emit_stack (HrExpansion *self, int axis, const guint *values, guint count);
+guint hr_emit_full (HrExpansion *self, HrDtype dtype, const HrShape *shape, double value);
 /* 0, 1, … @count − 1, as int64. */
 guint hr_emit_range (HrExpansion *self, gint64 count);

@@ -25,6 +25,12 @@ extern const HrOpDef hr_ops_runtime_attention[];
 extern const HrOpDef hr_ops_runtime_fused[];
 extern const HrOpDef hr_ops_slice[];
 extern const HrOpDef hr_ops_spatial[];
+extern const HrOpDef hr_ops_control[];
+extern const HrOpDef hr_ops_sequence[];
+extern const HrOpDef hr_ops_select[];
+extern const HrOpDef hr_ops_random[];
+extern const HrOpDef hr_ops_recurrent[];
+extern const HrOpDef hr_ops_signal[];
 extern const HrOpDef hr_ops_window[];
 
 /* For HrOpDef.view: the input itself, broadcast if the output is larger. */
@@ -38,3 +44,9 @@ gboolean hr_view_take_place (HrView *out, const HrView *view);
 typedef HrTerm (*HrPositionFunc) (HrKernel *kernel, const HrLowering *lowering, int axis);
 /* Fills output 0 from input 0, which is looked up by position along each of @axes. */
 void hr_lowering_gather_axes (HrLowering *self, guint32 axes, HrPositionFunc position);
+
+/* Whether @def, which may be NULL, is a function of one real number, and how many of alpha and beta
+ * it takes. */
+gboolean hr_op_is_activation (const HrOpDef *def, guint *n_parameters);
+/* A parameter that is NaN takes its default. */
+HrTerm hr_expr_activate (HrKernel *kernel, const HrOpDef *def, HrTerm x, double alpha, double beta);

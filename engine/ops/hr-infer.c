@@ -24,14 +24,16 @@ hr_infer_set_output (HrInfer *self, guint index, HrDtype dtype, const HrShape *s
 }
 
 gpointer
-hr_infer_set_constant (HrInfer *self, HrDtype dtype, const HrShape *shape, GError **error)
+hr_infer_set_constant (HrInfer *self, guint index, HrDtype dtype, const HrShape *shape,
+                       GError **error)
 {
   HrArray *value = hr_array_new (dtype, shape, error);
 
   if (value == NULL)
     return NULL;
   hr_pool_adopt (self->pool, value, (GDestroyNotify) hr_array_unref);
-  self->outputs[0] = (HrInferred){ dtype, *shape, .value = value };
+  if (index < self->node->n_outputs)
+    self->outputs[index] = (HrInferred){ dtype, *shape, .value = value };
   return value->data;
 }
 

@@ -33,8 +33,9 @@ gboolean hr_infer_has_output (const HrInfer *self, guint index);
 /* Does nothing for an output that the node lacks. The binder checks that @shape is valid. Returns
  * TRUE. */
 gboolean hr_infer_set_output (HrInfer *self, guint index, HrDtype dtype, const HrShape *shape);
-/* Makes output 0 a constant, and returns its data to be filled. */
-gpointer hr_infer_set_constant (HrInfer *self, HrDtype dtype, const HrShape *shape, GError **error);
+/* Makes an output a constant, and returns its zeroed data to be filled. */
+gpointer hr_infer_set_constant (HrInfer *self, guint index, HrDtype dtype, const HrShape *shape,
+                                GError **error);
 /* Says that the node can be sized, but not run. */
 void hr_infer_refuse (HrInfer *self);
 /* Zeroed memory that becomes the node's params. */

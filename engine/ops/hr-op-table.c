@@ -1,27 +1,13 @@
 #include "engine/ops/hr-composite.h"
 
 static const HrOpDef *const families[] = {
-  hr_ops_attention,
-  hr_ops_composite_norms,
-  hr_ops_einsum,
-  hr_ops_elementwise,
-  hr_ops_generate,
-  hr_ops_index,
-  hr_ops_join,
-  hr_ops_loss,
-  hr_ops_normalise,
-  hr_ops_product,
-  hr_ops_quantise,
-  hr_ops_quantised_fused,
-  hr_ops_quantised_product,
-  hr_ops_reduce,
-  hr_ops_reshape,
-  hr_ops_resize,
-  hr_ops_runtime_attention,
-  hr_ops_runtime_fused,
-  hr_ops_slice,
-  hr_ops_spatial,
-  hr_ops_window,
+  hr_ops_attention,         hr_ops_composite_norms, hr_ops_einsum,   hr_ops_elementwise,
+  hr_ops_generate,          hr_ops_index,           hr_ops_join,     hr_ops_loss,
+  hr_ops_normalise,         hr_ops_product,         hr_ops_quantise, hr_ops_quantised_fused,
+  hr_ops_quantised_product, hr_ops_reduce,          hr_ops_reshape,  hr_ops_resize,
+  hr_ops_runtime_attention, hr_ops_runtime_fused,   hr_ops_slice,    hr_ops_spatial,
+  hr_ops_control,           hr_ops_sequence,        hr_ops_select,   hr_ops_random,
+  hr_ops_recurrent,         hr_ops_signal,          hr_ops_window,
 };
 
 const HrOpDef hr_op_opaque = { .name = "Opaque" };

@@ -251,6 +251,27 @@ unary_lower (HrLowering *lowering)
   hr_lowering_emit (lowering, &k);
 }
 
+gboolean
+hr_op_is_activation (const HrOpDef *def, guint *n_parameters)
+{
+  const Function *function =
+      def != NULL && def->lower == unary_lower && def->infer == function_infer ? def->data : NULL;
+
+  *n_parameters = function != NULL ? (function->alpha != 0) + (function->beta != 0) : 0;
+  return function != NULL && !(function->traits & (GIVES_BOOL | NEEDS_INTEGER));
+}
+
+HrTerm
+hr_expr_activate (HrKernel *kernel, const HrOpDef *def, HrTerm x, double alpha, double beta)
+{
+  const Function *function = def->data;
+  const Params params = { isnan (alpha) ? function->alpha : alpha,
+                          isnan (beta) ? function->beta : beta };
+
+  return function->formula != NULL ? function->formula (kernel, x, &params)
+                                   : hr_expr_unary (kernel, function->op, x);
+}
+
 /* Its choice picks the op after the function's. */
 static void
 binary_lower (HrLowering *lowering)

@@ -23,7 +23,7 @@ constant_infer (HrInfer *infer, GError **error)
         }
       if (!is_float && attr->type != HR_ATTR_INT && attr->type != HR_ATTR_INTS)
         continue;
-      data = hr_infer_set_constant (infer, is_float ? HR_F32 : HR_I64, &shape, error);
+      data = hr_infer_set_constant (infer, 0, is_float ? HR_F32 : HR_I64, &shape, error);
       if (data != NULL && attr->count > 0)
         memcpy (data, is_float ? (gconstpointer) attr->floats : attr->ints,
                 infer->outputs[0].value->size);
@@ -35,7 +35,7 @@ constant_infer (HrInfer *infer, GError **error)
 static gboolean
 give_sizes (HrInfer *infer, const HrShape *shape, const gint64 *sizes, GError **error)
 {
-  gpointer data = hr_infer_set_constant (infer, HR_I64, shape, error);
+  gpointer data = hr_infer_set_constant (infer, 0, HR_I64, shape, error);
 
   if (data != NULL)
     memcpy (data, sizes, infer->outputs[0].value->size);

@@ -259,13 +259,9 @@ dropout_expand (HrExpansion *x, GError **error)
       return hr_expansion_set_output (x, 1, mask);
     }
   if (hr_expansion_has_output (x, 1))
-    {
-      guint one =
-          hr_emit_scalar (x, x->node->opset >= 10 ? HR_BOOL : hr_expansion_dtype (x, input), 1);
-
-      hr_expansion_set_output (
-          x, 1, hr_emit (x, "Expand", one, hr_emit_list (x, shape->dims, (guint) shape->rank)));
-    }
+    hr_expansion_set_output (
+        x, 1,
+        hr_emit_full (x, x->node->opset >= 10 ? HR_BOOL : hr_expansion_dtype (x, input), shape, 1));
   return hr_expansion_set_output (x, 0, input);
 }
 

@@ -47,7 +47,7 @@ typedef struct
 } Axis;
 
 static Line
-get_line (Transform transform, const Axis *axis)
+get_line (Transform transform, const Axis *axis, int opset)
 {
   double in = (double) axis->in;
   double out = (double) axis->out;
@@ -62,7 +62,9 @@ get_line (Transform transform, const Axis *axis)
     case PYTORCH_HALF_PIXEL:
       return axis->out > 1 ? line : (Line){ 0, 0, 1, 0 };
     case ALIGN_CORNERS:
-      return axis->out > 1 ? (Line){ 0, in - 1, out - 1, 0 } : (Line){ 0, 0, 1, 0 };
+      /* From opset 19, the output's width may be a fraction. */
+      return axis->out > 1 ? (Line){ 0, in - 1, (opset >= 19 ? width : out) - 1, 0 }
+                           : (Line){ 0, 0, 1, 0 };
     case ASYMMETRIC:
       return (Line){ 0, line.numerator, line.denominator, 0 };
     case TF_HALF_PIXEL:
@@ -203,7 +205,8 @@ resize_infer (HrInfer *infer, GError **error)
       if (axis->out == axis->in && axis->scale == 1 && axis->start == 0 && axis->end == 1)
         continue;
       self->resized |= 1U << i;
-      self->lines[i] = axis->out > 0 ? get_line (self->transform, axis) : (Line){ 0, 0, 1, 0 };
+      self->lines[i] =
+          axis->out > 0 ? get_line (self->transform, axis, node->opset) : (Line){ 0, 0, 1, 0 };
       self->lines[i].stretch = self->mode != HR_RESAMPLE_NEAREST && axis->out > 0 &&
                                        hr_node_get_int (node, "antialias", 0) != 0
                                    ? MAX (1 / axis->scale, 1)

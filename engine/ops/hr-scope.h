@@ -23,3 +23,8 @@ gboolean hr_expansion_inline (HrExpansion *self, const HrSourceGraph *graph, con
                               const guint *inputs, guint *outputs, GError **error);
 /* The same for the function that the node calls. */
 gboolean hr_expansion_call (HrExpansion *self, const HrFunction *function, GError **error);
+/* Says that every output rests on a value that is not known yet. */
+void hr_expansion_assume (HrExpansion *self, HrSizeKind kind);
+/* A stand-in for the first of @values, made by a node that reads them all and cannot run. */
+guint hr_expansion_add_marker (HrExpansion *self, const guint *values, guint count,
+                               HrSizeKind kind);

@@ -1,0 +1,231 @@
+/* Fourier transforms, as products with their basis, and the windows that go with them. */
+#include "engine/base/hr-scalar.h"
+#include "engine/ops/hr-families.h"
+
+#include <math.h>
+
+/* Of a filter bank, which is worked out while binding. */
+#define MAX_MEL_ELEMENTS ((gint64) 1 << 22)
+
+static guint
+emit_scaled (HrExpansion *x, guint value, double factor)
+{
+  return hr_emit (x, "Mul", value, hr_emit_like (x, value, factor));
+}
+
+/* exp (∓2πi × k × n / @period) as (k, the result's real and imaginary parts, the signal's, n). */
+static guint
+emit_basis (HrExpansion *x, const HrShape *shape, gint64 period, gboolean inverse, HrDtype dtype)
+{
+  guint rows =
+      hr_emit_reshape (x, hr_emit_range (x, shape->dims[0]), HR_SHAPE (shape->dims[0], 1, 1, 1));
+  guint turns = hr_emit (x, "Mod", hr_emit (x, "Mul", rows, hr_emit_range (x, shape->dims[3])),
+                         hr_emit_scalar (x, HR_I64, (double) period));
+  guint angles = emit_scaled (x, hr_emit_cast (x, turns, HR_F64),
+                              (inverse ? 2 : -2) * G_PI / (double) MAX (period, 1));
+  guint cosines = hr_emit_cast (x, hr_emit (x, "Cos", angles), dtype);
+  guint sines = hr_emit_cast (x, hr_emit (x, "Sin", angles), dtype);
+  guint parts[] = { cosines, sines };
+
+  if (shape->dims[2] == 2)
+    {
+      parts[0] = hr_emit_concat (x, 2, HR_ARRAY (guint, cosines, hr_emit (x, "Neg", sines)), 2);
+      parts[1] = hr_emit_concat (x, 2, HR_ARRAY (guint, sines, cosines), 2);
+    }
+  return shape->dims[1] == 2 ? hr_emit_concat (x, 1, parts, 2) : parts[0];
+}
+
+static gboolean
+get_size (HrExpansion *x, guint index, gint64 *size, GError **error)
+{
+  if (hr_expansion_input (x, index) != HR_NONE &&
+      !hr_expansion_get_int (x, hr_expansion_input (x, index), size, error))
+    return FALSE;
+  return (*size > 0 && *size <= HR_MAX_ELEMENTS) ||
+         hr_fail (error, HR_ERROR_INVALID, _("input %u must be a positive size"), index);
+}
+
+static gboolean
+check_parts (gint64 parts, GError **error)
+{
+  return parts == 1 || parts == 2 ||
+         hr_fail (error, HR_ERROR_INVALID, _("the signal’s last axis must be of size 1 or 2"));
+}
+
+/* A one-sided spectrum stands for its mirror image too, but for its two ends. */
+static guint
+count_mirrored (HrExpansion *x, guint basis, gint64 count, gint64 period)
+{
+  guint positions = hr_emit_range (x, count);
+  guint doubled = hr_emit (x, "Mod", emit_scaled (x, positions, 2),
+                           hr_emit_scalar (x, HR_I64, (double) period));
+  guint once = hr_emit_like (x, basis, 1);
+
+  return hr_emit (
+      x, "Mul", basis,
+      hr_emit (x, "Where", hr_emit_cast (x, doubled, HR_BOOL), hr_emit_like (x, basis, 2), once));
+}
+
+static gboolean
+dft_expand (HrExpansion *x, GError **error)
+{
+  guint signal = hr_expansion_input (x, 0);
+  const HrShape *in = hr_expansion_shape (x, signal);
+  gboolean inverse = hr_node_get_int (x->node, "inverse", 0) != 0;
+  gboolean one_sided = hr_node_get_int (x->node, "onesided", 0) != 0;
+  gint64 given = hr_node_get_int (x->node, "axis", x->node->opset >= 20 ? -2 : 1);
+  char letters[HR_MAX_RANK + 1] = "abcdefghijkl";
+  g_autoptr (GString) equation = g_string_new (NULL);
+  gint64 period, used;
+  guint basis;
+  int axis;
+
+  if ((hr_expansion_input (x, 2) != HR_NONE &&
+       !hr_expansion_get_int (x, hr_expansion_input (x, 2), &given, error)) ||
+      !hr_resolve_axis (given < 0 ? given + 1 - (given == -1) * in->rank : given, in->rank - 1,
+                        &axis, error) ||
+      !check_parts (in->dims[in->rank - 1], error))
+    return FALSE;
+  period = inverse && one_sided ? 2 * (in->dims[axis] - 1) : in->dims[axis];
+  if (!get_size (x, 1, &period, error))
+    return FALSE;
+  used = MIN (in->dims[axis], inverse && one_sided ? period / 2 + 1 : period);
+  basis = emit_basis (x,
+                      HR_SHAPE (one_sided && !inverse ? period / 2 + 1 : period,
+                                one_sided && inverse ? 1 : 2, in->dims[in->rank - 1], used),
+                      period, inverse, hr_expansion_dtype (x, signal));
+  if (inverse)
+    basis = emit_scaled (x, one_sided ? count_mirrored (x, basis, used, period) : basis,
+                         1 / (double) period);
+  letters[in->rank] = '\0';
+  g_string_printf (equation, "%s,KP%c%c->", letters, letters[in->rank - 1], letters[axis]);
+  letters[axis] = 'K';
+  letters[in->rank - 1] = 'P';
+  return hr_expansion_set_output (
+      x, 0,
+      hr_emit_with (x, "Einsum",
+                    HR_ATTRS (HR_TEXT ("equation", g_string_append (equation, letters)->str)),
+                    hr_emit_slice (x, signal, axis, 0, used), basis));
+}
+
+static gboolean
+stft_expand (HrExpansion *x, GError **error)
+{
+  guint signal = hr_expansion_input (x, 0);
+  guint window = hr_expansion_input (x, 2);
+  gint64 parts = hr_expansion_shape (x, signal)->rank == 2 ? 1 : hr_expansion_dim (x, signal, 2);
+  gint64 batch = hr_expansion_dim (x, signal, 0);
+  gint64 length =
+      window != HR_NONE ? hr_expansion_dim (x, window, 0) : hr_expansion_dim (x, signal, 1);
+  gint64 step = 0;
+  gint64 bins;
+  guint basis, frames;
+
+  if (!check_parts (parts, error) || !get_size (x, 1, &step, error) ||
+      !get_size (x, 3, &length, error))
+    return FALSE;
+  bins = hr_node_get_int (x->node, "onesided", 1) != 0 ? length / 2 + 1 : length;
+  basis = emit_basis (x, HR_SHAPE (bins, 2, parts, length), length, FALSE,
+                      hr_expansion_dtype (x, signal));
+  if (window != HR_NONE)
+    basis = hr_emit (x, "Mul", basis, window);
+  basis = hr_emit_reshape (x, basis, HR_SHAPE (2 * bins, parts, length));
+  signal = hr_emit_transpose (
+      x, hr_emit_reshape (x, signal, HR_SHAPE (batch, hr_expansion_dim (x, signal, 1), parts)), 0,
+      2, 1);
+  frames = hr_emit_transpose (
+      x, hr_emit_with (x, "Conv", HR_ATTRS (HR_INTS ("strides", step)), signal, basis), 0, 2, 1);
+  return hr_expansion_set_output (
+      x, 0,
+      hr_emit_reshape (x, frames, HR_SHAPE (batch, hr_expansion_dim (x, frames, 1), bins, 2)));
+}
+
+/* Its data is the weights of the first three harmonics. */
+static gboolean
+window_expand (HrExpansion *x, GError **error)
+{
+  const double *weights = x->node->def->data;
+  HrDtype dtype = HR_F32;
+  gint64 size = 0;
+  guint angles, sum;
+
+  if (!get_size (x, 0, &size, error) ||
+      !hr_node_get_dtype (x->node, "output_datatype", dtype, &dtype, error))
+    return FALSE;
+  angles = emit_scaled (
+      x, hr_emit_cast (x, hr_emit_range (x, size), HR_F64),
+      2 * G_PI / (double) MAX (size - (hr_node_get_int (x->node, "periodic", 1) == 0), 1));
+  sum = hr_emit_scalar (x, HR_F64, weights[0]);
+  for (int i = 1; i < 3 && weights[i] != 0; i++)
+    sum = hr_emit (x, "Add", sum,
+                   emit_scaled (x, hr_emit (x, "Cos", emit_scaled (x, angles, i)), weights[i]));
+  return hr_expansion_set_output (x, 0, hr_emit_cast (x, sum, dtype));
+}
+
+static double
+to_mel (double hertz)
+{
+  return 2595 * log10 (1 + hertz / 700);
+}
+
+static gboolean
+mel_infer (HrInfer *infer, GError **error)
+{
+  gint64 sizes[3] = { 0 }; /* bands, the transform's length, and samples a second */
+  double edges[2] = { 0 };
+  HrDtype dtype = HR_F32;
+  gint64 bins;
+  gpointer data;
+
+  for (guint i = 0; i < 5; i++)
+    if (!(i < 3 ? hr_infer_get_int (infer, i, NULL, &sizes[i], error)
+                : hr_infer_get_real (infer, i, NULL, &edges[i - 3], error)))
+      return FALSE;
+  bins = sizes[1] / 2 + 1;
+  if (sizes[0] < 1 || sizes[1] < 1 || sizes[2] < 1 || sizes[0] > MAX_MEL_ELEMENTS / bins ||
+      !(edges[0] >= 0 && edges[0] <= edges[1] && edges[1] <= (double) sizes[2] / 2))
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("its sizes or frequencies are out of range"));
+  if (!hr_node_get_dtype (infer->node, "output_datatype", dtype, &dtype, error))
+    return FALSE;
+  data = hr_infer_set_constant (infer, 0, dtype, HR_SHAPE (bins, sizes[0]), error);
+  for (gint64 band = 0; data != NULL && hr_dtype_get_bits (dtype) > 0 && band < sizes[0]; band++)
+    {
+      gint64 corners[3];
+
+      for (int i = 0; i < 3; i++)
+        {
+          double mel = to_mel (edges[0]) + (to_mel (edges[1]) - to_mel (edges[0])) *
+                                               (double) (band + i) / (double) (sizes[0] + 2);
+
+          corners[i] = (gint64) ((double) (sizes[1] + 1) * 700 * (pow (10, mel / 2595) - 1) /
+                                 (double) sizes[2]);
+        }
+      for (gint64 bin = corners[0]; bin <= MIN (corners[2], bins - 1); bin++)
+        {
+          gint64 foot = corners[bin < corners[1] ? 0 : 2];
+
+          hr_scalar_set_real (
+              dtype, data, bin * sizes[0] + band,
+              bin == corners[1] ? 1 : (double) (bin - foot) / (double) (corners[1] - foot));
+        }
+    }
+  return data != NULL;
+}
+
+#define WINDOW(op_name, ...)                                                                       \
+  {                                                                                                \
+    .name = (op_name), .min_inputs = 1, .expand = window_expand, .data = (const double[3])         \
+    {                                                                                              \
+      __VA_ARGS__                                                                                  \
+    }                                                                                              \
+  }
+
+const HrOpDef hr_ops_signal[] = {
+  { .name = "DFT", .min_inputs = 1, .expand = dft_expand },
+  { .name = "STFT", .min_inputs = 2, .expand = stft_expand },
+  WINDOW ("HannWindow", 0.5, -0.5),
+  WINDOW ("HammingWindow", 25.0 / 46, -21.0 / 46),
+  WINDOW ("BlackmanWindow", 0.42, -0.5, 0.08),
+  { .name = "MelWeightMatrix", .op_class = HR_OP_CLASS_MOVE, .min_inputs = 5, .infer = mel_infer },
+  { NULL },
+};
