@@ -73,6 +73,7 @@ typedef struct
   gconstpointer params;   /* what the op's shape rule worked out, for its other rules */
   const HrAxisRule *rule; /* NULL if it cannot be split at all */
   double flops;
+  const char *refusal; /* why a known op cannot run in this form; may be NULL */
   /* Ids in the bound graph, from which this one may be derived. They differ in a rebuilt copy. */
   guint original; /* the node that it is, or is a copy of */
   guint position; /* the node that it is, or was copied for */

@@ -304,6 +304,8 @@ bind_node (HrScope *self, const HrSourceNode *source, GError **error)
     {
       HrNode *node = add_stand_in (self, source, &call, outputs);
 
+      if (hr_op_find (call.domain, call.op_type) != NULL)
+        node->refusal = hr_pool_strdup (binder->pool, failure->message);
       if (is_to_blame (self, &call, failure))
         g_hash_table_insert (binder->failures, node, g_steal_pointer (&failure));
     }

@@ -5,6 +5,7 @@
 #include "engine/plan/hr-plan-file.h"
 #include "engine/run/hr-job-protocol.h"
 #include "engine/run/hr-job.h"
+#include "engine/run/hr-resolve.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -101,7 +102,9 @@ do_job (const HrJob *job, GError **error)
   if (job->options.save_folder != NULL &&
       !hr_outputs_prepare_folder (job->options.save_folder, error))
     return FALSE;
-  graph = hr_bind (job->model, job->plan, given, error);
+  graph = job->onnxruntime != NULL ? hr_bind (job->model, job->plan, given, error)
+                                   : hr_resolve (job->model, job->plan, &given,
+                                                 job->options.random_weights, &progress, error);
   if (graph == NULL)
     return FALSE;
   stand_ins = hr_stand_ins_new (graph);

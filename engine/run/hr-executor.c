@@ -55,11 +55,16 @@ check_runnable (const HrProgram *program, GError **error)
     {
       const HrNode *node = hr_graph_get_node (graph, id);
 
-      if ((node->role == HR_NODE_DATA || node->role == HR_NODE_WEIGHTS) &&
-          !hr_op_can_run (node->def))
+      if ((node->role != HR_NODE_DATA && node->role != HR_NODE_WEIGHTS) ||
+          hr_op_can_run (node->def))
+        continue;
+      if (node->refusal != NULL)
         return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                        _("Headroom cannot run the op %s, which “%s” uses."), node->op_type,
-                           get_label (graph, node));
+                        _("Headroom cannot run this form of the op %s. %s."), node->op_type,
+                           node->refusal);
+      return hr_fail (error, HR_ERROR_UNSUPPORTED,
+                      _("Headroom cannot run the op %s, which “%s” uses."), node->op_type,
+                         get_label (graph, node));
     }
   return TRUE;
 }

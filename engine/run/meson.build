@@ -7,6 +7,7 @@ engine_sources += files(
   'hr-measure.c',
   'hr-meter.c',
   'hr-onnxruntime.c',
+  'hr-resolve.c',
   'hr-run.c',
   'hr-stage.c',
   'hr-stand-ins.c',
