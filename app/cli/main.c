@@ -7,7 +7,7 @@
 
 static const HrCommand *const commands[] = {
   &hr_command_inspect, &hr_command_plan,   &hr_command_fit,     &hr_command_run,
-  &hr_command_confirm, &hr_command_export, &hr_command_devices,
+  &hr_command_confirm, &hr_command_export, &hr_command_devices, &hr_command_calibrate,
 };
 
 static void

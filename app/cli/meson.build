@@ -4,6 +4,7 @@ model_options_sources = files('hr-model-options.c')
 cli_sources = model_options_sources + files(
   'hr-chunk-option.c',
   'hr-cli.c',
+  'hr-command-calibrate.c',
   'hr-command-confirm.c',
   'hr-command-devices.c',
   'hr-command-export.c',

@@ -58,8 +58,8 @@ hr_calibration_init (HrCalibration *self, const HrTarget *target)
       double value = json_number_value (json_object_get (saved, fields[i].name));
 
       *get_field (self, i) = value >= 1e-12 && value <= 1e18 ? value
-                             : target->is_cpu                ? fields[i].cpu
-                                                             : fields[i].gpu;
+                             : target->is_gpu                ? fields[i].gpu
+                                                             : fields[i].cpu;
     }
   json_decref (saved);
 }

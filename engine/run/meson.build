@@ -17,6 +17,7 @@ engine_deps += [dependency('gio-unix-2.0'), dependency('dl')]
 
 engine_sources += files(
   'hr-accumulate.c',
+  'hr-calibrate.c',
   'hr-executor-walk.c',
   'hr-executor-weights.c',
   'hr-executor.c',

@@ -61,6 +61,23 @@ is_exhaustive (const Finder *self)
   return self->sequence->depth == 0 && self->sequence->n_entries <= SHORT_SEQUENCE;
 }
 
+/* The bytes that only this view keeps alive, and does not show. A loop that ends on it writes just
+ * the rest. */
+static double
+get_unviewed_bytes (const Finder *self, guint index)
+{
+  const HrSequence *sequence = self->sequence;
+  const HrEntry *entry = &sequence->entries[index];
+  int store = entry->is_view && entry->node->n_outputs == 1 ? entry->operands[0].store : -1;
+
+  if (store < 0 || hr_graph_get_tensor (self->world->graph, entry->node->inputs[0])->n_readers > 1)
+    return 0;
+  return MAX (hr_amount_get (&entry->operands[0].bytes, &sequence->nominal, sequence->depth) -
+                  hr_amount_get (&entry->operands[entry->node->n_inputs].bytes, &sequence->nominal,
+                                 sequence->depth),
+              0);
+}
+
 /* A region ends where memory has just fallen, or is about to rise. */
 static gboolean
 is_end (const Finder *self, guint last)
@@ -68,12 +85,14 @@ is_end (const Finder *self, guint last)
   const HrSequence *sequence = self->sequence;
   guint next = last + 1;
 
-  if (sequence->entries[last].is_view || hr_node_is_rebuilt (sequence->entries[last].node))
+  if (hr_node_is_rebuilt (sequence->entries[last].node))
     return FALSE;
+  if (is_exhaustive (self) || sequence->entries[last].is_view)
+    return is_exhaustive (self) || get_unviewed_bytes (self, last) > 0;
   while (next < sequence->n_entries && sequence->entries[next].is_view)
     next++;
   return next == sequence->n_entries || allocates (&sequence->entries[next]) ||
-         self->live[last + 1] < self->live[last] * 0.98 || is_exhaustive (self);
+         self->live[last + 1] < self->live[last] * 0.98;
 }
 
 static guint
@@ -192,7 +211,7 @@ try_seed (Finder *self, guint last, const HrSeed *seed, HrPool *pool)
   while (trace.places[earliest] != HR_PLACE_INSIDE)
     earliest++;
   self->stamp++;
-  self->held = self->live[last + 1];
+  self->held = self->live[last + 1] - get_unviewed_bytes (self, last);
   self->n_spendable = 0;
   self->best[last + 1] = 0;
 
@@ -225,11 +244,11 @@ try_seed (Finder *self, guint last, const HrSeed *seed, HrPool *pool)
                                      : 0);
       if (found.candidate.from == HR_NONE ||
           trace.places[found.candidate.from - start] != HR_PLACE_INSIDE ||
-          (is_exhaustive (self) ? found.held >= height
-                                : !allocating || found.held >= 0.99 * self->best[first]))
+          (!is_exhaustive (self) && (!allocating || found.held >= 0.99 * self->best[first])))
         continue;
       self->best[first] = MIN (self->best[first], found.held);
-      if (has_twin (self, &found) || !is_worth_nesting (self, found.held, height))
+      if ((has_twin (self, &found) && !is_exhaustive (self)) ||
+          !is_worth_nesting (self, found.held, height))
         continue;
       self->heads[first] = self->found->len;
       g_array_append_val (self->found, found);

@@ -4,6 +4,7 @@ test_support_sources = files(
   'hr-test-paths.c',
   'hr-test-random.c',
   'hr-test-run.c',
+  'hr-test-transformer.c',
 )
 
 test_support_dep = declare_dependency(

@@ -1,2 +1,5 @@
 engine_tests += [
+  'memory/program',
+  'memory/pack',
+  'memory/cost',
 ]

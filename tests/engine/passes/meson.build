@@ -2,4 +2,5 @@ engine_tests += [
 ]
 engine_tests += [
   'passes/property',
+  'passes/nest',
 ]

@@ -1,2 +1,5 @@
 engine_tests += [
+  'search/search',
+  'search/regions',
+  'search/fit',
 ]
