@@ -182,6 +182,16 @@ volunteer_to_be_killed (void)
 }
 
 void
+hr_child_prepare (void)
+{
+  signal (SIGINT, SIG_IGN); /* Ctrl-C is the parent's to answer */
+  volunteer_to_be_killed ();
+  setlocale (LC_ALL, "");
+  bindtextdomain (GETTEXT_PACKAGE, HR_LOCALEDIR);
+  bind_textdomain_codeset (GETTEXT_PACKAGE, "UTF-8");
+}
+
+void
 hr_run_serve_if_child (int argc, char **argv)
 {
   GError *error = NULL;
@@ -189,11 +199,7 @@ hr_run_serve_if_child (int argc, char **argv)
   if (argc != 2 || !g_str_equal (argv[1], HR_CHILD_ARGUMENT))
     return;
   prctl (PR_SET_PDEATHSIG, SIGKILL);
-  signal (SIGINT, SIG_IGN); /* Ctrl-C is the parent's to answer */
-  volunteer_to_be_killed ();
-  setlocale (LC_ALL, "");
-  bindtextdomain (GETTEXT_PACKAGE, HR_LOCALEDIR);
-  bind_textdomain_codeset (GETTEXT_PACKAGE, "UTF-8");
+  hr_child_prepare ();
   if (!serve (&error))
     {
       g_autofree char *text = g_utf8_make_valid (error->message, -1);

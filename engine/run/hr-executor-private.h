@@ -23,7 +23,7 @@ struct _HrExecutor
 typedef struct
 {
   HrDevice *device;
-  const HrExecutor *executor; /* NULL while the weights are being derived */
+  const HrExecutor *executor; /* NULL outside an arena */
   HrView scratch;
   GError *error;
 } HrLauncher;
@@ -32,6 +32,11 @@ void hr_launcher_attach (HrLauncher *self, HrLowering *lowering);
 /* Hands the failure on, naming @node. */
 void hr_launcher_propagate (const HrLauncher *self, const HrGraph *graph, const HrNode *node,
                             GError **error);
+
+/* Runs a lowering outside any program, in scratch of its own, and waits for it. */
+gboolean hr_lowering_run_on_device (HrLowering *lowering, HrDevice *device, GError **error);
+/* A row-major copy, in host memory, of a view of @device's. */
+HrArray *hr_view_dup_array (const HrView *view, HrDevice *device, GError **error);
 
 /* hr-executor-weights.c: sets the view of every slot that lies outside the arena. */
 gboolean hr_executor_load_weights (HrExecutor *self, HrWeightFunc load, gpointer user_data,

@@ -62,27 +62,25 @@ upload (Loader *self, guint id, GError **error)
                                                array->data, array->size, error));
 }
 
-static gboolean
-compute (Loader *self, HrLowering *lowering, GError **error)
+gboolean
+hr_lowering_run_on_device (HrLowering *lowering, HrDevice *device, GError **error)
 {
-  HrExecutor *executor = self->executor;
   HrLowering sizing = *lowering;
-  HrLauncher launcher = { executor->device };
-  HrLoweringNeeds needs = hr_lowering_measure (&sizing, &executor->program->target);
+  HrLauncher launcher = { device };
+  HrLoweringNeeds needs = hr_lowering_measure (&sizing, hr_device_get_target (device));
   guint64 bytes = needs.scratch_bytes, kernel_start = needs.kernel_start;
   HrShape shape = { 1, { (gint64) (bytes - kernel_start) } };
 
-  if (bytes > 0 &&
-      (lowering->scratch_memory = hr_device_alloc (executor->device, bytes, error)) == NULL)
+  if (bytes > 0 && (lowering->scratch_memory = hr_device_alloc (device, bytes, error)) == NULL)
     return FALSE;
   hr_view_init (&launcher.scratch, lowering->scratch_memory, (gint64) kernel_start, HR_U8, &shape);
   hr_launcher_attach (&launcher, lowering);
   hr_lowering_run (lowering);
-  hr_device_finish (executor->device, launcher.error == NULL ? &launcher.error : NULL);
+  hr_device_finish (device, launcher.error == NULL ? &launcher.error : NULL);
   if (bytes > 0)
-    hr_device_release (executor->device, lowering->scratch_memory);
+    hr_device_release (device, lowering->scratch_memory);
   if (launcher.error != NULL)
-    hr_launcher_propagate (&launcher, executor->graph, lowering->node, error);
+    hr_launcher_propagate (&launcher, lowering->graph, lowering->node, error);
   return launcher.error == NULL;
 }
 
@@ -117,7 +115,7 @@ derive (Loader *self, const HrNode *node, GError **error)
         return FALSE;
       out[i] = self->views[node->outputs[i]];
     }
-  return are_views || compute (self, &lowering, error);
+  return are_views || hr_lowering_run_on_device (&lowering, self->executor->device, error);
 }
 
 gboolean

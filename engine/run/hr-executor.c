@@ -231,7 +231,7 @@ hr_executor_run (HrExecutor *self, HrArray *const *inputs, const HrProgress *pro
 
 /* Reads the bytes that @view spans, and copies its elements out of them. */
 static gboolean
-read_strided (HrExecutor *self, const HrView *view, HrArray *array, GError **error)
+read_strided (HrDevice *device, const HrView *view, HrArray *array, GError **error)
 {
   gint64 element_bytes = hr_dtype_get_bits (view->dtype) / 8, low = 0, high = 1;
   HrKernel kernel = { .kind = HR_KERNEL_MAP,
@@ -243,12 +243,11 @@ read_strided (HrExecutor *self, const HrView *view, HrArray *array, GError **err
 
   for (int axis = 0; axis < view->shape.rank; axis++)
     *(view->strides[axis] < 0 ? &low : &high) += view->strides[axis] * (view->shape.dims[axis] - 1);
-  if (!self->program->target.is_cpu)
+  if (!hr_device_get_target (device)->is_cpu)
     {
       span = hr_array_new (view->dtype, &(HrShape){ 1, { high - low } }, error);
-      if (span == NULL ||
-          !hr_device_read (self->device, view->memory, view->offset + low * element_bytes,
-                           span->data, span->size, error))
+      if (span == NULL || !hr_device_read (device, view->memory, view->offset + low * element_bytes,
+                                           span->data, span->size, error))
         return FALSE;
       kernel.in[0].memory = span->data;
       kernel.in[0].offset = -low * element_bytes;
@@ -258,18 +257,24 @@ read_strided (HrExecutor *self, const HrView *view, HrArray *array, GError **err
 }
 
 HrArray *
-hr_executor_dup_output (HrExecutor *self, guint index, GError **error)
+hr_view_dup_array (const HrView *view, HrDevice *device, GError **error)
 {
-  guint n_outputs;
-  guint tensor = hr_graph_get_outputs (self->graph, &n_outputs)[index];
-  const HrView *view = &self->views[self->program->outer_slots[tensor]];
   g_autoptr (HrArray) array = hr_array_new (view->dtype, &view->shape, error);
 
   if (array == NULL || array->size == 0)
     return g_steal_pointer (&array);
-  if (hr_view_is_row_major (view) ? !hr_device_read (self->device, view->memory, view->offset,
-                                                     array->data, array->size, error)
-                                  : !read_strided (self, view, array, error))
+  if (hr_view_is_row_major (view)
+          ? !hr_device_read (device, view->memory, view->offset, array->data, array->size, error)
+          : !read_strided (device, view, array, error))
     return NULL;
   return g_steal_pointer (&array);
+}
+
+HrArray *
+hr_executor_dup_output (HrExecutor *self, guint index, GError **error)
+{
+  guint n_outputs;
+  guint tensor = hr_graph_get_outputs (self->graph, &n_outputs)[index];
+
+  return hr_view_dup_array (&self->views[self->program->outer_slots[tensor]], self->device, error);
 }

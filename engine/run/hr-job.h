@@ -25,7 +25,13 @@ HrRunResult *hr_job_spawn (const HrJob *job, GPtrArray **outputs, const HrProgre
 HrConfirmation *hr_jobs_confirm (const HrJob *baseline, const HrJob *planned,
                                  const HrProgress *progress, GError **error);
 
+/* Sets @error to why a child, which has ended, gave no answer. */
+void hr_child_explain_death (GSubprocess *child, GError **error);
+
 /* The rest is for the child. */
+
+/* What any child does first: it takes the person's language, and leaves Ctrl-C to its parent. */
+void hr_child_prepare (void);
 
 typedef struct
 {

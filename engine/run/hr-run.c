@@ -98,8 +98,8 @@ listen_to_child (GInputStream *messages, const HrProgress *progress)
     }
 }
 
-static void
-explain_death (GSubprocess *child, GError **error)
+void
+hr_child_explain_death (GSubprocess *child, GError **error)
 {
   int signal_number = g_subprocess_get_if_signaled (child) ? g_subprocess_get_term_sig (child) : 0;
 
@@ -187,7 +187,7 @@ supervise (const HrJob *job, int outputs_file, GPtrArray **outputs, const HrProg
     return NULL;
   if (answer != NULL && g_subprocess_get_successful (child))
     return read_answer (answer, outputs_file, outputs, error);
-  explain_death (child, error);
+  hr_child_explain_death (child, error);
   return NULL;
 }
 

@@ -21,4 +21,5 @@ engine_sources += files(
   'hr-executor-walk.c',
   'hr-executor-weights.c',
   'hr-executor.c',
+  'hr-lane.c',
 )
