@@ -5,7 +5,7 @@
 /* So many products of two bytes' differences add up exactly in float32. */
 #define EXACT_TERMS 256
 #define TILE_COLUMNS 256
-#define TILE_ELEMENTS ((gint64) 1 << 18)
+#define TILE_ELEMENTS ((gint64) 1 << 17)
 /* Tiles grow past this many, which bounds the kernels that one lowering emits. */
 #define MAX_TILES 256
 
@@ -288,7 +288,8 @@ emit_code_table (HrExpansion *x, gboolean is_normal)
   g_autoptr (GBytes) bytes = g_bytes_new_static (tables[is_normal], sizeof tables[0]);
   g_autoptr (HrArray) table = hr_array_new_for_bytes (HR_F32, HR_SHAPE (16), bytes);
 
-  return hr_emit_array (x, table);
+  return hr_emit_cast (x, hr_emit_array (x, table),
+                       hr_expansion_dtype (x, hr_expansion_input (x, BLOCK_LEFT)));
 }
 
 /* Its blocks run on from one column into the next, so they are cut to a size that divides both. */
@@ -360,7 +361,7 @@ blocks_infer (HrInfer *infer, GError **error)
                        packed ? divide_up (blocks->n_blocks * blocks->bits, 8) : blocks->n_blocks),
              error) &&
          check_operand (infer, BLOCK_BIAS, dtype, HR_SHAPE (blocks->columns), error) &&
-         check_operand (infer, BLOCK_TABLE, HR_F32, HR_SHAPE (1 << blocks->bits), error) &&
+         check_operand (infer, BLOCK_TABLE, dtype, HR_SHAPE (1 << blocks->bits), error) &&
          set_product_output (infer, dtype, blocks->inner, blocks->columns, error);
 }
 
@@ -403,9 +404,9 @@ emit_unpack (HrLowering *lowering, const HrView *bytes, gint64 bits, gboolean hi
 /* The scratch for a stretch of columns. */
 typedef struct
 {
-  HrView weights;       /* (columns, blocks, block) */
-  HrView codes, values; /* likewise: before and after the table, where there is one */
-  HrView zeros;         /* (columns, blocks and padding), where they are packed */
+  HrView weights; /* (columns, blocks, block) */
+  HrView codes;   /* likewise, where there is a table */
+  HrView zeros;   /* (columns, blocks and padding), where they are packed */
 } Tile;
 
 static void
@@ -433,16 +434,12 @@ widen_tile (HrLowering *lowering, const Tile *tile, gint64 start, gint64 size)
   HrView zeros = given_zeros != NULL ? narrowed (given_zeros, 0, start, size) : scales;
   HrView weights = narrowed (&tile->weights, 0, 0, size);
   HrView codes = table != NULL ? narrowed (&tile->codes, 0, 0, size) : weights;
-  HrView values = weights;
   HrKernel k;
   HrTerm value;
 
   emit_unpack (lowering, &bytes, blocks->bits, table != NULL, &codes);
   if (table != NULL)
-    {
-      values = narrowed (&tile->values, 0, 0, size);
-      emit_lookup (lowering, table, &codes, &values);
-    }
+    emit_lookup (lowering, table, &codes, &weights);
   if (zeros.dtype == HR_U8)
     {
       HrView unpacked = narrowed (&tile->zeros, 0, 0, size);
@@ -454,7 +451,7 @@ widen_tile (HrLowering *lowering, const Tile *tile, gint64 start, gint64 size)
   hr_view_insert_axis (&zeros, 2, 1);
 
   hr_expr_init (&k, &weights);
-  value = hr_expr_input (&k, &values, HR_F32);
+  value = hr_expr_input (&k, &weights, HR_F32);
   if (table == NULL)
     value =
         hr_expr_binary (&k, HR_MAP_SUB, value,
@@ -482,10 +479,7 @@ blocks_lower (HrLowering *lowering)
   Tile tile = { hr_lowering_take_scratch (lowering, lowering->out->dtype, &shape) };
 
   if (hr_lowering_input (lowering, BLOCK_TABLE) != NULL)
-    {
-      tile.codes = hr_lowering_take_scratch (lowering, HR_I32, &shape);
-      tile.values = hr_lowering_take_scratch (lowering, HR_F32, &shape);
-    }
+    tile.codes = hr_lowering_take_scratch (lowering, HR_I32, &shape);
   if (zeros != NULL && zeros->dtype == HR_U8)
     tile.zeros = hr_lowering_take_scratch (
         lowering, HR_F32, HR_SHAPE (shape.dims[0], zeros->shape.dims[1] * 8 / blocks->bits));
