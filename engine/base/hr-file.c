@@ -109,14 +109,21 @@ hr_file_writer_get_offset (const HrFileWriter *self)
 }
 
 gboolean
+hr_file_writer_flush (HrFileWriter *self, GError **error)
+{
+  if (self->failure != 0 || fflush (self->stream) != 0 ||
+      (self->temporary != NULL && fsync (fileno (self->stream)) < 0 && errno != EINVAL))
+    return fail_errno (self, errno, error);
+  return TRUE;
+}
+
+gboolean
 hr_file_writer_commit (HrFileWriter *self, GError **error)
 {
-  gboolean replaces = self->temporary != NULL;
-
-  if (self->failure != 0 || fflush (self->stream) != 0 ||
-      (replaces && fsync (fileno (self->stream)) < 0 && errno != EINVAL) ||
-      fclose (g_steal_pointer (&self->stream)) != 0 ||
-      (replaces && rename (self->temporary, self->target) < 0))
+  if (!hr_file_writer_flush (self, error))
+    return FALSE;
+  if (fclose (g_steal_pointer (&self->stream)) != 0 ||
+      (self->temporary != NULL && rename (self->temporary, self->target) < 0))
     return fail_errno (self, errno, error);
   g_clear_pointer (&self->temporary, g_free);
   return TRUE;

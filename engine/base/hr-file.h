@@ -13,6 +13,8 @@ HrFileWriter *hr_file_writer_new (const char *path, GError **error);
 gboolean hr_file_writer_write (HrFileWriter *self, gconstpointer data, gsize size, GError **error);
 /* The bytes written so far. */
 guint64 hr_file_writer_get_offset (const HrFileWriter *self);
+/* Puts what was written on the disk, so that a commit can no longer run out of space. */
+gboolean hr_file_writer_flush (HrFileWriter *self, GError **error);
 /* Fails if any write did. Call it once. */
 gboolean hr_file_writer_commit (HrFileWriter *self, GError **error);
 /* Without a commit, leaves the target as it was. */

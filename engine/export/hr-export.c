@@ -57,6 +57,8 @@ export_as (const HrExportJob *job, HrExportFormat format, GError **error)
 {
   switch (format)
     {
+    case HR_EXPORT_ONNX:
+      return hr_export_onnx (job, error);
 
     case HR_EXPORT_CSV:
     case HR_EXPORT_TRACE:

@@ -1,0 +1,194 @@
+/* The chunked .onnx: the source file, with the nodes of its main graph written anew. */
+#include "engine/base/hr-error.h"
+#include "engine/export/hr-export-private.h"
+#include "engine/export/onnx/hr-onnx-writer.h"
+#include "engine/export/onnx/hr-tune.h"
+#include "engine/onnx/hr-onnx-fields.h"
+#include "engine/run/hr-stage.h"
+
+#define FIRST_OPSET_WITH_SIZES 11     /* Range, and a Slice whose ends are inputs */
+#define FIRST_OPSET_WITH_SEQUENCES 13 /* as the values that a Loop carries */
+
+static GByteArray *
+describe_tensor (const HrScript *script, const HrTensor *tensor)
+{
+  const HrSize *const *sizes = hr_shapes_get_dims (script->shapes, tensor);
+  gint64 dims[HR_MAX_RANK];
+
+  for (int axis = 0; axis < tensor->shape.rank; axis++)
+    dims[axis] = sizes[axis]->op == HR_SIZE_NUMBER ? sizes[axis]->number : -1;
+  return hr_onnx_encode_info (
+      &(HrValueInfo){ tensor->name, tensor->dtype, tensor->shape.rank, dims }, FALSE);
+}
+
+/* The input with its pinned dimensions fixed, so that a runtime refuses other sizes. NULL if it has
+ * none. */
+static GByteArray *
+pin_input (const HrScript *script, const char *name)
+{
+  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (script->shapes->graph));
+  const HrTensor *tensor = hr_graph_find_tensor (script->shapes->graph, name);
+
+  for (guint i = 0; tensor != NULL && i < source->n_inputs; i++)
+    if (g_str_equal (source->inputs[i].name, name))
+      {
+        HrValueInfo info = source->inputs[i];
+        gint64 dims[HR_MAX_RANK];
+        gboolean pins = FALSE;
+
+        for (int axis = 0; axis < tensor->shape.rank; axis++)
+          {
+            const HrSize *size = hr_shapes_get_dims (script->shapes, tensor)[axis];
+
+            dims[axis] = size->op == HR_SIZE_NUMBER ? size->number : -1;
+            pins |= dims[axis] >= 0 && (info.rank < 0 || info.dims[axis] < 0);
+          }
+        info.dim_names = info.rank >= 0 ? info.dim_names : NULL;
+        info.rank = tensor->shape.rank;
+        info.dims = dims;
+        return pins ? hr_onnx_encode_info (&info, FALSE) : NULL;
+      }
+  return NULL;
+}
+
+/* The graph's fields but for its nodes. @described gets the tensors that have a type. */
+static void
+copy_declarations (HrOnnxWriter *writer, HrWireSpan graph, GHashTable *described)
+{
+  HrWireReader *reader = hr_copier_get_reader (writer->copier);
+  const HrScript *script = writer->script;
+  HrWireField field;
+
+  while (hr_wire_next (reader, &graph, &field))
+    {
+      gboolean is_info = field.number >= HR_GRAPH_INPUT && field.number <= HR_GRAPH_VALUE_INFO;
+      HrWireField name_field =
+          is_info ? hr_copier_find (writer->copier, field.body, HR_VALUE_NAME) : (HrWireField){ 0 };
+      g_autofree char *name = hr_wire_dup_string (reader, &name_field);
+      const HrTensor *tensor = hr_graph_find_tensor (script->shapes->graph, name);
+      GByteArray *pinned =
+          field.number == HR_GRAPH_INPUT && script->n_loops > 0 ? pin_input (script, name) : NULL;
+
+      if (field.number == HR_GRAPH_NODE ||
+          (field.number == HR_GRAPH_OUTPUT && script->plan->outputs->len > 0) ||
+          (field.number == HR_GRAPH_VALUE_INFO && tensor != NULL && tensor->producer != HR_NONE &&
+           !g_hash_table_contains (writer->defined, name)))
+        continue;
+      if (pinned != NULL)
+        hr_wire_put_message (hr_rope_get_end (writer->graphs[0]), field.number, pinned);
+      else
+        hr_copier_copy (writer->copier, HR_MESSAGE_GRAPH, &field, writer->graphs[0]);
+      g_hash_table_add (described, g_steal_pointer (&name));
+    }
+}
+
+static HrRope *
+write_graph (const HrScript *script, HrCopier *copier, HrWireSpan graph)
+{
+  g_autoptr (GHashTable) described = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+  g_auto (HrOnnxWriter) writer;
+
+  hr_onnx_writer_init (&writer, script, copier, graph);
+  hr_onnx_writer_add_block (&writer, script->body, 0);
+  copy_declarations (&writer, graph, described);
+  for (guint i = 0; i < script->outputs->len; i++)
+    {
+      const HrTensor *tensor = ((const HrOperand *) script->outputs->pdata[i])->tensor;
+
+      hr_wire_put_message (hr_rope_get_end (writer.graphs[0]), HR_GRAPH_OUTPUT,
+                           describe_tensor (script, tensor));
+      g_hash_table_add (described, g_strdup (tensor->name));
+    }
+  /* Shape inference loses even the rank at a loop, and a runtime's fusions need it. */
+  for (guint i = 0; i < writer.assembled->len; i++)
+    {
+      const HrTensor *tensor = writer.assembled->pdata[i];
+
+      if (tensor->size_kind == HR_SIZE_EXACT && !g_hash_table_contains (described, tensor->name))
+        hr_wire_put_message (hr_rope_get_end (writer.graphs[0]), HR_GRAPH_VALUE_INFO,
+                             describe_tensor (script, tensor));
+    }
+  return g_steal_pointer (&writer.graphs[0]);
+}
+
+static HrRope *
+write_model (const HrScript *script, HrCopier *copier)
+{
+  HrWireReader *reader = hr_copier_get_reader (copier);
+  HrRope *model = hr_rope_new ();
+  HrWireField field;
+
+  for (HrWireSpan rest = hr_wire_reader_get_span (reader); hr_wire_next (reader, &rest, &field);)
+    if (field.number == HR_MODEL_GRAPH)
+      hr_rope_add_message (model, field.number, write_graph (script, copier, field.body));
+    else
+      hr_copier_copy (copier, HR_MESSAGE_MODEL, &field, model);
+  return model;
+}
+
+/* Both files are whole on the disk before either replaces an old one. */
+static gboolean
+save (const HrExportJob *job, const HrRope *rope, const HrCopier *copier, GError **error)
+{
+  const HrModel *model = hr_graph_get_model (job->graph);
+  g_autoptr (HrFileWriter) file = hr_file_writer_new (job->path, error), data_file = NULL;
+  const char *data_path;
+  const HrRope *data = hr_copier_get_data (copier, &data_path);
+  HrStage stage;
+
+  if (file == NULL ||
+      !hr_rope_write (rope, file,
+                      hr_stage_begin (&stage, job->progress, 0.2, 0.5, _("Writing the model")),
+                                      error) ||
+                      !hr_file_writer_flush (file, error))
+    return FALSE;
+  if (hr_rope_get_size (data) > 0)
+    {
+      if (!hr_export_check_target (model, data_path, error) ||
+          (data_file = hr_file_writer_new (data_path, error)) == NULL ||
+          !hr_rope_write (data, data_file,
+                          hr_stage_begin (&stage, job->progress, 0.5, 1, _("Writing the weights")),
+                                          error))
+        return FALSE;
+      g_ptr_array_add (job->result->files, g_strdup (data_path));
+    }
+  return hr_blob_check_unchanged (hr_model_get_blob (model), error) &&
+         (data_file == NULL || hr_file_writer_commit (data_file, error)) &&
+         hr_file_writer_commit (file, error);
+}
+
+gboolean
+hr_export_onnx (const HrExportJob *job, GError **error)
+{
+  const HrModel *model = hr_graph_get_model (job->graph);
+  int opset = hr_model_get_opset (model, "");
+  HrDialect dialect = { TRUE, opset >= FIRST_OPSET_WITH_SEQUENCES, opset >= FIRST_OPSET_WITH_SIZES,
+                        job->options->unroll || opset < FIRST_OPSET_WITH_SIZES,
+                        hr_onnx_check_node };
+  GPtrArray *notes = job->result->notes;
+  g_autoptr (HrScript) script = hr_script_new (job->graph, job->plan, job->progress, error);
+  g_autoptr (HrCopier) copier = hr_copier_new (model, job->path);
+  g_autoptr (HrRope) rope = NULL;
+
+  /* Tuning comes between two writings, so that it knows which regions can be had at all. */
+  if (script == NULL ||
+      !hr_script_write (script,
+                        &(HrDialect){ TRUE, dialect.has_sequences, dialect.has_sizes,
+                                      !dialect.has_sizes, hr_onnx_check_node },
+                        job->progress, error) ||
+      (!job->options->all_regions &&
+       !hr_tune_for_onnxruntime (job->graph, script->plan, notes, job->progress, error)) ||
+      !hr_script_write (script, &dialect, job->progress, error))
+    return FALSE;
+  hr_script_report (script, job->result);
+  if (dialect.unrolls && !job->options->unroll && script->n_loops > 0)
+    g_ptr_array_add (
+        notes, g_strdup_printf (
+                   _("The regions are unrolled, since opset %d is too old for them to be loops."),
+                      opset));
+  if (!hr_model_check_weights (model, NULL))
+    g_ptr_array_add (notes, g_strdup (_("The model’s weights are absent. The export points at the same files, so put them beside it.")));
+  rope = write_model (script, copier);
+  return hr_wire_reader_check (hr_copier_get_reader (copier), error) &&
+         save (job, rope, copier, error);
+}

@@ -1,0 +1,488 @@
+#include "engine/export/onnx/hr-onnx-writer.h"
+
+#include "engine/onnx/hr-onnx-fields.h"
+#include "engine/onnx/hr-tensor-file.h"
+#include "engine/ops/hr-expansion.h"
+
+#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static const char *
+keep (HrOnnxWriter *self, char *text)
+{
+  return hr_pool_adopt (self->pool, text, g_free);
+}
+
+static const char *
+new_name (HrOnnxWriter *self, const char *hint)
+{
+  return keep (self,
+               g_strdup_printf ("%s%u/%s", self->prefix, self->n_names++, hint + (hint[0] == '/')));
+}
+
+/* @wanted, if no node has it yet. */
+static const char *
+take_node_name (HrOnnxWriter *self, const char *wanted, const char *op_type)
+{
+  const char *name = keep (self, g_strdup (wanted));
+
+  while (name[0] == '\0' || g_hash_table_contains (self->node_names, name))
+    name = keep (self,
+                 g_strdup_printf ("%s_%u", wanted[0] != '\0' ? wanted : op_type, self->n_names++));
+  g_hash_table_add (self->node_names, (gpointer) name);
+  return name;
+}
+
+static GByteArray *
+begin_node (HrOnnxWriter *self, const char *op_type, const char *name, const char *const *inputs,
+            const char *const *outputs)
+{
+  GByteArray *node = g_byte_array_new ();
+
+  for (; *inputs != NULL; inputs++)
+    hr_wire_put_string (node, HR_NODE_PROTO_INPUT, *inputs);
+  for (; *outputs != NULL; outputs++)
+    hr_wire_put_string (node, HR_NODE_PROTO_OUTPUT, *outputs);
+  /* With the prefix, it leaves the source's own names free for the nodes that pass through. */
+  hr_wire_put_string (node, HR_NODE_PROTO_NAME,
+                      name[0] != '\0' ? keep (self, g_strdup_printf ("%s_%s%u", name, self->prefix,
+                                                                     self->n_names++))
+                                      : new_name (self, op_type));
+  hr_wire_put_string (node, HR_NODE_PROTO_OP_TYPE, op_type);
+  return node;
+}
+
+static void
+end_node (HrOnnxWriter *self, guint depth, GByteArray *node)
+{
+  hr_wire_put_message (hr_rope_get_end (self->graphs[depth]), HR_GRAPH_NODE, node);
+}
+
+/* A node with one output, and one attribute or none. Returns that output's name. */
+static const char *
+add_simple (HrOnnxWriter *self, guint depth, const char *op_type, const HrAttr *attr,
+            const char *const *inputs, const char *output)
+{
+  GByteArray *node;
+
+  output = output != NULL ? output : new_name (self, "size");
+  node = begin_node (self, op_type, "", inputs, NAMES (output));
+  if (attr != NULL)
+    hr_wire_put_message (node, HR_NODE_PROTO_ATTRIBUTE, hr_onnx_encode_attr (attr));
+  end_node (self, depth, node);
+  return output;
+}
+
+static const char *
+add_constant (HrOnnxWriter *self, const HrArray *array)
+{
+  const char *name = new_name (self, "constant");
+  GByteArray *node = begin_node (self, "Constant", "", NAMES (NULL), NAMES (name));
+  GByteArray *attr = hr_onnx_encode_attr (&(HrAttr){ "value", HR_ATTR_TENSOR });
+
+  hr_wire_put_message (attr, HR_ATTRIBUTE_TENSOR, hr_tensor_proto_encode ("", array));
+  hr_wire_put_message (node, HR_NODE_PROTO_ATTRIBUTE, attr);
+  end_node (self, 0, node);
+  return name;
+}
+
+static const char *name_size (HrOnnxWriter *self, const HrSize *size);
+
+/* An int64 list, or with @rank 0 a scalar, in the outermost graph that can work it out. */
+static const char *
+name_list (HrOnnxWriter *self, const HrSize *const *sizes, guint count, int rank)
+{
+  g_autoptr (GString) key = g_string_new (rank == 0 ? "scalar" : "list");
+  g_autofree const char **parts = g_new0 (const char *, count + 1);
+  g_autoptr (HrArray) array = hr_array_new (HR_I64, &(HrShape){ rank, { count } }, NULL);
+  gboolean is_constant = TRUE;
+  const char *name;
+  guint depth = 0;
+
+  for (guint i = 0; i < count; i++)
+    {
+      g_string_append_printf (key, " %p", (gconstpointer) sizes[i]);
+      ((gint64 *) array->data)[i] = sizes[i]->number;
+      is_constant &= sizes[i]->op == HR_SIZE_NUMBER;
+      depth = MAX (depth, sizes[i]->depth);
+    }
+  if ((name = g_hash_table_lookup (self->lists, key->str)) != NULL)
+    return name;
+  for (guint i = 0; i < count && !is_constant; i++)
+    parts[i] = name_size (self, sizes[i]);
+  if (is_constant)
+    name = add_constant (self, array);
+  else if (rank == 0)
+    name = add_simple (self, depth, "Reshape", NULL, NAMES (parts[0], name_list (self, NULL, 0, 1)),
+                       NULL);
+  else
+    name = count == 1
+               ? parts[0]
+               : add_simple (self, depth, "Concat", &(HrAttr) HR_INT ("axis", 0), parts, NULL);
+  g_hash_table_insert (self->lists, g_strdup (key->str), (gpointer) name);
+  return name;
+}
+
+static const char *
+name_number (HrOnnxWriter *self, gint64 number)
+{
+  const HrSize *size = hr_size_number (self->script->shapes->algebra, number);
+
+  return name_list (self, &size, 1, 1);
+}
+
+static const char *
+read_size (HrOnnxWriter *self, const HrSize *size)
+{
+  const char *list = g_hash_table_lookup (self->names, size->tensor);
+
+  if (size->op == HR_SIZE_DIM && list == NULL)
+    g_hash_table_insert (
+        self->names, (gpointer) size->tensor,
+        (gpointer) (list = add_simple (self, 0, "Shape", NULL, NAMES (size->tensor->name), NULL)));
+  if (size->op == HR_SIZE_ELEMENT)
+    {
+      list = add_simple (self, 0, "Reshape", NULL,
+                         NAMES (size->tensor->name, name_number (self, -1)), NULL);
+      list = add_simple (self, 0, "Cast", &(HrAttr) HR_INT ("to", HR_I64), NAMES (list), NULL);
+    }
+  return add_simple (self, 0, "Gather", NULL, NAMES (list, name_number (self, size->number)), NULL);
+}
+
+/* A list of one. */
+static const char *
+name_size (HrOnnxWriter *self, const HrSize *size)
+{
+  static const char *const op_types[] = {
+    [HR_SIZE_ADD] = "Add",    [HR_SIZE_SUBTRACT] = "Sub", [HR_SIZE_MULTIPLY] = "Mul",
+    [HR_SIZE_DIVIDE] = "Div", [HR_SIZE_MIN] = "Min",      [HR_SIZE_MAX] = "Max"
+  };
+  const char *name = g_hash_table_lookup (self->names, size), *a, *b;
+
+  if (name != NULL || size->op == HR_SIZE_NUMBER)
+    return name != NULL ? name : name_number (self, size->number);
+  if (size->tensor != NULL)
+    name = read_size (self, size);
+  else
+    {
+      a = name_size (self, size->a);
+      b = name_size (self, size->b);
+      /* Min and Max take integers from opset 12. */
+      if (size->op >= HR_SIZE_MIN && self->opset < 12)
+        name = add_simple (
+            self, size->depth, "Where", NULL,
+            NAMES (add_simple (self, size->depth, size->op == HR_SIZE_MIN ? "Less" : "Greater",
+                               NULL, NAMES (a, b), NULL),
+                   a, b),
+            NULL);
+      else
+        name = add_simple (self, size->depth, op_types[size->op], NULL, NAMES (a, b), NULL);
+    }
+  g_hash_table_insert (self->names, (gpointer) size, (gpointer) name);
+  return name;
+}
+
+static const char *
+name_operand (HrOnnxWriter *self, const HrOperand *operand)
+{
+  const char *name = g_hash_table_lookup (self->names, operand);
+
+  if (operand == NULL || name != NULL)
+    return name != NULL ? name : "";
+  if (operand->kind == HR_OPERAND_SIZES)
+    return name_list (self, operand->sizes.items, operand->sizes.count, operand->rank);
+  if (operand->kind == HR_OPERAND_ARRAY)
+    name = add_constant (self, operand->array);
+  else
+    name = operand->is_whole
+               ? operand->tensor->name
+               : new_name (self, operand->tensor != NULL ? operand->tensor->name : "value");
+  g_hash_table_insert (self->names, (gpointer) operand, (gpointer) name);
+  return name;
+}
+
+static const char *
+define (HrOnnxWriter *self, const HrOperand *operand)
+{
+  if (operand != NULL && operand->is_whole)
+    {
+      g_hash_table_add (self->defined, (gpointer) operand->tensor->name);
+      g_ptr_array_add (self->assembled, (gpointer) operand->tensor);
+    }
+  return name_operand (self, operand);
+}
+
+static GByteArray *
+encode_list_as_attr (HrOnnxWriter *self, const char *name, const HrOperand *operand)
+{
+  const HrSizeList *list = operand->kind == HR_OPERAND_SIZES
+                               ? &operand->sizes
+                               : hr_shapes_get_elements (self->script->shapes, operand->tensor);
+  guint count = list != NULL ? list->count : 0;
+  g_autofree gint64 *numbers = g_new (gint64, count + 1);
+
+  for (guint i = 0; i < count; i++)
+    {
+      numbers[i] = list->items[i]->values[0];
+      if (list->items[i]->op != HR_SIZE_NUMBER)
+        list = NULL;
+      if (list == NULL)
+        break;
+    }
+  if (list != NULL)
+    return hr_onnx_encode_attr (&(HrAttr) HR_INTS_N (name, numbers, count));
+  hr_wire_reader_fail (hr_copier_get_reader (self->copier),
+                       g_error_new (HR_ERROR, HR_ERROR_UNSUPPORTED,
+                                    _("The plan needs “%s” to depend on the sizes, which opset %d does not allow; convert the model to a later opset"),
+                                       name, self->opset));
+  return g_byte_array_new ();
+}
+
+static const char *
+name_attr_as_list (HrOnnxWriter *self, HrInts ints)
+{
+  HrSizeList list = hr_shapes_new_list (self->script->shapes, ints.count);
+
+  for (guint i = 0; i < ints.count; i++)
+    list.items[i] = hr_size_number (self->script->shapes->algebra, ints.values[i]);
+  return name_list (self, list.items, list.count, 1);
+}
+
+static gboolean
+is_too_new (const HrOnnxWriter *self, const HrAttr *attr)
+{
+  return attr->type == HR_ATTR_OTHER ||
+         (g_str_equal (attr->name, "allowzero") && self->opset < 14) ||
+         (g_str_equal (attr->name, "num_outputs") && self->opset < 18);
+}
+
+/* Each list goes where the model's opset wants it: among the inputs, or among the attributes. */
+static void
+add_op (HrOnnxWriter *self, const HrStatement *statement, guint depth)
+{
+  const HrNode *node = statement->node;
+  guint n_inputs = MAX (statement->n_inputs, 4);
+  g_autofree const char **inputs = g_new0 (const char *, n_inputs + 1),
+                        **outputs = g_new0 (const char *, statement->n_outputs + 1);
+  g_autoptr (GByteArray) attrs = g_byte_array_new ();
+  g_autoptr (GPtrArray) moved = g_ptr_array_new ();
+  GByteArray *message;
+
+  for (guint i = 0; i < n_inputs; i++)
+    {
+      const HrOperand *operand = i < statement->n_inputs ? statement->inputs[i] : NULL;
+      const char *attr;
+      gboolean as_attr = hr_onnx_takes_attribute (node->op_type, i, self->opset, &attr);
+
+      inputs[i] = name_operand (self, as_attr ? NULL : operand);
+      if (as_attr && operand != NULL)
+        hr_wire_put_message (attrs, HR_NODE_PROTO_ATTRIBUTE,
+                             encode_list_as_attr (self, attr, operand));
+      else if (!as_attr && attr != NULL && hr_node_get_ints (node, attr).given)
+        {
+          inputs[i] = name_attr_as_list (self, hr_node_get_ints (node, attr));
+          g_ptr_array_add (moved, (gpointer) attr);
+        }
+    }
+  while (n_inputs > 0 && inputs[n_inputs - 1][0] == '\0')
+    inputs[--n_inputs] = NULL;
+  for (guint i = 0; i < statement->n_outputs; i++)
+    outputs[i] = define (self, statement->outputs[i]);
+  for (guint i = 0; i < node->n_attrs; i++)
+    if (!is_too_new (self, &node->attrs[i]) &&
+        !g_ptr_array_find_with_equal_func (moved, node->attrs[i].name, g_str_equal, NULL))
+      hr_wire_put_message (attrs, HR_NODE_PROTO_ATTRIBUTE, hr_onnx_encode_attr (&node->attrs[i]));
+  message = begin_node (self, node->op_type, node->name, inputs, outputs);
+  if (attrs->len > 0)
+    g_byte_array_append (message, attrs->data, attrs->len);
+  if (node->def->domain != NULL)
+    hr_wire_put_string (message, HR_NODE_PROTO_DOMAIN, node->def->domain);
+  end_node (self, depth, message);
+}
+
+/* The names on a Loop node and on its body, as they are collected. */
+typedef struct
+{
+  HrRope *body;
+  GPtrArray *inputs, *outputs;
+} LoopNames;
+
+static void
+declare (HrRope *graph, guint32 number, const char *name, HrDtype dtype, int rank,
+         gboolean is_sequence)
+{
+  hr_wire_put_message (hr_rope_get_end (graph), number,
+                       hr_onnx_encode_info (&(HrValueInfo){ name, dtype, rank }, is_sequence));
+}
+
+/* The carried values come first, then the sequences, and the stacks last, as Loop wants them. */
+static void
+add_loop_values (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth, const LoopNames *names)
+{
+  for (guint i = 0; i < loop->carries->len; i++)
+    {
+      const HrCarry *carry = &g_array_index (loop->carries, HrCarry, i);
+
+      g_ptr_array_add (names->inputs, (gpointer) name_operand (self, carry->initial));
+      declare (names->body, HR_GRAPH_INPUT, name_operand (self, carry->before),
+               carry->before->dtype, -1, FALSE);
+      declare (names->body, HR_GRAPH_OUTPUT, name_operand (self, carry->after), carry->after->dtype,
+               -1, FALSE);
+      g_ptr_array_add (names->outputs, (gpointer) define (self, carry->result));
+    }
+  for (guint i = 0; i < loop->gathers->len; i++)
+    {
+      const HrGather *gather = &g_array_index (loop->gathers, HrGather, i);
+      const char *piece = name_operand (self, gather->piece), *before;
+      HrDtype dtype = gather->piece->dtype;
+
+      if (!gather->stacks)
+        {
+          before = new_name (self, "pieces");
+          g_ptr_array_add (names->inputs,
+                           (gpointer) add_simple (self, depth, "SequenceEmpty",
+                                                  &(HrAttr) HR_INT ("dtype", dtype), NAMES (NULL),
+                                                  new_name (self, "pieces")));
+          declare (names->body, HR_GRAPH_INPUT, before, dtype, -1, TRUE);
+          piece = add_simple (self, depth + 1, "SequenceInsert", NULL, NAMES (before, piece),
+                              new_name (self, "pieces"));
+        }
+      declare (names->body, HR_GRAPH_OUTPUT, piece, dtype, -1, !gather->stacks);
+      g_ptr_array_add (names->outputs, (gpointer) (gather->stacks ? define (self, gather->result)
+                                                                  : new_name (self, "pieces")));
+    }
+}
+
+static void
+add_loop (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth)
+{
+  g_autoptr (GPtrArray) inputs = g_ptr_array_new_null_terminated (4, NULL, TRUE),
+                        outputs = g_ptr_array_new_null_terminated (4, NULL, TRUE);
+  const char *index = new_name (self, "chunk"), *going = new_name (self, "going");
+  HrRope *body = self->graphs[depth + 1] = hr_rope_new (), *attr = hr_rope_new (),
+         *node = hr_rope_new ();
+  g_autoptr (GByteArray) head = NULL,
+                         label = hr_onnx_encode_attr (&(HrAttr){ "body", HR_ATTR_GRAPH });
+
+  g_ptr_array_add (inputs, (gpointer) name_list (self, &loop->count, 1, 0));
+  g_ptr_array_add (inputs, "");
+  hr_wire_put_string (hr_rope_get_end (body), HR_GRAPH_NAME,
+                      new_name (self, hr_plan_get_region (self->script->plan, loop->region)->to));
+  declare (body, HR_GRAPH_INPUT, index, HR_I64, 0, FALSE);
+  declare (body, HR_GRAPH_INPUT, going, HR_BOOL, 0, FALSE);
+  declare (body, HR_GRAPH_OUTPUT,
+           add_simple (self, depth + 1, "Identity", NULL, NAMES (going), new_name (self, "going")),
+           HR_BOOL, 0, FALSE);
+  g_hash_table_insert (self->names, (gpointer) loop->index,
+                       (gpointer) add_simple (self, depth + 1, "Reshape", NULL,
+                                              NAMES (index, name_number (self, 1)), NULL));
+  hr_onnx_writer_add_block (self, loop->body, depth + 1);
+  add_loop_values (self, loop, depth, &(LoopNames){ body, inputs, outputs });
+  self->graphs[depth + 1] = NULL;
+
+  head = begin_node (self, "Loop", "", (const char *const *) inputs->pdata,
+                     (const char *const *) outputs->pdata);
+  g_byte_array_append (hr_rope_get_end (attr), label->data, label->len);
+  hr_rope_add_message (attr, HR_ATTRIBUTE_GRAPH, body);
+  g_byte_array_append (hr_rope_get_end (node), head->data, head->len);
+  hr_rope_add_message (node, HR_NODE_PROTO_ATTRIBUTE, attr);
+  hr_rope_add_message (self->graphs[depth], HR_GRAPH_NODE, node);
+  for (guint i = 0; i < loop->gathers->len; i++)
+    {
+      const HrGather *gather = &g_array_index (loop->gathers, HrGather, i);
+
+      if (!gather->stacks)
+        add_simple (self, depth, "ConcatFromSequence", &(HrAttr) HR_INT ("axis", gather->axis),
+                    NAMES (outputs->pdata[loop->carries->len + i]), define (self, gather->result));
+    }
+}
+
+void
+hr_onnx_writer_copy_node (HrOnnxWriter *self, const HrWireField *field)
+{
+  HrWireReader *reader = hr_copier_get_reader (self->copier);
+  HrWireField name_field = hr_copier_find (self->copier, field->body, HR_NODE_PROTO_NAME),
+              type_field = hr_copier_find (self->copier, field->body, HR_NODE_PROTO_OP_TYPE), inner;
+  g_autofree char *own = hr_wire_dup_string (reader, &name_field),
+                  *op_type = hr_wire_dup_string (reader, &type_field);
+  const char *name = take_node_name (self, own, op_type);
+  gboolean renames = !g_str_equal (name, own);
+  HrRope *node = hr_rope_new ();
+
+  for (HrWireSpan rest = field->body; hr_wire_next (reader, &rest, &inner);)
+    {
+      if (inner.number == HR_NODE_PROTO_OUTPUT)
+        g_hash_table_add (self->defined,
+                          (gpointer) keep (self, hr_wire_dup_string (reader, &inner)));
+      if (inner.number != HR_NODE_PROTO_NAME || !renames)
+        hr_copier_copy (self->copier, HR_MESSAGE_NODE, &inner, node);
+    }
+  if (renames)
+    hr_wire_put_string (hr_rope_get_end (node), HR_NODE_PROTO_NAME, name);
+  hr_rope_add_message (self->graphs[0], HR_GRAPH_NODE, node);
+}
+
+void
+hr_onnx_writer_add_block (HrOnnxWriter *self, const GPtrArray *statements, guint depth)
+{
+  for (guint i = 0; i < statements->len; i++)
+    {
+      const HrStatement *statement = statements->pdata[i];
+
+      if (statement->loop != NULL)
+        add_loop (self, statement->loop, depth);
+      else if (!statement->is_verbatim)
+        add_op (self, statement, depth);
+      else if (statement->node->source->file_index < self->source_nodes->len)
+        hr_onnx_writer_copy_node (self, &g_array_index (self->source_nodes, HrWireField,
+                                                        statement->node->source->file_index));
+    }
+}
+
+/* An export may be exported again, so the prefix is one that no name has yet. */
+static const char *
+choose_prefix (HrOnnxWriter *self)
+{
+  const HrGraph *graph = self->script->shapes->graph;
+  GString *prefix = g_string_new ("chunked_");
+
+  for (guint id = 0; id < hr_graph_get_n_tensors (graph); id++)
+    while (strstr (hr_graph_get_tensor (graph, id)->name, prefix->str) != NULL)
+      g_string_append_c (prefix, '_');
+  return keep (self, g_string_free (prefix, FALSE));
+}
+
+void
+hr_onnx_writer_init (HrOnnxWriter *self, const HrScript *script, HrCopier *copier, HrWireSpan graph)
+{
+  HrWireField field;
+
+  *self = (HrOnnxWriter){ script,
+                          copier,
+                          hr_model_get_opset (hr_graph_get_model (script->shapes->graph), ""),
+                          NULL,
+                          g_array_new (FALSE, FALSE, sizeof (HrWireField)),
+                          { hr_rope_new () },
+                          g_hash_table_new (NULL, NULL),
+                          g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL),
+                          g_hash_table_new (g_str_hash, g_str_equal),
+                          g_hash_table_new (g_str_hash, g_str_equal),
+                          g_ptr_array_new (),
+                          hr_pool_new () };
+  self->prefix = choose_prefix (self);
+  while (hr_wire_next (hr_copier_get_reader (copier), &graph, &field))
+    if (field.number == HR_GRAPH_NODE)
+      g_array_append_val (self->source_nodes, field);
+}
+
+void
+hr_onnx_writer_clear (HrOnnxWriter *self)
+{
+  g_clear_pointer (&self->graphs[0], hr_rope_free);
+  g_array_unref (self->source_nodes);
+  g_hash_table_unref (self->names);
+  g_hash_table_unref (self->lists);
+  g_hash_table_unref (self->node_names);
+  g_hash_table_unref (self->defined);
+  g_ptr_array_unref (self->assembled);
+  hr_pool_free (self->pool);
+}

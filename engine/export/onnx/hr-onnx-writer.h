@@ -1,0 +1,44 @@
+/* Writes a script's statements as the nodes of an ONNX graph. */
+#pragma once
+
+#include "engine/export/onnx/hr-copier.h"
+#include "engine/export/script/hr-script.h"
+#include "engine/passes/hr-nest.h"
+
+typedef struct
+{
+  const HrScript *script;
+  HrCopier *copier;
+  int opset;
+  const char *prefix;               /* of every new name; the source has none that starts so */
+  GArray *source_nodes;             /* HrWireField, in the file's order */
+  HrRope *graphs[HR_MAX_DEPTH + 1]; /* the main graph, and the bodies of the open loops */
+  GHashTable *names;                /* by HrOperand, HrSize or a list's key */
+  GHashTable *lists;                /* names, by the sizes in them */
+  GHashTable *node_names;           /* those that are taken */
+  GHashTable *defined;              /* the source's tensors that are made outside every loop */
+  GPtrArray *assembled;             /* HrTensor: those of them that a loop makes */
+  HrPool *pool;
+  guint n_names;
+} HrOnnxWriter;
+
+void hr_onnx_writer_init (HrOnnxWriter *self, const HrScript *script, HrCopier *copier,
+                          HrWireSpan graph);
+void hr_onnx_writer_clear (HrOnnxWriter *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (HrOnnxWriter, hr_onnx_writer_clear)
+
+/* Appends to the graph at @depth. */
+void hr_onnx_writer_add_block (HrOnnxWriter *self, const GPtrArray *statements, guint depth);
+/* Appends a node of the source under a name that no other has. */
+void hr_onnx_writer_copy_node (HrOnnxWriter *self, const HrWireField *field);
+
+/* For HrDialect: whether the model's opset has a part of a composite. */
+gboolean hr_onnx_check_node (const HrGraph *graph, const HrNode *node, GError **error);
+/* Whether at @opset the op takes its input @index as an attribute; its name goes to @attr, even if
+ * not. That is NULL where the two forms never both existed. */
+gboolean hr_onnx_takes_attribute (const char *op_type, guint index, int opset, const char **attr);
+
+/* A ValueInfoProto. @rank is −1 for an unknown shape; a size of −1 is open, and has the name in
+ * @dim_names, which may be NULL. */
+GByteArray *hr_onnx_encode_info (const HrValueInfo *info, gboolean is_sequence);
+GByteArray *hr_onnx_encode_attr (const HrAttr *attr);

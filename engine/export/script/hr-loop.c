@@ -1,0 +1,578 @@
+/* A loop as a whole: its chunks, its running totals, and how its outputs are put together. */
+#include "engine/export/script/hr-scripter.h"
+
+#include <math.h>
+
+/* One of the loop's outputs, while the chunks are written. */
+typedef struct
+{
+  const HrLoopOutput *spec;
+  const HrOpenCut *cut;
+  HrChunk *made;                   /* in the last chunk written */
+  const HrOperand *total;          /* for an accumulated one */
+  GPtrArray *pieces;               /* HrOperand, when unrolling */
+  const HrOperand *stacked, *mask; /* the loop's results for a gathered one */
+} Output;
+
+typedef struct
+{
+  HrScripter *scripter;
+  HrLevel *level;
+  HrScriptLoop *record; /* NULL when unrolling */
+  const HrSize *size, *count;
+  guint n_outputs;
+  Output *outputs;
+} Looper;
+
+static double
+get_lowest (HrDtype dtype)
+{
+  guint bits = hr_dtype_get_bits (dtype);
+
+  if (hr_dtype_is_float (dtype))
+    return dtype == HR_F64 ? -G_MAXDOUBLE : -G_MAXFLOAT;
+  return hr_dtype_is_signed (dtype) ? -ldexp (1, (int) bits - 1) : 0;
+}
+
+/* What a running total starts from; it broadcasts to the first chunk's result. */
+static const HrOperand *
+get_neutral (HrScripter *self, HrCombiner combiner, HrDtype dtype)
+{
+  HrOperand *neutral;
+
+  if (combiner != HR_COMBINE_MAX && combiner != HR_COMBINE_MIN)
+    return hr_scripter_scalar (self, dtype, combiner == HR_COMBINE_PRODUCT);
+  if (hr_dtype_is_float (dtype))
+    return hr_scripter_scalar (self, dtype, combiner == HR_COMBINE_MAX ? -INFINITY : INFINITY);
+  neutral = (HrOperand *) hr_scripter_scalar (self, dtype, get_lowest (dtype));
+  /* The largest integer is the lowest with every bit turned. */
+  for (gsize i = 0; combiner == HR_COMBINE_MIN && i < neutral->array->size; i++)
+    ((guint8 *) neutral->array->data)[i] ^= dtype == HR_BOOL ? 1 : 0xff;
+  return neutral;
+}
+
+/* Returns what stands for the value in the body: in a loop, a carried one. */
+static const HrOperand *
+carry (Looper *self, const HrOperand *initial, const HrTensor *tensor, const char *role)
+{
+  HrCarry carried = { initial };
+
+  if (self->record == NULL)
+    return initial;
+  carried.before =
+      hr_scripter_new_operand (self->scripter, initial->dtype, tensor->shape.rank, tensor, role);
+  carried.result =
+      hr_scripter_new_operand (self->scripter, initial->dtype, tensor->shape.rank, tensor, role);
+  g_array_append_val (self->record->carries, carried);
+  return carried.before;
+}
+
+/* Replaces the body's last value of the @index-th carry by what stands for it after the loop. */
+static void
+close_carry (Looper *self, guint index, const HrOperand **value)
+{
+  HrCarry *carried;
+
+  if (self->record == NULL)
+    return;
+  carried = &g_array_index (self->record->carries, HrCarry, index);
+  carried->after = *value;
+  *value = carried->result;
+}
+
+/* An op on two values, whose result has the rank and the name of @tensor. */
+static HrOperand *
+combine (HrScripter *self, const char *op_type, const HrOperand *a, const HrOperand *b,
+         const HrTensor *tensor, const char *role)
+{
+  HrOperand *result = hr_scripter_op (self, op_type, NULL, a, b);
+
+  *result = *hr_scripter_new_operand (self, a->dtype, tensor->shape.rank, tensor, role);
+  return result;
+}
+
+/* Cancels the effect of an unrolled chunk that lies past the end. */
+static const HrOperand *
+mute_if_empty (HrScripter *self, const char *op_type, const HrOperand *operand)
+{
+  const HrSize *counts =
+      hr_size_apply_number (HR_SIZE_MIN, self->levels[self->depth - 1].weight, 1);
+  const HrOperand *switched;
+
+  if (!self->dialect->unrolls || hr_size_is (counts, 1))
+    return operand;
+  switched = hr_scripter_cast_size (self, counts, operand->dtype);
+  return hr_scripter_op (self, op_type, NULL, operand, switched);
+}
+
+/* The maximum starts at the lowest finite value, so a chunk that is all −∞ gives weights of 0. */
+const HrOperand *
+hr_scripter_run_softmax (HrScripter *self, const HrOperand *scores, int axis)
+{
+  HrLevel *level = &self->levels[self->depth - 1];
+  const HrTensor *tensor =
+      hr_node_get_output (self->graph, hr_graph_get_node (self->graph, level->loop->softmax), 0);
+  const HrOperand *own =
+      hr_scripter_op (self, "ReduceMax", HR_ATTRS (HR_INTS ("axes", axis)), scores);
+  const HrOperand *maximum = combine (self, "Max", level->maximum, own, tensor, "maximum");
+  const HrOperand *shifted = combine (self, "Sub", scores, maximum, tensor, NULL);
+  const HrOperand *weights =
+      mute_if_empty (self, "Mul", hr_scripter_op (self, "Exp", NULL, shifted));
+  const HrOperand *drop = combine (self, "Sub", level->maximum, maximum, tensor, "rescale");
+
+  level->rescale = hr_scripter_op (self, "Exp", NULL, drop);
+  level->maximum = maximum;
+  level->total = combine (self, "Mul", level->total, level->rescale, tensor, "total");
+  own = hr_scripter_op (self, "ReduceSum", HR_ATTRS (HR_INTS ("axes", axis)), weights);
+  level->total = combine (self, "Add", level->total, own, tensor, "total");
+  return weights;
+}
+
+/* Lays a value for each of the softmax's rows out so that it broadcasts to the sum's output. */
+static const HrOperand *
+align_rows (Looper *self, const HrOperand *rows, const HrChunk *sum)
+{
+  const gint8 *targets = self->level->loop->softmax_axes;
+  int rank = sum->tensor->shape.rank, count = 0;
+  const HrSize *dims[HR_MAX_RANK];
+  gint64 order[HR_MAX_RANK];
+  gboolean turns = FALSE;
+
+  hr_scripter_get_dims (self->scripter, sum, dims);
+  for (int axis = 0; axis < rows->rank; axis++)
+    if (targets[axis] < 0)
+      order[count++] = axis;
+  for (int target = 0, last = -1; target < rank; target++)
+    {
+      const gint8 *found = memchr (targets, target, (gsize) rows->rank);
+
+      if (found == NULL)
+        {
+          dims[target] = hr_scripter_number (self->scripter, 1);
+          continue;
+        }
+      turns |= found - targets < last;
+      order[count++] = last = (int) (found - targets);
+    }
+  if (turns)
+    rows = hr_scripter_op (self->scripter, "Transpose", HR_ATTRS (HR_INTS_N ("perm", order, count)),
+                           rows);
+  return hr_scripter_reshape (self->scripter, self->scripter->depth, rows, dims, rank);
+}
+
+static void
+accumulate (Looper *self, Output *output)
+{
+  static const char *const ops[] = {
+    [HR_COMBINE_SUM] = "Add", [HR_COMBINE_MEAN] = "Add",    [HR_COMBINE_MAX] = "Max",
+    [HR_COMBINE_MIN] = "Min", [HR_COMBINE_PRODUCT] = "Mul", [HR_COMBINE_SOFTMAX] = "Add"
+  };
+  HrScripter *scripter = self->scripter;
+  HrCombiner combiner = output->spec->combiner;
+  const HrTensor *tensor = output->made->tensor;
+  const HrOperand *part = output->made->operand;
+
+  if (combiner == HR_COMBINE_SUM || combiner == HR_COMBINE_PRODUCT)
+    part = mute_if_empty (scripter, combiner == HR_COMBINE_SUM ? "Mul" : "Pow", part);
+  else if (combiner == HR_COMBINE_MEAN)
+    part =
+        combine (scripter, "Mul", part,
+                 hr_scripter_cast_size (scripter, self->level->weight, part->dtype), tensor, NULL);
+  else if (combiner == HR_COMBINE_SOFTMAX)
+    output->total =
+        combine (scripter, "Mul", output->total,
+                 align_rows (self, self->level->rescale, output->made), tensor, "total");
+  output->total = combine (scripter, ops[combiner], output->total, part, tensor, "total");
+}
+
+static const HrOperand *
+finish_total (Looper *self, const Output *output)
+{
+  HrScripter *scripter = self->scripter;
+
+  if (output->spec->combiner == HR_COMBINE_MEAN)
+    return combine (
+        scripter, "Div", output->total,
+        hr_scripter_cast_size (scripter, self->level->proof->extent, output->total->dtype),
+        output->made->tensor, NULL);
+  if (output->spec->combiner == HR_COMBINE_SOFTMAX)
+    return combine (scripter, "Div", output->total,
+                    align_rows (self, self->level->total, output->made), output->made->tensor,
+                    NULL);
+  return output->total;
+}
+
+/* The sizes of a piece with @length positions, in which the cut has an axis to itself: @axis. */
+static int
+get_piece_dims (const Looper *self, const Output *output, guint level, const HrSize *length,
+                const HrSize **dims, int *axis)
+{
+  const HrOpenCut *cut = output->cut;
+
+  *axis = cut->axis + (cut->outer != 1);
+  if (cut->outer != 1)
+    return hr_chunk_split_dims (self->scripter, output->made, level, cut, length, dims);
+  hr_scripter_get_dims (self->scripter, output->made, dims);
+  dims[*axis] = hr_size_multiply (length, hr_chunk_get_inner (output->made, level, cut));
+  return output->made->tensor->shape.rank;
+}
+
+/* The most positions that a chunk writes of an output. */
+static const HrSize *
+get_longest_share (const Looper *self, const Output *output)
+{
+  const HrSize *extent = self->level->proof->extent, *size = hr_size_min (self->size, extent);
+
+  return hr_size_matches (output->cut->extent, extent)
+             ? size
+             : hr_size_plus (hr_size_divide (hr_size_multiply (size, output->cut->extent), extent),
+                             1);
+}
+
+static const HrOperand *
+stack (Looper *self, const HrOperand *piece)
+{
+  HrGather gather = { piece,
+                      hr_scripter_new_operand (self->scripter, piece->dtype, piece->rank + 1,
+                                               piece->tensor, NULL),
+                      TRUE };
+
+  g_array_append_val (self->record->gathers, gather);
+  return gather.result;
+}
+
+/* Without sequences every piece must be as long as the longest, so it is padded, and a mask tells
+ * its own positions from the padding where that is not all at the end. */
+static void
+stack_padded (Looper *self, Output *output, const HrOperand *piece, const HrSize *length)
+{
+  HrScripter *scripter = self->scripter;
+  guint level = scripter->depth - 1;
+  const HrSize *dims[HR_MAX_RANK + 1],
+      *longest = get_longest_share (self, output),
+      *inner = hr_chunk_get_inner (output->made, level, output->cut);
+  int axis,
+      rank = get_piece_dims (self, output, level, hr_size_subtract (longest, length), dims, &axis);
+  const HrOperand *shape = hr_scripter_list (scripter, dims, (guint) rank);
+  const HrOperand *padding = hr_scripter_op (scripter, "Expand", NULL,
+                                             hr_scripter_scalar (scripter, piece->dtype, 0), shape);
+  const HrOperand *bounds[4];
+  HrOperand *mask;
+
+  output->stacked = stack (
+      self, hr_scripter_op (scripter, "Concat", HR_ATTRS (HR_INT ("axis", axis)), piece, padding));
+  if (hr_size_matches (output->cut->extent, self->level->proof->extent))
+    return;
+  bounds[0] = hr_scripter_scalar (scripter, HR_I64, 0);
+  bounds[1] = hr_scripter_cast_size (scripter, hr_size_multiply (longest, inner), HR_I64);
+  bounds[2] = hr_scripter_scalar (scripter, HR_I64, 1);
+  bounds[3] = hr_scripter_cast_size (scripter, hr_size_multiply (length, inner), HR_I64);
+  mask = hr_scripter_add_op (scripter, scripter->depth, "Range", NULL, bounds, 3);
+  mask = hr_scripter_op (scripter, "Less", NULL, mask, bounds[3]);
+  *mask = (HrOperand){ HR_OPERAND_COMPUTED, HR_BOOL, 1 };
+  output->mask = stack (self, mask);
+}
+
+static const HrOperand *
+unstack (Looper *self, const Output *output)
+{
+  HrScripter *scripter = self->scripter;
+  const HrSize *dims[HR_MAX_RANK + 1],
+      *padded = hr_size_multiply (self->count, get_longest_share (self, output));
+  const HrOperand *joined = output->stacked, *mask;
+  int axis, rank = get_piece_dims (self, output, scripter->depth, padded, dims, &axis);
+  gint64 order[HR_MAX_RANK + 2];
+
+  for (int i = 0; i <= rank; i++)
+    order[i] = i < axis ? i + 1 : i == axis ? 0 : i;
+  if (axis > 0)
+    joined = hr_scripter_op (scripter, "Transpose", HR_ATTRS (HR_INTS_N ("perm", order, rank + 1)),
+                             joined);
+  joined = hr_scripter_reshape (scripter, scripter->depth, joined, dims, rank);
+  if (output->mask == NULL)
+    return hr_scripter_slice_axis (
+        scripter, scripter->depth, joined, axis, hr_scripter_number (scripter, 0),
+        hr_size_multiply (output->cut->extent,
+                          hr_chunk_get_inner (output->made, scripter->depth, output->cut)));
+  mask = hr_scripter_reshape (scripter, scripter->depth, output->mask, &dims[axis], 1);
+  return hr_scripter_op (scripter, "Compress", HR_ATTRS (HR_INT ("axis", axis)), joined, mask);
+}
+
+static void
+gather_piece (Looper *self, Output *output, HrOpenRange own)
+{
+  HrScripter *scripter = self->scripter;
+  guint level = scripter->depth - 1;
+  HrPart share = { *output->cut, hr_level_get_share (self->level, output->cut, own) };
+  const HrSize *dims[HR_MAX_RANK + 1],
+      *inner = hr_chunk_get_inner (output->made, level, output->cut);
+  HrGather gather = { hr_scripter_take_range (scripter, scripter->depth, output->made, level,
+                                              &share) };
+  int rank;
+
+  if (self->record == NULL)
+    g_ptr_array_add (output->pieces, (gpointer) gather.piece);
+  else if (!scripter->dialect->has_sequences)
+    stack_padded (self, output, gather.piece, hr_open_range_get_length (share.range));
+  else
+    {
+      rank = get_piece_dims (self, output, level, output->cut->extent, dims, &gather.axis);
+      gather.dims = hr_scripter_list (scripter, dims, (guint) rank)->sizes;
+      gather.start = hr_size_multiply (share.range.start, inner);
+      gather.end = hr_size_multiply (share.range.end, inner);
+      hr_scripter_need_size (scripter, gather.start);
+      hr_scripter_need_size (scripter, gather.end);
+      gather.result = output->stacked =
+          hr_scripter_new_operand (scripter, gather.piece->dtype, rank, output->made->tensor, NULL);
+      g_array_append_val (self->record->gathers, gather);
+    }
+}
+
+static const HrOperand *
+finish_pieces (Looper *self, const Output *output, const HrChunk *whole)
+{
+  HrScripter *scripter = self->scripter;
+  const HrSize *dims[HR_MAX_RANK];
+  const HrOperand *joined = output->stacked;
+
+  if (self->record == NULL)
+    joined = hr_scripter_add_op (
+        scripter, scripter->depth, "Concat",
+        HR_ATTRS (HR_INT ("axis", output->cut->axis + (output->cut->outer != 1))),
+        (const HrOperand **) output->pieces->pdata, output->pieces->len);
+  else if (!scripter->dialect->has_sequences)
+    joined = unstack (self, output);
+  hr_scripter_get_dims (scripter, whole, dims);
+  return output->cut->outer != 1 ? hr_scripter_reshape (scripter, scripter->depth, joined, dims,
+                                                        whole->tensor->shape.rank)
+                                 : joined;
+}
+
+/* Forgets the chunks made in the loop's body. */
+static void
+forget_members (HrScripter *self, const HrLoop *loop)
+{
+  for (guint m = 0; m < loop->n_members; m++)
+    {
+      const HrNode *node = hr_graph_get_node (self->graph, loop->members[m].node);
+
+      for (guint i = 0; i < node->n_outputs; i++)
+        if (node->outputs[i] != HR_NONE)
+          self->chunks[node->outputs[i]] = NULL;
+    }
+}
+
+static void
+add_chunk (Looper *self, const HrSize *index)
+{
+  HrScripter *scripter = self->scripter;
+  const HrSize *extent = self->level->proof->extent, *start = hr_size_multiply (index, self->size);
+  HrOpenRange own = { start, hr_size_min (hr_size_add (start, self->size), extent) }, filled = own;
+
+  if (self->record != NULL)
+    {
+      self->record->start = own.start;
+      self->record->end = own.end;
+    }
+  else if (!hr_size_is (index, 0))
+    {
+      own.start = hr_size_min (start, extent);
+      filled.start = hr_size_min (start, hr_size_plus (extent, -1));
+    }
+  self->level->index = index;
+  self->level->weight = hr_open_range_get_length (own);
+  hr_scripter_find_ranges (scripter, own, filled);
+  hr_scripter_add_block (scripter, &self->level->loop->body);
+  for (Output *output = self->outputs;
+       output < self->outputs + self->n_outputs && scripter->error == NULL; output++)
+    {
+      output->made = scripter->chunks[output->spec->tensor];
+      if (output->spec->combiner != HR_COMBINE_NONE)
+        accumulate (self, output);
+      else
+        gather_piece (self, output, own);
+    }
+  forget_members (scripter, self->level->loop);
+}
+
+static void
+begin_outputs (Looper *self)
+{
+  HrScripter *scripter = self->scripter;
+  const HrLoop *loop = self->level->loop;
+
+  self->outputs = hr_pool_new0 (scripter->script->pool, Output, loop->n_outputs);
+  for (guint i = 0; i < loop->n_outputs; i++)
+    {
+      const HrTensor *tensor = hr_graph_get_tensor (scripter->graph, loop->outputs[i].tensor);
+      Output output = { &loop->outputs[i],
+                        hr_scripter_get_output_cut (scripter, self->level, tensor) };
+
+      if (hr_node_is_hoisted (hr_graph_get_node (scripter->graph, tensor->producer)))
+        continue;
+      if (output.spec->combiner != HR_COMBINE_NONE)
+        output.total = carry (self, get_neutral (scripter, output.spec->combiner, tensor->dtype),
+                              tensor, "total");
+      output.pieces = hr_pool_adopt (scripter->script->pool, g_ptr_array_new (),
+                                     (GDestroyNotify) g_ptr_array_unref);
+      self->outputs[self->n_outputs++] = output;
+    }
+  if (loop->softmax != HR_NONE)
+    {
+      const HrTensor *tensor = hr_node_get_output (
+          scripter->graph, hr_graph_get_node (scripter->graph, loop->softmax), 0);
+
+      self->level->maximum =
+          carry (self, hr_scripter_scalar (scripter, tensor->dtype, get_lowest (tensor->dtype)),
+                 tensor, "maximum");
+      self->level->total =
+          carry (self, hr_scripter_scalar (scripter, tensor->dtype, 0), tensor, "total");
+    }
+}
+
+/* Outside every loop, the result takes its tensor's name. */
+static void
+publish (HrScripter *self, HrChunk *chunk)
+{
+  HrOperand *named = (HrOperand *) chunk->operand;
+
+  if (self->depth > 0)
+    {
+      self->chunks[chunk->tensor->id] = chunk;
+      return;
+    }
+  /* A rebuilt copy's original may have been made already. */
+  if (self->wholes[chunk->tensor->original] != NULL)
+    return;
+  *named = *hr_scripter_new_operand (self, named->dtype, named->rank, chunk->tensor, NULL);
+  named->is_whole = TRUE;
+  self->wholes[chunk->tensor->original] = chunk;
+}
+
+static void
+finish_outputs (Looper *self)
+{
+  HrScripter *scripter = self->scripter;
+  guint n_carries = 0;
+
+  for (Output *output = self->outputs; output < self->outputs + self->n_outputs; output++)
+    if (output->total != NULL)
+      close_carry (self, n_carries++, &output->total);
+  if (self->level->loop->softmax != HR_NONE)
+    {
+      close_carry (self, n_carries, &self->level->maximum);
+      close_carry (self, n_carries + 1, &self->level->total);
+    }
+  for (Output *output = self->outputs; output < self->outputs + self->n_outputs; output++)
+    {
+      HrChunk *whole =
+          hr_scripter_new_chunk (scripter, output->made->tensor, NULL, scripter->depth);
+
+      memcpy (whole->parts, output->made->parts, scripter->depth * sizeof (HrPart));
+      whole->operand =
+          output->total != NULL ? finish_total (self, output) : finish_pieces (self, output, whole);
+      publish (scripter, whole);
+    }
+}
+
+static HrScriptLoop *
+new_record (const Looper *self)
+{
+  HrScripter *scripter = self->scripter;
+  HrPool *pool = scripter->script->pool;
+  HrScriptLoop *record = hr_pool_new0 (pool, HrScriptLoop, 1);
+
+  *record =
+      (HrScriptLoop){ self->level->loop->region,
+                      hr_size_index (scripter->shapes->algebra, scripter->depth),
+                      self->level->proof->extent,
+                      self->size,
+                      self->count,
+                      .body = hr_pool_adopt (pool, g_ptr_array_new (),
+                                             (GDestroyNotify) g_ptr_array_unref),
+                      .carries = hr_pool_adopt (pool, g_array_new (FALSE, FALSE, sizeof (HrCarry)),
+                                                (GDestroyNotify) g_array_unref),
+                      .gathers = hr_pool_adopt (pool, g_array_new (FALSE, FALSE, sizeof (HrGather)),
+                                                (GDestroyNotify) g_array_unref) };
+  hr_scripter_need_size (scripter, self->count);
+  return record;
+}
+
+static const HrProof *
+prove (HrScripter *self, const HrLoop *loop)
+{
+  const HrProof *proof = g_hash_table_lookup (self->proofs, loop);
+  GError *error = NULL;
+
+  if (proof == NULL && (proof = hr_prove_loop (self->shapes, self->graph, loop, &error)) == NULL)
+    hr_scripter_fail (self, loop->region, error);
+  g_hash_table_insert (self->proofs, (gpointer) loop, (gpointer) proof);
+  return proof;
+}
+
+/* The nest was made at the reference's sizes, where the axis may be longer than the plan has it. */
+static gint64
+get_planned_size (const HrScripter *self, const HrLoop *loop, const HrProof *proof)
+{
+  const HrRegion *region = hr_plan_get_region (self->script->plan, loop->region);
+
+  return self->lengths[loop->region] == proof->extent->values[self->shapes->probes->planned]
+             ? region->size
+             : loop->size;
+}
+
+static void
+add_loop (HrScripter *scripter, const HrLoop *loop)
+{
+  const HrProof *proof = prove (scripter, loop);
+  Looper self = { scripter, &scripter->levels[scripter->depth] };
+  gint64 size;
+
+  if (proof == NULL)
+    return;
+  size = get_planned_size (scripter, loop, proof);
+  *self.level = (HrLevel){ loop, proof, hr_scripter_get_body (scripter, scripter->depth) };
+  scripter->depth++;
+  if (scripter->dialect->unrolls)
+    {
+      /* As many chunks as the plan has, which grow with the axis. */
+      gint64 count =
+          MAX ((proof->extent->values[scripter->shapes->probes->planned] + size - 1) / size, 1);
+
+      self.size = hr_size_over (hr_size_plus (proof->extent, count - 1), count);
+      begin_outputs (&self);
+      for (gint64 i = 0; i < count && scripter->error == NULL; i++)
+        add_chunk (&self, hr_scripter_number (scripter, i));
+    }
+  else
+    {
+      self.size = hr_scripter_number (scripter, size);
+      self.count = hr_size_over (hr_size_plus (proof->extent, size - 1), size);
+      self.record = new_record (&self);
+      self.level->body = self.record->body;
+      begin_outputs (&self);
+      add_chunk (&self, self.record->index);
+      hr_scripter_add (scripter, scripter->depth - 1, NULL, NULL, 0, 0)->loop = self.record;
+    }
+  scripter->depth--;
+  if (scripter->error == NULL)
+    finish_outputs (&self);
+}
+
+void
+hr_scripter_add_block (HrScripter *self, const HrBlock *block)
+{
+  for (guint i = 0; i < block->n_items && self->error == NULL; i++)
+    {
+      const HrNode *node = block->items[i].loop == NULL
+                               ? hr_graph_get_node (self->graph, block->items[i].node)
+                               : NULL;
+
+      if (node == NULL)
+        add_loop (self, block->items[i].loop);
+      else if (self->depth > 0)
+        hr_scripter_add_member (self, node);
+      else
+        hr_scripter_need_source (self, hr_graph_get_node (self->shapes->graph, node->original));
+    }
+}

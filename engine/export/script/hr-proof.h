@@ -1,0 +1,50 @@
+/* A loop of the reference's nest, stated for every size. */
+#pragma once
+
+#include "engine/export/script/hr-shapes.h"
+#include "engine/passes/hr-nest.h"
+
+/* An HrCut whose sizes are expressions. */
+typedef struct
+{
+  int axis; /* -1 if every chunk has the whole tensor */
+  const HrSize *extent, *inner;
+  gint64 outer; /* in the reference; if it is 1 there, it always is */
+} HrOpenCut;
+
+/* How the positions that an op makes relate to those that it reads. */
+typedef enum
+{
+  HR_REACH_SAME,
+  /* Moving the input by the window's step moves the output by its divisor. So the op, unchanged,
+   * gives the right values on an aligned part of the input, except near that part's cut edges. */
+  HR_REACH_SLIDING,
+  HR_REACH_SLICE,
+  HR_REACH_CONCAT,
+} HrReach;
+
+typedef struct
+{
+  const HrNode *node;
+  HrOpenCut *cuts; /* the inputs', and then the outputs' */
+  HrReach reach;
+  /* For a sliding op: input 0's window, and the least move that keeps it aligned. */
+  HrWindow window;
+  gint64 input_period, output_period;
+  gboolean aligns_end;  /* the op also depends on the input's length, modulo its period */
+  const HrSize *offset; /* for a slice, where it starts; its step is the window's */
+} HrProvenMember;
+
+typedef struct
+{
+  const HrSize *extent;
+  HrProvenMember *members; /* one for each of the loop's */
+} HrProof;
+
+/* @graph is the nest's. The proof lives in @shapes's pool. Fails with HR_ERROR_UNSUPPORTED and a
+ * sentence if the loop cannot be written so that it is right in every probe. */
+const HrProof *hr_prove_loop (const HrShapes *shapes, const HrGraph *graph, const HrLoop *loop,
+                              GError **error);
+
+/* Whether a part of a composite is the same node, attributes and all, in every probe. */
+gboolean hr_prove_part (const HrShapes *shapes, const HrGraph *graph, const HrNode *node);

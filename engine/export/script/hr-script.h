@@ -1,0 +1,100 @@
+/* A plan applied to a model, as statements that are right at every size. The ONNX and the PyTorch
+ * writers each only translate it. Its ops are ONNX's. */
+#pragma once
+
+#include "engine/export/hr-export.h"
+#include "engine/export/script/hr-shapes.h"
+
+typedef enum
+{
+  HR_OPERAND_COMPUTED, /* by a statement, or given as an input */
+  HR_OPERAND_STORED,   /* @tensor is a weight */
+  HR_OPERAND_ARRAY,
+  HR_OPERAND_SIZES, /* integers, as a list or a scalar */
+} HrOperandKind;
+
+typedef struct
+{
+  HrOperandKind kind;
+  HrDtype dtype;
+  int rank;
+  const HrTensor *tensor; /* what it is, is a chunk of, or helps to make; may be NULL */
+  gboolean is_whole;      /* it is @tensor itself, outside every loop, and keeps that name */
+  const char *role;       /* a word for its name, or NULL */
+  const HrArray *array;
+  HrSizeList sizes;
+} HrOperand;
+
+/* A value that each chunk updates. */
+typedef struct
+{
+  const HrOperand *initial;
+  const HrOperand *before, *after; /* in the body */
+  const HrOperand *result;
+} HrCarry;
+
+/* A tensor that each chunk makes a piece of. */
+typedef struct
+{
+  const HrOperand *piece;
+  const HrOperand *result;
+  gboolean stacks; /* the pieces are alike, and make a new first axis; otherwise: */
+  int axis;
+  const HrSize *start, *end; /* of the piece along @axis */
+  HrSizeList dims;           /* of the result */
+} HrGather;
+
+typedef struct
+{
+  guint region; /* its index in the plan */
+  const HrSize *index;
+  const HrSize *extent, *size, *count;
+  const HrSize *start, *end; /* of this chunk */
+  GPtrArray *body;           /* HrStatement */
+  GArray *carries;           /* HrCarry */
+  GArray *gathers;           /* HrGather */
+} HrScriptLoop;
+
+typedef struct
+{
+  HrScriptLoop *loop;   /* or else an op: */
+  const HrNode *node;   /* its type, attributes, opset and module */
+  gboolean is_verbatim; /* the node's source, untouched */
+  guint n_inputs, n_outputs;
+  const HrOperand **inputs, **outputs; /* NULL for one that is left out */
+} HrStatement;
+
+/* What the writer can say. */
+typedef struct
+{
+  gboolean keeps_source;  /* untouched nodes pass through, shape arithmetic included */
+  gboolean has_sequences; /* pieces of different lengths can be gathered */
+  gboolean has_sizes;     /* sizes can be worked out as it runs; otherwise they must be numbers */
+  gboolean unrolls;
+  /* Whether it can write a node that is not passed through. Otherwise sets @error to a sentence. */
+  gboolean (*check_node) (const HrGraph *graph, const HrNode *node, GError **error);
+} HrDialect;
+
+typedef struct
+{
+  HrProbes *probes;
+  HrShapes *shapes;
+  HrPlan *plan;                /* with the regions that were left out switched off */
+  guint n_loops;               /* counting an unrolled one once */
+  GPtrArray *body;             /* HrStatement */
+  GPtrArray *inputs, *outputs; /* HrOperand */
+  GArray *omissions;
+  HrPool *pool;
+} HrScript;
+
+/* With no statements yet. */
+HrScript *hr_script_new (HrGraph *graph, const HrPlan *plan, const HrProgress *progress,
+                         GError **error);
+/* Writes the statements for the script's plan, which may have been changed since the last time.
+ * Switches off each region that cannot be written for every size. */
+gboolean hr_script_write (HrScript *self, const HrDialect *dialect, const HrProgress *progress,
+                          GError **error);
+/* Fills in the regions that were written, and notes on those that were not. */
+void hr_script_report (const HrScript *self, HrExportResult *result);
+void hr_script_free (HrScript *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrScript, hr_script_free)

@@ -1,0 +1,161 @@
+/* What the parts that make a script share. A failure sticks, and later calls give stand-ins, so no
+ * step needs to check the one before. */
+#pragma once
+
+#include "engine/base/hr-error.h"
+#include "engine/export/script/hr-proof.h"
+#include "engine/export/script/hr-script.h"
+#include "engine/ops/hr-expansion.h"
+
+/* The positions of a cut that a chunk has. Unless said, they are never empty. */
+typedef struct
+{
+  const HrSize *start, *end;
+} HrOpenRange;
+
+typedef struct
+{
+  HrOpenCut cut;
+  HrOpenRange range;
+} HrPart;
+
+/* A tensor as the loops around a statement cut it. */
+typedef struct _HrChunk HrChunk;
+struct _HrChunk
+{
+  const HrTensor *tensor;
+  const HrOperand *operand;
+  guint depth; /* of the body that holds it */
+  HrPart parts[HR_MAX_DEPTH];
+  HrChunk *first_narrower, *next_narrower; /* the slices already taken of it */
+};
+
+/* A loop whose body is being written. */
+typedef struct
+{
+  const HrLoop *loop;
+  const HrProof *proof;
+  GPtrArray *body;
+  HrOpenRange **ranges; /* by member and operand */
+  const HrSize *index;
+  const HrSize *weight; /* the positions that this chunk adds to a sum; 0 if it only repeats one */
+  /* Of a running softmax: each row's maximum and sum, and what earlier chunks must be scaled by. */
+  const HrOperand *maximum, *total, *rescale;
+} HrLevel;
+
+typedef struct
+{
+  HrScript *script;
+  const HrDialect *dialect;
+  const HrShapes *shapes;
+  const HrGraph *graph;  /* the nest's; top-level statements are made from the reference's nodes */
+  const gint64 *lengths; /* by region: of its axis, at the plan's sizes */
+  HrChunk **wholes;      /* by the reference's tensor */
+  HrChunk **chunks;      /* by the nest's tensor: those made in the open loops */
+  guint *regions;        /* by the reference's node: the region that computes it, or HR_NONE */
+  GHashTable *makers;    /* the source node that makes each name */
+  GHashTable
+      *parted; /* the source nodes that a region touches, each with one more than its index */
+  GHashTable *passed; /* the source nodes that have passed through */
+  GHashTable *ready;  /* the sizes whose tensors have been made */
+  GHashTable *proofs; /* by HrLoop */
+  HrLevel levels[HR_MAX_DEPTH];
+  guint depth;
+  const char *module; /* for helper statements */
+  guint recursion;
+  guint64 n_statements;
+  GError *error;
+  guint culprit; /* the region to leave out because of @error, or HR_NONE */
+} HrScripter;
+
+/* hr-statements.c */
+
+/* Takes @error. HR_NONE blames the innermost open loop, if there is one. */
+void hr_scripter_fail (HrScripter *self, guint region, GError *error);
+/* The statements at @depth. */
+GPtrArray *hr_scripter_get_body (HrScripter *self, guint depth);
+HrOperand *hr_scripter_new_operand (HrScripter *self, HrDtype dtype, int rank,
+                                    const HrTensor *tensor, const char *role);
+/* Appends a statement for @node, with its operands to be filled in. Make those first. */
+HrStatement *hr_scripter_add (HrScripter *self, guint depth, const HrNode *node,
+                              const HrOperand *const *inputs, guint n_inputs, guint n_outputs);
+/* Appends an op of the newest opset. Its output starts as a copy of its first input's record.
+ * @attrs end with one that has no name, or are NULL. */
+HrOperand *hr_scripter_add_op (HrScripter *self, guint depth, const char *op_type,
+                               const HrAttr *attrs, const HrOperand *const *inputs, guint n_inputs);
+#define hr_scripter_op_at(self, depth, op_type, attrs, ...)                                        \
+  hr_scripter_add_op (self, depth, op_type, attrs, (const HrOperand *[]){ __VA_ARGS__ },           \
+                      HR_COUNT (const HrOperand *, __VA_ARGS__))
+#define hr_scripter_op(self, op_type, attrs, ...)                                                  \
+  hr_scripter_op_at (self, (self)->depth, op_type, attrs, __VA_ARGS__)
+
+/* These also make the tensors that the sizes are read from. */
+void hr_scripter_need_size (HrScripter *self, const HrSize *size);
+HrOperand *hr_scripter_list (HrScripter *self, const HrSize *const *sizes, guint count);
+/* A size as a scalar of @dtype. */
+const HrOperand *hr_scripter_cast_size (HrScripter *self, const HrSize *size, HrDtype dtype);
+const HrOperand *hr_scripter_scalar (HrScripter *self, HrDtype dtype, double value);
+HrOperand *hr_scripter_reshape (HrScripter *self, guint depth, const HrOperand *operand,
+                                const HrSize *const *dims, int rank);
+/* @axes has an entry for each axis. Gives @operand itself if they are all whole. */
+const HrOperand *hr_scripter_slice (HrScripter *self, guint depth, const HrOperand *operand,
+                                    const HrSliceAxis *axes);
+const HrOperand *hr_scripter_slice_axis (HrScripter *self, guint depth, const HrOperand *operand,
+                                         int axis, const HrSize *start, const HrSize *end);
+
+static inline const HrSize *
+hr_scripter_number (const HrScripter *self, gint64 number)
+{
+  return hr_size_number (self->shapes->algebra, number);
+}
+
+static inline const HrSize *
+hr_open_range_get_length (HrOpenRange range)
+{
+  return hr_size_subtract (range.end, range.start);
+}
+
+/* hr-whole.c */
+
+/* A tensor outside every loop, with the statements that make it if there are none yet. */
+HrChunk *hr_scripter_need_whole (HrScripter *self, const HrTensor *tensor);
+/* The same by the source's name, which may be a sequence's. */
+void hr_scripter_need_name (HrScripter *self, const char *name);
+/* Writes a node of the reference, unless that has been done. */
+void hr_scripter_need_source (HrScripter *self, const HrNode *node);
+HrChunk *hr_scripter_new_chunk (HrScripter *self, const HrTensor *tensor, const HrOperand *operand,
+                                guint depth);
+/* Fails unless the node can be written on its own. */
+void hr_scripter_check_node (HrScripter *self, const HrGraph *graph, const HrNode *node);
+/* Whether a loop's member is so small that it is computed whole, once, and then cut. */
+gboolean hr_node_is_hoisted (const HrNode *node);
+
+/* hr-chunk.c */
+
+/* Works out the ranges of every member of the innermost loop, for a chunk that has @own. That may
+ * be empty when unrolled, and @filled is then one position. */
+void hr_scripter_find_ranges (HrScripter *self, HrOpenRange own, HrOpenRange filled);
+/* How the loop cuts a tensor that it makes. */
+const HrOpenCut *hr_scripter_get_output_cut (const HrScripter *self, const HrLevel *level,
+                                             const HrTensor *tensor);
+/* The positions that a chunk writes of a tensor that leaves the loop; they may be empty. */
+HrOpenRange hr_level_get_share (const HrLevel *self, const HrOpenCut *cut, HrOpenRange own);
+/* The sizes of @chunk's axes. */
+void hr_scripter_get_dims (const HrScripter *self, const HrChunk *chunk, const HrSize **dims);
+/* The positions in @chunk that go with one position of @cut, a cut at @level. */
+const HrSize *hr_chunk_get_inner (const HrChunk *chunk, guint level, const HrOpenCut *cut);
+/* @dims with the merged axis of @cut as two: what lies outside the cut, and then @length positions
+ * of it with all inside. Returns the rank. */
+int hr_chunk_split_dims (const HrScripter *self, const HrChunk *chunk, guint level,
+                         const HrOpenCut *cut, const HrSize *length, const HrSize **dims);
+/* The positions of @part in @chunk. A merged axis is left split in two. */
+const HrOperand *hr_scripter_take_range (HrScripter *self, guint depth, const HrChunk *chunk,
+                                         guint level, const HrPart *part);
+/* Writes a node of the nest for the chunks of the open loops. */
+void hr_scripter_add_member (HrScripter *self, const HrNode *node);
+
+/* hr-loop.c */
+
+void hr_scripter_add_block (HrScripter *self, const HrBlock *block);
+/* The weights of a running softmax's chunk, not yet divided by their sum. */
+const HrOperand *hr_scripter_run_softmax (HrScripter *self, const HrOperand *scores, int axis);
