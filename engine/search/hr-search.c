@@ -308,17 +308,17 @@ find_default (Search *self, const Option *minimum)
 {
   const Option *smallest = &self->plain;
 
-  for (guint i = 0, trials = 0; minimum->built.time_ratio > DEFAULT_TIME_RATIO &&
-                                i < self->found->len && trials < MAX_TRIALS;
-       i++)
+  /* Options get faster as they grow, so the first that is fast enough is found by halving. */
+  for (guint low = 0, high = self->found->len;
+       minimum->built.time_ratio > DEFAULT_TIME_RATIO && low < high;)
     {
-      Option *option = get_option (self, i);
+      guint middle = low + (high - low) / 2;
+      Option *option = get_option (self, middle);
 
-      if (option->estimate.seconds > (DEFAULT_TIME_RATIO + 0.005) * self->baseline_seconds)
-        continue;
-      trials++;
       if (try_option (self, option, NULL) && option->built.time_ratio <= DEFAULT_TIME_RATIO)
-        break;
+        high = middle;
+      else
+        low = middle + 1;
     }
   for (guint i = 0; i < self->found->len; i++)
     {

@@ -6,8 +6,10 @@
 #define NEGLIGIBLE 0.004
 /* Nor is a frame below this share worth a loop inside its loop. */
 #define NOT_WORTH_NESTING 0.02
-/* Added to a region's time, so that a plan has none that gains next to nothing. */
-#define REGION_PENALTY 1.003
+/* A region has to gain this share of its own time, and of an average step's, or else be needed for
+ * memory. */
+#define REGION_PENALTY 0.01
+#define STEP_PENALTY 0.5
 
 /* Where a sequence runs: inside which chunks, and on how many threads. */
 typedef struct
@@ -26,6 +28,7 @@ typedef struct
   const HrFixedStretch *fixed;
   guint n_fixed;
   guint n_settings;
+  double step_seconds; /* an average one's, with no plan */
 } Solver;
 
 static HrFront solve_sequence (Solver *self, HrSequence *sequence, const Setting *setting);
@@ -122,7 +125,7 @@ add_loop_point (Solver *self, GArray *points, const HrPoint *chunk, double write
   HrDecision decision = { NULL, { NULL, chunk->decision }, size, lanes };
   double rounds =
       hr_cost_get_rounds (self->calibration, (extent + size - 1) / size, lanes, outer->threads);
-  HrPoint point = { chunk->bytes * lanes, (chunk->seconds + writes) * rounds * REGION_PENALTY,
+  HrPoint point = { chunk->bytes * lanes, (chunk->seconds + writes) * rounds * (1 + REGION_PENALTY),
                     hr_pool_dup (self->world->pool, &decision, 1, sizeof decision) };
 
   g_array_append_val (points, point);
@@ -216,7 +219,9 @@ solve_split (Solver *self, HrSplit *split, guint depth, const Setting *setting, 
       HrDecision *decision =
           hr_pool_dup (pool, fronts[HR_PLACE_INSIDE].points[walk.at[HR_PLACE_INSIDE]].decision, 1,
                        sizeof (HrDecision));
-      HrPoint point = { walk.bytes, walk.seconds, decision };
+      HrPoint point = { walk.bytes,
+                        walk.seconds + (depth == 0 ? STEP_PENALTY * self->step_seconds : 0),
+                        decision };
 
       decision->parts[HR_PLACE_BEFORE] =
           fronts[HR_PLACE_BEFORE].points[walk.at[HR_PLACE_BEFORE]].decision;
@@ -365,6 +370,7 @@ hr_solve (HrWorld *world, HrSequence *sequence, const HrFixedStretch *fixed, gui
   Solver self = { world, &world->baseline->calibration, op_overhead, fixed, n_fixed, 1 };
   Setting setting = { .id = 1, .threads = world->baseline->target.threads };
 
+  self.step_seconds = get_plain_seconds (&self, sequence, &setting) / MAX (sequence->n_entries, 1);
   return solve_sequence (&self, sequence, &setting);
 }
 
