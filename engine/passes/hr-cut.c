@@ -192,17 +192,20 @@ find_axis (const HrOperandAxes *axes, int rank, int factor)
 static gboolean
 cut_through_window (const HrWindow *window, gint64 extent, GArray *spans, HrCut *cut)
 {
+  gint64 length = cut->extent * cut->inner;
+  HrSpan positions = { HR_SPAN_WINDOW, length, cut->span, 0, { cut->inner, 0, cut->inner - 1, 1 } };
   HrSpan span = { HR_SPAN_WINDOW, extent, cut->span, 0, *window };
-  gboolean is_identity = window->step == window->divisor && window->first >= 0 &&
-                         window->last < window->divisor && extent == cut->extent;
 
-  if (MAX (window->step, window->divisor) > WINDOW_LIMIT ||
-      MAX (extent, cut->extent) > WINDOW_LIMIT || extent == 0 ||
+  if (window->step == window->divisor && window->first >= 0 && window->last < window->divisor &&
+      extent == length)
+    return TRUE;
+  if (MAX (window->step, window->divisor) > WINDOW_LIMIT || MAX (extent, length) > WINDOW_LIMIT ||
       window->first < -WINDOW_LIMIT * WINDOW_LIMIT || window->last > WINDOW_LIMIT * WINDOW_LIMIT)
     return FALSE;
-  if (!is_identity)
-    cut->span = hr_spans_add (spans, &span);
-  cut->extent = extent;
+  /* A window counts single positions, where the cut may count groups of them. */
+  if (cut->inner > 1)
+    span.a = hr_spans_add (spans, &positions);
+  *cut = (HrCut){ cut->axis, hr_spans_add (spans, &span), 1, extent, 1 };
   return TRUE;
 }
 
@@ -214,8 +217,7 @@ spread (const HrGraph *graph, const HrNode *node, HrMember *member, int factor, 
   HrFactorKind kind = node->rule->factors[factor].kind;
   gint64 length = cut->outer * cut->extent * cut->inner;
 
-  if ((kind == HR_FACTOR_POSITIONAL && cut->outer != 1) ||
-      (kind == HR_FACTOR_WINDOW && length != cut->extent))
+  if ((kind == HR_FACTOR_POSITIONAL || kind == HR_FACTOR_WINDOW) && cut->outer != 1)
     return refuse (refusal, HR_REFUSAL_MERGED, node, factor);
 
   for (guint i = 0; i < node->n_inputs + node->n_outputs; i++)

@@ -190,8 +190,19 @@ is_worth_nesting (const Finder *self, double held, double height)
           height >= (self->sequence->depth == 1 ? 0.02 : 0.999) * self->peak);
 }
 
+/* Where an axis is two merged ones that part further back, a region that reaches back there splits
+ * the outer one. Gives the length of the inner one, or 0. */
+static gint64
+get_straddle (const HrRefusal *stop)
+{
+  return stop != NULL ? stop->straddle : 0;
+}
+
+/* @stops, by entry from the window's start, say where the axis that @seed is a part of was stopped;
+ * else NULL. */
 static void
-try_seed (Finder *self, guint last, const HrSeed *seed, HrPool *pool)
+try_trace (Finder *self, guint last, const HrSeed *seed, const HrTrace *trace,
+           const HrRefusal *const *stops)
 {
   const HrSequence *sequence = self->sequence;
   const HrEntry *end = &sequence->entries[last];
@@ -201,14 +212,9 @@ try_seed (Finder *self, guint last, const HrSeed *seed, HrPool *pool)
                                        &sequence->nominal, sequence->depth),
          height = 0;
   gboolean has_halo = FALSE;
-  HrRefusal refusal;
-  HrTrace trace;
   guint earliest = 0;
 
-  if (!hr_tracer_run (self->world->tracer, self->nodes + start, last + 1 - start, seed, pool,
-                      &trace, &refusal))
-    return;
-  while (trace.places[earliest] != HR_PLACE_INSIDE)
+  while (trace->places[earliest] != HR_PLACE_INSIDE)
     earliest++;
   self->stamp++;
   self->held = self->live[last + 1] - get_unviewed_bytes (self, last);
@@ -218,7 +224,7 @@ try_seed (Finder *self, guint last, const HrSeed *seed, HrPool *pool)
   for (guint first = last + 1; first-- > start + earliest;)
     {
       const HrEntry *entry = &sequence->entries[first];
-      const HrMember *member = &trace.members[first - start];
+      const HrMember *member = &trace->members[first - start];
       Found found = {
         { first, last, 0, *seed }, 0, seed->accumulate ? 0 : fineness, FALSE, self->heads[first]
       };
@@ -226,7 +232,7 @@ try_seed (Finder *self, guint last, const HrSeed *seed, HrPool *pool)
 
       if (self->world->taken != NULL && self->world->taken[entry->node->position])
         return;
-      if (trace.places[first - start] == HR_PLACE_INSIDE)
+      if (trace->places[first - start] == HR_PLACE_INSIDE)
         {
           if (!hr_entry_can_nest (entry, sequence->depth, member))
             return;
@@ -243,7 +249,8 @@ try_seed (Finder *self, guint last, const HrSeed *seed, HrPool *pool)
                                      ? output_bytes
                                      : 0);
       if (found.candidate.from == HR_NONE ||
-          trace.places[found.candidate.from - start] != HR_PLACE_INSIDE ||
+          (stops != NULL && stops[found.candidate.from - start] == NULL) ||
+          trace->places[found.candidate.from - start] != HR_PLACE_INSIDE ||
           (!is_exhaustive (self) && (!allocating || found.held >= 0.99 * self->best[first])))
         continue;
       self->best[first] = MIN (self->best[first], found.held);
@@ -253,6 +260,57 @@ try_seed (Finder *self, guint last, const HrSeed *seed, HrPool *pool)
       self->heads[first] = self->found->len;
       g_array_append_val (self->found, found);
     }
+}
+
+static void
+try_seed (Finder *self, guint last, HrSeed seed, HrPool *pool)
+{
+  guint count = get_window (self, last);
+  const HrRefusal **stops = NULL;
+
+  for (;;)
+    {
+      HrRefusal *refusal = hr_pool_new0 (pool, HrRefusal, 1);
+      const HrRefusal **own = hr_pool_new0 (pool, const HrRefusal *, count);
+      gint64 straddle = 0;
+      HrTrace trace;
+      gboolean passed = hr_tracer_run (self->world->tracer, self->nodes + last + 1 - count, count,
+                                       &seed, pool, &trace, refusal);
+
+      if (passed)
+        try_trace (self, last, &seed, &trace, stops);
+      for (guint i = count; i-- > 0;)
+        {
+          const HrRefusal *stop = stops != NULL && stops[i] == NULL ? NULL
+                                  : passed                          ? trace.stops[i]
+                                                                    : refusal;
+
+          straddle = straddle != 0 ? straddle : get_straddle (stop);
+          own[i] = straddle != 0 && get_straddle (stop) == straddle ? stop : NULL;
+        }
+      if (straddle == 0 || seed.cut.extent == straddle)
+        return;
+      seed.cut =
+          (HrCut){ seed.cut.axis, 0, 1, seed.cut.extent / straddle, seed.cut.inner * straddle };
+      stops = own;
+    }
+}
+
+/* Spares tracing where no region could pass is_worth_nesting(). Strips of a picture are cut again
+ * only as a whole, into tiles, unless they hold a steep hill. */
+static gboolean
+may_nest (const Finder *self, guint last)
+{
+  double height = 0;
+
+  if (self->sequence->depth == 0)
+    return TRUE;
+  for (guint i = last + 1 - get_window (self, last); i <= last; i++)
+    height = MAX (height, self->heights[i]);
+  if (self->sequence->has_halo && last + 1 < self->sequence->n_entries &&
+      self->live[last + 1] > 0.4 * self->heights[last])
+    return FALSE;
+  return is_worth_nesting (self, self->live[last + 1], height);
 }
 
 static void
@@ -271,7 +329,7 @@ try_end (Finder *self, guint last)
     for (int axis = 0; hr_seed_init (&seed, self->world->graph, node, output, axis, accumulate);
          axis++)
       if (seed.cut.extent > 1)
-        try_seed (self, last, &seed, pool);
+        try_seed (self, last, seed, pool);
 }
 
 static guint64
@@ -287,8 +345,8 @@ static guint64
 hash_candidate (const Finder *self, const HrCandidate *candidate)
 {
   const HrSequence *sequence = self->sequence;
-  guint64 hash =
-      hr_hash_mix (hr_hash_mix (1, candidate->seed.accumulate), candidate->seed.cut.axis);
+  guint64 hash = hr_hash_mix (hr_hash_mix (1, candidate->seed.accumulate),
+                              candidate->seed.cut.axis + HR_MAX_RANK * candidate->seed.cut.inner);
 
   for (guint index = candidate->first; index <= candidate->last; index++)
     {
@@ -375,7 +433,7 @@ hr_sequence_find_candidates (HrWorld *world, HrSequence *sequence)
     }
   for (guint last = 0; last < n_entries && !hr_progress_is_cancelled (world->progress, NULL);
        last++)
-    if (is_end (&self, last))
+    if (is_end (&self, last) && may_nest (&self, last))
       try_end (&self, last);
   keep_candidates (&self);
 }

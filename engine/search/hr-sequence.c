@@ -319,6 +319,8 @@ take_part (Splitter *self, HrPlace place)
   part = hr_pool_new0 (pool, HrSequence, 1);
   part->depth = self->outer->depth + (place == HR_PLACE_INSIDE);
   part->nominal = self->outer->nominal;
+  part->has_halo =
+      self->outer->has_halo || (place == HR_PLACE_INSIDE && self->split->trace.n_spans > 1);
   part->entries = hr_pool_new0 (pool, HrEntry, count);
   part->stores = hr_pool_new0 (pool, HrStore, self->in_order->len);
   for (guint i = first; i <= self->candidate->last; i++)

@@ -92,7 +92,8 @@ struct _HrSequence
   guint n_entries, n_stores;
   HrEntry *entries;
   HrStore *stores;
-  HrShares nominal; /* typical shares, for choosing candidates */
+  HrShares nominal;  /* typical shares, for choosing candidates */
+  gboolean has_halo; /* a loop around reads more than its own chunk */
   gboolean searched;
   guint n_candidates;
   HrCandidate *candidates; /* by rising last entry */

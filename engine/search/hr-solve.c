@@ -402,7 +402,7 @@ add_regions (const HrDecision *decision, const HrGraph *graph, const HrNode *con
         (char *) get_output_name (graph, nodes[candidate->from]),
         (char *) get_output_name (graph, nodes[candidate->last]),
         candidate->seed.cut.axis,
-        choice->size,
+        choice->size * candidate->seed.cut.inner,
         candidate->seed.accumulate,
         choice->lanes,
       };
