@@ -16,17 +16,13 @@
 #define MAX_TRIALS 10
 #define FRONTIER_POINTS 14
 
-typedef struct _Search Search;
-
 /* A set of rebuilt tensors, and the search of the graph that has their copies. */
 typedef struct
 {
   HrPlan *plan; /* with the pinned regions */
-  const Search *search;
-  GThread *thread;
+  HrProgram *baseline;
   HrWorld world;
   HrSequence *sequence;
-  HrFront front;
 } Variant;
 
 /* A point of a variant's front. */
@@ -38,7 +34,7 @@ typedef struct
   HrChoice built; /* with no plan if that failed */
 } Option;
 
-struct _Search
+typedef struct
 {
   HrGraph *graph;
   const HrSearchOptions *options;
@@ -48,7 +44,7 @@ struct _Search
   double baseline_seconds;
   GArray *found; /* Option, by rising estimated bytes */
   Option plain;
-};
+} Search;
 
 static double
 get_seconds (const Search *self, const HrProgram *program)
@@ -103,12 +99,12 @@ get_option (const Search *self, guint index)
 
 /* The outermost pinned regions, with the memory and time that they take. */
 static gboolean
-measure_pinned (const Search *self, Variant *variant, GArray *stretches)
+measure_pinned (Search *self, Variant *variant, GArray *stretches)
 {
-  HrProgramOptions options = variant->world.baseline->options;
+  HrProgramOptions options = variant->baseline->options;
   g_autoptr (HrProgram) program = hr_program_new (self->graph, variant->plan, &options, NULL);
   guint n_nodes = hr_graph_get_n_nodes (self->graph), n_steps;
-  guint8 *taken = hr_pool_new0 (variant->world.pool, guint8, n_nodes + 1);
+  guint8 *taken = hr_pool_new0 (self->pool, guint8, n_nodes + 1);
   g_autofree guint *stretch_of = g_new0 (guint, n_nodes + 1);
   const HrStep *steps;
 
@@ -166,53 +162,31 @@ build_in_order (const Search *self, const HrPlan *plan)
   return hr_program_new (self->graph, without_regions, &options, NULL);
 }
 
-/* Touches nothing outside the variant, so that several can be searched at once. */
-static gpointer
-search_variant (gpointer data)
+static void
+search_variant (Search *self, const HrPlan *plan)
 {
   g_autoptr (GArray) stretches = g_array_new (FALSE, TRUE, sizeof (HrFixedStretch));
-  Variant *variant = data;
-  const Search *self = variant->search;
-  HrPool *pool = variant->world.pool;
-  HrProgram *baseline = build_in_order (self, variant->plan);
-
-  if (baseline == NULL)
-    return NULL;
-  variant->world.baseline = hr_pool_adopt (pool, baseline, (GDestroyNotify) hr_program_unref);
-  variant->world.graph = hr_nest_get_graph (baseline->nest);
-  if (variant->plan->regions->len > 0 && !measure_pinned (self, variant, stretches))
-    return NULL;
-  variant->world.tracer =
-      hr_pool_adopt (pool, hr_tracer_new (variant->world.graph), (GDestroyNotify) hr_tracer_free);
-  variant->sequence = hr_sequence_new (&variant->world);
-  variant->front = hr_solve (&variant->world, variant->sequence, (HrFixedStretch *) stretches->data,
-                             stretches->len, self->options->op_overhead);
-  return NULL;
-}
-
-static void
-start_variant (Search *self, const HrPlan *plan, GPtrArray *variants)
-{
   Variant *variant = hr_pool_new0 (self->pool, Variant, 1);
+  HrFront front;
 
-  variant->search = self;
   variant->plan = hr_pool_adopt (self->pool, hr_plan_dup (plan), (GDestroyNotify) hr_plan_free);
-  variant->world.pool = hr_pool_adopt (self->pool, hr_pool_new (), (GDestroyNotify) hr_pool_free);
-  variant->world.progress = self->progress;
-  variant->thread = g_thread_try_new ("search", search_variant, variant, NULL);
-  g_ptr_array_add (variants, variant);
-}
+  variant->baseline = build_in_order (self, plan);
+  if (variant->baseline == NULL)
+    return;
+  hr_pool_adopt (self->pool, variant->baseline, (GDestroyNotify) hr_program_unref);
+  variant->world = (HrWorld){ variant->baseline, hr_nest_get_graph (variant->baseline->nest),
+                              self->pool, .progress = self->progress };
+  if (plan->regions->len > 0 && !measure_pinned (self, variant, stretches))
+    return;
+  variant->world.tracer = hr_pool_adopt (self->pool, hr_tracer_new (variant->world.graph),
+                                         (GDestroyNotify) hr_tracer_free);
+  variant->sequence = hr_sequence_new (&variant->world);
 
-static void
-finish_variant (Search *self, Variant *variant)
-{
-  if (variant->thread != NULL)
-    g_thread_join (variant->thread);
-  else
-    search_variant (variant);
-  for (guint i = 0; i < variant->front.count; i++)
+  front = hr_solve (&variant->world, variant->sequence, (HrFixedStretch *) stretches->data,
+                    stretches->len, self->options->op_overhead);
+  for (guint i = 0; i < front.count; i++)
     {
-      Option option = { variant, variant->front.points[i] };
+      Option option = { variant, front.points[i] };
 
       g_array_append_val (self->found, option);
     }
@@ -228,6 +202,7 @@ compare_options (gconstpointer pa, gconstpointer pb)
   return (a->seconds > b->seconds) - (a->seconds < b->seconds);
 }
 
+/* The variant likeliest to be best comes first, in case the search is cancelled. */
 static void
 search_variants (Search *self)
 {
@@ -235,24 +210,22 @@ search_variants (Search *self)
   g_autoptr (HrProgram) baseline = build_in_order (self, sizes);
   g_autoptr (HrPlan) expanded = hr_plan_dup (self->start);
   g_autoptr (HrPlan) shadows = NULL;
-  g_autoptr (GPtrArray) variants = g_ptr_array_new ();
   guint kept = 0;
 
   hr_plan_rebuild_expanded (expanded, baseline);
   shadows = hr_plan_dup (expanded);
   hr_plan_rebuild_shadows (shadows, baseline);
 
-  start_variant (self, expanded, variants);
-  if (shadows->rebuilt->len > expanded->rebuilt->len)
-    start_variant (self, shadows, variants);
-  if (expanded->rebuilt->len > self->start->rebuilt->len)
-    start_variant (self, self->start, variants);
-  for (guint i = 0; i < variants->len; i++)
-    {
-      hr_progress_report (self->progress, 0.05 + 0.75 * i / variants->len,
-                          _("Looking for regions"));
-      finish_variant (self, variants->pdata[i]);
-    }
+  hr_progress_report (self->progress, 0.05, _("Looking for regions"));
+  search_variant (self, expanded);
+  hr_progress_report (self->progress, 0.3, _("Looking for regions"));
+  if (shadows->rebuilt->len > expanded->rebuilt->len &&
+      !hr_progress_is_cancelled (self->progress, NULL))
+    search_variant (self, shadows);
+  hr_progress_report (self->progress, 0.55, _("Looking for regions"));
+  if (expanded->rebuilt->len > self->start->rebuilt->len &&
+      !hr_progress_is_cancelled (self->progress, NULL))
+    search_variant (self, self->start);
 
   g_array_sort (self->found, compare_options);
   for (guint i = 0; i < self->found->len; i++)
