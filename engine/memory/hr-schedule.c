@@ -357,7 +357,8 @@ schedule_block (Scheduler *self, HrBlock *items)
   for (Order order = ORDER_GIVEN; order < N_ORDERS; order++)
     {
       run_all (&block, order);
-      if (order != ORDER_GIVEN && block.peak >= best * 0.995)
+      /* People know the model's own order, so one far from it has to gain more. */
+      if (order != ORDER_GIVEN && block.peak >= best * (order == ORDER_EAGER_FREES ? 0.995 : 0.98))
         continue;
       best = block.peak;
       self->changed |= order != ORDER_GIVEN;

@@ -50,6 +50,13 @@ step_back (const HrGraph *graph, const HrTensor *tensor, HrCut *cut, Clues *clue
     return NULL;
   while (node->outputs[output] != tensor->id)
     output++;
+  /* An axis of one position could be any of a reshape's. */
+  if (node->rule->regroups && cut->extent == 1)
+    {
+      const HrTensor *input = hr_graph_get_tensor (graph, node->inputs[0]);
+
+      return cut->axis == 0 && input->shape.rank > 0 && input->shape.dims[0] == 1 ? input : NULL;
+    }
   if (node->rule->regroups)
     {
       g_autofree HrCut *cuts = g_new (HrCut, node->n_inputs + node->n_outputs);
@@ -118,13 +125,19 @@ hr_region_dup_axis_name (HrGraph *graph, const HrRegion *region, gint64 *extent)
   Clues clues = { 0 };
   HrSeed seed = { 0 };
   guint output = 0;
+  int rank = 0;
 
   while (node != NULL && node->outputs[output] != to->id)
     output++;
   if (node != NULL && hr_seed_init (&seed, graph, node, output, region->axis, region->accumulate) &&
       seed.cut.extent > 0)
-    clues = find_clues (
-        graph, region->accumulate ? hr_graph_get_tensor (graph, node->inputs[0]) : to, seed.cut);
+    {
+      const HrTensor *tensor =
+          region->accumulate ? hr_graph_get_tensor (graph, node->inputs[0]) : to;
+
+      clues = find_clues (graph, tensor, seed.cut);
+      rank = tensor->shape.rank;
+    }
   if (extent != NULL)
     *extent = seed.cut.extent;
 
@@ -138,6 +151,8 @@ hr_region_dup_axis_name (HrGraph *graph, const HrRegion *region, gint64 *extent)
     return g_strdup (_("features"));
   if (clues.factor != NULL)
     return g_strdup (_(clues.factor));
+  if (seed.cut.axis > 0 && seed.cut.axis == rank - 1 && !clues.rows_of_product)
+    return g_strdup (_("features"));
   if (clues.rows_of_product)
     return g_strdup (_("rows"));
   return g_strdup_printf (_("axis %d"), region->axis);

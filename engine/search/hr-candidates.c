@@ -190,6 +190,14 @@ is_worth_nesting (const Finder *self, double held, double height)
           height >= (self->sequence->depth == 1 ? 0.02 : 0.999) * self->peak);
 }
 
+/* A long region is costly to solve, so it has to hold much less than its rivals, or start the
+ * model. */
+static double
+get_needed_share (guint first, guint last)
+{
+  return last - first < WINDOW || first < SHORT_SEQUENCE ? 0.99 : 0.5;
+}
+
 /* Where an axis is two merged ones that part further back, a region that reaches back there splits
  * the outer one. Gives the length of the inner one, or 0. */
 static gint64
@@ -251,7 +259,8 @@ try_trace (Finder *self, guint last, const HrSeed *seed, const HrTrace *trace,
       if (found.candidate.from == HR_NONE ||
           (stops != NULL && stops[found.candidate.from - start] == NULL) ||
           trace->places[found.candidate.from - start] != HR_PLACE_INSIDE ||
-          (!is_exhaustive (self) && (!allocating || found.held >= 0.99 * self->best[first])))
+          (!is_exhaustive (self) &&
+           (!allocating || found.held >= get_needed_share (first, last) * self->best[first])))
         continue;
       self->best[first] = MIN (self->best[first], found.held);
       if ((has_twin (self, &found) && !is_exhaustive (self)) ||
