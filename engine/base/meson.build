@@ -4,6 +4,7 @@ engine_sources += files(
   'hr-dtype.c',
   'hr-error.c',
   'hr-file.c',
+  'hr-lru.c',
   'hr-pool.c',
   'hr-scalar.c',
   'hr-shape.c',

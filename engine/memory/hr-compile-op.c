@@ -15,6 +15,7 @@ typedef struct
   HrInstruction instruction;
   HrView *views; /* inputs, outputs and statistics */
   HrLoweringNeeds needs;
+  HrCopyReason copy_reason;
 } Op;
 
 /* Copies a chunk that no view can give into a buffer of its own, and reads that instead. */
@@ -37,7 +38,8 @@ add_cut (HrCompiler *self, const HrNode *node, HrAccess *access, GError **error)
   hr_compiler_allocate (self, access->slot, NULL);
   hr_compiler_emit (self, &cut,
                     hr_cost_get_copy_seconds (&self->program->calibration, bytes, whole_bytes,
-                                              hr_compiler_get_scope (self)->threads));
+                                              hr_compiler_get_scope (self)->threads))
+      ->copy_reason = HR_COPY_LAYOUT;
   return TRUE;
 }
 
@@ -94,6 +96,20 @@ is_wasteful_view (const Op *op)
          last_read > MAX (scope->item + 2, hr_compiler_get_buffer_state (self, buffer)->last_read);
 }
 
+/* Whether the op would be a view if its input were row-major. */
+static gboolean
+moves_no_data (const Op *op)
+{
+  g_autofree HrView *outputs = NULL;
+  HrView input = op->views[0];
+
+  if (op->node->def->view == NULL)
+    return FALSE;
+  outputs = g_memdup2 (op->views + op->node->n_inputs, op->node->n_outputs * sizeof (HrView));
+  hr_view_init (&input, NULL, 0, input.dtype, &op->views[0].shape);
+  return hr_node_make_views (op->compiler->graph, op->node, &input, outputs);
+}
+
 static gboolean
 try_views (Op *op)
 {
@@ -101,9 +117,20 @@ try_views (Op *op)
   HrView *outputs = op->views + op->node->n_inputs;
   guint input;
 
-  if (self->program->options.no_views || op->node->n_inputs == 0 ||
-      !hr_node_make_views (self->graph, op->node, &op->views[0], outputs) || is_wasteful_view (op))
+  if (op->node->n_inputs == 0)
     return FALSE;
+  if (self->program->options.no_views ||
+      !hr_node_make_views (self->graph, op->node, &op->views[0], outputs))
+    {
+      if (moves_no_data (op))
+        op->copy_reason = self->program->options.no_views ? HR_COPY_VIEWS_OFF : HR_COPY_LAYOUT;
+      return FALSE;
+    }
+  if (is_wasteful_view (op))
+    {
+      op->copy_reason = HR_COPY_SMALL_PART;
+      return FALSE;
+    }
   input = op->instruction.inputs[0].slot;
   for (guint i = 0; i < op->node->n_outputs; i++)
     {
@@ -431,6 +458,7 @@ hr_compiler_add_node (HrCompiler *self, const HrNode *node, GError **error)
     if (node->outputs[i] != HR_NONE)
       hr_compiler_publish (self, op.instruction.outputs[i]);
   step = hr_compiler_emit (self, &op.instruction, seconds);
+  step->copy_reason = op.copy_reason;
   step->on_host = op.needs.on_host;
   step->transfer_bytes = op.needs.transfer_bytes;
   return TRUE;

@@ -27,6 +27,15 @@ typedef enum
   HR_STEP_WRITE, /* writes or accumulates a chunk into a loop's output */
 } HrStepKind;
 
+/* Why a step copies data that a view could otherwise have shown. */
+typedef enum
+{
+  HR_COPY_NONE,
+  HR_COPY_LAYOUT,     /* no strides describe it, as its input lies in memory */
+  HR_COPY_SMALL_PART, /* a view would keep a much larger buffer alive */
+  HR_COPY_VIEWS_OFF,
+} HrCopyReason;
+
 /* A loop's body appears once, at its largest chunk. */
 typedef struct
 {
@@ -41,6 +50,7 @@ typedef struct
   gboolean on_host;       /* the device lacks a kernel of it, which runs on the CPU */
   guint64 transfer_bytes; /* copied there and back for one chunk, and held there meanwhile */
   double seconds;         /* estimated, for all its chunks together */
+  HrCopyReason copy_reason;
 } HrStep;
 
 typedef struct
