@@ -1,5 +1,6 @@
 /* Any convolution, as a product for each group: a row for each output pixel, a column for each
  * output channel, and a sum over the window's taps and then the input channels. */
+#include "engine/devices/cpu/hr-float-conv.h"
 #include "engine/devices/cpu/hr-product.h"
 #include "engine/devices/hr-window.h"
 
@@ -109,6 +110,8 @@ hr_cpu_conv (const HrCpu *cpu, const HrKernel *kernel)
   gint64 groups = MAX (kernel->conv.groups, 1);
   Job job = { .channels = kernel->in[0].shape.dims[1] / groups };
 
+  if (hr_float_conv_run (cpu, kernel))
+    return;
   hr_window_init (&job.window, kernel);
   job.product = (HrProduct){ kernel,
                              groups,

@@ -1,7 +1,8 @@
 /* The built-in device: host memory and OpenMP's threads. */
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
-#include "engine/devices/cpu/hr-cpu.h"
+#include "engine/devices/cpu/hr-filters.h"
+#include "engine/devices/cpu/hr-queue.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -21,6 +22,7 @@ typedef struct
 {
   HrDevice parent;
   HrCpu cpu;
+  HrQueue *queue;
   GHashTable *blocks; /* handle → Block; NULL in a lane */
 } CpuDevice;
 
@@ -81,12 +83,22 @@ cpu_alloc (HrDevice *device, guint64 bytes, GError **error)
 static gboolean
 cpu_finish (HrDevice *device, GError **error)
 {
+  hr_queue_flush (((CpuDevice *) device)->queue);
   return TRUE;
+}
+
+static void
+cpu_forget_weights (HrDevice *device)
+{
+  cpu_finish (device, NULL);
+  hr_filters_forget (((CpuDevice *) device)->cpu.filters, NULL);
 }
 
 static void
 cpu_release (HrDevice *device, gpointer memory)
 {
+  cpu_finish (device, NULL);
+  hr_filters_forget (((CpuDevice *) device)->cpu.filters, memory);
   g_hash_table_remove (((CpuDevice *) device)->blocks, memory);
 }
 
@@ -111,7 +123,7 @@ cpu_read (HrDevice *device, gpointer memory, guint64 offset, gpointer data, guin
 static gboolean
 cpu_launch (HrDevice *device, const HrKernel *kernel, GError **error)
 {
-  return hr_cpu_run (&((CpuDevice *) device)->cpu, kernel, error);
+  return hr_queue_push (((CpuDevice *) device)->queue, kernel, error);
 }
 
 static gboolean
@@ -126,11 +138,14 @@ cpu_run_lanes (HrDevice *device, guint n_lanes, HrLaneFunc func, gpointer user_d
 #pragma omp parallel for num_threads(self->cpu.threads) schedule(static, 1) reduction(+ : failures)
   for (guint i = 0; i < n_lanes; i++)
     {
-      CpuDevice lane = { .parent = self->parent, .cpu = { .threads = 1, .dnnl = self->cpu.dnnl } };
+      CpuDevice lane = { .parent = self->parent,
+                         .cpu = { .threads = 1, .filters = self->cpu.filters } };
 
       lane.parent.target.threads = 1;
-      failures +=
-          !func (&lane.parent, i, user_data, &errors[i]) || !cpu_finish (&lane.parent, &errors[i]);
+      lane.queue = hr_queue_new (&lane.cpu);
+      failures += !func (&lane.parent, i, user_data, &errors[i]);
+      hr_queue_flush (lane.queue);
+      hr_queue_free (lane.queue);
     }
   for (guint i = 0; i < n_lanes; i++)
     if (errors[i] != NULL && error != NULL && *error == NULL)
@@ -145,6 +160,8 @@ cpu_free (HrDevice *device)
 {
   CpuDevice *self = (CpuDevice *) device;
 
+  hr_queue_free (self->queue);
+  hr_filters_free (self->cpu.filters);
   g_hash_table_unref (self->blocks);
   g_free (self);
 }
@@ -161,11 +178,13 @@ hr_cpu_device_new (const HrTarget *target)
     .launch = cpu_launch,
     .finish = cpu_finish,
     .run_lanes = cpu_run_lanes,
+    .forget_weights = cpu_forget_weights,
   };
   CpuDevice *self = g_new0 (CpuDevice, 1);
 
   self->parent = (HrDevice){ .funcs = &funcs, .target = *target };
-  self->cpu.threads = MAX (target->threads, 1);
+  self->cpu = (HrCpu){ MAX (target->threads, 1), hr_filters_new () };
+  self->queue = hr_queue_new (&self->cpu);
   self->blocks = g_hash_table_new_full (NULL, NULL, NULL, block_free);
   return &self->parent;
 }

@@ -1,6 +1,7 @@
 /* Evaluates a map's expression on one tile after another. A tile is a stretch of the innermost axis
  * by a stretch of one other, and holds a block of elements at most. */
 #include "engine/devices/cpu/hr-cpu.h"
+#include "engine/devices/cpu/hr-simd.h"
 
 /* Where an input lies across the output's grain, a tile reads a cache line of each row. */
 #define CROSS_ROWS 16
@@ -37,6 +38,15 @@ is_contiguous (const Job *job, const Tile *tile, guint operand)
          (tile->rows == 1 || job->row_strides[operand] == tile->columns);
 }
 
+static HrMatrix
+get_matrix (const Job *job, const Tile *tile, guint operand)
+{
+  const HrView *view = operand == 0 ? &job->kernel->out[0] : &job->kernel->in[operand - 1];
+
+  return (HrMatrix){ (float *) hr_view_get_data (view) + tile->offsets[operand],
+                     job->row_strides[operand], job->column_strides[operand] };
+}
+
 static void
 load_input (const Job *job, const Tile *tile, guint operand, HrDtype dtype, Value *value)
 {
@@ -46,6 +56,12 @@ load_input (const Job *job, const Tile *tile, guint operand, HrDtype dtype, Valu
   if (view->dtype == dtype && dtype == value->held && is_contiguous (job, tile, operand))
     {
       value->data = (const guint8 *) hr_view_get_data (view) + tile->offsets[operand] * size;
+      return;
+    }
+  if (view->dtype == HR_F32 && dtype == HR_F32)
+    {
+      hr_simd_get ()->copy_block ((float *) value->own, tile->columns,
+                                  get_matrix (job, tile, operand), tile->rows, tile->columns);
       return;
     }
   for (gint64 row = 0; row < tile->rows; row++)
@@ -138,6 +154,12 @@ copy_tile (const Job *job, const Tile *tile)
 {
   guint from = job->operands[0];
 
+  if (job->kernel->out[0].dtype == HR_F32 && job->column_strides[0] == 1)
+    {
+      hr_simd_get ()->copy_block (get_matrix (job, tile, 0).data, job->row_strides[0],
+                                  get_matrix (job, tile, from), tile->rows, tile->columns);
+      return;
+    }
   for (gint64 row = 0; row < tile->rows; row++)
     hr_values_move (&job->kernel->out[0], tile->offsets[0] + row * job->row_strides[0],
                     job->column_strides[0], &job->kernel->in[from - 1],

@@ -1,10 +1,11 @@
+#include "engine/devices/cpu/hr-gemm.h"
 #include "engine/devices/cpu/hr-product.h"
 #include "engine/devices/hr-matmul.h"
 
 /* Multiplications that take about as long as touching an element. */
 #define PRODUCTS_PER_TOUCH 8
-/* Pieces start on multiples of this, to keep the library's vectors whole. */
-#define PIECE_STEP 48
+#define TALL_PIECE 512
+#define PIECES_PER_THREAD 8
 
 typedef struct
 {
@@ -93,7 +94,6 @@ multiply_pieces (gpointer data, gint64 begin, gint64 end, guint thread)
   const Job *job = data;
   const HrMatmul *matmul = &job->matmul;
   const HrKernel *kernel = job->product.kernel;
-  const HrView *addend = matmul->views[HR_MATMUL_ADDEND];
 
   for (gint64 index = begin; index < end; index++)
     {
@@ -101,17 +101,20 @@ multiply_pieces (gpointer data, gint64 begin, gint64 end, guint thread)
       gint64 top = job->by_rows ? start : 0, left = job->by_rows ? 0 : start;
       gint64 m = job->by_rows ? MIN (job->piece_size, matmul->m - top) : matmul->m;
       gint64 n = job->by_rows ? matmul->n : MIN (job->piece_size, matmul->n - left);
+      HrGemm gemm = {
+        m,
+        n,
+        matmul->k,
+        (float) kernel->matmul.alpha,
+        (float) kernel->matmul.beta,
+        .a = get_matrix (job, HR_MATMUL_A, batch, top, 0),
+        .b = get_matrix (job, HR_MATMUL_B, batch, 0, left),
+        .c = get_matrix (job, HR_MATMUL_OUT, batch, top, left),
+      };
 
-      for (gint64 row = top; row < top + m && addend != NULL; row++)
-        hr_values_move (&kernel->out[0], get_offset (job, HR_MATMUL_OUT, batch, row, left),
-                        matmul->column_strides[HR_MATMUL_OUT], addend,
-                        get_offset (job, HR_MATMUL_ADDEND, batch, row, left),
-                        matmul->column_strides[HR_MATMUL_ADDEND], n);
-      hr_matrix_multiply (m, n, matmul->k, (float) kernel->matmul.alpha,
-                          get_matrix (job, HR_MATMUL_A, batch, top, 0),
-                          get_matrix (job, HR_MATMUL_B, batch, 0, left),
-                          addend != NULL ? (float) kernel->matmul.beta : 0,
-                          get_matrix (job, HR_MATMUL_OUT, batch, top, left));
+      if (matmul->views[HR_MATMUL_ADDEND] != NULL)
+        gemm.addend = get_matrix (job, HR_MATMUL_ADDEND, batch, top, left);
+      hr_gemm_run (&gemm);
     }
 }
 
@@ -120,7 +123,7 @@ hr_cpu_matmul (const HrCpu *cpu, const HrKernel *kernel)
 {
   Job job;
   const HrMatmul *matmul = &job.matmul;
-  gint64 extent, wanted;
+  gint64 extent, wanted, step;
 
   hr_matmul_init (&job.matmul, kernel);
   job.product =
@@ -131,13 +134,14 @@ hr_cpu_matmul (const HrCpu *cpu, const HrKernel *kernel)
       hr_product_run (&job.product, cpu);
       return;
     }
-  job.by_rows = matmul->m >= matmul->n;
-  extent = MAX (matmul->m, matmul->n);
-  wanted = matmul->batches.count % cpu->threads == 0 ||
-                   matmul->batches.count > 16 * (gint64) cpu->threads
+  /* Every piece packs all of its B, so pieces by rows must be tall to be worth it. */
+  job.by_rows = matmul->m >= MIN (matmul->n, TALL_PIECE * (gint64) cpu->threads);
+  extent = job.by_rows ? matmul->m : matmul->n;
+  wanted = matmul->batches.count >= PIECES_PER_THREAD * (gint64) cpu->threads || cpu->threads == 1
                ? 1
-               : cpu->threads;
-  job.piece_size = hr_divide_up (extent, wanted * PIECE_STEP) * PIECE_STEP;
+               : cpu->threads * CLAMP (extent / cpu->threads / TALL_PIECE, 1, PIECES_PER_THREAD);
+  step = job.by_rows ? HR_GEMM_ROW_STEP : HR_GEMM_COLUMN_STEP;
+  job.piece_size = hr_divide_up (extent, wanted * step) * step;
   job.pieces = hr_divide_up (extent, job.piece_size);
   hr_cpu_share (cpu, matmul->batches.count * job.pieces,
                 matmul->m * matmul->n / job.pieces *

@@ -54,30 +54,13 @@ softmax_swept (HrSweep *sweep)
     }
 }
 
-static void
-softmax_groups (gpointer job, gint64 begin, gint64 end, guint thread)
-{
-  const HrRows *rows = job;
-  gboolean plain = hr_rows_are_plain (rows) && !rows->kernel->softmax.log;
-  guint64 saved = hr_cpu_flush_denormals ();
-
-  for (gint64 group = begin; group < end; group++)
-    {
-      HrSweep sweep;
-
-      hr_sweep_init (&sweep, rows, group);
-      (plain ? softmax_plain : softmax_swept) (&sweep);
-    }
-  hr_cpu_restore_denormals (saved);
-}
-
 void
 hr_cpu_softmax (const HrCpu *cpu, const HrKernel *kernel)
 {
   HrRows rows;
 
   hr_rows_init (&rows, kernel, kernel->softmax.axes);
-  hr_rows_share (&rows, cpu, softmax_groups);
+  hr_rows_run (&rows, cpu, rows.plain && !kernel->softmax.log ? softmax_plain : softmax_swept);
 }
 
 static double
@@ -146,25 +129,11 @@ normalise_swept (HrSweep *sweep)
   hr_sweep_store_figures (sweep, HR_ROW_SECOND_FIGURE, held, &factors);
 }
 
-static void
-normalise_groups (gpointer job, gint64 begin, gint64 end, guint thread)
-{
-  gboolean plain = hr_rows_are_plain (job);
-
-  for (gint64 group = begin; group < end; group++)
-    {
-      HrSweep sweep;
-
-      hr_sweep_init (&sweep, job, group);
-      (plain ? normalise_plain : normalise_swept) (&sweep);
-    }
-}
-
 void
 hr_cpu_normalise (const HrCpu *cpu, const HrKernel *kernel)
 {
   HrRows rows;
 
   hr_rows_init (&rows, kernel, kernel->normalise.axes);
-  hr_rows_share (&rows, cpu, normalise_groups);
+  hr_rows_run (&rows, cpu, rows.plain ? normalise_plain : normalise_swept);
 }

@@ -11,7 +11,7 @@ reduce_by_adding (HrSweep *sweep, HrReduceOp op, HrDtype held)
   HrDtype total_type = held == HR_F32 ? HR_F64 : held;
   HrBlock totals, values;
 
-  if (op != HR_REDUCE_SUM_ABS && hr_rows_are_plain (rows))
+  if (op != HR_REDUCE_SUM_ABS && rows->plain)
     {
       const float *x = hr_sweep_get_row (sweep, HR_ROW_IN);
 
@@ -84,40 +84,33 @@ reduce_to_position (HrSweep *sweep, HrMapOp op, HrDtype dtype)
 }
 
 static void
-reduce_groups (gpointer job, gint64 begin, gint64 end, guint thread)
+reduce_group (HrSweep *sweep)
 {
-  const HrRows *rows = job;
-  HrReduceOp op = rows->kernel->reduce.op;
-  HrDtype dtype = rows->views[HR_ROW_IN]->dtype;
+  HrReduceOp op = sweep->rows->kernel->reduce.op;
+  HrDtype dtype = sweep->rows->views[HR_ROW_IN]->dtype;
+  HrBlock results;
 
-  for (gint64 group = begin; group < end; group++)
+  switch (op)
     {
-      HrSweep sweep;
-      HrBlock results;
-
-      hr_sweep_init (&sweep, rows, group);
-      switch (op)
-        {
-        case HR_REDUCE_MAX:
-        case HR_REDUCE_MIN:
-        case HR_REDUCE_PRODUCT:
-          hr_sweep_combine (&sweep,
-                            op == HR_REDUCE_MAX   ? HR_MAP_MAX
-                            : op == HR_REDUCE_MIN ? HR_MAP_MIN
-                                                  : HR_MAP_MUL,
-                            dtype, &results);
-          hr_sweep_store_figures (&sweep, HR_ROW_OUT, hr_dtype_get_held (dtype), &results);
-          break;
-        case HR_REDUCE_LOG_SUM_EXP:
-          reduce_log_sum_exp (&sweep, hr_dtype_get_held_real (dtype));
-          break;
-        case HR_REDUCE_ARG_MAX:
-        case HR_REDUCE_ARG_MIN:
-          reduce_to_position (&sweep, op == HR_REDUCE_ARG_MAX ? HR_MAP_MAX : HR_MAP_MIN, dtype);
-          break;
-        default:
-          reduce_by_adding (&sweep, op, dtype == HR_BOOL ? HR_I64 : hr_dtype_get_held (dtype));
-        }
+    case HR_REDUCE_MAX:
+    case HR_REDUCE_MIN:
+    case HR_REDUCE_PRODUCT:
+      hr_sweep_combine (sweep,
+                        op == HR_REDUCE_MAX   ? HR_MAP_MAX
+                        : op == HR_REDUCE_MIN ? HR_MAP_MIN
+                                              : HR_MAP_MUL,
+                        dtype, &results);
+      hr_sweep_store_figures (sweep, HR_ROW_OUT, hr_dtype_get_held (dtype), &results);
+      break;
+    case HR_REDUCE_LOG_SUM_EXP:
+      reduce_log_sum_exp (sweep, hr_dtype_get_held_real (dtype));
+      break;
+    case HR_REDUCE_ARG_MAX:
+    case HR_REDUCE_ARG_MIN:
+      reduce_to_position (sweep, op == HR_REDUCE_ARG_MAX ? HR_MAP_MAX : HR_MAP_MIN, dtype);
+      break;
+    default:
+      reduce_by_adding (sweep, op, dtype == HR_BOOL ? HR_I64 : hr_dtype_get_held (dtype));
     }
 }
 
@@ -127,5 +120,5 @@ hr_cpu_reduce (const HrCpu *cpu, const HrKernel *kernel)
   HrRows rows;
 
   hr_rows_init (&rows, kernel, kernel->reduce.axes);
-  hr_rows_share (&rows, cpu, reduce_groups);
+  hr_rows_run (&rows, cpu, reduce_group);
 }

@@ -101,8 +101,8 @@ hr_cpu_get_scratch_bytes (const HrKernel *kernel, guint threads)
   return kernel->kind == HR_KERNEL_SORT ? hr_cpu_sort_get_scratch_bytes (kernel, threads) : 0;
 }
 
-static gboolean
-check_dtypes (const HrKernel *kernel, GError **error)
+gboolean
+hr_cpu_check (const HrKernel *kernel, GError **error)
 {
   gboolean only_moves = hr_kernel_only_moves (kernel);
 
@@ -134,7 +134,7 @@ hr_cpu_run (const HrCpu *cpu, const HrKernel *kernel, GError **error)
   };
   HrCpu allowed = *cpu;
 
-  if (!check_dtypes (kernel, error))
+  if (!hr_cpu_check (kernel, error))
     return FALSE;
   /* Packed elements share their bytes. */
   if (hr_dtype_get_bits (kernel->out[0].dtype) < 8)

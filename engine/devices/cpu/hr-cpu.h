@@ -8,13 +8,13 @@
 
 #define HR_CPU_ALIGNMENT 64
 
-typedef struct _HrDnnl HrDnnl;
+typedef struct _HrFilters HrFilters;
 
 /* What a kernel may use. */
 typedef struct
 {
   guint threads;
-  HrDnnl *dnnl; /* keeps primitives and packed weights; NULL to do without */
+  HrFilters *filters; /* keeps packed weights; NULL to do without */
 } HrCpu;
 
 guint hr_cpu_count_cores (void);
@@ -32,6 +32,8 @@ guint64 hr_cpu_flush_denormals (void);
 void hr_cpu_restore_denormals (guint64 saved);
 
 guint64 hr_cpu_get_scratch_bytes (const HrKernel *kernel, guint threads);
+/* Fails for types that cannot be computed with. */
+gboolean hr_cpu_check (const HrKernel *kernel, GError **error);
 /* Runs any kernel that is not empty, now. */
 gboolean hr_cpu_run (const HrCpu *cpu, const HrKernel *kernel, GError **error);
 

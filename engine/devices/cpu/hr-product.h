@@ -1,19 +1,7 @@
-/* Matrix products, which both matmul and convolution come down to. */
+/* Matrix products of any type and strides, which both matmul and convolution come down to. */
 #pragma once
 
 #include "engine/devices/cpu/hr-cpu.h"
-
-/* Its elements are @row apart down a column and @column apart along a row. */
-typedef struct
-{
-  float *data;
-  gint64 row, column;
-} HrMatrix;
-
-/* C (m, n) = alpha × A (m, k) × B (k, n) + beta × C, on this thread. Each matrix is row-major or
- * column-major. */
-void hr_matrix_multiply (gint64 m, gint64 n, gint64 k, float alpha, HrMatrix a, HrMatrix b,
-                         float beta, HrMatrix c);
 
 /* A batch of products of any type, whose operands are fetched a tile at a time. */
 typedef struct _HrProduct HrProduct;

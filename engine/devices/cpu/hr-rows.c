@@ -7,6 +7,17 @@
 /* A quarter of a block, so that a few hundred channels still give each thread some. */
 #define ROWS_ACROSS (HR_BLOCK / 4)
 
+static gboolean
+are_plain (const HrRows *self)
+{
+  guint last = self->kernel->kind == HR_KERNEL_REDUCE ? HR_ROW_IN : HR_ROW_OUT;
+
+  for (guint j = 0; j <= last; j++)
+    if (self->views[j] != NULL && (self->views[j]->dtype != HR_F32 || self->lane_strides[j] != 1))
+      return FALSE;
+  return !self->across && self->swept.count == 1 && self->length >= HR_SIMD_MIN_ROW;
+}
+
 void
 hr_rows_init (HrRows *self, const HrKernel *kernel, guint32 axes)
 {
@@ -34,29 +45,11 @@ hr_rows_init (HrRows *self, const HrKernel *kernel, guint32 axes)
   lanes = self->across ? kept : swept;
   self->lane_extent = hr_walk_take_axis (lanes, lanes->rank - 1, self->lane_strides);
   self->n_groups = kept->count * (self->across ? hr_divide_up (self->lane_extent, ROWS_ACROSS) : 1);
+  self->plain = are_plain (self);
 }
 
-void
-hr_rows_share (HrRows *self, const HrCpu *cpu, HrRangeFunc func)
-{
-  hr_cpu_share (cpu, self->n_groups,
-                2 * self->length * (self->across ? MIN (self->lane_extent, ROWS_ACROSS) : 1), func,
-                self);
-}
-
-gboolean
-hr_rows_are_plain (const HrRows *self)
-{
-  guint last = self->kernel->kind == HR_KERNEL_REDUCE ? HR_ROW_IN : HR_ROW_OUT;
-
-  for (guint j = 0; j <= last; j++)
-    if (self->views[j] != NULL && (self->views[j]->dtype != HR_F32 || self->lane_strides[j] != 1))
-      return FALSE;
-  return !self->across && self->swept.count == 1;
-}
-
-void
-hr_sweep_init (HrSweep *self, const HrRows *rows, gint64 group)
+static void
+start_sweep (HrSweep *self, const HrRows *rows, gint64 group)
 {
   gint64 groups_across = rows->across ? hr_divide_up (rows->lane_extent, ROWS_ACROSS) : 1;
   gint64 first = group % groups_across * ROWS_ACROSS;
@@ -68,6 +61,43 @@ hr_sweep_init (HrSweep *self, const HrRows *rows, gint64 group)
   hr_walk_locate (&rows->kept, group / groups_across, self->corner);
   for (guint j = 0; j < HR_ROW_N_OPERANDS; j++)
     self->corner[j] += first * rows->lane_strides[j];
+}
+
+static void
+sweep_groups (gpointer job, gint64 begin, gint64 end, guint thread)
+{
+  const HrRows *rows = job;
+  int inner = rows->kept.rank - 1;
+  gboolean flushes = rows->kernel->kind == HR_KERNEL_SOFTMAX;
+  guint64 saved = flushes ? hr_cpu_flush_denormals () : 0;
+
+  for (gint64 group = begin; group < end;)
+    {
+      /* Short rows would spend their time in finding where they are, so most just step on. */
+      gint64 run = rows->across
+                       ? 1
+                       : MIN (end - group, rows->kept.dims[inner] - group % rows->kept.dims[inner]);
+      HrSweep sweep;
+
+      start_sweep (&sweep, rows, group);
+      for (group += run; run > 0; run--)
+        {
+          rows->func (&sweep);
+          for (guint j = 0; j < HR_ROW_N_OPERANDS; j++)
+            sweep.corner[j] += rows->kept.strides[inner][j];
+        }
+    }
+  if (flushes)
+    hr_cpu_restore_denormals (saved);
+}
+
+void
+hr_rows_run (HrRows *self, const HrCpu *cpu, HrSweepFunc func)
+{
+  self->func = func;
+  hr_cpu_share (cpu, self->n_groups,
+                2 * self->length * (self->across ? MIN (self->lane_extent, ROWS_ACROSS) : 1),
+                sweep_groups, self);
 }
 
 gboolean
@@ -105,14 +135,6 @@ hr_sweep_store (const HrSweep *self, HrDtype held, gconstpointer values)
                    self->rows->lane_strides[HR_ROW_OUT], self->n);
 }
 
-float *
-hr_sweep_get_row (const HrSweep *self, guint operand)
-{
-  const HrView *view = self->rows->views[operand];
-
-  return view != NULL ? (float *) hr_view_get_data (view) + self->corner[operand] : NULL;
-}
-
 void
 hr_sweep_fold (const HrSweep *self, HrMapOp op, HrDtype held, HrBlock *lanes)
 {
@@ -124,14 +146,6 @@ hr_sweep_fold (const HrSweep *self, HrMapOp op, HrDtype held, HrBlock *lanes)
     hr_values_combine (op, held, lanes, lanes->bytes + (n - n / 2) * size, n / 2);
   for (gint64 n = 1; n < self->n_lanes; n *= 2)
     memcpy (lanes->bytes + n * size, lanes, (gsize) (MIN (n, self->n_lanes - n) * size));
-}
-
-void
-hr_sweep_store_figures (const HrSweep *self, guint operand, HrDtype held, gconstpointer lanes)
-{
-  if (self->rows->views[operand] != NULL)
-    hr_values_store (lanes, held, self->rows->views[operand], self->corner[operand],
-                     self->rows->lane_strides[operand], self->n_rows);
 }
 
 void

@@ -19,6 +19,9 @@ enum
   HR_ROW_N_OPERANDS,
 };
 
+typedef struct _HrSweep HrSweep;
+typedef void (*HrSweepFunc) (HrSweep *sweep);
+
 typedef struct
 {
   const HrKernel *kernel;
@@ -29,9 +32,11 @@ typedef struct
   gint64 lane_strides[HR_ROW_N_OPERANDS];
   gint64 length;   /* of a row */
   gint64 n_groups; /* of rows that are swept together */
+  gboolean plain;  /* each row is one contiguous run of float32, long enough for HrSimd */
+  HrSweepFunc func;
 } HrRows;
 
-typedef struct
+struct _HrSweep
 {
   const HrRows *rows;
   gint64 n_rows, n_lanes;
@@ -40,25 +45,18 @@ typedef struct
   gint64 n;        /* lanes in use */
   gint64 position; /* in the row, of lane 0 */
   gint64 offsets[HR_ROW_N_OPERANDS];
-} HrSweep;
+};
 
 void hr_rows_init (HrRows *self, const HrKernel *kernel, guint32 axes);
-/* Calls @func, with @self as its job, for ranges of groups. */
-void hr_rows_share (HrRows *self, const HrCpu *cpu, HrRangeFunc func);
-/* TRUE if each row is one contiguous run of float32 in every operand that has a row. */
-gboolean hr_rows_are_plain (const HrRows *self);
+/* Calls @func for each group of rows. */
+void hr_rows_run (HrRows *self, const HrCpu *cpu, HrSweepFunc func);
 
-void hr_sweep_init (HrSweep *self, const HrRows *rows, gint64 group);
 /* FALSE after the last step, when the next call starts over. */
 gboolean hr_sweep_next (HrSweep *self);
 gconstpointer hr_sweep_peek (const HrSweep *self, guint operand, HrDtype held, HrBlock *spare);
 void hr_sweep_store (const HrSweep *self, HrDtype held, gconstpointer values);
-/* For plain rows: the group's one row, or NULL if the operand is left out. */
-float *hr_sweep_get_row (const HrSweep *self, guint operand);
 /* Combines the lanes that belong to one row, and leaves each with its row's result. */
 void hr_sweep_fold (const HrSweep *self, HrMapOp op, HrDtype held, HrBlock *lanes);
-/* Stores a value for each row, unless @operand is left out. */
-void hr_sweep_store_figures (const HrSweep *self, guint operand, HrDtype held, gconstpointer lanes);
 /* Adds the step's @values to @totals, which are float64 if the values are floats. */
 void hr_sweep_accumulate (const HrSweep *self, HrDtype held, HrBlock *totals, gconstpointer values);
 
@@ -68,3 +66,21 @@ void hr_sweep_combine (HrSweep *self, HrMapOp op, HrDtype dtype, HrBlock *result
  */
 void hr_sweep_sum_exp (HrSweep *self, HrDtype held, HrBlock *maxima, HrBlock *shifts,
                        HrBlock *sums);
+
+/* For plain rows: the group's one row, or NULL if the operand is left out. */
+static inline float *
+hr_sweep_get_row (const HrSweep *self, guint operand)
+{
+  const HrView *view = self->rows->views[operand];
+
+  return view != NULL ? (float *) hr_view_get_data (view) + self->corner[operand] : NULL;
+}
+
+/* Stores a value for each row, unless @operand is left out. */
+static inline void
+hr_sweep_store_figures (const HrSweep *self, guint operand, HrDtype held, gconstpointer lanes)
+{
+  if (self->rows->views[operand] != NULL)
+    hr_values_store (lanes, held, self->rows->views[operand], self->corner[operand],
+                     self->rows->lane_strides[operand], self->n_rows);
+}

@@ -9,6 +9,13 @@
 /* Adding this leaves a float's nearest integer in the low bits. */
 #define HR_ROUNDER 0x1.8p23F
 
+/* exp (r), for r within ±ln 2 / 2. */
+#define HR_EXP_NEAR_ZERO(r)                                                                        \
+  (((((0.00831252505F * (r) + 0.0418901134F) * (r) + 0.166671145F) * (r) + 0.499992318F) * (r) +   \
+    1) *                                                                                           \
+       (r) +                                                                                       \
+   1)
+
 /* exp (x) = the result × 2 to the power in the low bits of @rounded. */
 static inline float
 hr_exp_fraction (float x, guint32 *rounded)
@@ -19,9 +26,7 @@ hr_exp_fraction (float x, guint32 *rounded)
   float r = (x - power * 0x1.62e4p-1F) - power * 0x1.7f7d1cp-20F;
 
   *rounded = hr_f32_to_bits (shifted);
-  return ((((0.00831252505F * r + 0.0418901134F) * r + 0.166671145F) * r + 0.499992318F) * r + 1) *
-             r +
-         1;
+  return HR_EXP_NEAR_ZERO (r);
 }
 
 static inline float

@@ -2,11 +2,7 @@
 #include "engine/devices/cpu/hr-simd.h"
 
 #include "engine/devices/cpu/hr-simd-math.h"
-
-/* Rows are summed in float32 this many elements at a time, and those sums in float64. */
-#define STRETCH 2048
-/* Several vectors, so that an addition need not wait for the one before. */
-#define WIDTH 32
+#include "engine/devices/cpu/hr-simd-rows.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define EACH _Pragma ("omp simd") for (gint64 i = 0; i < n; i++)
@@ -194,68 +190,23 @@ accumulate (double *totals, const float *x, gint64 n)
   EACH totals[i] += x[i];
 }
 
-/* Returns the sum of @term over every i under n. */
-#define RETURN_SUM(term)                                                                           \
-  double total = 0;                                                                                \
-  for (gint64 start = 0; start < n; start += STRETCH)                                              \
-    {                                                                                              \
-      gint64 end = MIN (start + STRETCH, n);                                                       \
-      float part = 0;                                                                              \
-      _Pragma ("omp simd reduction(+ : part) simdlen(WIDTH)") for (gint64 i = start; i < end; i++) \
-          part += (term);                                                                          \
-      total += part;                                                                               \
-    }                                                                                              \
-  return total
-
-static double
-sum (const float *x, gint64 n)
-{
-  RETURN_SUM (x[i]);
-}
-
-static double
-sum_squares (const float *x, float centre, gint64 n)
-{
-  RETURN_SUM ((x[i] - centre) * (x[i] - centre));
-}
-
-static double
-exp_sum (float *to, const float *x, float shift, gint64 n)
-{
-  RETURN_SUM (to[i] = hr_exp_bounded (x[i] - shift));
-}
-
-static float
-maximum (const float *x, gint64 n)
-{
-  float best = -INFINITY;
-
-#pragma omp simd reduction(max : best) simdlen(WIDTH)
-  for (gint64 i = 0; i < n; i++)
-    best = x[i] > best ? x[i] : best;
-  return best;
-}
-
 static void
-rescale (float *to, const float *x, float centre, float factor, const float *gain,
-         const float *bias, gint64 n)
+multiply_add (float *to, const float *x, const float *weights, gint64 n)
 {
-  EACH to[i] = (x[i] - centre) * factor;
-  if (gain != NULL)
-    EACH to[i] *= gain[i];
-  if (bias != NULL)
-    EACH to[i] += bias[i];
+  EACH to[i] += x[i] * weights[i];
 }
 
 const HrSimd G_PASTE (hr_simd_, HR_SIMD) = {
-  .name = G_STRINGIFY (HR_SIMD),
+  .lanes = LANES,
   .apply = apply,
   .widen_halves = widen_halves,
   .narrow_halves = narrow_halves,
   .accumulate = accumulate,
-  .sum = sum,
-  .sum_squares = sum_squares,
-  .maximum = maximum,
-  .exp_sum = exp_sum,
-  .rescale = rescale,
+  .multiply_add = multiply_add,
+  .sum = hr_row_sum,
+  .sum_squares = hr_row_sum_squares,
+  .maximum = hr_row_maximum,
+  .exp_sum = hr_row_exp_sum,
+  .rescale = hr_row_rescale,
+  .copy_block = hr_block_copy,
 };

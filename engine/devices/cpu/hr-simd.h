@@ -3,9 +3,24 @@
 
 #include "engine/devices/hr-kernel.h"
 
+#define HR_SIMD_MIN_ROW 16
+
+/* Its elements are @row apart down a column and @column apart along a row. */
 typedef struct
 {
-  const char *name;
+  float *data;
+  gint64 row, column;
+} HrMatrix;
+
+static inline HrMatrix
+hr_matrix_move (HrMatrix self, gint64 row, gint64 column)
+{
+  return (HrMatrix){ self.data + row * self.row + column * self.column, self.row, self.column };
+}
+
+typedef struct
+{
+  int lanes; /* floats in a vector */
   /* As hr_values_apply(), on a held type; FALSE if there is no loop for @op. */
   gboolean (*apply) (HrMapOp op, HrDtype held, gpointer to, gconstpointer a, gconstpointer b,
                      gconstpointer c, gint64 n);
@@ -14,8 +29,10 @@ typedef struct
   void (*narrow_halves) (guint16 *to, gint64 stride, const float *from, gboolean bfloat, gint64 n);
   /* totals[i] += x[i]. */
   void (*accumulate) (double *totals, const float *x, gint64 n);
+  /* to[i] += x[i] × weights[i]. */
+  void (*multiply_add) (float *to, const float *x, const float *weights, gint64 n);
 
-  /* The rest take rows of any length, and may write over @x. */
+  /* These take rows of HR_SIMD_MIN_ROW elements or more, and may write over @x. */
   double (*sum) (const float *x, gint64 n);
   /* The sum of (x − @centre)². */
   double (*sum_squares) (const float *x, float centre, gint64 n);
@@ -26,6 +43,9 @@ typedef struct
   /* (x − @centre) × @factor × gain + bias, where the last two may be NULL. */
   void (*rescale) (float *to, const float *x, float centre, float factor, const float *gain,
                    const float *bias, gint64 n);
+
+  /* Copies any matrix of 4-byte elements to one whose rows start @to_stride apart. */
+  void (*copy_block) (float *to, gint64 to_stride, HrMatrix from, gint64 rows, gint64 columns);
 } HrSimd;
 
 /* The best that this processor runs. The environment's HEADROOM_CPU_ISA, "baseline" or "avx2",

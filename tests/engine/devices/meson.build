@@ -1,3 +1,5 @@
+engine_tests += ['devices/cpu']
+
 kernel_cases = static_library('kernel-cases', 'kernel-cases.c', 'kernel-layout.c', 'kernel-reference.c',
   dependencies: test_support_dep,
 )

@@ -1,0 +1,352 @@
+/* Gathers the patches of a tile of output pixels, a block of the sum at a time, and multiplies them
+ * by packed weights. Unlike oneDNN's convolutions this takes any strides and padding as they come,
+ * which differ from chunk to chunk. A row of the weights is one input channel of one tap. */
+#include "engine/devices/cpu/hr-float-conv.h"
+
+#include "engine/devices/cpu/hr-filters.h"
+#include "engine/devices/cpu/hr-gemm.h"
+#include "engine/devices/hr-matmul.h"
+#include "engine/devices/hr-window.h"
+
+#define TILE_PIXELS 144
+#define TILES_PER_THREAD 4
+#define LAST_AXIS (HR_MAX_SPATIAL - 1)
+
+typedef struct
+{
+  const HrKernel *kernel;
+  HrWindow window;
+  gboolean depthwise;
+  gint64 groups, channels, m, k; /* input channels, output channels and rows, of one group */
+  gint64 panel;
+  const float *packed;
+  gint64 line, pixel_stride; /* so many output pixels in a row are evenly spaced */
+  gint64 tile_pixels, tiles_per_line, tile_channels, tiles_across;
+} Job;
+
+static float *
+get_floats (const HrView *view)
+{
+  return hr_view_get_data (view);
+}
+
+/* A group's weights are blocks of HR_GEMM_DEPTH rows, and a block is row-major panels. */
+static HrMatrix
+get_panel (const Job *job, const float *packed, gint64 group, gint64 top, gint64 left)
+{
+  gint64 start = group * job->k * job->m + top * job->m + left * MIN (HR_GEMM_DEPTH, job->k - top);
+
+  return (HrMatrix){ (float *) packed + start, MIN (job->panel, job->m - left), 1 };
+}
+
+static gint64
+get_tap_offset (const Job *job, gint64 tap)
+{
+  gint64 offset = 0;
+
+  for (int i = LAST_AXIS; i >= 0; tap /= job->window.axes[i--].size)
+    offset += tap % job->window.axes[i].size * job->window.axes[i].second_stride;
+  return offset;
+}
+
+/* Depthwise weights are packed as one row for each tap. */
+static void
+pack_weights (gconstpointer data, float *packed)
+{
+  const Job *job = data;
+  const HrView *view = &job->kernel->in[1];
+  HrMatrix weights = { get_floats (view), view->strides[1], view->strides[0] };
+
+  for (gint64 tap = 0; tap < job->window.taps; tap++)
+    {
+      HrMatrix of_tap = { weights.data + get_tap_offset (job, tap), weights.row, weights.column };
+
+      if (job->depthwise)
+        hr_simd_get ()->copy_block (packed + tap * job->m, 0, of_tap, 1, job->m);
+      for (gint64 channel = 0; channel < job->groups * job->channels && !job->depthwise; channel++)
+        for (gint64 left = 0; left < job->m; left += job->panel)
+          {
+            gint64 group = channel / job->channels,
+                   row = tap * job->channels + channel % job->channels;
+            HrMatrix panel = get_panel (job, packed, group, row - row % HR_GEMM_DEPTH, left);
+
+            hr_simd_get ()->copy_block (
+                hr_matrix_move (panel, row % HR_GEMM_DEPTH, 0).data, 0,
+                hr_matrix_move (of_tap, channel % job->channels, group * job->m + left), 1,
+                panel.row);
+          }
+    }
+}
+
+static void
+clear_rows (HrMatrix tile, gint64 begin, gint64 end, gint64 columns)
+{
+  for (gint64 row = begin; row < end; row++)
+    memset (hr_matrix_move (tile, row, 0).data, 0, (gsize) columns * sizeof (float));
+}
+
+/* Fills a row of @tile for each of @n_pixels with what one tap reads of some input channels. */
+static void
+gather_tap (const Job *job, gint64 pixel, gint64 n_pixels, gint64 tap, gint64 channel,
+            gint64 n_channels, HrMatrix tile)
+{
+  const HrView *in = &job->kernel->in[0];
+  const HrWindowAxis *last = &job->window.axes[LAST_AXIS];
+
+  for (gint64 done = 0, run; done < n_pixels; done += run)
+    {
+      gint64 rest = (pixel + done) / last->out_size, x = (pixel + done) % last->out_size,
+             taps = tap / last->size;
+      gint64 start = x * last->stride + tap % last->size * last->dilation - last->pad;
+      gint64 offset = channel * in->strides[1], first, end;
+
+      run = MIN (n_pixels - done, last->out_size - x);
+      first = CLAMP (hr_divide_up (-start, last->stride), 0, run);
+      end = CLAMP (hr_divide_up (last->in_size - start, last->stride), first, run);
+      for (int i = LAST_AXIS - 1; i >= 0; i--)
+        {
+          const HrWindowAxis *axis = &job->window.axes[i];
+          gint64 position =
+              rest % axis->out_size * axis->stride + taps % axis->size * axis->dilation - axis->pad;
+
+          if (position < 0 || position >= axis->in_size)
+            end = first;
+          offset += position * axis->in_stride;
+          rest /= axis->out_size;
+          taps /= axis->size;
+        }
+      offset += rest * in->strides[0] + (start + first * last->stride) * last->in_stride;
+      clear_rows (tile, done, done + first, n_channels);
+      if (end > first)
+        hr_simd_get ()->copy_block (
+            hr_matrix_move (tile, done + first, 0).data, tile.row,
+            (HrMatrix){ get_floats (in) + offset, last->stride * last->in_stride, in->strides[1] },
+            end - first, n_channels);
+      clear_rows (tile, done + end, done + run, n_channels);
+    }
+}
+
+typedef struct
+{
+  gint64 group, pixel, n_pixels;
+  gint64 left, right; /* output channels of the group */
+  HrMatrix out;       /* from the group's first channel */
+} Tile;
+
+static void
+multiply_tile (const Job *job, const Tile *tile, float *patches)
+{
+  for (gint64 top = 0; top < job->k; top += HR_GEMM_DEPTH)
+    {
+      gint64 depth = MIN (HR_GEMM_DEPTH, job->k - top);
+      HrMatrix a = { patches, depth, 1 };
+
+      for (gint64 done = 0, count; done < depth; done += count)
+        {
+          gint64 tap = (top + done) / job->channels, channel = (top + done) % job->channels;
+
+          count = MIN (depth - done, job->channels - channel);
+          gather_tap (job, tile->pixel, tile->n_pixels, tap, tile->group * job->channels + channel,
+                      count, hr_matrix_move (a, 0, done));
+        }
+      for (gint64 left = tile->left; left < tile->right; left += job->panel)
+        {
+          HrMatrix b = get_panel (job, job->packed, tile->group, top, left);
+
+          hr_gemm_block (tile->n_pixels, b.row, depth, 1, a, b, 1,
+                         hr_matrix_move (tile->out, 0, left));
+        }
+    }
+}
+
+static void
+weigh_tile (const Job *job, const Tile *tile, float *patches)
+{
+  const HrSimd *simd = hr_simd_get ();
+  gint64 width = tile->right - tile->left;
+
+  for (gint64 tap = 0; tap < job->window.taps; tap++)
+    {
+      gather_tap (job, tile->pixel, tile->n_pixels, tap, tile->left, width,
+                  (HrMatrix){ patches, width, 1 });
+      for (gint64 i = 0; i < tile->n_pixels; i++)
+        simd->multiply_add (hr_matrix_move (tile->out, i, tile->left).data, patches + i * width,
+                            job->packed + tap * job->m + tile->left, width);
+    }
+}
+
+static Tile
+find_tile (const Job *job, gint64 index)
+{
+  const HrView *out = &job->kernel->out[0];
+  gint64 down = index / job->tiles_across / job->groups,
+         along = down % job->tiles_per_line * job->tile_pixels;
+  Tile tile = {
+    .group = index / job->tiles_across % job->groups,
+    .pixel = down / job->tiles_per_line * job->line + along,
+    .n_pixels = MIN (job->tile_pixels, job->line - along),
+    .left = index % job->tiles_across * job->tile_channels,
+  };
+  gint64 rest = tile.pixel, offset = tile.group * job->m * out->strides[1];
+
+  for (int i = LAST_AXIS; i >= 0; rest /= job->window.axes[i--].out_size)
+    offset += rest % job->window.axes[i].out_size * job->window.axes[i].out_stride;
+  tile.right = MIN (tile.left + job->tile_channels, job->m);
+  tile.out = (HrMatrix){ get_floats (out) + offset + rest * out->strides[0], job->pixel_stride,
+                         out->strides[1] };
+  return tile;
+}
+
+static void
+run_tiles (gpointer data, gint64 begin, gint64 end, guint thread)
+{
+  const Job *job = data;
+  const HrView *view = hr_kernel_get_input (job->kernel, 2);
+  float zero = 0;
+  HrMatrix bias = view != NULL ? (HrMatrix){ get_floats (view), 0, view->strides[0] }
+                               : (HrMatrix){ &zero, 0, 0 };
+  _Alignas(64) float patches[TILE_PIXELS * HR_GEMM_DEPTH];
+
+  for (gint64 index = begin; index < end; index++)
+    {
+      Tile tile = find_tile (job, index);
+
+      hr_matrix_copy (hr_matrix_move (tile.out, 0, tile.left),
+                      hr_matrix_move (bias, 0, tile.group * job->m + tile.left), tile.n_pixels,
+                      tile.right - tile.left);
+      (job->depthwise ? weigh_tile : multiply_tile) (job, &tile, patches);
+    }
+}
+
+static void
+find_lines (Job *job)
+{
+  const HrView *out = &job->kernel->out[0];
+
+  job->line = 1;
+  job->pixel_stride = 1;
+  for (int axis = out->shape.rank - 1; axis >= 0; axis--)
+    {
+      if (axis == 1 || out->shape.dims[axis] == 1)
+        continue;
+      if (job->line == 1)
+        job->pixel_stride = out->strides[axis];
+      else if (out->strides[axis] != job->line * job->pixel_stride)
+        return;
+      job->line *= out->shape.dims[axis];
+    }
+}
+
+/* Returns the number of tiles. */
+static gint64
+choose_tiles (Job *job, guint threads)
+{
+  gint64 n_lines = job->kernel->out[0].shape.dims[0] * job->window.out_pixels / job->line;
+  gint64 limit = job->depthwise ? TILE_PIXELS / 4 : TILE_PIXELS, down;
+
+  job->tile_pixels = hr_divide_up (job->line, hr_divide_up (job->line, limit) * HR_GEMM_ROW_STEP) *
+                     HR_GEMM_ROW_STEP;
+  job->tiles_per_line = hr_divide_up (job->line, job->tile_pixels);
+  down = n_lines * job->tiles_per_line * job->groups;
+  /* Tiles side by side gather the same patches, so they are only for keeping threads busy. */
+  job->tile_channels =
+      job->depthwise
+          ? HR_GEMM_DEPTH
+          : hr_divide_up (job->m, job->panel *
+                                      (down >= TILES_PER_THREAD * (gint64) threads ? 1 : threads)) *
+                job->panel;
+  job->tiles_across = hr_divide_up (job->m, job->tile_channels);
+  return down * job->tiles_across;
+}
+
+static gboolean
+run_forwards (const HrCpu *cpu, const HrKernel *kernel)
+{
+  const HrView *out = &kernel->out[0];
+  gint64 groups = MAX (kernel->conv.groups, 1), n_tiles;
+  Job job = { kernel, .channels = kernel->in[0].shape.dims[1] / groups,
+              .panel = hr_gemm_get_panel_width () };
+
+  hr_window_init (&job.window, kernel);
+  job.depthwise =
+      job.channels == 1 && groups == out->shape.dims[1] && groups > 1 && out->strides[1] == 1;
+  job.groups = job.depthwise ? 1 : groups;
+  job.m = out->shape.dims[1] / job.groups;
+  job.k = job.window.taps * job.channels;
+  find_lines (&job);
+  if (!hr_strides_are_row_major (job.line, job.m, job.pixel_stride, out->strides[1]) &&
+      !hr_strides_are_row_major (job.m, job.line, out->strides[1], job.pixel_stride))
+    return FALSE;
+  job.packed = hr_filters_get (cpu->filters, &kernel->in[1], job.groups, pack_weights, &job);
+  if (job.packed == NULL)
+    return FALSE;
+  n_tiles = choose_tiles (&job, cpu->threads);
+  hr_cpu_share (cpu, n_tiles, job.tile_pixels * job.k * (1 + MIN (job.m, job.tile_channels) / 8),
+                run_tiles, &job);
+  return TRUE;
+}
+
+/* Narrows @part to the outputs at @phase, @phase + stride, … along one axis. They are an ordinary
+ * convolution by every stride-th tap, backwards. */
+static void
+take_phase (HrKernel *part, int i, gint64 phase)
+{
+  HrKernelWindow *window = &part->conv.window;
+  HrView *weights = &part->in[1], *out = &part->out[0];
+  gint64 stride = window->stride[i], size = weights->shape.dims[2 + i];
+  gint64 first = ((phase + window->pad[i]) % stride + stride) % stride;
+  gint64 taps = hr_divide_up (size - first, stride), last = first + (taps - 1) * stride;
+
+  hr_view_narrow (weights, 2 + i, last, taps);
+  weights->strides[2 + i] *= -stride;
+  hr_view_narrow (out, 2 + i, phase, hr_divide_up (out->shape.dims[2 + i] - phase, stride));
+  out->strides[2 + i] *= stride;
+  window->pad[i] = (last - phase - window->pad[i]) / stride;
+  window->stride[i] = 1;
+}
+
+static void
+run_phases (const HrCpu *cpu, const HrKernel *kernel, int i)
+{
+  if (2 + i == kernel->out[0].shape.rank)
+    {
+      hr_cpu_conv (cpu, kernel);
+      return;
+    }
+  for (gint64 phase = 0;
+       phase < MIN (kernel->conv.window.stride[i], kernel->out[0].shape.dims[2 + i]); phase++)
+    {
+      HrKernel part = *kernel;
+
+      take_phase (&part, i, phase);
+      run_phases (cpu, &part, i + 1);
+    }
+}
+
+static gboolean
+run_transposed (const HrCpu *cpu, const HrKernel *kernel)
+{
+  HrKernel forwards = *kernel;
+
+  for (int i = 0; 2 + i < kernel->out[0].shape.rank; i++)
+    if (kernel->conv.groups > 1 || kernel->conv.window.dilation[i] != 1 ||
+        kernel->in[1].shape.dims[2 + i] < kernel->conv.window.stride[i])
+      return FALSE;
+  forwards.conv.transposed = FALSE;
+  hr_view_permute (&forwards.in[1], (const int[]){ 1, 0, 2, 3, 4 });
+  run_phases (cpu, &forwards, 0);
+  return TRUE;
+}
+
+gboolean
+hr_float_conv_run (const HrCpu *cpu, const HrKernel *kernel)
+{
+  for (guint i = 0; i <= kernel->n_inputs; i++)
+    if (hr_view_is_present (hr_kernel_get_operand (kernel, i)) &&
+        hr_kernel_get_operand (kernel, i)->dtype != HR_F32)
+      return FALSE;
+  if (cpu->filters == NULL || !(kernel->fixed_inputs & 1 << 1) ||
+      hr_shape_get_count (&kernel->in[1].shape) == 0)
+    return FALSE;
+  return kernel->conv.transposed ? run_transposed (cpu, kernel) : run_forwards (cpu, kernel);
+}

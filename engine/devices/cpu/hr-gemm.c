@@ -1,0 +1,172 @@
+/* With AVX2, oneDNN multiplies thin matrices where they lie, and loses half its speed when B's rows
+ * are a multiple of 4 KiB apart. So B is packed here, a block at a time, into narrow panels. With
+ * other instruction sets it packs for itself, and is only kept from taking large buffers to do so.
+ */
+#include "engine/devices/cpu/hr-gemm.h"
+
+#include "engine/devices/cpu/hr-cpu.h"
+#include "engine/devices/hr-matmul.h"
+
+#include <dnnl.h>
+#include <omp.h>
+
+/* Under this many multiplications, calling the library takes longer than doing them. */
+#define TINY_PRODUCT 512
+#define NARROW_PANEL 64
+#define WIDE_PANEL 512
+/* Floats of B that are packed at a time. */
+#define PACKED_SIZE (HR_GEMM_DEPTH * 3 * NARROW_PANEL)
+/* Rows of A that meet all of those before the next do. */
+#define STRIP_ROWS 48
+/* Rows of C that are finished before the next are begun. */
+#define BLOCK_ROWS 1020
+#define MIN_ROWS_TO_PACK 8
+
+static gboolean
+is_row_major (HrMatrix matrix, gint64 rows, gint64 columns)
+{
+  return hr_strides_are_row_major (rows, columns, matrix.row, matrix.column);
+}
+
+static HrMatrix
+transpose (HrMatrix matrix)
+{
+  return (HrMatrix){ matrix.data, matrix.column, matrix.row };
+}
+
+void
+hr_matrix_copy (HrMatrix to, HrMatrix from, gint64 rows, gint64 columns)
+{
+  if (is_row_major (to, rows, columns))
+    hr_simd_get ()->copy_block (to.data, to.row, from, rows, columns);
+  else
+    hr_simd_get ()->copy_block (to.data, to.column, transpose (from), columns, rows);
+}
+
+static void
+multiply_plainly (gint64 m, gint64 n, gint64 k, float alpha, HrMatrix a, HrMatrix b, float beta,
+                  HrMatrix c)
+{
+  for (gint64 i = 0; i < m; i++)
+    for (gint64 j = 0; j < n; j++)
+      {
+        float *result = hr_matrix_move (c, i, j).data;
+        float total = 0;
+
+        for (gint64 l = 0; l < k; l++)
+          total += *hr_matrix_move (a, i, l).data * *hr_matrix_move (b, l, j).data;
+        *result = alpha * total + (beta != 0 ? beta * *result : 0);
+      }
+}
+
+static gboolean
+call_library (gint64 m, gint64 n, gint64 k, float alpha, HrMatrix a, HrMatrix b, float beta,
+              HrMatrix c)
+{
+  gboolean plain_a = is_row_major (a, m, k), plain_b = is_row_major (b, k, n);
+  int threads = omp_get_max_threads ();
+  guint64 saved = hr_cpu_flush_denormals ();
+  dnnl_status_t status;
+
+  omp_set_num_threads (1);
+  status = dnnl_sgemm (plain_a ? 'N' : 'T', plain_b ? 'N' : 'T', m, n, k, alpha, a.data,
+                       plain_a ? MAX (a.row, k) : MAX (a.column, m), b.data,
+                       plain_b ? MAX (b.row, n) : MAX (b.column, k), beta, c.data, MAX (c.row, n));
+  omp_set_num_threads (threads);
+  hr_cpu_restore_denormals (saved);
+  return status == dnnl_success;
+}
+
+void
+hr_gemm_block (gint64 m, gint64 n, gint64 k, float alpha, HrMatrix a, HrMatrix b, float beta,
+               HrMatrix c)
+{
+  gboolean done = FALSE;
+
+  if (m * n * k >= TINY_PRODUCT)
+    done = is_row_major (c, m, n)
+               ? call_library (m, n, k, alpha, a, b, beta, c)
+               : call_library (n, m, k, alpha, transpose (b), transpose (a), beta, transpose (c));
+  /* The library fails only for want of memory, before it writes. */
+  if (!done)
+    multiply_plainly (m, n, k, alpha, a, b, beta, c);
+}
+
+gint64
+hr_gemm_get_panel_width (void)
+{
+  return hr_simd_get ()->lanes == 8 ? NARROW_PANEL : WIDE_PANEL;
+}
+
+/* @beta scales C, and B fits PACKED_SIZE. */
+static void
+multiply_packing (const HrGemm *self, float beta)
+{
+  _Alignas(64) float packed[PACKED_SIZE];
+
+  for (gint64 left = 0; left < self->n; left += NARROW_PANEL)
+    hr_simd_get ()->copy_block (packed + left * self->k, NARROW_PANEL,
+                                hr_matrix_move (self->b, 0, left), self->k,
+                                MIN (NARROW_PANEL, self->n - left));
+  for (gint64 top = 0; top < self->m; top += STRIP_ROWS)
+    for (gint64 left = 0; left < self->n; left += NARROW_PANEL)
+      hr_gemm_block (MIN (STRIP_ROWS, self->m - top), MIN (NARROW_PANEL, self->n - left), self->k,
+                     self->alpha, hr_matrix_move (self->a, top, 0),
+                     (HrMatrix){ packed + left * self->k, NARROW_PANEL, 1 }, beta,
+                     hr_matrix_move (self->c, top, left));
+}
+
+static void
+fill_block (const HrGemm *self, gint64 top, gint64 left, HrGemm *block, gint64 depth,
+            gboolean packs)
+{
+  float beta = self->addend.data != NULL ? self->beta : 0;
+
+  block->c = hr_matrix_move (self->c, top, left);
+  if (self->addend.data != NULL)
+    hr_matrix_copy (block->c, hr_matrix_move (self->addend, top, left), block->m, block->n);
+  for (gint64 start = 0; start < self->k; start += depth, beta = 1)
+    {
+      block->k = MIN (depth, self->k - start);
+      block->a = hr_matrix_move (self->a, top, start);
+      block->b = hr_matrix_move (self->b, start, left);
+      if (packs)
+        multiply_packing (block, beta);
+      else
+        hr_gemm_block (block->m, block->n, block->k, block->alpha, block->a, block->b, beta,
+                       block->c);
+    }
+}
+
+/* The size that splits @extent evenly into pieces of at most @limit. */
+static gint64
+split_evenly (gint64 extent, gint64 limit, gint64 step)
+{
+  return MIN (hr_divide_up (extent, hr_divide_up (extent, limit) * step) * step, limit);
+}
+
+void
+hr_gemm_run (const HrGemm *self)
+{
+  gboolean packs = hr_gemm_get_panel_width () == NARROW_PANEL && self->m >= MIN_ROWS_TO_PACK;
+  gint64 depth = split_evenly (self->k, packs ? HR_GEMM_DEPTH : 4 * HR_GEMM_DEPTH, 4);
+  gint64 width =
+      packs ? MAX (PACKED_SIZE / MAX (depth, 96) / NARROW_PANEL, 1) * NARROW_PANEL : WIDE_PANEL;
+  gint64 height = split_evenly (self->m, BLOCK_ROWS, HR_GEMM_ROW_STEP);
+  HrGemm block = *self;
+
+  if (!is_row_major (self->c, self->m, self->n))
+    {
+      hr_gemm_run (&(HrGemm){ self->n, self->m, self->k, self->alpha, self->beta,
+                              transpose (self->b), transpose (self->a), transpose (self->c),
+                              transpose (self->addend) });
+      return;
+    }
+  for (gint64 top = 0; top < self->m; top += height)
+    for (gint64 left = 0; left < self->n; left += width)
+      {
+        block.m = MIN (height, self->m - top);
+        block.n = MIN (width, self->n - left);
+        fill_block (self, top, left, &block, depth, packs);
+      }
+}

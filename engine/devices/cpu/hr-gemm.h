@@ -1,0 +1,30 @@
+/* Products of float32 matrices on the calling thread, by oneDNN. A, B and C are each row-major or
+ * column-major. */
+#pragma once
+
+#include "engine/devices/cpu/hr-simd.h"
+
+/* oneDNN's kernels are quickest on multiples of these. */
+#define HR_GEMM_ROW_STEP 6
+#define HR_GEMM_COLUMN_STEP 16
+/* Of the blocks that stay in the second-level cache. */
+#define HR_GEMM_DEPTH 256
+
+/* C (m, n) = alpha × A (m, k) × B (k, n) + beta × the addend, which may have any strides or no
+ * data. */
+typedef struct
+{
+  gint64 m, n, k;
+  float alpha, beta;
+  HrMatrix a, b, c, addend;
+} HrGemm;
+
+void hr_gemm_run (const HrGemm *self);
+
+/* One call, on operands that are laid out for the cache already: C = alpha × A × B + beta × C. */
+void hr_gemm_block (gint64 m, gint64 n, gint64 k, float alpha, HrMatrix a, HrMatrix b, float beta,
+                    HrMatrix c);
+/* The width of the panels to pack B in. */
+gint64 hr_gemm_get_panel_width (void);
+/* Copies any matrix to one that is row-major or column-major. */
+void hr_matrix_copy (HrMatrix to, HrMatrix from, gint64 rows, gint64 columns);

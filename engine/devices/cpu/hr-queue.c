@@ -1,0 +1,311 @@
+/* Two things are fused. A map that writes over the result of the one before joins its expression.
+ * And a run of kernels over the same outer axes is cut into blocks that fit the cache, each of
+ * which goes through the whole run before the next begins. */
+#include "engine/devices/cpu/hr-queue.h"
+
+#define MAX_KERNELS 12
+/* A few tensors' blocks fit the second-level cache together. */
+#define BLOCK_ELEMENTS 16384
+/* An input with a stride this long along the output's rows needs the map's own, taller tiles. */
+#define CROSSING_STRIDE 16
+
+/* A block is one position on each outer axis but the last, where it is @step of them. */
+typedef struct
+{
+  HrShape shape;
+  int axes[HR_MAX_RANK]; /* outermost first */
+  int n_axes;
+  guint32 mask;
+  gint64 step, count;
+} Blocks;
+
+struct _HrQueue
+{
+  const HrCpu *cpu;
+  Blocks blocks;
+  guint length;
+  HrKernel kernels[MAX_KERNELS];
+};
+
+HrQueue *
+hr_queue_new (const HrCpu *cpu)
+{
+  HrQueue *self = g_new (HrQueue, 1);
+
+  self->cpu = cpu;
+  self->length = 0;
+  return self;
+}
+
+void
+hr_queue_free (HrQueue *self)
+{
+  g_free (self);
+}
+
+/* The view whose positions the kernel goes through. */
+static const HrView *
+get_frame (const HrKernel *kernel)
+{
+  return kernel->kind == HR_KERNEL_MAP ? &kernel->out[0] : &kernel->in[0];
+}
+
+static guint32
+get_whole_axes (const HrKernel *kernel)
+{
+  switch (kernel->kind)
+    {
+    case HR_KERNEL_MAP:
+      return 0;
+    case HR_KERNEL_REDUCE:
+      return kernel->reduce.axes;
+    case HR_KERNEL_SOFTMAX:
+      return kernel->softmax.axes;
+    default:
+      return kernel->normalise.axes;
+    }
+}
+
+static gboolean
+can_wait (const HrKernel *kernel)
+{
+  const HrView *frame = get_frame (kernel);
+
+  if (kernel->kind != HR_KERNEL_MAP && kernel->kind != HR_KERNEL_REDUCE &&
+      kernel->kind != HR_KERNEL_SOFTMAX && kernel->kind != HR_KERNEL_NORMALISE)
+    return FALSE;
+  for (guint i = 0; i < kernel->n_inputs + kernel->n_outputs; i++)
+    {
+      const HrView *view = hr_kernel_get_operand (kernel, i);
+
+      if (hr_view_is_present (view) &&
+          (hr_dtype_get_bits (view->dtype) < 8 || hr_shape_get_count (&view->shape) == 0))
+        return FALSE;
+      for (int axis = 0; axis < view->shape.rank && hr_view_is_present (view); axis++)
+        if (frame->strides[axis] == 1 && view->shape.dims[axis] > 1 &&
+            ABS (view->strides[axis]) >= CROSSING_STRIDE)
+          return FALSE;
+    }
+  return TRUE;
+}
+
+static void
+choose_blocks (Blocks *self, const HrView *frame)
+{
+  guint8 order[HR_MAX_RANK];
+  gint64 elements = 1;
+  int n = frame->shape.rank;
+
+  hr_view_get_order (frame, order);
+  for (; n > 0 && elements * frame->shape.dims[order[n - 1]] <= BLOCK_ELEMENTS; n--)
+    elements *= frame->shape.dims[order[n - 1]];
+  *self =
+      (Blocks){ .shape = frame->shape, .n_axes = n, .step = BLOCK_ELEMENTS / elements, .count = 1 };
+  for (int i = 0; i < n; i++)
+    {
+      self->axes[i] = order[i];
+      self->mask |= 1U << order[i];
+      self->count *= hr_divide_up (frame->shape.dims[order[i]], i == n - 1 ? self->step : 1);
+    }
+}
+
+static gboolean
+fits_blocks (const Blocks *blocks, const HrKernel *kernel)
+{
+  const HrShape *shape = &get_frame (kernel)->shape;
+
+  if (shape->rank != blocks->shape.rank || (get_whole_axes (kernel) & blocks->mask))
+    return FALSE;
+  for (int i = 0; i < blocks->n_axes; i++)
+    if (shape->dims[blocks->axes[i]] != blocks->shape.dims[blocks->axes[i]])
+      return FALSE;
+  return TRUE;
+}
+
+static gboolean
+overlap (const HrKernel *first, const HrView *a, const HrKernel *second, const HrView *b)
+{
+  gint64 a_start, a_end, b_start, b_end;
+  gint64 distance = (gint64) ((guintptr) b->memory - (guintptr) a->memory);
+
+  if (!hr_view_is_present (a) || !hr_view_is_present (b))
+    return FALSE;
+  hr_kernel_get_span (first, a, &a_start, &a_end);
+  hr_kernel_get_span (second, b, &b_start, &b_end);
+  return a_start < b_end + distance && b_start + distance < a_end;
+}
+
+/* Whether @view has the very elements of @output, but for @inner axes that it stays put along. */
+static gboolean
+lies_within (const HrView *view, const HrView *output, guint32 inner)
+{
+  if (hr_view_get_data (view) != hr_view_get_data (output) || view->dtype != output->dtype ||
+      view->shape.rank != output->shape.rank)
+    return FALSE;
+  for (int axis = 0; axis < view->shape.rank; axis++)
+    {
+      gint64 size = view->shape.dims[axis];
+      gboolean same = size == output->shape.dims[axis] &&
+                      (size == 1 || view->strides[axis] == output->strides[axis]);
+
+      if (!same && !(inner >> axis & 1 && (size == 1 || view->strides[axis] == 0)))
+        return FALSE;
+    }
+  return TRUE;
+}
+
+/* Whether no block of @other touches what a different block of @writer writes. */
+static gboolean
+keeps_to_blocks (const HrKernel *writer, const HrKernel *other, guint32 inner)
+{
+  for (const HrView *output = writer->out; output < writer->out + writer->n_outputs; output++)
+    for (guint i = 0; i < other->n_inputs + other->n_outputs; i++)
+      {
+        const HrView *view = hr_kernel_get_operand (other, i);
+
+        if (overlap (writer, output, other, view) && !lies_within (view, output, inner))
+          return FALSE;
+      }
+  return TRUE;
+}
+
+static gboolean
+can_join (const HrQueue *self, const HrKernel *kernel)
+{
+  if (!fits_blocks (&self->blocks, kernel))
+    return FALSE;
+  for (guint i = 0; i < self->length; i++)
+    if (!keeps_to_blocks (&self->kernels[i], kernel, ~self->blocks.mask) ||
+        !keeps_to_blocks (kernel, &self->kernels[i], ~self->blocks.mask))
+      return FALSE;
+  return TRUE;
+}
+
+static guint8
+add_input (HrKernel *kernel, const HrView *view)
+{
+  guint8 i = 0;
+
+  while (i < kernel->n_inputs && !lies_within (view, &kernel->in[i], 0))
+    i++;
+  if (i == kernel->n_inputs)
+    kernel->in[kernel->n_inputs++] = *view;
+  return i;
+}
+
+/* Appends @next's expression to @first's, if it writes over all that @first writes. */
+static gboolean
+merge_maps (HrKernel *first, const HrKernel *next)
+{
+  guint8 values[HR_MAP_MAX_INSTRUCTIONS] = { 0 }, stored;
+  HrDtype dtype = first->out[0].dtype;
+
+  if (first->kind != HR_KERNEL_MAP || next->kind != HR_KERNEL_MAP || dtype == HR_C64 ||
+      dtype == HR_C128 || !lies_within (&next->out[0], &first->out[0], 0) ||
+      !keeps_to_blocks (first, next, 0) ||
+      first->map.length + next->map.length + 2 > HR_MAP_MAX_INSTRUCTIONS ||
+      first->n_inputs + next->n_inputs > HR_KERNEL_MAX_INPUTS)
+    return FALSE;
+  stored = (guint8) (first->map.length - 1);
+  if (hr_map_get_dtype (&first->map, stored) != dtype || hr_dtype_get_held (dtype) != dtype)
+    stored = hr_map_add (&first->map, (HrMapInstruction){ HR_MAP_CAST, dtype, stored });
+  for (guint i = 0; i < next->map.length; i++)
+    {
+      HrMapInstruction code = next->map.code[i];
+
+      if (code.op == HR_MAP_INPUT && lies_within (&next->in[code.a], &first->out[0], 0))
+        code = (HrMapInstruction){ HR_MAP_CAST, code.dtype, stored };
+      else if (code.op == HR_MAP_INPUT)
+        code.a = add_input (first, &next->in[code.a]);
+      else if (hr_map_op_get_arity (code.op) > 0)
+        code = (HrMapInstruction){ code.op, code.dtype, values[code.a], values[code.b],
+                                   values[code.c] };
+      values[i] = code.op == HR_MAP_CAST && code.a == stored && code.dtype == dtype &&
+                          i + 1 < next->map.length
+                      ? stored
+                      : hr_map_add (&first->map, code);
+    }
+  return TRUE;
+}
+
+/* Makes @part the block of @whole that starts at @corner, of which it is a copy. */
+static void
+move_to_block (const Blocks *blocks, const HrKernel *whole, HrKernel *part, const gint64 *corner)
+{
+  for (guint j = 0; j < whole->n_inputs + whole->n_outputs; j++)
+    {
+      HrView *view = (HrView *) hr_kernel_get_operand (part, j);
+
+      view->offset = hr_kernel_get_operand (whole, j)->offset;
+      for (int i = 0; i < blocks->n_axes && hr_view_is_present (view); i++)
+        {
+          int axis = blocks->axes[i];
+
+          hr_view_narrow (view, axis, corner[axis],
+                          i < blocks->n_axes - 1
+                              ? 1
+                              : MIN (blocks->step, blocks->shape.dims[axis] - corner[axis]));
+        }
+    }
+  for (guint i = 0; whole->kind == HR_KERNEL_MAP && i < whole->map.length; i++)
+    if (whole->map.code[i].op == HR_MAP_INDEX)
+      part->map.code[i].integer = whole->map.code[i].integer + corner[whole->map.code[i].a];
+}
+
+static void
+run_blocks (gpointer data, gint64 begin, gint64 end, guint thread)
+{
+  const HrQueue *self = data;
+  const Blocks *blocks = &self->blocks;
+  const HrCpu alone = { .threads = 1 };
+  HrKernel parts[MAX_KERNELS];
+
+  memcpy (parts, self->kernels, self->length * sizeof *parts);
+  for (gint64 block = begin; block < end; block++)
+    {
+      gint64 corner[HR_MAX_RANK] = { 0 }, rest = block, step = blocks->step;
+
+      for (int i = blocks->n_axes - 1; i >= 0; i--, step = 1)
+        {
+          gint64 count = hr_divide_up (blocks->shape.dims[blocks->axes[i]], step);
+
+          corner[blocks->axes[i]] = rest % count * step;
+          rest /= count;
+        }
+      for (guint i = 0; i < self->length; i++)
+        {
+          move_to_block (blocks, &self->kernels[i], &parts[i], corner);
+          hr_cpu_run (&alone, &parts[i], NULL);
+        }
+    }
+}
+
+void
+hr_queue_flush (HrQueue *self)
+{
+  if (self->length == 1)
+    hr_cpu_run (self->cpu, &self->kernels[0], NULL);
+  else if (self->length > 1)
+    hr_cpu_share (self->cpu, self->blocks.count, (gint64) BLOCK_ELEMENTS * self->length, run_blocks,
+                  self);
+  self->length = 0;
+}
+
+gboolean
+hr_queue_push (HrQueue *self, const HrKernel *kernel, GError **error)
+{
+  gboolean waits = can_wait (kernel);
+
+  if (!hr_cpu_check (kernel, error))
+    return FALSE;
+  if (!waits || self->length == MAX_KERNELS || (self->length > 0 && !can_join (self, kernel)))
+    hr_queue_flush (self);
+  if (waits && self->length == 0)
+    choose_blocks (&self->blocks, get_frame (kernel));
+  if (!waits ||
+      (self->length == 0 && (self->blocks.count == 1 || !fits_blocks (&self->blocks, kernel))))
+    return hr_cpu_run (self->cpu, kernel, error);
+  if (self->length == 0 || !merge_maps (&self->kernels[self->length - 1], kernel))
+    self->kernels[self->length++] = *kernel;
+  return TRUE;
+}
