@@ -16,11 +16,13 @@ read_figure (const char *path, const char *key, guint64 fallback)
   char text[8192] = "\n", pattern[64], *end;
   int file = open (path, O_RDONLY | O_CLOEXEC);
   const char *found;
+  gssize length;
   guint64 figure;
 
   if (file < 0)
     return fallback;
-  text[1 + MAX (read (file, text + 1, sizeof text - 2), 0)] = '\0';
+  length = read (file, text + 1, sizeof text - 2);
+  text[1 + MAX (length, 0)] = '\0';
   close (file);
   g_snprintf (pattern, sizeof pattern, "\n%s", key);
   found = strstr (text, pattern);
