@@ -16,6 +16,7 @@ struct _HrExecutor
   gboolean poison;
   HrStepFunc step_func;
   gpointer step_data;
+  gboolean keeps_fusing;
   guint64 ops_run;
 };
 

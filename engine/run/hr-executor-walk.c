@@ -166,6 +166,19 @@ poison_dead_buffers (const Walk *self, guint step, GError **error)
   return TRUE;
 }
 
+/* Whether the next instruction that moves data is of a kind that a device may fuse with others. */
+static gboolean
+may_fuse_with_next (const HrCode *code, guint i)
+{
+  for (const HrInstruction *next = &code->instructions[i + 1];
+       next < code->instructions + code->count; next++)
+    if (next->loop != NULL || next->kind != HR_STEP_VIEW)
+      return next->loop == NULL && next->kind == HR_STEP_OP &&
+             next->node->def->op_class >= HR_OP_CLASS_MAP &&
+             next->node->def->op_class <= HR_OP_CLASS_SOFTMAX;
+  return FALSE;
+}
+
 static gboolean
 walk_code (Walk *self, const HrCode *code, GError **error)
 {
@@ -185,7 +198,12 @@ walk_code (Walk *self, const HrCode *code, GError **error)
         continue;
 
       if (executor->step_func != NULL)
-        executor->step_func (instruction->step, executor->step_data);
+        {
+          if (!(executor->keeps_fusing && may_fuse_with_next (code, i)) &&
+              !hr_device_finish (executor->device, error))
+            return FALSE;
+          executor->step_func (instruction->step, executor->step_data);
+        }
       if (self->progress != NULL && g_get_monotonic_time () - reported > PROGRESS_INTERVAL_US)
         {
           reported = g_get_monotonic_time ();

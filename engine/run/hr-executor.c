@@ -133,6 +133,14 @@ hr_executor_set_step_func (HrExecutor *self, HrStepFunc func, gpointer user_data
 {
   self->step_func = func;
   self->step_data = user_data;
+  self->keeps_fusing = FALSE;
+}
+
+void
+hr_executor_set_step_timer (HrExecutor *self, HrStepFunc func, gpointer user_data)
+{
+  hr_executor_set_step_func (self, func, user_data);
+  self->keeps_fusing = TRUE;
 }
 
 guint64

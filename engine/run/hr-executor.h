@@ -22,6 +22,9 @@ void hr_executor_set_poison (HrExecutor *self, gboolean poison);
 /* Called after each step outside a loop and after each outermost loop, with the last step done. */
 typedef void (*HrStepFunc) (guint step, gpointer user_data);
 void hr_executor_set_step_func (HrExecutor *self, HrStepFunc func, gpointer user_data);
+/* Likewise, but without slowing the run: steps that the device fuses are done with the last of
+ * them. */
+void hr_executor_set_step_timer (HrExecutor *self, HrStepFunc func, gpointer user_data);
 
 /* @inputs has an array for each of the graph's. Allocates the arena if there is none, and returns
  * when the device is done. */

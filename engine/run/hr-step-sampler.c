@@ -69,7 +69,7 @@ void
 hr_step_sampler_time (HrStepSampler *self)
 {
   g_array_set_size (self->samples, 0);
-  hr_executor_set_step_func (self->executor, time_step, self);
+  hr_executor_set_step_timer (self->executor, time_step, self);
   self->last_time = g_get_monotonic_time ();
 }
 
