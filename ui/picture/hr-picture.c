@@ -6,6 +6,7 @@
 
 #include <cairo-pdf.h>
 #include <cairo-svg.h>
+#include <locale.h>
 #include <math.h>
 
 #define WIDTH 1400.0
@@ -194,9 +195,8 @@ create_surface (const Picture *self, HrPictureFormat format, GString *output)
   return surface;
 }
 
-GBytes *
-hr_picture_render (const HrPictureSource *source, HrPictureKind kind, HrPictureFormat format,
-                   GError **error)
+static GBytes *
+render (const HrPictureSource *source, HrPictureKind kind, HrPictureFormat format, GError **error)
 {
   g_autoptr (GString) output = g_string_new (NULL);
   g_auto (Picture) self;
@@ -230,6 +230,20 @@ hr_picture_render (const HrPictureSource *source, HrPictureKind kind, HrPictureF
   hr_fail (error, HR_ERROR_FAILED,
            _("Cannot draw the picture: %s"), cairo_status_to_string (status));
   return NULL;
+}
+
+GBytes *
+hr_picture_render (const HrPictureSource *source, HrPictureKind kind, HrPictureFormat format,
+                   GError **error)
+{
+  /* A file's figures have a decimal point in every locale. */
+  locale_t plain = newlocale (LC_NUMERIC_MASK, "C", duplocale (LC_GLOBAL_LOCALE));
+  locale_t own = uselocale (plain);
+  GBytes *bytes = render (source, kind, format, error);
+
+  uselocale (own);
+  freelocale (plain);
+  return bytes;
 }
 
 gboolean
