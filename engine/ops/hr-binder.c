@@ -20,6 +20,7 @@ hr_binder_init (HrBinder *self, HrModel *model, GHashTable *values)
     .model = model,
     .values = values,
     .dims = g_hash_table_new (g_str_hash, g_str_equal),
+    .lengths = g_hash_table_new (g_str_hash, g_str_equal),
     .facts = g_array_new (FALSE, TRUE, sizeof (HrFacts)),
     .asks = g_array_new (FALSE, FALSE, sizeof (HrAsk)),
     .lists = g_array_new (FALSE, FALSE, sizeof (HrList)),
@@ -38,6 +39,7 @@ hr_binder_clear (HrBinder *self)
   g_clear_pointer (&self->lists, g_array_unref);
   g_clear_pointer (&self->asks, g_array_unref);
   g_clear_pointer (&self->facts, g_array_unref);
+  g_clear_pointer (&self->lengths, g_hash_table_unref);
   g_clear_pointer (&self->dims, g_hash_table_unref);
   g_clear_pointer (&self->graph, hr_graph_unref);
 }
@@ -326,6 +328,9 @@ add_plain (HrBinder *self, const HrCall *call, const HrOpDef *def, guint *output
     if (call->names[i] != NULL && !check_output (&inferred[i], i, error))
       return FALSE;
   finish_node (self, commit (self, &draft, call->names, inferred, outputs));
+  if (infer.sized_by_first)
+    hr_graph_edit_tensor (self->graph, outputs[0])->size_kind =
+        hr_infer_input (&infer, 0)->size_kind;
   return TRUE;
 }
 

@@ -47,6 +47,7 @@ typedef struct
 } HrAssumption;
 
 #define HR_MAX_ASSUMED 4
+#define HR_OPEN_LENGTH_SUFFIX ":0"
 
 struct _HrBinder
 {
@@ -55,6 +56,7 @@ struct _HrBinder
   HrModel *model;
   GHashTable *values;         /* may be NULL */
   GHashTable *dims;           /* name to HrDim */
+  GHashTable *lengths;        /* name to the gint64 that was chosen, for hr_infer_open_length() */
   GArray *facts;              /* HrFacts, by tensor */
   GArray *asks;               /* HrAsk */
   GArray *lists;              /* HrList */

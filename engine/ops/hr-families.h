@@ -31,6 +31,8 @@ extern const HrOpDef hr_ops_select[];
 extern const HrOpDef hr_ops_random[];
 extern const HrOpDef hr_ops_recurrent[];
 extern const HrOpDef hr_ops_signal[];
+extern const HrOpDef hr_ops_series[];
+extern const HrOpDef hr_ops_vision[];
 extern const HrOpDef hr_ops_window[];
 
 /* For HrOpDef.view: the input itself, broadcast if the output is larger. */
@@ -50,3 +52,6 @@ void hr_lowering_gather_axes (HrLowering *self, guint32 axes, HrPositionFunc pos
 gboolean hr_op_is_activation (const HrOpDef *def, guint *n_parameters);
 /* A parameter that is NaN takes its default. */
 HrTerm hr_expr_activate (HrKernel *kernel, const HrOpDef *def, HrTerm x, double alpha, double beta);
+
+/* An attribute of LSTM that no file has: round the hidden state to 8 bits before each product. */
+#define HR_ROUNDED_STATE "headroom.rounded_state"

@@ -227,3 +227,16 @@ hr_infer_refuse (HrInfer *self)
 {
   self->node->def = &hr_op_opaque;
 }
+
+gint64
+hr_infer_open_length (HrInfer *self)
+{
+  g_autofree char *name = g_strconcat (self->names[0], HR_OPEN_LENGTH_SUFFIX, NULL);
+  const gint64 *chosen = g_hash_table_lookup (self->binder->lengths, name);
+
+  if (!self->binder->waiting || self->binder->depth > 0)
+    return 1;
+  hr_graph_add_dim (self->binder->graph, &(HrDim){ hr_pool_strdup (self->pool, name),
+                                                   chosen != NULL ? *chosen : 1, chosen == NULL });
+  return chosen != NULL ? *chosen : 1;
+}

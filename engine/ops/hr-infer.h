@@ -25,6 +25,8 @@ struct _HrInfer
   HrBinder *binder;
   const char *const *names;
   HrInferred *outputs;
+  gboolean
+      sized_by_first; /* the outputs' sizes are as certain as input 0's, whatever the others' */
 };
 
 /* NULL for one that is left out, or past the end. */
@@ -71,6 +73,9 @@ gboolean hr_infer_get_shape (HrInfer *self, guint index, const char *attr, HrSha
 HrArray *hr_infer_dup_value (HrInfer *self, guint index, HrDtype dtype, GError **error);
 /* The same if it follows from the weights and the sizes alone, and otherwise NULL. */
 HrArray *hr_infer_peek (HrInfer *self, guint index, HrDtype dtype);
-/* What to take for an output if a value that the rule asks for next is not known. */
+/* What to take for an output if the rule fails from here on, as for want of a value. */
 void hr_infer_assume (HrInfer *self, guint index, HrDtype dtype, const HrShape *shape,
                       HrSizeKind kind);
+/* A length to assume for output 0, once a value that it depends on is found to be unknown. It
+ * becomes a dimension, "OUTPUT:0", so that a person can choose it. */
+gint64 hr_infer_open_length (HrInfer *self);

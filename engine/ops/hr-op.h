@@ -75,7 +75,7 @@ struct _HrOpDef
 #define HR_EXAMPLES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 /* The newest version of the standard operator set whose semantics the table follows. */
-#define HR_NEWEST_OPSET 27
+#define HR_NEWEST_OPSET 29
 
 /* NULL if there is none. A NULL or empty @domain is the standard one. */
 const HrOpDef *hr_op_find (const char *domain, const char *name);

@@ -123,7 +123,10 @@ mean_variance_expand (HrExpansion *x, GError **error)
   /* The versions before opset 9 had other attributes. */
   return hr_composite_refuse_attr (x, "across_channels", error) &&
          hr_expansion_set_output (
-             x, 0, hr_emit (x, "Div", centred, hr_emit_by (x, "Add", deviation, VARIANCE_GUARD)));
+             x, 0,
+             hr_emit (x, "Div", centred,
+                      hr_emit_by (x, "Add", deviation,
+                                  hr_node_get_float (x->node, "epsilon", VARIANCE_GUARD))));
 }
 
 static gboolean

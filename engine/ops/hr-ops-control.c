@@ -334,6 +334,6 @@ scan_expand (HrExpansion *x, GError **error)
 const HrOpDef hr_ops_control[] = {
   { .name = "If", .min_inputs = 1, .expand = if_expand },
   { .name = "Loop", .expand = loop_expand },
-  { .name = "Scan", .min_inputs = 1, .expand = scan_expand },
+  { .name = "Scan", .expand = scan_expand },
   { NULL },
 };

@@ -46,6 +46,16 @@ scaled_expm1 (HrKernel *k, HrTerm x, double scale)
                        hr_expr_with (k, HR_MAP_SUB, hr_expr_unary (k, HR_MAP_EXP, x), 1), scale);
 }
 
+/* Near 0, tanh (x / 2) × (exp (x) + 1) has none of the cancellation of exp (x) − 1. */
+static HrTerm
+exp_less_one (HrKernel *k, HrTerm x, const Params *params)
+{
+  HrTerm slope = hr_expr_unary (k, HR_MAP_TANH, hr_expr_with (k, HR_MAP_MUL, x, 0.5));
+
+  return hr_expr_binary (k, HR_MAP_MUL, slope,
+                         hr_expr_with (k, HR_MAP_ADD, hr_expr_unary (k, HR_MAP_EXP, x), 1));
+}
+
 static HrTerm
 relu (HrKernel *k, HrTerm x, const Params *params)
 {
@@ -556,6 +566,8 @@ const HrOpDef hr_ops_elementwise[] = {
   REAL ("Ceil", HR_MAP_CEIL),
   REAL ("Round", HR_MAP_ROUND),
   REAL ("Exp", HR_MAP_EXP),
+  REAL ("Log1p", HR_MAP_LOG1P),
+  FORMULA ("Expm1", exp_less_one),
   REAL ("Sin", HR_MAP_SIN),
   REAL ("Cos", HR_MAP_COS),
   REAL ("Tan", HR_MAP_TAN),

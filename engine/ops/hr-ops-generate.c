@@ -142,10 +142,12 @@ range_infer (HrInfer *infer, GError **error)
   gint64 span = 0;
   double count;
 
-  hr_infer_assume (infer, 0, dtype, HR_SHAPE (1), HR_SIZE_UNKNOWN);
   if (!get_number (infer, 0, &range->start, error) || !get_number (infer, 1, &limit, error) ||
       !get_number (infer, 2, &range->delta, error))
-    return FALSE;
+    {
+      hr_infer_assume (infer, 0, dtype, HR_SHAPE (hr_infer_open_length (infer)), HR_SIZE_UNKNOWN);
+      return FALSE;
+    }
   if (range->delta.real == 0)
     return hr_fail (error, HR_ERROR_INVALID, _("its step is zero"));
   if (hr_dtype_is_float (dtype) ||

@@ -329,6 +329,15 @@ gather_tuples_lower (HrLowering *lowering)
   hr_lowering_emit (lowering, &kernel);
 }
 
+static void
+start_scatter_infer (HrInfer *infer)
+{
+  const HrTensor *data = hr_infer_input (infer, 0);
+
+  hr_infer_assume (infer, 0, data->dtype, &data->shape, data->size_kind);
+  infer->sized_by_first = TRUE;
+}
+
 static gboolean
 finish_scatter (HrInfer *infer, const HrShape *updates, GError **error)
 {
@@ -361,6 +370,7 @@ start_scatter (HrLowering *lowering)
 static gboolean
 scatter_elements_infer (HrInfer *infer, GError **error)
 {
+  start_scatter_infer (infer);
   return check_elements (infer, error) &&
          finish_scatter (infer, &hr_infer_input (infer, 1)->shape, error);
 }
@@ -397,6 +407,7 @@ scatter_tuples_infer (HrInfer *infer, GError **error)
 {
   HrShape shape = { 0 };
 
+  start_scatter_infer (infer);
   if (hr_node_get_int (infer->node, "batch_dims", 0) != 0)
     return hr_fail (error, HR_ERROR_INVALID, _("the indices do not match the data’s axes"));
   return check_tuples (infer, &shape, error) && finish_scatter (infer, &shape, error);

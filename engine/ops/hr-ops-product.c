@@ -1,5 +1,5 @@
 /* Matrix products. */
-#include "engine/ops/hr-families.h"
+#include "engine/ops/hr-composite.h"
 
 static gboolean
 fail_inner (gint64 a, gint64 b, GError **error)
@@ -111,6 +111,31 @@ gemm_inner_axis (const HrNode *node, guint index)
                     : hr_node_get_int (node, "transB", 0) != 0;
 }
 
+/* From opset 29, the first operand may have any rank. */
+static gboolean
+gemm_expand (HrExpansion *x, GError **error)
+{
+  guint a = hr_expansion_input (x, 0);
+  guint b = hr_expansion_input (x, 1);
+  guint addend = hr_expansion_input (x, 2);
+  int rank = hr_composite_rank (x, a);
+  double alpha = hr_node_get_float (x->node, "alpha", 1);
+  double beta = hr_node_get_float (x->node, "beta", 1);
+  guint result;
+
+  if (rank == 2 || x->node->opset < 29)
+    return hr_expansion_keep (x);
+  if (rank > 2 && gemm_inner_axis (x->node, 0) == 0)
+    a = hr_emit_move_axis (x, a, rank - 2, rank - 1);
+  result = hr_emit (x, "MatMul", a,
+                    gemm_inner_axis (x->node, 1) == 1 ? hr_emit_transpose (x, b, 1, 0) : b);
+  if (alpha != 1)
+    result = hr_emit_by (x, "Mul", result, alpha);
+  if (addend != HR_NONE && beta != 0)
+    result = hr_emit (x, "Add", result, beta != 1 ? hr_emit_by (x, "Mul", addend, beta) : addend);
+  return hr_expansion_set_output (x, 0, result);
+}
+
 static gboolean
 gemm_infer (HrInfer *infer, GError **error)
 {
@@ -124,6 +149,8 @@ gemm_infer (HrInfer *infer, GError **error)
   if (!hr_infer_check_rank (infer, 0, 2, 2, error) ||
       !hr_infer_check_rank (infer, 1, 2, 2, error) || !hr_infer_check_types (infer, 1, 3, error))
     return FALSE;
+  if (hr_node_get_float (infer->node, "beta", 1) == 0)
+    hr_infer_skip_input (infer, 2);
   if (a[a_inner] != b[b_inner])
     return fail_inner (a[a_inner], b[b_inner], error);
   return (addend == NULL || hr_check_broadcast (&addend->shape, &shape, error)) &&
@@ -180,7 +207,7 @@ const HrOpDef hr_ops_product[] = {
     .examples = HR_EXAMPLES (
         "a: f32[2, 1, 4, 5]; b: f32[3, 5, 6]; e = Exp(a); y = MatMul(e, b)",
         "a: f32[5]; b: f32[3, 5, 4]; c: weight f32[4]; y = MatMul(a, b); z = MatMul(b, c)") },
-  { PRODUCT ("Gemm", gemm),
+  { PRODUCT ("Gemm", gemm), .expand = gemm_expand,
     .examples = HR_EXAMPLES ("a: f32[5, 4]; b: weight f32[3, 5]; c: weight f32[3]; e = Exp(a); y = "
                              "Gemm(e, b, c, transA=1, transB=1, alpha=0.5, beta=2.0)") },
   { NULL },

@@ -55,6 +55,7 @@ struct _Pass
   HrView bias;      /* the recurrent one; may be absent */
   HrView peepholes; /* likewise */
   HrView gates;
+  HrView range[2];           /* the hidden state's least and greatest value */
   HrView states[2], next[2]; /* hidden, and cell */
 };
 
@@ -138,11 +139,20 @@ recurrent_infer (HrInfer *infer, GError **error)
                                     : HR_SHAPE (steps, count, batch, hidden));
 }
 
+static gboolean
+rounds_state (const HrNode *node)
+{
+  return hr_node_get_int (node, HR_ROUNDED_STATE, 0) != 0;
+}
+
 static void
 recurrent_axes (HrRuleBuilder *rule)
 {
   gboolean first = ((const Recurrent *) rule->node->params)->batch_first;
-  int batch = hr_rule_add (rule, HR_FACTOR_FREE, N_("batch"));
+  int batch = rounds_state (rule->node)
+      ? hr_rule_add_whole (rule, N_("%s scales its state by the range of the whole batch."),
+                                     N_("batch"))
+                           : hr_rule_add (rule, HR_FACTOR_FREE, N_("batch"));
   int steps = hr_rule_add_whole (
       rule, N_("%s carries its state from step to step along this axis."), N_("length"));
 
@@ -294,6 +304,35 @@ gru_step (Pass *pass, const HrView *inputs)
   hr_lowering_emit (pass->lowering, &k);
 }
 
+/* As DynamicQuantizeLinear and its inverse would. The next hidden state's memory holds the result.
+ */
+static const HrView *
+round_state (Pass *pass)
+{
+  HrKernel k;
+  HrTerm low, high, scale, zero, code;
+
+  hr_lowering_reduce (pass->lowering, HR_REDUCE_MIN, 3, &pass->states[0], &pass->range[0]);
+  hr_lowering_reduce (pass->lowering, HR_REDUCE_MAX, 3, &pass->states[0], &pass->range[1]);
+  hr_expr_init (&k, &pass->next[0]);
+  low = hr_expr_with (&k, HR_MAP_MIN, hr_expr_input (&k, &pass->range[0], pass->dtype), 0);
+  high = hr_expr_with (&k, HR_MAP_MAX, hr_expr_input (&k, &pass->range[1], pass->dtype), 0);
+  scale = hr_expr_with (
+      &k, HR_MAP_MAX,
+      hr_expr_with (&k, HR_MAP_DIV, hr_expr_binary (&k, HR_MAP_SUB, high, low), G_MAXUINT8),
+      G_MINFLOAT);
+  zero = hr_expr_unary (&k, HR_MAP_ROUND, hr_expr_binary (&k, HR_MAP_DIV, low, scale));
+  code = hr_expr_unary (
+      &k, HR_MAP_ROUND,
+      hr_expr_binary (&k, HR_MAP_DIV, hr_expr_input (&k, &pass->states[0], pass->dtype), scale));
+  hr_expr_binary (
+      &k, HR_MAP_MUL,
+      hr_expr_binary (&k, HR_MAP_MIN, code, hr_expr_with (&k, HR_MAP_ADD, zero, G_MAXUINT8)),
+      scale);
+  hr_lowering_emit (pass->lowering, &k);
+  return &pass->next[0];
+}
+
 static void
 lstm_step (Pass *pass, const HrView *inputs)
 {
@@ -309,7 +348,8 @@ lstm_step (Pass *pass, const HrView *inputs)
   HrKernel k;
   HrTerm input, value, kept;
 
-  multiply (pass, &pass->states[0], inputs, INPUT, 4);
+  multiply (pass, rounds_state (pass->lowering->node) ? round_state (pass) : &pass->states[0],
+            inputs, INPUT, 4);
   activate_gates (pass, 0, INPUT, peeps ? 1 : 3, peeps ? &pass->states[1] : NULL);
   if (peeps)
     activate_gates (pass, 0, FORGET, 1, &pass->states[1]);
@@ -464,6 +504,7 @@ recurrent_lower (HrLowering *lowering)
 
   for (int i = 0; i < cell->n_states; i++)
     {
+      pass.range[i] = hr_lowering_take_scratch (lowering, x->dtype, HR_SHAPE (1, 1));
       pass.states[i] =
           hr_lowering_take_scratch (lowering, x->dtype, HR_SHAPE (batch, params->hidden));
       pass.next[i] =

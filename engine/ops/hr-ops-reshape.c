@@ -222,6 +222,30 @@ cast_lower (HrLowering *lowering)
 }
 
 static gboolean
+bit_cast_infer (HrInfer *infer, GError **error)
+{
+  const HrTensor *input = hr_infer_input (infer, 0);
+  HrDtype dtype = HR_F32;
+
+  if (!hr_node_get_dtype (infer->node, "to", HR_DTYPE_UNKNOWN, &dtype, error))
+    return FALSE;
+  if (hr_dtype_get_bits (dtype) != hr_dtype_get_bits (input->dtype))
+    return hr_fail (error, HR_ERROR_INVALID,
+                    _("the types %s and %s differ in size"), hr_dtype_get_name (input->dtype),
+                       hr_dtype_get_name (dtype));
+  return hr_infer_set_output (infer, 0, dtype, &input->shape);
+}
+
+static void
+bit_cast_lower (HrLowering *lowering)
+{
+  HrView bits = lowering->in[0];
+
+  bits.dtype = lowering->out[0].dtype;
+  hr_lowering_copy (lowering, &bits, &lowering->out[0]);
+}
+
+static gboolean
 cast_like_expand (HrExpansion *x, GError **error)
 {
   HrDtype dtype = hr_expansion_dtype (x, hr_expansion_input (x, 1));
@@ -299,6 +323,17 @@ const HrOpDef hr_ops_reshape[] = {
       .view = hr_view_of_input,
       .lower = cast_lower,
       .examples = HR_EXAMPLES ("x: i64[3, 4]; y = Cast(x, to=1); z = Cast(y, to=1)"),
+  },
+  {
+      .name = "BitCast",
+      .op_class = HR_OP_CLASS_MOVE,
+      .flags = HR_OP_IN_PLACE | HR_OP_CHEAP,
+      .layout = HR_LAYOUT_LIKE_INPUT,
+      .min_inputs = 1,
+      .infer = bit_cast_infer,
+      .axes = hr_rule_elementwise,
+      .lower = bit_cast_lower,
+      .examples = HR_EXAMPLES ("x: f32[3, 4]; y = BitCast(x, to=6)"),
   },
   { .name = "CastLike", .min_inputs = 2, .expand = cast_like_expand },
   { .name = "Dropout", .min_inputs = 1, .expand = dropout_expand },

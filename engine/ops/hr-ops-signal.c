@@ -1,17 +1,11 @@
 /* Fourier transforms, as products with their basis, and the windows that go with them. */
 #include "engine/base/hr-scalar.h"
-#include "engine/ops/hr-families.h"
+#include "engine/ops/hr-composite.h"
 
 #include <math.h>
 
 /* Of a filter bank, which is worked out while binding. */
 #define MAX_MEL_ELEMENTS ((gint64) 1 << 22)
-
-static guint
-emit_scaled (HrExpansion *x, guint value, double factor)
-{
-  return hr_emit (x, "Mul", value, hr_emit_like (x, value, factor));
-}
 
 /* exp (∓2πi × k × n / @period) as (k, the result's real and imaginary parts, the signal's, n). */
 static guint
@@ -21,8 +15,8 @@ emit_basis (HrExpansion *x, const HrShape *shape, gint64 period, gboolean invers
       hr_emit_reshape (x, hr_emit_range (x, shape->dims[0]), HR_SHAPE (shape->dims[0], 1, 1, 1));
   guint turns = hr_emit (x, "Mod", hr_emit (x, "Mul", rows, hr_emit_range (x, shape->dims[3])),
                          hr_emit_scalar (x, HR_I64, (double) period));
-  guint angles = emit_scaled (x, hr_emit_cast (x, turns, HR_F64),
-                              (inverse ? 2 : -2) * G_PI / (double) MAX (period, 1));
+  guint angles = hr_emit_by (x, "Mul", hr_emit_cast (x, turns, HR_F64),
+                             (inverse ? 2 : -2) * G_PI / (double) MAX (period, 1));
   guint cosines = hr_emit_cast (x, hr_emit (x, "Cos", angles), dtype);
   guint sines = hr_emit_cast (x, hr_emit (x, "Sin", angles), dtype);
   guint parts[] = { cosines, sines };
@@ -57,7 +51,7 @@ static guint
 count_mirrored (HrExpansion *x, guint basis, gint64 count, gint64 period)
 {
   guint positions = hr_emit_range (x, count);
-  guint doubled = hr_emit (x, "Mod", emit_scaled (x, positions, 2),
+  guint doubled = hr_emit (x, "Mod", hr_emit_by (x, "Mul", positions, 2),
                            hr_emit_scalar (x, HR_I64, (double) period));
   guint once = hr_emit_like (x, basis, 1);
 
@@ -95,8 +89,8 @@ dft_expand (HrExpansion *x, GError **error)
                                 one_sided && inverse ? 1 : 2, in->dims[in->rank - 1], used),
                       period, inverse, hr_expansion_dtype (x, signal));
   if (inverse)
-    basis = emit_scaled (x, one_sided ? count_mirrored (x, basis, used, period) : basis,
-                         1 / (double) period);
+    basis = hr_emit_by (x, "Mul", one_sided ? count_mirrored (x, basis, used, period) : basis,
+                        1 / (double) period);
   letters[in->rank] = '\0';
   g_string_printf (equation, "%s,KP%c%c->", letters, letters[in->rank - 1], letters[axis]);
   letters[axis] = 'K';
@@ -144,7 +138,11 @@ stft_expand (HrExpansion *x, GError **error)
 static gboolean
 window_expand (HrExpansion *x, GError **error)
 {
-  const double *weights = x->node->def->data;
+  const double *usual = x->node->def->data;
+  gboolean adjustable = x->node->opset >= 29 && g_str_equal (x->node->op_type, "HammingWindow");
+  const double *weights = adjustable ? HR_ARRAY (double, hr_node_get_float (x->node, "alpha", 0.54),
+                                                 -hr_node_get_float (x->node, "beta", 0.46), 0)
+                                     : usual;
   HrDtype dtype = HR_F32;
   gint64 size = 0;
   guint angles, sum;
@@ -152,13 +150,14 @@ window_expand (HrExpansion *x, GError **error)
   if (!get_size (x, 0, &size, error) ||
       !hr_node_get_dtype (x->node, "output_datatype", dtype, &dtype, error))
     return FALSE;
-  angles = emit_scaled (
-      x, hr_emit_cast (x, hr_emit_range (x, size), HR_F64),
+  angles = hr_emit_by (
+      x, "Mul", hr_emit_cast (x, hr_emit_range (x, size), HR_F64),
       2 * G_PI / (double) MAX (size - (hr_node_get_int (x->node, "periodic", 1) == 0), 1));
   sum = hr_emit_scalar (x, HR_F64, weights[0]);
   for (int i = 1; i < 3 && weights[i] != 0; i++)
-    sum = hr_emit (x, "Add", sum,
-                   emit_scaled (x, hr_emit (x, "Cos", emit_scaled (x, angles, i)), weights[i]));
+    sum = hr_emit (
+        x, "Add", sum,
+        hr_emit_by (x, "Mul", hr_emit (x, "Cos", hr_emit_by (x, "Mul", angles, i)), weights[i]));
   return hr_expansion_set_output (x, 0, hr_emit_cast (x, sum, dtype));
 }
 

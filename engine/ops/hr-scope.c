@@ -197,14 +197,14 @@ add_stand_in (HrScope *self, const HrSourceNode *source, const HrCall *call, gui
     fallback = hr_graph_get_tensor (binder->graph, call->inputs[0])->dtype;
   for (guint i = 0; i < call->n_outputs; i++)
     {
-      const HrAssumption *assumed =
-          binder->waiting && i < HR_MAX_ASSUMED ? &binder->assumptions[i] : NULL;
+      const HrAssumption *assumed = i < HR_MAX_ASSUMED ? &binder->assumptions[i] : NULL;
 
       sizes[i] = get_stored_size (self, i < source->n_outputs ? source->outputs[i] : "", fallback);
       if (assumed == NULL || assumed->tensor.dtype == HR_DTYPE_UNKNOWN ||
           sizes[i].kind == HR_SIZE_EXACT)
         continue;
-      if (assumed->kind != HR_SIZE_UNKNOWN || sizes[i].tensor.shape.rank == 0)
+      if (assumed->kind != HR_SIZE_UNKNOWN || sizes[i].tensor.shape.rank == 0 ||
+          sizes[i].tensor.shape.rank == assumed->tensor.shape.rank)
         sizes[i] = *assumed;
     }
   return hr_binder_add_opaque (binder, call, sizes, binder->waiting, outputs);

@@ -35,6 +35,8 @@ engine_sources += files(
   'hr-ops-random.c',
   'hr-ops-recurrent.c',
   'hr-ops-signal.c',
+  'hr-ops-series.c',
+  'hr-ops-vision.c',
   'hr-ops-window.c',
   'hr-rule-builder.c',
   'hr-scope.c',

@@ -123,6 +123,22 @@ fail_unknown_dim (const Sizer *self, const char *name, GError **error)
                   _("The model has no dimension called “%s”. It has %s."), name, names->str);
 }
 
+/* Whether @name is one that hr_infer_open_length() may give. A plan keeps it even where the values
+ * are known, and there is no such dimension. */
+static gboolean
+names_length (const HrSourceGraph *graph, const char *name)
+{
+  for (guint i = 0; i < graph->n_nodes; i++)
+    {
+      const char *output = graph->nodes[i].n_outputs > 0 ? graph->nodes[i].outputs[0] : NULL;
+
+      if (output != NULL && g_str_has_prefix (name, output) &&
+          g_str_equal (name + strlen (output), HR_OPEN_LENGTH_SUFFIX))
+        return TRUE;
+    }
+  return FALSE;
+}
+
 static gboolean
 check_shape_names (const Sizer *self, GError **error)
 {
@@ -369,12 +385,15 @@ hr_bind_inputs (HrBinder *binder, HrScope *scope, const HrPlan *plan, guint defa
       const HrPlanDim *chosen = &g_array_index (plan->dims, HrPlanDim, i);
       HrDim *dim = g_hash_table_lookup (binder->dims, chosen->name);
 
-      if (dim == NULL)
+      if (dim == NULL && !names_length (graph, chosen->name))
         return fail_unknown_dim (&self, chosen->name, error);
       if (chosen->size < 0)
         return hr_fail (error, HR_ERROR_INVALID,
                         _("The dimension “%s” cannot be negative"), chosen->name);
-      dim->size = chosen->size;
+      if (dim != NULL)
+        dim->size = chosen->size;
+      else
+        g_hash_table_insert (binder->lengths, chosen->name, (gpointer) &chosen->size);
     }
   if (!check_shape_names (&self, error))
     return FALSE;
