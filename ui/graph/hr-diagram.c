@@ -8,16 +8,19 @@
 #define PADDING 7.0
 #define NESTING_STEP 4.0
 #define LABEL_HEIGHT 17.0
+#define LABEL_MARGIN 10.0
 #define LETTER_WIDTH 5.7
+#define RECTANGLE_CORNERS 5 /* with the one that ends the path */
 #define MAX_NOTCHES 48
 
 /* A frame in the making. */
 typedef struct
 {
   HrRegionFrame frame;
-  GArray *boxes; /* guint, rising */
-  guint parent;  /* a draft, or HR_NONE */
-  guint levels;  /* of frames inside it */
+  GArray *boxes;   /* guint, rising */
+  GArray *members; /* HrRect: what the frame must hold */
+  guint parent;    /* a draft, or HR_NONE */
+  guint levels;    /* of frames inside it */
   guint last_loop;
   gboolean is_chain; /* each of its loops lies in the one before */
   gint64 n_chunks;
@@ -97,6 +100,7 @@ list_drafts (const HrDiagram *self)
           if (loops[i].parent != HR_NONE)
             fresh.parent = loop_drafts[loops[i].parent] - 1;
           fresh.frame.regions = g_array_new (FALSE, FALSE, sizeof (guint));
+          fresh.members = g_array_new (FALSE, FALSE, sizeof (HrRect));
           g_array_append_val (drafts, fresh);
           g_hash_table_insert (known, g_bytes_ref (key), GUINT_TO_POINTER (drafts->len));
         }
@@ -246,22 +250,47 @@ list_strangers (const HrDiagram *self, const Draft *draft, const GPtrArray *stub
   return rects;
 }
 
+/* The outermost open group around the card at @place that is all in the loop, or else that card. */
+static guint
+find_whole (const HrDiagram *self, const Draft *draft, guint place)
+{
+  const guint *cards = (const guint *) draft->boxes->data;
+  guint whole = cards[place], n_ops = 0;
+
+  for (guint box = hr_scene_get_box (self->scene, whole)->parent;
+       box != 0 &&
+       hr_diagram_get_entry (self, box)->first == hr_diagram_get_entry (self, whole)->first;
+       box = hr_scene_get_box (self->scene, box)->parent)
+    {
+      for (; place < draft->boxes->len && cards[place] < hr_scene_get_box (self->scene, box)->end;
+           place++)
+        n_ops += hr_diagram_get_entry (self, cards[place])->count;
+      if (n_ops < hr_diagram_get_entry (self, box)->count)
+        break;
+      whole = box;
+    }
+  return whole;
+}
+
 static void
 outline_frame (const HrDiagram *self, Draft *draft, const GPtrArray *stubs)
 {
-  g_autoptr (GArray) members = g_array_new (FALSE, FALSE, sizeof (HrRect));
+  GArray *members = draft->members;
   g_autoptr (GArray) notches = NULL;
   HrRect *bounds = &draft->frame.bounds;
   double padding = PADDING + NESTING_STEP * draft->levels;
 
-  for (guint i = 0; i < draft->boxes->len; i++)
+  for (guint i = 0; i < draft->boxes->len;)
     {
-      HrRect rect = hr_rect_grow (
-          &hr_scene_get_box (self->scene, g_array_index (draft->boxes, guint, i))->rect, padding);
+      const HrSceneBox *whole = hr_scene_get_box (self->scene, find_whole (self, draft, i));
+      HrRect rect = hr_rect_grow (&whole->rect, padding);
 
-      *bounds = i > 0 ? hr_rect_unite (bounds, &rect) : rect;
       g_array_append_val (members, rect);
+      while (i < draft->boxes->len && g_array_index (draft->boxes, guint, i) < whole->end)
+        i++;
     }
+  for (guint i = 0; i < members->len; i++)
+    *bounds = hr_rect_unite (i > 0 ? bounds : RECT (members, 0), RECT (members, i));
   /* A stub is taken in if its tensor is rebuilt there, or if the frame would cut through it. */
   for (guint i = 0; i < stubs->len; i++)
     {
@@ -318,9 +347,30 @@ write_label (const HrDiagram *self, const Draft *draft)
   return g_strdup (get_label_width (label->str) <= draft->frame.bounds.width ? label->str : chunks);
 }
 
-/* On the longest of the outline's top sides; a nested frame's on a bottom side, out of the way. */
+/* Moves a label below the title of any open group that it lies on, or could slide onto. */
 static void
-place_label (HrRegionFrame *frame)
+avoid_titles (const HrScene *scene, HrRegionFrame *frame)
+{
+  guint count;
+  const HrSceneBox *boxes = hr_scene_get_boxes (scene, &count);
+  HrRect *label = &frame->label_rect;
+
+  for (guint i = 1; i < count;)
+    {
+      HrRect track = { label->x, label->y, MAX (frame->label_end - label->x, label->width),
+                       label->height };
+      gboolean touches = hr_rect_intersects (&boxes[i].rect, &track);
+
+      if (touches && boxes[i].is_open && label->y + label->height > boxes[i].rect.y + 4)
+        label->y = MAX (label->y, boxes[i].rect.y + HR_FRAME_HEADER - 2);
+      i = touches ? i + 1 : boxes[i].end;
+    }
+}
+
+/* On the longest of the outline's top sides; a nested frame's on a bottom side, out of the way.
+ * @neighbour is the frame two levels out, whose label is on the same side, or NULL. */
+static void
+place_label (const HrScene *scene, HrRegionFrame *frame, const HrRegionFrame *neighbour)
 {
   const HrPoint *corners = (const HrPoint *) frame->corners->data;
   gboolean on_top = frame->depth % 2 == 0;
@@ -333,12 +383,29 @@ place_label (HrRegionFrame *frame)
       if (length > longest && longest < width + 16)
         {
           longest = length;
+          frame->label_end = MAX (corners[i].x, corners[i + 1].x) - 8;
           frame->label_rect =
               (HrRect){ MIN (corners[i].x, corners[i + 1].x) + CLAMP ((length - width) / 2, 0, 8),
                         corners[i].y - LABEL_HEIGHT / 2 + (on_top ? -3 : 3), MIN (width, length),
                         LABEL_HEIGHT };
         }
     }
+  avoid_titles (scene, frame);
+  if (neighbour == NULL || fabs (neighbour->label_rect.y - frame->label_rect.y) >= LABEL_HEIGHT)
+    return;
+  frame->label_indent = neighbour->label_indent + neighbour->label_rect.width + 4;
+  frame->label_rect = hr_region_frame_get_label (frame, neighbour->label_rect.x -
+                                                            neighbour->label_indent - LABEL_MARGIN);
+}
+
+HrRect
+hr_region_frame_get_label (const HrRegionFrame *self, double left)
+{
+  HrRect rect = self->label_rect;
+
+  rect.x =
+      MAX (rect.x, MIN (left + LABEL_MARGIN + self->label_indent, self->label_end - rect.width));
+  return rect;
 }
 
 static void
@@ -363,19 +430,31 @@ add_frames (HrDiagram *self)
   for (guint i = 0; i < n_links; i++)
     if (links[i].kind != HR_LINK_WIRE)
       g_ptr_array_add (stubs, (gpointer) &links[i]);
+  /* Inner frames come later, and are outlined first. */
   for (guint i = array->len; i-- > 0;)
-    if (drafts[i].parent != HR_NONE)
-      drafts[drafts[i].parent].levels = MAX (drafts[drafts[i].parent].levels, drafts[i].levels + 1);
+    {
+      Draft *parent = drafts[i].parent != HR_NONE ? &drafts[drafts[i].parent] : NULL;
+      HrRect around;
+
+      outline_frame (self, &drafts[i], stubs);
+      if (parent == NULL)
+        continue;
+      parent->levels = MAX (parent->levels, drafts[i].levels + 1);
+      around = hr_rect_grow (&drafts[i].frame.bounds, NESTING_STEP);
+      if (drafts[i].frame.corners->len == RECTANGLE_CORNERS)
+        g_array_append_val (parent->members, around);
+    }
   for (guint i = 0; i < array->len; i++)
     {
       HrRegionFrame *frame = &drafts[i].frame;
 
       frame->depth = drafts[i].parent != HR_NONE ? drafts[drafts[i].parent].frame.depth + 1 : 0;
-      outline_frame (self, &drafts[i], stubs);
       frame->label = write_label (self, &drafts[i]);
-      place_label (frame);
+      place_label (self->scene, frame,
+                   frame->depth >= 2 ? &drafts[drafts[drafts[i].parent].parent].frame : NULL);
       g_array_append_val (self->frames, *frame);
       g_array_unref (drafts[i].boxes);
+      g_array_unref (drafts[i].members);
     }
 }
 
@@ -428,11 +507,15 @@ hr_diagram_get_link_tensor (const HrDiagram *self, const HrLink *link)
 }
 
 const HrRegionFrame *
-hr_diagram_pick_frame (const HrDiagram *self, HrPoint point)
+hr_diagram_pick_frame (const HrDiagram *self, HrPoint point, double left)
 {
   for (guint i = self->frames->len; i-- > 0;)
-    if (hr_rect_intersects (&g_array_index (self->frames, HrRegionFrame, i).label_rect,
-                            &(HrRect){ point.x, point.y }))
-      return &g_array_index (self->frames, HrRegionFrame, i);
+    {
+      const HrRegionFrame *frame = &g_array_index (self->frames, HrRegionFrame, i);
+      HrRect label = hr_region_frame_get_label (frame, left);
+
+      if (hr_rect_intersects (&label, &(HrRect){ point.x, point.y }))
+        return frame;
+    }
   return NULL;
 }

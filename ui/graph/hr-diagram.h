@@ -16,7 +16,11 @@ typedef struct
   GArray *corners;
   char *label;
   HrRect label_rect;
+  double label_indent, label_end; /* from the view's left edge, and how far it may slide */
 } HrRegionFrame;
+
+/* A label slides along its frame to stay in a view that starts at @left. */
+HrRect hr_region_frame_get_label (const HrRegionFrame *self, double left);
 
 typedef struct
 {
@@ -34,7 +38,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrDiagram, hr_diagram_unref)
 /* The largest of the tensors that a link carries. */
 guint hr_diagram_get_link_tensor (const HrDiagram *self, const HrLink *link);
 /* The frame whose label is at a point, or NULL. */
-const HrRegionFrame *hr_diagram_pick_frame (const HrDiagram *self, HrPoint point);
+const HrRegionFrame *hr_diagram_pick_frame (const HrDiagram *self, HrPoint point, double left);
 
 static inline const HrEntry *
 hr_diagram_get_entry (const HrDiagram *self, guint box)

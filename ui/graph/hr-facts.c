@@ -58,9 +58,11 @@ describe_tensor (const HrFigures *figures, guint id)
 {
   const HrTensor *tensor = hr_graph_get_tensor (figures->snapshot->graph, id);
   g_autofree char *shape = hr_tensor_dup_shape_text (tensor);
-  g_autofree char *bytes = hr_change_to_string (hr_figures_get_tensor_bytes (figures, id));
+  HrChange change = hr_figures_get_tensor_bytes (figures, id);
+  g_autofree char *bytes = hr_change_to_string (change);
 
-  return g_strdup_printf ("%s · %s · %s", shape, hr_dtype_get_name (tensor->dtype), bytes);
+  return g_strdup_printf ("%s · %s%s%s", shape, hr_dtype_get_name (tensor->dtype),
+                          change.after < change.before ? "\n" : " · ", bytes);
 }
 
 static char *

@@ -6,6 +6,8 @@
 #include <math.h>
 #include <string.h>
 
+#define NEARBY_OPS 100
+
 static HrEntryFigures *
 find_op (const HrFigures *self, guint node)
 {
@@ -188,6 +190,44 @@ hr_entry_figures_add (HrEntryFigures *group, const HrEntryFigures *child)
   group->n_loops += child->n_loops;
 }
 
+static guint
+find_first_look (const HrFigures *self, guint peak_node)
+{
+  const HrProgram *baseline = self->snapshot->baseline;
+  g_autoptr (GPtrArray) alive =
+      peak_node != HR_NONE ? hr_program_list_alive (baseline, hr_program_get_peak_step (baseline))
+                           : NULL;
+  const HrStay *largest = alive != NULL && alive->len > 0 ? alive->pdata[0] : NULL;
+  guint maker = largest != NULL
+                    ? hr_graph_get_tensor (self->snapshot->graph, largest->tensor)->producer
+                    : HR_NONE;
+
+  if (find_op (self, maker) == NULL || largest->bytes < hr_program_get_peak_bytes (baseline) / 2)
+    return peak_node;
+  if (hr_outline_get_entry (
+          self->outline, hr_outline_find_common (self->outline, (guint[]){ maker, peak_node }, 2))
+          ->count > NEARBY_OPS)
+    return peak_node;
+  return maker;
+}
+
+guint8 *
+hr_figures_dup_first_open (const HrFigures *self)
+{
+  const HrEntry *root = hr_outline_get_entry (self->outline, 0);
+  guint8 *open = g_new0 (guint8, root->end);
+
+  for (guint i = 1; i < root->end; i = hr_outline_get_entry (self->outline, i)->end)
+    {
+      const HrEntry *entry = hr_outline_get_entry (self->outline, i);
+
+      open[i] = entry->kind == HR_ENTRY_MODULE && entry->caption == NULL &&
+                entry->count > root->count * 0.9;
+    }
+  hr_outline_open_to (self->outline, open, hr_outline_find_node (self->outline, self->first_look));
+  return open;
+}
+
 HrFigures *
 hr_figures_new (HrOutline *outline, HrSnapshot *snapshot)
 {
@@ -198,7 +238,7 @@ hr_figures_new (HrOutline *outline, HrSnapshot *snapshot)
   self->outline = hr_outline_ref (outline);
   self->snapshot = hr_snapshot_ref (snapshot);
   self->entries = g_new0 (HrEntryFigures, n_entries);
-  self->baseline_peak_node = read_steps (self, snapshot->baseline, TRUE);
+  self->first_look = find_first_look (self, read_steps (self, snapshot->baseline, TRUE));
   self->peak_node = read_steps (self, hr_snapshot_get_program (snapshot), FALSE);
   count_loops (self, hr_snapshot_get_program (snapshot));
   for (guint i = 0; i < n_entries; i++)
@@ -249,7 +289,9 @@ hr_figures_unref (HrFigures *self)
 double
 hr_figures_get_heat (const HrFigures *self, guint64 bytes)
 {
-  return MIN (sqrt ((double) bytes / (double) MAX (self->entries[0].largest.before, 1)), 1);
+  guint64 most = MAX (self->entries[0].largest.before, self->entries[0].peak.before / 2);
+
+  return MIN (sqrt ((double) bytes / (double) MAX (most, 1)), 1);
 }
 
 char *

@@ -27,7 +27,9 @@ typedef struct
   HrOutline *outline;
   HrSnapshot *snapshot;
   HrEntryFigures *entries;
-  guint peak_node, baseline_peak_node; /* or HR_NONE */
+  guint peak_node; /* or HR_NONE */
+  /* The op at the peak without a plan, or the one nearby that makes most of that peak. */
+  guint first_look;
 } HrFigures;
 
 /* @outline must match the snapshot's graph. */
@@ -36,13 +38,16 @@ HrFigures *hr_figures_ref (HrFigures *self);
 void hr_figures_unref (HrFigures *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrFigures, hr_figures_unref)
 
+/* A flag for each entry: the groups around the first look, and one that wraps most of the model. */
+guint8 *hr_figures_dup_first_open (const HrFigures *self);
+
 /* Counts @child into @group. */
 void hr_entry_figures_add (HrEntryFigures *group, const HrEntryFigures *child);
 
 /* The whole tensor, and as much of it as the plan holds at once. */
 HrChange hr_figures_get_tensor_bytes (const HrFigures *self, guint tensor);
 gboolean hr_figures_is_rebuilt (const HrFigures *self, guint tensor);
-/* From 0 to 1, against the model's largest tensor. */
+/* From 0 to 1, against the model's largest tensor, or half its peak if that is more. */
 double hr_figures_get_heat (const HrFigures *self, guint64 bytes);
 
 /* "768 → 4 MiB", or "768 MiB" if there is no change. */

@@ -1,22 +1,14 @@
 #include "ui/graph/hr-graph-canvas.h"
 
 #include "engine/base/hr-error.h"
+#include "ui/graph/hr-camera.h"
 #include "ui/window/hr-theme.h"
 
 #include <math.h>
 
 #define MAX_ZOOM 3.0
 #define MIN_ZOOM 0.2 /* or as far out as fits the scene */
-#define READABLE_ZOOM 0.82
-#define MARGIN 20.0
 #define GLIDE_MILLISECONDS 200
-
-/* The point of the scene in the middle of the widget, which a resize keeps there. */
-typedef struct
-{
-  HrPoint center;
-  double zoom;
-} Camera;
 
 /* What to bring into sight once the layout is ready. */
 typedef enum
@@ -36,7 +28,7 @@ struct _HrGraphCanvas
   HrNavigator *navigator;
   HrDiagram *diagram;
   HrLettering *lettering;
-  Camera camera, glide_from, glide_to;
+  HrCamera camera, glide_from, glide_to;
   AdwAnimation *glide;
   Goal goal;
   guint anchor; /* the entry being opened or closed, or HR_NONE */
@@ -56,34 +48,10 @@ enum
 static GParamSpec *properties[N_PROPS];
 static guint moved_signal;
 
-static HrRect
-get_viewport (HrGraphCanvas *self, const Camera *camera)
-{
-  double width = gtk_widget_get_width (GTK_WIDGET (self)) / camera->zoom;
-  double height = gtk_widget_get_height (GTK_WIDGET (self)) / camera->zoom;
-
-  return (HrRect){ camera->center.x - width / 2, camera->center.y - height / 2, width, height };
-}
-
 static const HrRect *
 get_rect (HrGraphCanvas *self, guint box)
 {
   return &hr_scene_get_box (self->diagram->scene, box)->rect;
-}
-
-static double
-get_fitting_zoom (HrGraphCanvas *self, const HrRect *rect)
-{
-  double width = MAX (gtk_widget_get_width (GTK_WIDGET (self)) - 2 * MARGIN, 1);
-  double height = MAX (gtk_widget_get_height (GTK_WIDGET (self)) - 2 * MARGIN, 1);
-
-  return MIN (width / MAX (rect->width, 1), height / MAX (rect->height, 1));
-}
-
-static HrPoint
-get_center (const HrRect *rect)
-{
-  return (HrPoint){ rect->x + rect->width / 2, rect->y + rect->height / 2 };
 }
 
 static gboolean
@@ -113,10 +81,14 @@ redraw (HrGraphCanvas *self)
 
 /* Some of the scene always stays in sight. */
 static void
-move (HrGraphCanvas *self, Camera camera)
+move (HrGraphCanvas *self, HrCamera camera)
 {
-  HrRect viewport = get_viewport (self, &camera);
   const HrRect *whole = get_rect (self, 0);
+  HrRect viewport;
+
+  camera.width = self->camera.width;
+  camera.height = self->camera.height;
+  viewport = hr_camera_get_viewport (&camera);
 
   camera.center.x = CLAMP (camera.center.x, -viewport.width / 3, whole->width + viewport.width / 3);
   camera.center.y =
@@ -127,7 +99,7 @@ move (HrGraphCanvas *self, Camera camera)
 }
 
 static void
-jump (HrGraphCanvas *self, Camera camera)
+jump (HrGraphCanvas *self, HrCamera camera)
 {
   if (is_gliding (self))
     adw_animation_pause (self->glide);
@@ -138,66 +110,20 @@ static void
 step_glide (double t, gpointer data)
 {
   HrGraphCanvas *self = data;
-  const Camera *a = &self->glide_from, *b = &self->glide_to;
+  const HrCamera *a = &self->glide_from, *b = &self->glide_to;
 
-  move (self, (Camera){ { a->center.x + (b->center.x - a->center.x) * t,
-                          a->center.y + (b->center.y - a->center.y) * t },
-                        1 / ((1 - t) / a->zoom + t / b->zoom) });
+  move (self, (HrCamera){ { a->center.x + (b->center.x - a->center.x) * t,
+                            a->center.y + (b->center.y - a->center.y) * t },
+                          1 / ((1 - t) / a->zoom + t / b->zoom) });
 }
 
 static void
-glide (HrGraphCanvas *self, Camera camera)
+glide (HrGraphCanvas *self, HrCamera camera)
 {
   self->glide_from = self->camera;
   self->glide_to = camera;
   adw_animation_reset (self->glide);
   adw_animation_play (self->glide);
-}
-
-/* How far to move a window so that it holds a stretch, or the start of one that is too long. */
-static double
-get_shift (double window_start, double window_length, double start, double length)
-{
-  return MIN (MAX (start + length - window_start - window_length, 0), start - window_start);
-}
-
-static Camera
-include (HrGraphCanvas *self, Camera camera, const HrRect *rect)
-{
-  HrRect viewport = get_viewport (self, &camera),
-         wanted = hr_rect_grow (rect, MARGIN / camera.zoom);
-
-  camera.center.x += get_shift (viewport.x, viewport.width, wanted.x, wanted.width);
-  camera.center.y += get_shift (viewport.y, viewport.height, wanted.y, wanted.height);
-  return camera;
-}
-
-/* A readable view of a card, with as much of its module as there is room for. */
-static Camera
-frame_card (HrGraphCanvas *self, guint box)
-{
-  const HrRect *module =
-      get_rect (self, box != 0 ? hr_scene_get_box (self->diagram->scene, box)->parent : 0);
-  Camera camera = { get_center (get_rect (self, box)),
-                    CLAMP (get_fitting_zoom (self, module), READABLE_ZOOM, 1) };
-  HrRect viewport = get_viewport (self, &camera);
-  double slack_x = module->width + 2 * MARGIN - viewport.width,
-         slack_y = module->height + 2 * MARGIN - viewport.height;
-  HrPoint middle = get_center (module);
-
-  camera.center.x =
-      CLAMP (camera.center.x, middle.x - MAX (slack_x, 0) / 2, middle.x + MAX (slack_x, 0) / 2);
-  camera.center.y =
-      CLAMP (camera.center.y, middle.y - MAX (slack_y, 0) / 2, middle.y + MAX (slack_y, 0) / 2);
-  return camera;
-}
-
-static guint
-find_box (HrGraphCanvas *self, guint node)
-{
-  guint box = hr_scene_find_node (self->diagram->scene, node);
-
-  return box != HR_NONE ? box : 0;
 }
 
 static void
@@ -207,22 +133,19 @@ show_selection (HrGraphCanvas *self)
   guint count, box = hr_scene_find_entry (self->diagram->scene,
                                           hr_navigator_get_selected (self->navigator, &is_whole));
   const guint *nodes = hr_selection_get_nodes (hr_document_get_selection (self->document), &count);
-  Camera camera = self->camera;
-  HrRect bounds = { 0 }, viewport = get_viewport (self, &camera);
+  HrRect bounds = { 0 };
 
   if (box == HR_NONE)
     return;
-  if (is_whole)
-    bounds = *get_rect (self, box);
   for (guint i = 0; i < count && !is_whole; i++)
-    if (find_box (self, nodes[i]) != 0)
-      bounds = bounds.width > 0
-                   ? hr_rect_unite (&bounds, get_rect (self, find_box (self, nodes[i])))
-                   : *get_rect (self, find_box (self, nodes[i]));
-  camera.zoom = CLAMP (get_fitting_zoom (self, &bounds), 0.6, MAX (camera.zoom, READABLE_ZOOM));
-  if (camera.zoom != self->camera.zoom || !hr_rect_intersects (&bounds, &viewport))
-    camera.center = get_center (&bounds);
-  glide (self, include (self, camera, &bounds));
+    {
+      guint card = hr_scene_find_node (self->diagram->scene, nodes[i]);
+
+      if (card != HR_NONE)
+        bounds = hr_rect_unite (bounds.width > 0 ? &bounds : get_rect (self, card),
+                                get_rect (self, card));
+    }
+  glide (self, hr_camera_frame (self->camera, is_whole ? get_rect (self, box) : &bounds));
 }
 
 static void
@@ -232,14 +155,16 @@ reach_goal (HrGraphCanvas *self)
   guint anchor = self->anchor;
 
   if (self->diagram == NULL || !hr_navigator_is_current (self->navigator) ||
-      gtk_widget_get_width (GTK_WIDGET (self)) == 0)
+      self->camera.width == 0)
     return;
   self->goal = GOAL_NONE;
   self->anchor = HR_NONE;
   if (goal == GOAL_OPENING)
-    jump (self, frame_card (self, find_box (self, self->diagram->figures->baseline_peak_node)));
+    jump (self,
+          hr_camera_frame_op (self->camera, self->diagram, self->diagram->figures->first_look));
   else if (goal == GOAL_PEAK)
-    glide (self, frame_card (self, find_box (self, self->diagram->figures->peak_node)));
+    glide (self,
+           hr_camera_frame_op (self->camera, self->diagram, self->diagram->figures->peak_node));
   else if (goal == GOAL_SELECTION)
     show_selection (self);
   else if (goal == GOAL_ANCHOR && anchor != HR_NONE)
@@ -267,7 +192,7 @@ find_central_card (HrGraphCanvas *self)
 
   for (guint i = 1; i < count; i++)
     {
-      HrPoint center = get_center (&boxes[i].rect);
+      HrPoint center = hr_rect_get_center (&boxes[i].rect);
       double distance =
           fabs (center.x - self->camera.center.x) + fabs (center.y - self->camera.center.y);
 
@@ -398,6 +323,8 @@ follow_size (gpointer data)
 static void
 hr_graph_canvas_size_allocate (GtkWidget *widget, int width, int height, int baseline)
 {
+  HR_GRAPH_CANVAS (widget)->camera.width = width;
+  HR_GRAPH_CANVAS (widget)->camera.height = height;
   for (GtkWidget *child = gtk_widget_get_first_child (widget); child != NULL;
        child = gtk_widget_get_next_sibling (child))
     gtk_popover_present (GTK_POPOVER (child));
@@ -515,7 +442,7 @@ hr_graph_canvas_get_paint (HrGraphCanvas *self)
                     hr_theme_get_palette (),
                     self->lettering,
                     hr_document_get_selection (self->document),
-                    get_viewport (self, &self->camera),
+                    hr_camera_get_viewport (&self->camera),
                     self->camera.zoom };
 }
 
@@ -529,7 +456,7 @@ hr_graph_canvas_get_settled (HrGraphCanvas *self)
 HrPoint
 hr_graph_canvas_to_scene (HrGraphCanvas *self, double x, double y)
 {
-  HrRect viewport = get_viewport (self, &self->camera);
+  HrRect viewport = hr_camera_get_viewport (&self->camera);
 
   return (HrPoint){ viewport.x + x / self->camera.zoom, viewport.y + y / self->camera.zoom };
 }
@@ -538,7 +465,7 @@ void
 hr_graph_canvas_center (HrGraphCanvas *self, HrPoint point)
 {
   if (self->diagram != NULL)
-    jump (self, (Camera){ point, self->camera.zoom });
+    jump (self, (HrCamera){ point, self->camera.zoom });
 }
 
 void
@@ -552,13 +479,14 @@ void
 hr_graph_canvas_zoom_at (HrGraphCanvas *self, double factor, double x, double y)
 {
   HrPoint fixed = hr_graph_canvas_to_scene (self, x, y);
-  Camera camera = self->camera;
+  HrCamera camera = self->camera;
 
   if (self->diagram == NULL)
     return;
-  camera.zoom = CLAMP (
-      camera.zoom * factor,
-      MIN (get_fitting_zoom (self, get_rect (self, 0)), MIN (camera.zoom, MIN_ZOOM)), MAX_ZOOM);
+  camera.zoom = CLAMP (camera.zoom * factor,
+                       MIN (hr_camera_get_fitting_zoom (&self->camera, get_rect (self, 0)),
+                            MIN (camera.zoom, MIN_ZOOM)),
+                       MAX_ZOOM);
   camera.center.x = fixed.x + (camera.center.x - fixed.x) * self->camera.zoom / camera.zoom;
   camera.center.y = fixed.y + (camera.center.y - fixed.y) * self->camera.zoom / camera.zoom;
   jump (self, camera);
@@ -567,15 +495,16 @@ hr_graph_canvas_zoom_at (HrGraphCanvas *self, double factor, double x, double y)
 void
 hr_graph_canvas_scroll_to (HrGraphCanvas *self, const HrRect *rect)
 {
-  glide (self, include (self, self->camera, rect));
+  glide (self, hr_camera_include (self->camera, rect));
 }
 
 void
 hr_graph_canvas_fit (HrGraphCanvas *self)
 {
   if (self->diagram != NULL)
-    glide (self, (Camera){ get_center (get_rect (self, 0)),
-                           MIN (get_fitting_zoom (self, get_rect (self, 0)), 1) });
+    glide (self,
+           (HrCamera){ hr_rect_get_center (get_rect (self, 0)),
+                       MIN (hr_camera_get_fitting_zoom (&self->camera, get_rect (self, 0)), 1) });
 }
 
 void

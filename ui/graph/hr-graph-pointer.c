@@ -46,8 +46,9 @@ pick (Pointer *self, double x, double y)
   box = hr_scene_pick_box (scene, point);
   if (!hr_scene_get_box (scene, box)->is_open)
     return (Hit){ box };
-  if (hr_diagram_pick_frame (paint.diagram, point) != NULL)
-    return (Hit){ HR_NONE, .frame = hr_diagram_pick_frame (paint.diagram, point) };
+  if (hr_diagram_pick_frame (paint.diagram, point, paint.viewport.x) != NULL)
+    return (Hit){ HR_NONE,
+                  .frame = hr_diagram_pick_frame (paint.diagram, point, paint.viewport.x) };
   if (box != 0 && point.y < hr_scene_get_box (scene, box)->rect.y + HR_FRAME_HEADER + 4)
     return (Hit){ box };
   link = hr_scene_pick_link (scene, point, LINK_REACH / paint.zoom);

@@ -48,6 +48,12 @@ hr_rect_intersects (const HrRect *a, const HrRect *b)
          b->y < a->y + a->height;
 }
 
+static inline HrPoint
+hr_rect_get_center (const HrRect *self)
+{
+  return (HrPoint){ self->x + self->width / 2, self->y + self->height / 2 };
+}
+
 static inline HrRect
 hr_rect_grow (const HrRect *self, double margin)
 {

@@ -371,7 +371,7 @@ diagram_changed (HrModuleList *self)
   g_array_set_size (self->matches, 0);
   hr_rows_set_count (self->match_rows, 0);
   g_array_set_size (self->modules, 0);
-  expand_to (self, hr_outline_find_node (figures->outline, figures->baseline_peak_node));
+  expand_to (self, hr_outline_find_node (figures->outline, figures->first_look));
   search (self);
 }
 
@@ -399,7 +399,9 @@ build (HrPane *pane)
       _("Nothing matches. Try an op’s type, a name or a regular expression."), "dim-label");
 
   gtk_widget_set_hexpand (hr_append (top, hr_line_label_new (_("Modules"), "heading")), TRUE);
-  self->note = hr_append (top, hr_line_label_new (_("peak"), "caption dim-label"));
+  self->note = hr_append (top, gtk_label_new (_("peak")));
+  hr_add_classes (self->note, "caption dim-label");
+  hr_add_classes (GTK_WIDGET (self), "modules");
   self->entry =
       hr_append (self, g_object_new (GTK_TYPE_SEARCH_ENTRY, "placeholder-text",
                                      _("Search ops and tensors"), "name", "graph-search", NULL));

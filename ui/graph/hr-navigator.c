@@ -44,7 +44,7 @@ static guint8 *
 carry_open (const Job *job, const HrFigures *figures)
 {
   guint n_entries = hr_outline_get_n_entries (figures->outline);
-  guint8 *open = g_new0 (guint8, n_entries);
+  g_autofree guint8 *open = g_new0 (guint8, n_entries);
   g_autoptr (GHashTable) keys = g_hash_table_new (g_int64_hash, g_int64_equal);
   const HrOutline *old = job->previous != NULL ? job->previous->figures->outline : NULL;
   gboolean any_carried = FALSE, any_open = old == NULL;
@@ -58,10 +58,7 @@ carry_open (const Job *job, const HrFigures *figures)
       open[i] = g_hash_table_contains (keys, &hr_outline_get_entry (figures->outline, i)->key);
       any_carried |= open[i];
     }
-  if (any_open && !any_carried)
-    hr_outline_open_to (figures->outline, open,
-                        hr_outline_find_node (figures->outline, figures->baseline_peak_node));
-  return open;
+  return any_open && !any_carried ? hr_figures_dup_first_open (figures) : g_steal_pointer (&open);
 }
 
 static gpointer

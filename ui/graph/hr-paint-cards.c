@@ -8,7 +8,7 @@
 
 #define RADIUS 7.0
 #define INSET 8.0
-#define TINT 0.42 /* how much of the heat's colour the hottest body takes */
+#define TINT 0.62 /* how much of the heat's colour the hottest body takes */
 
 static HrColor
 from_hex (guint hex)
@@ -105,7 +105,7 @@ paint_shape (const HrPaint *self, cairo_t *cr, const HrRect *rect, double y, gui
   g_autofree char *shape = hr_tensor_dup_shape_text (tensor);
   g_autofree char *type = shorten_type (self, tensor->dtype);
   int axis = self->selection != NULL ? hr_selection_get_traced_axis (self->selection, id) : -1;
-  HrTextStyle style = { 10, hr_color_mix (self->palette->dim_text, self->palette->text, 0.35),
+  HrTextStyle style = { 10, hr_color_mix (self->palette->dim_text, self->palette->text, 0.6),
                         .xalign = 1 };
   double taken =
       hr_lettering_draw (self->lettering, cr, rect->x + rect->width - INSET + 1, y, type, &style);
@@ -147,7 +147,7 @@ paint_rows (const HrPaint *self, cairo_t *cr, guint box, const HrRect *rect)
   g_autofree char *note = dup_note (self, entry, figures);
   g_autofree char *peak = hr_entry_is_group (entry) ? hr_paint_dup_peak (figures) : NULL;
   double y = rect->y + HR_CARD_HEADER + HR_CARD_ROW, room = rect->width - 2 * INSET;
-  HrTextStyle dim = { 10, hr_color_mix (self->palette->dim_text, self->palette->text, 0.35),
+  HrTextStyle dim = { 10, hr_color_mix (self->palette->dim_text, self->palette->text, 0.6),
                       .xalign = 1 };
   HrTextStyle strong = { 11.5, self->palette->text, TRUE, .max_width = room };
 
@@ -231,7 +231,10 @@ hr_paint_card (const HrPaint *self, cairo_t *cr, guint box)
                 &(HrRect){ rect->x + 4 * sheet, rect->y + 3 * sheet, rect->width - 8 * sheet,
                            rect->height },
                 self->palette->card);
-  paint_body (self, cr, rect, hr_color_mix (self->palette->card, heat, MIN (warmth * 1.2, TINT)));
+  paint_body (self, cr, rect,
+              hr_color_mix (self->palette->card,
+                            hr_palette_get_heat (self->palette, 0.3 + 0.35 * warmth),
+                            warmth * TINT));
   paint_header (self, cr, entry, rect);
   paint_rows (self, cr, box, rect);
 }

@@ -190,7 +190,7 @@ static void
 paint_region_label (const Painter *self, const HrRegionFrame *frame)
 {
   const HrPaint *paint = self->paint;
-  HrRect rect = frame->label_rect;
+  HrRect rect = hr_region_frame_get_label (frame, paint->viewport.x);
   HrTextStyle style = { 10.5, paint->palette->background, TRUE, 0.5, .max_width = rect.width - 8 };
 
   hr_cairo_rect (self->cr, &rect, 6);
@@ -295,7 +295,8 @@ static void
 paint_links (const Painter *self)
 {
   const HrPalette *palette = self->paint->palette;
-  const HrColor colors[N_LINE_KINDS] = { palette->edge, palette->planned, palette->selection,
+  const HrColor colors[N_LINE_KINDS] = { palette->edge, palette->planned,
+                                         hr_color_mix (palette->selection, palette->text, 0.7),
                                          palette->trace };
   g_autoptr (GArray) array = list_lines (self);
   const Line *lines = (const Line *) array->data;

@@ -4,8 +4,8 @@
 /* Distances are in columns of the scene laid out flat. */
 #define FAR 28
 #define NEAR 2           /* for a tensor that is read all over the model */
-#define SHARED_READERS 4 /* such a tensor has as many readers, */
-#define SHARED_SPREAD 60 /* with as many ops from the first to the last */
+#define SHARED_READERS 3 /* such a tensor has as many readers, */
+#define SHARED_GAP 30    /* with as many ops from one to the next */
 #define MAX_ABREAST 6    /* lines that pass a column side by side */
 #define MAX_LINES_IN 24  /* into one card */
 #define MAX_STUBS_IN 4   /* likewise; the last one takes all the rest */
@@ -55,13 +55,20 @@ free_flow (gpointer data)
 static gboolean
 is_shared (const HrOutline *outline, const HrTensor *tensor)
 {
-  guint first, last;
+  guint count = 0, last = 0;
 
-  if (tensor->n_readers < SHARED_READERS)
-    return FALSE;
-  first = hr_outline_find_node (outline, tensor->readers[0]);
-  last = hr_outline_find_node (outline, tensor->readers[tensor->n_readers - 1]);
-  return MAX (first, last) - MIN (first, last) >= SHARED_SPREAD;
+  for (guint i = 0; i < tensor->n_readers && count < SHARED_READERS; i++)
+    {
+      guint place =
+          hr_outline_get_entry (outline, hr_outline_find_node (outline, tensor->readers[i]))->first;
+
+      if (count == 0 || place >= last + SHARED_GAP)
+        {
+          count++;
+          last = place;
+        }
+    }
+  return count == SHARED_READERS;
 }
 
 static guint

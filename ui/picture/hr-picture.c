@@ -64,13 +64,11 @@ hr_picture_format_from_path (const char *path, HrPictureFormat *format)
 static HrDiagram *
 new_whole_diagram (HrFigures *figures, HrScene *given)
 {
-  g_autofree guint8 *open = g_new0 (guint8, hr_outline_get_n_entries (figures->outline));
-  g_autoptr (HrScene) scene = NULL;
+  g_autofree guint8 *open = hr_figures_dup_first_open (figures);
+  g_autoptr (HrScene) scene = given != NULL
+                                  ? hr_scene_ref (given)
+                                  : hr_scene_new (figures->outline, figures->snapshot->graph, open);
 
-  hr_outline_open_to (figures->outline, open,
-                      hr_outline_find_node (figures->outline, figures->baseline_peak_node));
-  scene = given != NULL ? hr_scene_ref (given)
-                        : hr_scene_new (figures->outline, figures->snapshot->graph, open);
   return hr_diagram_new (scene, figures);
 }
 

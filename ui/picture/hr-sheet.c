@@ -50,7 +50,7 @@ list_children (const HrOutline *outline, guint group)
 static guint
 find_peak_module (const HrFigures *figures)
 {
-  guint entry = hr_outline_find_node (figures->outline, figures->baseline_peak_node);
+  guint entry = hr_outline_find_node (figures->outline, figures->first_look);
 
   while (entry != HR_NONE && entry != 0)
     {
@@ -119,12 +119,11 @@ hr_sheet_break_peak_module (const HrSheet *self, double width, double height)
 {
   const HrOutline *outline = self->figures->outline;
   GPtrArray *lines = g_ptr_array_new_with_free_func ((GDestroyNotify) hr_diagram_unref);
-  guint peak = hr_outline_find_node (outline, self->figures->baseline_peak_node), first = 0, end;
+  guint peak = hr_outline_find_node (outline, self->figures->first_look), first = 0, end;
   g_autoptr (GArray) starts = list_children (outline, find_peak_module (self->figures));
-  g_autofree guint8 *open = g_new0 (guint8, hr_outline_get_n_entries (outline));
+  g_autofree guint8 *open = hr_figures_dup_first_open (self->figures);
   Breaker breaker = { self->figures, open, (guint *) starts->data, starts->len - 1, width };
 
-  hr_outline_open_to (outline, open, peak);
   while (peak != HR_NONE && breaker.starts[first + 1] <= peak)
     first++;
   /* The peak's line first, then those before it, then those after. */
