@@ -8,7 +8,9 @@
 #include "engine/devices/hr-matmul.h"
 #include "engine/devices/hr-window.h"
 
+/* A tile of patches fits the second-level cache beside a panel of weights. */
 #define TILE_PIXELS 144
+#define DEPTH 384
 #define TILES_PER_THREAD 4
 #define LAST_AXIS (HR_MAX_SPATIAL - 1)
 
@@ -30,11 +32,11 @@ get_floats (const HrView *view)
   return hr_view_get_data (view);
 }
 
-/* A group's weights are blocks of HR_GEMM_DEPTH rows, and a block is row-major panels. */
+/* A group's weights are blocks of DEPTH rows, and a block is row-major panels. */
 static HrMatrix
 get_panel (const Job *job, const float *packed, gint64 group, gint64 top, gint64 left)
 {
-  gint64 start = group * job->k * job->m + top * job->m + left * MIN (HR_GEMM_DEPTH, job->k - top);
+  gint64 start = group * job->k * job->m + top * job->m + left * MIN (DEPTH, job->k - top);
 
   return (HrMatrix){ (float *) packed + start, MIN (job->panel, job->m - left), 1 };
 }
@@ -68,10 +70,10 @@ pack_weights (gconstpointer data, float *packed)
           {
             gint64 group = channel / job->channels,
                    row = tap * job->channels + channel % job->channels;
-            HrMatrix panel = get_panel (job, packed, group, row - row % HR_GEMM_DEPTH, left);
+            HrMatrix panel = get_panel (job, packed, group, row - row % DEPTH, left);
 
             hr_simd_get ()->copy_block (
-                hr_matrix_move (panel, row % HR_GEMM_DEPTH, 0).data, 0,
+                hr_matrix_move (panel, row % DEPTH, 0).data, 0,
                 hr_matrix_move (of_tap, channel % job->channels, group * job->m + left), 1,
                 panel.row);
           }
@@ -136,9 +138,9 @@ typedef struct
 static void
 multiply_tile (const Job *job, const Tile *tile, float *patches)
 {
-  for (gint64 top = 0; top < job->k; top += HR_GEMM_DEPTH)
+  for (gint64 top = 0; top < job->k; top += DEPTH)
     {
-      gint64 depth = MIN (HR_GEMM_DEPTH, job->k - top);
+      gint64 depth = MIN (DEPTH, job->k - top);
       HrMatrix a = { patches, depth, 1 };
 
       for (gint64 done = 0, count; done < depth; done += count)
@@ -205,7 +207,7 @@ run_tiles (gpointer data, gint64 begin, gint64 end, guint thread)
   float zero = 0;
   HrMatrix bias = view != NULL ? (HrMatrix){ get_floats (view), 0, view->strides[0] }
                                : (HrMatrix){ &zero, 0, 0 };
-  _Alignas(64) float patches[TILE_PIXELS * HR_GEMM_DEPTH];
+  _Alignas(64) float patches[TILE_PIXELS * DEPTH];
 
   for (gint64 index = begin; index < end; index++)
     {
@@ -251,7 +253,7 @@ choose_tiles (Job *job, guint threads)
   /* Tiles side by side gather the same patches, so they are only for keeping threads busy. */
   job->tile_channels =
       job->depthwise
-          ? HR_GEMM_DEPTH
+          ? DEPTH
           : hr_divide_up (job->m, job->panel *
                                       (down >= TILES_PER_THREAD * (gint64) threads ? 1 : threads)) *
                 job->panel;

@@ -1,5 +1,5 @@
 /* With AVX2, oneDNN multiplies thin matrices where they lie, and loses half its speed when B's rows
- * are a multiple of 4 KiB apart. So B is packed here, a block at a time, into narrow panels. With
+ * are a multiple of 4 KiB apart. So B is packed here, one narrow panel at a time. With
  * other instruction sets it packs for itself, and is only kept from taking large buffers to do so.
  */
 #include "engine/devices/cpu/hr-gemm.h"
@@ -14,10 +14,8 @@
 #define TINY_PRODUCT 512
 #define NARROW_PANEL 64
 #define WIDE_PANEL 512
-/* Floats of B that are packed at a time. */
-#define PACKED_SIZE (HR_GEMM_DEPTH * 3 * NARROW_PANEL)
-/* Rows of A that meet all of those before the next do. */
-#define STRIP_ROWS 48
+/* A narrow panel of this depth fits the second-level cache. */
+#define PANEL_DEPTH 768
 /* Rows of C that are finished before the next are begun. */
 #define BLOCK_ROWS 1020
 #define MIN_ROWS_TO_PACK 8
@@ -98,43 +96,28 @@ hr_gemm_get_panel_width (void)
   return hr_simd_get ()->lanes == 8 ? NARROW_PANEL : WIDE_PANEL;
 }
 
-/* @beta scales C, and B fits PACKED_SIZE. */
+/* Fills the part of C that starts at @top and @left. */
 static void
-multiply_packing (const HrGemm *self, float beta)
-{
-  _Alignas(64) float packed[PACKED_SIZE];
-
-  for (gint64 left = 0; left < self->n; left += NARROW_PANEL)
-    hr_simd_get ()->copy_block (packed + left * self->k, NARROW_PANEL,
-                                hr_matrix_move (self->b, 0, left), self->k,
-                                MIN (NARROW_PANEL, self->n - left));
-  for (gint64 top = 0; top < self->m; top += STRIP_ROWS)
-    for (gint64 left = 0; left < self->n; left += NARROW_PANEL)
-      hr_gemm_block (MIN (STRIP_ROWS, self->m - top), MIN (NARROW_PANEL, self->n - left), self->k,
-                     self->alpha, hr_matrix_move (self->a, top, 0),
-                     (HrMatrix){ packed + left * self->k, NARROW_PANEL, 1 }, beta,
-                     hr_matrix_move (self->c, top, left));
-}
-
-static void
-fill_block (const HrGemm *self, gint64 top, gint64 left, HrGemm *block, gint64 depth,
+fill_block (const HrGemm *self, gint64 top, gint64 left, gint64 m, gint64 n, gint64 depth,
             gboolean packs)
 {
+  _Alignas(64) float panel[PANEL_DEPTH * NARROW_PANEL];
+  HrMatrix c = hr_matrix_move (self->c, top, left);
   float beta = self->addend.data != NULL ? self->beta : 0;
 
-  block->c = hr_matrix_move (self->c, top, left);
   if (self->addend.data != NULL)
-    hr_matrix_copy (block->c, hr_matrix_move (self->addend, top, left), block->m, block->n);
+    hr_matrix_copy (c, hr_matrix_move (self->addend, top, left), m, n);
   for (gint64 start = 0; start < self->k; start += depth, beta = 1)
     {
-      block->k = MIN (depth, self->k - start);
-      block->a = hr_matrix_move (self->a, top, start);
-      block->b = hr_matrix_move (self->b, start, left);
+      gint64 k = MIN (depth, self->k - start);
+      HrMatrix b = hr_matrix_move (self->b, start, left);
+
       if (packs)
-        multiply_packing (block, beta);
-      else
-        hr_gemm_block (block->m, block->n, block->k, block->alpha, block->a, block->b, beta,
-                       block->c);
+        {
+          hr_simd_get ()->copy_block (panel, n, b, k, n);
+          b = (HrMatrix){ panel, n, 1 };
+        }
+      hr_gemm_block (m, n, k, self->alpha, hr_matrix_move (self->a, top, start), b, beta, c);
     }
 }
 
@@ -149,11 +132,10 @@ void
 hr_gemm_run (const HrGemm *self)
 {
   gboolean packs = hr_gemm_get_panel_width () == NARROW_PANEL && self->m >= MIN_ROWS_TO_PACK;
-  gint64 depth = split_evenly (self->k, packs ? HR_GEMM_DEPTH : 4 * HR_GEMM_DEPTH, 4);
-  gint64 width =
-      packs ? MAX (PACKED_SIZE / MAX (depth, 96) / NARROW_PANEL, 1) * NARROW_PANEL : WIDE_PANEL;
-  gint64 height = split_evenly (self->m, BLOCK_ROWS, HR_GEMM_ROW_STEP);
-  HrGemm block = *self;
+  gint64 depth = split_evenly (self->k, PANEL_DEPTH, 4),
+         height = split_evenly (self->m, BLOCK_ROWS, HR_GEMM_ROW_STEP);
+  /* A shallow product takes wider panels, or the calls would be too short. */
+  gint64 width = packs ? NARROW_PANEL * CLAMP (2 * NARROW_PANEL / depth, 1, 4) : WIDE_PANEL;
 
   if (!is_row_major (self->c, self->m, self->n))
     {
@@ -164,9 +146,6 @@ hr_gemm_run (const HrGemm *self)
     }
   for (gint64 top = 0; top < self->m; top += height)
     for (gint64 left = 0; left < self->n; left += width)
-      {
-        block.m = MIN (height, self->m - top);
-        block.n = MIN (width, self->n - left);
-        fill_block (self, top, left, &block, depth, packs);
-      }
+      fill_block (self, top, left, MIN (height, self->m - top), MIN (width, self->n - left), depth,
+                  packs);
 }

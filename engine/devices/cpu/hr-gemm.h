@@ -7,8 +7,6 @@
 /* oneDNN's kernels are quickest on multiples of these. */
 #define HR_GEMM_ROW_STEP 6
 #define HR_GEMM_COLUMN_STEP 16
-/* Of the blocks that stay in the second-level cache. */
-#define HR_GEMM_DEPTH 256
 
 /* C (m, n) = alpha × A (m, k) × B (k, n) + beta × the addend, which may have any strides or no
  * data. */

@@ -22,6 +22,9 @@
 #define EACH_WAY _Pragma ("GCC unroll 4") for (gint64 way = 0; way < WAYS; way++)
 /* Rows are summed in float32 this many elements at a time, and those sums in float64. */
 #define STRETCH 4096
+#define LINE 16 /* floats in a cache line */
+/* Exponentials leave the memory idle, so they fetch the rows that are this far on. */
+#define EXP_AHEAD 16384
 
 typedef float Vector __attribute__ ((vector_size (4 * LANES), aligned (4), may_alias));
 typedef guint32 Bits __attribute__ ((vector_size (4 * LANES), aligned (4), may_alias));
@@ -109,6 +112,8 @@ add_terms (Term term, float *to, const float *x, float centre, gint64 n)
           EACH_WAY terms[way] = get_term (term, AT (x + i + way * LANES), centre);
           if (term == TERM_EXP)
             EACH_WAY AT (to + i + way * LANES) = terms[way];
+          for (gint64 line = 0; line < WAYS * LANES && term == TERM_EXP; line += LINE)
+            __builtin_prefetch (x + i + line + EXP_AHEAD, 0, 2);
           rest += (terms[0] + terms[1]) + (terms[2] + terms[3]);
         }
       for (; i + LANES <= end; i += LANES)
@@ -221,9 +226,8 @@ transpose_square (float *to, gint64 to_stride, const float *from, gint64 from_st
 }
 #endif
 
-#define LINE 16 /* floats in a cache line */
 /* Short rows far apart are more than the processor's own prefetching follows. */
-#define ROWS_AHEAD 8
+#define ROWS_AHEAD 16
 #define PREFETCHED_COLUMNS 256
 
 static inline void

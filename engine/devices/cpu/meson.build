@@ -27,6 +27,7 @@ engine_sources += files(
 # The inner loops, which read the same bytes as several types.
 vector_args = [
   '-O3',
+  '-funroll-loops',
   '-fno-math-errno',
   '-fno-trapping-math',
   '-fno-strict-aliasing',
