@@ -35,7 +35,7 @@ add_project_arguments(
 )
 
 if get_option('fuzz')
-  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-Wno-pass-failed', language: 'c')
 endif
 
 root_include = include_directories('.')

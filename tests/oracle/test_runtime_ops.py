@@ -304,6 +304,23 @@ def test_quantised_operators(cases):
     cases.check()
 
 
+def test_quantised_lstm(cases):
+    """ONNX Runtime rounds the activations to 8 bits, so the results agree only to about 1%."""
+    for shape in [2], [2, 12]:
+        weights = [Stored(cases.integers(U8, 2, inputs, 12)) for inputs in (5, 3)]
+        scales = [np.abs(cases.floats(*shape)) / 300, np.full(shape, 120, U8)] * 2
+        unused = [None] * 4
+        operands = cases.floats(4, 2, 5), *weights, cases.floats(2, 24), *unused, *scales
+        cases.add(
+            f"{RUNTIME}:DynamicQuantizeLSTM",
+            *operands,
+            outputs="yhc",
+            hidden_size=3,
+            direction="bidirectional",
+        )
+    cases.check(tolerance=0.02)
+
+
 def test_block_quantised_weights(cases):
     f = cases.floats
 
