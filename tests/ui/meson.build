@@ -1,2 +1,6 @@
 subdir('graph')
 subdir('picture')
+
+if get_option('gui')
+  subdir('window')
+endif

@@ -9,21 +9,24 @@
 
 #define N_REMEMBERED 1024
 
-/* By the op that makes it, so that repeats of a block look alike. */
+/* By the op that makes it and the name of its module, so that repeats of a block look alike. */
 static HrColor
 choose_color (const HrGraph *graph, const HrBuffer *buffer, const HrPalette *palette)
 {
-  guint producer;
+  const HrNode *node;
+  guint producer, hash;
 
   if (buffer->tensor == HR_NONE)
     return palette->border;
   producer = hr_graph_get_tensor (graph, buffer->tensor)->producer;
   if (producer == HR_NONE)
     return palette->weights;
-  return hr_color_mix (
-      palette
-          ->categories[g_str_hash (hr_graph_get_node (graph, producer)->op_type) % HR_N_CATEGORIES],
-      palette->background, 0.25);
+  node = hr_graph_get_node (graph, producer);
+  hash = g_str_hash (node->op_type);
+  for (const char *letter = node->module; *letter != '\0'; letter++)
+    if (g_ascii_isalpha (*letter))
+      hash = hash * 33 + (guchar) *letter;
+  return hr_color_mix (palette->categories[hash % HR_N_CATEGORIES], palette->background, 0.3);
 }
 
 static void

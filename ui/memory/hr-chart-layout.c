@@ -6,7 +6,7 @@
 #define RIGHT_MARGIN 16
 #define LANE_HEIGHT 11
 #define TICKS_HEIGHT 18
-#define MAP_TITLE_HEIGHT 22
+#define MAP_TITLE_HEIGHT 26
 #define LABEL_ROOM 24      /* above the highest curve, for the peak's label */
 #define MIN_ROUND_WIDTH 10 /* a narrower round of a loop is not drawn by itself */
 

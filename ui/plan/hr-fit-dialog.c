@@ -63,15 +63,24 @@ fit_done (gpointer owner, gpointer input, gpointer result, const GError *error)
   if (result == NULL)
     {
       hr_text_label_set (self->message, g_error_matches (error, G_IO_ERROR, G_IO_ERROR_CANCELLED)
-                                            ? NULL
+                                            ? ""
                                             : error->message);
       return;
     }
   show_size (self->without_plan, self->fit->baseline_size);
   show_size (self->with_plan, self->fit->planned_size);
-  hr_text_label_set (self->message, self->fit->limit);
-  gtk_widget_set_visible (self->results, TRUE);
-  gtk_widget_set_visible (self->use, self->fit->plan != NULL);
+  hr_text_label_set (self->message, self->fit->limit != NULL ? self->fit->limit : "");
+  gtk_widget_set_sensitive (self->use, self->fit->plan != NULL);
+}
+
+static void
+clear_results (HrFitDialog *self)
+{
+  g_clear_pointer (&self->fit, hr_fit_free);
+  gtk_label_set_label (GTK_LABEL (self->without_plan), "–");
+  gtk_label_set_label (GTK_LABEL (self->with_plan), "–");
+  gtk_label_set_label (GTK_LABEL (self->message), "");
+  gtk_widget_set_sensitive (self->use, FALSE);
 }
 
 static GStrv
@@ -95,9 +104,7 @@ start (HrFitDialog *self)
   g_autoptr (GError) error = NULL;
   Query *query;
 
-  g_clear_pointer (&self->fit, hr_fit_free);
-  gtk_widget_set_visible (self->results, FALSE);
-  gtk_widget_set_visible (self->use, FALSE);
+  clear_results (self);
   self->fitted.counts_weights =
       gtk_check_button_get_active (GTK_CHECK_BUTTON (self->counts_weights));
   if (!hr_parse_bytes (gtk_editable_get_text (GTK_EDITABLE (self->budget)), &self->fitted.bytes,
@@ -108,7 +115,7 @@ start (HrFitDialog *self)
                          error != NULL ? error->message : _("Choose a dimension to grow."));
       return;
     }
-  hr_text_label_set (self->message, NULL);
+
   query = g_new (Query, 1);
   *query = (Query){ hr_model_ref (hr_document_get_model (document)), hr_pane_dup_plan (&self->pane),
                     g_steal_pointer (&dims) };
@@ -157,7 +164,7 @@ build (HrPane *pane)
   HrFitDialog *self = HR_FIT_DIALOG (pane);
   HrBudgetSetting budget = hr_document_get_budget (pane->document);
   g_autofree char *size = hr_format_bytes (budget.bytes > 0 ? budget.bytes : (guint64) 1 << 30);
-  GtkWidget *line, *find;
+  GtkWidget *line, *find, *status;
 
   g_object_set (self, "spacing", 12, "margin-start", 24, "margin-end", 24, "margin-top", 6,
                 "margin-bottom", 24, NULL);
@@ -176,17 +183,21 @@ build (HrPane *pane)
   find = hr_append (self->form, hr_text_button_new (_("Find the _Size"), NULL, NULL));
 
   self->jobs = hr_job_bar_new (self);
-  hr_append (self, GTK_WIDGET (self->jobs));
+
   self->results = hr_append (self, hr_boxed_list_new ());
   self->without_plan = add_result_row (self, _("Without a plan"), "numeric");
   self->with_plan = add_result_row (self, _("With a plan"), "numeric title-3 accent");
-  self->message = hr_append (self, hr_text_label_new ("", NULL));
+  /* The progress and the message take turns in one place, so the dialog keeps its size. */
+  status = hr_append (self, g_object_new (GTK_TYPE_BOX, "orientation", GTK_ORIENTATION_VERTICAL,
+                                          "height-request", 76, NULL));
+  hr_append (status, GTK_WIDGET (self->jobs));
+  self->message = hr_append (status, hr_text_label_new ("", "caption"));
+  g_object_bind_property (self->jobs, "visible", self->message, "visible",
+                          G_BINDING_INVERT_BOOLEAN);
   self->use = hr_append (
       self, hr_text_button_new (_("_Use This Size and Plan"), NULL, "suggested-action"));
   gtk_label_set_max_width_chars (GTK_LABEL (self->message), 40);
-  gtk_widget_set_visible (self->results, FALSE);
-  gtk_widget_set_visible (self->message, FALSE);
-  gtk_widget_set_visible (self->use, FALSE);
+  clear_results (self);
   g_object_bind_property (self->jobs, "visible", self->form, "sensitive", G_BINDING_INVERT_BOOLEAN);
   g_signal_connect_swapped (find, "clicked", G_CALLBACK (start), self);
   g_signal_connect_swapped (self->budget, "activate", G_CALLBACK (start), self);

@@ -39,6 +39,19 @@ chain_nested (const HrSnapshot *snapshot)
   return next;
 }
 
+/* By the memory there without a plan, which stays the same while a region is edited. */
+static int
+compare_groups (gconstpointer a, gconstpointer b)
+{
+  const HrRegionGroup *left = *(HrRegionGroup *const *) a, *right = *(HrRegionGroup *const *) b;
+  guint64 left_bytes =
+      left->snapshot->regions[hr_region_group_get_region (left, 0, 0)].bytes_before;
+  guint64 right_bytes =
+      right->snapshot->regions[hr_region_group_get_region (right, 0, 0)].bytes_before;
+
+  return (left_bytes < right_bytes) - (left_bytes > right_bytes);
+}
+
 GPtrArray *
 hr_region_groups_new (HrSnapshot *snapshot)
 {
@@ -69,6 +82,7 @@ hr_region_groups_new (HrSnapshot *snapshot)
       for (guint i = root; i != HR_NONE; i = next[i])
         g_array_append_val (group->regions, i);
     }
+  g_ptr_array_sort (groups, compare_groups);
   return groups;
 }
 

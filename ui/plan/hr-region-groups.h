@@ -11,7 +11,7 @@ typedef struct
   GArray *regions; /* guint: indices into the snapshot's plan, one repeat after another */
 } HrRegionGroup;
 
-/* An array of HrRegionGroup that owns them. */
+/* An array of HrRegionGroup that owns them, those at the highest peaks first. */
 GPtrArray *hr_region_groups_new (HrSnapshot *snapshot);
 /* The group that has @region, or HR_NONE. @repeat may be NULL. */
 guint hr_region_groups_find (const GPtrArray *groups, guint region, guint *repeat);

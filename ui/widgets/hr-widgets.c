@@ -66,11 +66,24 @@ hr_boxed_list_new (void)
   return list;
 }
 
+/* AdwActionRow's own "title-lines" makes GTK 4.8 mismeasure a title of one letter. */
+static void
+keep_title_to_one_line (GtkWidget *widget)
+{
+  if (GTK_IS_LABEL (widget) && gtk_widget_has_css_class (widget, "title"))
+    g_object_set (widget, "wrap", FALSE, "ellipsize", PANGO_ELLIPSIZE_MIDDLE, "single-line-mode",
+                  TRUE, NULL);
+  for (GtkWidget *child = gtk_widget_get_first_child (widget); child != NULL;
+       child = gtk_widget_get_next_sibling (child))
+    keep_title_to_one_line (child);
+}
+
 GtkWidget *
 hr_row_new (const char *title, const char *subtitle)
 {
-  GtkWidget *row = g_object_new (ADW_TYPE_ACTION_ROW, "use-markup", FALSE, "title-lines", 1, NULL);
+  GtkWidget *row = g_object_new (ADW_TYPE_ACTION_ROW, "use-markup", FALSE, NULL);
 
+  keep_title_to_one_line (row);
   adw_preferences_row_set_title (ADW_PREFERENCES_ROW (row), title);
   hr_row_set_subtitle (row, subtitle);
   return row;

@@ -24,8 +24,8 @@ add_recent (GtkWidget *box)
       g_autofree char *place = g_filename_display_name (folder);
       GtkWidget *row = hr_row_new (name, place);
 
-      g_object_set (row, "activatable", TRUE, "subtitle-lines", 1, "action-target",
-                    g_variant_new_bytestring (paths[i]), "action-name", "win.open-path", NULL);
+      g_object_set (row, "activatable", TRUE, "action-target", g_variant_new_bytestring (paths[i]),
+                    "action-name", "win.open-path", NULL);
       adw_action_row_add_suffix (ADW_ACTION_ROW (row),
                                  gtk_image_new_from_icon_name ("go-next-symbolic"));
       gtk_list_box_append (GTK_LIST_BOX (list), row);

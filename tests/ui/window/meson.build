@@ -1,0 +1,26 @@
+driver_dep = declare_dependency(
+  link_with: static_library('headroom-test-driver', 'hr-driver.c',
+    dependencies: [widget_dep, test_support_dep, dependency('gtk4-x11')],
+  ),
+  dependencies: [widget_dep, test_support_dep],
+)
+
+test_window = executable('test-window',
+  'test-files.c',
+  'test-main-job.c',
+  'test-memory.c',
+  'test-regions.c',
+  'test-window.c',
+  c_args: [
+    '-DHR_EXAMPLE="@0@"'.format(example_model.full_path()),
+    '-DHR_PROGRAM="@0@"'.format(headroom.full_path()),
+  ],
+  dependencies: driver_dep,
+)
+
+foreach part : ['main-job', 'memory', 'regions', 'files']
+  test('window-' + part, test_window,
+    args: ['-p', '/' + part], depends: [example_model, headroom],
+    env: test_env, protocol: 'tap', suite: 'window', timeout: 600,
+  )
+endforeach
