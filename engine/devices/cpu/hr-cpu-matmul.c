@@ -4,15 +4,14 @@
 
 /* Multiplications that take about as long as touching an element. */
 #define PRODUCTS_PER_TOUCH 8
-#define TALL_PIECE 512
-#define PIECES_PER_THREAD 8
+#define PIECES_PER_THREAD 16
+#define MIN_PIECES_PER_THREAD 4
 
 typedef struct
 {
   HrProduct product;
   HrMatmul matmul;
-  gboolean by_rows;
-  gint64 pieces, piece_size; /* of each product, in rows or columns */
+  gint64 height, width, down, across; /* the size of a piece, and how many each product has */
 } Job;
 
 static gint64
@@ -97,10 +96,10 @@ multiply_pieces (gpointer data, gint64 begin, gint64 end, guint thread)
 
   for (gint64 index = begin; index < end; index++)
     {
-      gint64 batch = index / job->pieces, start = index % job->pieces * job->piece_size;
-      gint64 top = job->by_rows ? start : 0, left = job->by_rows ? 0 : start;
-      gint64 m = job->by_rows ? MIN (job->piece_size, matmul->m - top) : matmul->m;
-      gint64 n = job->by_rows ? matmul->n : MIN (job->piece_size, matmul->n - left);
+      gint64 batch = index / job->across / job->down;
+      gint64 top = index / job->across % job->down * job->height,
+             left = index % job->across * job->width;
+      gint64 m = MIN (job->height, matmul->m - top), n = MIN (job->width, matmul->n - left);
       HrGemm gemm = {
         m,
         n,
@@ -118,12 +117,31 @@ multiply_pieces (gpointer data, gint64 begin, gint64 end, guint thread)
     }
 }
 
+/* Many pieces keep the threads level. Those side by side cost nothing more, but each of those above
+ * one another packs B again, so rows are split only as far as it takes to give every thread some.
+ */
+static void
+choose_pieces (Job *job, gint64 threads)
+{
+  const HrMatmul *matmul = &job->matmul;
+  gint64 panel = hr_gemm_get_panel_width (), batches = matmul->batches.count;
+  gint64 down = hr_divide_up (matmul->m, HR_GEMM_BLOCK_ROWS);
+  gint64 across = threads == 1 ? 1 : hr_divide_up (PIECES_PER_THREAD * threads, batches * down);
+
+  job->width = hr_divide_up (matmul->n, across * panel) * panel;
+  job->across = hr_divide_up (matmul->n, job->width);
+  if (batches * down * job->across < MIN_PIECES_PER_THREAD * threads &&
+      batches * down * job->across % threads != 0)
+    down = hr_divide_up (down, threads) * threads;
+  job->height = hr_divide_up (matmul->m, down * HR_GEMM_ROW_STEP) * HR_GEMM_ROW_STEP;
+  job->down = hr_divide_up (matmul->m, job->height);
+}
+
 void
 hr_cpu_matmul (const HrCpu *cpu, const HrKernel *kernel)
 {
   Job job;
   const HrMatmul *matmul = &job.matmul;
-  gint64 extent, wanted, step;
 
   hr_matmul_init (&job.matmul, kernel);
   job.product =
@@ -134,17 +152,9 @@ hr_cpu_matmul (const HrCpu *cpu, const HrKernel *kernel)
       hr_product_run (&job.product, cpu);
       return;
     }
-  /* Every piece packs all of its B, so pieces by rows must be tall to be worth it. */
-  job.by_rows = matmul->m >= MIN (matmul->n, TALL_PIECE * (gint64) cpu->threads);
-  extent = job.by_rows ? matmul->m : matmul->n;
-  wanted = matmul->batches.count >= PIECES_PER_THREAD * (gint64) cpu->threads || cpu->threads == 1
-               ? 1
-               : cpu->threads * CLAMP (extent / cpu->threads / TALL_PIECE, 1, PIECES_PER_THREAD);
-  step = job.by_rows ? HR_GEMM_ROW_STEP : HR_GEMM_COLUMN_STEP;
-  job.piece_size = hr_divide_up (extent, wanted * step) * step;
-  job.pieces = hr_divide_up (extent, job.piece_size);
-  hr_cpu_share (cpu, matmul->batches.count * job.pieces,
-                matmul->m * matmul->n / job.pieces *
+  choose_pieces (&job, cpu->threads);
+  hr_cpu_share (cpu, matmul->batches.count * job.down * job.across,
+                MIN (job.height, matmul->m) * MIN (job.width, matmul->n) *
                     (1 + MIN (matmul->k, 1 << 16) / PRODUCTS_PER_TOUCH),
                 multiply_pieces, &job);
 }

@@ -11,7 +11,7 @@
 /* The cost that makes it worth waking a thread. */
 #define GRAIN 32768
 /* Enough that a thread which falls behind holds nobody up for long. */
-#define SHARES_PER_THREAD 16
+#define SHARES_PER_THREAD 64
 
 guint
 hr_cpu_count_cores (void)

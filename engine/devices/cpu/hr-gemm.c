@@ -16,8 +16,6 @@
 #define WIDE_PANEL 512
 /* A narrow panel of this depth fits the second-level cache. */
 #define PANEL_DEPTH 768
-/* Rows of C that are finished before the next are begun. */
-#define BLOCK_ROWS 1020
 #define MIN_ROWS_TO_PACK 8
 
 static gboolean
@@ -133,7 +131,7 @@ hr_gemm_run (const HrGemm *self)
 {
   gboolean packs = hr_gemm_get_panel_width () == NARROW_PANEL && self->m >= MIN_ROWS_TO_PACK;
   gint64 depth = split_evenly (self->k, PANEL_DEPTH, 4),
-         height = split_evenly (self->m, BLOCK_ROWS, HR_GEMM_ROW_STEP);
+         height = split_evenly (self->m, HR_GEMM_BLOCK_ROWS, HR_GEMM_ROW_STEP);
   /* A shallow product takes wider panels, or the calls would be too short. */
   gint64 width = packs ? NARROW_PANEL * CLAMP (2 * NARROW_PANEL / depth, 1, 4) : WIDE_PANEL;
 

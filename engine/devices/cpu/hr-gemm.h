@@ -4,9 +4,10 @@
 
 #include "engine/devices/cpu/hr-simd.h"
 
-/* oneDNN's kernels are quickest on multiples of these. */
+/* oneDNN's kernels are quickest on multiples of this many rows. */
 #define HR_GEMM_ROW_STEP 6
-#define HR_GEMM_COLUMN_STEP 16
+/* Rows of C that are finished before the next are begun. */
+#define HR_GEMM_BLOCK_ROWS 1026
 
 /* C (m, n) = alpha × A (m, k) × B (k, n) + beta × the addend, which may have any strides or no
  * data. */
