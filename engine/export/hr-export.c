@@ -60,6 +60,8 @@ export_as (const HrExportJob *job, HrExportFormat format, GError **error)
     case HR_EXPORT_ONNX:
       return hr_export_onnx (job, error);
 
+    case HR_EXPORT_PYTORCH:
+      return hr_export_pytorch (job, error);
     case HR_EXPORT_CSV:
     case HR_EXPORT_TRACE:
       return export_timeline (job, format, error);

@@ -19,4 +19,15 @@ engine_sources += files(
   'script/hr-size.c',
   'script/hr-statements.c',
   'script/hr-whole.c',
+  'torch/hr-export-pytorch.c',
+  'torch/hr-helpers.c',
+  'torch/hr-torch-ops.c',
+  'torch/hr-torch-text.c',
+  'torch/hr-torch-writer.c',
+)
+
+engine_sources += import('gnome').compile_resources('hr-helpers-resource', 'torch/helpers.gresource.xml',
+  source_dir: 'torch',
+  c_name: 'hr_helpers',
+  extra_args: '--manual-register',
 )

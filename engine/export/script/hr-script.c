@@ -181,6 +181,7 @@ attempt (HrScript *script, const HrDialect *dialect, guint *culprit, GError **er
   script->body = hr_pool_adopt (pool, g_ptr_array_new (), (GDestroyNotify) g_ptr_array_unref);
   script->inputs = hr_pool_adopt (pool, g_ptr_array_new (), (GDestroyNotify) g_ptr_array_unref);
   script->outputs = hr_pool_adopt (pool, g_ptr_array_new (), (GDestroyNotify) g_ptr_array_unref);
+  script->readings = hr_pool_adopt (pool, g_ptr_array_new (), (GDestroyNotify) g_ptr_array_unref);
   script->n_loops = 0;
   self.graph = hr_nest_get_graph (nest);
   self.wholes = hr_pool_new0 (pool, HrChunk *, hr_graph_get_n_tensors (reference));

@@ -83,6 +83,7 @@ typedef struct
   guint n_loops;               /* counting an unrolled one once */
   GPtrArray *body;             /* HrStatement */
   GPtrArray *inputs, *outputs; /* HrOperand */
+  GPtrArray *readings;         /* the HrSize that are read from tensors */
   GArray *omissions;
   HrPool *pool;
 } HrScript;

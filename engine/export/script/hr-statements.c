@@ -99,7 +99,10 @@ hr_scripter_need_size (HrScripter *self, const HrSize *size)
             HR_ERROR, HR_ERROR_UNSUPPORTED,
             _("Chunks of an open size need opset 11 or later; convert the model to that first.")));
   if (size->tensor != NULL)
-    hr_scripter_need_whole (self, size->tensor);
+    {
+      hr_scripter_need_whole (self, size->tensor);
+      g_ptr_array_add (self->script->readings, (gpointer) size);
+    }
   hr_scripter_need_size (self, size->a);
   hr_scripter_need_size (self, size->b);
 }

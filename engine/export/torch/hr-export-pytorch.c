@@ -1,0 +1,211 @@
+/* A PyTorch module, with its weights beside it as safetensors. */
+#include "engine/base/hr-error.h"
+#include "engine/base/hr-file.h"
+#include "engine/base/hr-json.h"
+#include "engine/base/hr-scalar.h"
+#include "engine/export/hr-export-private.h"
+#include "engine/export/torch/hr-torch-writer.h"
+
+#define WEIGHTS_SUFFIX ".safetensors"
+
+static const char opening[] =
+    "\"\"\"%s as a PyTorch module, written by Headroom.\n"
+    "\n"
+    "Each `for` loop computes a region in chunks to save memory, at any size of the inputs.\n"
+    "It needs only torch and safetensors, and reads its weights from the file beside this one.\n"
+    "\n"
+    "    model = Model()  # or Model().to(\"cuda\")\n"
+    "    outputs = model(*inputs)\n"
+    "\"\"\"\n"
+    "\n"
+    "from __future__ import annotations\n"
+    "\n"
+    "%s"
+    "from collections.abc import Sequence\n"
+    "from pathlib import Path\n"
+    "\n"
+    "import torch\n"
+    "%s"
+    "from safetensors.torch import load_file\n"
+    "from torch import Tensor\n"
+    "\n"
+    "Ints = Sequence[int]\n"
+    "Floats = Sequence[float]\n"
+    "\n"
+    "WEIGHTS = Path(__file__).with_suffix(\"" WEIGHTS_SUFFIX "\")\n"
+    "\n"
+    "\n"
+    "%s";
+
+static const char constructor[] = "    def __init__(self, weights: str | Path = WEIGHTS) -> None:\n"
+                                  "        super().__init__()\n"
+                                  "        for name, tensor in load_file(weights).items():\n"
+                                  "            self.register_buffer(name, tensor)\n"
+                                  "\n";
+
+/* Those that forward() calls, and those that they call in turn. */
+static void
+append_helpers (GString *text, GHashTable *called)
+{
+  guint count;
+  const HrHelper *helpers = hr_helpers_list (&count);
+
+  for (guint i = count; i-- > 0;)
+    for (guint k = 0; k < i && g_hash_table_contains (called, &helpers[i]); k++)
+      {
+        g_autofree char *call = g_strdup_printf ("(?<![.\\w])%s\\(", helpers[k].name);
+
+        if (g_regex_match_simple (call, helpers[i].text, 0, 0))
+          g_hash_table_add (called, (gpointer) &helpers[k]);
+      }
+  for (guint i = 0; i < count; i++)
+    if (g_hash_table_contains (called, &helpers[i]))
+      g_string_append_printf (text, "\n\n%s\n", helpers[i].text);
+}
+
+static char *
+write_module (HrTorchWriter *writer, const HrModel *model)
+{
+  g_autofree char *source =
+      g_path_get_basename (hr_model_get_path (model) != NULL ? hr_model_get_path (model) : "model");
+  g_autoptr (GString) body = g_string_new ("class Model(torch.nn.Module):\n");
+
+  hr_torch_writer_add_forward (writer);
+  for (guint i = 0; i < writer->weights->len; i++)
+    g_string_append_printf (body, "    %s: Tensor\n",
+                            g_array_index (writer->weights, HrTorchWeight, i).name);
+  g_string_append_printf (body, "%s%s%s", writer->weights->len > 0 ? "\n" : "", constructor,
+                          writer->code->str);
+  append_helpers (body, writer->helpers);
+  return g_strdup_printf (
+      opening, hr_torch_defuse (writer, source),
+      strstr (body->str, "math.") != NULL ? "import math\n" : "",
+      strstr (body->str, "F.") != NULL ? "import torch.nn.functional as F\n" : "", body->str);
+}
+
+/* "F32", "BF16", "U8". */
+static char *
+name_dtype (HrDtype dtype)
+{
+  if (dtype == HR_BOOL || dtype == HR_BF16)
+    return g_strdup (dtype == HR_BOOL ? "BOOL" : "BF16");
+  return g_strdup_printf ("%c%u",
+                          hr_dtype_is_float (dtype)    ? 'F'
+                          : hr_dtype_is_signed (dtype) ? 'I'
+                                                       : 'U',
+                          hr_dtype_get_bits (dtype));
+}
+
+static int
+compare_widths_falling (gconstpointer a, gconstpointer b)
+{
+  return (int) hr_dtype_get_bits (
+             hr_torch_get_stored_dtype (((const HrTorchWeight *) b)->stored->dtype)) -
+         (int) hr_dtype_get_bits (
+             hr_torch_get_stored_dtype (((const HrTorchWeight *) a)->stored->dtype));
+}
+
+static gboolean
+write_header (const GArray *weights, HrFileWriter *file, GError **error)
+{
+  g_autoptr (json_t) header = json_pack ("{s:{s:s}}", "__metadata__", "format", "pt");
+  g_autoptr (GString) text = g_string_new (NULL);
+  guint64 offset = 0, size;
+
+  for (guint i = 0; i < weights->len; i++)
+    {
+      const HrTorchWeight *weight = &g_array_index (weights, HrTorchWeight, i);
+      HrDtype dtype = hr_torch_get_stored_dtype (weight->stored->dtype);
+      g_autofree char *type = name_dtype (dtype);
+
+      size = hr_dtype_get_bytes (dtype, hr_shape_get_count (&weight->stored->shape));
+      json_object_set_new (header, weight->name,
+                           json_pack ("{s:s, s:o, s:[o, o]}", "dtype", type, "shape",
+                                      hr_json_shape (&weight->stored->shape), "data_offsets",
+                                      hr_json_count (offset), hr_json_count (offset + size)));
+      offset += size;
+    }
+  hr_json_append (text, header, JSON_COMPACT);
+  while (text->len % sizeof size != 0)
+    g_string_append_c (text, ' ');
+  size = GUINT64_TO_LE (text->len);
+  return hr_file_writer_write (file, &size, sizeof size, error) &&
+         hr_file_writer_write (file, text->str, text->len, error);
+}
+
+static gboolean
+write_weight (const HrStored *stored, HrFileWriter *file, GError **error)
+{
+  HrDtype dtype = hr_torch_get_stored_dtype (stored->dtype);
+  g_autoptr (HrArray) array = hr_stored_load (stored, error), wide = NULL;
+
+  if (array == NULL || dtype == stored->dtype)
+    return array != NULL && hr_file_writer_write (file, array->data, array->size, error);
+  if ((wide = hr_array_new (dtype, &stored->shape, error)) == NULL)
+    return FALSE;
+  hr_scalar_convert (array->dtype, array->data, dtype, wide->data,
+                     hr_shape_get_count (&stored->shape));
+  return hr_file_writer_write (file, wide->data, wide->size, error);
+}
+
+/* Not yet committed. The widest types come first, which keeps every tensor aligned. */
+static HrFileWriter *
+write_weights (const HrExportJob *job, GArray *weights, GError **error)
+{
+  g_autofree char *path = g_strdup_printf ("%.*s" WEIGHTS_SUFFIX,
+                                           (int) (strlen (job->path) - strlen (".py")), job->path);
+  g_autoptr (HrFileWriter) file =
+      hr_export_check_target (hr_graph_get_model (job->graph), path, error)
+          ? hr_file_writer_new (path, error)
+          : NULL;
+
+  g_array_sort (weights, compare_widths_falling);
+  if (file == NULL || !write_header (weights, file, error))
+    return NULL;
+  for (guint i = 0; i < weights->len; i++)
+    {
+      hr_progress_report (job->progress, (double) i / weights->len, _("Writing the weights"));
+      if (hr_progress_is_cancelled (job->progress, error) ||
+          !write_weight (g_array_index (weights, HrTorchWeight, i).stored, file, error))
+        return NULL;
+    }
+  g_ptr_array_add (job->result->files, g_steal_pointer (&path));
+  return g_steal_pointer (&file);
+}
+
+/* Both files are whole on the disk before either replaces an old one. */
+static gboolean
+save (const HrExportJob *job, const HrScript *script, GError **error)
+{
+  const HrModel *model = hr_graph_get_model (job->graph);
+  g_autoptr (HrFileWriter) module = NULL, weights = NULL;
+  g_autofree char *text = NULL;
+  g_auto (HrTorchWriter) writer;
+
+  hr_torch_writer_init (&writer, script);
+  text = write_module (&writer, model);
+  if (!hr_model_check_weights (model, NULL))
+    g_ptr_array_add (job->result->notes,
+                     g_strdup (_("The model’s weights are absent, so the module was written without its weights file and cannot run yet.")));
+  else if ((weights = write_weights (job, writer.weights, error)) == NULL)
+    return FALSE;
+  return (module = hr_file_writer_new (job->path, error)) != NULL &&
+         hr_file_writer_write (module, text, strlen (text), error) &&
+         hr_file_writer_flush (module, error) &&
+         (weights == NULL || hr_file_writer_commit (weights, error)) &&
+         hr_file_writer_commit (module, error);
+}
+
+gboolean
+hr_export_pytorch (const HrExportJob *job, GError **error)
+{
+  static const HrDialect dialect = { .has_sequences = TRUE,
+                                     .has_sizes = TRUE,
+                                     .check_node = hr_torch_check_node };
+  g_autoptr (HrScript) script = hr_script_new (job->graph, job->plan, job->progress, error);
+
+  if (script == NULL || !hr_script_write (script, &dialect, job->progress, error))
+    return FALSE;
+  hr_script_report (script, job->result);
+  return save (job, script, error);
+}
