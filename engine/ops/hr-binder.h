@@ -56,7 +56,7 @@ struct _HrBinder
   HrModel *model;
   GHashTable *values;         /* may be NULL */
   GHashTable *dims;           /* name to HrDim */
-  GHashTable *lengths;        /* name to the gint64 that was chosen, for hr_infer_open_length() */
+  GHashTable *lengths;        /* name to the gint64 that was chosen, for hr_infer_assume_length() */
   GArray *facts;              /* HrFacts, by tensor */
   GArray *asks;               /* HrAsk */
   GArray *lists;              /* HrList */

@@ -228,15 +228,17 @@ hr_infer_refuse (HrInfer *self)
   self->node->def = &hr_op_opaque;
 }
 
-gint64
-hr_infer_open_length (HrInfer *self)
+void
+hr_infer_assume_length (HrInfer *self, HrDtype dtype)
 {
   g_autofree char *name = g_strconcat (self->names[0], HR_OPEN_LENGTH_SUFFIX, NULL);
-  const gint64 *chosen = g_hash_table_lookup (self->binder->lengths, name);
+  gboolean is_open = self->binder->waiting && self->binder->depth == 0;
+  const gint64 *chosen = is_open ? g_hash_table_lookup (self->binder->lengths, name) : NULL;
+  gint64 length = chosen != NULL ? *chosen : 1;
 
-  if (!self->binder->waiting || self->binder->depth > 0)
-    return 1;
-  hr_graph_add_dim (self->binder->graph, &(HrDim){ hr_pool_strdup (self->pool, name),
-                                                   chosen != NULL ? *chosen : 1, chosen == NULL });
-  return chosen != NULL ? *chosen : 1;
+  if (is_open)
+    hr_graph_add_dim (self->binder->graph,
+                      &(HrDim){ hr_pool_strdup (self->pool, name), length, chosen == NULL });
+  hr_infer_assume (self, 0, dtype, HR_SHAPE (length),
+                   chosen != NULL ? HR_SIZE_EXACT : HR_SIZE_UNKNOWN);
 }

@@ -76,6 +76,6 @@ HrArray *hr_infer_peek (HrInfer *self, guint index, HrDtype dtype);
 /* What to take for an output if the rule fails from here on, as for want of a value. */
 void hr_infer_assume (HrInfer *self, guint index, HrDtype dtype, const HrShape *shape,
                       HrSizeKind kind);
-/* A length to assume for output 0, once a value that it depends on is found to be unknown. It
- * becomes a dimension, "OUTPUT:0", so that a person can choose it. */
-gint64 hr_infer_open_length (HrInfer *self);
+/* Takes output 0 for a vector, once a value that its length depends on is found to be unknown. The
+ * length becomes a dimension, "OUTPUT:0", and is exact if a person chose it. */
+void hr_infer_assume_length (HrInfer *self, HrDtype dtype);

@@ -145,7 +145,7 @@ range_infer (HrInfer *infer, GError **error)
   if (!get_number (infer, 0, &range->start, error) || !get_number (infer, 1, &limit, error) ||
       !get_number (infer, 2, &range->delta, error))
     {
-      hr_infer_assume (infer, 0, dtype, HR_SHAPE (hr_infer_open_length (infer)), HR_SIZE_UNKNOWN);
+      hr_infer_assume_length (infer, dtype);
       return FALSE;
     }
   if (range->delta.real == 0)

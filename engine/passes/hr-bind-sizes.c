@@ -123,8 +123,8 @@ fail_unknown_dim (const Sizer *self, const char *name, GError **error)
                   _("The model has no dimension called “%s”. It has %s."), name, names->str);
 }
 
-/* Whether @name is one that hr_infer_open_length() may give. A plan keeps it even where the values
- * are known, and there is no such dimension. */
+/* Whether @name is one that hr_infer_assume_length() may give. A plan keeps it even where the
+ * values are known, and there is no such dimension. */
 static gboolean
 names_length (const HrSourceGraph *graph, const char *name)
 {

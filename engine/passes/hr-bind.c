@@ -78,8 +78,10 @@ need_asked (HrBinder *binder, gboolean whole_model, guint8 *needs)
 
       if (ask->position >= end)
         break;
-      if (!ask->awaited && (hr_graph_get_tensor (binder->graph, ask->tensor)->value == NULL || hr_binder_get_facts (binder, ask->tensor)->pending)) continue;
- raise_need (needs, ask->tensor, ask->awaited ? NEED_DATA : NEED_SHAPE);
+      if (!ask->awaited && (hr_graph_get_tensor (binder->graph, ask->tensor)->value == NULL ||
+                            hr_binder_get_facts (binder, ask->tensor)->pending))
+        continue;
+      raise_need (needs, ask->tensor, ask->awaited ? NEED_DATA : NEED_SHAPE);
       if (ask->awaited && g_hash_table_add (awaited, (gpointer) ask->name))
         hr_graph_add_awaited (binder->graph, ask->name);
     }

@@ -1,2 +1,4 @@
 engine_tests += [
+  'ops/node-cases',
+  'ops/table',
 ]

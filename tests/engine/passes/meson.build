@@ -1,4 +1,5 @@
 engine_tests += [
+  'passes/bind',
 ]
 engine_tests += [
   'passes/property',
