@@ -29,11 +29,12 @@ typedef struct
 {
   double before, numerator, denominator, after;
   double stretch;
+  HrRounding rounding;
 } Line;
 
 typedef struct
 {
-  int mode, rounding, transform;
+  int mode, transform;
   guint32 resized;
   Line lines[HR_MAX_RANK];
 } Resize;
@@ -180,10 +181,11 @@ resize_infer (HrInfer *infer, GError **error)
   Resize *self = hr_infer_new_params (infer, Resize);
   HrShape shape = input->shape;
   Axis axes[HR_MAX_RANK];
+  int rounding;
 
   hr_infer_assume (infer, 0, input->dtype, &shape, HR_SIZE_UNKNOWN);
   if (!hr_node_get_choice (node, "mode", modes, &self->mode, error) ||
-      !hr_node_get_choice (node, "nearest_mode", roundings, &self->rounding, error) ||
+      !hr_node_get_choice (node, "nearest_mode", roundings, &rounding, error) ||
       !hr_node_get_choice (node, "coordinate_transformation_mode", transforms, &self->transform,
                            error) ||
       !read_axes (infer, legacy, self->transform == TF_CROP, axes, error))
@@ -191,10 +193,7 @@ resize_infer (HrInfer *infer, GError **error)
   if (self->mode > HR_RESAMPLE_CUBIC)
     self->mode = HR_RESAMPLE_LINEAR;
   if (legacy)
-    {
-      self->transform = ASYMMETRIC;
-      self->rounding = HR_ROUND_FLOOR;
-    }
+    self->transform = ASYMMETRIC;
   for (int i = 0; i < shape.rank; i++)
     {
       const Axis *axis = &axes[i];
@@ -211,8 +210,9 @@ resize_infer (HrInfer *infer, GError **error)
                                        hr_node_get_int (node, "antialias", 0) != 0
                                    ? MAX (1 / axis->scale, 1)
                                    : 1;
-      if (legacy && axis->scale < 1)
-        self->rounding = HR_ROUND_CEIL;
+      self->lines[i].rounding = !legacy           ? rounding
+                                : axis->scale < 1 ? HR_ROUND_CEIL
+                                                  : HR_ROUND_FLOOR;
     }
   if (__builtin_popcount (self->resized) >= HR_KERNEL_MAX_INPUTS)
     hr_infer_refuse (infer);
@@ -232,7 +232,7 @@ get_window (const Resize *self, const Line *line, gint64 out)
           ? 1
           : ceil ((self->mode == HR_RESAMPLE_CUBIC ? 2 : 1) * line->stretch) + (line->stretch > 1);
   gboolean floors =
-      self->mode == HR_RESAMPLE_NEAREST && self->rounding == HR_ROUND_FLOOR && offset >= 0;
+      self->mode == HR_RESAMPLE_NEAREST && line->rounding == HR_ROUND_FLOOR && offset >= 0;
   double divisor = 1;
   double step = 1;
   double slack = 0;
@@ -288,9 +288,9 @@ nearest_position (HrKernel *k, const HrLowering *lowering, int axis)
   const Resize *self = lowering->node->params;
   const Line *line = &self->lines[axis];
   gint64 extent = hr_node_get_input (lowering->graph, lowering->node, 0)->shape.dims[axis];
-  gboolean up = self->rounding == HR_ROUND_HALF_DOWN || self->rounding == HR_ROUND_CEIL;
-  double half = self->rounding == HR_ROUND_HALF_DOWN ? -0.5
-                : self->rounding == HR_ROUND_HALF_UP ? 0.5
+  gboolean up = line->rounding == HR_ROUND_HALF_DOWN || line->rounding == HR_ROUND_CEIL;
+  double half = line->rounding == HR_ROUND_HALF_DOWN ? -0.5
+                : line->rounding == HR_ROUND_HALF_UP ? 0.5
                                                      : 0;
   HrTerm at = hr_expr_cast (k, hr_expr_index (k, 0, lowering->out[0].origin[axis]), HR_F64);
 
@@ -319,7 +319,7 @@ emit_resample (HrLowering *lowering, int axis, const HrView *from, const HrView 
                       .resample = {
                           axis,
                           self->mode,
-                          self->rounding,
+                          line->rounding,
                           line->before,
                           line->numerator,
                           line->denominator,

@@ -8,6 +8,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from cases import Cases, assert_same, run_headroom, run_runtime
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HEADROOM_BUILD", ROOT / "_build")).resolve()
@@ -65,6 +66,20 @@ def node_cases(shared, tmp_path_factory):
 @pytest.fixture(scope="session")
 def torch():
     return pytest.importorskip("torch", reason="PyTorch is not installed")
+
+
+@pytest.fixture
+def cases(cli, tmp_path):
+    """Nodes to add, and check() to compare them with ONNX Runtime."""
+    cases = Cases()
+
+    def check(tolerance=1e-4):
+        model = cases.save(tmp_path / "model.onnx")
+        wanted = run_runtime(model, cases.inputs)
+        assert_same(run_headroom(cli, model, cases.inputs, tmp_path), wanted, tolerance)
+
+    cases.check = check
+    return cases
 
 
 class TapReporter:

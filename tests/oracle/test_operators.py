@@ -19,8 +19,16 @@ def test_windows(cases):
     for stride, dilation, pads in product([1, 2, 3], [1, 2], [[0, 0, 0, 0], [1, 0, 2, 1]]):
         common = {"strides": [stride, 2], "dilations": [dilation, 1], "pads": pads}
         cases.add("Conv", f(2, 4, 9, 8), Stored(f(6, 2, 3, 2)), Stored(f(6)), group=2, **common)
-        cases.add("ConvTranspose", f(1, 4, 5, 3), f(4, 3, 3, 2), group=2, output_padding=[0, 1], **common)
-        cases.add("Col2Im", f(1, 4, ((9 + pads[0] + pads[2] - dilation - 1) // stride + 1) * 4), ints(9, 8), ints(2, 2), **common)
+        cases.add(
+            "ConvTranspose", f(1, 4, 5, 3), f(4, 3, 3, 2), group=2, output_padding=[0, 1], **common
+        )
+        cases.add(
+            "Col2Im",
+            f(1, 4, ((9 + pads[0] + pads[2] - dilation - 1) // stride + 1) * 4),
+            ints(9, 8),
+            ints(2, 2),
+            **common,
+        )
         for ceil in 0, 1:
             pool = {"kernel_shape": [3, 2], "ceil_mode": ceil, **common}
             cases.add("MaxPool", f(2, 2, 9, 7), outputs="yi", **pool)
@@ -29,17 +37,29 @@ def test_windows(cases):
         cases.add("Conv", f(1, 2, 8), f(3, 2, 4), auto_pad=padding, strides=[stride])
         cases.add("ConvTranspose", f(1, 2, 5), f(2, 3, 3), auto_pad=padding, strides=[stride])
         cases.add("LpPool", f(1, 2, 8), kernel_shape=[3], auto_pad=padding, strides=[stride], p=3)
-    cases.add("MaxUnpool", f(1, 1, 2, 2), I64([[[[0, 3], [9, 14]]]]), kernel_shape=[2, 2], strides=[2, 2])
+    cases.add(
+        "MaxUnpool", f(1, 1, 2, 2), I64([[[[0, 3], [9, 14]]]]), kernel_shape=[2, 2], strides=[2, 2]
+    )
     cases.check()
 
 
 def test_resize(cases):
     cases.opset = 18
     transforms = ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
-    modes = [{"nearest_mode": mode} for mode in ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")]
+    modes = [
+        {"nearest_mode": mode}
+        for mode in ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
+    ]
     for transform, mode in product(transforms, [*modes, {"mode": "linear"}, {"mode": "cubic"}]):
         for target in [Stored(F32([1, 1, 2, 0.75]))], [None, ints(1, 2, 4, 13)]:
-            cases.add("Resize", cases.floats(1, 2, 6, 9), None, *target, coordinate_transformation_mode=transform, **mode)
+            cases.add(
+                "Resize",
+                cases.floats(1, 2, 6, 9),
+                None,
+                *target,
+                coordinate_transformation_mode=transform,
+                **mode,
+            )
     cases.check()
 
 
@@ -95,12 +115,21 @@ def test_moves(cases):
 def test_recurrent(cases):
     f = cases.floats
     cases.opset = 14
-    for direction, lengths in product(["forward", "reverse", "bidirectional"], [None, I32([5, 2, 4])]):
+    for direction, lengths in product(
+        ["forward", "reverse", "bidirectional"], [None, I32([5, 2, 4])]
+    ):
         n = 1 + (direction == "bidirectional")
         common = {"direction": direction, "hidden_size": 4}
 
         def operands(gates, n=n, lengths=lengths):
-            return f(5, 3, 2), Stored(f(n, 4 * gates, 2)), Stored(f(n, 4 * gates, 4) / 2), Stored(f(n, 8 * gates)), lengths, f(n, 3, 4)
+            return (
+                f(5, 3, 2),
+                Stored(f(n, 4 * gates, 2)),
+                Stored(f(n, 4 * gates, 4) / 2),
+                Stored(f(n, 8 * gates)),
+                lengths,
+                f(n, 3, 4),
+            )
 
         cases.add("RNN", *operands(1), outputs="yh", activations=["Relu"] * n, **common)
         cases.add("GRU", *operands(3), outputs="yh", **common)
@@ -109,7 +138,15 @@ def test_recurrent(cases):
         cases.add("LSTM", *operands(4), outputs="yhc", clip=0.7, input_forget=1, **common)
     codes = [Stored(cases.integers(np.int8, 1, size, 16, low=-63, high=63)) for size in (2, 4)]
     scaling = Stored(F32([0.01])), Stored(np.int8([0]))
-    cases.add(f"{RUNTIME}:DynamicQuantizeLSTM", f(3, 1, 2), *codes, *[None] * 5, *scaling, *scaling, hidden_size=4)
+    cases.add(
+        f"{RUNTIME}:DynamicQuantizeLSTM",
+        f(3, 1, 2),
+        *codes,
+        *[None] * 5,
+        *scaling,
+        *scaling,
+        hidden_size=4,
+    )
     cases.check()
 
 
@@ -122,7 +159,14 @@ def test_signals(cases):
     cases.add("STFT", f(2, 50, 1), Stored(I64(5)), f(12), size)
     cases.add("DFT", f(2, 9, 3, 1), onesided=1)
     cases.add("DFT", f(2, 3, 8, 2), size, axis=2, inverse=1)
-    cases.add("MelWeightMatrix", size, Stored(I64(64)), Stored(I64(8000)), Stored(F32(20)), Stored(F32(3800)))
+    cases.add(
+        "MelWeightMatrix",
+        size,
+        Stored(I64(64)),
+        Stored(I64(8000)),
+        Stored(F32(20)),
+        Stored(F32(3800)),
+    )
     cases.check()
 
 
@@ -134,12 +178,31 @@ def test_sizes_from_data(cases):
     cases.add("Compress", f(3, 6), f(6) > 0, axis=1)
     for order in 0, 1:
         cases.add("Unique", cases.integers(I64, 20, low=0, high=6), outputs="yijc", sorted=order)
-        cases.add("Unique", cases.integers(I64, 2, 9, low=0, high=1), outputs="yijc", sorted=order, axis=1)
-        cases.add("NonMaxSuppression", abs(f(2, 30, 4)), f(2, 3, 30), ints(8), F32([0.2]), F32([0]), center_point_box=order)
+        cases.add(
+            "Unique", cases.integers(I64, 2, 9, low=0, high=1), outputs="yijc", sorted=order, axis=1
+        )
+        cases.add(
+            "NonMaxSuppression",
+            abs(f(2, 30, 4)),
+            f(2, 3, 30),
+            ints(8),
+            F32([0.2]),
+            F32([0]),
+            center_point_box=order,
+        )
     boxes = F32([[1, 1, 9, 6], [-3, 2, 4, 30], [5, 5, 5.5, 5.2]])
     for ratio, transform in product([0, 2], ["half_pixel", "output_half_pixel"]):
-        cases.add("RoiAlign", f(2, 3, 8, 7), boxes, I64([1, 0, 1]), output_height=3, output_width=2, spatial_scale=0.5,
-                  sampling_ratio=ratio, coordinate_transformation_mode=transform)
+        cases.add(
+            "RoiAlign",
+            f(2, 3, 8, 7),
+            boxes,
+            I64([1, 0, 1]),
+            output_height=3,
+            output_width=2,
+            spatial_scale=0.5,
+            sampling_ratio=ratio,
+            coordinate_transformation_mode=transform,
+        )
     cases.check()
 
 

@@ -1,26 +1,12 @@
-"""Composite, quantised and ONNX Runtime's own ops, in the forms that ONNX's node cases leave out."""
+"""Composite, quantised and ONNX Runtime's own ops, in forms that the node cases leave out."""
 
 from itertools import product
 
 import ml_dtypes
 import numpy as np
-import pytest
-from cases import RUNTIME, Cases, Stored, assert_same, run_headroom, run_runtime
+from cases import RUNTIME, Cases, Stored, assert_same, run_headroom
 
 F32, I32, U8, I8 = np.float32, np.int32, np.uint8, np.int8
-
-
-@pytest.fixture
-def cases(cli, tmp_path):
-    cases = Cases()
-
-    def check(tolerance=1e-4):
-        model = cases.save(tmp_path / "model.onnx")
-        wanted = run_runtime(model, cases.inputs)
-        assert_same(run_headroom(cli, model, cases.inputs, tmp_path), wanted, tolerance)
-
-    cases.check = check
-    return cases
 
 
 def test_standard_attention(cases):
