@@ -232,44 +232,6 @@ concat_expand (HrExpansion *x, GError **error)
                           INPUT (2));
 }
 
-/* Weights (directions, inputs, gates) whose scale is input @scale, with one for each direction or
- * for each gate of it, as an LSTM's own. */
-static guint
-widen_recurrent (HrExpansion *x, guint weights, guint scale)
-{
-  guint operands[3] = { INPUT (weights) };
-
-  for (guint i = 0; i < 2; i++)
-    operands[1 + i] = hr_emit_reshape (x, INPUT (scale + i),
-                                       HR_SHAPE (hr_expansion_dim (x, INPUT (weights), 0), 1, -1));
-  return hr_emit_transpose (x, hr_expansion_add (x, "DequantizeLinear", NULL, operands, 3, NULL, 1),
-                            0, 2, 1);
-}
-
-/* ONNX Runtime also rounds the input and each state to 8 bits; here they keep their precision. */
-static gboolean
-lstm_expand (HrExpansion *x, GError **error)
-{
-  enum
-  {
-    WEIGHTS = 1,
-    RECURRENT,
-    N_LSTM_INPUTS = 8,
-    WEIGHT_SCALE = N_LSTM_INPUTS,
-    RECURRENT_SCALE = WEIGHT_SCALE + 2,
-  };
-  guint operands[N_LSTM_INPUTS], outputs[3];
-
-  for (guint i = 0; i < N_LSTM_INPUTS; i++)
-    operands[i] = INPUT (i);
-  operands[WEIGHTS] = widen_recurrent (x, WEIGHTS, WEIGHT_SCALE);
-  operands[RECURRENT] = widen_recurrent (x, RECURRENT, RECURRENT_SCALE);
-  hr_emit_with_own_attrs (x, "LSTM", operands, N_LSTM_INPUTS, outputs, G_N_ELEMENTS (outputs));
-  for (guint i = 0; i < G_N_ELEMENTS (outputs); i++)
-    hr_expansion_set_output (x, i, outputs[i]);
-  return TRUE;
-}
-
 #define RUNTIME(op_name, inputs, rule)                                                             \
   .name = (op_name), .domain = HR_RUNTIME, .min_inputs = (inputs), .expand = (rule)
 
@@ -295,7 +257,6 @@ const HrOpDef hr_ops_quantised_fused[] = {
       .examples = HR_EXAMPLES ("a: f32[2, 5, 4]; b: weight i8[4, 3]; "
                                "y = com.microsoft.DynamicQuantizeMatMul(a, b, 0.01)"),
   },
-  { RUNTIME ("DynamicQuantizeLSTM", 3, lstm_expand) },
   { RUNTIME ("QGemm", 6, gemm_expand) },
   { RUNTIME ("QLinearAdd", 2, binary_expand), .data = "Add" },
   { RUNTIME ("QLinearMul", 2, binary_expand), .data = "Mul" },

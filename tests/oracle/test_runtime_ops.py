@@ -291,7 +291,6 @@ def test_quantised_operators(cases):
 
 
 def test_quantised_lstm(cases):
-    """ONNX Runtime rounds the activations to 8 bits, so the results agree only to about 1%."""
     for shape in [2], [2, 12]:
         weights = [Stored(cases.integers(U8, 2, inputs, 12)) for inputs in (5, 3)]
         scales = [np.abs(cases.floats(*shape)) / 300, np.full(shape, 120, U8)] * 2
@@ -304,7 +303,7 @@ def test_quantised_lstm(cases):
             hidden_size=3,
             direction="bidirectional",
         )
-    cases.check(tolerance=0.02)
+    cases.check()
 
 
 def test_block_quantised_weights(cases):
