@@ -81,6 +81,7 @@ struct _HrProgram
 
   guint64 peak_bytes, arena_bytes, weight_bytes;
   guint peak_step;
+  HrSizeKind size_kind;
 };
 
 static inline const HrSlot *

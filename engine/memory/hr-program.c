@@ -80,6 +80,9 @@ measure_curve (HrProgram *self)
 
       stay->bytes = buffer->bytes * buffer->lanes;
     }
+  for (guint i = 0; i < hr_graph_get_n_tensors (self->graph); i++)
+    if (self->tensor_stays[i] != HR_NONE)
+      self->size_kind = MAX (self->size_kind, hr_graph_get_tensor (self->graph, i)->size_kind);
 
   self->peak_bytes = changes[0];
   self->peak_step = n_steps > 0 ? 0 : HR_NONE;
@@ -327,12 +330,7 @@ hr_program_get_seconds (const HrProgram *self)
 HrSizeKind
 hr_program_get_size_kind (const HrProgram *self)
 {
-  HrSizeKind kind = HR_SIZE_EXACT;
-
-  for (guint i = 0; i < hr_graph_get_n_tensors (self->graph); i++)
-    if (self->tensor_stays[i] != HR_NONE)
-      kind = MAX (kind, hr_graph_get_tensor (self->graph, i)->size_kind);
-  return kind;
+  return self->size_kind;
 }
 
 guint
