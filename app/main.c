@@ -61,6 +61,7 @@ main (int argc, char **argv)
   gboolean version = FALSE;
 
   hr_run_serve_if_child (argc, argv);
+  hr_application_prepare ();
   setlocale (LC_ALL, "");
   bindtextdomain (GETTEXT_PACKAGE, HR_LOCALEDIR);
   bind_textdomain_codeset (GETTEXT_PACKAGE, "UTF-8");

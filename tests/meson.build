@@ -33,3 +33,4 @@ foreach path : engine_tests
 endforeach
 
 subdir('ui')
+subdir('bench')

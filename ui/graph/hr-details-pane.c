@@ -148,7 +148,9 @@ refill (GtkWidget *widget, GdkFrameClock *clock, gpointer data)
 
       self->facts = hr_facts_list (diagram->figures, nodes, count,
                                    hr_selection_get_tensor (self->pane.selection));
-      gtk_scrolled_window_set_child (GTK_SCROLLED_WINDOW (self->scroller), new_page (self));
+      gtk_viewport_set_child (
+          GTK_VIEWPORT (gtk_scrolled_window_get_child (GTK_SCROLLED_WINDOW (self->scroller))),
+          new_page (self));
       if (had_focus)
         gtk_widget_child_focus (self->scroller, GTK_DIR_TAB_FORWARD);
     }
@@ -176,7 +178,7 @@ build (HrPane *pane)
   HrDetailsPane *self = HR_DETAILS_PANE (pane);
 
   self->scroller = hr_append (self, hr_scroller_new (NULL));
-  gtk_widget_set_vexpand (self->scroller, TRUE);
+
   gtk_widget_set_hexpand (GTK_WIDGET (self), FALSE);
   self->navigator = hr_navigator_get (pane->document);
   g_signal_connect_object (self->navigator, "changed", G_CALLBACK (queue_refill), self,

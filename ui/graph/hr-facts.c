@@ -156,7 +156,9 @@ add_fate (Lister *self, guint id)
 
   if (stay != NULL && !hr_figures_is_rebuilt (self->figures, id))
     add (self, HR_FACT_PAIR,
-         _("Lifetime"), g_strdup_printf (_("steps %u to %u"), stay->first_step, stay->last_step));
+         _("Lifetime"), stay->first_step == stay->last_step
+            ? g_strdup_printf (_("step %u"), stay->first_step)
+            : g_strdup_printf (_("steps %u to %u"), stay->first_step, stay->last_step));
   if (why != NULL)
     add (self, HR_FACT_SENTENCE, NULL, why);
   if (tensor->n_readers > 0)

@@ -1,7 +1,7 @@
 #include "ui/graph/hr-graph-canvas.h"
 
-#include "engine/base/hr-error.h"
 #include "ui/graph/hr-camera.h"
+#include "ui/widgets/hr-widgets.h"
 #include "ui/window/hr-theme.h"
 
 #include <math.h>
@@ -167,6 +167,9 @@ reach_goal (HrGraphCanvas *self)
            hr_camera_frame_op (self->camera, self->diagram, self->diagram->figures->peak_node));
   else if (goal == GOAL_SELECTION)
     show_selection (self);
+  else if (goal == GOAL_ANCHOR &&
+           hr_camera_get_fitting_zoom (&self->camera, get_rect (self, 0)) >= self->camera.zoom)
+    hr_graph_canvas_scroll_to (self, get_rect (self, 0));
   else if (goal == GOAL_ANCHOR && anchor != HR_NONE)
     hr_graph_canvas_scroll_to (self,
                                get_rect (self, hr_scene_find_entry (self->diagram->scene, anchor)));
@@ -407,8 +410,8 @@ hr_graph_canvas_init (HrGraphCanvas *self)
   gtk_widget_set_size_request (widget, 200, 100);
   gtk_widget_set_hexpand (widget, TRUE);
   gtk_widget_set_vexpand (widget, TRUE);
-  gtk_accessible_update_property (GTK_ACCESSIBLE (self), GTK_ACCESSIBLE_PROPERTY_LABEL,
-                                  _("Op graph"), -1);
+  hr_set_name (widget, _("Op graph"));
+  gtk_widget_add_css_class (widget, "chart");
   hr_theme_follow (widget);
 }
 

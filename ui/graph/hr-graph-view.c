@@ -3,6 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "ui/graph/hr-facts.h"
 #include "ui/graph/hr-minimap.h"
+#include "ui/widgets/hr-widgets.h"
 
 struct _HrGraphView
 {
@@ -126,17 +127,15 @@ forward_action (GtkWidget *widget, const char *action, GVariant *parameter)
 }
 
 static GtkWidget *
-add_tool (GtkWidget *bar, GType type, const char *icon, const char *name, const char *tooltip)
+add_tool (GtkWidget *bar, GType type, const char *icon, const char *action, const char *name)
 {
-  GtkWidget *button = g_object_new (type, "icon-name", icon, "has-frame", FALSE, "focus-on-click",
-                                    FALSE, "tooltip-text", tooltip, "name", name, NULL);
+  GtkWidget *button =
+      g_object_new (type, "icon-name", icon, "has-frame", FALSE, "focus-on-click", FALSE, NULL);
 
-  gtk_accessible_update_property (GTK_ACCESSIBLE (button), GTK_ACCESSIBLE_PROPERTY_LABEL, tooltip,
-                                  -1);
-  if (type == GTK_TYPE_BUTTON)
-    gtk_actionable_set_action_name (GTK_ACTIONABLE (button), name);
-  gtk_box_append (GTK_BOX (bar), button);
-  return button;
+  hr_describe (button, name);
+  if (action != NULL)
+    gtk_actionable_set_action_name (GTK_ACTIONABLE (button), action);
+  return hr_append (bar, button);
 }
 
 static GtkWidget *
@@ -149,14 +148,14 @@ new_bar (HrGraphView *self)
                        "graph.peak", "tooltip-text", _("Go to the Peak (P)"), NULL);
   g_autoptr (GMenu) menu = g_menu_new ();
 
-  self->crumbs = g_object_new (GTK_TYPE_BOX, "name", "breadcrumb", NULL);
+  self->crumbs = gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 0);
   gtk_box_append (GTK_BOX (bar),
                   g_object_new (GTK_TYPE_SCROLLED_WINDOW, "child", self->crumbs, "hexpand", TRUE,
                                 "hscrollbar-policy", GTK_POLICY_EXTERNAL, "vscrollbar-policy",
                                 GTK_POLICY_NEVER, NULL));
   gtk_box_append (GTK_BOX (bar), peak);
-  g_object_bind_property (add_tool (bar, GTK_TYPE_TOGGLE_BUTTON, "edit-select-all-symbolic",
-                                    "graph-select", _("Select by Dragging (Hold Shift)")),
+  g_object_bind_property (add_tool (bar, GTK_TYPE_TOGGLE_BUTTON, "edit-select-all-symbolic", NULL,
+                                    _("Select by Dragging (Hold Shift)")),
                                     "active", self->canvas, "selects", G_BINDING_DEFAULT);
   add_tool (bar, GTK_TYPE_BUTTON, "zoom-out-symbolic", "graph.zoom-out", _("Zoom Out (−)"));
   add_tool (bar, GTK_TYPE_BUTTON, "zoom-in-symbolic", "graph.zoom-in", _("Zoom In (+)"));
@@ -164,10 +163,9 @@ new_bar (HrGraphView *self)
   g_menu_append (menu, _("_Open All Groups"), "graph.open-all");
   g_menu_append (menu, _("_Close All Groups"), "graph.close-all");
   g_menu_append (menu, _("Show _Shape Arithmetic and Constants"), "graph.everything");
-  gtk_menu_button_set_menu_model (
-      GTK_MENU_BUTTON (add_tool (bar, GTK_TYPE_MENU_BUTTON, "view-more-symbolic", "graph-menu",
-                                 _("Graph Options"))),
-                       G_MENU_MODEL (menu));
+  gtk_menu_button_set_menu_model (GTK_MENU_BUTTON (
+      add_tool (bar, GTK_TYPE_MENU_BUTTON, "view-more-symbolic", NULL, _("Graph Options"))),
+      G_MENU_MODEL (menu));
   gtk_widget_add_css_class (bar, "graph-bar");
   return bar;
 }

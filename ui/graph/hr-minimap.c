@@ -1,6 +1,6 @@
 #include "ui/graph/hr-minimap.h"
 
-#include "engine/base/hr-error.h"
+#include "ui/widgets/hr-widgets.h"
 #include "ui/window/hr-theme.h"
 
 #define WIDTH 184
@@ -119,15 +119,14 @@ hr_minimap_new (HrGraphCanvas *canvas)
 {
   GtkWidget *area = g_object_new (GTK_TYPE_DRAWING_AREA, "content-width", WIDTH, "content-height",
                                   HEIGHT, "halign", GTK_ALIGN_END, "valign", GTK_ALIGN_END,
-                                  "margin-end", 10, "margin-bottom", 10, "visible", FALSE, "name",
-                                  "minimap", "accessible-role", GTK_ACCESSIBLE_ROLE_IMG, NULL);
+                                  "margin-end", 10, "margin-bottom", 10, "visible", FALSE,
+                                  "accessible-role", GTK_ACCESSIBLE_ROLE_IMG, NULL);
   GtkGesture *drag = gtk_gesture_drag_new ();
   Minimap *self = g_new0 (Minimap, 1);
 
   self->canvas = canvas;
   gtk_drawing_area_set_draw_func (GTK_DRAWING_AREA (area), draw, self, free_minimap);
-  gtk_accessible_update_property (GTK_ACCESSIBLE (area), GTK_ACCESSIBLE_PROPERTY_LABEL,
-                                  _("Minimap"), -1);
+  hr_set_name (area, _("Minimap"));
   g_signal_connect (drag, "drag-begin", G_CALLBACK (dragged), self);
   g_signal_connect (drag, "drag-update", G_CALLBACK (dragged), self);
   gtk_widget_add_controller (area, GTK_EVENT_CONTROLLER (drag));

@@ -380,9 +380,8 @@ add_list (HrModuleList *self, const HrRowsSource *source, const char *name, cons
 {
   GtkWidget *rows = hr_rows_new (source, self);
 
-  gtk_widget_set_name (rows, name);
   hr_set_name (rows, label);
-  gtk_stack_add_named (GTK_STACK (self->stack), hr_scroller_new (rows), name);
+  gtk_stack_add_named (GTK_STACK (self->stack), hr_rows_wrap (HR_ROWS (rows)), name);
   return HR_ROWS (rows);
 }
 
@@ -402,9 +401,8 @@ build (HrPane *pane)
   self->note = hr_append (top, gtk_label_new (_("peak")));
   hr_add_classes (self->note, "caption dim-label");
   hr_add_classes (GTK_WIDGET (self), "modules");
-  self->entry =
-      hr_append (self, g_object_new (GTK_TYPE_SEARCH_ENTRY, "placeholder-text",
-                                     _("Search ops and tensors"), "name", "graph-search", NULL));
+  self->entry = hr_append (self, g_object_new (GTK_TYPE_SEARCH_ENTRY, "placeholder-text",
+                                               _("Search ops and tensors"), NULL));
   hr_set_name (self->entry, _("Search ops and tensors"));
   self->stack =
       hr_append (self, g_object_new (GTK_TYPE_STACK, "vexpand", TRUE, "height-request", 120, NULL));

@@ -228,9 +228,9 @@ build (HrPane *pane)
       g_signal_connect_swapped (self->headers[i], "clicked", G_CALLBACK (header_clicked), self);
     }
   self->rows = HR_ROWS (hr_rows_new (&source, self));
-  gtk_widget_set_name (GTK_WIDGET (self->rows), "costs");
+
   hr_set_name (GTK_WIDGET (self->rows), _("Table of costs"));
-  gtk_widget_set_vexpand (hr_append (self, hr_scroller_new (GTK_WIDGET (self->rows))), TRUE);
+  hr_append (self, hr_rows_wrap (self->rows));
 
   self->navigator = hr_navigator_get (pane->document);
   g_signal_connect_swapped (self->navigator, "changed", G_CALLBACK (diagram_changed), self);

@@ -318,6 +318,13 @@ hr_rows_new (const HrRowsSource *source, gpointer owner)
   return GTK_WIDGET (self);
 }
 
+GtkWidget *
+hr_rows_wrap (HrRows *self)
+{
+  return g_object_new (GTK_TYPE_SCROLLED_WINDOW, "hscrollbar-policy", GTK_POLICY_NEVER, "vexpand",
+                       TRUE, "child", self, NULL);
+}
+
 void
 hr_rows_set_count (HrRows *self, guint count)
 {

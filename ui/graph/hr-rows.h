@@ -21,8 +21,10 @@ typedef struct
   void (*expand) (gpointer owner, guint position, int direction);
 } HrRowsSource;
 
-/* @source is static, and @owner outlives the list. Put it in a scrolled window. */
+/* @source is static, and @owner outlives the list. */
 GtkWidget *hr_rows_new (const HrRowsSource *source, gpointer owner);
+/* A scrolled window around it. */
+GtkWidget *hr_rows_wrap (HrRows *self);
 /* Fills the rows again. */
 void hr_rows_set_count (HrRows *self, guint count);
 guint hr_rows_get_count (HrRows *self);

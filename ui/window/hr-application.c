@@ -22,6 +22,14 @@ on_shutdown (GApplication *self)
       g_usleep (2000);
 }
 
+/* The graph and the charts are drawn with cairo, so OpenGL would only copy them. Without a GPU it
+ * also makes the start three times as slow, and each frame ten times. */
+void
+hr_application_prepare (void)
+{
+  g_setenv ("GSK_RENDERER", "cairo", FALSE);
+}
+
 AdwApplication *
 hr_application_new (HrOpenRequest *request)
 {

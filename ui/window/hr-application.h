@@ -4,5 +4,7 @@
 
 #include "ui/window/hr-main-window.h"
 
+/* Sets the environment, so call it before any thread starts. */
+void hr_application_prepare (void);
 /* Takes @request, which may be NULL, and opens it when activated. */
 AdwApplication *hr_application_new (HrOpenRequest *request);

@@ -7,6 +7,7 @@ driver_dep = declare_dependency(
 
 test_window = executable('test-window',
   'test-files.c',
+  'test-graph.c',
   'test-main-job.c',
   'test-memory.c',
   'test-regions.c',
@@ -18,7 +19,7 @@ test_window = executable('test-window',
   dependencies: driver_dep,
 )
 
-foreach part : ['main-job', 'memory', 'regions', 'files']
+foreach part : ['main-job', 'memory', 'regions', 'files', 'graph']
   test('window-' + part, test_window,
     args: ['-p', '/' + part], depends: [example_model, headroom],
     env: test_env, protocol: 'tap', suite: 'window', timeout: 600,

@@ -1,0 +1,3 @@
+if get_option('gui')
+  executable('bench-window', 'bench-window.c', dependencies: widget_dep)
+endif
