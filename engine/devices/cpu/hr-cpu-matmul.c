@@ -1,4 +1,5 @@
 #include "engine/devices/cpu/hr-gemm.h"
+#include "engine/devices/cpu/hr-interleaved.h"
 #include "engine/devices/cpu/hr-product.h"
 #include "engine/devices/hr-matmul.h"
 
@@ -149,7 +150,8 @@ hr_cpu_matmul (const HrCpu *cpu, const HrKernel *kernel)
                    store };
   if (!hr_matmul_is_direct (matmul))
     {
-      hr_product_run (&job.product, cpu);
+      if (!hr_interleaved_run (cpu, kernel, matmul))
+        hr_product_run (&job.product, cpu);
       return;
     }
   choose_pieces (&job, cpu->threads);

@@ -246,8 +246,7 @@ choose_tiles (Job *job, guint threads)
   gint64 n_lines = job->kernel->out[0].shape.dims[0] * job->window.out_pixels / job->line;
   gint64 limit = job->depthwise ? TILE_PIXELS / 4 : TILE_PIXELS, down;
 
-  job->tile_pixels = hr_divide_up (job->line, hr_divide_up (job->line, limit) * HR_GEMM_ROW_STEP) *
-                     HR_GEMM_ROW_STEP;
+  job->tile_pixels = hr_split_evenly (job->line, limit, HR_GEMM_ROW_STEP);
   job->tiles_per_line = hr_divide_up (job->line, job->tile_pixels);
   down = n_lines * job->tiles_per_line * job->groups;
   /* Tiles side by side gather the same patches, so they are only for keeping threads busy. */

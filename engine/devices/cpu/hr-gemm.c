@@ -119,19 +119,12 @@ fill_block (const HrGemm *self, gint64 top, gint64 left, gint64 m, gint64 n, gin
     }
 }
 
-/* The size that splits @extent evenly into pieces of at most @limit. */
-static gint64
-split_evenly (gint64 extent, gint64 limit, gint64 step)
-{
-  return MIN (hr_divide_up (extent, hr_divide_up (extent, limit) * step) * step, limit);
-}
-
 void
 hr_gemm_run (const HrGemm *self)
 {
   gboolean packs = hr_gemm_get_panel_width () == NARROW_PANEL && self->m >= MIN_ROWS_TO_PACK;
-  gint64 depth = split_evenly (self->k, PANEL_DEPTH, 4),
-         height = split_evenly (self->m, HR_GEMM_BLOCK_ROWS, HR_GEMM_ROW_STEP);
+  gint64 depth = hr_split_evenly (self->k, PANEL_DEPTH, 4),
+         height = hr_split_evenly (self->m, HR_GEMM_BLOCK_ROWS, HR_GEMM_ROW_STEP);
   /* A shallow product takes wider panels, or the calls would be too short. */
   gint64 width = packs ? NARROW_PANEL * CLAMP (2 * NARROW_PANEL / depth, 1, 4) : WIDE_PANEL;
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/devices/cpu/hr-simd.h"
+#include "engine/devices/hr-device-private.h"
 
 /* oneDNN's kernels are quickest on multiples of this many rows. */
 #define HR_GEMM_ROW_STEP 6
@@ -27,3 +28,11 @@ void hr_gemm_block (gint64 m, gint64 n, gint64 k, float alpha, HrMatrix a, HrMat
 gint64 hr_gemm_get_panel_width (void);
 /* Copies any matrix to one that is row-major or column-major. */
 void hr_matrix_copy (HrMatrix to, HrMatrix from, gint64 rows, gint64 columns);
+
+/* The size that splits @extent evenly into pieces of at most @limit. Both are multiples of @step.
+ */
+static inline gint64
+hr_split_evenly (gint64 extent, gint64 limit, gint64 step)
+{
+  return MIN (hr_divide_up (extent, hr_divide_up (extent, limit) * step) * step, limit);
+}

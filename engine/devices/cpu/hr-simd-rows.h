@@ -1,5 +1,5 @@
 /* The part of hr-simd.c that is written in whole vectors: sums, which a compiler will not reorder,
- * and transposes. A row's last vector overlaps the one before it. */
+ * transposes and bundles. A row's last vector overlaps the one before it. */
 #pragma once
 
 #include "engine/devices/cpu/hr-simd-math.h"
@@ -287,4 +287,23 @@ hr_block_copy (float *to, gint64 to_stride, HrMatrix from, gint64 rows, gint64 c
     for (gint64 row = 0; row < rows; row++)
       for (gint64 column = 0; column < columns; column++)
         to[row * to_stride + column] = from.data[row * from.row + column * from.column];
+}
+
+#define EACH_OF_TILE(i, j)                                                                         \
+  _Pragma ("GCC unroll 4") for (gint64 j = 0; j < HR_BUNDLE_COLUMNS; j++)                          \
+      _Pragma ("GCC unroll 4") for (gint64 i = 0; i < HR_BUNDLE_ROWS; i++)
+
+static inline void
+hr_bundles_multiply (float *c, gint64 c_stride, const float *a, const float *b, gint64 stride,
+                     gint64 k)
+{
+  for (gint64 lane = 0; lane < HR_BUNDLE; lane += LANES)
+    {
+      Vector totals[HR_BUNDLE_ROWS][HR_BUNDLE_COLUMNS];
+
+      EACH_OF_TILE (i, j) totals[i][j] = AT (c + i * c_stride + j * HR_BUNDLE + lane);
+      for (gint64 l = lane; l < k * HR_BUNDLE; l += HR_BUNDLE)
+        EACH_OF_TILE (i, j) totals[i][j] += AT (a + i * stride + l) * AT (b + j * stride + l);
+      EACH_OF_TILE (i, j) AT (c + i * c_stride + j * HR_BUNDLE + lane) = totals[i][j];
+    }
 }

@@ -209,4 +209,5 @@ const HrSimd G_PASTE (hr_simd_, HR_SIMD) = {
   .exp_sum = hr_row_exp_sum,
   .rescale = hr_row_rescale,
   .copy_block = hr_block_copy,
+  .multiply_bundles = hr_bundles_multiply,
 };

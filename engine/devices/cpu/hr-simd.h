@@ -4,6 +4,10 @@
 #include "engine/devices/hr-kernel.h"
 
 #define HR_SIMD_MIN_ROW 16
+/* A bundle is one element of so many matrices. A tile of 3 by 3 fits the registers. */
+#define HR_BUNDLE 16
+#define HR_BUNDLE_ROWS 3
+#define HR_BUNDLE_COLUMNS 3
 
 /* Its elements are @row apart down a column and @column apart along a row. */
 typedef struct
@@ -46,6 +50,9 @@ typedef struct
 
   /* Copies any matrix of 4-byte elements to one whose rows start @to_stride apart. */
   void (*copy_block) (float *to, gint64 to_stride, HrMatrix from, gint64 rows, gint64 columns);
+  /* Adds to a tile of bundles in @c the products of rows of @a and of @b, each of @k bundles. */
+  void (*multiply_bundles) (float *c, gint64 c_stride, const float *a, const float *b,
+                            gint64 stride, gint64 k);
 } HrSimd;
 
 /* The best that this processor runs. The environment's HEADROOM_CPU_ISA, "baseline" or "avx2",

@@ -18,6 +18,7 @@ engine_sources += files(
   'hr-filters.c',
   'hr-float-conv.c',
   'hr-gemm.c',
+  'hr-interleaved.c',
   'hr-queue.c',
   'hr-rows.c',
   'hr-simd-select.c',

@@ -86,6 +86,7 @@ const KernelCase kernel_cases[] = {
   { "matmul/tall", "float32:1100x9 float32:9x17 float32:1100x1@1100x17 -> float32:1100x17", MATMUL (1, 2) },
   { "matmul/wide", "float32:7x9 float32:9x1300 -> float32:7x1300", WEIGHTED_MATMUL },
   { "matmul/blocks", "float32:50x300 float32:300x210 -> float32:50x210", MATMUL (1, 0), .range = 1 },
+  { "matmul/interleaved", "float32:1x19x7x35 float32:1x19x35x75 -> float32:1x19x7x75", MATMUL (1, 0) },
   { "matmul/row", "float32:4x1x50 float32:50x30@4x50x30 -> float32:4x1x30", MATMUL (1, 0) },
   { "matmul/column", "float32:30x50 float32:50x1 -> float32:30x1", MATMUL (1, 0) },
   { "matmul/outer", "float32:30x1 float32:1x40 -> float32:30x40", MATMUL (1, 0) },
