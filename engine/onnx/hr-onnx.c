@@ -226,6 +226,16 @@ read_node (HrParser *parser, const HrWireField *field, gpointer record)
     hr_parser_fail (parser, HR_ERROR_INVALID, _("The node “%s” has no op type"), node->name);
 }
 
+/* Comes before all else in a graph, so that one past the limit is refused at once. */
+static void
+count_nodes (HrParser *parser, HrWireSpan message, guint32 number)
+{
+  parser->n_nodes += hr_parser_count (parser, message, number);
+  if (parser->n_nodes > HR_MAX_NODES)
+    hr_parser_fail (parser, HR_ERROR_LIMIT,
+                    _("The model has more nodes than the limit of %d"), HR_MAX_NODES);
+}
+
 /* The graph's inputs, outputs and initializers must have been read. */
 static void
 read_nodes (HrParser *parser, HrWireSpan message, guint32 number, HrSourceGraph *graph)
@@ -233,10 +243,6 @@ read_nodes (HrParser *parser, HrWireSpan message, guint32 number, HrSourceGraph 
   HrSourceNode *nodes;
   GError *error = NULL;
 
-  parser->n_nodes += hr_parser_count (parser, message, number);
-  if (parser->n_nodes > HR_MAX_NODES)
-    hr_parser_fail (parser, HR_ERROR_LIMIT,
-                    _("The model has more nodes than the limit of %d"), HR_MAX_NODES);
   graph->nodes = nodes =
       read_list (parser, message, number, read_node, HrSourceNode, &graph->n_nodes);
   for (guint i = 0; i < graph->n_nodes; i++)
@@ -344,9 +350,10 @@ read_graph (HrParser *parser, HrWireSpan message, HrSourceGraph *graph)
 {
   g_autoptr (GHashTable) initializers = g_hash_table_new (g_str_hash, g_str_equal);
   guint n_listed;
-  HrValueInfo *inputs =
-      read_list (parser, message, HR_GRAPH_INPUT, read_value_info, HrValueInfo, &n_listed);
+  HrValueInfo *inputs;
 
+  count_nodes (parser, message, HR_GRAPH_NODE);
+  inputs = read_list (parser, message, HR_GRAPH_INPUT, read_value_info, HrValueInfo, &n_listed);
   graph->name = hr_parser_find_text (parser, message, HR_GRAPH_NAME);
   graph->outputs =
       read_list (parser, message, HR_GRAPH_OUTPUT, read_value_info, HrValueInfo, &graph->n_outputs);
@@ -376,6 +383,7 @@ read_function (HrParser *parser, const HrWireField *field, gpointer record)
   HrSourceGraph *body = &function->body;
   HrWireSpan message = field->body;
 
+  count_nodes (parser, message, HR_FUNCTION_NODE);
   function->name = body->name =
       find_op_name (parser, message, HR_FUNCTION_NAME, HR_FUNCTION_OVERLOAD);
   function->domain = find_domain (parser, message, HR_FUNCTION_DOMAIN);

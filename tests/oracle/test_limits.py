@@ -4,7 +4,9 @@ import os
 import resource
 import subprocess
 
+import numpy as np
 import pytest
+from cases import Cases, run_headroom
 from onnx import TensorProto, helper
 
 MIB = 1 << 20
@@ -65,6 +67,18 @@ def test_sizes_that_would_overflow_are_refused(cli, example, size):
     result = cli("inspect", example, "--dim", f"tokens={size}", status=None)
     assert result.returncode in (1, 2)
     assert result.stdout == ""
+
+
+@pytest.mark.parametrize(
+    "op", ["Gather", "GatherElements", "GatherND", "ScatterElements", "ScatterND"]
+)
+def test_index_out_of_range_is_refused(cli, tmp_path, op):
+    cases = Cases()
+    index = [-(2**40)] if op.endswith("Elements") else [4]
+    updates = [np.ones(() if op.endswith("ND") else 1)] if op.startswith("Scatter") else []
+    cases.add(op, np.zeros(4), index, *updates)
+    with pytest.raises(AssertionError, match="out of range"):
+        run_headroom(cli, cases.save(tmp_path / "model.onnx"), cases.inputs, tmp_path)
 
 
 def test_files_are_the_same_in_a_comma_locale(cli, example, tmp_path):
