@@ -17,16 +17,16 @@ static const struct
   gsize offset;
   double cpu, gpu;
 } fields[] = {
-  FIELD (product_flops, 85e9, 1e13),
+  FIELD (product_flops, 88e9, 1e13),
   FIELD (conv_flops, 75e9, 4e12),
-  FIELD (pack_bytes, 15e9, 2e12),
-  FIELD (map_elements, 4e9, 2e11),
-  FIELD (softmax_elements, 1.2e9, 5e10),
-  FIELD (normalise_elements, 1.5e9, 5e10),
+  FIELD (pack_bytes, 5.5e9, 2e12),
+  FIELD (map_elements, 5e9, 2e11),
+  FIELD (softmax_elements, 2.4e9, 5e10),
+  FIELD (normalise_elements, 2.5e9, 5e10),
   FIELD (cache_size, 8e6, 8e6),
-  FIELD (memory_bytes, 20e9, 5e11),
-  FIELD (launch_seconds, 3e-6, 8e-6),
-  FIELD (sync_seconds, 4e-6, 1e-9),
+  FIELD (memory_bytes, 40e9, 5e11),
+  FIELD (launch_seconds, 4e-6, 8e-6),
+  FIELD (sync_seconds, 60e-6, 1e-9),
   FIELD (scaling, 0.92, 1),
   FIELD (full_elements, 1, 1e6),
 };

@@ -8,7 +8,8 @@ typedef struct
 {
   double product_flops; /* per second */
   double conv_flops;
-  double pack_bytes; /* per second, of a product's operands, which are rearranged for every chunk */
+  double pack_bytes;   /* per second, of a product's second operand, which is rearranged for every
+                          chunk */
   double map_elements; /* per second, for data in the cache */
   double softmax_elements;
   double normalise_elements;

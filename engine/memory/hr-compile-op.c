@@ -376,6 +376,9 @@ estimate_seconds (Op *op)
   HrCompiler *self = op->compiler;
   const HrNode *node = op->node;
   HrWork work = { node->def->op_class, node->flops };
+  guint output = op->instruction.outputs[0];
+
+  work.in_place = output != HR_NONE && hr_compiler_get_slot (self, output)->replaces != HR_NONE;
 
   if (self->depth > 0)
     view_operands (op, &self->mean);

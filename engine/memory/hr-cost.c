@@ -2,6 +2,11 @@
 
 #include <math.h>
 
+/* Of the memory traffic of an op in place: the first of a fused run pays for the rest. */
+#define IN_PLACE_SHARE 0.2
+/* A device keeps work shorter than this on one thread. */
+#define SERIAL_SECONDS 20e-6
+
 static double
 get_speed_up (const HrCalibration *calibration, guint threads)
 {
@@ -11,15 +16,17 @@ get_speed_up (const HrCalibration *calibration, guint threads)
 static double
 get_serial_seconds (const HrCalibration *calibration, const HrWork *work)
 {
-  double cold = work->cold_bytes / calibration->memory_bytes;
+  double cold =
+      work->cold_bytes / calibration->memory_bytes * (work->in_place ? IN_PLACE_SHARE : 1);
+  double streamed = work->bytes / 4 / calibration->map_elements / 2;
 
   switch (work->op_class)
     {
     case HR_OP_CLASS_PRODUCT:
-      return work->flops / calibration->product_flops + work->bytes / calibration->pack_bytes +
-             cold;
+      return work->flops / calibration->product_flops +
+             work->packed_bytes / calibration->pack_bytes + streamed + cold;
     case HR_OP_CLASS_CONV:
-      return work->flops / calibration->conv_flops + work->bytes / calibration->pack_bytes + cold;
+      return work->flops / calibration->conv_flops + streamed + cold;
     case HR_OP_CLASS_SOFTMAX:
       return work->elements / calibration->softmax_elements + cold;
     case HR_OP_CLASS_NORMALISE:
@@ -39,17 +46,19 @@ hr_cost_get_seconds (const HrCalibration *calibration, const HrWork *work, guint
   double serial = get_serial_seconds (calibration, work);
 
   serial *= CLAMP (calibration->full_elements / MAX (work->output_elements, 1), 1, 64);
-  /* A device keeps small work on one thread. */
-  return calibration->launch_seconds +
-         MIN (serial, serial / get_speed_up (calibration, threads) + calibration->sync_seconds);
+  if (threads == 1 || serial < SERIAL_SECONDS)
+    return calibration->launch_seconds + serial;
+  return calibration->launch_seconds + serial / get_speed_up (calibration, threads) +
+         calibration->sync_seconds * (work->in_place ? IN_PLACE_SHARE : 1);
 }
 
 double
 hr_cost_get_copy_seconds (const HrCalibration *calibration, double bytes, double whole_bytes,
                           guint threads)
 {
-  HrWork work = { HR_OP_CLASS_MAP, 0,         bytes / 4,
-                  bytes / 4,       2 * bytes, whole_bytes > calibration->cache_size ? bytes : 0 };
+  HrWork work = { HR_OP_CLASS_MAP, .elements = bytes / 4, .output_elements = bytes / 4,
+                  .bytes = 2 * bytes,
+                  .cold_bytes = whole_bytes > calibration->cache_size ? bytes : 0 };
 
   return hr_cost_get_seconds (calibration, &work, threads);
 }

@@ -11,8 +11,11 @@ typedef struct
   double flops;
   double elements; /* of its largest operand */
   double output_elements;
-  double bytes;      /* of all its operands */
-  double cold_bytes; /* of those too large for the cache */
+  guint n_operands;
+  double bytes;        /* of all its operands */
+  double packed_bytes; /* of the second, which a product rearranges */
+  gboolean in_place;   /* a device runs it with the op before, while the data is in the cache */
+  double cold_bytes;   /* of those too large for the cache */
 } HrWork;
 
 static inline void
@@ -22,6 +25,7 @@ hr_work_add_operand (HrWork *self, const HrCalibration *calibration, double elem
   self->elements = MAX (self->elements, elements);
   self->output_elements += is_output ? elements : 0;
   self->bytes += bytes;
+  self->packed_bytes += self->n_operands++ == 1 ? bytes : 0;
   /* The larger it is, the less of it is still in the cache. */
   if (bytes > calibration->cache_size)
     self->cold_bytes += bytes - calibration->cache_size * calibration->cache_size / bytes;

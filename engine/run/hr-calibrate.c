@@ -9,6 +9,8 @@
 #define SAMPLE_SECONDS 0.02
 #define N_SAMPLES 5
 #define N_STAGES 14.0
+/* One kernel repeated finds its data in the right core's cache, as kernels in a row do not. */
+#define LEAST_SYNC_SECONDS 30e-6
 
 /* Three blocks of floats on a device: two to read, and one to write. */
 typedef struct
@@ -164,12 +166,14 @@ get_rate (double amount, double seconds, double other)
 static void
 measure_products (Bench *self, HrCalibration *result, gint64 side)
 {
-  double square = time_product (self, side, side, side), thin = time_product (self, 16, side, side);
+  double square = time_product (self, side, side, side),
+         thin = time_product (self, 64, 2 * side, 2 * side);
   double flops = 2.0 * (double) side * (double) side * (double) side,
          bytes = 4.0 * (double) side * (double) side;
 
-  result->pack_bytes = get_rate (bytes, thin, square * 16 / (double) side + result->launch_seconds);
-  result->product_flops = flops / MAX (square - 3 * bytes / result->pack_bytes, 0.7 * square);
+  result->pack_bytes =
+      get_rate (4 * bytes, thin, 0.9 * square * 256 / (double) side + result->launch_seconds);
+  result->product_flops = flops / MAX (square - bytes / result->pack_bytes, 0.7 * square);
   result->conv_flops = 2.0 * 9 * 128 * 128 * (double) side * (double) side / 256 /
                        time_convolution (self, 128, side / 16);
 }
@@ -197,14 +201,14 @@ static void
 measure_threads (Bench *self, const HrTarget *target, HrCalibration *result)
 {
   double alone = time_product (self, 1024, 1024, 1024),
-         small_alone = time_rows (self, HR_KERNEL_MAP, 1 << 17), speed_up;
+         small_alone = time_product (self, 128, 64, 1024), speed_up;
 
   close_bench (self);
   open_bench (self, target);
   speed_up = alone / time_product (self, 1024, 1024, 1024);
   result->scaling = CLAMP ((speed_up - 1) / (target->threads - 1), 0.05, 1);
   result->sync_seconds =
-      MAX (time_rows (self, HR_KERNEL_MAP, 1 << 17) - small_alone / speed_up, 1e-6);
+      MAX (time_product (self, 128, 64, 1024) - small_alone / speed_up, LEAST_SYNC_SECONDS);
 }
 
 gboolean

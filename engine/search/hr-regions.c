@@ -109,8 +109,13 @@ widen (const Probe *probe, HrGraph *graph, guint *first, guint *last)
   guint n_steps, n_buffers;
   const HrStep *steps = hr_program_get_steps (program, &n_steps);
   const HrBuffer *buffers = hr_program_get_buffers (program, &n_buffers);
+  guint n_stays;
+  const HrStay *stays = hr_program_get_stays (program, &n_stays);
+  g_autofree guint8 *kept = g_new0 (guint8, n_buffers + 1);
   guint64 height = 0;
 
+  for (guint i = 0; i < n_stays; i++)
+    kept[stays[i].buffer] |= stays[i].reason == HR_ALIVE_OUTPUT;
   for (guint i = 0; i < n_buffers; i++)
     {
       if (buffers[i].tensor == HR_NONE)
@@ -118,7 +123,7 @@ widen (const Probe *probe, HrGraph *graph, guint *first, guint *last)
       live[hr_graph_get_tensor (graph, buffers[i].tensor)->kind == HR_TENSOR_INPUT
                ? 0
                : buffers[i].first_step + 1] += buffers[i].bytes;
-      if (buffers[i].last_step + 1 < n_steps)
+      if (!kept[i])
         live[buffers[i].last_step + 1] -= buffers[i].bytes;
     }
   for (guint i = 1; i <= n_steps; i++)

@@ -36,7 +36,7 @@ static HrFront solve_sequence (Solver *self, HrSequence *sequence, const Setting
 static double
 get_entry_seconds (const Solver *self, const HrEntry *entry, const Setting *setting, guint depth)
 {
-  HrWork work = { entry->node->def->op_class };
+  HrWork work = { entry->node->def->op_class, .in_place = entry->in_place };
 
   if (entry->is_view)
     return self->op_overhead;
@@ -118,17 +118,34 @@ get_next_size (gint64 extent, gint64 size)
     }
 }
 
+/* Adds the ways to run a loop's chunks of one size on so many lanes. */
 static void
-add_loop_point (Solver *self, GArray *points, const HrPoint *chunk, double writes,
-                const Setting *outer, gint64 extent, gint64 size, guint lanes)
+add_chunk_points (Solver *self, const HrSplit *split, const Setting *outer, Setting *inner,
+                  gint64 size, guint lanes, gboolean nests, GArray *points)
 {
-  HrDecision decision = { NULL, { NULL, chunk->decision }, size, lanes };
-  double rounds =
-      hr_cost_get_rounds (self->calibration, (extent + size - 1) / size, lanes, outer->threads);
-  HrPoint point = { chunk->bytes * lanes, (chunk->seconds + writes) * rounds * (1 + REGION_PENALTY),
-                    hr_pool_dup (self->world->pool, &decision, 1, sizeof decision) };
+  HrSequence *body = split->parts[HR_PLACE_INSIDE];
+  HrPoint plain = { 0 };
+  HrFront front = { 1, &plain };
+  double writes, rounds = hr_cost_get_rounds (self->calibration,
+                                              (split->trace.spans[0].extent + size - 1) / size,
+                                              lanes, outer->threads);
 
-  g_array_append_val (points, point);
+  inner->id = ++self->n_settings;
+  inner->threads = lanes > 1 ? 1 : outer->threads;
+  if (nests)
+    front = solve_sequence (self, body, inner);
+  else
+    plain = (HrPoint){ get_plain_bytes (body, inner), get_plain_seconds (self, body, inner) };
+  writes = get_write_seconds (self, split, inner);
+  for (const HrPoint *chunk = front.points; chunk < front.points + front.count; chunk++)
+    {
+      HrDecision decision = { NULL, { NULL, chunk->decision }, size, lanes };
+      HrPoint point = { chunk->bytes * lanes,
+                        (chunk->seconds + writes) * rounds * (1 + REGION_PENALTY),
+                        hr_pool_dup (self->world->pool, &decision, 1, sizeof decision) };
+
+      g_array_append_val (points, point);
+    }
 }
 
 /* The loop alone: its frames' bytes, and its time. Each decision has a size, lanes and the body's
@@ -153,35 +170,25 @@ solve_loop (Solver *self, const HrSplit *split, const Setting *outer, double hel
   inner.mean.shares[body->depth - 1] = shares + trace->n_spans;
   for (gint64 size = extent, turn = 0; size > 1 && last_bytes > NEGLIGIBLE * held; turn++)
     {
-      HrPoint plain = { 0 };
-      HrFront front = { 1, &plain };
-      double writes;
+      double bytes;
+      gboolean nests;
 
       size = get_next_size (extent, size);
       hr_trace_get_shares (trace, size, shares, shares + trace->n_spans);
-      inner.id = ++self->n_settings;
-      inner.threads = outer->threads;
-      plain.bytes = get_plain_bytes (body, &inner);
+      bytes = get_plain_bytes (body, &inner);
       /* Halos, or a running total, have come to fill the frame. */
-      if (plain.bytes > 0.95 * last_bytes && size > 4)
+      if (bytes > 0.95 * last_bytes && size > 4)
         break;
-      last_bytes = plain.bytes;
+      last_bytes = bytes;
 
-      if (body->depth < HR_SEARCH_DEPTH && !is_sum && plain.bytes > NOT_WORTH_NESTING * held &&
-          (turn % 2 == 1 || size == 1))
-        front = solve_sequence (self, body, &inner);
-      else
-        plain.seconds = get_plain_seconds (self, body, &inner);
-      writes = get_write_seconds (self, split, &inner);
-      for (guint i = 0; i < front.count; i++)
-        add_loop_point (self, points, &front.points[i], writes, outer, extent, size, 1);
-
-      if (lanes == 1 || (extent + size - 1) / size <= lanes)
-        continue;
-      inner.threads = 1;
-      plain.seconds = get_plain_seconds (self, body, &inner);
-      add_loop_point (self, points, &plain, get_write_seconds (self, split, &inner), outer, extent,
-                      size, lanes);
+      /* Inner loops are tried at every other size, and in an outermost loop's lanes at every size.
+       */
+      nests = body->depth < HR_SEARCH_DEPTH && !is_sum && bytes > NOT_WORTH_NESTING * held;
+      add_chunk_points (self, split, outer, &inner, size, 1, nests && (turn % 2 == 1 || size == 1),
+                        points);
+      if (lanes > 1 && (extent + size - 1) / size >= lanes)
+        add_chunk_points (self, split, outer, &inner, size, lanes,
+                          nests && (body->depth == 1 || size == 1), points);
     }
   return hr_front_new (self->world->pool, (HrPoint *) points->data, points->len);
 }

@@ -26,7 +26,7 @@ test_chunks_in_the_cache_are_fast (void)
 {
   g_assert_cmpfloat (estimate ("q: f32[8192, 32]; k: f32[32, 8192]; v: f32[8192, 32]; s = "
                                "MatMul(q, k); p = Softmax(s); o = MatMul(p, v)",
-                               "s..o:0:128"),
+                               "s..o:0:256:x2"),
                      <, 1);
 }
 
