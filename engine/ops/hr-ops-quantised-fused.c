@@ -1,9 +1,6 @@
 /* Ops that read or write quantised tensors, with the scales and zero points as further inputs. */
 #include "engine/ops/hr-composite.h"
 
-/* float32 holds every integer up to this. */
-#define EXACT_LIMIT ((gint64) 1 << 24)
-
 #define INPUT(index) hr_expansion_input (x, (index))
 
 /* Input @first, whose scale and zero point follow it. */
@@ -143,56 +140,14 @@ gemm_expand (HrExpansion *x, GError **error)
   return hr_expansion_set_output (x, 0, hr_emit (x, "Mul", hr_emit_cast (x, sums, HR_F32), scale));
 }
 
-/* Convolves in float32. To keep the sums exact, a large filter is taken a few bits at a time. */
-static guint
-emit_integer_conv (HrExpansion *x, guint image, guint filter, guint image_zero, guint filter_zero)
-{
-  const HrShape *shape = hr_expansion_shape (x, filter);
-  gint64 largest_digit =
-      EXACT_LIMIT / G_MAXUINT8 / MAX (hr_shape_get_product (shape, 1, shape->rank), 1);
-  int digit_bits = CLAMP ((int) g_bit_storage (largest_digit + 1) - 1, 1, 8);
-  guint one = hr_emit_scalar (x, HR_F32, 1);
-  guint ones = hr_emit (x, "Expand", one,
-                        hr_emit_list (x, hr_expansion_shape (x, filter_zero)->dims,
-                                      hr_composite_rank (x, filter_zero)));
-  guint rest = hr_emit_with (x, "DequantizeLinear", HR_ATTRS (HR_INT ("axis", 0)), filter, ones,
-                             filter_zero);
-  guint sums = HR_NONE;
-
-  image = hr_emit (x, "DequantizeLinear", image, one, image_zero);
-  for (int shift = 0; shift < 8; shift += digit_bits)
-    {
-      guint digit = rest;
-      guint part;
-
-      if (shift + digit_bits < 8)
-        {
-          digit = hr_emit_with (x, "Mod", HR_ATTRS (HR_INT ("fmod", 1)), rest,
-                                hr_emit_like (x, rest, 1 << digit_bits));
-          rest = hr_emit_by (x, "Div", hr_emit (x, "Sub", rest, digit), 1 << digit_bits);
-        }
-      part = hr_emit_cast (x, hr_emit_as (x, "Conv", image, digit), HR_I32);
-      sums = hr_emit_optional (x, "Add", sums,
-                               shift > 0 ? hr_emit_by (x, "Mul", part, 1 << shift) : part);
-    }
-  return sums;
-}
-
-static gboolean
-integer_conv_expand (HrExpansion *x, GError **error)
-{
-  return hr_expansion_set_output (
-      x, 0, emit_integer_conv (x, INPUT (0), INPUT (1), INPUT (2), INPUT (3)));
-}
-
 static gboolean
 conv_expand (HrExpansion *x, GError **error)
 {
   int rank = hr_composite_rank (x, INPUT (Q_LEFT));
   guint scale =
       hr_emit_along (x, hr_emit (x, "Mul", INPUT (Q_LEFT_SCALE), INPUT (Q_RIGHT_SCALE)), 1, rank);
-  guint sums = emit_integer_conv (x, INPUT (Q_LEFT), INPUT (Q_RIGHT), INPUT (Q_LEFT_ZERO),
-                                  INPUT (Q_RIGHT_ZERO));
+  guint sums = hr_emit_as (x, "ConvInteger", INPUT (Q_LEFT), INPUT (Q_RIGHT), INPUT (Q_LEFT_ZERO),
+                           INPUT (Q_RIGHT_ZERO));
 
   return requantise_output (
       x, hr_emit_optional (x, "Add", sums, hr_emit_along (x, INPUT (Q_BIAS), 1, rank)), scale,
@@ -236,13 +191,6 @@ concat_expand (HrExpansion *x, GError **error)
   .name = (op_name), .domain = HR_RUNTIME, .min_inputs = (inputs), .expand = (rule)
 
 const HrOpDef hr_ops_quantised_fused[] = {
-  {
-      .name = "ConvInteger",
-      .min_inputs = 2,
-      .expand = integer_conv_expand,
-      .examples = HR_EXAMPLES ("x: u8[2, 2, 5, 4]; w: weight u8[3, 2, 3, 3]; z: weight u8[3]; "
-                               "y = ConvInteger(x, w, u8(5), z, pads=[1, 1, 1, 1])"),
-  },
   { .name = "QLinearConv", .min_inputs = 8, .expand = conv_expand },
   {
       .name = "QLinearMatMul",

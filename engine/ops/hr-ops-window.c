@@ -3,6 +3,8 @@
 
 /* Of a stride, a dilation, a pad or a window, so that their products with sizes fit. */
 #define MAX_STEP ((gint64) 1 << 19)
+/* float32 holds every integer up to this. */
+#define EXACT_LIMIT ((gint64) 1 << 24)
 
 typedef enum
 {
@@ -161,19 +163,18 @@ slide_transposed (Sliding *self, const HrNode *node, HrShape *shape, GError **er
   return TRUE;
 }
 
+/* @bias is any operand with a value for each channel made, or NULL. */
 static gboolean
-conv_infer (HrInfer *infer, GError **error)
+size_conv (HrInfer *infer, const HrTensor *bias, HrDtype dtype, GError **error)
 {
   const HrTensor *input = hr_infer_input (infer, 0);
   const HrShape *weights = &hr_infer_input (infer, 1)->shape;
-  const HrTensor *bias = hr_infer_input (infer, 2);
   gboolean transposed = infer->node->def->data != NULL;
   gint64 groups = hr_node_get_int (infer->node, "group", 1);
   HrShape shape = input->shape;
   Sliding *self;
 
-  if (!hr_infer_check_rank (infer, 1, shape.rank, shape.rank, error) ||
-      !hr_infer_check_types (infer, 1, 3, error))
+  if (!hr_infer_check_rank (infer, 1, shape.rank, shape.rank, error))
     return FALSE;
   self = read_sliding (infer, weights, error);
   if (self == NULL)
@@ -191,7 +192,14 @@ conv_infer (HrInfer *infer, GError **error)
   self->depthwise = groups > 1 && groups == input->shape.dims[1] && groups == shape.dims[1];
   return (transposed ? slide_transposed (self, infer->node, &shape, error)
                      : slide (self, FALSE, &shape, error)) &&
-         hr_infer_set_output (infer, 0, input->dtype, &shape);
+         hr_infer_set_output (infer, 0, dtype, &shape);
+}
+
+static gboolean
+conv_infer (HrInfer *infer, GError **error)
+{
+  return hr_infer_check_types (infer, 1, 3, error) &&
+         size_conv (infer, hr_infer_input (infer, 2), hr_infer_input (infer, 0)->dtype, error);
 }
 
 /* The batch and the spatial axes. */
@@ -220,8 +228,9 @@ add_sliding_axes (HrRuleBuilder *rule)
     }
 }
 
-static void
-conv_axes (HrRuleBuilder *rule)
+/* Returns the factor of the channels made. */
+static int
+add_conv_axes (HrRuleBuilder *rule)
 {
   const Sliding *self = rule->node->params;
   const char *name = N_("channels");
@@ -235,13 +244,22 @@ conv_axes (HrRuleBuilder *rule)
     {
       read = hr_rule_add_reduced (rule, HR_COMBINE_SUM, name);
       hr_rule_set_input (rule, 1, 1, self->transposed ? made : read);
-      rule->rule->linear = TRUE;
-      rule->rule->addends = 1U << 2;
     }
   hr_rule_set_input (rule, 0, 1, read);
   hr_rule_set_input (rule, 1, 0, self->transposed ? read : made);
-  hr_rule_set_input (rule, 2, 0, made);
   hr_rule_set_output (rule, 0, 1, made);
+  return made;
+}
+
+static void
+conv_axes (HrRuleBuilder *rule)
+{
+  hr_rule_set_input (rule, 2, 0, add_conv_axes (rule));
+  if (((const Sliding *) rule->node->params)->groups == 1)
+    {
+      rule->rule->linear = TRUE;
+      rule->rule->addends = 1U << 2;
+    }
 }
 
 static double
@@ -270,24 +288,126 @@ get_chunk_window (const HrLowering *lowering)
   return window;
 }
 
+static HrKernel
+make_conv (HrLowering *lowering, const HrView *image, const HrView *filter, const HrView *out)
+{
+  const Sliding *self = lowering->node->params;
+  gint64 groups = self->depthwise ? MAX (image->shape.dims[1], 1) : self->groups;
+
+  return (HrKernel){
+    HR_KERNEL_CONV,      2,        1,
+    { *image, *filter }, { *out }, .conv = { get_chunk_window (lowering), groups, self->transposed }
+  };
+}
+
 static void
 conv_lower (HrLowering *lowering)
 {
-  const Sliding *self = lowering->node->params;
-  HrKernel kernel = { HR_KERNEL_CONV,
-                      2,
-                      1,
-                      { lowering->in[0], lowering->in[1] },
-                      { lowering->out[0] },
-                      (guint32) hr_lowering_is_fixed (lowering, 1) << 1,
-                      .conv = { get_chunk_window (lowering),
-                                self->depthwise ? MAX (lowering->in[0].shape.dims[1], 1)
-                                                : self->groups,
-                                self->transposed } };
+  HrKernel kernel = make_conv (lowering, &lowering->in[0], &lowering->in[1], lowering->out);
 
+  kernel.fixed_inputs = (guint32) hr_lowering_is_fixed (lowering, 1) << 1;
   if (hr_lowering_input (lowering, 2) != NULL)
     kernel.in[kernel.n_inputs++] = lowering->in[2];
   hr_lowering_emit (lowering, &kernel);
+}
+
+/* ConvInteger's inputs 2 and 3 are the zero points of inputs 0 and 1. NULL if the filter has only
+ * one. */
+static const HrTensor *
+get_channel_zeros (const HrGraph *graph, const HrNode *node)
+{
+  const HrTensor *zeros = hr_node_get_input (graph, node, 3);
+
+  return zeros != NULL && hr_shape_get_count (&zeros->shape) != 1 ? zeros : NULL;
+}
+
+static gboolean
+integer_infer (HrInfer *infer, GError **error)
+{
+  const HrTensor *zeros = get_channel_zeros (infer->graph, infer->node);
+
+  for (guint i = 0; i < 4; i++)
+    {
+      const HrTensor *input = hr_infer_input (infer, i);
+
+      if (input != NULL && input->dtype != HR_U8 && input->dtype != HR_I8)
+        return hr_fail (error, HR_ERROR_INVALID, _("“%s” must be int8 or uint8"), input->name);
+      if (input != NULL && (i == 2 || (i == 3 && zeros == NULL)) &&
+          !hr_check_broadcast (&input->shape, HR_SHAPE (1), error))
+        return FALSE;
+    }
+  return size_conv (infer, zeros, HR_I32, error);
+}
+
+static void
+integer_axes (HrRuleBuilder *rule)
+{
+  int made = add_conv_axes (rule);
+
+  if (get_channel_zeros (rule->graph, rule->node) != NULL)
+    hr_rule_set_input (rule, 3, 0, made);
+}
+
+/* Input @index less its zero point. */
+static HrTerm
+read_centred (HrKernel *k, HrLowering *lowering, guint index)
+{
+  const HrView *zero = hr_lowering_input (lowering, 2 + index);
+  HrTerm value = hr_expr_input (k, &lowering->in[index], HR_I32);
+  HrView along;
+
+  if (zero == NULL)
+    return value;
+  along = hr_view_along (zero, 0, lowering->in[index].shape.rank);
+  return hr_expr_binary (k, HR_MAP_SUB, value, hr_expr_input (k, &along, HR_I32));
+}
+
+static HrView
+take_channels_last (HrLowering *lowering, const HrShape *shape)
+{
+  HrView view = hr_lowering_take_scratch (lowering, HR_F32, shape);
+  guint8 order[HR_MAX_RANK] = { 0 };
+
+  for (int i = 1; i < shape->rank; i++)
+    order[i] = (guint8) (i + 1 < shape->rank ? i + 1 : 1);
+  hr_view_set_order (&view, order);
+  return view;
+}
+
+/* Convolves in float32. To keep the sums exact, a large filter is taken a few bits at a time. */
+static void
+integer_lower (HrLowering *lowering)
+{
+  const HrShape *shape = &lowering->in[1].shape;
+  gint64 largest_digit =
+      EXACT_LIMIT / G_MAXUINT8 / MAX (hr_shape_get_product (shape, 1, shape->rank), 1);
+  int digit_bits = CLAMP ((int) g_bit_storage (largest_digit + 1) - 1, 1, 8);
+  HrView image = take_channels_last (lowering, &lowering->in[0].shape);
+  HrView filter = hr_lowering_take_scratch (lowering, HR_F32, shape);
+  HrView part = take_channels_last (lowering, &lowering->out->shape);
+  HrKernel k;
+  HrTerm value;
+
+  hr_expr_init (&k, &image);
+  read_centred (&k, lowering, 0);
+  hr_lowering_emit (lowering, &k);
+  for (int shift = 0; shift < 8; shift += digit_bits)
+    {
+      hr_expr_init (&k, &filter);
+      value = hr_expr_with (&k, HR_MAP_DIV, read_centred (&k, lowering, 1), 1 << shift);
+      if (shift + digit_bits < 8)
+        hr_expr_with (&k, HR_MAP_FMOD, value, 1 << digit_bits);
+      hr_lowering_emit (lowering, &k);
+
+      k = make_conv (lowering, &image, &filter, &part);
+      hr_lowering_emit (lowering, &k);
+
+      hr_expr_init (&k, lowering->out);
+      value = hr_expr_with (&k, HR_MAP_MUL, hr_expr_input (&k, &part, HR_I32), 1 << shift);
+      if (shift > 0)
+        hr_expr_binary (&k, HR_MAP_ADD, value, hr_expr_input (&k, lowering->out, HR_I32));
+      hr_lowering_emit (lowering, &k);
+    }
 }
 
 static gboolean
@@ -402,6 +522,16 @@ const HrOpDef hr_ops_window[] = {
         "x: f32[1, 4, 7, 6]; w: weight f32[4, 1, 3, 1]; b: weight f32[4]; e = Exp(x); y = Conv(e, "
         "w, b, group=4, auto_pad='SAME_LOWER')",
         "x: f32[2, 4, 9]; w: weight f32[6, 2, 2]; y = Conv(x, w, group=2, strides=[3])") },
+  { .name = "ConvInteger",
+    .op_class = HR_OP_CLASS_CONV,
+    .layout = HR_LAYOUT_CHANNELS_LAST,
+    .min_inputs = 2,
+    .infer = integer_infer,
+    .axes = integer_axes,
+    .flops = conv_flops,
+    .lower = integer_lower,
+    .examples = HR_EXAMPLES ("x: u8[2, 2, 5, 4]; w: weight u8[3, 2, 3, 3]; z: weight u8[3]; "
+                             "y = ConvInteger(x, w, u8(5), z, pads=[1, 1, 1, 1])") },
   { CONV ("ConvTranspose"), .data = &(const gboolean){ TRUE },
     .examples = HR_EXAMPLES (
         "x: f32[2, 3, 5, 4]; w: weight f32[3, 2, 4, 2]; b: weight f32[2]; e = Exp(x); y = "

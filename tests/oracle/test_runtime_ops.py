@@ -243,6 +243,14 @@ def test_integer_sums_are_exact(cases):
     cases.add(
         "ConvInteger", large(1, 80, 4, 5), Stored(large(3, 80, 3, 3)), U8(7), U8(2), pads=[1] * 4
     )
+    cases.add(
+        "ConvInteger",
+        large(2, 900, 7),
+        Stored(cases.integers(U8, 4, 450, 5)),
+        None,
+        U8(130),
+        group=2,
+    )
     cases.check()
 
 
@@ -349,5 +357,6 @@ def test_quantised_weights_count_as_stored(cli, tmp_path):
         f"{RUNTIME}:MatMulNBits", cases.floats(4, 1024), *weights, K=1024, N=512, block_size=32
     )
     cases.add("MatMulInteger", np.zeros((4, 1024), U8), Stored(np.zeros((1024, 512), I8)))
+    cases.add("ConvInteger", np.zeros((1, 64, 4, 4), U8), Stored(np.zeros((512, 64, 3, 3), U8)))
     report = cli.json("inspect", cases.save(tmp_path / "model.onnx"))
-    assert report["weight_bytes"] == 512 * (1024 // 2 + 32 * 4 + 1024)
+    assert report["weight_bytes"] == 512 * (1024 // 2 + 32 * 4 + 1024 + 64 * 9)

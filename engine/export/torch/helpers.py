@@ -594,6 +594,27 @@ def mat_mul_integer(
     return (left @ (b.double() - (0 if b_zero is None else b_zero))).int()
 
 
+def conv_integer(
+    x: Tensor,
+    weight: Tensor,
+    x_zero: Tensor | None = None,
+    weight_zero: Tensor | None = None,
+    *,
+    strides: Ints = (),
+    pads: Ints = (),
+    dilations: Ints = (),
+    group: int = 1,
+    auto_pad: str = "NOTSET",
+) -> Tensor:
+    x, weight = x.double() - (0 if x_zero is None else x_zero), weight.double()
+    if weight_zero is not None:
+        weight = weight - weight_zero.reshape(-1, *[1] * (x.ndim - 1))
+    y = conv(
+        x, weight, strides=strides, pads=pads, dilations=dilations, group=group, auto_pad=auto_pad
+    )
+    return y.round().int()
+
+
 def unpack_bits(packed: Tensor, bits: int) -> Tensor:
     shifts = torch.arange(0, 8, bits, dtype=torch.uint8, device=packed.device)
     return (packed[..., None] >> shifts & (1 << bits) - 1).flatten(-2)
