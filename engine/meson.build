@@ -18,6 +18,7 @@ subdir('passes')
 subdir('memory')
 subdir('search')
 subdir('run')
+subdir('eager')
 subdir('export')
 
 engine_library = static_library('headroom-engine', engine_sources,

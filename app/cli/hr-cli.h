@@ -80,6 +80,10 @@ json_t *hr_report_dims_json (const HrGraph *graph);
 /* Repeats of a region share a row. */
 void hr_report_regions (HrGraph *graph, const HrPlan *plan);
 json_t *hr_report_regions_json (HrGraph *graph, const HrPlan *plan);
+/* The program after each HrPass, and the two reports of those. */
+GPtrArray *hr_cli_build_passes (const HrCli *self, GError **error);
+void hr_report_passes (const HrCli *self, const GPtrArray *programs);
+json_t *hr_report_passes_json (const HrCli *self, const GPtrArray *programs);
 json_t *hr_report_run_json (const HrRunResult *result);
 /* "−93%". */
 const char *hr_report_change (double before, double after);

@@ -11,7 +11,8 @@ typedef struct
   const HrNode *peak_node; /* NULL with no steps */
   GPtrArray *alive;        /* HrStay, at the peak */
   gboolean has_budget, fits;
-  guint64 budget; /* what the arena may take */
+  guint64 budget;    /* what the arena may take */
+  GPtrArray *passes; /* HrProgram, if they are wanted */
 } Inspection;
 
 static guint64
@@ -84,6 +85,8 @@ print_json (const Inspection *self)
     json_array_append_new (curve, hr_json_count (self->curve[i]));
   if (self->has_budget)
     json_object_set_new (object, "fits", json_boolean (self->fits));
+  if (self->passes != NULL)
+    json_object_set_new (object, "passes", hr_report_passes_json (self->cli, self->passes));
   hr_print_json (object);
 }
 
@@ -193,6 +196,8 @@ print_report (const Inspection *self)
   if (self->peak_node != NULL)
     print_peak (self);
   hr_report_regions (self->cli->graph, self->cli->plan);
+  if (self->passes != NULL)
+    hr_report_passes (self->cli, self->passes);
   if (self->has_budget)
     print_verdict (self);
 }
@@ -201,13 +206,19 @@ static HrExit
 inspect (HrCli *cli, GError **error)
 {
   g_autoptr (HrProgram) baseline = NULL, program = NULL;
-  g_autoptr (GPtrArray) alive = NULL;
+  gboolean print_passes = FALSE;
+  const GOptionEntry entries[] = {
+    { "print-passes", 0, 0, G_OPTION_ARG_NONE, &print_passes,
+      N_("Show the program and its peak after each pass") },
+      G_OPTION_ENTRY_NULL,
+  };
+  g_autoptr (GPtrArray) alive = NULL, passes = NULL;
   g_autofree guint64 *curve = NULL;
   Inspection self = { cli };
   const HrStep *steps;
   guint peak;
 
-  if (!hr_cli_parse (cli, NULL, error) ||
+  if (!hr_cli_parse (cli, entries, error) ||
       (cli->budget.kind == HR_BUDGET_MINIMUM &&
            !hr_option_fail (error, _("“inspect” checks a size; --budget min is for “plan”"))) ||
        !hr_cli_open (cli, error) || !hr_cli_bind (cli, error) ||
@@ -215,7 +226,8 @@ inspect (HrCli *cli, GError **error)
     return HR_EXIT_FAILED;
   program = hr_cli_has_plan (cli) ? hr_program_new (cli->graph, cli->plan, &cli->program, error)
                                   : hr_program_ref (baseline);
-  if (program == NULL)
+  if (program == NULL ||
+      (print_passes && (self.passes = passes = hr_cli_build_passes (cli, error)) == NULL))
     return HR_EXIT_FAILED;
 
   self.program = program;

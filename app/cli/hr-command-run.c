@@ -1,5 +1,26 @@
 #include "app/cli/hr-cli.h"
 
+static json_t *
+curve_to_json (const GArray *samples)
+{
+  json_t *curve = json_array ();
+
+  for (guint i = 0; i < samples->len; i++)
+    json_array_append_new (curve, hr_json_count (g_array_index (samples, HrStepSample, i).bytes));
+  return curve;
+}
+
+static void
+print_curve (const HrRunResult *result)
+{
+  g_autofree guint64 *curve = g_new (guint64, result->steps->len);
+
+  for (guint i = 0; i < result->steps->len; i++)
+    curve[i] = g_array_index (result->steps, HrStepSample, i).bytes;
+  hr_print_gap ();
+  hr_print_chart (curve, result->steps->len, hr_text_bytes (result->measured_peak_bytes));
+}
+
 static void
 print_report (const HrCli *cli, const HrRunResult *result)
 {
@@ -20,6 +41,8 @@ print_report (const HrCli *cli, const HrRunResult *result)
                             hr_text (_("which the device lacks; %s copied for them"),
                                         hr_text_bytes (result->transfer_bytes)));
   hr_table_print (table, FALSE);
+  if (cli->run.eager && result->steps->len > 0)
+    print_curve (result);
   if (cli->save_folder != NULL)
     {
       hr_print_gap ();
@@ -30,9 +53,15 @@ print_report (const HrCli *cli, const HrRunResult *result)
 static HrExit
 run (HrCli *cli, GError **error)
 {
+  const GOptionEntry entries[] = {
+    { "eager", 0, 0, G_OPTION_ARG_NONE, &cli->run.eager,
+      N_("Allocate and free each tensor, and count the bytes at each step") },
+      G_OPTION_ENTRY_NULL,
+  };
   g_autoptr (HrRunResult) result = NULL;
 
-  if (!hr_cli_parse (cli, NULL, error) || !hr_cli_open (cli, error) || !hr_cli_bind (cli, error) ||
+  if (!hr_cli_parse (cli, entries, error) || !hr_cli_open (cli, error) ||
+      !hr_cli_bind (cli, error) ||
       (result = hr_run (cli->model, cli->plan, &cli->run, hr_console_start_progress (), error)) ==
           NULL)
     return HR_EXIT_FAILED;
@@ -41,6 +70,8 @@ run (HrCli *cli, GError **error)
       json_t *object = hr_report_run_json (result);
 
       json_object_set_new (object, "dims", hr_report_dims_json (cli->graph));
+      if (cli->run.eager)
+        json_object_set_new (object, "measured_curve", curve_to_json (result->steps));
       hr_print_json (object);
     }
   else

@@ -40,9 +40,11 @@ hr_model_options_dup_entries (HrModelOptions *self, HrOptionalOptions optional)
                 N_("File order, with no views and nothing in place") },
                 { "no-views", 0, 0, G_OPTION_ARG_NONE, &self->no_views,
                   N_("Copy for reshapes, transposes and slices") },
-                  { "no-in-place", 0, 0, G_OPTION_ARG_NONE, &self->no_in_place,
-                    N_("Never write a result over an input") },
-                };
+                  { "no-reorder", 0, 0, G_OPTION_ARG_NONE, &self->no_reorder,
+                    N_("Keep the ops in the model’s order") },
+                    { "no-in-place", 0, 0, G_OPTION_ARG_NONE, &self->no_in_place,
+                      N_("Never write a result over an input") },
+                  };
   const GOptionEntry precision[] = {
     { "precision", 0, 0, G_OPTION_ARG_FILENAME, &self->precision,
       N_("Count float tensors as float16 or bfloat16"), N_("TYPE") },
@@ -222,6 +224,7 @@ hr_model_options_apply (const HrModelOptions *self, HrPlan *plan, HrProgramOptio
   program->naive |= self->naive;
   program->no_views |= self->no_views;
   program->no_in_place |= self->no_in_place;
+  program->no_reordering |= self->no_reorder;
   if (self->precision != NULL)
     {
       HrDtype dtype = hr_dtype_from_name (self->precision);

@@ -15,7 +15,7 @@ typedef struct
 {
   GStrv dims, shapes, outputs;
   char *device, *threads, *precision, *budget, *total_budget;
-  gboolean naive, no_views, no_in_place;
+  gboolean naive, no_views, no_in_place, no_reorder;
 } HrModelOptions;
 
 void hr_model_options_clear (HrModelOptions *self);

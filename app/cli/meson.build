@@ -13,6 +13,7 @@ cli_sources = model_options_sources + files(
   'hr-command-plan.c',
   'hr-command-run.c',
   'hr-console.c',
+  'hr-print-passes.c',
   'hr-report.c',
   'main.c',
 )

@@ -54,19 +54,24 @@ hr_lru_free (HrLru *self)
 }
 
 gpointer
-hr_lru_find (HrLru *self, const char *key)
+hr_lru_touch (HrLru *self, const char *key)
 {
   GList *link = g_hash_table_lookup (self->links, key);
 
   if (link == NULL)
-    {
-      self->counts.misses++;
-      return NULL;
-    }
-  self->counts.hits++;
+    return NULL;
   g_queue_unlink (&self->entries, link);
   g_queue_push_head_link (&self->entries, link);
   return ((Entry *) link->data)->value;
+}
+
+gpointer
+hr_lru_find (HrLru *self, const char *key)
+{
+  gpointer value = hr_lru_touch (self, key);
+
+  *(value != NULL ? &self->counts.hits : &self->counts.misses) += 1;
+  return value;
 }
 
 void

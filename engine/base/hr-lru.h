@@ -16,6 +16,8 @@ void hr_lru_free (HrLru *self);
 
 /* Counts a hit and makes the value the most recent, or counts a miss and gives NULL. */
 gpointer hr_lru_find (HrLru *self, const char *key);
+/* The same, without counting. */
+gpointer hr_lru_touch (HrLru *self, const char *key);
 /* Takes @value, in place of any that has this key. */
 void hr_lru_add (HrLru *self, const char *key, gpointer value);
 /* Drops every value, and zeroes the counts. */

@@ -111,6 +111,7 @@ do_job (const HrJob *job, GError **error)
   work = (HrWork){ job, &progress, given, graph, stand_ins, result };
   g_variant_builder_init (&work.kept, G_VARIANT_TYPE ("a(uaxt)"));
   done = job->onnxruntime != NULL ? hr_work_run_in_onnxruntime (&work, error)
+         : job->options.eager     ? hr_work_run_eagerly (&work, error)
                                   : hr_work_run_in_engine (&work, error);
   if (done)
     send_result (&work);
@@ -150,7 +151,7 @@ serve (GError **error)
 
   g_variant_get (request, HR_JOB_LENT_FORMAT, &parent, &path, &plan_text, &inputs, &save, &library,
                  &job.onnx_path, &job.options.random_weights, &job.options.repeat,
-                 &job.options.want_steps, &job.keeps_outputs, &program);
+                 &job.options.want_steps, &job.options.eager, &job.keeps_outputs, &program);
   /* The parent may have died before the signal for that was asked for. */
   if (parent != getppid () || g_variant_get_size (program) != sizeof job.options.program)
     _exit (1);
@@ -196,6 +197,11 @@ hr_run_serve_if_child (int argc, char **argv)
 {
   GError *error = NULL;
 
+  if (argc == 2 && g_str_equal (argv[1], HR_DEBUGGER_ARGUMENT))
+    {
+      hr_child_prepare ();
+      hr_debugger_serve ();
+    }
   if (argc != 2 || !g_str_equal (argv[1], HR_CHILD_ARGUMENT))
     return;
   prctl (PR_SET_PDEATHSIG, SIGKILL);

@@ -43,6 +43,20 @@ hr_launcher_propagate (const HrLauncher *self, const HrGraph *graph, const HrNod
                               _("%s “%s” failed: "), node->op_type, get_label (graph, node));
 }
 
+gboolean
+hr_node_check_runnable (const HrGraph *graph, const HrNode *node, GError **error)
+{
+  if (hr_op_can_run (node->def))
+    return TRUE;
+  if (node->refusal != NULL)
+    return hr_fail (error, HR_ERROR_UNSUPPORTED,
+                    _("Headroom cannot run this form of the op %s. %s."), node->op_type,
+                       node->refusal);
+  return hr_fail (error, HR_ERROR_UNSUPPORTED,
+                  _("Headroom cannot run the op %s, which “%s” uses."), node->op_type,
+                     get_label (graph, node));
+}
+
 static gboolean
 check_runnable (const HrProgram *program, GError **error)
 {
@@ -55,16 +69,9 @@ check_runnable (const HrProgram *program, GError **error)
     {
       const HrNode *node = hr_graph_get_node (graph, id);
 
-      if ((node->role != HR_NODE_DATA && node->role != HR_NODE_WEIGHTS) ||
-          hr_op_can_run (node->def))
-        continue;
-      if (node->refusal != NULL)
-        return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                        _("Headroom cannot run this form of the op %s. %s."), node->op_type,
-                           node->refusal);
-      return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                      _("Headroom cannot run the op %s, which “%s” uses."), node->op_type,
-                         get_label (graph, node));
+      if ((node->role == HR_NODE_DATA || node->role == HR_NODE_WEIGHTS) &&
+          !hr_node_check_runnable (graph, node, error))
+        return FALSE;
     }
   return TRUE;
 }

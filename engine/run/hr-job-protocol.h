@@ -3,15 +3,16 @@
 #pragma once
 
 #define HR_CHILD_ARGUMENT "--headroom-child"
+#define HR_DEBUGGER_ARGUMENT "--headroom-debugger"
 #define HR_CHILD_MESSAGES_FD 3
 #define HR_CHILD_OUTPUTS_FD 4 /* a file in memory, so nothing is left behind */
 
 /* The parent's id, the model's path, the plan's text, the folders for inputs and for saving, ONNX
- * Runtime and its file (each empty for none), random_weights, repeat, want_steps, keeps_outputs,
- * and the bytes of the HrProgramOptions. */
-#define HR_JOB_FORMAT "(i^ays^ay^ay^ay^aybubb@ay)"
-#define HR_JOB_LENT_FORMAT "(i^&ay&s^&ay^&ay^&ay^&aybubb@ay)"
-#define HR_JOB_TYPE "(iaysayayayaybubbay)"
+ * Runtime and its file (each empty for none), random_weights, repeat, want_steps, eager,
+ * keeps_outputs, and the bytes of the HrProgramOptions. */
+#define HR_JOB_FORMAT "(i^ays^ay^ay^ay^aybubbb@ay)"
+#define HR_JOB_LENT_FORMAT "(i^&ay&s^&ay^&ay^&ay^&aybubbb@ay)"
+#define HR_JOB_TYPE "(iaysayayayaybubbbay)"
 
 #define HR_MESSAGE_PROGRESS "(ds)"
 #define HR_MESSAGE_ERROR "(sis)" /* domain, code and text */

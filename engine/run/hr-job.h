@@ -54,3 +54,6 @@ gboolean hr_work_deliver (HrWork *self, guint index, const HrArray *array, GErro
 
 gboolean hr_work_run_in_engine (HrWork *self, GError **error);
 gboolean hr_work_run_in_onnxruntime (HrWork *self, GError **error);
+/* These two are in engine/eager. The second answers a debugger until that hangs up. */
+gboolean hr_work_run_eagerly (HrWork *self, GError **error);
+G_GNUC_NORETURN void hr_debugger_serve (void);

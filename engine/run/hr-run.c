@@ -41,7 +41,7 @@ write_request (const HrJob *job)
       HR_JOB_FORMAT, getpid (), hr_model_get_path (job->model), plan_text,
       or_empty (options->inputs_folder), or_empty (options->save_folder),
       or_empty (job->onnxruntime), or_empty (job->onnx_path), options->random_weights,
-      options->repeat, options->want_steps, job->keeps_outputs,
+      options->repeat, options->want_steps, options->eager, job->keeps_outputs,
       g_variant_new_fixed_array (G_VARIANT_TYPE_BYTE, &options->program, sizeof options->program,
                                  1)));
   gsize size = g_variant_get_size (request);

@@ -19,6 +19,9 @@ typedef struct
   guint repeat;              /* timed runs, of which the fastest counts; 0 means 1 */
   gboolean want_steps;
   HrProgramOptions program;
+  /* Allocate and free each tensor in place of an arena. The steps are then every one, in loops too,
+   * with the most bytes counted there. */
+  gboolean eager;
 } HrRunOptions;
 
 /* Taken after a step outside any loop, or after a whole outermost loop. */

@@ -328,15 +328,11 @@ fill (HrArray *array, guint32 seed, Range range)
       }
 }
 
-HrArray *
-hr_stand_ins_make (HrStandIns *self, const HrTensor *tensor, GError **error)
+static HrArray *
+make (const HrTensor *tensor, Range range, GError **error)
 {
-  Need need = find_need (self, tensor);
   HrArray *array;
-  Range range;
 
-  if (tensor->value != NULL)
-    return hr_array_ref (tensor->value);
   if (hr_dtype_get_bits (tensor->dtype) == 0)
     {
       hr_fail (error, HR_ERROR_UNSUPPORTED,
@@ -344,15 +340,35 @@ hr_stand_ins_make (HrStandIns *self, const HrTensor *tensor, GError **error)
                   hr_dtype_get_name (tensor->dtype));
       return NULL;
     }
+  array = hr_array_new (tensor->dtype, &tensor->shape, error);
+  if (array != NULL)
+    fill (array, g_str_hash (tensor->name) * 0x2c1b3c6du, range);
+  return array;
+}
+
+HrArray *
+hr_stand_ins_make_in_range (const HrTensor *tensor, double low, double high, GError **error)
+{
+  return make (tensor,
+               hr_dtype_is_float (tensor->dtype) ? (Range){ low, high }
+                                                 : (Range){ ceil (low), floor (high) + 1 },
+               error);
+}
+
+HrArray *
+hr_stand_ins_make (HrStandIns *self, const HrTensor *tensor, GError **error)
+{
+  Need need = find_need (self, tensor);
+  Range range;
+
+  if (tensor->value != NULL)
+    return hr_array_ref (tensor->value);
   if (!hr_dtype_is_float (tensor->dtype))
     range = choose_integers (tensor, need);
   else
     range = tensor->kind == HR_TENSOR_INPUT ? choose_input (tensor, need)
                                             : choose_weight (tensor, need);
-  array = hr_array_new (tensor->dtype, &tensor->shape, error);
-  if (array != NULL)
-    fill (array, g_str_hash (tensor->name) * 0x2c1b3c6du, range);
-  return array;
+  return make (tensor, range, error);
 }
 
 HrArray *

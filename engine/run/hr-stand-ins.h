@@ -13,5 +13,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrStandIns, hr_stand_ins_free)
 
 /* The same values for the same name and shape, in every process. */
 HrArray *hr_stand_ins_make (HrStandIns *self, const HrTensor *tensor, GError **error);
+/* Spread evenly from @low to @high; for integers, both are included. */
+HrArray *hr_stand_ins_make_in_range (const HrTensor *tensor, double low, double high,
+                                     GError **error);
 /* A HrWeightFunc: the weight itself, or a stand-in if its file is missing. */
 HrArray *hr_stand_ins_load_weight (const HrTensor *tensor, gpointer self, GError **error);

@@ -1,0 +1,97 @@
+/* A job's run on the eager evaluator. The first pass loads the weights and gives the outputs; the
+ * others are timed. */
+#include "engine/base/hr-error.h"
+#include "engine/eager/hr-evaluator.h"
+#include "engine/run/hr-job.h"
+#include "engine/run/hr-stage.h"
+
+static gboolean
+give_inputs (HrWork *work, HrEvaluator *evaluator, GError **error)
+{
+  g_autoptr (GPtrArray) arrays =
+      hr_inputs_collect (work->graph, work->given, work->stand_ins, error);
+  guint count;
+  const guint *inputs = hr_graph_get_inputs (work->graph, &count);
+
+  for (guint i = 0; arrays != NULL && i < count; i++)
+    if (!hr_evaluator_replace (evaluator, inputs[i], arrays->pdata[i], error))
+      return FALSE;
+  return arrays != NULL;
+}
+
+static gboolean
+run_pass (HrEvaluator *evaluator, const HrProgress *progress, GError **error)
+{
+  return hr_evaluator_move (evaluator, HR_MOVE_START, 0, NULL, error) &&
+         hr_evaluator_move (evaluator, HR_MOVE_END, 0, progress, error) &&
+         hr_evaluator_wait (evaluator, NULL, error);
+}
+
+static gboolean
+deliver_outputs (HrWork *work, HrEvaluator *evaluator, GError **error)
+{
+  guint count;
+  const guint *outputs = hr_graph_get_outputs (work->graph, &count);
+
+  for (guint i = 0;
+       i < count && (work->job->keeps_outputs || work->job->options.save_folder != NULL); i++)
+    {
+      g_autoptr (HrArray) output = hr_evaluator_dup_array (evaluator, outputs[i], NULL, error);
+
+      if (output == NULL || !hr_work_deliver (work, i, output, error))
+        return FALSE;
+    }
+  return TRUE;
+}
+
+static void
+note_counts (HrEvaluator *evaluator, guint n_passes, HrRunResult *result)
+{
+  HrDeviceUsage usage =
+      hr_device_get_usage (hr_heap_get_device (hr_evaluator_get_heap (evaluator)));
+  guint count;
+  const guint64 *curve = hr_evaluator_get_curve (evaluator, &count);
+
+  result->ops_run = hr_evaluator_get_ops_run (evaluator) / n_passes;
+  result->measured_peak_bytes = hr_evaluator_get_cursor (evaluator)->peak_bytes;
+  result->measured_by = g_strdup (_("counted allocations"));
+  result->host_kernels = usage.host_kernels / n_passes;
+  result->transfer_bytes = usage.transfer_bytes / n_passes;
+  for (guint i = 0; i < count; i++)
+    g_array_append_vals (result->steps, &(HrStepSample){ i, curve[i] }, 1);
+}
+
+gboolean
+hr_work_run_eagerly (HrWork *self, GError **error)
+{
+  guint n_passes = 1 + MAX (self->job->options.repeat, 1);
+  g_autoptr (HrProgram) program = hr_work_plan (self, error);
+  HrDevice *device =
+      program != NULL ? hr_device_new (hr_program_get_target (program), error) : NULL;
+  g_autoptr (HrHeap) heap = device != NULL ? hr_heap_new (device) : NULL;
+  g_autoptr (HrEvaluator) evaluator =
+      heap != NULL ? hr_evaluator_new (program, heap, self->job->options.random_weights, error)
+                   : NULL;
+
+  if (evaluator == NULL || !give_inputs (self, evaluator, error))
+    return FALSE;
+  hr_evaluator_set_limit (evaluator, 0);
+  self->result->seconds = G_MAXDOUBLE;
+  for (guint pass = 0; pass < n_passes; pass++)
+    {
+      gint64 start = g_get_monotonic_time ();
+      HrStage stage;
+
+      hr_evaluator_release (evaluator);
+      if (!run_pass (evaluator,
+                     hr_stage_begin (&stage, self->progress, (double) pass / n_passes,
+                                     (pass + 1.0) / n_passes,
+                                     pass == 0 ? _("Warming up") : _("Measuring")), error) ||
+                                     (pass == 0 && !deliver_outputs (self, evaluator, error)))
+        return FALSE;
+      if (pass > 0)
+        hr_work_note_time (self, start);
+    }
+  note_counts (evaluator, n_passes, self->result);
+  return TRUE;
+}

@@ -1,0 +1,18 @@
+engine_sources += files(
+  'hr-channel.c',
+  'hr-debugger-child.c',
+  'hr-debugger.c',
+  'hr-demand.c',
+  'hr-divergence.c',
+  'hr-evaluator.c',
+  'hr-flow.c',
+  'hr-heap.c',
+  'hr-measure-eager.c',
+  'hr-outcome.c',
+  'hr-pins.c',
+  'hr-pixels.c',
+  'hr-session.c',
+  'hr-stepping.c',
+  'hr-summary.c',
+  'hr-walker.c',
+)
