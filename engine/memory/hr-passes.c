@@ -83,12 +83,12 @@ hr_pass_build (HrPass pass, HrGraph *graph, const HrPlan *plan, const HrProgramO
                GError **error)
 {
   HrProgramOptions so_far = options != NULL ? *options : (HrProgramOptions){ 0 };
-  g_autoptr (HrPlan) applied = plan == NULL           ? hr_plan_new ()
-                               : pass < HR_PASS_CHUNK ? hr_plan_dup_sizes (plan)
-                                                      : hr_plan_dup (plan);
+  g_autoptr (HrPlan) applied = plan == NULL             ? hr_plan_new ()
+                               : pass < HR_PASS_REBUILD ? hr_plan_dup_sizes (plan)
+                                                        : hr_plan_dup (plan);
 
-  if (pass < HR_PASS_REBUILD)
-    g_ptr_array_set_size (applied->rebuilt, 0);
+  if (pass < HR_PASS_CHUNK)
+    g_array_set_size (applied->regions, 0);
   so_far.naive |= pass < HR_PASS_SIMPLIFY;
   for (HrPass later = pass + 1; later < HR_N_PASSES; later++)
     if (hr_pass_is_optional (later))

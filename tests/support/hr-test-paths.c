@@ -60,6 +60,8 @@ hr_test_temp_file (const char *relative, GBytes *bytes)
   gsize size;
   const char *data = g_bytes_get_data (bytes, &size);
 
+  /* Without its flags, GLib 2.74 leaves the end of a longer file in place. */
+  remove (path);
   g_assert_true (
       g_file_set_contents_full (path, data, (gssize) size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
   return path;

@@ -168,7 +168,7 @@ test_peak_after_each_pass (void)
   g_autoptr (HrPlan) plan = hr_test_plan ("a..y:0:4");
   /* x and the dead tensor; two wide ones; x, y and two chunks, until those share and y takes x's
    * place. */
-  const guint64 peaks[HR_N_PASSES] = { 17 * KIB, 8 * KIB,       4 * KIB,      4 * KIB,
+  const guint64 peaks[HR_N_PASSES] = { 17 * KIB, 8 * KIB,       8 * KIB,      4 * KIB,
                                        4 * KIB,  2 * KIB + 256, 2 * KIB + 256 };
   HrProgramOptions options = { 0 };
 
