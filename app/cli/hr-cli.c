@@ -40,7 +40,8 @@ add_shared_entries (HrCli *self, GOptionContext *context)
         { "repeat", 0, 0, G_OPTION_ARG_FILENAME, &self->repeat,
           N_("Timed runs, of which the fastest counts"), "N" },
           { "save", 0, 0, G_OPTION_ARG_FILENAME, &self->save_folder,
-            N_("Write output_N.npy to this folder"), N_("DIR") }, G_OPTION_ENTRY_NULL,
+            N_("Write output_N.npy, and in training gradient_N.npy, to this folder"), N_("DIR") },
+            G_OPTION_ENTRY_NULL,
           };
   const GOptionEntry json_entries[] = {
     { "json", 0, 0, G_OPTION_ARG_NONE, &self->json, N_("Print one JSON object, for scripts") },
@@ -140,7 +141,7 @@ hr_cli_build_baseline (HrCli *self, GError **error)
 gboolean
 hr_cli_has_plan (const HrCli *self)
 {
-  return self->plan->regions->len + self->plan->rebuilt->len > 0;
+  return self->plan->regions->len + self->plan->rebuilt->len + self->plan->recomputed->len > 0;
 }
 
 HrSearchResult *

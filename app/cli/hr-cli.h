@@ -87,3 +87,9 @@ json_t *hr_report_passes_json (const HrCli *self, const GPtrArray *programs);
 json_t *hr_report_run_json (const HrRunResult *result);
 /* "−93%". */
 const char *hr_report_change (double before, double after);
+
+/* These add nothing without training. */
+void hr_report_add_gradient_names (json_t *object, const HrGraph *graph);
+void hr_report_add_training (json_t *object, const HrProgram *program);
+void hr_report_add_training_rows (HrTable *table, const HrProgram *program);
+void hr_report_saved (const HrProgram *program);

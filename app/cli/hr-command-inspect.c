@@ -1,5 +1,7 @@
 #include "app/cli/hr-cli.h"
 
+#include "engine/memory/hr-saved.h"
+
 #define MAX_TENSOR_ROWS 8
 
 typedef struct
@@ -18,7 +20,7 @@ typedef struct
 static guint64
 get_total_bytes (const HrProgram *program)
 {
-  return hr_program_get_arena_bytes (program) + hr_program_get_weight_bytes (program);
+  return hr_program_get_arena_bytes (program) + hr_program_get_resting_bytes (program);
 }
 
 static const char *
@@ -87,6 +89,7 @@ print_json (const Inspection *self)
     json_object_set_new (object, "fits", json_boolean (self->fits));
   if (self->passes != NULL)
     json_object_set_new (object, "passes", hr_report_passes_json (self->cli, self->passes));
+  hr_report_add_training (object, program);
   hr_print_json (object);
 }
 
@@ -116,6 +119,7 @@ print_figures (const Inspection *self)
   hr_table_add (
       table, _("Weights"), hr_text_bytes (hr_program_get_weight_bytes (program)),
                 hr_model_check_weights (self->cli->model, NULL) ? "" : _("their file is absent"));
+  hr_report_add_training_rows (table, program);
   hr_table_add (table, _("Total"), hr_text_bytes (get_total_bytes (program)), "");
   hr_table_add (table, _("Floor"), hr_text_bytes (hr_program_get_floor_bytes (program)),
                           _("the inputs or the outputs; no plan goes lower"));
@@ -195,6 +199,7 @@ print_report (const Inspection *self)
   print_figures (self);
   if (self->peak_node != NULL)
     print_peak (self);
+  hr_report_saved (self->program);
   hr_report_regions (self->cli->graph, self->cli->plan);
   if (self->passes != NULL)
     hr_report_passes (self->cli, self->passes);

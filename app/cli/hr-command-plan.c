@@ -1,5 +1,6 @@
 #include "app/cli/hr-cli.h"
 
+#include "engine/search/hr-marks.h"
 #include "engine/search/hr-regions.h"
 
 typedef struct
@@ -47,6 +48,8 @@ print_json (const Outcome *self)
 
   if (search != NULL && search->frontier->len > 0)
     json_object_set_new (object, "frontier", frontier_to_json (search->frontier));
+  if (choice->plan->training.enabled)
+    json_object_set_new (object, "recompute", hr_plan_recomputed_to_json (choice->plan));
   hr_print_json (object);
 }
 
@@ -114,8 +117,11 @@ print_report (const Outcome *self)
 }
 
 static gboolean
-edit_plan (HrCli *cli, GStrv chunks, GStrv rebuilt, GError **error)
+edit_plan (HrCli *cli, GStrv chunks, GStrv rebuilt, GStrv recomputed, GError **error)
 {
+  for (guint i = 0; recomputed != NULL && recomputed[i] != NULL; i++)
+    if (!hr_plan_recompute_named (cli->plan, cli->graph, recomputed[i], error))
+      return FALSE;
   for (guint i = 0; chunks != NULL && chunks[i] != NULL; i++)
     if (!hr_cli_add_chunk (cli, chunks[i], error))
       return FALSE;
@@ -147,7 +153,7 @@ weigh_plan (HrCli *cli, Outcome *outcome, GError **error)
 static HrExit
 plan (HrCli *cli, GError **error)
 {
-  g_auto (GStrv) chunks = NULL, rebuilt = NULL;
+  g_auto (GStrv) chunks = NULL, rebuilt = NULL, recomputed = NULL;
   g_autofree char *path = NULL;
   g_autoptr (HrSearchResult) search = NULL;
   gboolean frontier = FALSE, by_hand;
@@ -158,19 +164,23 @@ plan (HrCli *cli, GError **error)
             N_("FROM..TO:AXIS:SIZE") },
         { "rebuild", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &rebuilt,
           N_("Compute a tensor again for each reader, instead of keeping it"), N_("TENSOR") },
-          { "frontier", 0, 0, G_OPTION_ARG_NONE, &frontier,
-            N_("List every trade of memory against time") },
-            G_OPTION_ENTRY_NULL,
-         };
+          { "recompute", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &recomputed,
+            N_("In training, recompute a module, the op that makes a tensor, or FROM..TO"),
+                N_("NAME") },
+            { "frontier", 0, 0, G_OPTION_ARG_NONE, &frontier,
+              N_("List every trade of memory against time") },
+              G_OPTION_ENTRY_NULL,
+           };
   Outcome outcome = { cli };
 
   if (!hr_cli_parse (cli, entries, error))
     return HR_EXIT_FAILED;
-  by_hand = (chunks != NULL || rebuilt != NULL) && cli->budget.kind == HR_BUDGET_NONE;
+  by_hand = (chunks != NULL || rebuilt != NULL || recomputed != NULL) &&
+            cli->budget.kind == HR_BUDGET_NONE;
   if ((by_hand && frontier &&
            !hr_option_fail (error, _("With --chunk or --rebuild, --frontier needs a budget, since nothing is searched without one"))) ||
        !hr_cli_open (cli, error) || !hr_cli_bind (cli, error) ||
-       !edit_plan (cli, chunks, rebuilt, error) ||
+       !edit_plan (cli, chunks, rebuilt, recomputed, error) ||
        (by_hand ? !weigh_plan (cli, &outcome, error)
                 : (search = hr_cli_search (cli, frontier, error)) == NULL))
     return HR_EXIT_FAILED;

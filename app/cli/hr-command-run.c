@@ -72,6 +72,7 @@ run (HrCli *cli, GError **error)
       json_object_set_new (object, "dims", hr_report_dims_json (cli->graph));
       if (cli->run.eager)
         json_object_set_new (object, "measured_curve", curve_to_json (result->steps));
+      hr_report_add_gradient_names (object, cli->graph);
       hr_print_json (object);
     }
   else

@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
+#include "engine/memory/hr-saved.h"
 
 #include <math.h>
 
@@ -13,6 +14,10 @@ hr_model_options_clear (HrModelOptions *self)
   g_strfreev (self->dims);
   g_strfreev (self->shapes);
   g_strfreev (self->outputs);
+  g_strfreev (self->frozen);
+  g_strfreev (self->probes);
+  g_free (self->loss);
+  g_free (self->optimiser);
   g_free (self->device);
   g_free (self->threads);
   g_free (self->precision);
@@ -45,6 +50,17 @@ hr_model_options_dup_entries (HrModelOptions *self, HrOptionalOptions optional)
                     { "no-in-place", 0, 0, G_OPTION_ARG_NONE, &self->no_in_place,
                       N_("Never write a result over an input") },
                   };
+  const GOptionEntry training[] = {
+    { "train", 0, 0, G_OPTION_ARG_NONE, &self->train, N_("Forward and backward") },
+      { "loss", 0, 0, G_OPTION_ARG_FILENAME, &self->loss,
+        N_("In training: mean-square or cross-entropy, of output 0"), N_("LOSS") },
+        { "optimiser", 0, 0, G_OPTION_ARG_FILENAME, &self->optimiser,
+          N_("In training, count the state of: none, momentum or adam"), N_("NAME") },
+          { "freeze", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->frozen,
+            N_("Do not train this weight or module; may be repeated"), N_("NAME") },
+            { "probe", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->probes,
+              N_("Give this tensor’s gradient too; may be repeated"), N_("TENSOR") },
+            };
   const GOptionEntry precision[] = {
     { "precision", 0, 0, G_OPTION_ARG_FILENAME, &self->precision,
       N_("Count float tensors as float16 or bfloat16"), N_("TYPE") },
@@ -54,13 +70,14 @@ hr_model_options_dup_entries (HrModelOptions *self, HrOptionalOptions optional)
       N_("Limit on activations: a size such as 200MiB, a share such as 20%, or min"),
           N_("SIZE") },
       { "total-budget", 0, 0, G_OPTION_ARG_FILENAME, &self->total_budget,
-        N_("Limit on activations and weights together"), N_("SIZE") },
+        N_("Limit on activations, weights, gradients and optimiser state together"), N_("SIZE") },
       };
   GArray *entries = g_array_new (TRUE, FALSE, sizeof (GOptionEntry));
 
   if (optional & HR_OPTIONS_BUDGET)
     g_array_append_vals (entries, budget, G_N_ELEMENTS (budget));
   g_array_append_vals (entries, always, G_N_ELEMENTS (always));
+  g_array_append_vals (entries, training, G_N_ELEMENTS (training));
   if (optional & HR_OPTIONS_PRECISION)
     g_array_append_vals (entries, precision, G_N_ELEMENTS (precision));
   return (GOptionEntry *) (gpointer) g_array_free (entries, FALSE);
@@ -189,8 +206,47 @@ hr_budget_get_arena_bytes (const HrBudget *self, const HrProgram *baseline)
     return (guint64) MIN (floor (self->share * (double) hr_program_get_arena_bytes (baseline)),
                           0x1p62);
   if (self->kind == HR_BUDGET_TOTAL)
-    return self->bytes - MIN (self->bytes, hr_program_get_weight_bytes (baseline));
+    return self->bytes - MIN (self->bytes, hr_program_get_resting_bytes (baseline));
   return self->bytes;
+}
+
+/* Leaves @choice alone if @text is NULL. */
+static gboolean
+parse_choice (const char *name, const char *text, const char *const *choices, guint *choice,
+              GError **error)
+{
+  g_autofree char *list = g_strjoinv (", ", (GStrv) choices);
+
+  if (text != NULL && !g_strv_contains (choices, text))
+    return hr_option_fail (error, _("%s takes one of %s, not “%s”"), name, list, text);
+  for (guint i = 0; text != NULL && choices[i] != NULL; i++)
+    if (g_str_equal (text, choices[i]))
+      *choice = i;
+  return TRUE;
+}
+
+static void
+add_names (GPtrArray *names, GStrv typed)
+{
+  for (guint i = 0; typed != NULL && typed[i] != NULL; i++)
+    {
+      g_autofree char *name = g_utf8_make_valid (typed[i], -1);
+
+      hr_names_set (names, name, TRUE);
+    }
+}
+
+/* Any option of training turns it on. */
+static gboolean
+apply_training (const HrModelOptions *self, HrTraining *training, GError **error)
+{
+  training->enabled |= self->train || self->loss != NULL || self->optimiser != NULL ||
+                       self->frozen != NULL || self->probes != NULL;
+  add_names (training->frozen, self->frozen);
+  add_names (training->probes, self->probes);
+  return parse_choice ("--loss", self->loss, hr_loss_names, &training->loss, error) &&
+         parse_choice ("--optimiser", self->optimiser, hr_optimiser_names, &training->optimiser,
+                       error);
 }
 
 gboolean
@@ -234,5 +290,6 @@ hr_model_options_apply (const HrModelOptions *self, HrPlan *plan, HrProgramOptio
                                          self->precision);
       program->precision = dtype != HR_F32 ? dtype : HR_DTYPE_UNKNOWN;
     }
-  return hr_model_options_get_budget (self, &budget, error);
+  return apply_training (self, &plan->training, error) &&
+         hr_model_options_get_budget (self, &budget, error);
 }

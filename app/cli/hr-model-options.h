@@ -13,7 +13,9 @@ typedef enum
 /* As they were typed. Start with all zeroes. */
 typedef struct
 {
-  GStrv dims, shapes, outputs;
+  GStrv dims, shapes, outputs, frozen, probes;
+  char *loss, *optimiser;
+  gboolean train;
   char *device, *threads, *precision, *budget, *total_budget;
   gboolean naive, no_views, no_in_place, no_reorder;
 } HrModelOptions;

@@ -107,6 +107,12 @@ hr_report_regions (HrGraph *graph, const HrPlan *plan)
   hr_table_print (table, FALSE);
   if (n_left > 0)
     hr_print_line (g_dngettext (GETTEXT_PACKAGE, "  and %u more", "  and %u more", n_left), n_left);
+  if (plan->recomputed->len > 0)
+    hr_print_line (g_dngettext (GETTEXT_PACKAGE,
+                                "  %u range of ops is recomputed in the backward pass.",
+                                "  %u ranges of ops are recomputed in the backward pass.",
+                                plan->recomputed->len),
+                   plan->recomputed->len);
   if (plan->rebuilt->len > 0)
     hr_print_line (
         g_dngettext (GETTEXT_PACKAGE,

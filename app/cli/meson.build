@@ -15,5 +15,6 @@ cli_sources = model_options_sources + files(
   'hr-console.c',
   'hr-print-passes.c',
   'hr-report.c',
+  'hr-report-training.c',
   'main.c',
 )

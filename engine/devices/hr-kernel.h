@@ -1,7 +1,8 @@
 /* The strided kernels that ops lower to, and that a device implements.
  *
  * Every kernel takes views with any strides, and empty ones. An output overlaps no input, except
- * that map, softmax and normalise may write over an input that is the very same view. */
+ * that map, softmax and normalise may write over an input that is the very same view, and
+ * matmul over such an addend. */
 #pragma once
 
 #include "engine/base/hr-view.h"

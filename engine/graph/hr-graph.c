@@ -12,6 +12,7 @@ struct _HrGraph
   GArray *outputs;
   GArray *dims;
   GPtrArray *awaited;
+  HrTrainingInfo *training;
 };
 
 HrGraph *
@@ -37,6 +38,7 @@ hr_graph_new_derived (HrGraph *base)
   HrGraph *self = hr_graph_new (base->model);
 
   self->base = hr_graph_ref (base);
+  self->training = base->training;
   for (guint i = 0; i < base->tensors->len; i++)
     g_ptr_array_add (self->tensors,
                      hr_pool_dup (self->pool, base->tensors->pdata[i], 1, sizeof (HrTensor)));
@@ -129,6 +131,26 @@ hr_graph_add_output (HrGraph *self, guint tensor)
 {
   g_array_append_val (self->outputs, tensor);
   hr_graph_edit_tensor (self, tensor)->is_output = TRUE;
+}
+
+void
+hr_graph_clear_outputs (HrGraph *self)
+{
+  for (guint i = 0; i < self->outputs->len; i++)
+    hr_graph_edit_tensor (self, g_array_index (self->outputs, guint, i))->is_output = FALSE;
+  g_array_set_size (self->outputs, 0);
+}
+
+HrTrainingInfo *
+hr_graph_begin_training (HrGraph *self)
+{
+  return self->training = hr_pool_new0 (self->pool, HrTrainingInfo, 1);
+}
+
+const HrTrainingInfo *
+hr_graph_get_training (const HrGraph *self)
+{
+  return self->training;
 }
 
 void

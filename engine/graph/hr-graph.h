@@ -40,10 +40,12 @@ typedef struct
   gboolean is_output;
   guint producer; /* or HR_NONE */
   guint n_readers;
-  const guint *readers;   /* the HR_NODE_DATA nodes that read its data, rising, each once */
-  const HrStored *stored; /* for a weight */
-  HrArray *value;         /* for a constant; for another tensor, if binding had to know it */
-  guint original;         /* what a rebuilt copy stands for; otherwise its own id */
+  const guint *readers;    /* the HR_NODE_DATA nodes that read its data, rising, each once */
+  const HrStored *stored;  /* for a weight */
+  HrArray *value;          /* for a constant; for another tensor, if binding had to know it */
+  guint original;          /* what a rebuilt copy stands for; otherwise its own id */
+  const char *gradient_of; /* for an output of a training graph: whose gradient it is; else NULL */
+  gboolean outside_arena;  /* a weight's gradient */
 } HrTensor;
 
 typedef enum
@@ -77,6 +79,7 @@ typedef struct
   /* Ids in the bound graph, from which this one may be derived. They differ in a rebuilt copy. */
   guint original; /* the node that it is, or is a copy of */
   guint position; /* the node that it is, or was copied for */
+  guint forward;  /* for a backward node: the node that it differentiates */
 } HrNode;
 
 /* A dimension that the inputs leave open. */
@@ -86,6 +89,16 @@ typedef struct
   gint64 size;
   gboolean is_default; /* nobody chose the size */
 } HrDim;
+
+/* What a training graph has besides. Nodes are those of the bound graph. Its outputs are the loss,
+ * the weights' gradients and then the probes'. */
+typedef struct
+{
+  guint first_loss, first_backward; /* nodes */
+  guint n_gradients;                /* of weights */
+  /* How often a gradient rule was in the cache: without shapes, and with them. */
+  guint formula_hits, formula_misses, specialised_hits, specialised_misses;
+} HrTrainingInfo;
 
 HrGraph *hr_graph_ref (HrGraph *self);
 void hr_graph_unref (HrGraph *self);
@@ -104,6 +117,17 @@ const HrDim *hr_graph_get_dims (const HrGraph *self, guint *count);
 /* The names of tensors whose values decide a shape or a branch, and were not known while binding.
  * Each can be computed. Until they are given, the graph rests on assumptions and cannot run. */
 const char *const *hr_graph_get_awaited (const HrGraph *self, guint *count);
+
+/* NULL unless it has a backward pass. */
+const HrTrainingInfo *hr_graph_get_training (const HrGraph *self);
+
+/* Whether the node runs in the backward pass, as a forward op that is recomputed does. */
+static inline gboolean
+hr_node_is_backward (const HrNode *self, const HrGraph *graph)
+{
+  return hr_graph_get_training (graph) != NULL &&
+         self->position >= hr_graph_get_training (graph)->first_backward;
+}
 
 guint64 hr_tensor_get_bytes (const HrTensor *self);
 

@@ -229,6 +229,7 @@ enter (Loop *self)
   hr_compiler_open_scope (compiler, loop);
   scope = hr_compiler_get_scope (compiler);
   scope->index = self->instruction.loop->index;
+  scope->first_output = self->instruction.outputs[0];
   scope->runs = outer->runs * hr_cost_get_rounds (&program->calibration, entry.n_chunks,
                                                   loop->lanes, outer->threads);
   scope->threads = loop->lanes > 1 && program->target.is_cpu ? 1 : outer->threads;
@@ -252,6 +253,9 @@ add_write (Loop *self, guint index, GError **error)
   };
   double bytes, whole_bytes, seconds;
 
+  /* The op has added its part already. */
+  if (hr_compiler_get_slot (compiler, chunk)->replaces == whole)
+    return TRUE;
   write.inputs = hr_pool_new0 (compiler->program->pool, HrAccess, write.n_inputs);
   write.inputs[0] = (HrAccess){ chunk, target->part };
   write.inputs[0].part.cuts[self->loop->depth] = output->cut;

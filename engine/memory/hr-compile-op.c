@@ -195,6 +195,27 @@ try_in_place (Op *op)
   return FALSE;
 }
 
+/* A part of a weight's gradient is as large as the whole, so a product adds it straight to that. */
+static gboolean
+try_adding (Op *op)
+{
+  HrCompiler *self = op->compiler;
+  const HrScope *scope = hr_compiler_get_scope (self);
+
+  if (scope->loop == NULL || !(op->node->def->flags & HR_OP_ONE_PRODUCT) ||
+      op->node->n_inputs != 2 || !hr_node_is_backward (op->node, self->graph))
+    return FALSE;
+  for (guint i = 0; i < scope->loop->n_outputs && !op->instruction.adds; i++)
+    if (scope->loop->outputs[i].tensor == op->node->outputs[0] &&
+        scope->loop->outputs[i].combiner == HR_COMBINE_SUM)
+      {
+        hr_compiler_replace (self, op->instruction.outputs[0], scope->first_output + i,
+                             self->program->steps->len);
+        op->instruction.adds = TRUE;
+      }
+  return op->instruction.adds;
+}
+
 static const HrNode *
 get_only_viewer (const HrGraph *graph, guint id)
 {
@@ -447,7 +468,7 @@ hr_compiler_add_node (HrCompiler *self, const HrNode *node, GError **error)
         {
           guint8 order[HR_MAX_RANK] = { 0 };
 
-          if (node->outputs[i] == HR_NONE || (i == 0 && try_in_place (&op)))
+          if (node->outputs[i] == HR_NONE || (i == 0 && (try_adding (&op) || try_in_place (&op))))
             continue;
           choose_order (&op, i, order);
           hr_compiler_allocate (self, op.instruction.outputs[i], order);

@@ -133,10 +133,12 @@ hr_compiler_touch (HrCompiler *self, guint slot, const HrNode *reader)
 {
   guint stay = hr_compiler_get_slot_state (self, slot)->stay;
 
-  if (stay != HR_NONE)
-    hr_program_extend_stay (self->program, stay, self->program->steps->len, HR_ALIVE_READ,
-                            reader->original,
-                            get_original (self, hr_compiler_get_slot (self, slot)->tensor));
+  if (stay == HR_NONE)
+    return;
+  hr_program_note_read (self->program, stay, reader, reader->def->view != NULL);
+  hr_program_extend_stay (self->program, stay, self->program->steps->len, HR_ALIVE_READ,
+                          reader->original,
+                          get_original (self, hr_compiler_get_slot (self, slot)->tensor));
 }
 
 gboolean
@@ -164,6 +166,7 @@ hr_compiler_emit (HrCompiler *self, HrInstruction *instruction, double seconds)
     .node = instruction->node->original,
     .loop = scope->index,
     .rebuilt = hr_node_is_rebuilt (instruction->node),
+    .backward = hr_node_is_backward (instruction->node, self->graph),
     .seconds = seconds * scope->runs,
   };
 
@@ -374,6 +377,7 @@ hr_program_compile (HrProgram *program, GError **error)
         hr_program_extend_stay (program, stay, MAX (program->steps->len, 1) - 1, HR_ALIVE_OUTPUT,
                                 HR_NONE, outputs[i]);
     }
+  hr_program_move_gradients_out (program);
   program->arena_bytes = hr_compiler_close_scope (&self, &program->code);
   return TRUE;
 }

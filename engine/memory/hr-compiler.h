@@ -16,7 +16,8 @@ typedef struct
   GArray *loops;     /* HrLoopCode *: the loops directly in it */
   double runs;       /* how many times a step in it takes its time */
   guint threads;
-  guint statistics; /* the first of a running softmax's two slots */
+  guint first_output; /* the slot, outside, of the loop's first output; the others follow */
+  guint statistics;   /* the first of a running softmax's two slots */
 } HrScope;
 
 typedef struct

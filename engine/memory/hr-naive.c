@@ -18,7 +18,8 @@ add_tensor (HrProgram *self, guint id)
 static void
 add_node (HrProgram *self, const HrNode *node)
 {
-  HrStep step = { HR_STEP_OP, node->id, HR_NONE };
+  HrStep step = { HR_STEP_OP, node->id, HR_NONE,
+                  .backward = hr_node_is_backward (node, self->graph) };
   HrWork work = { node->def->op_class, node->flops };
   gboolean counts = FALSE;
 
@@ -40,6 +41,8 @@ add_node (HrProgram *self, const HrNode *node)
       else if (self->tensor_stays[id] != HR_NONE)
         hr_program_extend_stay (self, self->tensor_stays[id], self->steps->len, HR_ALIVE_READ,
                                 node->id, id);
+      if (!is_output && self->tensor_stays[id] != HR_NONE)
+        hr_program_note_read (self, self->tensor_stays[id], node, FALSE);
       hr_work_add_operand (
           &work, &self->calibration,
           (double) hr_shape_get_count (&hr_graph_get_tensor (self->graph, id)->shape),
@@ -83,5 +86,6 @@ hr_program_compile_naive (HrProgram *self, gboolean with_dead_nodes)
     if (self->tensor_stays[outputs[i]] != HR_NONE)
       hr_program_extend_stay (self, self->tensor_stays[outputs[i]], MAX (self->steps->len, 1) - 1,
                               HR_ALIVE_OUTPUT, HR_NONE, outputs[i]);
+  hr_program_move_gradients_out (self);
   pack (self);
 }

@@ -58,6 +58,7 @@ struct _HrInstruction
   HrAccess *inputs;
   guint *outputs;
   gboolean has_statistics; /* the last two outputs are a running softmax's */
+  gboolean adds;           /* after its loop's first chunk, its product is added to its output */
   HrCombiner combiner;     /* of a write */
   guint scratch;           /* a buffer, or HR_NONE */
   guint64 kernel_scratch;  /* where in it the kernels' own scratch starts */
@@ -82,6 +83,7 @@ struct _HrProgram
   guint64 peak_bytes, arena_bytes, weight_bytes;
   guint peak_step;
   HrSizeKind size_kind;
+  HrOptimiser optimiser;
 };
 
 static inline const HrSlot *
@@ -99,6 +101,11 @@ guint hr_program_add_stay (HrProgram *self, guint buffer, guint tensor, const Hr
 /* Keeps a stay, and its buffer, until @step. */
 void hr_program_extend_stay (HrProgram *self, guint stay, guint step, HrAliveReason reason,
                              guint reader, guint through);
+
+/* hr-saved.c: notes that the next step reads a stay. */
+void hr_program_note_read (HrProgram *self, guint stay, const HrNode *reader, gboolean is_view);
+/* Takes the buffers of the weights' gradients out of the arena, before it is packed. */
+void hr_program_move_gradients_out (HrProgram *self);
 
 /* The two ways to fill a program. */
 gboolean hr_program_compile (HrProgram *self, GError **error);

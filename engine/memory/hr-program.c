@@ -116,8 +116,8 @@ program_new_for_nest (HrGraph *graph, HrNest *nest, const HrTarget *target,
   return g_steal_pointer (&self);
 }
 
-HrProgram *
-hr_program_new (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *given, GError **error)
+static HrProgram *
+build (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *given, GError **error)
 {
   HrProgramOptions options = given != NULL ? *given : (HrProgramOptions){ 0 };
   g_autoptr (HrProgram) in_order = NULL;
@@ -130,7 +130,8 @@ hr_program_new (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *give
     return NULL;
   if (options.naive)
     options.no_views = options.no_in_place = options.no_reordering = TRUE;
-  if (options.naive && (plan == NULL || plan->regions->len + plan->rebuilt->len == 0))
+  if (options.naive &&
+      (plan == NULL || plan->regions->len + plan->rebuilt->len + plan->recomputed->len == 0))
     {
       in_order = program_new_empty (graph, &target, &options);
       hr_program_compile_naive (in_order, plan == NULL || plan->outputs->len == 0);
@@ -141,8 +142,10 @@ hr_program_new (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *give
   nest = hr_nest_new (graph, plan, error);
   if (nest == NULL)
     return NULL;
-  /* The scheduler only estimates, so its order has to beat the model's own in a real program. */
-  if (!options.no_reordering && hr_schedule (nest, &options))
+  /* The scheduler only estimates, so its order has to beat the model's own in a real program.
+   * Training keeps its order, in which each pass is in one piece. */
+  if (!options.no_reordering && hr_graph_get_training (graph) == NULL &&
+      hr_schedule (nest, &options))
     {
       reordered = program_new_for_nest (graph, g_steal_pointer (&nest), &target, &options, NULL);
       nest = hr_nest_new (graph, plan, NULL);
@@ -151,6 +154,16 @@ hr_program_new (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *give
   if (in_order != NULL && reordered != NULL && reordered->arena_bytes < in_order->arena_bytes)
     return g_steal_pointer (&reordered);
   return g_steal_pointer (&in_order);
+}
+
+HrProgram *
+hr_program_new (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *options, GError **error)
+{
+  HrProgram *self = build (graph, plan, options, error);
+
+  if (self != NULL && plan != NULL)
+    self->optimiser = plan->training.optimiser;
+  return self;
 }
 
 guint64
@@ -166,9 +179,8 @@ guint
 hr_program_add_stay (HrProgram *self, guint buffer, guint tensor, const HrShape *shape,
                      guint first_step)
 {
-  HrStay stay = {
-    tensor, buffer, *shape, 0, first_step, first_step, HR_ALIVE_READ, HR_NONE, HR_NONE
-  };
+  HrStay stay = { tensor,     buffer,        *shape,  0,       first_step,
+                  first_step, HR_ALIVE_READ, HR_NONE, HR_NONE, HR_NONE };
 
   g_array_append_val (self->stays, stay);
   return self->stays->len - 1;
@@ -297,7 +309,7 @@ hr_program_get_floor_bytes (const HrProgram *self)
     {
       const HrTensor *tensor = hr_graph_get_tensor (self->graph, i);
 
-      if (tensor->is_output && hr_tensor_is_transient (tensor))
+      if (tensor->is_output && hr_tensor_is_transient (tensor) && !tensor->outside_arena)
         output_bytes += hr_program_get_tensor_bytes (self, i);
     }
   return MAX (input_bytes, output_bytes);

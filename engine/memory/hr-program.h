@@ -43,7 +43,8 @@ typedef struct
   guint node; /* for a cut, the reader; for a write, the producer */
   guint loop; /* the innermost one around it, or HR_NONE */
   gboolean in_place;
-  gboolean rebuilt;
+  gboolean rebuilt; /* or recomputed */
+  gboolean backward;
   guint64 output_bytes; /* of one chunk */
   guint64 live_bytes;   /* tensor bytes alive while it runs */
   guint64 scratch_bytes;
@@ -72,6 +73,8 @@ typedef struct
   guint first_step, last_step;
   guint loop;   /* the innermost loop that it is local to, or HR_NONE */
   guint tensor; /* the first one that it holds; HR_NONE for scratch */
+  guint64
+      outside_bytes; /* of a weight's gradient, which has memory of its own and none of the arena */
 } HrBuffer;
 
 typedef enum
@@ -93,6 +96,9 @@ typedef struct
   HrAliveReason reason;
   guint last_reader; /* or HR_NONE */
   guint through;     /* or HR_NONE */
+  guint saved_for;   /* made in the forward pass: a node of the backward pass that reads it, or
+                        HR_NONE */
+  gboolean saved_for_view; /* that node only views it */
 } HrStay;
 
 /* A NULL @plan gives the baseline on the CPU; @options may be NULL. Keeps a reference to @graph. */

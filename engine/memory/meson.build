@@ -11,6 +11,7 @@ engine_sources += files(
   'hr-passes.c',
   'hr-program-cache.c',
   'hr-program.c',
+  'hr-saved.c',
   'hr-schedule.c',
   'hr-weights.c',
 )

@@ -30,6 +30,7 @@ typedef enum
       1 << 0, /* output 0 may be the very view of any input of its shape and element size */
   HR_OP_IN_PLACE_FIRST = 1 << 1, /* likewise, but of input 0 alone */
   HR_OP_CHEAP = 1 << 2,          /* a pass or two over its data, so worth rebuilding */
+  HR_OP_ONE_PRODUCT = 1 << 3, /* with two inputs, it lowers to one matmul kernel with no addend */
 } HrOpFlags;
 
 /* How a new output's axes are ordered in memory. It is always dense. */

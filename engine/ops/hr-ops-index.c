@@ -439,8 +439,10 @@ scatter_tuples_lower (HrLowering *lowering)
   hr_lowering_emit (lowering, &kernel);
 }
 
+/* A scatter, which has three inputs, starts from a copy of its first. */
 #define INDEXING(op_name, inputs, prefix)                                                          \
-  .name = (op_name), .op_class = HR_OP_CLASS_MOVE, .flags = HR_OP_CHEAP, .min_inputs = (inputs),   \
+  .name = (op_name), .op_class = HR_OP_CLASS_MOVE,                                                 \
+  .flags = HR_OP_CHEAP | ((inputs) == 3 ? HR_OP_IN_PLACE_FIRST : 0), .min_inputs = (inputs),       \
   .infer = prefix##_infer, .axes = prefix##_axes, .lower = prefix##_lower
 
 const HrOpDef hr_ops_index[] = {

@@ -199,8 +199,9 @@ gemm_lower (HrLowering *lowering)
 }
 
 #define PRODUCT(op_name, prefix)                                                                   \
-  .name = (op_name), .op_class = HR_OP_CLASS_PRODUCT, .layout = HR_LAYOUT_ROWS, .min_inputs = 2,   \
-  .infer = prefix##_infer, .axes = prefix##_axes, .flops = prefix##_flops, .lower = prefix##_lower
+  .name = (op_name), .op_class = HR_OP_CLASS_PRODUCT, .layout = HR_LAYOUT_ROWS,                    \
+  .flags = HR_OP_ONE_PRODUCT, .min_inputs = 2, .infer = prefix##_infer, .axes = prefix##_axes,     \
+  .flops = prefix##_flops, .lower = prefix##_lower
 
 const HrOpDef hr_ops_product[] = {
   { PRODUCT ("MatMul", matmul),

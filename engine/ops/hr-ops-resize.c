@@ -1,6 +1,9 @@
 /* Resize, one axis after another. */
 #include "engine/ops/hr-families.h"
 
+#include "engine/graph/hr-graph-builder.h"
+#include "engine/ops/hr-binder.h"
+
 #include <math.h>
 
 /* Up to this length, an axis has a window whose arithmetic fits. */
@@ -370,6 +373,38 @@ resize_lower (HrLowering *lowering)
       emit_resample (lowering, axis, &from, &to);
       from = to;
     }
+}
+
+gboolean
+hr_node_resizes (const HrNode *node, int axis)
+{
+  return (((const Resize *) node->params)->resized >> axis & 1) != 0;
+}
+
+/* No attributes say all that a line holds, so the new node is sized as a stretch and then given the
+ * line. */
+guint
+hr_emit_resized_rows (HrExpansion *x, const HrNode *node, int axis, guint matrix)
+{
+  const Resize *model = node->params;
+  HrBinder *binder = x->binder;
+  guint sizes = HR_LIST (x, hr_expansion_dim (x, node->outputs[0], axis),
+                         hr_expansion_dim (x, matrix, 1)),
+        result;
+  HrNode *added;
+
+  /* It must not be folded before it has the line. */
+  hr_binder_get_facts (binder, matrix != HR_NONE ? matrix : 0)->known = HR_KNOWN_NEVER;
+  result = hr_emit (x, "Resize", matrix, HR_NONE, HR_NONE, sizes);
+  if (result == HR_NONE)
+    return HR_NONE;
+  added = hr_graph_edit_node (binder->graph, hr_graph_get_tensor (x->graph, result)->producer);
+  *(Resize *) added->params =
+      (Resize){ model->mode, model->transform, 1, { model->lines[axis] } };
+  added->attrs = node->attrs;
+  added->n_attrs = node->n_attrs;
+  added->rule = hr_rule_build (x->graph, added, binder->pool);
+  return result;
 }
 
 #define RESIZE(op_name)                                                                            \

@@ -502,6 +502,12 @@ lp_pool_lower (HrLowering *lowering)
   emit_power (lowering, &lowering->out[0], &lowering->out[0], 1 / p);
 }
 
+const HrKernelWindow *
+hr_node_get_window (const HrNode *node)
+{
+  return &((const Sliding *) node->params)->window;
+}
+
 #define CONV(op_name)                                                                              \
   .name = (op_name), .op_class = HR_OP_CLASS_CONV, .layout = HR_LAYOUT_CHANNELS_LAST,              \
   .min_inputs = 2, .infer = conv_infer, .axes = conv_axes, .flops = conv_flops,                    \

@@ -1,6 +1,7 @@
 #include "engine/passes/hr-bind.h"
 
 #include "engine/passes/hr-bind-sizes.h"
+#include "engine/train/hr-backward.h"
 
 /* A node of weights alone may make this many elements for each that it reads, and be a weight. */
 #define WEIGHT_GROWTH 2
@@ -225,5 +226,11 @@ hr_bind (HrModel *model, const HrPlan *plan, GHashTable *values, GError **error)
       }
   if (graph == NULL)
     g_propagate_error (error, g_steal_pointer (&failure));
+  if (graph != NULL && plan != NULL && plan->training.enabled)
+    {
+      g_autoptr (HrGraph) forward = graph;
+
+      return hr_differentiate (forward, &plan->training, error);
+    }
   return graph;
 }

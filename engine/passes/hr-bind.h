@@ -6,5 +6,6 @@
 
 /* Reads @plan's dimensions, shapes and outputs; it may be NULL. @values, which may be NULL, maps
  * the names of inputs to their HrArray: they set those inputs' shapes, and are read where they
- * decide a shape. It may also hold the values of tensors that hr_graph_get_awaited() named. */
+ * decide a shape. It may also hold the values of tensors that hr_graph_get_awaited() named. A
+ * plan for training gives hr_differentiate()'s graph. */
 HrGraph *hr_bind (HrModel *model, const HrPlan *plan, GHashTable *values, GError **error);

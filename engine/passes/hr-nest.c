@@ -1,7 +1,9 @@
 #include "engine/passes/hr-nest.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/passes/hr-mirror.h"
 #include "engine/passes/hr-rebuild.h"
+#include "engine/passes/hr-recompute.h"
 #include "engine/passes/hr-trace.h"
 
 #include <stdlib.h>
@@ -26,6 +28,7 @@ typedef struct
   guint index;
   guint first, last;
   HrSeed seed;
+  gboolean is_mirror; /* it stands for the region's backward pass */
 } Placed;
 
 typedef struct
@@ -36,6 +39,7 @@ typedef struct
   const HrLoop *enclosing[HR_MAX_DEPTH];
   guint depth;
   guint containment;
+  const HrLoop **forward_loops; /* by region */
 } Nester;
 
 static gboolean add_items (Nester *self, const guint *nodes, guint n_nodes, const Placed *regions,
@@ -103,7 +107,12 @@ place_region (const HrGraph *graph, const HrRegion *region, guint index, GArray 
 
   placed.first = first->id;
   placed.last = last->id;
-  if (placed.seed.cut.extent > region->size)
+  if (placed.seed.cut.extent <= region->size)
+    return TRUE;
+  g_array_append_val (regions, placed);
+  placed.is_mirror = TRUE;
+  if (hr_graph_get_training (graph) != NULL &&
+      hr_mirror_find_range (graph, first->id, last->id, &placed.first, &placed.last))
     g_array_append_val (regions, placed);
   return TRUE;
 }
@@ -216,6 +225,9 @@ loop_new (Nester *self, const Placed *placed, const HrTrace *trace, guint n_node
       placed->region->accumulate
           ? 1
           : (guint) CLAMP (placed->region->lanes, 1, MIN (hr_loop_get_n_chunks (loop), MAX_LANES));
+  for (guint i = 0; i < loop->n_outputs; i++)
+    if (loop->outputs[i].combiner != HR_COMBINE_NONE)
+      loop->lanes = 1;
   for (guint i = 0; i < n_nodes; i++)
     if (trace->places[i] == HR_PLACE_INSIDE)
       loop->members[loop->n_members++] = trace->members[i];
@@ -255,6 +267,27 @@ find_position (const HrGraph *graph, const guint *nodes, guint n_nodes, guint po
                                                                                     : HR_NONE;
 }
 
+/* The place that has the most of a mirror's work. Its last sums often lie after a loop around it.
+ */
+static HrPlace
+find_busiest_place (const HrGraph *graph, const guint *nodes, guint n_nodes, const HrTrace *trace,
+                    const Placed *mirror)
+{
+  double work[HR_PLACE_AFTER + 1] = { 0 };
+  HrPlace busiest = HR_PLACE_INSIDE;
+
+  for (guint i = 0; i < n_nodes; i++)
+    {
+      const HrNode *node = hr_graph_get_node (graph, nodes[i]);
+
+      if (node->position >= mirror->first && node->position <= mirror->last)
+        work[trace->places[i]] += node->flops + 1;
+    }
+  for (HrPlace place = HR_PLACE_BEFORE; place <= HR_PLACE_AFTER; place++)
+    busiest = work[place] > work[busiest] ? place : busiest;
+  return busiest;
+}
+
 /* Adds the nodes that a trace put in one place, with the inner regions that end there. */
 static gboolean
 add_place (Nester *self, const guint *nodes, guint n_nodes, const HrTrace *trace, HrPlace place,
@@ -268,7 +301,9 @@ add_place (Nester *self, const guint *nodes, guint n_nodes, const HrTrace *trace
     if (trace->places[i] == place)
       own_nodes[n_own_nodes++] = nodes[i];
   for (guint i = 0; i < n_inner; i++)
-    if (find_position (self->graph, own_nodes, n_own_nodes, inner[i].last) != HR_NONE)
+    if (inner[i].is_mirror
+            ? find_busiest_place (self->graph, nodes, n_nodes, trace, &inner[i]) == place
+            : find_position (self->graph, own_nodes, n_own_nodes, inner[i].last) != HR_NONE)
       own_regions[n_own_regions++] = inner[i];
   return add_items (self, own_nodes, n_own_nodes, own_regions, n_own_regions, items, error);
 }
@@ -280,16 +315,24 @@ add_region (Nester *self, const guint *nodes, guint n_nodes, const Placed *regio
 {
   g_autoptr (GArray) body = g_array_new (FALSE, FALSE, sizeof (HrItem));
   HrItem item = { HR_NONE, NULL };
+  const HrLoop *forward = self->forward_loops[regions->index];
   HrTrace trace;
-  gint64 size;
+  gint64 size = regions->is_mirror ? forward->size : 0;
   gboolean added;
 
-  if (!trace_region (self, nodes, n_nodes, regions, &trace, &size, error) ||
+  if (regions->is_mirror && hr_mirror_check (forward) != NULL)
+    return refuse (regions->region, hr_mirror_check (forward), error);
+  if (regions->is_mirror &&
+      !hr_mirror_trace (self->graph, forward, nodes, n_nodes, self->nest->pool, &trace))
+    return add_items (self, nodes, n_nodes, regions + 1, n_regions - 1, items, error);
+  if ((!regions->is_mirror &&
+       !trace_region (self, nodes, n_nodes, regions, &trace, &size, error)) ||
       !add_place (self, nodes, n_nodes, &trace, HR_PLACE_BEFORE, regions + 1, n_regions - 1, items,
                   error) ||
       (item.loop = loop_new (self, regions, &trace, n_nodes, size, error)) == NULL)
     return FALSE;
 
+  self->forward_loops[regions->index] = item.loop;
   self->enclosing[self->depth++] = item.loop;
   added = add_place (self, nodes, n_nodes, &trace, HR_PLACE_INSIDE, regions + 1, n_regions - 1,
                      body, error);
@@ -311,7 +354,7 @@ add_items (Nester *self, const guint *nodes, guint n_nodes, const Placed *region
   self->containment++;
   for (guint r = 0, end; r <= n_regions; r = end)
     {
-      guint last;
+      guint first;
 
       for (;
            at < n_nodes && (r == n_regions || hr_graph_get_node (self->graph, nodes[at])->position <
@@ -331,13 +374,23 @@ add_items (Nester *self, const guint *nodes, guint n_nodes, const Placed *region
                           _("The regions from “%s” to “%s” and from “%s” to “%s” overlap. One must lie inside the other, or after it."),
                              regions[r].region->from, regions[r].region->to,
                              regions[end].region->from, regions[end].region->to);
-      last = find_position (self->graph, nodes, n_nodes, regions[r].last);
-      if (!add_region (self, nodes + at, last + 1 - at, regions + r, end - r, items, error))
+      for (first = at;
+           at < n_nodes && hr_graph_get_node (self->graph, nodes[at])->position <= regions[r].last;)
+        at++;
+      if (!add_region (self, nodes + first, at - first, regions + r, end - r, items, error))
         return FALSE;
-      at = last + 1;
     }
   self->containment--;
   return TRUE;
+}
+
+/* The graph with the plan's rebuilt and recomputed copies. */
+static HrGraph *
+add_copies (HrGraph *graph, const HrPlan *plan, GError **error)
+{
+  g_autoptr (HrGraph) rebuilt = hr_rebuild (graph, plan->rebuilt, error);
+
+  return rebuilt != NULL ? hr_recompute (rebuilt, graph, plan, error) : NULL;
 }
 
 HrNest *
@@ -351,10 +404,12 @@ hr_nest_new (HrGraph *graph, const HrPlan *plan, GError **error)
   Nester nester = { nest };
 
   nest->pool = hr_pool_new ();
-  nest->graph = plan != NULL ? hr_rebuild (graph, plan->rebuilt, error) : hr_graph_ref (graph);
+  nest->graph = plan != NULL ? add_copies (graph, plan, error) : hr_graph_ref (graph);
   if (nest->graph == NULL)
     return NULL;
   nester.graph = nest->graph;
+  nester.forward_loops =
+      hr_pool_new0 (nest->pool, const HrLoop *, plan != NULL ? plan->regions->len : 0);
   for (guint id = 0; id < hr_graph_get_n_nodes (nest->graph); id++)
     if (hr_graph_get_node (nest->graph, id)->role == HR_NODE_DATA)
       g_array_append_val (nodes, id);

@@ -27,6 +27,10 @@ hr_rebuild_check (const HrGraph *graph, const HrTensor *tensor, GError **error)
     return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
                     _("“%s” cannot be rebuilt, since no step of the program computes it."),
                        tensor->name);
+  if (hr_node_is_backward (hr_graph_get_node (graph, tensor->producer), graph))
+    return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
+                    _("“%s” cannot be rebuilt, since it belongs to the backward pass."),
+                       tensor->name);
   if (tensor->is_output)
     return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
                     _("“%s” cannot be rebuilt, since it is an output."), tensor->name);

@@ -5,7 +5,9 @@ engine_sources += files(
 
 engine_sources += files(
   'hr-cut.c',
+  'hr-mirror.c',
   'hr-nest.c',
+  'hr-recompute.c',
   'hr-rebuild.c',
   'hr-trace.c',
 )

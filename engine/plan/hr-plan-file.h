@@ -42,6 +42,9 @@ typedef struct
 /* An entry of the file's list of regions. @label may be NULL. */
 json_t *hr_region_to_json (const HrRegion *region, const HrRegionLabel *label);
 
+/* The file's list of recomputed ranges. */
+json_t *hr_plan_recomputed_to_json (const HrPlan *plan);
+
 /* The text of a file that will lie in @folder. With a NULL @model it names none, and applies to
  * any. @labels is NULL, or has one for each region. */
 char *hr_plan_to_text (const HrPlan *plan, const HrModel *model, const char *folder,

@@ -182,30 +182,79 @@ read_region (const Place *place, HrPlan *plan)
 }
 
 static gboolean
-read_regions (const Place *root, HrPlan *plan)
+read_recompute (const Place *place, HrPlan *plan)
+{
+  HrRecompute range = { 0 };
+
+  if (!read_text (place, "from", TRUE, (const char **) &range.from) ||
+      !read_text (place, "to", TRUE, (const char **) &range.to) ||
+      !read_flag (place, "pinned", &range.pinned))
+    return FALSE;
+  hr_plan_add_recompute (plan, &range);
+  return TRUE;
+}
+
+static gboolean
+read_objects (const Place *root, const char *key, gboolean required,
+              gboolean (*read) (const Place *, HrPlan *), HrPlan *plan)
 {
   json_t *list;
 
-  if (!read_list (root, "regions", TRUE, &list))
+  if (!read_list (root, key, required, &list))
     return FALSE;
   for (gsize i = 0; i < json_array_size (list); i++)
     {
-      g_autofree char *where = g_strdup_printf ("regions[%zu]", i);
+      g_autofree char *where = g_strdup_printf ("%s[%zu]", key, i);
       g_autofree char *prefix = g_strconcat (where, ".", NULL);
       Place place = { json_array_get (list, i), prefix, root->error };
 
       if (!json_is_object (place.object))
         return refuse (root, where, place.object, _("%s must be an object in braces, not %s"));
-      if (!read_region (&place, plan))
+      if (!read (&place, plan))
         return FALSE;
     }
   return TRUE;
 }
 
+/* @choices end with NULL, and start with the default. */
+static gboolean
+read_choice (const Place *place, const char *key, const char *const *choices, guint *choice)
+{
+  const char *text = choices[0];
+
+  if (!read_text (place, key, FALSE, &text))
+    return FALSE;
+  for (*choice = 0; choices[*choice] != NULL; ++*choice)
+    if (g_str_equal (text, choices[*choice]))
+      return TRUE;
+  return refuse (place, key, look_up (place, key), _("%s cannot be %s"));
+}
+
+static gboolean
+read_training (const Place *root, HrPlan *plan)
+{
+  Place place = { NULL, "training.", root->error };
+  guint loss, optimiser;
+
+  if (!read_object (root, "training", &place.object) ||
+      !read_choice (&place, "loss", hr_loss_names, &loss) ||
+      !read_choice (&place, "optimiser", hr_optimiser_names, &optimiser) ||
+      !read_names (&place, "frozen", plan->training.frozen) ||
+      !read_names (&place, "probes", plan->training.probes) ||
+      !read_objects (root, "recompute", FALSE, read_recompute, plan))
+    return FALSE;
+  plan->training.enabled = place.object != NULL;
+  plan->training.loss = loss;
+  plan->training.optimiser = optimiser;
+  return plan->training.enabled || plan->recomputed->len == 0 ||
+         hr_fail (root->error, HR_ERROR_INVALID,
+                  _("it has “recompute”, which means nothing without “training”"));
+}
+
 static gboolean
 check_version (const Place *root)
 {
-  static const char *const reserved[] = { "recompute", "sharding" };
+  static const char *const reserved[] = { "sharding" };
   const char *format = NULL;
   gint64 version = 0;
 
@@ -246,8 +295,9 @@ read_root (HrPlanFile *self, const Place *root, const char *folder)
   if (!check_version (root) || !read_object (root, "model", &model.object) ||
       !read_text (&model, "path", FALSE, &path) ||
       !read_text (&model, "fingerprint", FALSE, &fingerprint) || !read_sizes (root, self->plan) ||
-      !read_names (root, "outputs", self->plan->outputs) || !read_regions (root, self->plan) ||
-      !read_names (root, "rebuilt", self->plan->rebuilt) ||
+      !read_names (root, "outputs", self->plan->outputs) ||
+      !read_objects (root, "regions", TRUE, read_region, self->plan) ||
+      !read_training (root, self->plan) || !read_names (root, "rebuilt", self->plan->rebuilt) ||
       !read_text (root, "device", FALSE, &device) ||
       !read_integer (root, "threads", FALSE, 0, MAX_THREADS, &threads) ||
       !read_integer (root, "budget_bytes", FALSE, 0, G_MAXINT64, &budget))

@@ -70,6 +70,31 @@ hr_region_to_json (const HrRegion *region, const HrRegionLabel *label)
   return object;
 }
 
+json_t *
+hr_plan_recomputed_to_json (const HrPlan *plan)
+{
+  json_t *list = json_array ();
+
+  for (guint i = 0; i < plan->recomputed->len; i++)
+    {
+      const HrRecompute *range = hr_plan_get_recompute (plan, i);
+
+      json_array_append_new (list,
+                             json_pack ("{s:o, s:o, s:o*}", "from", hr_json_text (range->from),
+                                        "to", hr_json_text (range->to), "pinned",
+                                        range->pinned ? json_true () : NULL));
+    }
+  return list;
+}
+
+static json_t *
+write_training (const HrTraining *training)
+{
+  return json_pack ("{s:s, s:s, s:o, s:o}", "loss", hr_loss_names[training->loss], "optimiser",
+                    hr_optimiser_names[training->optimiser], "frozen",
+                    hr_json_texts (training->frozen), "probes", hr_json_texts (training->probes));
+}
+
 char *
 hr_plan_to_text (const HrPlan *plan, const HrModel *model, const char *folder,
                  const HrRegionLabel *labels)
@@ -98,6 +123,11 @@ hr_plan_to_text (const HrPlan *plan, const HrModel *model, const char *folder,
   for (guint i = 0; i < plan->regions->len; i++)
     json_array_append_new (regions, hr_region_to_json (hr_plan_get_region (plan, i),
                                                        labels != NULL ? &labels[i] : NULL));
+  if (plan->training.enabled)
+    {
+      json_object_set_new (root, "training", write_training (&plan->training));
+      json_object_set_new (root, "recompute", hr_plan_recomputed_to_json (plan));
+    }
   /* Last, since the fingerprint is long and of no use to a person. */
   if (model != NULL)
     json_object_set_new (root, "model", write_model (model, folder));

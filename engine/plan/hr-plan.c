@@ -1,5 +1,8 @@
 #include "engine/plan/hr-plan.h"
 
+const char *const hr_loss_names[] = { "auto", "mean-square", "cross-entropy", NULL };
+const char *const hr_optimiser_names[] = { "none", "momentum", "adam", NULL };
+
 static void
 dim_clear (gpointer data)
 {
@@ -21,6 +24,23 @@ region_clear (gpointer data)
   g_free (region->to);
 }
 
+static void
+recompute_clear (gpointer data)
+{
+  g_free (((HrRecompute *) data)->from);
+  g_free (((HrRecompute *) data)->to);
+}
+
+static GPtrArray *
+names_dup (GPtrArray *names)
+{
+  GPtrArray *copy = g_ptr_array_new_with_free_func (g_free);
+
+  for (guint i = 0; names != NULL && i < names->len; i++)
+    g_ptr_array_add (copy, g_strdup (names->pdata[i]));
+  return copy;
+}
+
 static GArray *
 array_new (guint element_size, GDestroyNotify clear)
 {
@@ -40,6 +60,9 @@ hr_plan_new (void)
   self->regions = array_new (sizeof (HrRegion), region_clear);
   self->outputs = g_ptr_array_new_with_free_func (g_free);
   self->rebuilt = g_ptr_array_new_with_free_func (g_free);
+  self->training.frozen = names_dup (NULL);
+  self->training.probes = names_dup (NULL);
+  self->recomputed = array_new (sizeof (HrRecompute), recompute_clear);
   return self;
 }
 
@@ -65,6 +88,11 @@ hr_plan_dup_sizes (const HrPlan *self)
   copy->device = g_strdup (self->device);
   copy->threads = self->threads;
   copy->budget = self->budget;
+  g_ptr_array_unref (copy->training.frozen);
+  g_ptr_array_unref (copy->training.probes);
+  copy->training = self->training;
+  copy->training.frozen = names_dup (self->training.frozen);
+  copy->training.probes = names_dup (self->training.probes);
   return copy;
 }
 
@@ -77,6 +105,8 @@ hr_plan_dup (const HrPlan *self)
     hr_plan_add_region (copy, hr_plan_get_region (self, i));
   for (guint i = 0; i < self->rebuilt->len; i++)
     g_ptr_array_add (copy->rebuilt, g_strdup (self->rebuilt->pdata[i]));
+  for (guint i = 0; i < self->recomputed->len; i++)
+    hr_plan_add_recompute (copy, hr_plan_get_recompute (self, i));
   return copy;
 }
 
@@ -88,6 +118,9 @@ hr_plan_free (HrPlan *self)
   g_array_unref (self->regions);
   g_ptr_array_unref (self->outputs);
   g_ptr_array_unref (self->rebuilt);
+  g_ptr_array_unref (self->training.frozen);
+  g_ptr_array_unref (self->training.probes);
+  g_array_unref (self->recomputed);
   g_free (self->device);
   g_free (self);
 }
@@ -143,11 +176,31 @@ hr_plan_add_region (HrPlan *self, const HrRegion *region)
 void
 hr_plan_set_rebuilt (HrPlan *self, const char *tensor, gboolean rebuilt)
 {
-  guint index;
-  gboolean found = g_ptr_array_find_with_equal_func (self->rebuilt, tensor, g_str_equal, &index);
+  hr_names_set (self->rebuilt, tensor, rebuilt);
+}
 
-  if (rebuilt && !found)
-    g_ptr_array_add (self->rebuilt, g_strdup (tensor));
-  else if (!rebuilt && found)
-    g_ptr_array_remove_index (self->rebuilt, index);
+void
+hr_plan_add_recompute (HrPlan *self, const HrRecompute *range)
+{
+  HrRecompute copy = { g_strdup (range->from), g_strdup (range->to), range->pinned };
+
+  g_array_append_val (self->recomputed, copy);
+}
+
+void
+hr_names_set (GPtrArray *names, const char *name, gboolean present)
+{
+  guint index;
+  gboolean found = g_ptr_array_find_with_equal_func (names, name, g_str_equal, &index);
+
+  if (present && !found)
+    g_ptr_array_add (names, g_strdup (name));
+  else if (!present && found)
+    g_ptr_array_remove_index (names, index);
+}
+
+gboolean
+hr_names_have (GPtrArray *names, const char *name)
+{
+  return g_ptr_array_find_with_equal_func (names, name, g_str_equal, NULL);
 }

@@ -31,6 +31,44 @@ typedef struct
   HrShape shape;
 } HrPlanShape;
 
+/* In training, the ops from the one that makes @from to the one that makes @to keep nothing of
+ * their own for the backward pass, which runs them again from the range's inputs. What later ops
+ * read of the range stays, unless the range is a single op. A region is always recomputed. */
+typedef struct
+{
+  char *from;
+  char *to;
+  gboolean pinned; /* the search keeps it */
+} HrRecompute;
+
+typedef enum
+{
+  HR_LOSS_AUTOMATIC, /* a scalar output, or else the mean square of output 0 */
+  HR_LOSS_MEAN_SQUARE,
+  HR_LOSS_CROSS_ENTROPY,
+} HrLoss;
+
+/* Its state is only counted. Each has as many copies of the learnt weights as its value. */
+typedef enum
+{
+  HR_OPTIMISER_NONE,
+  HR_OPTIMISER_MOMENTUM,
+  HR_OPTIMISER_ADAM,
+} HrOptimiser;
+
+/* As the plan file and the command line spell them. Each list ends with NULL. */
+extern const char *const hr_loss_names[];
+extern const char *const hr_optimiser_names[];
+
+typedef struct
+{
+  gboolean enabled;
+  HrLoss loss;
+  HrOptimiser optimiser;
+  GPtrArray *frozen; /* weights and modules */
+  GPtrArray *probes; /* tensors whose gradient is an output */
+} HrTraining;
+
 /* The arrays own their strings. */
 typedef struct
 {
@@ -43,11 +81,13 @@ typedef struct
   char *device;       /* NULL for the CPU */
   guint threads;      /* 0 for every core */
   guint64 budget;     /* the arena bytes asked for, or 0 */
+  HrTraining training;
+  GArray *recomputed; /* HrRecompute */
 } HrPlan;
 
 HrPlan *hr_plan_new (void);
 HrPlan *hr_plan_dup (const HrPlan *self);
-/* A copy with no regions and nothing rebuilt: the baseline's plan. */
+/* A copy with no regions and nothing rebuilt or recomputed: the baseline's plan. */
 HrPlan *hr_plan_dup_sizes (const HrPlan *self);
 void hr_plan_free (HrPlan *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrPlan, hr_plan_free)
@@ -57,9 +97,19 @@ void hr_plan_set_dim (HrPlan *self, const char *name, gint64 size);
 void hr_plan_set_shape (HrPlan *self, const char *input, const HrShape *shape);
 void hr_plan_add_region (HrPlan *self, const HrRegion *region);
 void hr_plan_set_rebuilt (HrPlan *self, const char *tensor, gboolean rebuilt);
+void hr_plan_add_recompute (HrPlan *self, const HrRecompute *range);
+/* Puts a copy of @name in a plan's list of names, or takes it out. */
+void hr_names_set (GPtrArray *names, const char *name, gboolean present);
+gboolean hr_names_have (GPtrArray *names, const char *name);
 
 static inline HrRegion *
 hr_plan_get_region (const HrPlan *self, guint index)
 {
   return &g_array_index (self->regions, HrRegion, index);
+}
+
+static inline HrRecompute *
+hr_plan_get_recompute (const HrPlan *self, guint index)
+{
+  return &g_array_index (self->recomputed, HrRecompute, index);
 }

@@ -61,7 +61,7 @@ hr_work_deliver (HrWork *self, guint index, const HrArray *array, GError **error
   const char *folder = self->job->options.save_folder;
   guint64 offset = (self->kept_bytes + OUTPUT_ALIGNMENT - 1) / OUTPUT_ALIGNMENT * OUTPUT_ALIGNMENT;
 
-  if (folder != NULL && !hr_outputs_save (folder, index, array, error))
+  if (folder != NULL && !hr_outputs_save (folder, self->graph, index, array, error))
     return FALSE;
   if (!self->job->keeps_outputs)
     return TRUE;

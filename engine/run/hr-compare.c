@@ -51,3 +51,14 @@ hr_compare (const HrArray *reference, const HrArray *other)
     result.agreement = isinf (result.max_abs_error) ? HR_DIFFER_BY_NAN : HR_DIFFER_IN_VALUE;
   return result;
 }
+
+HrComparison
+hr_compare_gradient (const HrArray *reference, const HrArray *other, double largest)
+{
+  HrComparison result = hr_compare (reference, other);
+
+  result.allowed_error = MAX (result.allowed_error, 1e-3 * result.max_magnitude + 1e-6 * largest);
+  if (result.agreement == HR_DIFFER_IN_VALUE && result.max_abs_error <= result.allowed_error)
+    result.agreement = HR_AGREE;
+  return result;
+}

@@ -23,3 +23,6 @@ typedef struct
 /* Floats may differ by a share of the reference's largest magnitude: 1e-4 for float32 and float64,
  * and a few roundings' worth for narrower types. Integers must be equal. */
 HrComparison hr_compare (const HrArray *reference, const HrArray *other);
+/* A gradient may differ by 1e-3 of its own largest magnitude and, since some are zero but for
+ * rounding, by 1e-6 of @largest, which is that of all the gradients. */
+HrComparison hr_compare_gradient (const HrArray *reference, const HrArray *other, double largest);

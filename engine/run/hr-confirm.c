@@ -45,11 +45,21 @@ compare_outputs (HrConfirmation *self, const HrGraph *graph, GPtrArray *expected
   guint count;
   const guint *outputs = hr_graph_get_outputs (graph, &count);
   char *difference = NULL;
+  guint n_plain = hr_graph_get_training (graph) != NULL ? 1 : count; /* the rest are gradients */
+  double largest = 0;
 
   g_assert (expected->len == count && actual->len == count);
+  for (guint i = n_plain; i < count; i++)
+    largest = fmax (largest, hr_compare (expected->pdata[i], expected->pdata[i]).max_magnitude);
   for (guint i = 0; i < count; i++)
     {
-      HrComparison comparison = hr_compare (expected->pdata[i], actual->pdata[i]);
+      const HrTensor *output = hr_graph_get_tensor (graph, outputs[i]);
+      HrComparison comparison =
+          i < n_plain ? hr_compare (expected->pdata[i], actual->pdata[i])
+                      : hr_compare_gradient (expected->pdata[i], actual->pdata[i], largest);
+      g_autofree char *name = i < n_plain
+                                  ? g_strdup (output->name)
+                                  : g_strdup_printf (_("gradient of %s"), output->gradient_of);
 
       if (i == 0 || comparison.max_abs_error > self->max_abs_error)
         {
@@ -57,8 +67,7 @@ compare_outputs (HrConfirmation *self, const HrGraph *graph, GPtrArray *expected
           self->max_magnitude = comparison.max_magnitude;
         }
       if (difference == NULL)
-        difference =
-            describe_difference (&comparison, hr_graph_get_tensor (graph, outputs[i])->name);
+        difference = describe_difference (&comparison, name);
     }
   self->outputs_agree = difference == NULL;
   return difference;

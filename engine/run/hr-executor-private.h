@@ -10,9 +10,11 @@ struct _HrExecutor
   HrProgram *program;
   const HrGraph *graph; /* the nest's */
   HrDevice *device;
-  GPtrArray *weights; /* the device's memory */
-  GPtrArray *arena;   /* one block of it, or one for each of the device's largest allocation */
-  HrView *views;      /* by slot, outside any loop */
+  GPtrArray *weights;  /* the device's memory */
+  GPtrArray *arena;    /* one block of it, or one for each of the device's largest allocation */
+  gpointer *gradients; /* by buffer: the memory of one outside the arena */
+  GHashTable *gradient_blocks; /* the same, as a set */
+  HrView *views;               /* by slot, outside any loop */
   gboolean poison;
   HrStepFunc step_func;
   gpointer step_data;
@@ -27,6 +29,7 @@ typedef struct
   const HrExecutor *executor; /* NULL outside an arena */
   HrView scratch;
   GError *error;
+  gboolean adds; /* a product is added to what its output holds */
 } HrLauncher;
 
 void hr_launcher_attach (HrLauncher *self, HrLowering *lowering);
@@ -48,6 +51,8 @@ gboolean hr_executor_load_weights (HrExecutor *self, HrWeightFunc load, gpointer
 gboolean hr_executor_walk (HrExecutor *self, const HrProgress *progress, GError **error);
 /* Points @view at @offset in the arena. */
 void hr_executor_locate (const HrExecutor *self, guint64 offset, HrView *view);
+/* The same for a buffer, which may be a gradient's, moved by @shift. */
+void hr_executor_locate_buffer (const HrExecutor *self, guint buffer, guint64 shift, HrView *view);
 gboolean hr_executor_poison (const HrExecutor *self, HrDevice *device, guint64 offset,
                              guint64 bytes, GError **error);
 

@@ -35,6 +35,16 @@ hr_executor_locate (const HrExecutor *self, guint64 offset, HrView *view)
   view->offset = (gint64) (offset - index * block);
 }
 
+void
+hr_executor_locate_buffer (const HrExecutor *self, guint buffer, guint64 shift, HrView *view)
+{
+  view->memory = self->gradients[buffer];
+  view->offset = 0;
+  if (view->memory == NULL)
+    hr_executor_locate (
+        self, g_array_index (self->program->buffers, HrBuffer, buffer).offset + shift, view);
+}
+
 gboolean
 hr_executor_poison (const HrExecutor *self, HrDevice *device, guint64 offset, guint64 bytes,
                     GError **error)
@@ -68,8 +78,7 @@ place_outputs (Walk *self, const HrInstruction *instruction)
       slot = hr_program_get_slot (self->lane.program, instruction->outputs[i]);
       view = hr_lane_lay_out (&self->lane, instruction->outputs[i]);
       if (slot->replaces == HR_NONE)
-        hr_executor_locate (self->executor, get_buffer (self, slot->buffer)->offset + self->shift,
-                            view);
+        hr_executor_locate_buffer (self->executor, slot->buffer, self->shift, view);
     }
 }
 

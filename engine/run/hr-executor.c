@@ -10,11 +10,17 @@ launch (HrLowering *lowering, HrKernel *kernel)
 
   if (self->error != NULL)
     return;
+  if (self->adds)
+    {
+      kernel->in[kernel->n_inputs++] = kernel->out[0];
+      kernel->matmul.beta = 1;
+    }
   kernel->scratch = self->scratch;
   kernel->fixed_inputs = 0;
   for (guint i = 0; self->executor != NULL && i < kernel->n_inputs; i++)
     if (hr_view_is_present (&kernel->in[i]) && kernel->in[i].memory != NULL &&
-        !g_ptr_array_find (self->executor->arena, kernel->in[i].memory, NULL))
+        !g_ptr_array_find (self->executor->arena, kernel->in[i].memory, NULL) &&
+        !g_hash_table_contains (self->executor->gradient_blocks, kernel->in[i].memory))
       kernel->fixed_inputs |= 1u << i;
   hr_device_launch (self->device, kernel, &self->error);
 }
@@ -90,6 +96,8 @@ hr_executor_new (HrProgram *program, HrDevice *device, HrWeightFunc load, gpoint
   self->device = device;
   self->weights = g_ptr_array_new ();
   self->arena = g_ptr_array_new ();
+  self->gradients = g_new0 (gpointer, program->buffers->len + 1);
+  self->gradient_blocks = g_hash_table_new (NULL, NULL);
   self->views = g_new0 (HrView, program->slots->len + 1);
   if (!hr_executor_load_weights (self, load, user_data, progress, error))
     return NULL;
@@ -124,6 +132,8 @@ hr_executor_free (HrExecutor *self)
   release_all (self, self->weights);
   g_ptr_array_unref (self->arena);
   g_ptr_array_unref (self->weights);
+  g_hash_table_unref (self->gradient_blocks);
+  g_free (self->gradients);
   g_free (self->views);
   hr_program_unref (self->program);
   g_free (self);
@@ -177,6 +187,25 @@ check_blocks (const HrExecutor *self, guint64 block, GError **error)
   return TRUE;
 }
 
+/* They stay when the arena goes, as the weights do. */
+static gboolean
+allocate_gradients (HrExecutor *self, GError **error)
+{
+  for (guint i = 0; i < self->program->buffers->len; i++)
+    {
+      guint64 bytes = g_array_index (self->program->buffers, HrBuffer, i).outside_bytes;
+
+      if (bytes == 0 || self->gradients[i] != NULL)
+        continue;
+      self->gradients[i] = hr_device_alloc (self->device, bytes, error);
+      if (self->gradients[i] == NULL)
+        return FALSE;
+      g_ptr_array_add (self->weights, self->gradients[i]);
+      g_hash_table_add (self->gradient_blocks, self->gradients[i]);
+    }
+  return TRUE;
+}
+
 static gboolean
 allocate_arena (HrExecutor *self, GError **error)
 {
@@ -220,11 +249,7 @@ write_input (HrExecutor *self, const HrTensor *tensor, const HrArray *array, GEr
                          wanted);
     }
   *view = hr_array_get_view (array);
-  hr_executor_locate (self,
-                      g_array_index (self->program->buffers, HrBuffer,
-                                     hr_program_get_slot (self->program, slot)->buffer)
-                          .offset,
-                      view);
+  hr_executor_locate_buffer (self, hr_program_get_slot (self->program, slot)->buffer, 0, view);
   return array->size == 0 || hr_device_write (self->device, view->memory, view->offset, array->data,
                                               array->size, error);
 }
@@ -236,7 +261,7 @@ hr_executor_run (HrExecutor *self, HrArray *const *inputs, const HrProgress *pro
   guint n_inputs;
   const guint *ids = hr_graph_get_inputs (self->graph, &n_inputs);
 
-  if (self->arena->len == 0 && !allocate_arena (self, error))
+  if (self->arena->len == 0 && (!allocate_gradients (self, error) || !allocate_arena (self, error)))
     return FALSE;
   for (guint i = 0; i < n_inputs; i++)
     if (!write_input (self, hr_graph_get_tensor (self->graph, ids[i]), inputs[i], error))

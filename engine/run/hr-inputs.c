@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/onnx/hr-tensor-file.h"
+#include "engine/train/hr-loss.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -27,6 +28,19 @@ find_input_file (const char *folder, guint index, const char *name, GError **err
            _("“%s” has no file for the input “%s”: expected %s or %s"), folder, name, proto,
               candidates[1]);
   return NULL;
+}
+
+/* Cross-entropy's labels, which are no input of the model's own. */
+static gboolean
+read_labels (const char *folder, GHashTable *values, GError **error)
+{
+  g_autofree char *path = g_build_filename (folder, HR_LABELS_NAME ".npy", NULL);
+  HrArray *array;
+
+  if (g_hash_table_contains (values, HR_LABELS_NAME) || !g_file_test (path, G_FILE_TEST_EXISTS))
+    return TRUE;
+  array = hr_tensor_file_read (path, NULL, error);
+  return array != NULL && g_hash_table_insert (values, g_strdup (HR_LABELS_NAME), array);
 }
 
 GHashTable *
@@ -69,7 +83,7 @@ hr_inputs_read (const HrModel *model, const char *folder, GError **error)
           return NULL;
         }
     }
-  return g_steal_pointer (&values);
+  return read_labels (folder, values, error) ? g_steal_pointer (&values) : NULL;
 }
 
 GPtrArray *
@@ -102,9 +116,12 @@ hr_outputs_prepare_folder (const char *folder, GError **error)
 }
 
 gboolean
-hr_outputs_save (const char *folder, guint index, const HrArray *array, GError **error)
+hr_outputs_save (const char *folder, const HrGraph *graph, guint index, const HrArray *array,
+                 GError **error)
 {
-  g_autofree char *path = g_strdup_printf ("%s/output_%u.npy", folder, index);
+  g_autofree char *path = hr_graph_get_training (graph) != NULL && index > 0
+                              ? g_strdup_printf ("%s/gradient_%u.npy", folder, index - 1)
+                              : g_strdup_printf ("%s/output_%u.npy", folder, index);
 
   return hr_tensor_file_write_npy (path, array, error);
 }

@@ -13,4 +13,5 @@ GPtrArray *hr_inputs_collect (const HrGraph *graph, GHashTable *given, HrStandIn
 /* Makes @folder, and fails if files cannot be written there. */
 gboolean hr_outputs_prepare_folder (const char *folder, GError **error);
 /* Writes output_N.npy. */
-gboolean hr_outputs_save (const char *folder, guint index, const HrArray *array, GError **error);
+gboolean hr_outputs_save (const char *folder, const HrGraph *graph, guint index,
+                          const HrArray *array, GError **error);

@@ -99,6 +99,7 @@ run_op (HrLane *self, const HrInstruction *instruction, HrLowering *lowering, Hr
       hr_view_init (&launcher->scratch, lowering->scratch_memory,
                     lowering->scratch_offset + (gint64) instruction->kernel_scratch, HR_U8, &shape);
     }
+  launcher->adds = instruction->adds && self->chunk > 0;
   lowering->out = out;
   lowering->statistics = instruction->has_statistics ? out + instruction->node->n_outputs : NULL;
   hr_lowering_run (lowering);

@@ -4,6 +4,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
 #include "engine/devices/hr-device-list.h"
+#include "engine/memory/hr-saved.h"
 #include "engine/run/hr-job.h"
 #include "engine/run/hr-meter.h"
 #include "engine/run/hr-stage.h"
@@ -38,7 +39,8 @@ check_free_memory (const HrWork *work, const HrProgram *program, GError **error)
   const HrJob *job = work->job;
   gboolean on_host = hr_program_get_target (program)->is_cpu;
   guint64 arena = on_host ? hr_program_get_arena_bytes (program) : 0;
-  guint64 weights = on_host ? hr_program_get_weight_bytes (program) : 0;
+  guint64 weights =
+      on_host ? hr_program_get_weight_bytes (program) + hr_program_get_gradient_bytes (program) : 0;
   guint output_copies = job->keeps_outputs ? 2 : job->options.save_folder != NULL;
   guint64 needed = arena + weights +
                    (work->given == NULL ? sum_bytes (work->graph, hr_graph_get_inputs) : 0) +
@@ -57,7 +59,8 @@ static gboolean
 check_device_memory (const HrProgram *program, GError **error)
 {
   g_autoptr (GArray) devices = hr_device_list (NULL);
-  guint64 needed = hr_program_get_arena_bytes (program) + hr_program_get_weight_bytes (program);
+  guint64 needed = hr_program_get_arena_bytes (program) + hr_program_get_weight_bytes (program) +
+                   hr_program_get_gradient_bytes (program);
 
   for (guint i = 0; i < devices->len; i++)
     {

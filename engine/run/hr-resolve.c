@@ -82,6 +82,7 @@ compute (HrModel *model, const HrPlan *plan, const char *const *names, guint cou
   g_autoptr (GPtrArray) inputs = NULL;
 
   g_ptr_array_set_size (part_plan->outputs, 0);
+  part_plan->training.enabled = FALSE;
   for (guint i = 0; i < count; i++)
     {
       if (g_hash_table_contains (values, names[i]))

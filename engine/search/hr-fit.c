@@ -1,6 +1,7 @@
 #include "engine/search/hr-fit.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/memory/hr-saved.h"
 #include "engine/passes/hr-bind.h"
 
 #include <math.h>
@@ -70,7 +71,7 @@ static guint64
 count_program (const Fitter *self, const HrProgram *program)
 {
   return hr_program_get_arena_bytes (program) +
-         (self->options->counts_weights ? hr_program_get_weight_bytes (program) : 0);
+         (self->options->counts_weights ? hr_program_get_resting_bytes (program) : 0);
 }
 
 /* The bytes that the budget is compared with. Keeps the plan if it fits. */

@@ -4,6 +4,7 @@ engine_sources += files(
   'hr-candidates.c',
   'hr-fit.c',
   'hr-front.c',
+  'hr-marks.c',
   'hr-rebuilds.c',
   'hr-regions.c',
   'hr-repeats.c',

@@ -1,0 +1,20 @@
+/* Marking ops for recomputation by hand. The marks are pinned. */
+#pragma once
+
+#include "engine/graph/hr-graph.h"
+#include "engine/plan/hr-plan.h"
+
+/* Marks the forward steps among @nodes, a range for each unbroken run of them, or takes away every
+ * range that holds one. Returns how many ranges that adds or takes away. */
+guint hr_plan_set_recomputed (HrPlan *plan, const HrGraph *graph, const guint *nodes, guint n_nodes,
+                              gboolean recomputed);
+/* Whether a range of the plan holds any of @nodes. */
+gboolean hr_plan_recomputes (const HrPlan *plan, const HrGraph *graph, const guint *nodes,
+                             guint n_nodes);
+/* @name is a tensor, FROM..TO, or a module. In a module, * stands for any part of one name, and
+ * each module that matches gets a range of its own. */
+gboolean hr_plan_recompute_named (HrPlan *plan, const HrGraph *graph, const char *name,
+                                  GError **error);
+
+/* The name by which a plan knows a node. */
+const char *hr_node_get_plan_name (const HrNode *self, const HrGraph *graph);

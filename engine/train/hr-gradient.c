@@ -1,0 +1,153 @@
+/* Finding a rule, and the steps that rules share. */
+#include "engine/train/hr-gradient.h"
+
+#include "engine/base/hr-error.h"
+#include "engine/ops/hr-binder.h"
+#include "engine/ops/hr-rule-builder.h"
+
+const HrGradientRule *
+hr_gradient_find (const HrOpDef *def)
+{
+  static const HrGradientRule *const families[] = { hr_gradients_products, hr_gradients_moves,
+                                                    hr_gradients_formulas };
+
+  for (guint i = 0; def->domain == NULL && i < G_N_ELEMENTS (families); i++)
+    for (const HrGradientRule *rule = families[i]; rule->op != NULL; rule++)
+      if (g_str_equal (rule->op, def->name))
+        return rule;
+  return NULL;
+}
+
+guint32
+hr_gradient_get_axes (const HrGradient *self)
+{
+  const HrNode *node = self->node;
+  const HrAxisRule *rule =
+      node->rule != NULL ? node->rule : hr_rule_build (self->x->graph, node, self->x->binder->pool);
+  guint32 axes = 0;
+
+  for (int axis = 0; axis < hr_gradient_shape (self, node->inputs[0])->rank; axis++)
+    {
+      int factor = (int) rule->inputs[0].factors[axis];
+
+      if (factor != HR_NO_FACTOR && rule->factors[factor].kind >= HR_FACTOR_REDUCED)
+        axes |= 1U << axis;
+    }
+  return axes;
+}
+
+guint
+hr_gradient_repeat (HrGradient *self, guint value, guint output)
+{
+  const HrNode *node = self->node;
+  g_autofree guint *inputs = g_memdup2 (node->inputs, node->n_inputs * sizeof (guint));
+  g_autofree HrAttr *attrs = g_new0 (HrAttr, node->n_attrs + 1);
+  guint outputs[2], n_attrs = 0;
+
+  /* Positions are wanted in row-major order. */
+  for (guint i = 0; i < node->n_attrs; i++)
+    if (!g_str_equal (node->attrs[i].name, "storage_order"))
+      attrs[n_attrs++] = node->attrs[i];
+  inputs[0] = value;
+  hr_expansion_add (self->x, node->def->name, attrs, inputs, node->n_inputs, outputs, output + 1);
+  return outputs[output];
+}
+
+guint
+hr_gradient_refuse (HrGradient *self)
+{
+  if (self->x->error == NULL)
+    hr_fail (&self->x->error, HR_ERROR_UNSUPPORTED,
+             _("its gradient rule does not cover these attributes"));
+  return HR_NONE;
+}
+
+guint
+hr_emit_expand (HrExpansion *x, guint value, const HrShape *shape)
+{
+  if (hr_shape_equal (hr_expansion_shape (x, value), shape))
+    return value;
+  return hr_emit (x, "Expand", value, hr_emit_list (x, shape->dims, (guint) shape->rank));
+}
+
+static guint
+reduce (HrExpansion *x, const char *op, guint value, guint32 axes, gboolean keeps)
+{
+  gint64 list[HR_MAX_RANK];
+  guint count = 0;
+
+  for (int axis = 0; axis < hr_expansion_shape (x, value)->rank; axis++)
+    if (axes >> axis & 1)
+      list[count++] = axis;
+  return count == 0
+             ? value
+             : hr_emit_with (x, op,
+                             HR_ATTRS (HR_INTS_N ("axes", list, count), HR_INT ("keepdims", keeps)),
+                             value);
+}
+
+guint
+hr_emit_reduce (HrExpansion *x, const char *op, guint value, guint32 axes)
+{
+  return reduce (x, op, value, axes, TRUE);
+}
+
+guint
+hr_emit_fit (HrExpansion *x, guint value, const HrShape *shape)
+{
+  HrShape have = *hr_expansion_shape (x, value);
+  int extra = MAX (have.rank - shape->rank, 0);
+  HrShape left = { have.rank - extra };
+  guint32 axes = 0;
+
+  for (int axis = 0; axis < have.rank; axis++)
+    {
+      if (have.dims[axis] != 1 &&
+          (axis < extra || shape->dims[shape->rank - have.rank + axis] == 1))
+        axes |= 1U << axis;
+      if (axis >= extra)
+        left.dims[axis - extra] = axes >> axis & 1 ? 1 : have.dims[axis];
+    }
+  if (axes != 0 && axes >> extra == 0)
+    value = reduce (x, "ReduceSum", value, hr_axis_range (0, extra), FALSE);
+  else
+    value = hr_emit_reshape (x, reduce (x, "ReduceSum", value, axes, TRUE), &left);
+  return hr_emit_expand (x, value, shape);
+}
+
+guint
+hr_emit_swap (HrExpansion *x, guint value, int a, int b)
+{
+  int rank = hr_expansion_shape (x, value)->rank;
+  gint64 perm[HR_MAX_RANK];
+
+  for (int axis = 0; axis < rank; axis++)
+    perm[axis] = axis == a ? b : axis == b ? a : axis;
+  return a == b ? value
+                : hr_emit_with (x, "Transpose", HR_ATTRS (HR_INTS_N ("perm", perm, rank)), value);
+}
+
+guint
+hr_emit_filled (HrExpansion *x, HrDtype dtype, const HrShape *shape, double value)
+{
+  return hr_emit_expand (x, hr_emit_scalar (x, dtype, value), shape);
+}
+
+guint
+hr_emit_sum_by_channel (HrExpansion *x, guint value)
+{
+  return reduce (x, "ReduceSum", value, ~2U, FALSE);
+}
+
+guint
+hr_emit_scatter_flat (HrExpansion *x, guint values, guint positions, const HrShape *shape)
+{
+  guint zeroes =
+      hr_emit_filled (x, hr_expansion_dtype (x, values), HR_SHAPE (hr_shape_get_count (shape)), 0);
+
+  positions = hr_emit_unsqueeze (x, positions, -1);
+  return hr_emit_reshape (x,
+                          hr_emit_with (x, "ScatterND", HR_ATTRS (HR_TEXT ("reduction", "add")),
+                                        zeroes, positions, values),
+                          shape);
+}

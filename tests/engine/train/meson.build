@@ -1,0 +1,4 @@
+engine_tests += [
+  'train/backward',
+  'train/rules',
+]

@@ -1,0 +1,77 @@
+"""Training's loss and gradients, against PyTorch's."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+TWINS = ["gpt2", "resnet50", "vit-base"]
+
+
+def skip_without(cli, device):
+    if device not in cli("devices").stdout:
+        pytest.skip(f"There is no {device} device")
+
+
+@pytest.mark.parametrize("device", ["cpu", "opencl"])
+@pytest.mark.parametrize("planned", [False, True], ids=["plain", "min"])
+@pytest.mark.parametrize("name", TWINS)
+def test_gradients_match_pytorch(cli, shared, tmp_path, name, planned, device):
+    skip_without(cli, device)
+    folder = shared / "models" / "tiny" / name
+    info = json.loads((folder / "info.json").read_text())
+    options = [folder / "model.onnx", "--train", "--device", device]
+    if planned:
+        dims = [f"--dim={dim}={size}" for dim, size in info["dims"].items()]
+        plan = cli.json("plan", *options, *dims, "--budget", "min", "-o", tmp_path / "p.json")
+        assert plan["arena_bytes"] < 0.6 * plan["baseline_arena_bytes"]
+        options += ["--plan", tmp_path / "p.json"]
+    result = cli.json("run", *options, "--inputs", folder / "test_data_set_0", "--save", tmp_path)
+
+    stored = [onnx.load_tensor(str(path)) for path in (folder / "grads").iterdir()]
+    expected = {tensor.name: numpy_helper.to_array(tensor) for tensor in stored}
+    assert sorted(result["gradients"]) == sorted(expected)
+    assert np.load(tmp_path / "output_0.npy") == pytest.approx(info["loss"], rel=1e-4)
+    for index, weight in enumerate(result["gradients"]):
+        actual, wanted = np.load(tmp_path / f"gradient_{index}.npy"), expected[weight]
+        assert actual.shape == wanted.shape
+        assert np.abs(actual - wanted).max() <= 1e-3 * np.abs(wanted).max() + 1e-6, weight
+
+
+def test_every_sample_trains(cli, shared):
+    for model in sorted((shared / "models").glob("*.onnx")):
+        report = cli.json("inspect", model, "--train", "--optimiser", "adam")
+        assert 0 < report["gradient_bytes"] <= report["weight_bytes"]
+        assert report["total_bytes"] == (
+            report["arena_bytes"] + report["weight_bytes"] + 3 * report["gradient_bytes"]
+        )
+
+
+def test_cross_entropy_and_a_probe_match_numpy(cli, shared, tmp_path):
+    folder = shared / "models" / "tiny" / "gpt2"
+    data = folder / "test_data_set_0"
+    logits = numpy_helper.to_array(onnx.load_tensor(str(data / "output_0.pb"))).astype(np.float64)
+    labels = np.random.default_rng(1).integers(logits.shape[-1], size=logits.shape[:-1])
+    for path in data.glob("input_*.pb"):
+        (tmp_path / path.name).write_bytes(path.read_bytes())
+    np.save(tmp_path / "labels.npy", labels)
+    options = ["--loss", "cross-entropy", "--probe", "logits", "--inputs", tmp_path]
+    names = cli.json("run", folder / "model.onnx", *options, "--save", tmp_path)["gradients"]
+
+    chances = np.exp(logits) / np.exp(logits).sum(-1, keepdims=True)
+    chosen = np.eye(logits.shape[-1])[labels]
+    assert np.load(tmp_path / "output_0.npy") == pytest.approx(
+        -np.log((chances * chosen).sum(-1)).mean(), rel=1e-4
+    )
+    probed = np.load(tmp_path / f"gradient_{names.index('logits')}.npy")
+    np.testing.assert_allclose(probed, (chances - chosen) / labels.size, atol=1e-6)
+
+
+def test_a_saved_plan_is_confirmed(cli, example, tmp_path):
+    plan = tmp_path / "p.json"
+    options = ["--dim", "seq=512", "--loss", "cross-entropy", "--optimiser", "momentum"]
+    cli("plan", example, *options, "--budget", "40%", "-o", plan)
+    assert json.loads(plan.read_text())["training"]["loss"] == "cross-entropy"
+    assert cli.json("confirm", example, "--plan", plan)["confirmed"]
