@@ -107,6 +107,9 @@ void hr_program_note_read (HrProgram *self, guint stay, const HrNode *reader, gb
 /* Takes the buffers of the weights' gradients out of the arena, before it is packed. */
 void hr_program_move_gradients_out (HrProgram *self);
 
+/* With @model's device, calibration and options, in the graph's order. NULL if @plan is refused. */
+HrProgram *hr_program_new_like (HrGraph *graph, const HrPlan *plan, const HrProgram *model);
+
 /* The two ways to fill a program. */
 gboolean hr_program_compile (HrProgram *self, GError **error);
 void hr_program_compile_naive (HrProgram *self, gboolean with_dead_nodes);

@@ -37,7 +37,8 @@ hr_program_unref (HrProgram *self)
 }
 
 static HrProgram *
-program_new_empty (HrGraph *graph, const HrTarget *target, const HrProgramOptions *options)
+program_new_empty (HrGraph *graph, const HrTarget *target, const HrCalibration *calibration,
+                   const HrProgramOptions *options)
 {
   HrProgram *self = g_atomic_rc_box_new0 (HrProgram);
 
@@ -45,7 +46,7 @@ program_new_empty (HrGraph *graph, const HrTarget *target, const HrProgramOption
   self->pool = hr_pool_new ();
   self->options = *options;
   self->target = *target;
-  hr_calibration_init (&self->calibration, target);
+  self->calibration = *calibration;
   self->steps = g_array_new (FALSE, TRUE, sizeof (HrStep));
   self->loops = g_array_new (FALSE, TRUE, sizeof (HrProgramLoop));
   self->buffers = g_array_new (FALSE, TRUE, sizeof (HrBuffer));
@@ -104,9 +105,10 @@ measure_curve (HrProgram *self)
 /* Takes @nest. */
 static HrProgram *
 program_new_for_nest (HrGraph *graph, HrNest *nest, const HrTarget *target,
-                      const HrProgramOptions *options, GError **error)
+                      const HrCalibration *calibration, const HrProgramOptions *options,
+                      GError **error)
 {
-  g_autoptr (HrProgram) self = program_new_empty (graph, target, options);
+  g_autoptr (HrProgram) self = program_new_empty (graph, target, calibration, options);
 
   self->nest = nest;
   self->outer_slots = new_ids (self->pool, hr_graph_get_n_tensors (hr_nest_get_graph (nest)));
@@ -124,16 +126,18 @@ build (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *given, GError
   g_autoptr (HrProgram) reordered = NULL;
   g_autoptr (HrNest) nest = NULL;
   HrTarget target;
+  HrCalibration calibration;
 
   if (!hr_target_init (&target, plan != NULL ? plan->device : NULL,
                        plan != NULL ? plan->threads : 0, error))
     return NULL;
+  hr_calibration_init (&calibration, &target);
   if (options.naive)
     options.no_views = options.no_in_place = options.no_reordering = TRUE;
   if (options.naive &&
       (plan == NULL || plan->regions->len + plan->rebuilt->len + plan->recomputed->len == 0))
     {
-      in_order = program_new_empty (graph, &target, &options);
+      in_order = program_new_empty (graph, &target, &calibration, &options);
       hr_program_compile_naive (in_order, plan == NULL || plan->outputs->len == 0);
       measure_curve (in_order);
       return g_steal_pointer (&in_order);
@@ -147,10 +151,12 @@ build (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *given, GError
   if (!options.no_reordering && hr_graph_get_training (graph) == NULL &&
       hr_schedule (nest, &options))
     {
-      reordered = program_new_for_nest (graph, g_steal_pointer (&nest), &target, &options, NULL);
+      reordered = program_new_for_nest (graph, g_steal_pointer (&nest), &target, &calibration,
+                                        &options, NULL);
       nest = hr_nest_new (graph, plan, NULL);
     }
-  in_order = program_new_for_nest (graph, g_steal_pointer (&nest), &target, &options, error);
+  in_order =
+      program_new_for_nest (graph, g_steal_pointer (&nest), &target, &calibration, &options, error);
   if (in_order != NULL && reordered != NULL && reordered->arena_bytes < in_order->arena_bytes)
     return g_steal_pointer (&reordered);
   return g_steal_pointer (&in_order);
@@ -164,6 +170,16 @@ hr_program_new (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *opti
   if (self != NULL && plan != NULL)
     self->optimiser = plan->training.optimiser;
   return self;
+}
+
+HrProgram *
+hr_program_new_like (HrGraph *graph, const HrPlan *plan, const HrProgram *model)
+{
+  HrNest *nest = hr_nest_new (graph, plan, NULL);
+
+  return nest != NULL ? program_new_for_nest (graph, nest, &model->target, &model->calibration,
+                                              &model->options, NULL)
+                      : NULL;
 }
 
 guint64

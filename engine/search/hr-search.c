@@ -5,6 +5,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/search/hr-advice.h"
 #include "engine/search/hr-rebuilds.h"
+#include "engine/search/hr-solve-training.h"
 #include "engine/search/hr-solve.h"
 
 #include <math.h>
@@ -76,7 +77,9 @@ try_option (Search *self, Option *option, GError **error)
     return option->built.plan != NULL;
   option->tried = TRUE;
   plan = hr_plan_dup (option->variant != NULL ? option->variant->plan : self->start);
-  if (option->variant != NULL)
+  if (hr_graph_get_training (self->graph) != NULL)
+    hr_training_point_apply (&option->estimate, plan);
+  else if (option->variant != NULL)
     hr_decision_add_regions (option->estimate.decision, &option->variant->world,
                              option->variant->sequence, plan);
   program = hr_program_new (self->graph, plan, &self->options->program, error);
@@ -233,6 +236,18 @@ search_variants (Search *self)
         get_option (self, i)->estimate.seconds < get_option (self, kept - 1)->estimate.seconds)
       *get_option (self, kept++) = *get_option (self, i);
   g_array_set_size (self->found, kept);
+}
+
+static void
+search_training (Search *self)
+{
+  g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (self->start);
+  HrProgram *baseline =
+      hr_pool_adopt (self->pool, build_in_order (self, sizes), (GDestroyNotify) hr_program_unref);
+  HrFront front = hr_solve_training (baseline, self->start, self->pool, self->progress);
+
+  for (guint i = 0; i < front.count; i++)
+    g_array_append_val (self->found, ((Option){ NULL, front.points[i] }));
 }
 
 /* Of the options built so far, the fastest within @bytes; NULL if there is none. */
@@ -403,6 +418,9 @@ dup_pinned (const HrPlan *start)
   for (guint i = plan->regions->len; i-- > 0;)
     if (!hr_plan_get_region (plan, i)->pinned)
       g_array_remove_index (plan->regions, i);
+  for (guint i = plan->recomputed->len; i-- > 0;)
+    if (!hr_plan_get_recompute (plan, i)->pinned)
+      g_array_remove_index (plan->recomputed, i);
   /* What an earlier search rebuilt goes with its regions. */
   if (start != NULL && start->regions->len > 0 && plan->regions->len == 0)
     g_ptr_array_set_size (plan->rebuilt, 0);
@@ -434,7 +452,10 @@ hr_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *options,
   self.baseline_seconds = get_seconds (&self, baseline);
   if (!try_option (&self, &self.plain, error))
     return NULL;
-  search_variants (&self);
+  if (hr_graph_get_training (graph) != NULL)
+    search_training (&self);
+  else
+    search_variants (&self);
   hr_progress_report (progress, 0.8, _("Checking the plans"));
   minimum = find_minimum (&self);
 

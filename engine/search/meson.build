@@ -5,6 +5,8 @@ engine_sources += files(
   'hr-fit.c',
   'hr-front.c',
   'hr-marks.c',
+  'hr-passes.c',
+  'hr-solve-training.c',
   'hr-rebuilds.c',
   'hr-regions.c',
   'hr-repeats.c',
