@@ -1,5 +1,6 @@
 #include "app/cli/hr-cli.h"
 
+#include "engine/plan/hr-plan-file.h"
 #include "engine/search/hr-marks.h"
 #include "engine/search/hr-regions.h"
 

@@ -7,6 +7,7 @@
 /* A view that would keep alive a buffer more than this many times its size is copied out instead.
  */
 #define MAX_VIEW_WASTE 4
+#define MAX_VIEW_CHAIN 8
 
 typedef struct
 {
@@ -69,6 +70,42 @@ add_inputs (Op *op, GError **error)
   return TRUE;
 }
 
+/* Whether the backward pass reads @id or a view of it, other than through @except. */
+static gboolean
+is_saved (const HrGraph *graph, guint id, const HrNode *except, guint depth)
+{
+  const HrTensor *tensor = hr_graph_get_tensor (graph, id);
+
+  for (guint i = tensor->n_readers; i-- > 0;)
+    {
+      const HrNode *reader = hr_graph_get_node (graph, tensor->readers[i]);
+
+      if (hr_node_is_backward (reader, graph) ||
+          (reader != except && depth < MAX_VIEW_CHAIN && reader->def->view != NULL &&
+           reader->outputs[0] != HR_NONE && is_saved (graph, reader->outputs[0], NULL, depth + 1)))
+        return TRUE;
+    }
+  return FALSE;
+}
+
+/* Whether the backward pass needs only a part of what a forward view would keep. */
+static gboolean
+saves_a_part (const Op *op)
+{
+  const HrGraph *graph = op->compiler->graph;
+  const HrNode *node = op->node;
+  guint64 bytes = 0;
+
+  if (hr_graph_get_training (graph) == NULL || hr_node_is_backward (node, graph))
+    return FALSE;
+  for (guint i = 0; i < node->n_outputs; i++)
+    if (node->outputs[i] != HR_NONE && is_saved (graph, node->outputs[i], NULL, 0))
+      bytes += hr_tensor_get_bytes (hr_graph_get_tensor (graph, node->outputs[i]));
+  return bytes > 0 &&
+         bytes + bytes / 8 < hr_tensor_get_bytes (hr_graph_get_tensor (graph, node->inputs[0])) &&
+         !is_saved (graph, node->inputs[0], node, 0);
+}
+
 static gboolean
 is_wasteful_view (const Op *op)
 {
@@ -92,6 +129,8 @@ is_wasteful_view (const Op *op)
       last_read = MAX (last_read, scope->last_reads[slot->tensor]);
     }
   viewed = g_array_index (self->program->buffers, HrBuffer, buffer).bytes;
+  if (saves_a_part (op))
+    return TRUE;
   return bytes * MAX_VIEW_WASTE < viewed &&
          last_read > MAX (scope->item + 2, hr_compiler_get_buffer_state (self, buffer)->last_read);
 }

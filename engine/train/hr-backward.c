@@ -150,7 +150,7 @@ passes (const Differentiator *self, const HrNode *node, const HrGradientRule *ru
 static gboolean
 find_wanted (const Differentiator *self, const HrNode *node, guint8 *wanted, gboolean *cached)
 {
-  const HrGradientRule *rule = hr_gradient_find (node->def);
+  const HrGradientRule *rule = hr_gradient_choose (self->graph, node);
   const HrFormula *formula = rule != NULL ? hr_formula_get (rule, node, cached) : NULL;
   gboolean any = FALSE;
 
@@ -209,7 +209,7 @@ find_paths (Differentiator *self, guint loss, GError **error)
 
       if (!is_on_path (self, node) || !find_wanted (self, node, wanted, NULL))
         continue;
-      rule = hr_gradient_find (node->def);
+      rule = hr_gradient_choose (self->graph, node);
       if (rule == NULL)
         return hr_fail (error, HR_ERROR_UNSUPPORTED,
                         _("Headroom has no gradient rule for the op %s, which makes “%s”; freeze the weights before it to train the rest"),
@@ -258,7 +258,7 @@ give_out (Differentiator *self, guint id)
 static gboolean
 add_backward (Differentiator *self, const HrNode *node, GError **error)
 {
-  const HrGradientRule *rule = hr_gradient_find (node->def);
+  const HrGradientRule *rule = hr_gradient_choose (self->graph, node);
   g_autofree guint8 *wanted = g_new (guint8, node->n_inputs + 1);
   g_autofree guint *gradients = g_new (guint, node->n_outputs + node->n_inputs);
   guint *results = gradients + node->n_outputs;

@@ -18,6 +18,19 @@ hr_gradient_find (const HrOpDef *def)
   return NULL;
 }
 
+const HrGradientRule *
+hr_gradient_choose (const HrGraph *graph, const HrNode *node)
+{
+  const HrGradientRule *rule = hr_gradient_find (node->def);
+  const HrTensor *output =
+      rule != NULL && rule->guarded != NULL ? hr_node_get_output (graph, node, 0) : NULL;
+
+  for (guint i = 0; output != NULL && i < output->n_readers; i++)
+    if (hr_graph_get_node (graph, output->readers[i])->def == hr_op_find (NULL, "Where"))
+      return rule->guarded;
+  return rule;
+}
+
 guint32
 hr_gradient_get_axes (const HrGradient *self)
 {

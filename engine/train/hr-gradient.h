@@ -22,17 +22,23 @@ typedef enum
   HR_RULE_STATISTICS = 1 << 2,   /* inputs 3 and 4 are not learnt where they are stored */
 } HrGradientFlags;
 
-typedef struct
+typedef struct _HrGradientRule HrGradientRule;
+
+struct _HrGradientRule
 {
   const char *op;
   const char *formula; /* see hr-formula.h; each result is fitted to its input's shape and type */
   /* For what depends on shapes. Gives the gradient of @input. */
   guint (*own) (HrGradient *self, guint input);
   HrGradientFlags flags;
-} HrGradientRule;
+  /* For where the model selects from the output, as it does to replace the NaN of a masked row. */
+  const HrGradientRule *guarded;
+};
 
 /* NULL if the op has none. A composite needs none, since its parts have. */
 const HrGradientRule *hr_gradient_find (const HrOpDef *def);
+/* The same, or its guarded form. */
+const HrGradientRule *hr_gradient_choose (const HrGraph *graph, const HrNode *node);
 
 /* The rules, by family. Each list ends with an entry that has no op. */
 extern const HrGradientRule hr_gradients_formulas[];

@@ -82,6 +82,8 @@ const HrGradientRule hr_gradients_formulas[] = {
   { "Round", STEP },
   { "Exp", "dx0 = g * y" },
   { "Log", "dx0 = g / x0" },
+  { "Expm1", "dx0 = g * (y + 1)" },
+  { "Log1p", "dx0 = g / (x0 + 1)" },
   { "Sqrt", "dx0 = g / y * 0.5" },
   { "Reciprocal", "dx0 = -g * y * y" },
   { "Sin", "dx0 = g * Cos(x0)" },
@@ -132,7 +134,10 @@ const HrGradientRule hr_gradients_formulas[] = {
   { "CumSum", "dx0 = own", cumulative_sum },
 
   /* Written so that every large step can be in place. */
-  { "Softmax", "t = g * y; dx0 = t - y * sum(t)" },
+  { "Softmax", "t = g * y; dx0 = t - y * sum(t)",
+    .guarded =
+        &(const HrGradientRule){ "Softmax",
+                                 "p = Where(IsNaN(y), 0, y); t = g * p; dx0 = t - p * sum(t)" } },
   { "LogSoftmax", "dx0 = g - Exp(y) * sum(g)" },
   { "LayerNormalization",
     CENTRED "h = g * x1; dx0 = (h - mean(h) - n * mean(h * n)) * r; dx1 = g * n; dx2 = g" },

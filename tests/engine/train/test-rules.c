@@ -1,11 +1,11 @@
 /* Every gradient rule against finite differences, on each op's own examples, with freed arena space
  * poisoned. */
-#include "engine/ops/hr-op.h"
-#include "engine/train/hr-backward.h"
-#include "engine/train/hr-gradient.h"
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-scalar.h"
+#include "engine/ops/hr-op.h"
 #include "engine/passes/hr-bind.h"
+#include "engine/train/hr-backward.h"
+#include "engine/train/hr-gradient.h"
 #include "tests/support/hr-test-graph.h"
 #include "tests/support/hr-test-run.h"
 
@@ -27,15 +27,18 @@ static const char *const more_examples[] = {
   "x: f32[3, 4]; l: f32[]; a = Abs(l); b = Mul(a, 0.3); n = Neg(b); y = Clip(x, n, b)",
   "a: f32[3, 4]; b: f32[4]; y = Mod(a, b, fmod=1)",
   "x: f32[3, 4, 5]; s: f32[4, 5]; b: f32[5]; y = LayerNormalization(x, s, b, axis=1)",
-  "x: f32[2, 3, 4]; s: f32[3]; b: f32[3]; m: f32[3]; v = Exp(m); y = BatchNormalization(x, s, b, m, v)",
+  "x: f32[2, 3, 4]; s: f32[3]; b: f32[3]; m: f32[3]; v = Exp(m); y = BatchNormalization(x, s, b, "
+  "m, v)",
   "x: f32[2, 3, 4]; s: f32[3]; b: f32[3]; y = InstanceNormalization(x, s, b)",
-  "x: f32[2, 4, 7, 6]; w: f32[6, 2, 3, 2]; b: f32[6]; y = Conv(x, w, b, group=2, strides=[2, 3], pads=[1, 0, 2, 0])",
+  "x: f32[2, 4, 7, 6]; w: f32[6, 2, 3, 2]; b: f32[6]; y = Conv(x, w, b, group=2, strides=[2, 3], "
+  "pads=[1, 0, 2, 0])",
   "x: f32[2, 4, 5]; w: f32[4, 3, 3]; y = ConvTranspose(x, w, group=2, strides=[2], pads=[1, 0])",
   "x: f32[6, 5]; a, b, c = Split(x, num_outputs=3); y = Exp(b); return y",
   "x: f32[5, 4]; i: i64[3]; a = Gather(x, i); t = Transpose(x); y = MatMul(a, t)",
   "x: f32[3, 4]; v: f32[]; y = Pad(x, [1, 0, 2, -1], v)",
   "x: f32[3, 4]; u: f32[2, 4]; i = Reshape([2, 0], [2, 1]); y = ScatterND(x, i, u)",
   "x: f32[3, 4]; y = ReduceProd(x, [1])",
+  "x: f32[3, 4]; y = Cast(x, to=1)",
 };
 
 static double
@@ -52,7 +55,8 @@ static char *
 widen (const char *example)
 {
   g_autoptr (GRegex) weights = g_regex_new ("weight (?=f32)", 0, 0, NULL);
-  g_autoptr (GRegex) numbers = g_regex_new ("(?<=, )(-?[0-9]+\\.[0-9]+)(?=[,)])(?![^\\[]*\\])", 0, 0, NULL);
+  g_autoptr (GRegex) numbers =
+      g_regex_new ("(?<=, )(-?[0-9]+\\.[0-9]+)(?=[,)])(?![^\\[]*\\])", 0, 0, NULL);
   g_autofree char *inputs = g_regex_replace_literal (weights, example, -1, 0, "", 0, NULL);
   g_autofree char *typed = g_regex_replace (numbers, inputs, -1, 0, "f64(\\1)", 0, NULL);
   GString *text = g_string_new (typed);
@@ -63,7 +67,8 @@ widen (const char *example)
 }
 
 static void
-check_input (HrProgram *program, GPtrArray *inputs, HrArray *input, const HrArray *gradient, const char *text)
+check_input (HrProgram *program, GPtrArray *inputs, HrArray *input, const HrArray *gradient,
+             const char *text)
 {
   gint64 count = hr_shape_get_count (&input->shape);
 
@@ -164,7 +169,12 @@ test_composite (gconstpointer data)
 int
 main (int argc, char **argv)
 {
-  static const char *const composites[] = { "Attention", "GroupNormalization", "LRN", "SoftmaxCrossEntropyLoss", "NegativeLogLikelihoodLoss", "RotaryEmbedding" };
+  static const char *const composites[] = { "Attention",
+                                            "GroupNormalization",
+                                            "LRN",
+                                            "SoftmaxCrossEntropyLoss",
+                                            "NegativeLogLikelihoodLoss",
+                                            "RotaryEmbedding" };
   guint n_ops;
   const HrOpDef *const *ops = hr_op_list (&n_ops);
 
@@ -176,7 +186,6 @@ main (int argc, char **argv)
 
       if (hr_gradient_find (ops[i]) != NULL && ops[i]->examples != NULL)
         g_test_add_data_func (path, ops[i], test_rule);
-      else if (hr_op_can_run (ops[i]) && ops[i]->domain == NULL) g_printerr ("norule %s\n", ops[i]->name); /*DBG*/
     }
   for (guint i = 0; i < G_N_ELEMENTS (composites); i++)
     {
