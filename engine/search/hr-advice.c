@@ -105,7 +105,8 @@ suggest_dropping (HrSearchResult *result, GString *text, const HrProgram *progra
       g_autofree char *size = hr_format_bytes (bytes);
       const HrTensor *source;
 
-      if (output->kind != HR_TENSOR_ACTIVATION || bytes * 2 < result->best.arena_bytes)
+      if (output->kind != HR_TENSOR_ACTIVATION || output->gradient_of != NULL ||
+          bytes * 2 < result->best.arena_bytes)
         continue;
       source = find_smaller_source (graph, output);
       if (source == NULL && n_outputs == 1)
