@@ -8,6 +8,7 @@
 #include "engine/devices/hr-matmul.h"
 
 #include <dnnl.h>
+#include <math.h>
 #include <omp.h>
 
 /* Under this many multiplications, calling the library takes longer than doing them. */
@@ -94,6 +95,22 @@ hr_gemm_get_panel_width (void)
   return hr_simd_get ()->lanes == 8 ? NARROW_PANEL : WIDE_PANEL;
 }
 
+/* The rows at the top of A that add nothing to the product with a packed B. Under a causal mask,
+ * half of the attention weights are exactly 0; other matrices fail the test at their first element.
+ */
+static gint64
+count_idle_rows (HrMatrix a, const float *panel, gint64 m, gint64 n, gint64 k)
+{
+  const HrSimd *simd = hr_simd_get ();
+  gint64 rows = 0;
+
+  while (rows < m && a.column == 1 && k >= HR_SIMD_MIN_ROW && a.data[rows * a.row] == 0 &&
+         simd->is_zero (a.data + rows * a.row, k))
+    rows++;
+  /* 0 times what is not finite is NaN. */
+  return rows >= MIN_ROWS_TO_PACK && isfinite (simd->sum (panel, n * k)) ? rows : 0;
+}
+
 /* Fills the part of C that starts at @top and @left. */
 static void
 fill_block (const HrGemm *self, gint64 top, gint64 left, gint64 m, gint64 n, gint64 depth,
@@ -108,14 +125,17 @@ fill_block (const HrGemm *self, gint64 top, gint64 left, gint64 m, gint64 n, gin
   for (gint64 start = 0; start < self->k; start += depth, beta = 1)
     {
       gint64 k = MIN (depth, self->k - start);
-      HrMatrix b = hr_matrix_move (self->b, start, left);
+      HrMatrix a = hr_matrix_move (self->a, top, start), b = hr_matrix_move (self->b, start, left);
+      gint64 idle = 0;
 
       if (packs)
         {
           hr_simd_get ()->copy_block (panel, n, b, k, n);
           b = (HrMatrix){ panel, n, 1 };
+          idle = start > 0 ? count_idle_rows (a, panel, m, n, k) : 0;
         }
-      hr_gemm_block (m, n, k, self->alpha, hr_matrix_move (self->a, top, start), b, beta, c);
+      hr_gemm_block (m - idle, n, k, self->alpha, hr_matrix_move (a, idle, 0), b, beta,
+                     hr_matrix_move (c, idle, 0));
     }
 }
 

@@ -196,6 +196,16 @@ multiply_add (float *to, const float *x, const float *weights, gint64 n)
   EACH to[i] += x[i] * weights[i];
 }
 
+static gboolean
+is_zero (const float *x, gint64 n)
+{
+  guint32 bits = 0;
+
+  for (gint64 i = 0; i < n; i++)
+    bits |= hr_f32_to_bits (x[i]);
+  return bits == 0;
+}
+
 const HrSimd G_PASTE (hr_simd_, HR_SIMD) = {
   .lanes = LANES,
   .apply = apply,
@@ -205,6 +215,7 @@ const HrSimd G_PASTE (hr_simd_, HR_SIMD) = {
   .multiply_add = multiply_add,
   .sum = hr_row_sum,
   .sum_squares = hr_row_sum_squares,
+  .is_zero = is_zero,
   .maximum = hr_row_maximum,
   .exp_sum = hr_row_exp_sum,
   .rescale = hr_row_rescale,

@@ -40,6 +40,7 @@ typedef struct
   double (*sum) (const float *x, gint64 n);
   /* The sum of (x − @centre)². */
   double (*sum_squares) (const float *x, float centre, gint64 n);
+  gboolean (*is_zero) (const float *x, gint64 n);
   /* Passes over NaN. */
   float (*maximum) (const float *x, gint64 n);
   /* Sets @to to exp (x − @shift), for x up to @shift, and returns the sum. */

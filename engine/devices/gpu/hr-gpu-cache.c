@@ -40,14 +40,20 @@ write_binary (const char *path, GBytes *binary)
                               G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL);
 }
 
-gpointer
-hr_gpu_build (HrGpu *self, const char *source, GError **error)
+char *
+hr_gpu_dup_cache_path (const HrGpu *self, const char *source)
 {
   g_autofree char *key =
       g_strjoin ("\n", self->driver->prefix, self->connection->identity, source, NULL);
   g_autofree char *name = dup_digest (key, strlen (key));
-  g_autofree char *path =
-      g_build_filename (g_get_user_cache_dir (), "headroom", "kernels", name, NULL);
+
+  return g_build_filename (g_get_user_cache_dir (), "headroom", "kernels", name, NULL);
+}
+
+gpointer
+hr_gpu_build (HrGpu *self, const char *source, GError **error)
+{
+  g_autofree char *path = hr_gpu_dup_cache_path (self, source);
   g_autoptr (GBytes) cached = read_binary (path);
   g_autoptr (GBytes) binary = NULL;
   gpointer function = cached != NULL ? self->driver->load (self->connection, cached, NULL) : NULL;

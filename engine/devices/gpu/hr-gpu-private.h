@@ -26,6 +26,7 @@ typedef struct
 
 /* Builds @source, or finds it in the cache on disk. */
 gpointer hr_gpu_build (HrGpu *self, const char *source, GError **error);
+char *hr_gpu_dup_cache_path (const HrGpu *self, const char *source);
 
 /* Launches enough groups for @threads, up to HR_GPU_MAX_GROUPS. @views may have NULLs. */
 gboolean hr_gpu_launch (HrGpu *self, gpointer function, gint64 threads, const HrView *const *views,

@@ -4,7 +4,7 @@ kernel_cases = static_library('kernel-cases', 'kernel-cases.c', 'kernel-layout.c
   dependencies: test_support_dep,
 )
 device_tests = {}
-foreach name : ['kernels']
+foreach name : ['kernels', 'gpu']
   device_tests += {name: executable('test-' + name, 'test-' + name + '.c',
     dependencies: test_support_dep,
     link_with: kernel_cases,
@@ -21,6 +21,11 @@ foreach name, settings : {
 }
   test('kernels-' + name, find_program('env'),
     args: [settings, device_tests['kernels']],
-    env: test_env, protocol: 'tap', suite: 'devices', timeout: 900,
+    env: test_env, protocol: 'tap', suite: 'devices', timeout: 900, priority: 5,
   )
 endforeach
+
+# After the table, which leaves most of its kernels in the cache.
+test('gpu', device_tests['gpu'],
+  env: test_env, protocol: 'tap', suite: 'devices', timeout: 900, priority: -10,
+)

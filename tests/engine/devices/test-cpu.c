@@ -194,6 +194,36 @@ test_fusing_keeps_rounding (void)
   g_assert_cmpuint (halves[TENSOR - 1], ==, 0); /* the first sum was stored as 2048 */
 }
 
+static void
+test_zero_rows_still_meet_infinity (void)
+{
+  enum
+  {
+    M = 20,
+    K = 1600,
+    N = 2
+  };
+  g_autofree float *a = g_new0 (float, (gsize) M *K);
+  g_autofree float *b = g_new (float, (gsize) K *N);
+  float c[M][N];
+  HrKernel product = { HR_KERNEL_MATMUL, 2, 1, .matmul = { 1, 0 } };
+
+  for (int i = 0; i < M * K; i++)
+    a[i] = i % K <= i / K * 60;
+  for (int i = 0; i < K * N; i++)
+    b[i] = 1;
+  hr_view_init (&product.in[0], a, 0, HR_F32, &(HrShape){ 2, { M, K } });
+  hr_view_init (&product.in[1], b, 0, HR_F32, &(HrShape){ 2, { K, N } });
+  hr_view_init (&product.out[0], c, 0, HR_F32, &(HrShape){ 2, { M, N } });
+  b[K * N - 1] = INFINITY;
+  g_assert_true (hr_kernel_run_on_host (&product, NULL));
+  for (int row = 0; row < M; row++)
+    {
+      g_assert_cmpfloat (c[row][0], ==, 60 * row + 1);
+      g_assert_true (isnan (c[row][1]));
+    }
+}
+
 static gboolean
 fill_lane (HrDevice *device, guint lane, gpointer values, GError **error)
 {
@@ -247,6 +277,7 @@ main (int argc, char **argv)
   g_test_add_func ("/cpu/functions-are-accurate", test_functions_are_accurate);
   g_test_add_func ("/cpu/fusing-changes-nothing", test_fusing_changes_nothing);
   g_test_add_func ("/cpu/fusing-keeps-rounding", test_fusing_keeps_rounding);
+  g_test_add_func ("/cpu/zero-rows-still-meet-infinity", test_zero_rows_still_meet_infinity);
   g_test_add_func ("/cpu/lanes-finish-and-report", test_lanes_finish_and_report);
   g_test_add_func ("/cpu/forgotten-weights-are-packed-again",
                    test_forgotten_weights_are_packed_again);
