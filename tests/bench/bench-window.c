@@ -86,8 +86,6 @@ static void
 report (const char *name, gint64 microseconds)
 {
   g_print ("\"%s\": %.1f, ", name, (double) microseconds / 1000);
-  if (g_getenv ("HEADROOM_BENCH_HOLDS") != NULL)
-    g_printerr ("longest hold up to %s: %.1f ms\n", name, (double) longest_hold / 1000);
 }
 
 /* The slowest whole frame, layout and rendering included, at three levels of detail. */
@@ -198,7 +196,6 @@ main (int argc, char **argv)
   AdwApplication *application;
   HrGraphCanvas *canvas;
   HrDocument *document;
-  gint64 slowest;
 
   g_assert_cmpint (argc, >=, 3);
   hr_application_prepare ();
@@ -224,8 +221,7 @@ main (int argc, char **argv)
   report ("pan", pan (canvas));
   hr_graph_canvas_set_open (canvas, 0, TRUE, TRUE);
   settle ();
-  slowest = pan (canvas);
-  report ("pan_all_open", slowest);
+  report ("pan_all_open", pan (canvas));
   gtk_widget_activate_action (GTK_WIDGET (canvas), "doc.table", NULL);
   draw_frame ();
   draw_frame ();

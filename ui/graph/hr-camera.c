@@ -2,6 +2,7 @@
 
 #define MARGIN 20.0
 #define READABLE_ZOOM 0.9
+#define READER_WIDTH 200.0 /* room for the op that reads the last of some cards */
 #define LEGIBLE_ZOOM 0.7
 
 HrRect
@@ -64,6 +65,7 @@ find_hot_spot (const HrDiagram *diagram, guint box, double reach)
         diagram->figures->entries[boxes[i].entry].largest.before >
             diagram->figures->entries[boxes[parent].entry].largest.before / 2)
       spot = hr_rect_unite (&spot, &boxes[i].rect);
+  spot.width += READER_WIDTH;
   return spot;
 }
 
@@ -89,5 +91,6 @@ hr_camera_frame_op (HrCamera self, const HrDiagram *diagram, guint node)
   self.center = hr_rect_get_center (&spot);
   self.center.x = CLAMP (self.center.x, middle.x - slack_x, middle.x + slack_x);
   self.center.y = CLAMP (self.center.y, middle.y - slack_y, middle.y + slack_y);
-  return hr_camera_include (self, &hr_scene_get_box (diagram->scene, box)->rect);
+  return hr_camera_include (hr_camera_include (self, &spot),
+                            &hr_scene_get_box (diagram->scene, box)->rect);
 }

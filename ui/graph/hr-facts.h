@@ -22,8 +22,8 @@ typedef struct
 /* The HrFact array for a selection; empty if that is. */
 GArray *hr_facts_list (const HrFigures *figures, const guint *nodes, guint n_nodes, guint tensor);
 /* Why the tensor stays in memory as long as it does. NULL if it is not in the arena. */
-char *hr_facts_explain_life (const HrFigures *figures, guint tensor);
+char *hr_facts_explain_life (const HrFigures *figures, guint id);
 
 /* A few lines, for a tooltip. */
-char *hr_facts_summarise_entry (const HrFigures *figures, guint entry);
+char *hr_facts_summarise_entry (const HrFigures *figures, guint index);
 char *hr_facts_summarise_tensors (const HrFigures *figures, const guint *tensors, guint count);

@@ -40,5 +40,5 @@ void hr_graph_canvas_set_band (HrGraphCanvas *self, const HrRect *band);
 
 /* In hr-graph-pointer.c and hr-graph-keys.c. With the "selects" property set, a plain drag draws a
  * rubber band and Shift pans. */
-void hr_graph_canvas_add_pointer (HrGraphCanvas *self);
+void hr_graph_canvas_add_pointer (HrGraphCanvas *canvas);
 void hr_graph_canvas_class_add_keys (GtkWidgetClass *widget_class);

@@ -109,7 +109,8 @@ left (Pointer *self)
 static gboolean
 query_tooltip (Pointer *self, int x, int y, gboolean keyboard, GtkTooltip *tooltip)
 {
-  Hit hit = keyboard || self->is_dragging ? (Hit){ HR_NONE } : pick (self, x, y);
+  gboolean has_menu = self->menu != NULL && gtk_widget_get_visible (self->menu);
+  Hit hit = keyboard || has_menu || self->is_dragging ? (Hit){ HR_NONE } : pick (self, x, y);
   g_autofree char *text = NULL;
 
   if (hit.box != HR_NONE)

@@ -295,9 +295,14 @@ show_matches (gpointer owner, gpointer input, gpointer result, const GError *err
   hr_rows_set_count (self->match_rows, matches->len);
   hr_rows_scroll_to_top (self->match_rows);
   gtk_label_set_text (GTK_LABEL (self->note), input != NULL ? count : _("peak"));
-  gtk_stack_set_visible_child_name (GTK_STACK (self->stack), input == NULL      ? "modules"
-                                                             : matches->len > 0 ? "matches"
-                                                                                : "none");
+  gtk_label_set_text (GTK_LABEL (gtk_stack_get_child_by_name (GTK_STACK (self->stack), "none")),
+                      input != NULL
+                      ? _("Nothing matches. Try an op’s type, a name or a regular expression.")
+                      : _("This model has no modules."));
+  gtk_stack_set_visible_child_name (GTK_STACK (self->stack),
+                                    (input != NULL ? matches : self->modules)->len == 0 ? "none"
+                                    : input != NULL                                     ? "matches"
+                                                    : "modules");
   mark_rows (self);
 }
 
@@ -394,8 +399,7 @@ build (HrPane *pane)
                                         hover_match };
   HrModuleList *self = HR_MODULE_LIST (pane);
   GtkWidget *top = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
-  GtkWidget *none = hr_text_label_new (
-      _("Nothing matches. Try an op’s type, a name or a regular expression."), "dim-label");
+  GtkWidget *none = hr_text_label_new ("", "dim-label");
 
   gtk_widget_set_hexpand (hr_append (top, hr_line_label_new (_("Modules"), "heading")), TRUE);
   self->note = hr_append (top, gtk_label_new (_("peak")));

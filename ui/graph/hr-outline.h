@@ -56,7 +56,7 @@ guint hr_outline_find_common (const HrOutline *self, const guint *nodes, guint n
 /* "encoder › layer.0 › attention", without the groups of repeats on the way. */
 char *hr_outline_dup_path (const HrOutline *self, guint entry);
 /* The path of the group around it, and for an op the module that it is by itself. */
-char *hr_outline_dup_place (const HrOutline *self, guint entry);
+char *hr_outline_dup_place (const HrOutline *self, guint index);
 /* Sets the flags, one for each entry, of the groups around @entry, which may be HR_NONE. */
 void hr_outline_open_to (const HrOutline *self, guint8 *open, guint entry);
 /* Whether the graph view draws input @index of @node. */

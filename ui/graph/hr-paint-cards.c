@@ -94,8 +94,11 @@ paint_traced_axis (const HrPaint *self, cairo_t *cr, HrPoint at, const char *sha
     }
   hr_lettering_outline (self->lettering, cr, at.x, at.y, shape, style, (int) (start - shape),
                         (int) (start - shape + strspn (start, "0123456789")));
-  hr_cairo_set_color (cr, self->palette->trace, 0.4);
-  cairo_fill (cr);
+  hr_cairo_set_color (cr, hr_color_mix (self->palette->card, self->palette->trace, 0.25), 1);
+  cairo_fill_preserve (cr);
+  hr_cairo_set_color (cr, self->palette->trace, 1);
+  cairo_set_line_width (cr, 1.2);
+  cairo_stroke (cr);
 }
 
 static void

@@ -16,6 +16,6 @@ typedef struct
 } HrPaint;
 
 /* Draws the viewport's corner at the origin, with no background. */
-void hr_paint_diagram (const HrPaint *self, cairo_t *cr);
+void hr_paint_diagram (const HrPaint *paint, cairo_t *cr);
 /* The whole scene, without text, squeezed into @area. */
 void hr_paint_overview (const HrPaint *self, cairo_t *cr, const HrRect *area);

@@ -12,4 +12,4 @@ struct _HrScene
 };
 
 /* Finds the links between the scene's cards, and which of them are stubs. Routes none. */
-void hr_scene_find_links (HrScene *self, const HrGraph *graph);
+void hr_scene_find_links (HrScene *scene, const HrGraph *graph);

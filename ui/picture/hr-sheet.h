@@ -28,4 +28,4 @@ void hr_sheet_draw_curve (const HrSheet *self, cairo_t *cr, const HrRect *area);
 /* An A4 page, in hr-report.c. */
 #define HR_REPORT_WIDTH 794.0
 #define HR_REPORT_HEIGHT 1123.0
-void hr_sheet_draw_report (const HrSheet *self, cairo_t *cr);
+void hr_sheet_draw_report (const HrSheet *sheet, cairo_t *cr);
