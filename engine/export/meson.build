@@ -24,6 +24,7 @@ engine_sources += files(
   'torch/hr-torch-ops.c',
   'torch/hr-torch-text.c',
   'torch/hr-torch-writer.c',
+  'script/hr-ranges.c',
 )
 
 engine_sources += import('gnome').compile_resources('hr-helpers-resource', 'torch/helpers.gresource.xml',

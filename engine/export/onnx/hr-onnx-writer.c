@@ -372,9 +372,11 @@ add_loop (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth)
   declare (body, HR_GRAPH_OUTPUT,
            add_simple (self, depth + 1, "Identity", NULL, NAMES (going), new_name (self, "going")),
            HR_BOOL, 0, FALSE);
+  /* Broadcasting makes it a list. A Reshape would hide the length from shape inference, which
+   * cannot read an outer graph's constants. */
   g_hash_table_insert (self->names, (gpointer) loop->index,
-                       (gpointer) add_simple (self, depth + 1, "Reshape", NULL,
-                                              NAMES (index, name_number (self, 1)), NULL));
+                       (gpointer) add_simple (self, depth + 1, "Add", NULL,
+                                              NAMES (index, name_number (self, 0)), NULL));
   hr_onnx_writer_add_block (self, loop->body, depth + 1);
   add_loop_values (self, loop, depth, &(LoopNames){ body, inputs, outputs });
   self->graphs[depth + 1] = NULL;

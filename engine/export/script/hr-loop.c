@@ -369,6 +369,10 @@ add_chunk (Looper *self, const HrSize *index)
   const HrSize *extent = self->level->proof->extent, *start = hr_size_multiply (index, self->size);
   HrOpenRange own = { start, hr_size_min (hr_size_add (start, self->size), extent) }, filled = own;
 
+  /* Chunks that divide a fixed axis have a fixed length, which a runtime can make use of. */
+  if (self->record != NULL && extent->op == HR_SIZE_NUMBER &&
+      extent->number % self->size->number == 0)
+    own.end = filled.end = hr_size_add (start, self->size);
   if (self->record != NULL)
     {
       self->record->start = own.start;
@@ -515,10 +519,13 @@ static gint64
 get_planned_size (const HrScripter *self, const HrLoop *loop, const HrProof *proof)
 {
   const HrRegion *region = hr_plan_get_region (self->script->plan, loop->region);
+  gint64 extent = proof->extent->values[self->shapes->probes->planned];
+  gint64 size = self->lengths[loop->region] == extent ? region->size : loop->size;
 
-  return self->lengths[loop->region] == proof->extent->values[self->shapes->probes->planned]
-             ? region->size
-             : loop->size;
+  for (guint m = 0; m < loop->n_members; m++)
+    while (proof->members[m].cuts_groups && extent % size != 0)
+      size--;
+  return size;
 }
 
 static void

@@ -108,12 +108,11 @@ static gboolean
 has_only_padding (const Prover *self, const HrNode *node)
 {
   HrSizeList pads = hr_shapes_get_list (self->shapes, self->graph, node, "pads", 1);
-  const char *mode = hr_node_get_string (node, "mode", "constant");
 
   for (guint i = 0; i < pads.count; i++)
     if (pads.items[i]->op != HR_SIZE_NUMBER || pads.items[i]->number < 0)
       return FALSE;
-  return pads.items != NULL && (g_str_equal (mode, "constant") || g_str_equal (mode, "edge"));
+  return pads.items != NULL;
 }
 
 static gboolean
@@ -126,6 +125,18 @@ scales_evenly (const Prover *self, const HrProvenMember *member)
          hr_size_matches (hr_size_times (get_length (self, member, 0), member->output_period),
                           hr_size_times (get_length (self, member, member->node->n_inputs),
                                          member->input_period));
+}
+
+/* Only with sizes is the scale the ratio of the two lengths. */
+static gboolean
+set_stretch (const Prover *self, HrProvenMember *member)
+{
+  const HrTensor *sizes = hr_node_get_input (self->graph, member->node, 3);
+
+  member->reach = HR_REACH_STRETCH;
+  return sizes != NULL && hr_shape_get_count (&sizes->shape) > 0 &&
+         hr_node_get_input (self->graph, member->node, 0)->dtype == HR_F32 &&
+         hr_node_get_int (member->node, "antialias", 0) == 0;
 }
 
 /* A wider window is always safe, and spares the special cases at a part's edges. */
@@ -150,6 +161,8 @@ set_sliding (const Prover *self, HrProvenMember *member)
   member->output_period = window->divisor / common;
   member->reach = HR_REACH_SLIDING;
   window->first = MIN (window->first, 0);
+  if (IS_ONE_OF (node, "Resize") && !scales_evenly (self, member))
+    return set_stretch (self, member);
   if (MAX (member->input_period, member->output_period) > MAX_PERIOD)
     return FALSE;
   if (IS_ONE_OF (node, "Conv", "ConvInteger", "MaxPool", "AveragePool", "LpPool"))
@@ -174,6 +187,10 @@ set_sliding (const Prover *self, HrProvenMember *member)
       window->last = MAX (window->last, window->step - 1) + (member->aligns_end ? window->step : 0);
       return scales_evenly (self, member);
     }
+  /* A part must be longer than what is mirrored. */
+  if (g_str_equal (hr_node_get_string (node, "mode", ""), "reflect"))
+    *window =
+        (HrWindow){ 1, 2 * window->first - window->last, 2 * window->last - window->first, 1 };
   return IS_ONE_OF (node, "Pad") && has_only_padding (self, node);
 }
 
@@ -200,15 +217,13 @@ set_slice (const Prover *self, HrProvenMember *member)
 /* Whether the node can be given chunks as it stands, or with the changes that hr-chunk.c makes: an
  * attribute, or an input that is only read while binding, may hold the axis's length. */
 static gboolean
-takes_chunks (const HrProvenMember *member)
+takes_chunks (HrProvenMember *member)
 {
   const HrNode *node = member->node;
   gboolean cuts_channels = member->cuts[node->n_inputs].axis == 1 || member->cuts[0].axis == 1;
   gboolean cuts_input = FALSE;
 
-  if (cuts_channels &&
-      (hr_node_get_int (node, "group", 1) != 1 || hr_node_get_int (node, "num_groups", 0) != 0))
-    return FALSE;
+  member->cuts_groups = cuts_channels && hr_node_get_int (node, "group", 1) != 1;
 
   for (guint i = 0; i < node->n_inputs; i++)
     cuts_input |= member->cuts[i].axis >= 0;
@@ -219,8 +234,9 @@ takes_chunks (const HrProvenMember *member)
                         "stretch");
   return node->shape_inputs == 0 || node->rule->regroups ||
          node->def->op_class == HR_OP_CLASS_MAP || node->def->op_class == HR_OP_CLASS_REDUCE ||
-         IS_ONE_OF (node, "ConstantOfShape", "CumSum", "Dropout", "Expand", "OneHot", "Pad",
-                    "Range", "Slice", "Split", "Tile", "TopK", "Trilu", "Upsample", "CastLike");
+         IS_ONE_OF (node, "ConstantOfShape", "CumSum", "Dropout", "Expand", "Gather", "OneHot",
+                    "Pad", "Range", "Slice", "Split", "Tile", "TopK", "Trilu", "Upsample",
+                    "CastLike");
 }
 
 static gboolean
@@ -374,7 +390,9 @@ check_rule (const Prover *self, const HrProvenMember *member, guint probe)
 
   if (other == NULL)
     return FALSE;
-  if (other->rule == NULL || other->rule->regroups || node->rule->regroups ||
+  /* A Pad's amounts are numbers, so it is the same op in every probe. */
+  if (other->rule == NULL || (member->reach == HR_REACH_SLIDING && IS_ONE_OF (node, "Pad")) ||
+      other->rule->regroups || node->rule->regroups ||
       get_length (self, member, anchor)->values[probe] < 2)
     return other->def != &hr_op_opaque;
   factor = (int) get_axes (other, anchor)->factors[axis];
@@ -382,7 +400,7 @@ check_rule (const Prover *self, const HrProvenMember *member, guint probe)
     return FALSE;
   kind = other->rule->factors[factor].kind;
   if (kind != node->rule->factors[get_axes (node, anchor)->factors[axis]].kind &&
-      member->reach != HR_REACH_SLICE && member->reach != HR_REACH_CONCAT)
+      member->reach < HR_REACH_SLICE)
     return FALSE;
   for (guint i = 0; i < node->n_inputs; i++)
     for (int k = 0; hr_node_reads (other, i) && k < hr_node_get_input (graph, other, i)->shape.rank;

@@ -21,6 +21,7 @@ typedef enum
   HR_REACH_SLIDING,
   HR_REACH_SLICE,
   HR_REACH_CONCAT,
+  HR_REACH_STRETCH, /* a resize whose scale changes with the sizes */
 } HrReach;
 
 typedef struct
@@ -28,6 +29,7 @@ typedef struct
   const HrNode *node;
   HrOpenCut *cuts; /* the inputs', and then the outputs' */
   HrReach reach;
+  gboolean cuts_groups; /* of a convolution, whose count is an attribute: chunks must be alike */
   /* For a sliding op: input 0's window, and the least move that keeps it aligned. */
   HrWindow window;
   gint64 input_period, output_period;

@@ -130,7 +130,10 @@ void hr_scripter_check_node (HrScripter *self, const HrGraph *graph, const HrNod
 /* Whether a loop's member is so small that it is computed whole, once, and then cut. */
 gboolean hr_node_is_hoisted (const HrNode *node);
 
-/* hr-chunk.c */
+/* hr-ranges.c */
+
+/* @position, but from 0 to @extent. */
+const HrSize *hr_size_clip (const HrSize *position, const HrSize *extent);
 
 /* Works out the ranges of every member of the innermost loop, for a chunk that has @own. That may
  * be empty when unrolled, and @filled is then one position. */
@@ -151,6 +154,11 @@ int hr_chunk_split_dims (const HrScripter *self, const HrChunk *chunk, guint lev
 /* The positions of @part in @chunk. A merged axis is left split in two. */
 const HrOperand *hr_scripter_take_range (HrScripter *self, guint depth, const HrChunk *chunk,
                                          guint level, const HrPart *part);
+/* The same as a chunk. It is taken once, in the outermost body that can. */
+HrChunk *hr_scripter_narrow (HrScripter *self, HrChunk *chunk, guint level, const HrPart *part);
+
+/* hr-chunk.c */
+
 /* Writes a node of the nest for the chunks of the open loops. */
 void hr_scripter_add_member (HrScripter *self, const HrNode *node);
 

@@ -195,6 +195,17 @@ propose_target (const Question *question)
   return size != NULL && hr_size_is (size, 0) ? get_input_length (question, 0) : size;
 }
 
+static const HrSize *
+propose_tile (const Question *question)
+{
+  HrSizeList repeats =
+      hr_shapes_get_list (question->shapes, question->shapes->graph, question->node, NULL, 1);
+
+  return (guint) question->axis < repeats.count
+             ? hr_size_multiply (get_input_length (question, 0), repeats.items[question->axis])
+             : NULL;
+}
+
 static gint64
 get_listed (const HrNode *node, const char *name, guint index, gint64 fallback)
 {
@@ -245,6 +256,7 @@ static const struct
   { "Reshape", propose_target },
   { "Resize", propose_target },
   { "Slice", propose_slice },
+  { "Tile", propose_tile },
 };
 
 static const HrSize *
