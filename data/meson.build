@@ -1,5 +1,7 @@
 subdir('examples')
 
+install_data('plan.schema.json', install_dir: get_option('datadir') / 'headroom')
+
 if get_option('gui')
   install_data('icons' / app_id + '.svg',
     install_dir: get_option('datadir') / 'icons' / 'hicolor' / 'scalable' / 'apps',

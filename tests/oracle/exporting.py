@@ -76,7 +76,7 @@ def open_module(path):
     model = module.Model()
 
     def run(_, inputs):
-        outputs = model(*map(torch.from_numpy, inputs.values()))
+        outputs = model(*map(torch.tensor, inputs.values()))
         return [item.numpy() for item in (outputs if isinstance(outputs, tuple) else [outputs])]
 
     return run
@@ -115,6 +115,6 @@ def list_nodes(graph):
 
 def count_loops(path):
     if path.suffix == ".py":
-        return sum(line.lstrip().startswith("for ") and "range(" in line for line in path.open())
+        return path.read_text().count(" for start")
     graph = onnx.load(path, load_external_data=False).graph
     return sum(node.op_type == "Loop" for node in list_nodes(graph))

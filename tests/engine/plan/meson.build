@@ -1,2 +1,3 @@
 engine_tests += [
+  'plan/plan-file',
 ]

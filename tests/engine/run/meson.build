@@ -1,2 +1,3 @@
 engine_tests += [
+  'run/measuring',
 ]
