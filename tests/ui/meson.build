@@ -1,3 +1,5 @@
+subdir('document')
+subdir('memory')
 subdir('graph')
 subdir('picture')
 

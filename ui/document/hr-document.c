@@ -376,6 +376,15 @@ hr_document_end_merging (HrDocument *self)
 }
 
 void
+hr_document_forget_history (HrDocument *self)
+{
+  g_ptr_array_set_size (self->history, (int) self->position + 1);
+  g_ptr_array_remove_range (self->history, 0, self->position);
+  self->position = 0;
+  announce_state (self);
+}
+
+void
 hr_document_undo (HrDocument *self)
 {
   g_return_if_fail (hr_document_can_undo (self));

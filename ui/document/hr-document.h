@@ -58,6 +58,8 @@ gboolean hr_document_can_undo (HrDocument *self);
 gboolean hr_document_can_redo (HrDocument *self);
 void hr_document_undo (HrDocument *self);
 void hr_document_redo (HrDocument *self);
+/* Makes the present state the first. */
+void hr_document_forget_history (HrDocument *self);
 /* The next edit is undone by itself, whatever its key. */
 void hr_document_end_merging (HrDocument *self);
 

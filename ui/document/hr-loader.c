@@ -125,6 +125,7 @@ hr_opened_create_document (const HrOpened *self, const HrOpenRequest *request)
                                                                   self->snapshot->baseline)));
   if (budget.bytes > 0)
     hr_document_set_budget (document, budget, NULL);
+  hr_document_forget_history (document);
   if (self->saved != NULL)
     hr_document_set_saved (document, request->path, self->saved);
   return document;

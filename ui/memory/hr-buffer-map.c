@@ -8,6 +8,8 @@
 #include <math.h>
 
 #define N_REMEMBERED 1024
+/* The palette's later ones are too loud for large areas. */
+#define N_COLORS 5
 
 /* By the op that makes it and the name of its module, so that repeats of a block look alike. */
 static HrColor
@@ -26,7 +28,7 @@ choose_color (const HrGraph *graph, const HrBuffer *buffer, const HrPalette *pal
   for (const char *letter = node->module; *letter != '\0'; letter++)
     if (g_ascii_isalpha (*letter))
       hash = hash * 33 + (guchar) *letter;
-  return hr_color_mix (palette->categories[hash % HR_N_CATEGORIES], palette->background, 0.3);
+  return hr_color_mix (palette->categories[hash % N_COLORS], palette->background, 0.35);
 }
 
 static void

@@ -143,18 +143,25 @@ describe_step (HrChartArea *self, const HrChartColumn *column, GPtrArray *lines)
   const HrStep *step = &timeline->steps[column->step];
   g_autofree char *size = hr_label_bytes (timeline->program, step->live_bytes);
   g_autofree char *op = hr_label_node (timeline->snapshot->graph, step->node);
+  guint unplanned = hr_program_find_step (timeline->snapshot->baseline, step->node);
   double position = hr_chart_layout_get_position (self->layout, self->pointer_x);
   const struct
   {
     const HrSeries *series;
     const char *format;
   } others[] = {
-    { &timeline->baseline, _("%s without a plan") },
-      { &timeline->measured, _("%s measured") },
-        { &timeline->comparison, _("%s in the comparison") },
-      };
+
+    { &timeline->measured, _("%s measured") },
+      { &timeline->comparison, _("%s in the comparison") },
+    };
 
   g_ptr_array_add (lines, g_strdup_printf (_("%s at %s"), size, op));
+  if (unplanned < timeline->baseline.count)
+    {
+      g_autofree char *other = hr_format_bytes (timeline->baseline.bytes[unplanned]);
+
+      g_ptr_array_add (lines, g_strdup_printf (_("%s without a plan"), other));
+    }
   for (guint i = 0; i < G_N_ELEMENTS (others); i++)
     {
       guint index = hr_series_find (others[i].series, position);

@@ -396,11 +396,13 @@ draw_budget_label (Painter *self)
               self->palette->danger, FALSE);
 }
 
+/* The higher the memory that a region cuts down, the stronger its colour. */
 static void
 draw_lane (Painter *self)
 {
   const HrChartLayout *layout = self->layout;
   const HrBox *lane = &layout->lane;
+  double peak = fmax ((double) hr_program_get_peak_bytes (self->timeline->snapshot->baseline), 1);
 
   hr_text_draw (self->cr, lane->left - 8, (lane->top + lane->bottom) / 2 - 1,
                 _("regions"),
@@ -410,16 +412,16 @@ draw_lane (Painter *self)
       const HrChartLoop *loop = &g_array_index (layout->loops, HrChartLoop, i);
       double left = fmax (loop->left, lane->left), width = fmin (loop->right, lane->right) - left;
       double inset = fmin (loop->depth * 3, 4.5);
-      gboolean first_kind =
-          self->timeline->snapshot->regions[self->timeline->loops[loop->loop].region].leader % 2 ==
-          0;
+      const HrRegionInfo *info =
+          &self->timeline->snapshot->regions[self->timeline->loops[loop->loop].region];
 
       if (loop->depth > 0 && loop->round < 0)
         continue;
       if (loop->depth % 2 == 1)
         hr_cairo_set_color (self->cr, self->palette->background, 0.75);
       else
-        hr_cairo_set_color (self->cr, self->palette->planned, first_kind ? 0.9 : 0.6);
+        hr_cairo_set_color (self->cr, self->palette->planned,
+                            0.45 + 0.5 * (double) info->bytes_before / peak);
       hr_cairo_rounded_rectangle (self->cr, left + inset / 2, lane->top + inset,
                                   fmax (width - 1 - inset, 1), lane->bottom - lane->top - 2 * inset,
                                   3);

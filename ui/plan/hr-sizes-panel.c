@@ -34,8 +34,13 @@ on_size_changed (HrSizesPanel *self, GtkSpinButton *spin)
     return;
   plan = hr_pane_dup_plan (&self->pane);
   hr_plan_set_dim (plan, get_key (spin), (gint64) gtk_spin_button_get_value (spin));
-  hr_sweep_plot_set_dimension (self->sweep, get_key (spin));
   hr_document_edit (self->pane.document, plan, NULL);
+}
+
+static void
+on_size_focused (HrSizesPanel *self, GtkEventController *focus)
+{
+  hr_sweep_plot_set_dimension (self->sweep, get_key (gtk_event_controller_get_widget (focus)));
 }
 
 static gboolean
@@ -83,6 +88,13 @@ add_field (HrSizesPanel *self, const char *key, gboolean is_dimension)
                 NULL);
   g_object_set_data_full (G_OBJECT (field), "key", g_strdup (key), g_free);
   hr_set_name (field, key);
+  if (is_dimension)
+    {
+      GtkEventController *focus = gtk_event_controller_focus_new ();
+
+      g_signal_connect_swapped (focus, "enter", G_CALLBACK (on_size_focused), self);
+      gtk_widget_add_controller (field, focus);
+    }
   hr_add_classes (box, "size-row");
   g_signal_connect_swapped (
       field, is_dimension ? "value-changed" : "activate",
@@ -198,7 +210,7 @@ build (HrPane *pane)
   self->list = hr_boxed_list_new ();
   scroller = hr_append (self, hr_scroller_new (self->list));
   g_object_set (scroller, "vexpand", FALSE, "propagate-natural-height", TRUE, "max-content-height",
-                176, NULL);
+                190, NULL);
   g_object_set (self->list, "valign", GTK_ALIGN_START, "margin-start", 2, "margin-end", 2,
                 "margin-top", 1, "margin-bottom", 4, NULL);
   self->problem = hr_append (self, hr_text_label_new ("", "caption error"));

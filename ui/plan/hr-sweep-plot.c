@@ -8,6 +8,7 @@
 
 /* The sweep waits for a pause, so that it never competes with the curve for a core. */
 #define PAUSE_MS 250
+#define MAX_TRIED 8
 
 struct _HrSweepPlot
 {
@@ -26,7 +27,7 @@ G_DEFINE_FINAL_TYPE (HrSweepPlot, hr_sweep_plot, HR_TYPE_PANE)
 typedef struct
 {
   HrSnapshot *snapshot;
-  const HrDim *dim;
+  const HrDim *dim; /* NULL for the sweep to choose */
 } Sweep;
 
 static void
@@ -65,14 +66,41 @@ add_point (GArray *points, const Sweep *sweep, gint64 size)
   g_array_append_val (points, point);
 }
 
+/* The one whose halving lowers the peak most; failing that, the first. */
+static const HrDim *
+choose_dimension (HrSnapshot *snapshot, const HrProgress *progress)
+{
+  guint count;
+  const HrDim *dims = hr_graph_get_dims (snapshot->graph, &count), *best = &dims[0];
+  double lowest = G_MAXDOUBLE;
+
+  for (guint i = 0; i < MIN (count, MAX_TRIED) && !hr_progress_is_cancelled (progress, NULL); i++)
+    {
+      g_autoptr (GArray) halved = hr_plot_points_new ();
+      const HrPlotPoint *point;
+
+      if (dims[i].size > 1)
+        add_point (halved, &(Sweep){ snapshot, &dims[i] }, dims[i].size / 2);
+      point = halved->len > 0 ? &g_array_index (halved, HrPlotPoint, 0) : NULL;
+      if (point != NULL && MAX (point->y, point->other_y) < lowest)
+        {
+          lowest = MAX (point->y, point->other_y);
+          best = &dims[i];
+        }
+    }
+  return best;
+}
+
 static gpointer
 sweep_work (gpointer input, const HrProgress *progress, GError **error)
 {
   static const int quarters[] = { 1, 2, 3, 4, 6, 8 };
-  const Sweep *sweep = input;
+  Sweep *sweep = input;
   g_autoptr (GArray) points = hr_plot_points_new ();
   gint64 last = 0;
 
+  if (sweep->dim == NULL)
+    sweep->dim = choose_dimension (sweep->snapshot, progress);
   for (guint i = 0; i < G_N_ELEMENTS (quarters); i++)
     {
       gint64 size = sweep->dim->size <= 4 ? (gint64) i + 1 : sweep->dim->size * quarters[i] / 4;
@@ -96,6 +124,8 @@ sweep_done (gpointer owner, gpointer input, gpointer result, const GError *error
 
   g_clear_pointer (&self->points, g_array_unref);
   self->points = result;
+  g_free (self->dimension);
+  self->dimension = g_strdup (dim->name);
   while (marked < self->points->len &&
          g_array_index (self->points, HrPlotPoint, marked).x != (double) dim->size)
     marked++;
@@ -103,20 +133,17 @@ sweep_done (gpointer owner, gpointer input, gpointer result, const GError *error
   hr_mini_plot_set_points (self->plot, self->points, marked);
 }
 
+/* NULL if none is chosen yet. */
 static const HrDim *
 find_dimension (HrSweepPlot *self)
 {
   guint count;
-  const HrDim *dims = hr_graph_get_dims (self->snapshot->graph, &count), *largest = NULL;
+  const HrDim *dims = hr_graph_get_dims (self->snapshot->graph, &count);
 
   for (guint i = 0; i < count; i++)
-    {
-      if (g_strcmp0 (dims[i].name, self->dimension) == 0)
-        return &dims[i];
-      if (largest == NULL || dims[i].size > largest->size)
-        largest = &dims[i];
-    }
-  return largest;
+    if (g_strcmp0 (dims[i].name, self->dimension) == 0)
+      return &dims[i];
+  return NULL;
 }
 
 static gboolean
@@ -135,12 +162,13 @@ start_sweep (gpointer data)
 static void
 schedule (HrSweepPlot *self)
 {
-  gboolean has_dimension = find_dimension (self) != NULL;
+  guint n_dims;
 
+  hr_graph_get_dims (self->snapshot->graph, &n_dims);
   hr_worker_abandon (self->worker);
   g_clear_handle_id (&self->pause, g_source_remove);
-  gtk_widget_set_visible (GTK_WIDGET (self), has_dimension);
-  if (has_dimension)
+  gtk_widget_set_visible (GTK_WIDGET (self), n_dims > 0);
+  if (n_dims > 0)
     self->pause = g_timeout_add (PAUSE_MS, start_sweep, self);
 }
 
@@ -175,11 +203,10 @@ update (HrPane *pane)
 static void
 on_picked (HrSweepPlot *self, guint index)
 {
-  g_autofree char *name = g_strdup (find_dimension (self)->name);
   HrPlan *plan = hr_pane_dup_plan (&self->pane);
 
-  hr_sweep_plot_set_dimension (self, name);
-  hr_plan_set_dim (plan, name, (gint64) g_array_index (self->points, HrPlotPoint, index).x);
+  hr_plan_set_dim (plan, self->dimension,
+                   (gint64) g_array_index (self->points, HrPlotPoint, index).x);
   hr_document_edit (self->pane.document, plan, NULL);
 }
 

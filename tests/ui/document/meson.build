@@ -1,0 +1,4 @@
+test('document',
+  executable('test-document', 'test-document.c', dependencies: [draw_dep, test_support_dep]),
+  env: test_env, protocol: 'tap', suite: 'ui', timeout: 300,
+)
