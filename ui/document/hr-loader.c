@@ -73,6 +73,19 @@ read_model_of_plan (const HrPlanFile *file, const char *spare, GError **error)
                                                                         : NULL;
 }
 
+/* A plan made on another machine still opens. Returns why its device is not here, or NULL. */
+static char *
+fall_back_to_cpu (HrPlan *plan)
+{
+  g_autoptr (GError) error = NULL;
+  HrTarget target;
+
+  if (plan->device == NULL || hr_target_init (&target, plan->device, plan->threads, &error))
+    return NULL;
+  g_clear_pointer (&plan->device, g_free);
+  return g_strdup (error->message);
+}
+
 HrOpened *
 hr_open (const HrOpenRequest *request, const HrProgress *progress, GError **error)
 {
@@ -89,6 +102,8 @@ hr_open (const HrOpenRequest *request, const HrProgress *progress, GError **erro
         return NULL;
       self->saved = hr_plan_dup (hr_plan_file_get_plan (file));
       plan = hr_plan_dup (self->saved);
+      if (request->start->device == NULL)
+        self->device_problem = fall_back_to_cpu (plan);
       override_sizes (plan, request->start);
       model = read_model_of_plan (file, request->spare_model, error);
     }
@@ -111,6 +126,7 @@ hr_opened_free (HrOpened *self)
 {
   g_clear_pointer (&self->snapshot, hr_snapshot_unref);
   g_clear_pointer (&self->saved, hr_plan_free);
+  g_free (self->device_problem);
   g_free (self);
 }
 

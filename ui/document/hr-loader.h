@@ -22,7 +22,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrOpenRequest, hr_open_request_free)
 typedef struct
 {
   HrSnapshot *snapshot;
-  HrPlan *saved; /* what the file holds, if it is a plan */
+  HrPlan *saved;        /* what the file holds, if it is a plan */
+  char *device_problem; /* why the file's device was replaced by the CPU, or NULL */
 } HrOpened;
 
 /* Slow: not for the main thread. */

@@ -462,7 +462,8 @@ draw_curve (Painter *self)
       draw_level (self, hr_chart_layout_get_budget_y (layout), palette->danger, STROKE_DASHED, 1.5);
       draw_budget_label (self);
     }
-  if (timeline->baseline.count > 0)
+  if (timeline->baseline.count > 0 && hr_program_get_peak_bytes (timeline->snapshot->baseline) !=
+                                          hr_program_get_peak_bytes (timeline->program))
     draw_peak (self, timeline->snapshot->baseline, &timeline->baseline);
   draw_peak (self, timeline->program, &timeline->shown);
   draw_lane (self);

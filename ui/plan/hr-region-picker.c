@@ -250,17 +250,30 @@ update (HrPane *pane)
     dismiss (self);
 }
 
+static gboolean
+has_loose_range (HrRegionPicker *self)
+{
+  guint count;
+
+  hr_selection_get_nodes (self->pane.selection, &count);
+  return count > 1 && hr_selection_get_region (self->pane.selection) == HR_NONE;
+}
+
+void
+hr_region_picker_catch_up (HrRegionPicker *self)
+{
+  if (self->asked == NULL && has_loose_range (self))
+    ask (self);
+}
+
 static void
 selection_changed (HrPane *pane, guint parts)
 {
   HrRegionPicker *self = HR_REGION_PICKER (pane);
-  guint count;
 
   if (self->snapping || !(parts & (HR_SELECTION_NODES | HR_SELECTION_REGION)))
     return;
-  hr_selection_get_nodes (pane->selection, &count);
-  if ((parts & HR_SELECTION_NODES) && count > 1 &&
-      hr_selection_get_region (pane->selection) == HR_NONE &&
+  if ((parts & HR_SELECTION_NODES) && has_loose_range (self) &&
       gtk_widget_get_mapped (gtk_widget_get_parent (GTK_WIDGET (self))))
     ask (self);
   else

@@ -10,3 +10,5 @@ G_DECLARE_FINAL_TYPE (HrRegionPicker, hr_region_picker, HR, REGION_PICKER, HrPan
 /* Shows it for the selection, even of one op or of a region that is to get another axis, and gives
  * it the keyboard. */
 void hr_region_picker_start (HrRegionPicker *self);
+/* For when its page comes into sight: offers what was selected meanwhile. */
+void hr_region_picker_catch_up (HrRegionPicker *self);

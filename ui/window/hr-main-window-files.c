@@ -69,7 +69,7 @@ open_done (gpointer owner, gpointer input, gpointer result, const GError *error)
   document = hr_opened_create_document (opened, request);
   if (recovering)
     hr_document_set_saved (document, self->orphan->plan_path, NULL);
-  else if (request->reloading)
+  else if (request->reloading && hr_document_get_plan_path (self->document) != NULL)
     hr_document_set_saved (document, hr_document_get_plan_path (self->document),
                            hr_document_is_modified (self->document) ? NULL : request->start);
   else
@@ -77,6 +77,8 @@ open_done (gpointer owner, gpointer input, gpointer result, const GError *error)
   hr_main_window_set_document (self, document);
   self->model_watch = hr_file_watch_new (get_model_path (self), on_model_changed, self);
   watch_plan (self);
+  if (opened->device_problem != NULL)
+    hr_show_message (GTK_WIDGET (self), _("The Plan Now Uses the CPU"), opened->device_problem);
   if (recovering)
     hr_orphan_delete (g_steal_pointer (&self->orphan));
   else if (is_first)

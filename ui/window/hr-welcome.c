@@ -48,8 +48,7 @@ hr_welcome_new (void)
   hr_append (page, g_object_new (
                        ADW_TYPE_STATUS_PAGE, "icon-name", HR_APP_ID, "title",
                        _("See Where a Model’s Memory Goes"), "description",
-                          _("Open an ONNX model or a saved plan, or drop one here. The model’s weights are not needed."),
-                             "child",
+                          _("Drop an ONNX model here, with or without its weights"), "child",
                              g_object_new (ADW_TYPE_CLAMP, "maximum-size", 440, "child", box, NULL),
                              "vexpand", TRUE, NULL));
   return page;

@@ -180,6 +180,8 @@ create_plan_page (HrWorkspace *self)
   hr_append (page, hr_pane_new (HR_TYPE_TRIAL_CARD, document));
   hr_append (page, hr_pane_new (HR_TYPE_FRONTIER_CARD, document));
   self->regions = HR_REGION_LIST (hr_append (page, hr_pane_new (HR_TYPE_REGION_LIST, document)));
+  g_signal_connect_object (page, "map", G_CALLBACK (hr_region_picker_catch_up), self->picker,
+                           G_CONNECT_SWAPPED | G_CONNECT_AFTER);
   return hr_scroller_new (page);
 }
 

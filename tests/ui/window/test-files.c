@@ -1,4 +1,5 @@
 #include "engine/onnx/hr-onnx.h"
+#include "engine/plan/hr-plan-file.h"
 #include "tests/ui/window/hr-window-tests.h"
 #include "ui/document/hr-recovery.h"
 
@@ -54,6 +55,25 @@ test_closing_asks (void)
 
   hr_driver_open (hr_open_request_new (path));
   g_assert_cmpuint (hr_shown_plan ()->regions->len, >, 0);
+  hr_driver_close ();
+}
+
+static void
+test_plan_for_an_absent_device (void)
+{
+  HrDocument *document = hr_open_text ("elsewhere.onnx", HR_ATTENTION);
+  g_autoptr (HrPlan) plan = hr_document_dup_plan (document);
+  g_autofree char *path = hr_test_temp_path ("elsewhere.plan.json"), *text = NULL;
+
+  plan->device = g_strdup ("cuda:99");
+  hr_plan_add_region (plan, &(HrRegion){ "a", "y", 1, 32 });
+  /* It names no model, so it applies to the one that is open. */
+  text = hr_plan_to_text (plan, NULL, ".", NULL);
+  g_assert_true (g_file_set_contents (path, text, -1, NULL));
+  hr_driver_press ("ctrl+o");
+  hr_driver_choose_file (path);
+  hr_driver_see ("The Plan Now Uses the CPU");
+  g_assert_nonnull (hr_driver_get_snapshot ()->planned);
   hr_driver_close ();
 }
 
@@ -212,6 +232,7 @@ hr_add_file_tests (void)
 {
   g_test_add_func ("/files/bad-file", test_bad_file_is_explained);
   g_test_add_func ("/files/closing-asks", test_closing_asks);
+  g_test_add_func ("/files/absent-device", test_plan_for_an_absent_device);
   g_test_add_func ("/files/crash", test_plan_survives_a_crash);
   g_test_add_func ("/files/reload", test_changed_model_offers_a_reload);
   g_test_add_func ("/files/export", test_export);
