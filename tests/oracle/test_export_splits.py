@@ -57,7 +57,8 @@ DEPTHWISE = """(float[1, 6, h, 5] x) => (float[1, 6, oh, ow] y)
 
 JOINED = """(float[n, 3] x, float[m, 3] past) => (float[?, 3] y)
     <int64[1] one = {1}, int64[1] end = {-1}, int64[1] first = {0}, int64[1] two = {2}> {
-    e = Exp(x)  j = Concat<axis = 0>(past, e, x)  s = Slice(j, one, end, first, two)  y = Neg(s) }"""
+    e = Exp(x)  j = Concat<axis = 0>(past, e, x)  s = Slice(j, one, end, first, two)
+    y = Neg(s) }"""
 
 TILED = """(float[n, 1] x, float[m] z) => (float[n, m] y) <int64[1] one = {1}> {
     size = Shape(z)  repeats = Concat<axis = 0>(one, size)  t = Tile(x, repeats)  y = Mul(t, z) }"""
