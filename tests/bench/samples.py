@@ -16,6 +16,7 @@ import onnx
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HEADROOM_BUILD", ROOT / "_build")).resolve()
+CLI = BUILD / "app" / "headroom-cli"
 SHARED = Path(os.environ.get("HEADROOM_SHARED", ROOT.parent / "shared"))
 
 Array = npt.NDArray[Any]
@@ -31,7 +32,7 @@ class Sample:
 
     def command(self, name: str, *arguments: object) -> dict[str, Any]:
         """The report of a headroom-cli command on this model."""
-        words = [BUILD / "app" / "headroom-cli", name, self.model, *arguments, "--json"]
+        words = [CLI, name, self.model, *arguments, "--json"]
         done = subprocess.run([str(word) for word in words], capture_output=True, text=True)
         if done.returncode != 0:
             raise RuntimeError(done.stderr.strip())
