@@ -170,6 +170,7 @@ commit (HrBinder *self, const HrNode *draft, const char *const *names, const HrI
   HrSizeKind size_kind = HR_SIZE_EXACT;
   gboolean from_inputs = FALSE;
   gboolean pending = FALSE;
+  gboolean stored = draft->def == &hr_op_opaque;
 
   *node = *draft;
   node->id = node->original = node->position = id;
@@ -183,6 +184,7 @@ commit (HrBinder *self, const HrNode *draft, const char *const *names, const HrI
       size_kind = MAX (size_kind, input->size_kind);
       from_inputs |= input->from_inputs;
       pending |= hr_binder_get_facts (self, input->id)->pending;
+      stored |= hr_binder_get_facts (self, input->id)->stored;
     }
   for (guint i = 0; i < node->n_outputs; i++)
     {
@@ -196,6 +198,7 @@ commit (HrBinder *self, const HrNode *draft, const char *const *names, const HrI
       tensor->size_kind = size_kind;
       tensor->from_inputs = from_inputs;
       hr_binder_get_facts (self, tensor->id)->pending = pending;
+      hr_binder_get_facts (self, tensor->id)->stored = stored;
       outputs[i] = tensor->id;
     }
   node->outputs = hr_pool_dup (self->pool, outputs, node->n_outputs, sizeof (guint));

@@ -18,6 +18,7 @@ typedef struct
   HrKnown known;
   gboolean given;   /* the caller gave this very value */
   gboolean pending; /* it lies behind an assumption, so it cannot be computed yet */
+  gboolean stored;  /* its size follows from a shape stored in the file, which may be out of date */
 } HrFacts;
 
 /* A rule asked for a tensor's value. */

@@ -130,7 +130,7 @@ append_term (GString *text, const char *equation, const Term *term)
   for (int i = 0; i < term->rank; i++)
     {
       guint8 label = term->labels[i];
-      char letter = (char) label;
+      int letter = label;
 
       if (label <= HR_MAX_RANK)
         for (letter = 'A'; letter <= 'z'; letter++)
@@ -138,7 +138,7 @@ append_term (GString *text, const char *equation, const Term *term)
             break;
       if (letter > 'z')
         return FALSE;
-      g_string_append_c (text, letter);
+      g_string_append_c (text, (char) letter);
     }
   return TRUE;
 }
@@ -368,11 +368,11 @@ const HrOpDef hr_ops_einsum[] = {
       .flops = einsum_flops,
       .lower = einsum_lower,
       .examples = HR_EXAMPLES (
-          "a: f32[2, 4, 5, 3]; b: f32[2, 6, 5, 3]; e = Exp(a); y = Einsum(e, b, "
-          "equation='bikc,bjkc->bijc')",
-          "a: f32[2, 3, 4, 5]; b: f32[5, 4, 3]; e = Exp(a); y = Einsum(e, b, equation='...hd,dhe')",
+          "a: f32[2, 4, 5, 3]; y = Einsum(a, a, equation='bikc,bjkc->bijc')",
+          "a: f32[2, 3, 4, 5]; b: f32[5, 4, 3]; y = Einsum(a, b, equation='...hd,dhe')",
+          "a: f32[3, 4]; b: f32[4, 5]; y = Einsum(a, b, equation='ij,jk->ki')",
           "a: f32[3, 4, 4, 2]; y = Einsum(a, equation='biik->ib')",
-          "a: f32[3, 4]; b: f32[4, 5]; c: f32[2]; y = Einsum(a, b, c, equation='ij,jk,l->lik')"),
+          "a: f32[3, 4]; c: f32[2]; y = Einsum(a, a, c, equation='ij,kj,l->lik')"),
   },
   { NULL },
 };

@@ -120,7 +120,7 @@ hr_rule_follow_output (HrRuleBuilder *self, guint input)
 
   for (int i = 1; in != NULL && i <= MIN (in->rank, out->rank); i++)
     {
-      int factor = self->rule->outputs[0].factors[out->rank - i];
+      gint8 factor = self->rule->outputs[0].factors[out->rank - i];
 
       if (in->dims[in->rank - i] == out->dims[out->rank - i] ||
           (in->dims[in->rank - i] != 1 && self->rule->factors[factor].kind == HR_FACTOR_WHOLE))

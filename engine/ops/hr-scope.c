@@ -217,7 +217,9 @@ is_to_blame (const HrScope *self, const HrCall *call, const GError *error)
   if (self->binder->speculative > 0 || g_error_matches (error, HR_ERROR, HR_ERROR_UNSUPPORTED))
     return FALSE;
   for (guint i = 0; i < call->n_inputs; i++)
-    if (hr_binder_is_uncertain (self->binder, call->inputs[i]))
+    if (hr_binder_is_uncertain (self->binder, call->inputs[i]) ||
+        (call->inputs[i] < HR_LIST_BIT &&
+         hr_binder_get_facts (self->binder, call->inputs[i])->stored))
       return FALSE;
   return TRUE;
 }

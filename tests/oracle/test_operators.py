@@ -224,11 +224,13 @@ def test_random_numbers(cli, cases, tmp_path):
 # The weights are too large for binding to multiply, so each decision needs a run of its own.
 CONTROL_FLOW = """
 <ir_version: 9, opset_import: ["": 18, "local": 1]>
-main (float[3, 400] x) => (float[?, ?, ?] states, float[?] picked, float[?, ?] sums, float[?, ?] joined) {
+main (float[3, 400] x)
+    => (float[?, ?, ?] states, float[?] picked, float[?, ?] sums, float[?, ?] joined) {
   limit = Constant <value = int64 {50}> ()
   start = Constant <value = bool {1}> ()
   empty = SequenceEmpty ()
-  last, kept = Loop (limit, start, x, empty) <body = turn (int64 i, bool go, float[3, 400] h, seq(float) all)
+  last, kept = Loop (limit, start, x, empty) <
+      body = turn (int64 i, bool go, float[3, 400] h, seq(float) all)
       => (bool more, float[3, 400] next, seq(float) longer) {
     mixed = MatMul (h, w)
     total = ReduceSum <keepdims = 0> (mixed)
@@ -248,14 +250,16 @@ main (float[3, 400] x) => (float[?, ?, ?] states, float[?] picked, float[?, ?] s
   places = Transpose (where)
   picked = GatherND (last, places)
   first = ReduceMean <keepdims = 0> (x)
-  end, sums = Scan (first, x) <num_scan_inputs = 1, scan_input_directions = [1], scan_output_axes = [1],
+  end, sums = Scan (first, x) <
+      num_scan_inputs = 1, scan_input_directions = [1], scan_output_axes = [1],
       body = step (float s, float[400] row) => (float t, float[400] out) {
     out = Add (row, s)
     t = ReduceMax <keepdims = 0> (out)
   }>
   rows = SplitToSequence (x)
   shorter = SequenceErase (rows)
-  mapped = SequenceMap (shorter) <body = each (float[1, 400] r) => (float[1, 400] e) { e = Exp (r) }>
+  mapped = SequenceMap (shorter) <
+      body = each (float[1, 400] r) => (float[1, 400] e) { e = Exp (r) }>
   joined = ConcatFromSequence <axis = 0> (mapped)
 }
 <domain: "local", opset_import: ["": 18]>
@@ -274,3 +278,28 @@ def test_control_flow(cli, cases, tmp_path):
     assert_same(run_headroom(cli, path, inputs, tmp_path), wanted)
     assert cli.json("run", path)["ops_run"] > 20
     assert cli.json("inspect", path)["peak_bytes"] > 0
+
+
+def test_stale_shape_behind_unknown_op_opens(cli, tmp_path):
+    text = """
+    <ir_version: 9, opset_import: ["": 18, "vendor": 1]>
+    main (float[n, 4] x) => (float[n, 4] y) <float[3, 4] u> {
+      u = vendor.Magic (x)
+      y = Add (u, x)
+    }
+    """
+    path = tmp_path / "model.onnx"
+    onnx.save(onnx.parser.parse_model(text), path)
+    assert cli.json("inspect", path, "--dim", "n=50")["peak_bytes"] >= 50 * 4 * 4
+    assert "Magic" in cli("run", path, "--dim", "n=50", status=1).stderr
+
+
+def test_export_reopens_with_its_saving(cli, example, tmp_path):
+    plan, export, size = tmp_path / "plan.json", tmp_path / "chunked.onnx", ("--dim", "tokens=1000")
+    baseline = cli.json("plan", example, *size, "-o", plan)["baseline_arena_bytes"]
+    cli("export", example, "--plan", plan, "--all-regions", "-o", export)
+    assert cli.json("inspect", export, *size)["arena_bytes"] < baseline / 2
+    for model in example, export:
+        cli("run", model, "--dim", "tokens=300", "--save", tmp_path / model.stem)
+    wanted, found = (np.load(tmp_path / model.stem / "output_0.npy") for model in (example, export))
+    assert_same([found], {"output": wanted})

@@ -33,12 +33,22 @@ agrees (const HrArray *expected, const HrArray *actual)
   return TRUE;
 }
 
+/* The cases are too small to share. */
+static HrPlan *
+plan_for_one_thread (void)
+{
+  HrPlan *plan = hr_plan_new ();
+
+  plan->threads = 1;
+  return plan;
+}
+
 static gboolean
 passes (const char *folder, GError **error)
 {
   g_autofree char *path = g_build_filename (folder, "model.onnx", NULL);
   g_autofree char *data = g_build_filename (folder, "test_data_set_0", NULL);
-  g_autoptr (HrPlan) plan = hr_test_plan ("");
+  g_autoptr (HrPlan) plan = plan_for_one_thread ();
   g_autoptr (HrModel) model = hr_onnx_read (path, error);
   g_autoptr (GHashTable) given = model != NULL ? hr_inputs_read (model, data, error) : NULL;
   g_autoptr (HrGraph) graph =
