@@ -11,6 +11,7 @@ subdir('widgets')
 subdir('memory')
 subdir('picture')
 subdir('plan')
+subdir('step')
 subdir('window')
 
 draw_dep = declare_dependency(

@@ -18,7 +18,7 @@ typedef enum
 typedef struct
 {
   guint region; /* its index in the plan */
-  gint64 chunk, n_chunks;
+  gint64 chunk, n_chunks, chunk_size;
   guint lanes;        /* chunks in hand, from @chunk on */
   gint64 start, size; /* their positions along the axis, */
   gint64 extent;      /* of so many */

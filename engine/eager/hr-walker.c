@@ -255,6 +255,7 @@ hr_walker_describe (const HrWalker *self, HrCursor *cursor)
       cursor->loops[i] = (HrCursorLoop){ loop->region,
                                          level->first_chunk,
                                          hr_loop_get_n_chunks (loop),
+                                         loop->size,
                                          (guint) (end - level->first_chunk),
                                          start,
                                          MIN (end * loop->size, loop->extent) - start,

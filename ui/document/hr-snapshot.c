@@ -1,7 +1,6 @@
 #include "ui/document/hr-snapshot.h"
 
 #include "engine/base/hr-error.h"
-#include "engine/passes/hr-bind.h"
 #include "engine/search/hr-regions.h"
 #include "ui/document/hr-plan-compare.h"
 
@@ -115,13 +114,14 @@ describe_regions (HrSnapshot *self)
 
 /* @previous is NULL, or has the same graph and options. */
 static HrSnapshot *
-build (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *options,
+build (HrProgramCache *cache, HrGraph *graph, const HrPlan *plan, const HrProgramOptions *options,
        const HrSnapshot *previous, GError **error)
 {
   g_autoptr (HrSnapshot) self = g_atomic_rc_box_new0 (HrSnapshot);
   g_autoptr (HrPlan) sizes = NULL;
   g_autoptr (GError) refusal = NULL;
 
+  self->cache = hr_program_cache_ref (cache);
   self->graph = hr_graph_ref (graph);
   self->plan = plan != NULL ? hr_plan_dup (plan) : hr_plan_new ();
   if (options != NULL)
@@ -130,7 +130,7 @@ build (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *options,
   if (previous != NULL && hr_plan_same_baseline (previous->plan, self->plan))
     self->baseline = hr_program_ref (previous->baseline);
   else
-    self->baseline = hr_program_new (graph, sizes, &self->options, error);
+    self->baseline = hr_program_cache_compile (cache, graph, sizes, &self->options, error);
   if (self->baseline == NULL)
     return NULL;
 
@@ -138,7 +138,7 @@ build (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *options,
       hr_plan_same_program (previous->plan, self->plan))
     self->planned = hr_program_ref (previous->planned);
   else if (!hr_plan_is_baseline (self->plan))
-    self->planned = hr_program_new (graph, self->plan, &self->options, &refusal);
+    self->planned = hr_program_cache_compile (cache, graph, self->plan, &self->options, &refusal);
   if (refusal != NULL)
     self->refusal = g_strdup (refusal->message);
   describe_regions (self);
@@ -149,7 +149,9 @@ HrSnapshot *
 hr_snapshot_new_for_graph (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *options,
                            GError **error)
 {
-  return build (graph, plan, options, NULL, error);
+  g_autoptr (HrProgramCache) cache = hr_program_cache_new (HR_PROGRAM_CACHE_CAPACITY);
+
+  return build (cache, graph, plan, options, NULL, error);
 }
 
 HrSnapshot *
@@ -171,6 +173,9 @@ HrSnapshot *
 hr_snapshot_new (HrModel *model, const HrPlan *plan, const HrProgramOptions *options,
                  const HrSnapshot *previous, GError **error)
 {
+  g_autoptr (HrProgramCache) cache = previous != NULL && previous->cache != NULL
+                                         ? hr_program_cache_ref (previous->cache)
+                                         : hr_program_cache_new (HR_PROGRAM_CACHE_CAPACITY);
   g_autoptr (HrGraph) graph = NULL;
 
   if (previous != NULL && plan != NULL && hr_graph_get_model (previous->graph) == model &&
@@ -179,10 +184,10 @@ hr_snapshot_new (HrModel *model, const HrPlan *plan, const HrProgramOptions *opt
       gboolean same_options =
           options != NULL && hr_program_options_equal (&previous->options, options);
 
-      return build (previous->graph, plan, options, same_options ? previous : NULL, error);
+      return build (cache, previous->graph, plan, options, same_options ? previous : NULL, error);
     }
-  graph = hr_bind (model, plan, NULL, error);
-  return graph != NULL ? build (graph, plan, options, NULL, error) : NULL;
+  graph = hr_program_cache_bind (cache, model, plan, error);
+  return graph != NULL ? build (cache, graph, plan, options, NULL, error) : NULL;
 }
 
 HrSnapshot *
@@ -207,6 +212,7 @@ snapshot_clear (gpointer data)
   g_clear_pointer (&self->baseline, hr_program_unref);
   hr_plan_free (self->plan);
   hr_graph_unref (self->graph);
+  g_clear_pointer (&self->cache, hr_program_cache_unref);
 }
 
 void

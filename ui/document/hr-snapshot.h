@@ -1,7 +1,7 @@
 /* Everything that the views show of one plan. It never changes once made, so threads share it. */
 #pragma once
 
-#include "engine/memory/hr-program.h"
+#include "engine/memory/hr-program-cache.h"
 
 /* A region of the plan, found in the graph. */
 typedef struct
@@ -24,6 +24,7 @@ typedef struct
   HrProgram *planned;    /* NULL if the plan changes nothing, or is refused */
   char *refusal;         /* why the plan's regions do not apply, or NULL */
   HrRegionInfo *regions; /* one for each of the plan's, disabled ones too */
+  HrProgramCache *cache; /* shared with those made from it; NULL for one made of programs */
 } HrSnapshot;
 
 /* Slow: not for the main thread. @plan and @options may be NULL. It reuses what it can of

@@ -26,6 +26,9 @@ struct _HrChartArea
   GdkTexture *picture;
   gboolean picture_is_dark;
 
+  GArray *counted, *pin_costs; /* guint64, as in HrTrack */
+  HrCursor step_cursor;
+
   gboolean has_pointer;
   double pointer_x, pointer_y;
   HrChartDrag drag;
@@ -41,6 +44,7 @@ void hr_chart_area_redraw (HrChartArea *self);
 void hr_chart_area_add_controllers (HrChartArea *self);
 /* What is selected and hovered, over the picture. */
 void hr_chart_area_draw_overlay (HrChartArea *self, cairo_t *cr);
+void hr_chart_area_draw_cursor (HrChartArea *self, cairo_t *cr);
 /* The tensor in the buffer under the pointer, or HR_NONE. */
 guint hr_chart_area_find_tensor (HrChartArea *self, double x, double y);
 gboolean hr_chart_area_is_on_budget (HrChartArea *self, double x, double y);

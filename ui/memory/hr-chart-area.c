@@ -71,6 +71,7 @@ paint (HrChartArea *self)
     self->timeline =
         hr_timeline_new (hr_document_get_snapshot (self->document), comparison,
                          trial != NULL ? trial->confirmation->planned : NULL, self->style.by_time);
+  hr_timeline_set_stepping (self->timeline, self->counted, self->pin_costs);
   cairo_surface_set_device_scale (surface, scale, scale);
   cr = cairo_create (surface);
   hr_cairo_set_color (cr, palette->background, 1);
@@ -202,6 +203,8 @@ hr_chart_area_finalize (GObject *object)
   g_clear_pointer (&self->layout, hr_chart_layout_free);
   g_clear_pointer (&self->timeline, hr_timeline_free);
   g_clear_object (&self->picture);
+  g_array_unref (self->counted);
+  g_array_unref (self->pin_costs);
   g_object_unref (self->document);
   G_OBJECT_CLASS (hr_chart_area_parent_class)->finalize (object);
 }
@@ -223,6 +226,9 @@ hr_chart_area_init (HrChartArea *self)
   GtkWidget *widget = GTK_WIDGET (self);
 
   self->end = 1;
+  self->counted = g_array_new (FALSE, FALSE, sizeof (guint64));
+  self->pin_costs = g_array_new (FALSE, FALSE, sizeof (guint64));
+  self->step_cursor.step = HR_NONE;
   self->style.show_buffers = TRUE;
   g_object_set (self, "focusable", TRUE, "vexpand", TRUE, "overflow", GTK_OVERFLOW_HIDDEN,
                 "width-request", 200, "height-request", 130, NULL);

@@ -4,6 +4,7 @@
  *   range-picked ()  a person dragged over a range, whose ops are now selected */
 #pragma once
 
+#include "engine/eager/hr-cursor.h"
 #include "ui/document/hr-document.h"
 #include "ui/memory/hr-chart-layout.h"
 #include "ui/widgets/hr-widgets.h"
@@ -25,3 +26,16 @@ void hr_chart_area_zoom (HrChartArea *self, double factor);
 /* Both are of the chart as it stands now, and last until it next changes. */
 const HrChartLayout *hr_chart_area_get_layout (HrChartArea *self);
 GdkTexture *hr_chart_area_get_picture (HrChartArea *self);
+
+/* How far stepping has come in the program that is shown. */
+typedef struct
+{
+  const HrProgram *program;
+  guint n_counted;
+  const guint64 *counted;   /* bytes at each step that has been run */
+  const guint64 *pin_costs; /* for every step, or NULL */
+  HrCursor cursor;
+} HrTrack;
+
+/* Copies what it needs. */
+void hr_chart_area_set_track (HrChartArea *self, const HrTrack *track);

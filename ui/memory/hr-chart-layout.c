@@ -58,8 +58,8 @@ static void
 fit_scale (HrChartLayout *self)
 {
   const HrTimeline *timeline = self->timeline;
-  const HrSeries *all[] = { &timeline->shown, &timeline->baseline, &timeline->comparison,
-                            &timeline->measured };
+  const HrSeries *all[] = { &timeline->shown,    &timeline->baseline, &timeline->comparison,
+                            &timeline->measured, &timeline->counted,  &timeline->pinned };
   double base = hr_chart_layout_get_base (self, &timeline->shown),
          height = self->plot.bottom - self->plot.top;
   double most = 16, room = self->view.show_curve ? height / (height - LABEL_ROOM) : 1;

@@ -150,10 +150,11 @@ describe_step (HrChartArea *self, const HrChartColumn *column, GPtrArray *lines)
     const HrSeries *series;
     const char *format;
   } others[] = {
-
-    { &timeline->measured, _("%s measured") },
-      { &timeline->comparison, _("%s in the comparison") },
-    };
+      { &timeline->counted, _("%s counted") },
+        { &timeline->pinned, _("%s with what is pinned") },
+          { &timeline->measured, _("%s measured") },
+            { &timeline->comparison, _("%s in the comparison") },
+          };
 
   g_ptr_array_add (lines, g_strdup_printf (_("%s at %s"), size, op));
   if (unplanned < timeline->baseline.count)
@@ -299,6 +300,7 @@ hr_chart_area_draw_overlay (HrChartArea *self, cairo_t *cr)
   light_tensor (self, cr, hr_selection_get_hovered_tensor (self->selection), palette->dim_text);
   light_tensor (self, cr, hr_selection_get_tensor (self->selection), palette->text);
   light_region (self, cr, palette->text);
+  hr_chart_area_draw_cursor (self, cr);
   if (self->drag == HR_DRAG_RANGE)
     {
       add_band (cr, self->layout, fmin (self->drag_x, self->pointer_x),

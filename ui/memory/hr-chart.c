@@ -100,6 +100,10 @@ draw_legend (Painter *self, const HrChartView *view, const char *comparison_name
     add_legend_item (self, view, _("with plan"), palette->planned, STROKE_AREA);
   if (timeline->measured.count > 0)
     add_legend_item (self, view, _("measured"), palette->measured, STROKE_SOLID);
+  if (timeline->counted.count > 0)
+    add_legend_item (self, view, _("counted"), palette->measured, STROKE_SOLID);
+  if (timeline->pinned.count > 0)
+    add_legend_item (self, view, _("with pins"), palette->text, STROKE_DASHED);
   if (timeline->comparison.count > 0)
     add_legend_item (self, view, comparison_name, palette->comparison, STROKE_DASHED);
   if (view->stack_weights)
@@ -453,6 +457,8 @@ draw_curve (Painter *self)
   draw_series (self, &timeline->host, palette->categories[3], STROKE_SOLID);
   draw_series (self, &timeline->comparison, palette->comparison, STROKE_DASHED);
   draw_series (self, &timeline->measured, palette->measured, STROKE_SOLID);
+  draw_series (self, &timeline->pinned, palette->text, STROKE_DASHED);
+  draw_series (self, &timeline->counted, palette->measured, STROKE_SOLID);
   draw_level (self,
               hr_chart_layout_get_y (
                   layout, base + (double) hr_program_get_floor_bytes (timeline->program)),

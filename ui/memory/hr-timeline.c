@@ -171,9 +171,32 @@ hr_timeline_new (HrSnapshot *snapshot, HrProgram *comparison, const HrRunResult 
   return self;
 }
 
+static void
+set_by_step (HrTimeline *self, HrSeries *series, const GArray *bytes)
+{
+  series_clear (series);
+  series_init (series, MIN (bytes->len, self->shown.count), self->shown.weight_bytes);
+  for (guint i = 0; i < series->count; i++)
+    {
+      series->bytes[i] = g_array_index (bytes, guint64, i);
+      series->edges[i + 1] = self->shown.edges[i + 1];
+    }
+}
+
+void
+hr_timeline_set_stepping (HrTimeline *self, const GArray *counted, const GArray *pin_costs)
+{
+  set_by_step (self, &self->counted, counted);
+  set_by_step (self, &self->pinned, pin_costs);
+  for (guint i = 0; i < self->pinned.count; i++)
+    self->pinned.bytes[i] += self->shown.bytes[i];
+}
+
 void
 hr_timeline_free (HrTimeline *self)
 {
+  series_clear (&self->counted);
+  series_clear (&self->pinned);
   series_clear (&self->shown);
   series_clear (&self->baseline);
   series_clear (&self->comparison);

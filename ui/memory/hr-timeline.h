@@ -26,6 +26,7 @@ typedef struct
   HrSeries shown;
   HrSeries baseline; /* empty if it is the shown one */
   HrSeries comparison, measured;
+  HrSeries counted, pinned; /* by stepping so far, and the shown one with the cost of pins */
   HrSeries host; /* what the CPU holds for a device; empty unless some step falls back to it */
   GArray **loop_buffers; /* guint: each loop's own buffers, and last those of no loop */
 } HrTimeline;
@@ -33,6 +34,8 @@ typedef struct
 /* @comparison and @measured, which is a run of the shown program, may be NULL. */
 HrTimeline *hr_timeline_new (HrSnapshot *snapshot, HrProgram *comparison,
                              const HrRunResult *measured, gboolean by_time);
+/* Both hold bytes for the first of the shown steps, and may be empty. */
+void hr_timeline_set_stepping (HrTimeline *self, const GArray *counted, const GArray *pin_costs);
 void hr_timeline_free (HrTimeline *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrTimeline, hr_timeline_free)
 

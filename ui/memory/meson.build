@@ -8,6 +8,7 @@ draw_sources += files(
 widget_sources += files(
   'hr-alive-list.c',
   'hr-chart-area.c',
+  'hr-chart-cursor.c',
   'hr-chart-input.c',
   'hr-chart-overlay.c',
   'hr-memory-view.c',

@@ -60,10 +60,9 @@ hr_pane_init (HrPane *self)
   g_object_set (self, "orientation", GTK_ORIENTATION_VERTICAL, "spacing", 8, NULL);
 }
 
-GtkWidget *
-hr_pane_new (GType type, HrDocument *document)
+void
+hr_pane_start (HrPane *self, HrDocument *document)
 {
-  HrPane *self = g_object_new (type, NULL);
 
   self->document = g_object_ref (document);
   self->selection = hr_document_get_selection (document);
@@ -73,5 +72,13 @@ hr_pane_new (GType type, HrDocument *document)
   if (get_class (self)->selection_changed != NULL)
     g_signal_connect_swapped (self->selection, "changed", G_CALLBACK (on_selection_changed), self);
   hr_pane_update (self);
+}
+
+GtkWidget *
+hr_pane_new (GType type, HrDocument *document)
+{
+  HrPane *self = g_object_new (type, NULL);
+
+  hr_pane_start (self, document);
   return GTK_WIDGET (self);
 }

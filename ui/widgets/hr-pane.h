@@ -28,6 +28,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrPane, g_object_unref)
 
 /* @type derives from HrPane. */
 GtkWidget *hr_pane_new (GType type, HrDocument *document);
+/* The rest of that, for a pane that needs more than the document before it is built. */
+void hr_pane_start (HrPane *self, HrDocument *document);
 void hr_pane_update (HrPane *self);
 
 static inline HrSnapshot *

@@ -10,6 +10,7 @@
 #include "ui/plan/hr-device-chooser.h"
 #include "ui/plan/hr-frontier-card.h"
 #include "ui/plan/hr-trial-card.h"
+#include "ui/step/hr-step-page.h"
 #include "ui/window/hr-header.h"
 
 #define LEFT_WIDTH 250
@@ -212,6 +213,10 @@ create_right (HrWorkspace *self)
   gtk_stack_add_titled (self->pages,
                         hr_scroller_new (hr_pane_new (HR_TYPE_ALIVE_LIST, self->pane.document)),
                         "alive", _("Alive"));
+  gtk_stack_add_titled (
+      self->pages,
+      hr_step_page_new (self->pane.document, G_ACTION_MAP (self->actions), self->chart), "step",
+      _("Step"));
   hr_add_classes (
       hr_append (box, g_object_new (GTK_TYPE_STACK_SWITCHER, "stack", self->pages, NULL)), "pages");
   hr_append (box, GTK_WIDGET (self->pages));
@@ -278,6 +283,7 @@ choose_page (HrWorkspace *self, guint parts)
 
   hr_selection_get_nodes (selection, &count);
   if (!(parts & HR_SELECTION_NODES) ||
+      g_strcmp0 (gtk_stack_get_visible_child_name (self->pages), "step") == 0 ||
       (focus != NULL && gtk_widget_is_ancestor (focus, GTK_WIDGET (self->pages))))
     return NULL;
   if (hr_selection_get_region (selection) != HR_NONE)

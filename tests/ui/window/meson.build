@@ -11,6 +11,7 @@ test_window = executable('test-window',
   'test-main-job.c',
   'test-memory.c',
   'test-regions.c',
+  'test-stepping.c',
   'test-window.c',
   c_args: [
     '-DHR_EXAMPLE="@0@"'.format(example_model.full_path()),
@@ -19,7 +20,7 @@ test_window = executable('test-window',
   dependencies: driver_dep,
 )
 
-foreach part : ['main-job', 'memory', 'regions', 'files', 'graph']
+foreach part : ['main-job', 'memory', 'regions', 'files', 'graph', 'stepping']
   test('window-' + part, test_window,
     args: ['-p', '/' + part], depends: [example_model, headroom],
     env: test_env, protocol: 'tap', suite: 'window', timeout: 600,

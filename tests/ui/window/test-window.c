@@ -101,6 +101,7 @@ main (int argc, char **argv)
   hr_add_memory_tests ();
   hr_add_region_tests ();
   hr_add_file_tests ();
+  hr_add_stepping_tests ();
   hr_add_graph_tests ();
   status = g_test_run ();
   hr_driver_stop ();
