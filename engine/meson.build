@@ -18,6 +18,7 @@ subdir('train')
 subdir('passes')
 subdir('memory')
 subdir('search')
+subdir('shard')
 subdir('run')
 subdir('eager')
 subdir('export')
@@ -27,6 +28,17 @@ engine_library = static_library('headroom-engine', engine_sources,
   dependencies: engine_deps,
   link_with: engine_parts,
 )
+
+# Only a process that mpirun starts loads it.
+mpi = dependency('ompi-c', required: get_option('mpi'), include_type: 'system')
+if mpi.found()
+  shared_module('headroom-mpi', 'run/ranks/hr-mpi.c', 'base/hr-dtype.c', 'base/hr-shape.c',
+    include_directories: root_include,
+    dependencies: [mpi, dependency('gio-2.0')],
+    install: true,
+    install_dir: get_option('libdir') / 'headroom',
+  )
+endif
 
 engine_dep = declare_dependency(
   link_with: engine_library,

@@ -105,6 +105,7 @@ gboolean
 hr_cli_open (HrCli *self, GError **error)
 {
   g_autoptr (HrPlanFile) file = NULL;
+  g_autoptr (HrGraph) whole = NULL;
 
   if (self->plan_path == NULL && hr_plan_file_sniff (self->model_path))
     self->plan_path = g_steal_pointer (&self->model_path);
@@ -120,7 +121,39 @@ hr_cli_open (HrCli *self, GError **error)
   if (self->model == NULL || (file != NULL && !hr_plan_file_check_model (file, self->model, error)))
     return FALSE;
   self->plan = file != NULL ? hr_plan_dup (hr_plan_file_get_plan (file)) : hr_plan_new ();
-  return hr_model_options_apply (&self->typed, self->plan, &(HrProgramOptions){ 0 }, error);
+  if (!hr_model_options_apply (&self->typed, self->plan, &(HrProgramOptions){ 0 }, error))
+    return FALSE;
+  if (!hr_mesh_options_need_model (&self->typed.mesh))
+    return self->plan->sharding.pins->len == 0 ||
+           hr_shard_plan_is_enabled (&self->plan->sharding) ||
+           hr_option_fail (error, _("--shard needs a --mesh"));
+  whole = hr_bind_for_run (self->model, self->plan, &self->run, error);
+  return whole != NULL &&
+         hr_mesh_options_resolve (&self->typed.mesh, whole, self->plan, &self->program,
+                                  self->budget.kind == HR_BUDGET_TOTAL ? self->budget.bytes : 0,
+                                  &self->suggestion, error);
+}
+
+GPtrArray *
+hr_cli_turn_to_device (HrCli *self, const HrPlan *plan, GError **error)
+{
+  g_autoptr (HrGraph) graph = hr_shard (hr_graph_get_whole (self->graph), &plan->sharding, error);
+  GPtrArray *programs = graph == NULL ? NULL
+                        : hr_graph_get_share (graph) == NULL
+                            ? g_ptr_array_new ()
+                            : hr_devices_build_programs (graph, plan, &self->program, error);
+  guint64 (*weigh) (const HrProgram *) = self->budget.kind == HR_BUDGET_TOTAL
+                                             ? hr_program_get_total_bytes
+                                             : hr_program_get_arena_bytes;
+  guint fullest = 0;
+
+  if (programs == NULL || programs->len == 0)
+    return programs;
+  for (guint device = 1; device < programs->len; device++)
+    fullest = weigh (programs->pdata[device]) > weigh (programs->pdata[fullest]) ? device : fullest;
+  hr_graph_unref (self->graph);
+  self->graph = hr_graph_ref (hr_program_get_graph (programs->pdata[fullest]));
+  return programs;
 }
 
 gboolean
@@ -160,5 +193,12 @@ hr_cli_search (HrCli *self, gboolean want_frontier, GError **error)
       options.budget = hr_budget_get_arena_bytes (&self->budget, baseline);
     }
   self->plan->budget = options.budget;
+  if (hr_graph_get_share (self->graph) != NULL)
+    {
+      options.budget = self->budget.kind == HR_BUDGET_TOTAL ? self->budget.bytes : options.budget;
+      return hr_devices_search (self->graph, self->plan, &options,
+                                self->budget.kind == HR_BUDGET_TOTAL, hr_console_start_progress (),
+                                error);
+    }
   return hr_search (self->graph, self->plan, &options, hr_console_start_progress (), error);
 }

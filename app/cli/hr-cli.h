@@ -35,6 +35,7 @@ typedef struct
   HrModel *model;
   HrPlan *plan; /* the file's if there is one, overridden by the options */
   HrGraph *graph;
+  HrMeshSuggestion suggestion; /* from --mesh auto */
 } HrCli;
 
 typedef enum
@@ -63,6 +64,9 @@ gboolean hr_cli_parse (HrCli *self, const GOptionEntry *entries, GError **error)
 /* Reads the model and the plan. A plan in the model's place stands for both. */
 gboolean hr_cli_open (HrCli *self, GError **error);
 gboolean hr_cli_bind (HrCli *self, GError **error);
+/* On a mesh, makes the graph the fullest device's under @plan, and gives every device's HrProgram.
+ * Otherwise it gives none. */
+GPtrArray *hr_cli_turn_to_device (HrCli *self, const HrPlan *plan, GError **error);
 HrProgram *hr_cli_build_baseline (HrCli *self, GError **error);
 /* Whether the plan has regions or rebuilt tensors. */
 gboolean hr_cli_has_plan (const HrCli *self);
@@ -93,3 +97,9 @@ void hr_report_add_gradient_names (json_t *object, const HrGraph *graph);
 void hr_report_add_training (json_t *object, const HrProgram *program);
 void hr_report_add_training_rows (HrTable *table, const HrProgram *program);
 void hr_report_saved (const HrProgram *program);
+
+/* Of a mesh: @programs has each device's. */
+void hr_report_devices (const HrCli *cli, const GPtrArray *programs);
+void hr_report_add_devices_json (const HrCli *cli, const GPtrArray *programs, json_t *object);
+void hr_report_ranks (const HrRunResult *result);
+json_t *hr_report_ranks_json (const HrRunResult *result);

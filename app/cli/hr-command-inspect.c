@@ -13,15 +13,10 @@ typedef struct
   const HrNode *peak_node; /* NULL with no steps */
   GPtrArray *alive;        /* HrStay, at the peak */
   gboolean has_budget, fits;
-  guint64 budget;    /* what the arena may take */
-  GPtrArray *passes; /* HrProgram, if they are wanted */
+  guint64 budget;     /* what the arena may take */
+  GPtrArray *passes;  /* HrProgram, if they are wanted */
+  GPtrArray *devices; /* HrProgram, on a mesh */
 } Inspection;
-
-static guint64
-get_total_bytes (const HrProgram *program)
-{
-  return hr_program_get_arena_bytes (program) + hr_program_get_resting_bytes (program);
-}
 
 static const char *
 get_counted_type (const Inspection *self, const HrTensor *tensor)
@@ -77,7 +72,7 @@ print_json (const Inspection *self)
       hr_json_count (hr_program_get_peak_bytes (program)), "arena_bytes",
       hr_json_count (hr_program_get_arena_bytes (program)), "floor_bytes",
       hr_json_count (hr_program_get_floor_bytes (program)), "total_bytes",
-      hr_json_count (get_total_bytes (program)), "bound",
+      hr_json_count (hr_program_get_total_bytes (program)), "bound",
       bounds[hr_program_get_size_kind (program)], "peak", peak_to_json (self), "curve", curve);
 
   for (guint i = 0; i < n_dims; i++)
@@ -90,6 +85,8 @@ print_json (const Inspection *self)
   if (self->passes != NULL)
     json_object_set_new (object, "passes", hr_report_passes_json (self->cli, self->passes));
   hr_report_add_training (object, program);
+  if (self->devices->len > 0)
+    hr_report_add_devices_json (self->cli, self->devices, object);
   hr_print_json (object);
 }
 
@@ -120,7 +117,7 @@ print_figures (const Inspection *self)
       table, _("Weights"), hr_text_bytes (hr_program_get_weight_bytes (program)),
                 hr_model_check_weights (self->cli->model, NULL) ? "" : _("their file is absent"));
   hr_report_add_training_rows (table, program);
-  hr_table_add (table, _("Total"), hr_text_bytes (get_total_bytes (program)), "");
+  hr_table_add (table, _("Total"), hr_text_bytes (hr_program_get_total_bytes (program)), "");
   hr_table_add (table, _("Floor"), hr_text_bytes (hr_program_get_floor_bytes (program)),
                           _("the inputs or the outputs; no plan goes lower"));
   hr_table_add (
@@ -182,7 +179,7 @@ static void
 print_verdict (const Inspection *self)
 {
   gboolean total = self->cli->budget.kind == HR_BUDGET_TOTAL;
-  const char *needed = hr_text_bytes (total ? get_total_bytes (self->program)
+  const char *needed = hr_text_bytes (total ? hr_program_get_total_bytes (self->program)
                                             : hr_program_get_arena_bytes (self->program));
   const char *limit = hr_text_bytes (total ? self->cli->budget.bytes : self->budget);
 
@@ -200,7 +197,9 @@ print_report (const Inspection *self)
   if (self->peak_node != NULL)
     print_peak (self);
   hr_report_saved (self->program);
-  hr_report_regions (self->cli->graph, self->cli->plan);
+  if (self->devices->len > 0)
+    hr_report_devices (self->cli, self->devices);
+  hr_report_regions (hr_graph_get_whole (self->cli->graph), self->cli->plan);
   if (self->passes != NULL)
     hr_report_passes (self->cli, self->passes);
   if (self->has_budget)
@@ -217,7 +216,7 @@ inspect (HrCli *cli, GError **error)
       N_("Show the program and its peak after each pass") },
       G_OPTION_ENTRY_NULL,
   };
-  g_autoptr (GPtrArray) alive = NULL, passes = NULL;
+  g_autoptr (GPtrArray) alive = NULL, passes = NULL, devices = NULL;
   g_autofree guint64 *curve = NULL;
   Inspection self = { cli };
   const HrStep *steps;
@@ -227,6 +226,7 @@ inspect (HrCli *cli, GError **error)
       (cli->budget.kind == HR_BUDGET_MINIMUM &&
            !hr_option_fail (error, _("“inspect” checks a size; --budget min is for “plan”"))) ||
        !hr_cli_open (cli, error) || !hr_cli_bind (cli, error) ||
+       (self.devices = devices = hr_cli_turn_to_device (cli, cli->plan, error)) == NULL ||
        (baseline = hr_cli_build_baseline (cli, error)) == NULL)
     return HR_EXIT_FAILED;
   program = hr_cli_has_plan (cli) ? hr_program_new (cli->graph, cli->plan, &cli->program, error)
@@ -247,7 +247,7 @@ inspect (HrCli *cli, GError **error)
   self.has_budget = cli->budget.kind != HR_BUDGET_NONE;
   self.budget = hr_budget_get_arena_bytes (&cli->budget, baseline);
   self.fits = cli->budget.kind == HR_BUDGET_TOTAL
-                  ? get_total_bytes (program) <= cli->budget.bytes
+                  ? hr_program_get_total_bytes (program) <= cli->budget.bytes
                   : hr_program_get_arena_bytes (program) <= self.budget;
   if (cli->json)
     print_json (&self);

@@ -11,7 +11,8 @@ typedef struct
   HrChoice choice;
   guint64 baseline_arena_bytes;
   gboolean fits;
-  const char *path; /* where it was saved, or NULL */
+  const char *path;   /* where it was saved, or NULL */
+  GPtrArray *devices; /* HrProgram, on a mesh */
 } Outcome;
 
 static json_t *
@@ -51,6 +52,8 @@ print_json (const Outcome *self)
     json_object_set_new (object, "frontier", frontier_to_json (search->frontier));
   if (choice->plan->training.enabled)
     json_object_set_new (object, "recompute", hr_plan_recomputed_to_json (choice->plan));
+  if (self->devices->len > 0)
+    hr_report_add_devices_json (self->cli, self->devices, object);
   hr_print_json (object);
 }
 
@@ -102,6 +105,8 @@ print_report (const Outcome *self)
                        self->fits ? _("met") : _("not met"));
   hr_table_add (table, _("Time"), hr_text ("%.2f×", choice->time_ratio), _("estimated"));
   hr_table_print (table, FALSE);
+  if (self->devices->len > 0)
+    hr_report_devices (cli, self->devices);
   hr_report_regions (cli->graph, choice->plan);
   if (self->search != NULL && self->search->frontier->len > 0)
     print_frontier (self);
@@ -157,6 +162,7 @@ plan (HrCli *cli, GError **error)
   g_auto (GStrv) chunks = NULL, rebuilt = NULL, recomputed = NULL;
   g_autofree char *path = NULL;
   g_autoptr (HrSearchResult) search = NULL;
+  g_autoptr (GPtrArray) devices_before = NULL, devices = NULL;
   gboolean frontier = FALSE, by_hand;
   const GOptionEntry entries[] = {
     { "out", 'o', 0, G_OPTION_ARG_FILENAME, &path, N_("Save the plan"), N_("FILE") },
@@ -181,13 +187,15 @@ plan (HrCli *cli, GError **error)
   if ((by_hand && frontier &&
            !hr_option_fail (error, _("With --chunk or --rebuild, --frontier needs a budget, since nothing is searched without one"))) ||
        !hr_cli_open (cli, error) || !hr_cli_bind (cli, error) ||
-       !edit_plan (cli, chunks, rebuilt, recomputed, error) ||
+       !edit_plan (cli, chunks, rebuilt, recomputed, error) || (devices_before = hr_cli_turn_to_device (cli, cli->plan, error)) == NULL ||
        (by_hand ? !weigh_plan (cli, &outcome, error)
                 : (search = hr_cli_search (cli, frontier, error)) == NULL))
     return HR_EXIT_FAILED;
   if (search != NULL)
     outcome = (Outcome){ cli, search, search->best, search->baseline_arena_bytes, search->fits };
   outcome.path = path;
+  if ((outcome.devices = devices = hr_cli_turn_to_device (cli, outcome.choice.plan, error)) == NULL)
+    return HR_EXIT_FAILED;
   if (path != NULL && !hr_export_plan (cli->graph, outcome.choice.plan, path, error))
     return HR_EXIT_FAILED;
   if (cli->json)

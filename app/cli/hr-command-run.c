@@ -1,5 +1,7 @@
 #include "app/cli/hr-cli.h"
 
+#include "engine/run/ranks/hr-ranks.h"
+
 static json_t *
 curve_to_json (const GArray *samples)
 {
@@ -43,6 +45,8 @@ print_report (const HrCli *cli, const HrRunResult *result)
   hr_table_print (table, FALSE);
   if (cli->run.eager && result->steps->len > 0)
     print_curve (result);
+  if (result->ranks->len > 0)
+    hr_report_ranks (result);
   if (cli->save_folder != NULL)
     {
       hr_print_gap ();
@@ -65,6 +69,8 @@ run (HrCli *cli, GError **error)
       (result = hr_run (cli->model, cli->plan, &cli->run, hr_console_start_progress (), error)) ==
           NULL)
     return HR_EXIT_FAILED;
+  if (hr_ranks_get () != NULL && hr_ranks_get ()->transport.device > 0)
+    return HR_EXIT_DONE;
   if (cli->json)
     {
       json_t *object = hr_report_run_json (result);

@@ -11,6 +11,7 @@
 void
 hr_model_options_clear (HrModelOptions *self)
 {
+  hr_mesh_options_clear (&self->mesh);
   g_strfreev (self->dims);
   g_strfreev (self->shapes);
   g_strfreev (self->outputs);
@@ -78,6 +79,7 @@ hr_model_options_dup_entries (HrModelOptions *self, HrOptionalOptions optional)
     g_array_append_vals (entries, budget, G_N_ELEMENTS (budget));
   g_array_append_vals (entries, always, G_N_ELEMENTS (always));
   g_array_append_vals (entries, training, G_N_ELEMENTS (training));
+  hr_mesh_options_add_entries (&self->mesh, entries);
   if (optional & HR_OPTIONS_PRECISION)
     g_array_append_vals (entries, precision, G_N_ELEMENTS (precision));
   return (GOptionEntry *) (gpointer) g_array_free (entries, FALSE);
@@ -290,6 +292,7 @@ hr_model_options_apply (const HrModelOptions *self, HrPlan *plan, HrProgramOptio
                                          self->precision);
       program->precision = dtype != HR_F32 ? dtype : HR_DTYPE_UNKNOWN;
     }
-  return apply_training (self, &plan->training, error) &&
+  return hr_mesh_options_apply (&self->mesh, plan, error) &&
+         apply_training (self, &plan->training, error) &&
          hr_model_options_get_budget (self, &budget, error);
 }

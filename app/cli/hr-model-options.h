@@ -2,7 +2,7 @@
  * have them. A value that cannot be read gives a G_OPTION_ERROR. */
 #pragma once
 
-#include "engine/search/hr-search.h"
+#include "app/cli/hr-mesh-options.h"
 
 typedef enum
 {
@@ -18,6 +18,7 @@ typedef struct
   gboolean train;
   char *device, *threads, *precision, *budget, *total_budget;
   gboolean naive, no_views, no_in_place, no_reorder;
+  HrMeshOptions mesh;
 } HrModelOptions;
 
 void hr_model_options_clear (HrModelOptions *self);

@@ -137,13 +137,14 @@ hr_report_regions_json (HrGraph *graph, const HrPlan *plan)
 json_t *
 hr_report_run_json (const HrRunResult *result)
 {
-  return json_pack ("{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "device", result->device, "seconds",
-                    hr_json_real (result->seconds), "ops_run", hr_json_count (result->ops_run),
-                    "arena_bytes", hr_json_count (result->arena_bytes), "measured_peak_bytes",
-                    hr_json_count (result->measured_peak_bytes), "measured_by",
-                    hr_json_text (result->measured_by), "host_kernels",
-                    hr_json_count (result->host_kernels), "transfer_bytes",
-                    hr_json_count (result->transfer_bytes));
+  return json_pack (
+      "{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o*}", "device", result->device, "seconds",
+      hr_json_real (result->seconds), "ops_run", hr_json_count (result->ops_run), "arena_bytes",
+      hr_json_count (result->arena_bytes), "measured_peak_bytes",
+      hr_json_count (result->measured_peak_bytes), "measured_by",
+      hr_json_text (result->measured_by), "host_kernels", hr_json_count (result->host_kernels),
+      "transfer_bytes", hr_json_count (result->transfer_bytes), "devices",
+      result->ranks->len > 0 ? hr_report_ranks_json (result) : NULL);
 }
 
 const char *

@@ -1,5 +1,6 @@
 /* headroom-cli: finds the command, and turns its outcome into an exit status. */
 #include "app/cli/hr-cli.h"
+#include "engine/run/ranks/hr-ranks.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -88,8 +89,14 @@ main (int argc, char **argv)
   bind_textdomain_codeset (GETTEXT_PACKAGE, "UTF-8");
   signal (SIGXFSZ, SIG_IGN); /* a write past the size limit then fails, and is cleaned up */
 
-  status = dispatch (&cli, argv + MIN (argc, 1), &error);
-  if (error != NULL)
+  /* Under mpirun, “run” is one rank of several, and only the first reports. */
+  status = argc > 1 && g_strv_contains ((const char *const[]){ "run", "confirm", NULL }, argv[1]) &&
+                   !hr_ranks_join (&error)
+               ? HR_EXIT_FAILED
+               : dispatch (&cli, argv + MIN (argc, 1), &error);
+  if (!hr_ranks_leave (&error))
+    status = HR_EXIT_DONE;
+  else if (error != NULL)
     status = report_failure (&cli, error);
   hr_cli_clear (&cli);
   if (fflush (stdout) != 0 || ferror (stdout))

@@ -1,5 +1,5 @@
 # The window takes the same options.
-model_options_sources = files('hr-model-options.c')
+model_options_sources = files('hr-mesh-options.c', 'hr-model-options.c')
 
 cli_sources = model_options_sources + files(
   'hr-chunk-option.c',
@@ -14,6 +14,7 @@ cli_sources = model_options_sources + files(
   'hr-command-run.c',
   'hr-console.c',
   'hr-print-passes.c',
+  'hr-report-devices.c',
   'hr-report.c',
   'hr-report-training.c',
   'main.c',

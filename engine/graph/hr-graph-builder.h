@@ -17,6 +17,9 @@ HrTensor *hr_graph_edit_tensor (HrGraph *self, guint id);
 HrNode *hr_graph_edit_node (HrGraph *self, guint id);
 void hr_graph_add_input (HrGraph *self, guint tensor);
 void hr_graph_add_output (HrGraph *self, guint tensor);
+void hr_graph_clear_inputs (HrGraph *self);
+/* @share lives in the graph's pool. */
+void hr_graph_set_share (HrGraph *self, const HrDeviceShare *share);
 void hr_graph_clear_outputs (HrGraph *self);
 /* Makes it a training graph, and gives the record to fill. */
 HrTrainingInfo *hr_graph_begin_training (HrGraph *self);

@@ -13,6 +13,7 @@ struct _HrGraph
   GArray *dims;
   GPtrArray *awaited;
   HrTrainingInfo *training;
+  const HrDeviceShare *share;
 };
 
 HrGraph *
@@ -39,6 +40,7 @@ hr_graph_new_derived (HrGraph *base)
 
   self->base = hr_graph_ref (base);
   self->training = base->training;
+  self->share = base->share;
   for (guint i = 0; i < base->tensors->len; i++)
     g_ptr_array_add (self->tensors,
                      hr_pool_dup (self->pool, base->tensors->pdata[i], 1, sizeof (HrTensor)));
@@ -131,6 +133,24 @@ hr_graph_add_output (HrGraph *self, guint tensor)
 {
   g_array_append_val (self->outputs, tensor);
   hr_graph_edit_tensor (self, tensor)->is_output = TRUE;
+}
+
+void
+hr_graph_clear_inputs (HrGraph *self)
+{
+  g_array_set_size (self->inputs, 0);
+}
+
+void
+hr_graph_set_share (HrGraph *self, const HrDeviceShare *share)
+{
+  self->share = share;
+}
+
+const HrDeviceShare *
+hr_graph_get_share (const HrGraph *self)
+{
+  return self->share;
 }
 
 void

@@ -11,6 +11,7 @@
 
 typedef struct _HrGraph HrGraph;
 typedef struct _HrOpDef HrOpDef;
+typedef struct _HrDeviceShare HrDeviceShare;
 
 typedef enum
 {
@@ -118,6 +119,8 @@ const HrDim *hr_graph_get_dims (const HrGraph *self, guint *count);
  * Each can be computed. Until they are given, the graph rests on assumptions and cannot run. */
 const char *const *hr_graph_get_awaited (const HrGraph *self, guint *count);
 
+/* NULL unless it is one device's part of a sharded graph. */
+const HrDeviceShare *hr_graph_get_share (const HrGraph *self);
 /* NULL unless it has a backward pass. */
 const HrTrainingInfo *hr_graph_get_training (const HrGraph *self);
 

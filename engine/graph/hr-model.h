@@ -21,6 +21,11 @@ typedef struct
 
 /* Safe from any thread. Fails with HR_ERROR_MISSING_WEIGHTS, naming the file, if that is absent. */
 HrArray *hr_stored_load (const HrStored *self, GError **error);
+/* Whether the file holds its elements as they lie in memory, so that a part can be read alone. */
+gboolean hr_stored_is_raw (const HrStored *self);
+/* Reads a block of such a tensor, which is not the whole of it. */
+HrArray *hr_stored_load_part (const HrStored *self, const gint64 *start, const HrShape *shape,
+                              GError **error);
 
 /* The values are those of ONNX's AttributeProto.AttributeType. */
 typedef enum

@@ -28,3 +28,9 @@ guint64 hr_program_get_gradient_bytes (const HrProgram *self);
 guint64 hr_program_get_optimiser_bytes (const HrProgram *self);
 /* Weights, gradients and optimiser state. */
 guint64 hr_program_get_resting_bytes (const HrProgram *self);
+
+static inline guint64
+hr_program_get_total_bytes (const HrProgram *self)
+{
+  return hr_program_get_arena_bytes (self) + hr_program_get_resting_bytes (self);
+}

@@ -392,3 +392,41 @@ hr_model_check_weights (const HrModel *self, GError **error)
     }
   return TRUE;
 }
+
+gboolean
+hr_stored_is_raw (const HrStored *self)
+{
+  return hr_dtype_get_bits (self->dtype) >= 8 && self->dtype != HR_BOOL &&
+         (self->storage->kind == STORAGE_RAW || self->storage->kind == STORAGE_SIDE_FILE);
+}
+
+HrArray *
+hr_stored_load_part (const HrStored *self, const gint64 *start, const HrShape *shape,
+                     GError **error)
+{
+  g_autoptr (HrBlob) blob = self->storage->kind == STORAGE_RAW ? hr_blob_ref (self->storage->blob)
+                                                               : open_outside (self, error);
+  g_autoptr (HrArray) array = blob != NULL ? hr_array_new (self->dtype, shape, error) : NULL;
+  gint64 element_bytes = hr_dtype_get_bits (self->dtype) / 8;
+  int inner = shape->rank - 1; /* a read covers this axis and all after it */
+  gsize run_bytes;
+  HrView whole;
+
+  if (array == NULL)
+    return NULL;
+  hr_view_init (&whole, NULL, 0, self->dtype, &self->shape);
+  while (inner > 0 && shape->dims[inner] == self->shape.dims[inner])
+    inner--;
+  run_bytes = shape->dims[inner] * whole.strides[inner] * element_bytes;
+  for (gint64 run = 0; run * run_bytes < array->size; run++)
+    {
+      gint64 first = start[inner] * whole.strides[inner];
+
+      for (gint64 axis = inner - 1, rest = run; axis >= 0; rest /= shape->dims[axis--])
+        first += (start[axis] + rest % shape->dims[axis]) * whole.strides[axis];
+      if (!hr_blob_read (blob, self->storage->span.start + first * element_bytes,
+                         (guint8 *) array->data + run * run_bytes, run_bytes, error))
+        return NULL;
+    }
+  return hr_blob_check_unchanged (blob, error) ? g_steal_pointer (&array) : NULL;
+}

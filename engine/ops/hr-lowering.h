@@ -19,6 +19,8 @@ struct _HrLowering
 
   /* Set by the caller. */
   void (*emit) (HrLowering *self, HrKernel *kernel);
+  /* Moves an exchange's data between devices, once the kernels before it are done. May be NULL. */
+  void (*exchange) (HrLowering *self, const HrView *from, const HrView *to);
   gpointer user_data;
   gpointer scratch_memory;
   gint64 scratch_offset;

@@ -322,3 +322,16 @@ hr_member_get_work_cut (const HrMember *self, const HrNode *node)
       return &self->outputs[i];
   return &self->inputs[0];
 }
+
+gboolean
+hr_node_can_accumulate (const HrGraph *graph, const HrNode *node, HrCombiner combiner)
+{
+  HrDtype dtype = node->n_outputs == 1 ? hr_graph_get_tensor (graph, node->outputs[0])->dtype
+                                       : HR_DTYPE_UNKNOWN;
+
+  if (combiner == HR_COMBINE_NONE || hr_dtype_get_bits (dtype) < 8)
+    return FALSE;
+  return combiner == HR_COMBINE_MAX || combiner == HR_COMBINE_MIN ||
+         (hr_dtype_is_float (dtype) ? hr_dtype_get_bits (dtype) >= 32
+                                    : combiner != HR_COMBINE_MEAN);
+}

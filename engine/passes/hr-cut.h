@@ -58,3 +58,5 @@ gboolean hr_cuts_are_independent (const HrCut *a, const HrCut *b);
 
 /* The cut whose share of its axis is the member's share of the node's work. */
 const HrCut *hr_member_get_work_cut (const HrMember *self, const HrNode *node);
+/* Whether parts of the node's result can be merged by @combiner without rounding it further. */
+gboolean hr_node_can_accumulate (const HrGraph *graph, const HrNode *node, HrCombiner combiner);

@@ -1,6 +1,7 @@
 #include "engine/passes/hr-mirror.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/ops/hr-op.h"
 
 typedef struct
 {
@@ -252,6 +253,7 @@ hr_mirror_trace (const HrGraph *graph, const HrLoop *forward, const guint *nodes
 {
   g_autoptr (GHashTable) members = g_hash_table_new (NULL, NULL);
   Mirror self = { graph, nodes, n_nodes, trace, hr_pool_new0 (pool, HrCombiner, n_nodes), members };
+  guint8 last_exchange = HR_PLACE_BEFORE; /* exchanges keep their order */
   gboolean any = FALSE;
 
   *trace = (HrTrace){ .places = hr_pool_new0 (pool, guint8, n_nodes),
@@ -265,7 +267,14 @@ hr_mirror_trace (const HrGraph *graph, const HrLoop *forward, const guint *nodes
         members, GUINT_TO_POINTER (hr_graph_get_node (graph, forward->members[i].node)->original),
         &forward->members[i]);
   for (guint i = 0; i < n_nodes; i++)
-    trace->places[i] = (guint8) place_node (&self, i, pool);
+    {
+      gboolean is_exchange =
+          (hr_graph_get_node (graph, nodes[i])->def->flags & HR_OP_EXCHANGE) != 0;
+
+      trace->places[i] = (guint8) place_node (&self, i, pool);
+      if (is_exchange)
+        trace->places[i] = last_exchange = MAX (trace->places[i], last_exchange);
+    }
   for (guint i = n_nodes; i-- > 0;)
     {
       if (trace->places[i] == HR_PLACE_INSIDE &&

@@ -181,6 +181,12 @@ step_backward (HrTracer *self, guint index)
   guint output = HR_NONE;
   gboolean leaves = FALSE, passed;
 
+  if (node->def->flags & HR_OP_EXCHANGE)
+    {
+      place_before (self, index, NULL);
+      return;
+    }
+
   for (guint i = 0; i < node->n_outputs; i++)
     {
       const Demand *demand;
@@ -387,19 +393,15 @@ seed_sum (HrTracer *self, HrMember *member, const HrCut *cut, HrCombiner *combin
   int factor = node->rule != NULL && !node->rule->regroups
                    ? node->rule->inputs[0].factors[cut->axis]
                    : HR_NO_FACTOR;
-  HrDtype dtype;
 
   *refusal = (HrRefusal){ HR_REFUSAL_NO_SUM, node->id, factor };
   if (factor == HR_NO_FACTOR || node->n_outputs != 1 ||
       node->rule->factors[factor].kind != HR_FACTOR_REDUCED)
     return FALSE;
   *combiner = node->rule->factors[factor].combiner;
-  dtype = hr_graph_get_tensor (self->graph, node->outputs[0])->dtype;
+
   refusal->kind = *combiner == HR_COMBINE_NONE ? HR_REFUSAL_WHOLE : HR_REFUSAL_ROUNDING;
-  if (*combiner == HR_COMBINE_NONE)
-    return FALSE;
-  if (*combiner != HR_COMBINE_MAX && *combiner != HR_COMBINE_MIN &&
-      (hr_dtype_is_float (dtype) ? hr_dtype_get_bits (dtype) < 32 : *combiner == HR_COMBINE_MEAN))
+  if (!hr_node_can_accumulate (self->graph, node, *combiner))
     return FALSE;
   if (!hr_cut_factor (self->graph, member, factor, cut, refusal))
     return FALSE;

@@ -205,7 +205,7 @@ read_objects (const Place *root, const char *key, gboolean required,
   for (gsize i = 0; i < json_array_size (list); i++)
     {
       g_autofree char *where = g_strdup_printf ("%s[%zu]", key, i);
-      g_autofree char *prefix = g_strconcat (where, ".", NULL);
+      g_autofree char *prefix = g_strconcat (root->prefix, where, ".", NULL);
       Place place = { json_array_get (list, i), prefix, root->error };
 
       if (!json_is_object (place.object))
@@ -252,9 +252,93 @@ read_training (const Place *root, HrPlan *plan)
 }
 
 static gboolean
+read_mesh (const Place *place, gboolean required, HrShape *mesh)
+{
+  json_t *value = look_up (place, "mesh");
+
+  return (value == NULL && !required) ||
+         (hr_json_get_shape (value, mesh) && hr_mesh_is_valid (mesh)) ||
+         refuse (place, "mesh", value, _("%s must be a list of sizes such as [2, 2], not %s"));
+}
+
+/* Appends a list of numbers that fit @least and @most. */
+static gboolean
+get_numbers (const json_t *list, gint64 least, gint64 most, GArray *numbers)
+{
+  for (gsize i = 0; i < json_array_size (list); i++)
+    {
+      gint64 number;
+
+      if (!hr_json_get_integer (json_array_get (list, i), &number) || number < least ||
+          number > most)
+        return FALSE;
+      g_array_append_val (numbers, number);
+    }
+  return json_is_array (list);
+}
+
+static gboolean
+read_mapping (const Place *place, HrShardPin *pin)
+{
+  g_autoptr (GArray) axes = g_array_new (FALSE, FALSE, sizeof (gint64));
+  json_t *mapping = look_up (place, "mapping"), *sizes = look_up (place, "sizes");
+  gboolean fits =
+      sizes == NULL || (mapping != NULL && json_array_size (sizes) == json_array_size (mapping));
+
+  if (mapping != NULL &&
+      (!get_numbers (mapping, G_MININT, G_MAXINT, axes) || axes->len > HR_MAX_RANK))
+    return refuse (place, "mapping", mapping,
+                   _("%s must be a list of mesh axes such as [0, -1], not %s"));
+  pin->mapping.rank = mapping != NULL ? (int) axes->len : -1;
+  for (guint axis = 0; fits && axis < axes->len; axis++)
+    {
+      json_t *shards = json_array_get (sizes, axis);
+
+      pin->mapping.dims[axis] = g_array_index (axes, gint64, axis);
+      if (shards == NULL || json_is_null (shards))
+        continue;
+      pin->sizes[axis] = g_array_new (FALSE, FALSE, sizeof (gint64));
+      fits = get_numbers (shards, 0, HR_MAX_ELEMENTS, pin->sizes[axis]);
+    }
+  return fits ||
+         refuse (place, "sizes", sizes,
+                 _("%s must have null or a list of sizes for each axis of the mapping, not %s"));
+}
+
+static gboolean
+read_pin (const Place *place, HrPlan *plan)
+{
+  g_auto (HrShardPin) pin = HR_SHARD_PIN_INIT;
+  const char *tensor = NULL, *op = NULL;
+  gint64 placement = -1;
+
+  if (!read_text (place, "tensor", TRUE, &tensor) || !read_text (place, "op", FALSE, &op) ||
+      !read_mapping (place, &pin) || !read_mesh (place, FALSE, &pin.mesh) ||
+      !read_integer (place, "placement", FALSE, 0, HR_MAX_DEVICES - 1, &placement))
+    return FALSE;
+  pin.tensor = g_strdup (tensor);
+  pin.op = g_strdup (op);
+  pin.placement = (int) placement;
+  hr_shard_plan_set_pin (&plan->sharding, &pin);
+  return TRUE;
+}
+
+static gboolean
+read_sharding (const Place *root, HrPlan *plan)
+{
+  Place place = { NULL, "sharding.", root->error };
+
+  return read_object (root, "sharding", &place.object) &&
+         (json_object_size (place.object) == 0 ||
+          (read_mesh (&place, TRUE, &plan->sharding.mesh) &&
+           read_flag (&place, "only_pinned", &plan->sharding.only_pinned) &&
+           read_objects (&place, "pins", FALSE, read_pin, plan)));
+}
+
+static gboolean
 check_version (const Place *root)
 {
-  static const char *const reserved[] = { "sharding" };
+
   const char *format = NULL;
   gint64 version = 0;
 
@@ -273,15 +357,6 @@ check_version (const Place *root)
         root->error, HR_ERROR_UNSUPPORTED,
         _("it has format version %d, and this Headroom reads up to version %d; update Headroom"),
            (int) version, HR_PLAN_VERSION);
-  for (gsize i = 0; i < G_N_ELEMENTS (reserved); i++)
-    {
-      json_t *value = look_up (root, reserved[i]);
-
-      if (json_array_size (value) + json_object_size (value) > 0)
-        return hr_fail (root->error, HR_ERROR_UNSUPPORTED,
-                        _("it uses “%s”, which this Headroom cannot apply; update Headroom"),
-                           reserved[i]);
-    }
   return TRUE;
 }
 
@@ -297,7 +372,8 @@ read_root (HrPlanFile *self, const Place *root, const char *folder)
       !read_text (&model, "fingerprint", FALSE, &fingerprint) || !read_sizes (root, self->plan) ||
       !read_names (root, "outputs", self->plan->outputs) ||
       !read_objects (root, "regions", TRUE, read_region, self->plan) ||
-      !read_training (root, self->plan) || !read_names (root, "rebuilt", self->plan->rebuilt) ||
+      !read_training (root, self->plan) || !read_sharding (root, self->plan) ||
+      !read_names (root, "rebuilt", self->plan->rebuilt) ||
       !read_text (root, "device", FALSE, &device) ||
       !read_integer (root, "threads", FALSE, 0, MAX_THREADS, &threads) ||
       !read_integer (root, "budget_bytes", FALSE, 0, G_MAXINT64, &budget))

@@ -95,6 +95,40 @@ write_training (const HrTraining *training)
                     hr_json_texts (training->frozen), "probes", hr_json_texts (training->probes));
 }
 
+static json_t *
+write_pin (const HrShardPin *pin)
+{
+  json_t *object = json_pack ("{s:o, s:o*, s:o*, s:o*, s:o*}", "tensor", hr_json_text (pin->tensor),
+                              "op", pin->op != NULL ? hr_json_text (pin->op) : NULL, "mapping",
+                              pin->mapping.rank >= 0 ? hr_json_shape (&pin->mapping) : NULL, "mesh",
+                              pin->mesh.rank > 0 ? hr_json_shape (&pin->mesh) : NULL, "placement",
+                              pin->placement >= 0 ? json_integer (pin->placement) : NULL);
+  g_autoptr (json_t) axes = json_array ();
+
+  for (int axis = 0; axis < pin->mapping.rank; axis++)
+    {
+      json_t *sizes = pin->sizes[axis] != NULL ? json_array () : json_null ();
+
+      for (guint i = 0; pin->sizes[axis] != NULL && i < pin->sizes[axis]->len; i++)
+        json_array_append_new (sizes, json_integer (g_array_index (pin->sizes[axis], gint64, i)));
+      json_array_append_new (axes, sizes);
+      if (pin->sizes[axis] != NULL)
+        json_object_set (object, "sizes", axes);
+    }
+  return object;
+}
+
+static json_t *
+write_sharding (const HrShardPlan *sharding)
+{
+  json_t *pins = json_array ();
+
+  for (guint i = 0; i < sharding->pins->len; i++)
+    json_array_append_new (pins, write_pin (&g_array_index (sharding->pins, HrShardPin, i)));
+  return json_pack ("{s:o, s:o*, s:o}", "mesh", hr_json_shape (&sharding->mesh), "only_pinned",
+                    sharding->only_pinned ? json_true () : NULL, "pins", pins);
+}
+
 char *
 hr_plan_to_text (const HrPlan *plan, const HrModel *model, const char *folder,
                  const HrRegionLabel *labels)
@@ -123,6 +157,8 @@ hr_plan_to_text (const HrPlan *plan, const HrModel *model, const char *folder,
   for (guint i = 0; i < plan->regions->len; i++)
     json_array_append_new (regions, hr_region_to_json (hr_plan_get_region (plan, i),
                                                        labels != NULL ? &labels[i] : NULL));
+  if (hr_shard_plan_is_enabled (&plan->sharding))
+    json_object_set_new (root, "sharding", write_sharding (&plan->sharding));
   if (plan->training.enabled)
     {
       json_object_set_new (root, "training", write_training (&plan->training));

@@ -58,6 +58,7 @@ hr_plan_new (void)
   self->dims = array_new (sizeof (HrPlanDim), dim_clear);
   self->shapes = array_new (sizeof (HrPlanShape), shape_clear);
   self->regions = array_new (sizeof (HrRegion), region_clear);
+  hr_shard_plan_init (&self->sharding);
   self->outputs = g_ptr_array_new_with_free_func (g_free);
   self->rebuilt = g_ptr_array_new_with_free_func (g_free);
   self->training.frozen = names_dup (NULL);
@@ -85,6 +86,7 @@ hr_plan_dup_sizes (const HrPlan *self)
     }
   for (guint i = 0; i < self->outputs->len; i++)
     g_ptr_array_add (copy->outputs, g_strdup (self->outputs->pdata[i]));
+  hr_shard_plan_copy (&copy->sharding, &self->sharding);
   copy->device = g_strdup (self->device);
   copy->threads = self->threads;
   copy->budget = self->budget;
@@ -121,6 +123,7 @@ hr_plan_free (HrPlan *self)
   g_ptr_array_unref (self->training.frozen);
   g_ptr_array_unref (self->training.probes);
   g_array_unref (self->recomputed);
+  hr_shard_plan_clear (&self->sharding);
   g_free (self->device);
   g_free (self);
 }

@@ -2,7 +2,7 @@
  * applies at other sizes and to retrained weights. */
 #pragma once
 
-#include "engine/base/hr-shape.h"
+#include "engine/plan/hr-shard-plan.h"
 
 /* The ops from the one that makes @from to the one that makes @to, in the model's order, computed
  * @size positions at a time along an axis of @to. A region whose ops lie within another's is nested
@@ -83,6 +83,7 @@ typedef struct
   guint64 budget;     /* the arena bytes asked for, or 0 */
   HrTraining training;
   GArray *recomputed; /* HrRecompute */
+  HrShardPlan sharding;
 } HrPlan;
 
 HrPlan *hr_plan_new (void);

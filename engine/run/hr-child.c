@@ -6,8 +6,10 @@
 #include "engine/run/hr-job-protocol.h"
 #include "engine/run/hr-job.h"
 #include "engine/run/hr-resolve.h"
+#include "engine/run/ranks/hr-ranks.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -40,7 +42,7 @@ static void
 send_result (HrWork *work)
 {
   const HrRunResult *result = work->result;
-  GVariantBuilder steps;
+  GVariantBuilder steps, ranks;
 
   g_variant_builder_init (&steps, G_VARIANT_TYPE ("a(utd)"));
   for (guint i = 0; i < result->steps->len; i++)
@@ -49,10 +51,18 @@ send_result (HrWork *work)
 
       g_variant_builder_add (&steps, "(utd)", sample->step, sample->bytes, sample->seconds);
     }
+  g_variant_builder_init (&ranks, G_VARIANT_TYPE ("a(ttttd)"));
+  for (guint i = 0; i < result->ranks->len; i++)
+    {
+      const HrRankFigures *rank = &g_array_index (result->ranks, HrRankFigures, i);
+
+      g_variant_builder_add (&ranks, "(ttttd)", rank->arena_bytes, rank->measured_peak_bytes,
+                             rank->weight_bytes, rank->measured_weight_bytes, rank->seconds);
+    }
   send_message (g_variant_new (HR_MESSAGE_RESULT, result->device, result->seconds, result->ops_run,
                                result->arena_bytes, result->measured_peak_bytes,
                                result->measured_by, result->host_kernels, result->transfer_bytes,
-                               &steps, &work->kept));
+                               &steps, &ranks, &work->kept));
 }
 
 gboolean
@@ -83,40 +93,49 @@ hr_work_deliver (HrWork *self, guint index, const HrArray *array, GError **error
   return TRUE;
 }
 
+/* With @answers, the result also goes to the parent. */
 static gboolean
-do_job (const HrJob *job, GError **error)
+do_job (const HrJob *job, const HrProgress *progress, HrRunResult *result, gboolean answers,
+        GError **error)
 {
-  gint64 last_report = 0;
-  HrProgress progress = { NULL, send_progress, &last_report };
   g_autoptr (GHashTable) given = NULL;
   g_autoptr (HrGraph) graph = NULL;
   g_autoptr (HrStandIns) stand_ins = NULL;
-  g_autoptr (HrRunResult) result = g_new0 (HrRunResult, 1);
+
   HrWork work;
   gboolean done;
 
-  result->steps = g_array_new (FALSE, FALSE, sizeof (HrStepSample));
   if (job->options.inputs_folder != NULL &&
       (given = hr_inputs_read (job->model, job->options.inputs_folder, error)) == NULL)
     return FALSE;
   if (job->options.save_folder != NULL &&
+      (hr_ranks_get () == NULL || hr_ranks_get ()->transport.device == 0) &&
       !hr_outputs_prepare_folder (job->options.save_folder, error))
     return FALSE;
   graph = job->onnxruntime != NULL ? hr_bind (job->model, job->plan, given, error)
                                    : hr_resolve (job->model, job->plan, &given,
-                                                 job->options.random_weights, &progress, error);
+                                                 job->options.random_weights, progress, error);
   if (graph == NULL)
     return FALSE;
   stand_ins = hr_stand_ins_new (graph);
-  work = (HrWork){ job, &progress, given, graph, stand_ins, result };
+  work = (HrWork){ job, progress, given, graph, stand_ins, result };
   g_variant_builder_init (&work.kept, G_VARIANT_TYPE ("a(uaxt)"));
-  done = job->onnxruntime != NULL ? hr_work_run_in_onnxruntime (&work, error)
-         : job->options.eager     ? hr_work_run_eagerly (&work, error)
-                                  : hr_work_run_in_engine (&work, error);
-  if (done)
+  done = job->onnxruntime != NULL  ? hr_work_run_in_onnxruntime (&work, error)
+         : hr_ranks_get () != NULL ? hr_work_run_as_rank (&work, error)
+         : job->options.eager      ? hr_work_run_eagerly (&work, error)
+                                   : hr_work_run_in_engine (&work, error);
+  if (done && answers)
     send_result (&work);
   g_variant_builder_clear (&work.kept);
   return done;
+}
+
+HrRunResult *
+hr_job_run_as_rank (const HrJob *job, const HrProgress *progress, GError **error)
+{
+  g_autoptr (HrRunResult) result = hr_run_result_new ();
+
+  return do_job (job, progress, result, FALSE, error) ? g_steal_pointer (&result) : NULL;
 }
 
 static GVariant *
@@ -146,6 +165,8 @@ serve (GError **error)
   g_autoptr (HrPlanFile) plan_file = NULL;
   g_autoptr (HrModel) model = NULL;
   const char *path, *plan_text, *inputs, *save, *library;
+  g_autoptr (HrRunResult) result = hr_run_result_new ();
+  gint64 last_report = 0;
   HrJob job = { 0 };
   gint32 parent;
 
@@ -153,7 +174,8 @@ serve (GError **error)
                  &job.onnx_path, &job.options.random_weights, &job.options.repeat,
                  &job.options.want_steps, &job.options.eager, &job.keeps_outputs, &program);
   /* The parent may have died before the signal for that was asked for. */
-  if (parent != getppid () || g_variant_get_size (program) != sizeof job.options.program)
+  if ((parent != getppid () && hr_ranks_get () == NULL) ||
+      g_variant_get_size (program) != sizeof job.options.program)
     _exit (1);
   g_variant_store (program, &job.options.program);
   plan_bytes = g_bytes_new (plan_text, strlen (plan_text));
@@ -167,7 +189,7 @@ serve (GError **error)
   job.options.inputs_folder = null_if_empty (inputs);
   job.options.save_folder = null_if_empty (save);
   job.onnxruntime = null_if_empty (library);
-  return do_job (&job, error);
+  return do_job (&job, &(HrProgress){ NULL, send_progress, &last_report }, result, TRUE, error);
 }
 
 /* If memory runs out, the kernel should end this process and not the person's others. */
@@ -192,9 +214,27 @@ hr_child_prepare (void)
   bind_textdomain_codeset (GETTEXT_PACKAGE, "UTF-8");
 }
 
+/* mpirun passes no file on, so a rank opens mpirun's own. Only rank 0 answers. */
+static void
+take_files_from_mpirun (void)
+{
+  static const int files[] = { STDIN_FILENO, HR_CHILD_MESSAGES_FD, HR_CHILD_OUTPUTS_FD };
+  gboolean answers = g_strcmp0 (g_getenv ("OMPI_COMM_WORLD_RANK"), "0") == 0;
+
+  for (gsize i = 0; i < G_N_ELEMENTS (files); i++)
+    {
+      g_autofree char *path = g_strdup_printf ("/proc/%d/fd/%d", (int) getppid (), files[i]);
+      int file = open (i == 0 || answers ? path : "/dev/null", i == 0 ? O_RDONLY : O_WRONLY);
+
+      if (file < 0 || (file != files[i] && (dup2 (file, files[i]) < 0 || close (file) < 0)))
+        _exit (1);
+    }
+}
+
 void
 hr_run_serve_if_child (int argc, char **argv)
 {
+  gboolean is_rank = argc == 2 && g_str_equal (argv[1], HR_RANK_ARGUMENT);
   GError *error = NULL;
 
   if (argc == 2 && g_str_equal (argv[1], HR_DEBUGGER_ARGUMENT))
@@ -202,11 +242,16 @@ hr_run_serve_if_child (int argc, char **argv)
       hr_child_prepare ();
       hr_debugger_serve ();
     }
-  if (argc != 2 || !g_str_equal (argv[1], HR_CHILD_ARGUMENT))
+  if (!is_rank && (argc != 2 || !g_str_equal (argv[1], HR_CHILD_ARGUMENT)))
     return;
   prctl (PR_SET_PDEATHSIG, SIGKILL);
   hr_child_prepare ();
-  if (!serve (&error))
+  if (is_rank)
+    take_files_from_mpirun ();
+  if (!is_rank || hr_ranks_join (&error))
+    serve (&error);
+  hr_ranks_leave (&error);
+  if (error != NULL)
     {
       g_autofree char *text = g_utf8_make_valid (error->message, -1);
 

@@ -15,6 +15,7 @@ struct _HrExecutor
   gpointer *gradients; /* by buffer: the memory of one outside the arena */
   GHashTable *gradient_blocks; /* the same, as a set */
   HrView *views;               /* by slot, outside any loop */
+  HrTransport *transport;
   gboolean poison;
   HrStepFunc step_func;
   gpointer step_data;

@@ -25,9 +25,23 @@ launch (HrLowering *lowering, HrKernel *kernel)
   hr_device_launch (self->device, kernel, &self->error);
 }
 
+static void
+exchange (HrLowering *lowering, const HrView *from, const HrView *to)
+{
+  HrLauncher *self = lowering->user_data;
+
+  if (self->error != NULL || !hr_device_finish (self->device, &self->error))
+    return;
+  if (self->executor != NULL && self->executor->transport != NULL)
+    hr_exchange_run (hr_node_get_exchange (lowering->node), from, to, self->executor->transport);
+  else
+    hr_fail (&self->error, HR_ERROR_UNSUPPORTED, _("it needs the mesh’s other devices"));
+}
+
 void
 hr_launcher_attach (HrLauncher *self, HrLowering *lowering)
 {
+  lowering->exchange = exchange;
   lowering->emit = launch;
   lowering->user_data = self;
 }
@@ -137,6 +151,12 @@ hr_executor_free (HrExecutor *self)
   g_free (self->views);
   hr_program_unref (self->program);
   g_free (self);
+}
+
+void
+hr_executor_set_transport (HrExecutor *self, HrTransport *transport)
+{
+  self->transport = transport;
 }
 
 void

@@ -3,6 +3,7 @@
 
 #include "engine/base/hr-progress.h"
 #include "engine/memory/hr-program.h"
+#include "engine/shard/hr-exchange.h"
 
 typedef struct _HrExecutor HrExecutor;
 
@@ -16,6 +17,8 @@ HrExecutor *hr_executor_new (HrProgram *program, HrDevice *device, HrWeightFunc 
 void hr_executor_free (HrExecutor *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrExecutor, hr_executor_free)
 
+/* For a device's program under a sharding, on the CPU. @transport is borrowed. */
+void hr_executor_set_transport (HrExecutor *self, HrTransport *transport);
 /* For tests: fills the arena, and each buffer as it dies, with a pattern that spoils any result
  * made from it. */
 void hr_executor_set_poison (HrExecutor *self, gboolean poison);

@@ -4,6 +4,7 @@
 
 #define HR_CHILD_ARGUMENT "--headroom-child"
 #define HR_DEBUGGER_ARGUMENT "--headroom-debugger"
+#define HR_RANK_ARGUMENT "--headroom-rank" /* a child of mpirun, which has the three files */
 #define HR_CHILD_MESSAGES_FD 3
 #define HR_CHILD_OUTPUTS_FD 4 /* a file in memory, so nothing is left behind */
 
@@ -17,4 +18,4 @@
 #define HR_MESSAGE_PROGRESS "(ds)"
 #define HR_MESSAGE_ERROR "(sis)" /* domain, code and text */
 /* HrRunResult's fields in order, and then the outputs. */
-#define HR_MESSAGE_RESULT "(sdtttstta(utd)a(uaxt))"
+#define HR_MESSAGE_RESULT "(sdtttstta(utd)a(ttttd)a(uaxt))"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/run/hr-confirm.h"
+#include "engine/run/hr-executor.h"
 #include "engine/run/hr-inputs.h"
 
 /* Everything is borrowed. */
@@ -52,6 +53,13 @@ void hr_work_note_time (HrWork *self, gint64 start);
 /* Hands the next output over: to the folder to save in, and to the parent. */
 gboolean hr_work_deliver (HrWork *self, guint index, const HrArray *array, GError **error);
 
+/* Runs an executor that is ready, hands the outputs over and fills in the result. */
+gboolean hr_work_measure (HrWork *self, HrProgram *program, HrDevice *device, HrExecutor *executor,
+                          GPtrArray *inputs, GError **error);
+/* Does the job in this process, which mpirun started. */
+HrRunResult *hr_job_run_as_rank (const HrJob *job, const HrProgress *progress, GError **error);
+
+gboolean hr_work_run_as_rank (HrWork *self, GError **error);
 gboolean hr_work_run_in_engine (HrWork *self, GError **error);
 gboolean hr_work_run_in_onnxruntime (HrWork *self, GError **error);
 /* These two are in engine/eager. The second answers a debugger until that hangs up. */

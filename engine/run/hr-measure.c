@@ -9,6 +9,8 @@
 #include "engine/run/hr-meter.h"
 #include "engine/run/hr-stage.h"
 #include "engine/run/hr-step-sampler.h"
+#include "engine/run/ranks/hr-rank-run.h"
+#include "engine/run/ranks/hr-ranks.h"
 
 #define LOADING_SHARE 0.1 /* of the progress */
 
@@ -121,9 +123,13 @@ deliver_outputs (Run *run, GError **error)
   hr_graph_get_outputs (run->work->graph, &count);
   for (guint i = 0; i < count && (job->keeps_outputs || job->options.save_folder != NULL); i++)
     {
-      g_autoptr (HrArray) output = hr_executor_dup_output (run->executor, i, error);
+      g_autoptr (HrArray) output = NULL;
 
-      if (output == NULL || !hr_work_deliver (run->work, i, output, error))
+      if (hr_ranks_get () != NULL
+              ? !hr_executor_gather_output (run->executor, i, &output, error)
+              : (output = hr_executor_dup_output (run->executor, i, error)) == NULL)
+        return FALSE;
+      if (output != NULL && !hr_work_deliver (run->work, i, output, error))
         return FALSE;
     }
   return TRUE;
@@ -148,7 +154,8 @@ measure (Run *run, HrProgram *program, GError **error)
   const HrRunOptions *options = &run->work->job->options;
   HrRunResult *result = run->work->result;
   g_autoptr (HrStepSampler) sampler = hr_step_sampler_new (program, run->executor, result->steps);
-  gboolean samples = options->want_steps && hr_program_get_target (program)->is_cpu;
+  gboolean samples =
+      options->want_steps && hr_program_get_target (program)->is_cpu && hr_ranks_get () == NULL;
   guint repeat = MAX (options->repeat, 1);
   gboolean has_mark;
   guint64 peak, resting;
@@ -185,6 +192,13 @@ measure (Run *run, HrProgram *program, GError **error)
     return TRUE;
   hr_step_sampler_weigh (sampler, hr_meter_get_resident_quickly ());
   return run_pass (run, _("Measuring each step"), error);
+}
+
+gboolean
+hr_work_measure (HrWork *self, HrProgram *program, HrDevice *device, HrExecutor *executor,
+                 GPtrArray *inputs, GError **error)
+{
+  return measure (&(Run){ self, device, executor, inputs }, program, error);
 }
 
 gboolean

@@ -4,16 +4,30 @@
 #include "engine/plan/hr-plan-file.h"
 #include "engine/run/hr-job-protocol.h"
 #include "engine/run/hr-job.h"
+#include "engine/run/ranks/hr-ranks.h"
+#include "engine/shard/hr-sharding.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <gio/gunixinputstream.h>
 #include <glib-unix.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+
+HrRunResult *
+hr_run_result_new (void)
+{
+  HrRunResult *self = g_new0 (HrRunResult, 1);
+
+  self->steps = g_array_new (FALSE, FALSE, sizeof (HrStepSample));
+  self->ranks = g_array_new (FALSE, TRUE, sizeof (HrRankFigures));
+  return self;
+}
 
 void
 hr_run_result_free (HrRunResult *self)
 {
+  g_array_unref (self->ranks);
   g_free (self->measured_by);
   g_array_unref (self->steps);
   g_free (self);
@@ -53,6 +67,35 @@ write_request (const HrJob *job)
   return -1;
 }
 
+static gboolean
+is_on_mesh (const HrJob *job)
+{
+  return hr_shard_plan_is_enabled (&job->plan->sharding) && job->onnxruntime == NULL;
+}
+
+static void
+end_with_parent (gpointer unused)
+{
+  prctl (PR_SET_PDEATHSIG, SIGTERM);
+}
+
+static GSubprocess *
+start_ranks (const HrJob *job, GSubprocessLauncher *launcher, GError **error)
+{
+  g_autoptr (HrGraph) graph = hr_bind_for_run (job->model, job->plan, &job->options, error);
+  g_autoptr (HrSharding) sharding =
+      graph != NULL ? hr_sharding_new (graph, &job->plan->sharding, error) : NULL;
+  g_auto (GStrv) command =
+      sharding != NULL
+          ? hr_ranks_dup_command (hr_sharding_get_n_devices (sharding), HR_RANK_ARGUMENT, error)
+          : NULL;
+
+  g_subprocess_launcher_set_child_setup (launcher, end_with_parent, NULL, NULL);
+  return command != NULL
+             ? g_subprocess_launcher_spawnv (launcher, (const char *const *) command, error)
+             : NULL;
+}
+
 /* @messages gets the stream of the child's answers. */
 static GSubprocess *
 start_child (const HrJob *job, int outputs_file, GInputStream **messages, GError **error)
@@ -73,6 +116,8 @@ start_child (const HrJob *job, int outputs_file, GInputStream **messages, GError
   g_subprocess_launcher_take_fd (launcher, ends[1], HR_CHILD_MESSAGES_FD);
   g_subprocess_launcher_take_fd (launcher, fcntl (outputs_file, F_DUPFD_CLOEXEC, 0),
                                  HR_CHILD_OUTPUTS_FD);
+  if (is_on_mesh (job))
+    return start_ranks (job, launcher, error);
   return g_subprocess_launcher_spawn (launcher, error, "/proc/self/exe", HR_CHILD_ARGUMENT, NULL);
 }
 
@@ -144,9 +189,10 @@ static HrRunResult *
 read_answer (GVariant *answer, int outputs_file, GPtrArray **outputs, GError **error)
 {
   g_autoptr (HrRunResult) result = NULL;
-  g_autoptr (GVariantIter) steps = NULL, kept = NULL;
+  g_autoptr (GVariantIter) steps = NULL, ranks = NULL, kept = NULL;
   g_autofree char *name = NULL, *text = NULL;
   HrStepSample sample;
+  HrRankFigures rank;
   int code;
 
   if (g_variant_is_of_type (answer, G_VARIANT_TYPE (HR_MESSAGE_ERROR)))
@@ -155,14 +201,16 @@ read_answer (GVariant *answer, int outputs_file, GPtrArray **outputs, GError **e
       g_set_error_literal (error, g_quark_from_string (name), code, text);
       return NULL;
     }
-  result = g_new0 (HrRunResult, 1);
-  result->steps = g_array_new (FALSE, FALSE, sizeof (HrStepSample));
+  result = hr_run_result_new ();
   g_variant_get (answer, HR_MESSAGE_RESULT, &name, &result->seconds, &result->ops_run,
                  &result->arena_bytes, &result->measured_peak_bytes, &result->measured_by,
-                 &result->host_kernels, &result->transfer_bytes, &steps, &kept);
+                 &result->host_kernels, &result->transfer_bytes, &steps, &ranks, &kept);
   g_strlcpy (result->device, name, sizeof result->device);
   while (g_variant_iter_next (steps, "(utd)", &sample.step, &sample.bytes, &sample.seconds))
     g_array_append_val (result->steps, sample);
+  while (g_variant_iter_next (ranks, "(ttttd)", &rank.arena_bytes, &rank.measured_peak_bytes,
+                              &rank.weight_bytes, &rank.measured_weight_bytes, &rank.seconds))
+    g_array_append_val (result->ranks, rank);
   if (outputs != NULL && (*outputs = map_outputs (kept, outputs_file, error)) == NULL)
     return NULL;
   return g_steal_pointer (&result);
@@ -180,14 +228,19 @@ supervise (const HrJob *job, int outputs_file, GPtrArray **outputs, const HrProg
   if (child == NULL)
     return NULL;
   cancelled = hr_progress_is_cancelled (progress, error);
+  /* mpirun has its ranks and their shared memory to clear away. */
   if (cancelled)
-    g_subprocess_force_exit (child);
+    g_subprocess_send_signal (child, is_on_mesh (job) ? SIGTERM : SIGKILL);
   g_subprocess_wait (child, NULL, NULL);
   if (cancelled)
     return NULL;
   if (answer != NULL && g_subprocess_get_successful (child))
     return read_answer (answer, outputs_file, outputs, error);
-  hr_child_explain_death (child, error);
+  if (is_on_mesh (job))
+    hr_fail (error, HR_ERROR_FAILED,
+             _("A rank failed or was killed, so the run on the mesh was ended"));
+  else
+    hr_child_explain_death (child, error);
   return NULL;
 }
 
@@ -197,6 +250,14 @@ hr_job_spawn (const HrJob *job, GPtrArray **outputs, const HrProgress *progress,
   HrRunResult *result;
   int outputs_file;
 
+  if (hr_ranks_get () != NULL && job->keeps_outputs)
+    {
+      hr_fail (error, HR_ERROR_UNSUPPORTED,
+               _("Confirming starts ranks of its own, so start it without mpirun"));
+      return NULL;
+    }
+  if (hr_ranks_get () != NULL)
+    return hr_job_run_as_rank (job, progress, error);
   if (hr_model_get_path (job->model) == NULL)
     {
       hr_fail (error, HR_ERROR_UNSUPPORTED, _("Only a model that is saved in a file can be run"));

@@ -32,6 +32,14 @@ typedef struct
   double seconds; /* since the sample before */
 } HrStepSample;
 
+/* One rank of a run on a mesh. */
+typedef struct
+{
+  guint64 arena_bytes, measured_peak_bytes;
+  guint64 weight_bytes, measured_weight_bytes;
+  double seconds;
+} HrRankFigures;
+
 typedef struct
 {
   char device[32]; /* as --device spells it */
@@ -43,7 +51,10 @@ typedef struct
   guint64 host_kernels;        /* that ran on the CPU, since the device lacks them, */
   guint64 transfer_bytes;      /* and what was copied to and fro for them */
   GArray *steps;               /* HrStepSample; empty unless wanted */
+  GArray *ranks; /* HrRankFigures, on a mesh; the figures above are then the largest of theirs */
 } HrRunResult;
+
+HrRunResult *hr_run_result_new (void);
 
 /* The graph that a run has: at the sizes of its input files, if there are any. */
 HrGraph *hr_bind_for_run (HrModel *model, const HrPlan *plan, const HrRunOptions *options,

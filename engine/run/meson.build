@@ -16,6 +16,9 @@ engine_sources += files(
 engine_deps += [dependency('gio-unix-2.0'), dependency('dl')]
 
 engine_sources += files(
+  'ranks/hr-measure-ranks.c',
+  'ranks/hr-rank-run.c',
+  'ranks/hr-ranks.c',
   'hr-accumulate.c',
   'hr-calibrate.c',
   'hr-executor-walk.c',

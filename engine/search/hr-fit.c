@@ -3,6 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/memory/hr-saved.h"
 #include "engine/passes/hr-bind.h"
+#include "engine/shard/hr-sharding.h"
 
 #include <math.h>
 
@@ -37,6 +38,14 @@ set_size (const Fitter *self, HrPlan *plan, gint64 size)
     hr_plan_set_dim (plan, *dim, size);
 }
 
+static HrGraph *
+bind_device (const Fitter *self, const HrPlan *plan, GError **error)
+{
+  g_autoptr (HrGraph) whole = hr_bind (self->model, plan, NULL, error);
+
+  return whole != NULL ? hr_shard (whole, &plan->sharding, error) : NULL;
+}
+
 /* Binds at @size, or at the nearest rounder size strictly between @low and @high that the model
  * takes. */
 static HrGraph *
@@ -56,7 +65,7 @@ bind_near (const Fitter *self, gint64 low, gint64 high, gint64 *size, GError **e
           continue;
         tried[up] = near;
         set_size (self, plan, near);
-        graph = hr_bind (self->model, plan, NULL, first_error == NULL ? &first_error : NULL);
+        graph = bind_device (self, plan, first_error == NULL ? &first_error : NULL);
         if (graph != NULL)
           {
             *size = near;
@@ -201,7 +210,7 @@ find_fastest_plan (Fitter *self, gint64 size)
   HrSearchOptions options = { HR_GOAL_BUDGET, self->options->budget, self->options->program };
 
   set_size (self, sizes, size);
-  graph = hr_bind (self->model, sizes, NULL, NULL);
+  graph = bind_device (self, sizes, NULL);
   baseline = hr_program_new (graph, sizes, &options.program, NULL);
   options.budget -= count_program (self, baseline) - hr_program_get_arena_bytes (baseline);
   result = hr_search (graph, sizes, &options, NULL, NULL);

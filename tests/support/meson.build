@@ -1,5 +1,6 @@
 test_support_sources = files(
   'hr-test-graph.c',
+  'hr-test-mesh.c',
   'hr-test-model.c',
   'hr-test-paths.c',
   'hr-test-random.c',

@@ -1,0 +1,10 @@
+engine_sources += files(
+  'hr-device-graph.c',
+  'hr-devices.c',
+  'hr-exchange.c',
+  'hr-parallel.c',
+  'hr-place.c',
+  'hr-propagate.c',
+  'hr-sharding.c',
+  'hr-spread.c',
+)
