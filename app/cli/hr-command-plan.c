@@ -187,7 +187,8 @@ plan (HrCli *cli, GError **error)
   if ((by_hand && frontier &&
            !hr_option_fail (error, _("With --chunk or --rebuild, --frontier needs a budget, since nothing is searched without one"))) ||
        !hr_cli_open (cli, error) || !hr_cli_bind (cli, error) ||
-       !edit_plan (cli, chunks, rebuilt, recomputed, error) || (devices_before = hr_cli_turn_to_device (cli, cli->plan, error)) == NULL ||
+       !edit_plan (cli, chunks, rebuilt, recomputed, error) ||
+       (devices_before = hr_cli_turn_to_device (cli, cli->plan, error)) == NULL ||
        (by_hand ? !weigh_plan (cli, &outcome, error)
                 : (search = hr_cli_search (cli, frontier, error)) == NULL))
     return HR_EXIT_FAILED;

@@ -43,7 +43,7 @@ typedef struct
 
   /* A run through the tasks. */
   guint *order, *waiting, *unread;
- guint *first_unmade; /* by task: its reads before this one are all made */
+  guint *first_unmade; /* by task: its reads before this one are all made */
   guint8 *done;
   guint n_done;
   double live, peak;
@@ -181,7 +181,7 @@ start_run (Block *block)
   block->order = hr_pool_new0 (block->pool, guint, block->n_tasks);
   block->waiting = hr_pool_new0 (block->pool, guint, block->n_tasks);
   block->first_unmade = hr_pool_new0 (block->pool, guint, block->n_tasks);
- block->done = hr_pool_new0 (block->pool, guint8, block->n_tasks);
+  block->done = hr_pool_new0 (block->pool, guint8, block->n_tasks);
   block->unread = hr_pool_new0 (block->pool, guint, block->values->len);
   block->n_done = 0;
   block->live = 0;
@@ -294,13 +294,16 @@ find_unmade_operand (const Block *block, const Task *task, Order order)
 {
   guint found = HR_NONE, *first = &block->first_unmade[task - block->tasks];
 
- for (guint i = *first; i < task->n_reads && !(found != HR_NONE && (order == ORDER_ON_DEMAND_LEFT || i > *first + 16)); i++) {
+  for (guint i = *first; i < task->n_reads &&
+                         !(found != HR_NONE && (order == ORDER_ON_DEMAND_LEFT || i > *first + 16));
+       i++)
+    {
       guint maker = get_value (block, task->reads[i])->maker;
 
       if (maker != HR_NONE && !block->done[maker] &&
           (found == HR_NONE || block->tasks[maker].need > block->tasks[found].need))
         found = maker;
- *first += found == HR_NONE;
+      *first += found == HR_NONE;
     }
   return found;
 }

@@ -216,11 +216,10 @@ hr_sharding_dup_likenesses (const HrSharding *self)
   for (guint device = 0; device < self->n_devices; device++)
     {
       g_autoptr (GBytes) marks = describe_device (self, distinctions, device);
-      gpointer first = GUINT_TO_POINTER (device);
 
-      if (!g_hash_table_lookup_extended (firsts, marks, NULL, &first))
-        g_hash_table_insert (firsts, g_bytes_ref (marks), first);
-      likenesses[device] = GPOINTER_TO_UINT (first);
+      if (!g_hash_table_contains (firsts, marks))
+        g_hash_table_insert (firsts, g_bytes_ref (marks), GUINT_TO_POINTER (device));
+      likenesses[device] = GPOINTER_TO_UINT (g_hash_table_lookup (firsts, marks));
     }
   return likenesses;
 }

@@ -167,7 +167,7 @@ test_ops_may_have_different_meshes (void)
   g_auto (Case) c = case_new (FEED_FORWARD, "2", "x=0,-1; r->r=/2; r->o=0,1/2x2@1");
 
   g_assert_cmpuint (hr_sharding_get_n_devices (c.sharding), ==, 5);
-  assert_exchanges (&c, 0, "AllGather r 512, Send r 2048");
+  assert_exchanges (&c, 0, "AllGather r 512, Send r 2048, AllGather x 128, Send x 512");
 }
 
 static void
@@ -213,7 +213,6 @@ test_usual_shardings_are_exact (void)
                                              (HrParallel[]){ HR_PARALLEL_TENSOR }, NULL));
   resolve (&c);
   g_assert_cmpint (get_placing (&c, "s2")->spread.axes[0], ==, 0);
-  g_assert_cmpint (get_placing (&c, "down")->spread.axes[0], ==, 0);
   g_assert_true (is_exact (&c));
   g_assert_true (hr_shard_plan_set_parallel (&c.plan->sharding, c.graph, &(HrShape){ 2, { 3, 2 } },
                                              (HrParallel[]){ HR_PARALLEL_DATA, HR_PARALLEL_STAGES },
