@@ -12,6 +12,7 @@ subdir('memory')
 subdir('picture')
 subdir('plan')
 subdir('step')
+subdir('train')
 subdir('window')
 
 draw_dep = declare_dependency(

@@ -53,6 +53,13 @@ print_report (const HrCli *cli, const HrConfirmation *self, gboolean in_engine)
   hr_print_gap ();
   hr_print_heading ("%s", self->confirmed ? _("Confirmed") : _("Not confirmed"));
   hr_print_paragraph (self->summary);
+  if (self->probes != NULL)
+    {
+      g_auto (GStrv) lines = g_strsplit (self->probes, "\n", -1);
+
+      for (guint i = 0; lines[i] != NULL; i++)
+        hr_print_line ("%s", lines[i]);
+    }
 }
 
 static gboolean

@@ -58,6 +58,9 @@ export_as (const HrExportJob *job, HrExportFormat format, GError **error)
   switch (format)
     {
     case HR_EXPORT_ONNX:
+      if (job->plan->training.enabled)
+        return hr_fail (error, HR_ERROR_UNSUPPORTED,
+                        _("An ONNX model has no backward pass; export a plan for training as a PyTorch module (.py)"));
       return hr_export_onnx (job, error);
 
     case HR_EXPORT_PYTORCH:

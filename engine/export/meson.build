@@ -21,6 +21,7 @@ engine_sources += files(
   'script/hr-whole.c',
   'torch/hr-export-pytorch.c',
   'torch/hr-helpers.c',
+  'torch/hr-torch-checkpoint.c',
   'torch/hr-torch-ops.c',
   'torch/hr-torch-text.c',
   'torch/hr-torch-writer.c',

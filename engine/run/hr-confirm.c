@@ -1,4 +1,5 @@
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-scalar.h"
 #include "engine/base/hr-units.h"
 #include "engine/passes/hr-bind.h"
 #include "engine/run/hr-compare.h"
@@ -14,6 +15,7 @@ hr_confirmation_free (HrConfirmation *self)
   g_clear_pointer (&self->baseline, hr_run_result_free);
   g_clear_pointer (&self->planned, hr_run_result_free);
   g_free (self->summary);
+  g_free (self->probes);
   g_free (self);
 }
 
@@ -74,6 +76,39 @@ compare_outputs (HrConfirmation *self, const HrGraph *graph, GPtrArray *expected
 }
 
 static char *
+describe_probes (const HrGraph *graph, GPtrArray *arrays)
+{
+  const HrTrainingInfo *training = hr_graph_get_training (graph);
+  guint count;
+  const guint *outputs = hr_graph_get_outputs (graph, &count);
+  GString *text = g_string_new (NULL);
+
+  for (guint i = 1; training != NULL && i < count; i++)
+    {
+      const HrTensor *output = hr_graph_get_tensor (graph, outputs[i]);
+      const HrArray *array = arrays->pdata[i];
+      double least = INFINITY, most = -INFINITY, squares = 0;
+
+      if (!output->is_probe)
+        continue;
+      for (gint64 k = 0, n = hr_shape_get_count (&array->shape); k < n; k++)
+        {
+          double value = hr_scalar_get_real (array->dtype, array->data, k);
+
+          least = fmin (least, value);
+          most = fmax (most, value);
+          squares += value * value;
+        }
+      if (text->len > 0)
+        g_string_append_c (text, '\n');
+      g_string_append_printf (
+          text, _("The gradient of “%s” runs from %.3g to %.3g, and its norm is %.3g."),
+                   output->gradient_of, least, most, sqrt (squares));
+    }
+  return g_string_free (text, text->len == 0);
+}
+
+static char *
 describe_memory (const HrConfirmation *self, gboolean plan_saves)
 {
   g_autofree char *before = hr_format_bytes (self->baseline->measured_peak_bytes),
@@ -114,6 +149,7 @@ confirm_pair (const HrGraph *graph, const HrJob *baseline, const HrJob *planned,
   self->baseline_arena_bytes = self->baseline->arena_bytes;
   self->memory_fell =
       plan_saves && self->planned->measured_peak_bytes < self->baseline->measured_peak_bytes;
+  self->probes = describe_probes (graph, actual);
   self->summary = compare_outputs (self, graph, expected, actual);
   if (self->summary == NULL)
     self->summary = describe_memory (self, plan_saves);

@@ -16,6 +16,7 @@ typedef struct
   double max_abs_error; /* infinite if there is a new NaN */
   double max_magnitude; /* of the baseline's output that has that error */
   char *summary;        /* the verdict and its reason, in whole sentences */
+  char *probes; /* a sentence on each probe's gradient with the plan, a line each; or NULL */
 } HrConfirmation;
 
 /* Blocks as hr_run() does. A plan that is not confirmed is no error. */

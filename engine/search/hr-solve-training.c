@@ -3,7 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-scalar.h"
 #include "engine/passes/hr-recompute.h"
-#include "engine/search/hr-passes.h"
+#include "engine/search/hr-stretch.h"
 
 #include <math.h>
 
@@ -54,7 +54,7 @@ typedef struct
 typedef struct _Choice Choice;
 struct _Choice
 {
-  const HrPasses *passes;
+  const HrCourse *course;
   guint start;
   const Way *way;
   const Choice *rest;
@@ -62,7 +62,7 @@ struct _Choice
 
 typedef struct
 {
-  HrPasses *passes;
+  HrCourse *course;
   HrPool *pool;
   GArray *pinned;    /* HrMeasure, from the first entry */
   GArray *places;    /* guint: where a stretch may start or end */
@@ -89,18 +89,18 @@ new_array (HrPool *pool, guint element_size)
 static void
 add_pinned (Solver *self, const HrRegion *region)
 {
-  const HrPasses *passes = self->passes;
+  const HrCourse *course = self->course;
   HrMeasure measure = {
-    0, passes->n_entries, region->size, region->axis, region->accumulate, region->lanes
+    0, course->n_entries, region->size, region->axis, region->accumulate, region->lanes
   };
   guint first, last;
 
   if (region->disabled ||
-      !hr_graph_find_range (passes->graph, region->from, region->to, &first, &last, NULL))
+      !hr_graph_find_range (course->graph, region->from, region->to, &first, &last, NULL))
     return;
-  while (measure.first < passes->n_entries && passes->entries[measure.first]->id < first)
+  while (measure.first < course->n_entries && course->entries[measure.first]->id < first)
     measure.first++;
-  while (measure.last > 0 && passes->entries[measure.last - 1]->id > last)
+  while (measure.last > 0 && course->entries[measure.last - 1]->id > last)
     measure.last--;
   if (measure.last-- > measure.first)
     g_array_append_val (self->pinned, measure);
@@ -120,15 +120,15 @@ is_inside_pinned (const Solver *self, guint place)
 static void
 find_places (Solver *self)
 {
-  const HrPasses *passes = self->passes;
-  const double *widths = passes->widths;
+  const HrCourse *course = self->course;
+  const double *widths = course->widths;
 
-  for (guint place = 0, before = 0, after; place <= passes->n_entries;
+  for (guint place = 0, before = 0, after; place <= course->n_entries;
        before = place, place = after)
     {
-      for (after = place + 1; after < passes->n_entries && passes->are_views[after];)
+      for (after = place + 1; after < course->n_entries && course->are_views[after];)
         after++;
-      if (place == 0 || place == passes->n_entries ||
+      if (place == 0 || place == course->n_entries ||
           (widths[place] < 0.9 * MAX (widths[before], widths[after]) &&
            !is_inside_pinned (self, place)))
         g_array_append_val (self->places, place);
@@ -140,7 +140,7 @@ static void
 find_stretches (Solver *self)
 {
   const guint *places = (const guint *) self->places->data;
-  const double *widths = self->passes->widths;
+  const double *widths = self->course->widths;
 
   for (guint a = self->places->len - 1; a-- > 0;)
     for (guint b = a + 1; b < MIN (self->places->len, a + MAX_PLACES); b++)
@@ -243,21 +243,21 @@ try_sizes (Trial *self, HrMeasure *measures, guint count, gint64 extent)
 static void
 try_regions (Trial *self)
 {
-  const HrPasses *passes = self->solver->passes;
-  const HrTarget *target = hr_program_get_target (passes->baseline);
+  const HrCourse *course = self->solver->course;
+  const HrTarget *target = hr_program_get_target (course->baseline);
   guint last = self->stretch->end - 1;
   HrMeasure measures[2] = { { 0 } };
   const HrShape *in, *out;
   const HrNode *node;
 
-  while (last > self->stretch->start && passes->are_views[last])
+  while (last > self->stretch->start && course->are_views[last])
     last--;
-  node = passes->entries[last];
+  node = course->entries[last];
   if (node->rule == NULL || node->n_inputs == 0 || node->outputs[0] == HR_NONE)
     return;
   last -= self->stretch->start;
-  in = &hr_graph_get_tensor (passes->graph, node->inputs[0])->shape;
-  out = &hr_graph_get_tensor (passes->graph, node->outputs[0])->shape;
+  in = &hr_graph_get_tensor (course->graph, node->inputs[0])->shape;
+  out = &hr_graph_get_tensor (course->graph, node->outputs[0])->shape;
   for (int axis = 0; axis < out->rank; axis++)
     {
       measures[1] = (HrMeasure){ 0, last, .axis = axis };
@@ -349,7 +349,7 @@ try_ranges (Trial *self)
 static const Kind *
 find_kind (Solver *self, const Stretch *stretch, gboolean plain_only)
 {
-  guint64 hash = hr_passes_hash (self->passes, stretch->start, stretch->end);
+  guint64 hash = hr_course_hash (self->course, stretch->start, stretch->end);
   g_autoptr (HrStretch) excerpt = NULL;
   Trial trial = { self, stretch };
   Kind *kind;
@@ -361,7 +361,7 @@ find_kind (Solver *self, const Stretch *stretch, gboolean plain_only)
   kind = g_hash_table_lookup (self->kinds, &hash);
   if (kind != NULL)
     return kind;
-  trial.excerpt = excerpt = hr_stretch_new (self->passes, stretch->start, stretch->end);
+  trial.excerpt = excerpt = hr_stretch_new (self->course, stretch->start, stretch->end);
   trial.kind = kind = hr_pool_new0 (self->pool, Kind, 1);
   kind->hash = hash;
   kind->ways = new_array (self->pool, sizeof (Way));
@@ -371,11 +371,11 @@ find_kind (Solver *self, const Stretch *stretch, gboolean plain_only)
   g_array_append_val (kind->ways,
                       ((Way){ { kind->plain.peak, kind->plain.saved, kind->plain.incoming } }));
   if (plain_only ||
-      kind->plain.peak < TRIFLE * (double) hr_program_get_peak_bytes (self->passes->baseline))
+      kind->plain.peak < TRIFLE * (double) hr_program_get_peak_bytes (self->course->baseline))
     return kind;
   if (stretch->rank <= MAX_RANK_FOR_REGIONS &&
       kind->plain.peak >
-          1.5 * (self->passes->widths[stretch->start] + self->passes->widths[stretch->end]))
+          1.5 * (self->course->widths[stretch->start] + self->course->widths[stretch->end]))
     try_regions (&trial);
   try_ranges (&trial);
   return kind;
@@ -395,17 +395,17 @@ typedef struct
 } Arrivals;
 
 static void
-arrive (Arrivals *self, const HrPasses *passes, const Stretch *stretch, const Way *way,
+arrive (Arrivals *self, const HrCourse *course, const Stretch *stretch, const Way *way,
         const HrFront *rest)
 {
-  double own = way->cost.peak + MAX (passes->gradient_widths[stretch->end] - way->cost.incoming, 0);
+  double own = way->cost.peak + MAX (course->gradient_widths[stretch->end] - way->cost.incoming, 0);
 
   for (guint i = 0; i < rest->count; i++)
     {
       const HrPoint *point = &rest->points[i];
       Arrival arrival = { { MAX (own, way->cost.saved + point->bytes),
                             way->cost.seconds + point->seconds },
-                          { passes, stretch->start, way, (const Choice *) point->decision } };
+                          { course, stretch->start, way, (const Choice *) point->decision } };
       guint bucket = hr_f32_to_bits ((float) arrival.point.bytes + 1) >> BUCKET_SHIFT;
       Arrival *smallest = &self->buckets[0];
 
@@ -451,10 +451,10 @@ hr_solve_training (const HrProgram *baseline, const HrPlan *pinned, HrPool *pool
 {
   g_autoptr (GHashTable) kinds = g_hash_table_new (g_int64_hash, g_int64_equal);
   g_autofree Arrival *buckets = g_new0 (Arrival, N_BUCKETS);
-  Solver self = { hr_passes_new (baseline, pool),       pool,
+  Solver self = { hr_course_new (baseline, pool),       pool,
                   new_array (pool, sizeof (HrMeasure)), new_array (pool, sizeof (guint)),
                   new_array (pool, sizeof (Stretch)),   kinds };
-  guint n_entries = self.passes->n_entries;
+  guint n_entries = self.course->n_entries;
   HrFront *fronts = hr_pool_new0 (pool, HrFront, n_entries + 1);
   Arrivals arrivals = { buckets, N_BUCKETS, 0 };
 
@@ -475,7 +475,7 @@ hr_solve_training (const HrProgram *baseline, const HrPlan *pinned, HrPool *pool
       if (!cancelled || arrivals.high == 0)
         stretch->kind = find_kind (&self, stretch, cancelled);
       for (guint k = 0; stretch->kind != NULL && k < stretch->kind->ways->len; k++)
-        arrive (&arrivals, self.passes, stretch, &g_array_index (stretch->kind->ways, Way, k),
+        arrive (&arrivals, self.course, stretch, &g_array_index (stretch->kind->ways, Way, k),
                 &fronts[stretch->end]);
       if (i + 1 < self.stretches->len && stretch[1].start == stretch->start)
         continue;
@@ -491,6 +491,6 @@ hr_training_point_apply (const HrPoint *point, HrPlan *plan)
 {
   for (const Choice *choice = (const Choice *) point->decision; choice != NULL;
        choice = choice->rest)
-    hr_passes_add_measures (choice->passes, choice->start, choice->way->measures,
+    hr_course_add_measures (choice->course, choice->start, choice->way->measures,
                             choice->way->n_measures, plan);
 }

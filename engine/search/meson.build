@@ -5,7 +5,7 @@ engine_sources += files(
   'hr-fit.c',
   'hr-front.c',
   'hr-marks.c',
-  'hr-passes.c',
+  'hr-stretch.c',
   'hr-solve-training.c',
   'hr-rebuilds.c',
   'hr-regions.c',

@@ -14,37 +14,57 @@ is_within (const char *path, const char *name, char separator)
          (path[strlen (name)] == '\0' || path[strlen (name)] == separator);
 }
 
+void
+hr_graph_mark_weights_of (const HrGraph *graph, const guint *nodes, guint n_nodes, guint8 *marks)
+{
+  g_autofree guint8 *seen = g_new0 (guint8, hr_graph_get_n_nodes (graph) + 1);
+  g_autoptr (GArray) queue = g_array_new (FALSE, FALSE, sizeof (guint));
+
+  g_array_append_vals (queue, nodes, n_nodes);
+  for (guint at = 0; at < queue->len; at++)
+    {
+      const HrNode *node = hr_graph_get_node (graph, g_array_index (queue, guint, at));
+
+      for (guint i = 0; i < node->n_inputs; i++)
+        {
+          const HrTensor *input =
+              hr_node_reads (node, i) ? hr_graph_get_tensor (graph, node->inputs[i]) : NULL;
+
+          if (input == NULL || hr_tensor_is_transient (input))
+            continue;
+          marks[input->id] |= (guint8) hr_tensor_is_learnable (input);
+          if (input->producer == HR_NONE || seen[input->producer])
+            continue;
+          seen[input->producer] = TRUE;
+          g_array_append_val (queue, input->producer);
+        }
+    }
+}
+
 gboolean
 hr_graph_mark_weights (const HrGraph *graph, const char *name, guint8 *marks)
 {
-  g_autofree guint8 *used = g_new0 (guint8, hr_graph_get_n_tensors (graph) + 1);
-  guint n_nodes = hr_graph_get_training (graph) != NULL
-                      ? hr_graph_get_training (graph)->first_backward
-                      : hr_graph_get_n_nodes (graph);
+  g_autoptr (GArray) steps = g_array_new (FALSE, FALSE, sizeof (guint));
   gboolean found = FALSE;
 
-  /* A module's weights are those that its steps read, as they are or through what is derived from
-   * them. */
-  for (guint id = n_nodes; id-- > 0;)
+  for (guint id = 0; id < hr_graph_get_n_nodes (graph); id++)
     {
       const HrNode *node = hr_graph_get_node (graph, id);
-      gboolean inside = is_within (node->module, name, '/');
-      gboolean uses = inside && node->role == HR_NODE_DATA;
 
-      found |= inside;
-      for (guint i = 0; node->role != HR_NODE_DATA && i < node->n_outputs; i++)
-        uses |= node->outputs[i] != HR_NONE && used[node->outputs[i]];
-      for (guint i = 0; uses && i < node->n_inputs; i++)
-        if (hr_node_reads (node, i))
-          used[node->inputs[i]] = TRUE;
+      if (!is_within (node->module, name, '/'))
+        continue;
+      found = TRUE;
+      if (node->role == HR_NODE_DATA && !hr_node_is_backward (node, graph))
+        g_array_append_val (steps, id);
     }
+  hr_graph_mark_weights_of (graph, (const guint *) steps->data, steps->len, marks);
   for (guint id = 0; id < hr_graph_get_n_tensors (graph); id++)
     {
       const HrTensor *tensor = hr_graph_get_tensor (graph, id);
       gboolean named = tensor->kind == HR_TENSOR_WEIGHT && is_within (tensor->name, name, '.');
 
       found |= named;
-      marks[id] |= hr_tensor_is_learnable (tensor) && (named || used[id]);
+      marks[id] |= named && hr_tensor_is_learnable (tensor);
     }
   return found;
 }

@@ -9,3 +9,6 @@ gboolean hr_tensor_is_learnable (const HrTensor *self);
 /* Sets @marks, by tensor, for the learnable weights that @name stands for: a weight, the start of
  * weights' names up to a dot, or a module, with what is inside it. FALSE if it names nothing. */
 gboolean hr_graph_mark_weights (const HrGraph *graph, const char *name, guint8 *marks);
+/* The same for the weights that @nodes read, as they are or through what is derived from them. */
+void hr_graph_mark_weights_of (const HrGraph *graph, const guint *nodes, guint n_nodes,
+                               guint8 *marks);

@@ -1,6 +1,7 @@
 """Training's loss and gradients, against PyTorch's."""
 
 import json
+import runpy
 
 import numpy as np
 import onnx
@@ -75,3 +76,36 @@ def test_a_saved_plan_is_confirmed(cli, example, tmp_path):
     cli("plan", example, *options, "--budget", "40%", "-o", plan)
     assert json.loads(plan.read_text())["training"]["loss"] == "cross-entropy"
     assert cli.json("confirm", example, "--plan", plan)["confirmed"]
+
+
+@pytest.mark.parametrize("name", ["gpt2", "resnet50"])
+def test_the_pytorch_export_applies_the_plan(cli, shared, torch, tmp_path, name):
+    folder = shared / "models" / "tiny" / name
+    dims = json.loads((folder / "info.json").read_text())["dims"]
+    options = [folder / "model.onnx", "--train", *(f"--dim={d}={n}" for d, n in dims.items())]
+    paths = sorted((folder / "test_data_set_0").glob("input_*.pb"))
+    inputs = [torch.tensor(numpy_helper.to_array(onnx.load_tensor(str(path)))) for path in paths]
+    stored = [onnx.load_tensor(str(path)) for path in (folder / "grads").iterdir()]
+    expected = {tensor.name: numpy_helper.to_array(tensor) for tensor in stored}
+
+    def train(*more):
+        """Checks the gradients, and gives the bytes that autograd saved."""
+        cli("export", *options, *more, "-o", tmp_path / "m.py")
+        model, saved = runpy.run_path(str(tmp_path / "m.py"))["Model"](), {}
+
+        def note(tensor):
+            saved[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+            return tensor
+
+        with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+            output = model(*inputs)
+        output.square().mean().backward()
+        assert sorted(model.trained.values()) == sorted(expected)
+        for key, parameter in model.named_parameters():
+            wanted = expected[model.trained[key]]
+            error = np.abs(parameter.grad.numpy() - wanted).max()
+            assert error <= 1e-3 * np.abs(wanted).max() + 1e-6, key
+        return sum(saved.values())
+
+    cli("plan", *options, "--budget", "min", "-o", tmp_path / "p.json")
+    assert train("--plan", tmp_path / "p.json") < 0.6 * train()

@@ -1,5 +1,6 @@
 #include "ui/document/hr-document.h"
 
+#include "engine/memory/hr-saved.h"
 #include "ui/document/hr-plan-compare.h"
 #include "ui/document/hr-worker.h"
 
@@ -341,7 +342,7 @@ guint64
 hr_document_get_arena_budget (HrDocument *self)
 {
   HrBudgetSetting budget = hr_document_get_budget (self);
-  guint64 weights = hr_program_get_weight_bytes (hr_snapshot_get_program (self->snapshot));
+  guint64 weights = hr_program_get_resting_bytes (hr_snapshot_get_program (self->snapshot));
 
   if (budget.bytes == 0 || !budget.counts_weights)
     return budget.bytes;
@@ -449,6 +450,8 @@ hr_document_discard_preview (HrDocument *self)
     hr_plan_add_region (state->plan, hr_plan_get_region (state->before_preview, i));
   for (guint i = 0; i < state->before_preview->rebuilt->len; i++)
     hr_plan_set_rebuilt (state->plan, state->before_preview->rebuilt->pdata[i], TRUE);
+  for (guint i = 0; i < state->before_preview->recomputed->len; i++)
+    hr_plan_add_recompute (state->plan, hr_plan_get_recompute (state->before_preview, i));
   g_clear_pointer (&state->before_preview, hr_plan_free);
   push_state (self, state, NULL);
 }
@@ -477,7 +480,8 @@ hr_document_is_modified (HrDocument *self)
 
   /* Sizes alone are not worth a question when closing. */
   if (self->saved == NULL)
-    return self->plan_path != NULL || plan->regions->len > 0 || plan->rebuilt->len > 0;
+    return self->plan_path != NULL || plan->regions->len > 0 || plan->rebuilt->len > 0 ||
+           plan->recomputed->len > 0;
   return !hr_plan_same_regions (plan, self->saved) ||
          hr_document_get_arena_budget (self) != self->saved->budget;
 }

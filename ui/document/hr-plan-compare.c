@@ -39,14 +39,18 @@ hr_plan_same_sizes (const HrPlan *a, const HrPlan *b)
       if (!hr_shape_equal (&left->shape, &right->shape) || !g_str_equal (left->input, right->input))
         return FALSE;
     }
-  return same_names (a->outputs, b->outputs);
+  if (a->training.enabled != b->training.enabled)
+    return FALSE;
+  return same_names (a->outputs, b->outputs) && a->training.loss == b->training.loss &&
+         same_names (a->training.frozen, b->training.frozen) &&
+         same_names (a->training.probes, b->training.probes);
 }
 
 gboolean
 hr_plan_same_baseline (const HrPlan *a, const HrPlan *b)
 {
   return hr_plan_same_sizes (a, b) && a->threads == b->threads &&
-         g_strcmp0 (a->device, b->device) == 0;
+         a->training.optimiser == b->training.optimiser && g_strcmp0 (a->device, b->device) == 0;
 }
 
 gboolean
@@ -62,7 +66,11 @@ hr_plan_same_program (const HrPlan *a, const HrPlan *b)
           left->disabled != right->disabled)
         return FALSE;
     }
-  return same_names (a->rebuilt, b->rebuilt);
+  for (guint i = 0; i < MIN (a->recomputed->len, b->recomputed->len); i++)
+    if (!g_str_equal (hr_plan_get_recompute (a, i)->from, hr_plan_get_recompute (b, i)->from) ||
+        !g_str_equal (hr_plan_get_recompute (a, i)->to, hr_plan_get_recompute (b, i)->to))
+      return FALSE;
+  return a->recomputed->len == b->recomputed->len && same_names (a->rebuilt, b->rebuilt);
 }
 
 gboolean
@@ -82,7 +90,7 @@ hr_plan_is_baseline (const HrPlan *self)
   for (guint i = 0; i < self->regions->len; i++)
     if (!hr_plan_get_region (self, i)->disabled)
       return FALSE;
-  return self->rebuilt->len == 0;
+  return self->rebuilt->len + self->recomputed->len == 0;
 }
 
 guint

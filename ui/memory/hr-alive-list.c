@@ -1,6 +1,7 @@
 #include "ui/memory/hr-alive-list.h"
 
 #include "engine/base/hr-units.h"
+#include "engine/memory/hr-saved.h"
 #include "ui/memory/hr-labels.h"
 
 /* The rest are summed up in one row. */
@@ -22,6 +23,15 @@ explain (const HrGraph *graph, const HrStay *stay)
   const char *reader =
       stay->last_reader != HR_NONE ? hr_graph_get_node (graph, stay->last_reader)->op_type : NULL;
 
+  if (stay->saved_for != HR_NONE)
+    {
+      HrSaved saved = { stay, stay->saved_for,
+                        !hr_node_is_backward (hr_graph_get_node (graph, stay->saved_for), graph) };
+      g_autofree char *purpose = hr_saved_dup_reader (&saved, graph);
+
+      /* Translators: %s is such as “the gradient of Softmax”. */
+      return g_strdup_printf (_("Saved for %s"), purpose);
+    }
   if (stay->reason == HR_ALIVE_OUTPUT)
     return g_strdup (_("Kept as an output"));
   if (stay->reason == HR_ALIVE_LOOP)

@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
+#include "engine/memory/hr-saved.h"
 #include "ui/draw/hr-text.h"
 #include "ui/memory/hr-buffer-map.h"
 #include "ui/memory/hr-labels.h"
@@ -84,6 +85,28 @@ falls_back (const HrTimeline *timeline, guint step)
   return timeline->steps[step].on_host;
 }
 
+/* What lies under the curve in training, from the bottom up. */
+typedef struct
+{
+  const char *name;
+  guint64 bytes;
+  HrColor color;
+} Band;
+
+#define N_BANDS 3
+
+static void
+get_bands (const Painter *self, Band *bands)
+{
+  const HrProgram *program = self->timeline->program;
+
+  bands[0] = (Band){ _("weights"), hr_program_get_weight_bytes (program), self->palette->weights };
+  bands[1] = (Band){ _("gradients"), hr_program_get_gradient_bytes (program),
+                        self->palette->categories[4] };
+  bands[2] = (Band){ _("optimiser state"), hr_program_get_optimiser_bytes (program),
+                        self->palette->categories[5] };
+}
+
 /* Returns its height. */
 static double
 draw_legend (Painter *self, const HrChartView *view, const char *comparison_name)
@@ -91,6 +114,7 @@ draw_legend (Painter *self, const HrChartView *view, const char *comparison_name
   const HrTimeline *timeline = self->timeline;
   const HrPalette *palette = self->palette;
   HrSizeKind kind = hr_program_get_size_kind (timeline->program);
+  Band bands[N_BANDS];
   g_autofree char *size = hr_format_bytes (hr_program_get_floor_bytes (timeline->program));
   g_autofree char *floor_text = g_strdup_printf (_("floor %s"), size);
 
@@ -106,8 +130,13 @@ draw_legend (Painter *self, const HrChartView *view, const char *comparison_name
     add_legend_item (self, view, _("with pins"), palette->text, STROKE_DASHED);
   if (timeline->comparison.count > 0)
     add_legend_item (self, view, comparison_name, palette->comparison, STROKE_DASHED);
-  if (view->stack_weights)
-    add_legend_item (self, view, _("weights"), palette->weights, STROKE_AREA);
+  if (timeline->saved != NULL)
+    add_legend_item (self, view,
+                     _("saved, under the temporaries"), palette->categories[2], STROKE_AREA);
+  get_bands (self, bands);
+  for (guint i = N_BANDS; view->stack_weights && i-- > 0;)
+    if (i == 0 || bands[i].bytes > 0)
+      add_legend_item (self, view, bands[i].name, bands[i].color, STROKE_AREA);
   add_legend_item (self, view, floor_text, palette->text, STROKE_DOTTED);
   if (timeline->host.count > 0)
     add_legend_item (self, view,
@@ -276,6 +305,62 @@ draw_shown (Painter *self)
                 STROKE_AREA, planned ? 0.55 : 0.35);
 }
 
+static void
+draw_bands (Painter *self)
+{
+  const HrChartLayout *layout = self->layout;
+  double bottom = layout->plot.bottom, bytes = 0;
+  Band bands[N_BANDS];
+
+  get_bands (self, bands);
+  for (guint i = 0; layout->view.stack_weights && i < N_BANDS; i++)
+    {
+      double top = hr_chart_layout_get_y (layout, bytes += (double) bands[i].bytes);
+
+      cairo_rectangle (self->cr, layout->plot.left, top, layout->plot.right - layout->plot.left,
+                       bottom - top);
+      hr_cairo_set_color (self->cr, bands[i].color, 0.6);
+      cairo_fill (self->cr);
+      bottom = top;
+    }
+}
+
+/* The saved tensors' part of the curve, and the line between the two passes. */
+static void
+draw_training (Painter *self)
+{
+  const HrChartLayout *layout = self->layout;
+  const HrTimeline *timeline = self->timeline;
+  double x =
+      floor (hr_chart_layout_get_x (
+          layout, timeline->shown.edges[hr_program_get_first_backward_step (timeline->program)])) +
+      0.5;
+  HrTextStyle style = { 11, self->palette->text, .yalign = 1 };
+  Profile profile;
+
+  profile_init (&profile, layout, &timeline->shown);
+  for (guint i = 0; i < layout->columns->len; i++)
+    {
+      const HrChartColumn *column = &g_array_index (layout->columns, HrChartColumn, i);
+
+      profile_add (&profile, layout, column->left, column->right, timeline->saved[column->step]);
+    }
+  draw_profile (self, &profile, self->palette->categories[2], STROKE_AREA, 0.7);
+  if (x > layout->plot.left && x < layout->plot.right)
+    {
+      cairo_move_to (self->cr, x, layout->plot.top);
+      cairo_line_to (self->cr, x, layout->plot.bottom);
+      stroke_path (self->cr, self->palette->dim_text, STROKE_DASHED, 1);
+    }
+  if (x < layout->plot.right - 80)
+    hr_text_draw (self->cr, fmax (x, layout->plot.left) + 6, layout->plot.bottom - 1,
+                  _("backward"), &style);
+  style.xalign = 1;
+  if (x > layout->plot.left + 80)
+    hr_text_draw (self->cr, fmin (x, layout->plot.right) - 6, layout->plot.bottom - 1,
+                  _("forward"), &style);
+}
+
 static gboolean
 makes_inexact_size (const HrTimeline *timeline, guint step)
 {
@@ -439,8 +524,7 @@ draw_curve (Painter *self)
   const HrTimeline *timeline = self->timeline;
   const HrChartLayout *layout = self->layout;
   const HrPalette *palette = self->palette;
-  double base = hr_chart_layout_get_base (layout, &timeline->shown),
-         base_y = hr_chart_layout_get_y (layout, base);
+  double base = hr_chart_layout_get_base (layout, &timeline->shown);
 
   draw_size_ticks (self);
   draw_axis_ticks (self);
@@ -448,12 +532,11 @@ draw_curve (Painter *self)
     mark_steps (self, makes_inexact_size, palette->categories[1]);
   if (timeline->host.count > 0)
     mark_steps (self, falls_back, palette->categories[3]);
-  cairo_rectangle (self->cr, layout->plot.left, base_y, layout->plot.right - layout->plot.left,
-                   layout->plot.bottom - base_y);
-  hr_cairo_set_color (self->cr, palette->weights, 0.6);
-  cairo_fill (self->cr);
+  draw_bands (self);
   draw_series (self, &timeline->baseline, palette->baseline, STROKE_AREA);
   draw_shown (self);
+  if (timeline->saved != NULL)
+    draw_training (self);
   draw_series (self, &timeline->host, palette->categories[3], STROKE_SOLID);
   draw_series (self, &timeline->comparison, palette->comparison, STROKE_DASHED);
   draw_series (self, &timeline->measured, palette->measured, STROKE_SOLID);
@@ -485,8 +568,9 @@ hr_chart_draw (cairo_t *cr, const HrTimeline *timeline, const HrChartView *view,
 
   cairo_save (cr);
   cairo_new_path (cr);
+  measured.stack_weights |= timeline->saved != NULL;
   if (view->show_curve)
-    measured.legend_height = draw_legend (&painter, view, comparison_name);
+    measured.legend_height = draw_legend (&painter, &measured, comparison_name);
   painter.layout = layout = hr_chart_layout_new (timeline, &measured);
   if (view->show_curve)
     draw_curve (&painter);

@@ -18,6 +18,13 @@ hr_label_node (const HrGraph *graph, guint node)
   const HrNode *op = hr_graph_get_node (graph, node);
   g_autofree char *module = hr_label_module (op->module);
 
+  if (hr_node_is_backward (op, graph))
+    {
+      g_autofree char *forward = hr_label_node (graph, op->forward);
+
+      /* Translators: %s is an op, perhaps with its module. */
+      return g_strdup_printf (_("Gradient of %s"), forward);
+    }
   if (*module == '\0')
     return g_strdup (op->op_type);
   /* Translators: an op, and the module that it is in. */

@@ -1,5 +1,7 @@
 #include "ui/memory/hr-timeline.h"
 
+#include "engine/memory/hr-saved.h"
+
 static void
 series_init (HrSeries *self, guint count, guint64 weight_bytes)
 {
@@ -19,7 +21,7 @@ read_program (HrSeries *self, const HrProgram *program, gboolean by_time)
   guint count;
   const HrStep *steps = hr_program_get_steps (program, &count);
 
-  series_init (self, count, hr_program_get_weight_bytes (program));
+  series_init (self, count, hr_program_get_resting_bytes (program));
   for (guint i = 0; i < count; i++)
     {
       self->bytes[i] = steps[i].live_bytes;
@@ -167,6 +169,8 @@ hr_timeline_new (HrSnapshot *snapshot, HrProgram *comparison, const HrRunResult 
   if (!(self->length > 0))
     self->length = 1;
   add_host (self);
+  if (hr_graph_get_training (snapshot->graph) != NULL)
+    self->saved = hr_program_dup_saved_curve (self->program);
   sort_buffers (self);
   return self;
 }
@@ -205,6 +209,7 @@ hr_timeline_free (HrTimeline *self)
   for (guint i = 0; i <= self->n_loops; i++)
     g_array_unref (self->loop_buffers[i]);
   g_free (self->loop_buffers);
+  g_free (self->saved);
   hr_snapshot_unref (self->snapshot);
   g_free (self);
 }

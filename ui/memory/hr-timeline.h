@@ -11,7 +11,7 @@ typedef struct
   guint count; /* 0 if there is no such curve */
   double *edges;
   guint64 *bytes;
-  guint64 weight_bytes;
+  guint64 weight_bytes; /* with their gradients and optimiser state */
 } HrSeries;
 
 typedef struct
@@ -27,7 +27,8 @@ typedef struct
   HrSeries baseline; /* empty if it is the shown one */
   HrSeries comparison, measured;
   HrSeries counted, pinned; /* by stepping so far, and the shown one with the cost of pins */
-  HrSeries host; /* what the CPU holds for a device; empty unless some step falls back to it */
+  HrSeries host;  /* what the CPU holds for a device; empty unless some step falls back to it */
+  guint64 *saved; /* in training, the shown bytes that are saved tensors; else NULL */
   GArray **loop_buffers; /* guint: each loop's own buffers, and last those of no loop */
 } HrTimeline;
 

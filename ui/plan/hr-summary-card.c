@@ -1,6 +1,7 @@
 #include "ui/plan/hr-summary-card.h"
 
 #include "engine/base/hr-units.h"
+#include "engine/memory/hr-saved.h"
 #include "ui/memory/hr-labels.h"
 #include "ui/plan/hr-device-chooser.h"
 
@@ -89,7 +90,7 @@ show_verdict (HrSummaryCard *self, const char *text, const char *icon, const cha
 static void
 update_verdict (HrSummaryCard *self, const HrProgram *program, HrBudgetSetting budget)
 {
-  guint64 weights = hr_program_get_weight_bytes (program);
+  guint64 weights = hr_program_get_resting_bytes (program);
   guint64 needed = hr_program_get_arena_bytes (program) +
                    (budget.counts_weights || budget.bytes == 0 ? weights : 0);
   g_autofree char *limit = hr_format_bytes (budget.bytes), *need = hr_label_bytes (program, needed),

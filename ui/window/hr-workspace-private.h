@@ -15,6 +15,7 @@ struct _HrWorkspace
 {
   HrPane pane;
   GSimpleActionGroup *actions;
+  GtkWidget *training;
   GtkWidget *title, *reload_bar, *reload_label, *preview_bar, *sidebar, *modules;
   GtkStack *views; /* "graph" and, once asked for, "table" */
   GtkStack *pages; /* "plan", "details" and "alive" */

@@ -11,6 +11,7 @@
 #include "ui/plan/hr-frontier-card.h"
 #include "ui/plan/hr-trial-card.h"
 #include "ui/step/hr-step-page.h"
+#include "ui/train/hr-training-card.h"
 #include "ui/window/hr-header.h"
 
 #define LEFT_WIDTH 250
@@ -82,6 +83,7 @@ create_header (HrWorkspace *self)
       GTK_POPOVER (hr_device_chooser_new_popover (
           self->pane.document,
           hr_text_button_new (_("Confirm in ONNX _Runtime"), "doc.confirm-onnxruntime", NULL))));
+  adw_header_bar_pack_start (bar, hr_training_card_get_switch (HR_TRAINING_CARD (self->training)));
   adw_header_bar_pack_start (bar, hr_counting_panel_new_button (self->pane.document));
   adw_header_bar_pack_start (bar, table);
   adw_header_bar_pack_start (bar,
@@ -179,6 +181,7 @@ create_plan_page (HrWorkspace *self)
   hr_append (page, hr_pane_new (HR_TYPE_ADVICE_CARD, document));
   self->picker = HR_REGION_PICKER (hr_append (page, hr_pane_new (HR_TYPE_REGION_PICKER, document)));
   hr_append (page, hr_pane_new (HR_TYPE_TRIAL_CARD, document));
+  hr_append (page, self->training);
   hr_append (page, hr_pane_new (HR_TYPE_FRONTIER_CARD, document));
   self->regions = HR_REGION_LIST (hr_append (page, hr_pane_new (HR_TYPE_REGION_LIST, document)));
   g_signal_connect_object (page, "map", G_CALLBACK (hr_region_picker_catch_up), self->picker,
@@ -236,6 +239,7 @@ build (HrPane *pane)
 
   gtk_box_set_spacing (GTK_BOX (self), 0);
   self->actions = g_simple_action_group_new ();
+  self->training = hr_pane_new (HR_TYPE_TRAINING_CARD, pane->document);
   hr_append (self, create_header (self));
   self->reload_bar = hr_append (self, create_reload_bar (self));
   self->sidebar = create_left (self);

@@ -4,7 +4,9 @@
 #include "engine/base/hr-json.h"
 #include "engine/base/hr-scalar.h"
 #include "engine/export/hr-export-private.h"
+#include "engine/export/torch/hr-torch-checkpoint.h"
 #include "engine/export/torch/hr-torch-writer.h"
+#include "engine/passes/hr-bind.h"
 
 #define WEIGHTS_SUFFIX ".safetensors"
 
@@ -28,6 +30,7 @@ static const char opening[] =
     "%s"
     "from safetensors.torch import load_file\n"
     "from torch import Tensor\n"
+    "%s"
     "\n"
     "Ints = Sequence[int]\n"
     "Floats = Sequence[float]\n"
@@ -42,6 +45,40 @@ static const char constructor[] = "    def __init__(self, weights: str | Path = 
                                   "        for name, tensor in load_file(weights).items():\n"
                                   "            self.register_buffer(name, tensor)\n"
                                   "\n";
+
+static const char training_constructor[] =
+    "    def __init__(self, weights: str | Path = WEIGHTS) -> None:\n"
+    "        super().__init__()\n"
+    "        for name, tensor in load_file(weights).items():\n"
+    "            if name in self.trained:\n"
+    "                self.register_parameter(name, torch.nn.Parameter(tensor))\n"
+    "            else:\n"
+    "                self.register_buffer(name, tensor)\n"
+    "\n";
+
+/* Each parameter, with its name in the model. */
+static void
+append_trained (GString *text, HrTorchWriter *writer, const HrGraph *graph)
+{
+  g_autoptr (GHashTable) learnt = g_hash_table_new (NULL, NULL);
+  guint count;
+  const guint *outputs = hr_graph_get_outputs (graph, &count);
+
+  for (guint i = 1; i <= hr_graph_get_training (graph)->n_gradients; i++)
+    g_hash_table_add (learnt, (gpointer) hr_graph_find_tensor (
+                                  graph, hr_graph_get_tensor (graph, outputs[i])->gradient_of)
+                                  ->stored);
+  g_string_append (text, "\n    trained = {\n");
+  for (guint i = 0; i < writer->weights->len; i++)
+    {
+      const HrTorchWeight *weight = &g_array_index (writer->weights, HrTorchWeight, i);
+
+      if (g_hash_table_contains (learnt, weight->stored))
+        g_string_append_printf (text, "        \"%s\": \"%s\",\n", weight->name,
+                                hr_torch_defuse (writer, weight->stored->name));
+    }
+  g_string_append (text, "    }\n");
+}
 
 /* Those that forward() calls, and those that they call in turn. */
 static void
@@ -64,8 +101,9 @@ append_helpers (GString *text, GHashTable *called)
 }
 
 static char *
-write_module (HrTorchWriter *writer, const HrModel *model)
+write_module (HrTorchWriter *writer, const HrGraph *graph)
 {
+  const HrModel *model = hr_graph_get_model (graph);
   g_autofree char *source =
       g_path_get_basename (hr_model_get_path (model) != NULL ? hr_model_get_path (model) : "model");
   g_autoptr (GString) body = g_string_new ("class Model(torch.nn.Module):\n");
@@ -74,13 +112,19 @@ write_module (HrTorchWriter *writer, const HrModel *model)
   for (guint i = 0; i < writer->weights->len; i++)
     g_string_append_printf (body, "    %s: Tensor\n",
                             g_array_index (writer->weights, HrTorchWeight, i).name);
-  g_string_append_printf (body, "%s%s%s", writer->weights->len > 0 ? "\n" : "", constructor,
+  if (writer->training != NULL)
+    append_trained (body, writer, graph);
+  g_string_append_printf (body, "%s%s%s", writer->weights->len > 0 ? "\n" : "",
+                          writer->training != NULL ? training_constructor : constructor,
                           writer->code->str);
   append_helpers (body, writer->helpers);
   return g_strdup_printf (
       opening, hr_torch_defuse (writer, source),
       strstr (body->str, "math.") != NULL ? "import math\n" : "",
-      strstr (body->str, "F.") != NULL ? "import torch.nn.functional as F\n" : "", body->str);
+      strstr (body->str, "F.") != NULL ? "import torch.nn.functional as F\n" : "",
+      strstr (body->str, "checkpoint(") != NULL ? "from torch.utils.checkpoint import checkpoint\n"
+                                                : "",
+      body->str);
 }
 
 /* "F32", "BF16", "U8". */
@@ -183,7 +227,8 @@ save (const HrExportJob *job, const HrScript *script, GError **error)
   g_auto (HrTorchWriter) writer;
 
   hr_torch_writer_init (&writer, script);
-  text = write_module (&writer, model);
+  writer.training = job->plan->training.enabled ? job->plan : NULL;
+  text = write_module (&writer, job->graph);
   if (!hr_model_check_weights (model, NULL))
     g_ptr_array_add (job->result->notes,
                      g_strdup (_("The model’s weights are absent, so the module was written without its weights file and cannot run yet.")));
@@ -202,7 +247,14 @@ hr_export_pytorch (const HrExportJob *job, GError **error)
   static const HrDialect dialect = { .has_sequences = TRUE,
                                      .has_sizes = TRUE,
                                      .check_node = hr_torch_check_node };
-  g_autoptr (HrScript) script = hr_script_new (job->graph, job->plan, job->progress, error);
+  gboolean trains = job->plan->training.enabled;
+  g_autoptr (HrPlan) plan =
+      trains ? hr_checkpoint_dup_forward_plan (job->graph, job->plan, job->result->notes)
+             : hr_plan_dup (job->plan);
+  g_autoptr (HrGraph) graph = trains ? hr_bind (hr_graph_get_model (job->graph), plan, NULL, error)
+                                     : hr_graph_ref (job->graph);
+  g_autoptr (HrScript) script =
+      graph != NULL ? hr_script_new (graph, plan, job->progress, error) : NULL;
 
   if (script == NULL || !hr_script_write (script, &dialect, job->progress, error))
     return FALSE;

@@ -2,15 +2,22 @@
  * is reused or deleted after its last reader. */
 #include "engine/export/torch/hr-torch-writer.h"
 
+#include "engine/export/torch/hr-torch-checkpoint.h"
 #include "engine/search/hr-regions.h"
 
 static const char *const reserved_names[] = {
-  "and",    "as",       "assert", "async", "await",  "break",   "class",  "continue", "def",
-  "del",    "device",   "elif",   "else",  "except", "finally", "float",  "for",      "from",
-  "global", "if",       "import", "in",    "int",    "is",      "lambda", "math",     "max",
-  "min",    "nonlocal", "not",    "or",    "pass",   "raise",   "range",  "return",   "self",
-  "torch",  "try",      "while",  "with",  "yield",
+  "and",  "as",     "assert",   "async",  "await", "break",  "checkpoint", "class",  "continue",
+  "def",  "del",    "device",   "elif",   "else",  "except", "finally",    "float",  "for",
+  "from", "global", "if",       "import", "in",    "int",    "is",         "lambda", "math",
+  "max",  "min",    "nonlocal", "not",    "or",    "pass",   "raise",      "range",  "return",
+  "self", "torch",  "try",      "while",  "with",  "yield",
 };
+
+static void
+add_name (gpointer name, gpointer unused, gpointer names)
+{
+  g_hash_table_add (names, name);
+}
 
 void
 hr_torch_writer_init (HrTorchWriter *self, const HrScript *script)
@@ -35,6 +42,8 @@ hr_torch_writer_init (HrTorchWriter *self, const HrScript *script)
     g_hash_table_add (self->taken, (gpointer) reserved_names[i]);
   for (guint i = 0; i < n_helpers; i++)
     g_hash_table_add (self->taken, (gpointer) helpers[i].name);
+  self->reserved = g_hash_table_new (g_str_hash, g_str_equal);
+  g_hash_table_foreach (self->taken, add_name, self->reserved);
   for (guint i = 0; i < script->readings->len; i++)
     {
       const HrSize *size = script->readings->pdata[i];
@@ -51,6 +60,7 @@ hr_torch_writer_clear (HrTorchWriter *self)
   g_string_free (self->code, TRUE);
   g_hash_table_unref (self->names);
   g_hash_table_unref (self->taken);
+  g_hash_table_unref (self->reserved);
   g_hash_table_unref (self->counts);
   g_hash_table_unref (self->helpers);
   g_hash_table_unref (self->readings);
@@ -309,6 +319,16 @@ add_yields (HrTorchWriter *self, const HrScriptLoop *loop)
     }
 }
 
+/* In training each chunk is recomputed by itself, in the innermost loop. */
+static gboolean
+is_checkpointed (const HrTorchWriter *self, const HrScriptLoop *loop)
+{
+  for (guint i = 0; i < loop->body->len; i++)
+    if (((const HrStatement *) loop->body->pdata[i])->loop != NULL)
+      return FALSE;
+  return self->training != NULL;
+}
+
 /* @loop is NULL for the method's own block. */
 static void
 add_block (HrTorchWriter *self, const GPtrArray *statements, const HrScriptLoop *loop)
@@ -316,6 +336,9 @@ add_block (HrTorchWriter *self, const GPtrArray *statements, const HrScriptLoop 
   g_autoptr (GHashTable) last_reads = g_hash_table_new (NULL, NULL);
   g_autoptr (GPtrArray) dead = g_ptr_array_new ();
   Scope scope = { self, last_reads, 1, dead };
+  HrCheckpoint *checkpoint =
+      loop != NULL && is_checkpointed (self, loop) ? hr_checkpoint_begin (self) : NULL;
+  guint range = 0;
 
   for (; scope.place <= statements->len; scope.place++)
     {
@@ -330,7 +353,14 @@ add_block (HrTorchWriter *self, const GPtrArray *statements, const HrScriptLoop 
   for (scope.place = 1; scope.place <= statements->len; scope.place++)
     {
       const HrStatement *statement = statements->pdata[scope.place - 1];
+      guint wanted = loop == NULL ? hr_checkpoint_find_range (self, statement, range) : 0;
 
+      if (wanted != range)
+        {
+          g_clear_pointer (&checkpoint, hr_checkpoint_end);
+          checkpoint = wanted != 0 ? hr_checkpoint_begin (self) : NULL;
+          range = wanted;
+        }
       if (statement->loop == NULL)
         add_op (&scope, statement);
       else
@@ -343,6 +373,7 @@ add_block (HrTorchWriter *self, const GPtrArray *statements, const HrScriptLoop 
       foreach_result (statement, release_if_done, &scope);
       delete_dead (&scope);
     }
+  g_clear_pointer (&checkpoint, hr_checkpoint_end);
   if (loop == NULL)
     return;
   add_yields (self, loop);

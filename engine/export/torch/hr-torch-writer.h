@@ -24,6 +24,8 @@ typedef struct
   GArray *weights;      /* HrTorchWeight */
   GHashTable *weight_names;
   HrPool *pool;
+  GHashTable *reserved;   /* the names in @taken that are no variables */
+  const HrPlan *training; /* the plan to apply with checkpoints, or NULL */
 } HrTorchWriter;
 
 /* hr-torch-text.c: expressions. Texts live as long as the writer. */

@@ -1,4 +1,4 @@
-#include "engine/search/hr-passes.h"
+#include "engine/search/hr-stretch.h"
 
 #include "engine/graph/hr-graph-builder.h"
 #include "engine/memory/hr-program-private.h"
@@ -14,7 +14,7 @@
 
 struct _HrStretch
 {
-  HrPasses *passes;
+  HrCourse *course;
   guint start;
   HrGraph *graph;
   GArray *globals;                                 /* by tensor: its id in the whole graph */
@@ -37,7 +37,7 @@ add_width (double *widths, guint first, guint end, double bytes)
 }
 
 static void
-find_roots (HrPasses *self)
+find_roots (HrCourse *self)
 {
   for (guint id = 0; id < hr_graph_get_n_tensors (self->graph); id++)
     self->roots[id] = id;
@@ -59,7 +59,7 @@ find_roots (HrPasses *self)
 
 /* Without loops, a forward step's number is its entry's. */
 static void
-measure_forward (HrPasses *self)
+measure_forward (HrCourse *self)
 {
   guint n_tensors = hr_graph_get_n_tensors (self->graph);
   g_autofree guint *last_reads = g_new0 (guint, 2 * (gsize) n_tensors);
@@ -96,7 +96,7 @@ measure_forward (HrPasses *self)
 }
 
 static void
-measure_backward (HrPasses *self)
+measure_backward (HrCourse *self)
 {
   guint n_steps = self->baseline->steps->len, n_nodes = hr_graph_get_n_nodes (self->graph);
   guint node = hr_graph_get_training (self->graph)->first_backward, step = self->n_entries;
@@ -123,13 +123,13 @@ measure_backward (HrPasses *self)
     }
 }
 
-HrPasses *
-hr_passes_new (const HrProgram *baseline, HrPool *pool)
+HrCourse *
+hr_course_new (const HrProgram *baseline, HrPool *pool)
 {
-  HrPasses *self = hr_pool_new0 (pool, HrPasses, 1);
+  HrCourse *self = hr_pool_new0 (pool, HrCourse, 1);
   guint n_tensors = hr_graph_get_n_tensors (baseline->graph), n_places = baseline->steps->len + 2;
 
-  *self = (HrPasses){
+  *self = (HrCourse){
     baseline,
     baseline->graph,
     .kinds = hr_pool_new0 (pool, guint64, n_places),
@@ -149,7 +149,7 @@ hr_passes_new (const HrProgram *baseline, HrPool *pool)
 }
 
 guint64
-hr_passes_hash (const HrPasses *self, guint start, guint end)
+hr_course_hash (const HrCourse *self, guint start, guint end)
 {
   guint64 hash = self->backward_ends[start] - self->backward_ends[end];
 
@@ -182,7 +182,7 @@ hr_passes_hash (const HrPasses *self, guint start, guint end)
 }
 
 void
-hr_passes_add_measures (const HrPasses *self, guint start, const HrMeasure *measures, guint count,
+hr_course_add_measures (const HrCourse *self, guint start, const HrMeasure *measures, guint count,
                         HrPlan *plan)
 {
   for (guint i = 0; i < count; i++)
@@ -207,15 +207,15 @@ take_tensor (HrStretch *self, guint id)
   const HrTensor *whole;
   HrTensor *tensor;
 
-  if (id == HR_NONE || self->passes->locals[id] != 0)
-    return id == HR_NONE ? HR_NONE : self->passes->locals[id] - 1;
-  whole = hr_graph_get_tensor (self->passes->graph, id);
+  if (id == HR_NONE || self->course->locals[id] != 0)
+    return id == HR_NONE ? HR_NONE : self->course->locals[id] - 1;
+  whole = hr_graph_get_tensor (self->course->graph, id);
   tensor = hr_graph_add_tensor (self->graph, whole->name);
   tensor->dtype = whole->dtype;
   tensor->shape = whole->shape;
   tensor->size_kind = whole->size_kind;
   g_array_append_val (self->globals, id);
-  self->passes->locals[id] = tensor->id + 1;
+  self->course->locals[id] = tensor->id + 1;
   return tensor->id;
 }
 
@@ -251,19 +251,19 @@ is_read_between (const HrTensor *tensor, guint first, guint end)
 static void
 settle_tensor (HrStretch *self, HrTensor *tensor, GArray *leaving, GArray *incoming)
 {
-  const HrPasses *passes = self->passes;
+  const HrCourse *course = self->course;
   const HrTensor *whole =
-      hr_graph_get_tensor (passes->graph, g_array_index (self->globals, guint, tensor->id));
+      hr_graph_get_tensor (course->graph, g_array_index (self->globals, guint, tensor->id));
   const HrStay *stay =
-      hr_tensor_is_transient (whole) ? hr_program_find_stay (passes->baseline, whole->id) : NULL;
-  gboolean backward = is_backward (passes->graph, whole->producer);
+      hr_tensor_is_transient (whole) ? hr_program_find_stay (course->baseline, whole->id) : NULL;
+  gboolean backward = is_backward (course->graph, whole->producer);
   gboolean is_made =
       whole->kind == HR_TENSOR_ACTIVATION &&
       (backward ? whole->producer >= self->backward_first : whole->producer >= self->first);
 
   if (!is_made &&
-      (stay == NULL || stay->bytes < hr_program_get_tensor_bytes (passes->baseline, whole->id) ||
-       (!backward && passes->saved[passes->roots[whole->id]])))
+      (stay == NULL || stay->bytes < hr_program_get_tensor_bytes (course->baseline, whole->id) ||
+       (!backward && course->saved[course->roots[whole->id]])))
     tensor->kind = HR_TENSOR_WEIGHT;
   else if (!backward && !is_made)
     tensor->kind = HR_TENSOR_INPUT;
@@ -297,7 +297,7 @@ settle_tensors (HrStretch *self)
   for (guint id = 0; id < self->globals->len; id++)
     {
       settle_tensor (self, hr_graph_edit_tensor (self->graph, id), leaving, incoming);
-      self->passes->locals[g_array_index (self->globals, guint, id)] = 0;
+      self->course->locals[g_array_index (self->globals, guint, id)] = 0;
     }
   reader->n_inputs = leaving->len;
   reader->inputs = (const guint *) leaving->data;
@@ -306,29 +306,29 @@ settle_tensors (HrStretch *self)
 }
 
 HrStretch *
-hr_stretch_new (HrPasses *passes, guint start, guint end)
+hr_stretch_new (HrCourse *course, guint start, guint end)
 {
   static const HrNode outside = { .name = "", .op_type = "", .module = "", .def = &hr_op_opaque };
   HrStretch *self = g_new (HrStretch, 1);
 
-  *self = (HrStretch){ passes,
+  *self = (HrStretch){ course,
                        start,
-                       hr_graph_new (hr_graph_get_model (passes->graph)),
+                       hr_graph_new (hr_graph_get_model (course->graph)),
                        g_array_new (FALSE, FALSE, sizeof (guint)),
-                       passes->entries[start]->id,
-                       passes->entries[end - 1]->id,
-                       passes->backward_ends[end],
-                       passes->backward_ends[start],
+                       course->entries[start]->id,
+                       course->entries[end - 1]->id,
+                       course->backward_ends[end],
+                       course->backward_ends[start],
                        end - start };
   for (guint at = start; at < end; at++)
-    take_node (self, passes->entries[at], 0);
+    take_node (self, course->entries[at], 0);
   take_node (self, &outside, 0);
   hr_graph_begin_training (self->graph)->first_backward = take_node (self, &outside, self->turn);
   for (guint id = self->backward_first, at = end - 1; id < self->backward_end; id++)
     {
-      const HrNode *node = hr_graph_get_node (passes->graph, id);
+      const HrNode *node = hr_graph_get_node (course->graph, id);
 
-      while (at > start && passes->entries[at - 1]->id >= node->forward)
+      while (at > start && course->entries[at - 1]->id >= node->forward)
         at--;
       if (node->role == HR_NODE_DATA)
         take_node (self, node, at - start);
@@ -350,14 +350,14 @@ gboolean
 hr_stretch_weigh (const HrStretch *self, const HrMeasure *measures, guint count,
                   HrStretchCost *cost)
 {
-  const HrPasses *passes = self->passes;
+  const HrCourse *course = self->course;
   g_autoptr (HrPlan) plan = hr_plan_new ();
   g_autoptr (HrProgram) program = NULL;
   g_autoptr (GPtrArray) alive = NULL;
   guint turn;
 
-  hr_passes_add_measures (passes, self->start, measures, count, plan);
-  program = hr_program_new_like (self->graph, plan, passes->baseline);
+  hr_course_add_measures (course, self->start, measures, count, plan);
+  program = hr_program_new_like (self->graph, plan, course->baseline);
   if (program == NULL)
     return FALSE;
   *cost =
@@ -375,7 +375,7 @@ hr_stretch_weigh (const HrStretch *self, const HrMeasure *measures, guint count,
       const HrStay *stay = alive->pdata[i];
 
       if (stay->last_step > turn ||
-          passes->saved[passes->roots[g_array_index (self->globals, guint, stay->tensor)]])
+          course->saved[course->roots[g_array_index (self->globals, guint, stay->tensor)]])
         cost->saved += (double) stay->bytes;
     }
   return TRUE;

@@ -21,7 +21,7 @@ typedef struct
   guint *roots;  /* whose memory it views; its own id if it is no view */
   guint8 *saved; /* for a root: it is kept whatever the stretches that read it do */
   guint *locals; /* working memory */
-} HrPasses;
+} HrCourse;
 
 /* A recomputed range or a region. Its ends count from the start of a stretch. */
 typedef struct
@@ -42,16 +42,16 @@ typedef struct
 } HrStretchCost;
 
 /* @baseline is borrowed. The result lives in @pool. */
-HrPasses *hr_passes_new (const HrProgram *baseline, HrPool *pool);
+HrCourse *hr_course_new (const HrProgram *baseline, HrPool *pool);
 /* Equal for stretches that cost the same, as the repeats of a block do. */
-guint64 hr_passes_hash (const HrPasses *self, guint start, guint end);
-void hr_passes_add_measures (const HrPasses *self, guint start, const HrMeasure *measures,
+guint64 hr_course_hash (const HrCourse *self, guint start, guint end);
+void hr_course_add_measures (const HrCourse *self, guint start, const HrMeasure *measures,
                              guint count, HrPlan *plan);
 
 /* The entries from @start up to, but without, @end, as a training graph of their own. */
 typedef struct _HrStretch HrStretch;
 
-HrStretch *hr_stretch_new (HrPasses *passes, guint start, guint end);
+HrStretch *hr_stretch_new (HrCourse *course, guint start, guint end);
 void hr_stretch_free (HrStretch *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrStretch, hr_stretch_free)
 

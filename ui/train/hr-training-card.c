@@ -1,0 +1,151 @@
+#include "ui/train/hr-training-card.h"
+
+#include "engine/base/hr-error.h"
+#include "engine/base/hr-units.h"
+#include "engine/memory/hr-saved.h"
+#include "ui/train/hr-training-marks.h"
+
+static const char *const kinds[] = {
+  N_("Temporaries at the peak"), N_("Saved for the backward pass"),
+                                      N_("Optimiser state"), N_("Gradients"), N_("Weights") };
+
+struct _HrTrainingCard
+{
+  HrPane pane;
+  GtkWidget *toggle, *loss, *optimiser;
+  GtkWidget *sizes[G_N_ELEMENTS (kinds)];
+};
+
+G_DEFINE_FINAL_TYPE (HrTrainingCard, hr_training_card, HR_TYPE_PANE)
+
+static void
+show_sizes (HrTrainingCard *self, const HrProgram *program)
+{
+  g_autofree guint64 *saved = hr_program_dup_saved_curve (program);
+  guint peak = hr_program_get_peak_step (program);
+  const guint64 bytes[] = { peak != HR_NONE ? hr_program_get_peak_bytes (program) - saved[peak] : 0,
+                            hr_program_get_saved_bytes (program),
+                            hr_program_get_optimiser_bytes (program),
+                            hr_program_get_gradient_bytes (program),
+                            hr_program_get_weight_bytes (program) };
+
+  for (guint i = 0; i < G_N_ELEMENTS (kinds); i++)
+    {
+      g_autofree char *size = hr_format_bytes (bytes[i]);
+
+      gtk_label_set_label (GTK_LABEL (self->sizes[i]), size);
+    }
+}
+
+static void
+update (HrPane *pane)
+{
+  HrTrainingCard *self = HR_TRAINING_CARD (pane);
+  const HrTraining *training = &hr_document_get_plan (pane->document)->training;
+
+  gtk_toggle_button_set_active (GTK_TOGGLE_BUTTON (self->toggle), training->enabled);
+  gtk_widget_set_visible (GTK_WIDGET (self), training->enabled);
+  gtk_drop_down_set_selected (GTK_DROP_DOWN (self->loss), training->loss);
+  gtk_drop_down_set_selected (GTK_DROP_DOWN (self->optimiser), training->optimiser);
+  if (training->enabled)
+    show_sizes (self, hr_snapshot_get_program (hr_pane_get_snapshot (pane)));
+}
+
+/* What suits one mode seldom suits the other, so each starts without regions. Undo has them. */
+static void
+on_toggled (HrTrainingCard *self)
+{
+  HrPlan *plan;
+
+  if (self->pane.updating)
+    return;
+  plan = hr_plan_dup_sizes (hr_document_get_plan (self->pane.document));
+  plan->training.enabled = gtk_toggle_button_get_active (GTK_TOGGLE_BUTTON (self->toggle));
+  hr_document_edit (self->pane.document, plan, NULL);
+}
+
+static void
+on_chosen (HrTrainingCard *self)
+{
+  HrLoss loss = gtk_drop_down_get_selected (GTK_DROP_DOWN (self->loss));
+  const HrPlan *old = hr_document_get_plan (self->pane.document);
+  HrPlan *plan;
+
+  if (self->pane.updating)
+    return;
+  /* A plan may name the tensors of the loss that it was made for. */
+  plan = loss != old->training.loss ? hr_plan_dup_sizes (old) : hr_plan_dup (old);
+  plan->training.loss = loss;
+  plan->training.optimiser = gtk_drop_down_get_selected (GTK_DROP_DOWN (self->optimiser));
+  hr_document_edit (self->pane.document, plan, NULL);
+}
+
+static GtkWidget *
+add_line (GtkWidget *card, const char *title, GtkWidget *value)
+{
+  GtkWidget *line = hr_append (card, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
+
+  gtk_widget_set_hexpand (hr_append (line, hr_line_label_new (title, "dim-label")), TRUE);
+  return hr_append (line, value);
+}
+
+static GtkWidget *
+add_choice (HrTrainingCard *self, GtkWidget *card, const char *title, const char *const *choices)
+{
+  GtkWidget *choice = add_line (card, title, gtk_drop_down_new_from_strings (choices));
+
+  hr_set_name (choice, title);
+  g_signal_connect_swapped (choice, "notify::selected", G_CALLBACK (on_chosen), self);
+  return choice;
+}
+
+static void
+build (HrPane *pane)
+{
+  HrTrainingCard *self = HR_TRAINING_CARD (pane);
+  const char *losses[] = { _("Automatic"), _("Mean Square"), _("Cross-Entropy"), NULL };
+  const char *optimisers[] = { _("None"), _("SGD with Momentum"), _("Adam"), NULL };
+  GtkWidget *card = hr_append (self, hr_card_new ());
+
+  self->toggle = g_object_ref_sink (gtk_toggle_button_new_with_label (_("Training")));
+  gtk_widget_set_tooltip_text (self->toggle, _("Count the backward pass too"));
+  g_signal_connect_object (self->toggle, "toggled", G_CALLBACK (on_toggled), self,
+                           G_CONNECT_SWAPPED);
+  self->loss = add_choice (self, card, _("Loss"), losses);
+  gtk_widget_set_tooltip_text (
+      self->loss,
+      _("Automatic takes a scalar output, or else the mean square of the first output"));
+  self->optimiser = add_choice (self, card, _("Optimiser"), optimisers);
+  for (guint i = 0; i < G_N_ELEMENTS (kinds); i++)
+    {
+      self->sizes[i] = add_line (card, _(kinds[i]), gtk_label_new (NULL));
+      hr_add_classes (self->sizes[i], "numeric");
+    }
+  hr_append (card, hr_pane_new (HR_TYPE_TRAINING_MARKS, pane->document));
+}
+
+GtkWidget *
+hr_training_card_get_switch (HrTrainingCard *self)
+{
+  return self->toggle;
+}
+
+static void
+hr_training_card_finalize (GObject *object)
+{
+  g_clear_object (&HR_TRAINING_CARD (object)->toggle);
+  G_OBJECT_CLASS (hr_training_card_parent_class)->finalize (object);
+}
+
+static void
+hr_training_card_class_init (HrTrainingCardClass *klass)
+{
+  G_OBJECT_CLASS (klass)->finalize = hr_training_card_finalize;
+  HR_PANE_CLASS (klass)->build = build;
+  HR_PANE_CLASS (klass)->update = update;
+}
+
+static void
+hr_training_card_init (HrTrainingCard *self)
+{
+}

@@ -1,0 +1,4 @@
+widget_sources += files(
+  'hr-training-card.c',
+  'hr-training-marks.c',
+)
