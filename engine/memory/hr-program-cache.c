@@ -4,6 +4,7 @@
 
 #include "engine/passes/hr-bind.h"
 #include "engine/plan/hr-plan-file.h"
+#include "engine/train/hr-backward.h"
 
 struct _HrProgramCache
 {
@@ -74,6 +75,22 @@ make_key (gconstpointer owner, const HrPlan *plan, const HrProgramOptions *optio
   return g_strdup_printf ("%p %s", owner, key);
 }
 
+/* The forward graph is cached apart, so another loss, freeze or probe makes only the backward one.
+ */
+static HrGraph *
+bind_anew (HrProgramCache *self, HrModel *model, const HrPlan *plan, GError **error)
+{
+  g_autoptr (HrPlan) inference = NULL;
+  g_autoptr (HrGraph) forward = NULL;
+
+  if (plan == NULL || !plan->training.enabled)
+    return hr_bind (model, plan, NULL, error);
+  inference = hr_plan_dup_sizes (plan);
+  inference->training.enabled = FALSE;
+  forward = hr_program_cache_bind (self, model, inference, error);
+  return forward != NULL ? hr_differentiate (forward, &plan->training, error) : NULL;
+}
+
 HrGraph *
 hr_program_cache_bind (HrProgramCache *self, HrModel *model, const HrPlan *plan, GError **error)
 {
@@ -89,7 +106,7 @@ hr_program_cache_bind (HrProgramCache *self, HrModel *model, const HrPlan *plan,
   if (graph != NULL)
     hr_graph_ref (graph);
   g_mutex_unlock (&self->lock);
-  if (graph != NULL || (graph = hr_bind (model, plan, NULL, error)) == NULL)
+  if (graph != NULL || (graph = bind_anew (self, model, plan, error)) == NULL)
     return graph;
   g_mutex_lock (&self->lock);
   hr_lru_add (self->graphs, key, hr_graph_ref (graph));

@@ -76,7 +76,7 @@ compare_outputs (HrConfirmation *self, const HrGraph *graph, GPtrArray *expected
 }
 
 static char *
-describe_probes (const HrGraph *graph, GPtrArray *arrays)
+describe_probes (const HrGraph *graph, const HrPlan *plan, GPtrArray *arrays)
 {
   const HrTrainingInfo *training = hr_graph_get_training (graph);
   guint count;
@@ -89,7 +89,7 @@ describe_probes (const HrGraph *graph, GPtrArray *arrays)
       const HrArray *array = arrays->pdata[i];
       double least = INFINITY, most = -INFINITY, squares = 0;
 
-      if (!output->is_probe)
+      if (!hr_names_have (plan->training.probes, output->gradient_of))
         continue;
       for (gint64 k = 0, n = hr_shape_get_count (&array->shape); k < n; k++)
         {
@@ -149,7 +149,7 @@ confirm_pair (const HrGraph *graph, const HrJob *baseline, const HrJob *planned,
   self->baseline_arena_bytes = self->baseline->arena_bytes;
   self->memory_fell =
       plan_saves && self->planned->measured_peak_bytes < self->baseline->measured_peak_bytes;
-  self->probes = describe_probes (graph, actual);
+  self->probes = describe_probes (graph, planned->plan, actual);
   self->summary = compare_outputs (self, graph, expected, actual);
   if (self->summary == NULL)
     self->summary = describe_memory (self, plan_saves);

@@ -1,5 +1,6 @@
 /* Opens a model in the real window, works it, and prints what each part took as one JSON object of
  * milliseconds. window.py runs it: bench-window LAUNCH_MICROSECONDS MODEL [DIM=SIZE]... */
+#include "engine/ops/hr-op.h"
 #include "engine/search/hr-search.h"
 #include "ui/document/hr-worker.h"
 #include "ui/graph/hr-graph-canvas.h"
@@ -147,6 +148,20 @@ change_dimension (HrDocument *document)
   return slowest;
 }
 
+/* Where the output makes the peak, the search finds nothing to do. Splits the first softmax. */
+static void
+ensure_region (HrPlan *plan, const HrGraph *graph)
+{
+  for (guint i = 0; i < hr_graph_get_n_nodes (graph) && plan->regions->len == 0; i++)
+    if (hr_graph_get_node (graph, i)->def->op_class == HR_OP_CLASS_SOFTMAX)
+      {
+        char *name =
+            (char *) hr_graph_get_tensor (graph, hr_graph_get_node (graph, i)->outputs[0])->name;
+
+        hr_plan_add_region (plan, &(HrRegion){ name, name, -2, 64 });
+      }
+}
+
 /* Halves the largest chunk of the default plan, and puts it back. */
 static gint64
 change_chunk (HrDocument *document)
@@ -154,11 +169,12 @@ change_chunk (HrDocument *document)
   HrSnapshot *snapshot = hr_document_get_snapshot (document);
   g_autoptr (HrSearchResult) found =
       hr_search (snapshot->graph, snapshot->plan, &(HrSearchOptions){ 0 }, NULL, NULL);
-  const HrPlan *best = found->best.plan;
+  HrPlan *best = found->best.plan;
   guint largest = 0;
   gint64 slowest = 0;
 
   woke_at = 0; /* the window searches on another thread */
+  ensure_region (best, snapshot->graph);
   g_assert_cmpuint (best->regions->len, >, 0);
   for (guint i = 0; i < best->regions->len; i++)
     if (hr_plan_get_region (best, i)->size > hr_plan_get_region (best, largest)->size)

@@ -31,6 +31,21 @@ choose_color (const HrGraph *graph, const HrBuffer *buffer, const HrPalette *pal
   return hr_color_mix (palette->categories[hash % N_COLORS], palette->background, 0.35);
 }
 
+static char *
+dup_label (const HrProgram *program, guint buffer, guint tensor)
+{
+  g_autofree char *name = hr_label_tensor (hr_program_get_graph (program), tensor);
+  guint count, n_others = 0;
+  const HrStay *stays = hr_program_get_stays (program, &count);
+
+  for (guint i = 0; i < count; i++)
+    n_others += stays[i].buffer == buffer && stays[i].tensor != tensor;
+  if (n_others == 0)
+    return g_steal_pointer (&name);
+  return g_strdup_printf (ngettext ("%s, then %u more", "%s, then %u more", n_others), name,
+                          n_others);
+}
+
 static void
 draw_title (cairo_t *cr, const HrChartLayout *layout, const HrPalette *palette)
 {
@@ -84,7 +99,8 @@ hr_buffer_map_draw (cairo_t *cr, const HrChartLayout *layout, const HrPalette *p
       cairo_fill (cr);
       if (width > 70 && height > 15 && buffer->tensor != HR_NONE)
         {
-          g_autofree char *name = hr_label_tensor (graph, buffer->tensor);
+          g_autofree char *name =
+              dup_label (layout->timeline->program, placed->buffer, buffer->tensor);
 
           hr_text_draw (cr, x + 5, y + height / 2, name,
                         &(HrTextStyle){ 11, hr_color_get_ink (color), .yalign = 0.5,

@@ -272,7 +272,7 @@ draw_profile (Painter *self, Profile *profile, HrColor color, Stroke stroke, dou
       cairo_append_path (self->cr, outline);
       cairo_path_destroy (outline);
     }
-  stroke_path (self->cr, color, stroke, stroke == STROKE_SOLID ? 2 : 1);
+  stroke_path (self->cr, color, stroke, stroke == STROKE_SOLID ? 1.4 : 1);
 }
 
 static void

@@ -3,12 +3,17 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
 
+#define MAX_TWO_PARTS 26 /* letters */
+
 char *
 hr_label_module (const char *module)
 {
   g_auto (GStrv) parts = g_strsplit (module, "/", -1);
   guint count = g_strv_length (parts);
 
+  if (count >= 2 &&
+      g_utf8_strlen (parts[count - 2], -1) + g_utf8_strlen (parts[count - 1], -1) > MAX_TWO_PARTS)
+    return g_strdup (parts[count - 1]);
   return g_strjoinv (" › ", parts + (count > 2 ? count - 2 : 0));
 }
 

@@ -3,7 +3,7 @@
 
 #include "engine/memory/hr-program.h"
 
-/* The last two parts of a module's path: "attention › self". */
+/* The last two parts of a module's path: "attention › self". Only the last, if they are long. */
 char *hr_label_module (const char *module);
 /* "Softmax in attention › self". */
 char *hr_label_node (const HrGraph *graph, guint node);

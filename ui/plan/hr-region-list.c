@@ -172,9 +172,11 @@ static void
 add_rebuilt_row (HrRegionList *self, const char *name)
 {
   const HrTensor *tensor = hr_graph_find_tensor (self->snapshot->graph, name);
+  gboolean is_made = tensor != NULL && tensor->producer != HR_NONE;
   g_autofree char *title =
-      tensor != NULL ? hr_label_tensor (self->snapshot->graph, tensor->id) : g_strdup (name);
-  GtkWidget *row = hr_row_new (title, NULL),
+      is_made ? hr_label_node (self->snapshot->graph, tensor->producer) : g_strdup (name);
+  g_autofree char *shape = is_made ? hr_shape_to_string (&tensor->shape) : NULL;
+  GtkWidget *row = hr_row_new (title, shape),
             *button = hr_icon_button_new ("window-close-symbolic", _("Keep Instead of Rebuilding"),
                                                                       NULL);
 
@@ -185,10 +187,39 @@ add_rebuilt_row (HrRegionList *self, const char *name)
   gtk_list_box_append (GTK_LIST_BOX (self->rebuilt_list), row);
 }
 
+/* The rebuilt tensors, but for those that only feed other rebuilt ones. */
+static GPtrArray *
+list_chain_ends (const HrSnapshot *snapshot)
+{
+  const GPtrArray *all = snapshot->plan->rebuilt;
+  g_autoptr (GHashTable) rebuilt = g_hash_table_new (g_str_hash, g_str_equal);
+  GPtrArray *ends = g_ptr_array_new ();
+
+  for (guint i = 0; i < all->len; i++)
+    g_hash_table_add (rebuilt, all->pdata[i]);
+  for (guint i = 0; i < all->len; i++)
+    {
+      const HrTensor *tensor = hr_graph_find_tensor (snapshot->graph, all->pdata[i]);
+      gboolean is_end = tensor == NULL || tensor->n_readers == 0;
+
+      for (guint j = 0; !is_end && j < tensor->n_readers; j++)
+        {
+          const HrNode *reader = hr_graph_get_node (snapshot->graph, tensor->readers[j]);
+
+          is_end = reader->n_outputs != 1 || reader->outputs[0] == HR_NONE ||
+                   !g_hash_table_contains (
+                       rebuilt, hr_graph_get_tensor (snapshot->graph, reader->outputs[0])->name);
+        }
+      if (is_end)
+        g_ptr_array_add (ends, all->pdata[i]);
+    }
+  return ends;
+}
+
 static void
 update_rebuilt (HrRegionList *self)
 {
-  const GPtrArray *names = self->snapshot->plan->rebuilt;
+  g_autoptr (GPtrArray) names = list_chain_ends (self->snapshot);
   guint shown = MIN (names->len, self->rebuilt_limit);
   g_autoptr (GString) joined = g_string_new (NULL);
 
@@ -214,6 +245,9 @@ update (HrPane *pane)
     {
       g_autofree char *old_structure = self->structure;
 
+      /* Those rows show shapes. */
+      if (self->snapshot != NULL && self->snapshot->graph != hr_pane_get_snapshot (pane)->graph)
+        g_clear_pointer (&self->rebuilt_names, g_free);
       g_clear_pointer (&self->snapshot, hr_snapshot_unref);
       g_clear_pointer (&self->groups, g_ptr_array_unref);
       self->snapshot = hr_snapshot_ref (hr_pane_get_snapshot (pane));

@@ -205,6 +205,8 @@ hr_main_window_new (GtkApplication *application, HrOpenRequest *request)
     g_action_group_change_action_state (G_ACTION_GROUP (self), "style",
                                         g_variant_new_int32 (style));
   hr_shortcuts_install (GTK_APPLICATION_WINDOW (self));
+  hr_set_class (GTK_WIDGET (self), "opaque-popups",
+                !gdk_display_is_composited (gdk_display_get_default ()));
   restore_size (GTK_WINDOW (self));
   gtk_window_present (GTK_WINDOW (self));
   if (request == NULL)

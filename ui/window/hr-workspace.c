@@ -197,7 +197,7 @@ create_preview_bar (void)
   hr_add_classes (bar, "notice");
   gtk_widget_set_tooltip_text (
       bar, _("Switch off any region that you do not want, then accept the rest"));
-  hr_append (bar, hr_line_label_new (_("Proposed Plan"), "heading"));
+  hr_append (bar, hr_line_label_new (_("Proposal"), "heading"));
   hr_append (bar, hr_text_button_new (_("_Discard"), "doc.discard", NULL));
   hr_append (bar, hr_text_button_new (_("_Accept"), "doc.accept", "suggested-action"));
   return bar;

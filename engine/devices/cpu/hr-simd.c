@@ -32,8 +32,8 @@
   COMPARISONS (Type);                                                                              \
   ARITHMETIC (Type);                                                                               \
   LOOP (HR_MAP_DIV, Type, Type, x / y);                                                            \
-  LOOP (HR_MAP_MIN, Type, Type, (x < y) | (x != x) ? x : y);                                       \
-  LOOP (HR_MAP_MAX, Type, Type, (x > y) | (x != x) ? x : y)
+  LOOP (HR_MAP_MIN, Type, Type, ((x < y) | (x != x)) ? x : y);                                     \
+  LOOP (HR_MAP_MAX, Type, Type, ((x > y) | (x != x)) ? x : y)
 
 #define SELECT(Type)                                                                               \
   EACH                                                                                             \

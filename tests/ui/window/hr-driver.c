@@ -69,7 +69,7 @@ hr_driver_start (void)
   application = hr_application_new (NULL);
   g_application_register (G_APPLICATION (application), NULL, &error);
   g_assert_no_error (error);
-  /* What moves would be somewhere else by the time it is clicked. */
+  /* What moves would be elsewhere when clicked, and under load any press is a long one. */
   g_object_set (gtk_settings_get_default (), "gtk-enable-animations", FALSE, "gtk-cursor-blink",
                 FALSE, "gtk-font-name", "Cantarell 11", NULL);
 }

@@ -12,6 +12,7 @@ test_window = executable('test-window',
   'test-memory.c',
   'test-regions.c',
   'test-stepping.c',
+  'test-training.c',
   'test-window.c',
   c_args: [
     '-DHR_EXAMPLE="@0@"'.format(example_model.full_path()),
@@ -20,7 +21,7 @@ test_window = executable('test-window',
   dependencies: driver_dep,
 )
 
-foreach part : ['main-job', 'memory', 'regions', 'files', 'graph', 'stepping']
+foreach part : ['main-job', 'memory', 'regions', 'files', 'graph', 'stepping', 'training']
   test('window-' + part, test_window,
     args: ['-p', '/' + part], depends: [example_model, headroom],
     env: test_env, protocol: 'tap', suite: 'window', timeout: 600,

@@ -93,6 +93,8 @@ main (int argc, char **argv)
 
   hr_run_serve_if_child (argc, argv);
   g_setenv ("GSK_RENDERER", "cairo", TRUE);
+  /* Mesa leaks when it is probed. */
+  g_setenv ("GDK_DEBUG", "gl-disable", TRUE);
   hr_driver_start_server ();
   /* It makes every warning fatal. */
   g_test_init (&argc, &argv, NULL);
@@ -100,6 +102,7 @@ main (int argc, char **argv)
   hr_add_main_job_tests ();
   hr_add_memory_tests ();
   hr_add_region_tests ();
+  hr_add_training_tests ();
   hr_add_file_tests ();
   hr_add_stepping_tests ();
   hr_add_graph_tests ();

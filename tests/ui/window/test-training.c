@@ -1,0 +1,58 @@
+#include "engine/memory/hr-saved.h"
+#include "tests/ui/window/hr-window-tests.h"
+
+static const HrProgram *
+get_program (void)
+{
+  return hr_snapshot_get_program (hr_driver_get_snapshot ());
+}
+
+static void
+select_from (HrDocument *document, const char *from, const char *to)
+{
+  const HrGraph *graph = hr_driver_get_snapshot ()->graph;
+
+  hr_document_select_range (document, hr_graph_find_tensor (graph, from)->producer,
+                            hr_graph_find_tensor (graph, to)->producer);
+  hr_driver_settle ();
+}
+
+static void
+test_marks_search_and_confirm (void)
+{
+  HrDocument *document =
+      hr_open_text ("train.onnx", "x: f32[n=4096, 8]; u: weight f32[8, 256]; v: weight f32[256, "
+                                  "8]; a = MatMul(x, u); h = Tanh(a); y = MatMul(h, v)");
+
+  hr_driver_click ("Training");
+  hr_driver_see ("Saved for the backward pass");
+  g_assert_cmpuint (hr_program_get_saved_bytes (get_program ()), ==, 4096 * (8 + 256 + 8) * 4);
+
+  select_from (document, "a", "y");
+  hr_driver_click ("Recompute");
+  hr_driver_see ("1 range is recomputed");
+  g_assert_cmpuint (hr_program_get_saved_bytes (get_program ()), ==, 4096 * (8 + 8) * 4);
+  hr_driver_press ("ctrl+z");
+
+  select_from (document, "a", "h");
+  hr_driver_click ("Freeze");
+  g_assert_cmpuint (hr_program_get_gradient_bytes (get_program ()), ==, 256 * 8 * 4);
+  hr_driver_click ("Train Every Weight");
+
+  select_from (document, "h", "y");
+  hr_driver_click ("Probe");
+  hr_document_set_budget (document, (HrBudgetSetting){ hr_shown_arena () / 4 }, NULL);
+  hr_driver_press ("ctrl+p");
+  hr_driver_see ("Fits in *");
+  hr_driver_click ("*Accept");
+  hr_driver_click ("*Confirm");
+  hr_driver_see ("The gradient of “y” runs from *");
+  g_assert_true (hr_document_get_trial (document)->confirmation->confirmed);
+  hr_driver_close ();
+}
+
+void
+hr_add_training_tests (void)
+{
+  g_test_add_func ("/training/marks-search-and-confirm", test_marks_search_and_confirm);
+}
