@@ -39,7 +39,7 @@ typedef struct
   HrSizeKind size_kind;
   gboolean from_inputs; /* it depends on the inputs' values or shapes */
   gboolean is_output;
-  guint producer; /* or HR_NONE */
+  guint producer; /* or HR_NONE; in a device's graph, also for an input that it does not load */
   guint n_readers;
   const guint *readers;    /* the HR_NODE_DATA nodes that read its data, rising, each once */
   const HrStored *stored;  /* for a weight */

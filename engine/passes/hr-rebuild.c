@@ -22,7 +22,7 @@ hr_rebuild_check (const HrGraph *graph, const HrTensor *tensor, GError **error)
 {
   const HrNode *node;
 
-  if (tensor->kind != HR_TENSOR_ACTIVATION ||
+  if (tensor->kind != HR_TENSOR_ACTIVATION || tensor->producer == HR_NONE ||
       hr_graph_get_node (graph, tensor->producer)->role != HR_NODE_DATA)
     return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
                     _("“%s” cannot be rebuilt, since no step of the program computes it."),

@@ -41,12 +41,12 @@ note_factor (Clues *clues, const HrNode *node, int factor)
 static const HrTensor *
 step_back (const HrGraph *graph, const HrTensor *tensor, HrCut *cut, Clues *clues)
 {
-  const HrNode *node = hr_graph_get_node (graph, tensor->producer);
+  const HrNode *node = tensor->producer != HR_NONE ? hr_graph_get_node (graph, tensor->producer) : NULL;
   const HrTensor *best = NULL;
   guint output = 0, n_sharing = 0;
   int factor;
 
-  if (node->rule == NULL)
+  if (node == NULL || node->rule == NULL)
     return NULL;
   while (node->outputs[output] != tensor->id)
     output++;
