@@ -15,8 +15,9 @@ config.set_quoted('HR_APP_ID', app_id)
 config.set_quoted('HR_EXAMPLES_DIR', examples_dir)
 config.set_quoted('GETTEXT_PACKAGE', 'headroom')
 config.set_quoted('HR_VERSION', meson.project_version())
-config.set_quoted('HR_LOCALEDIR', get_option('prefix') / get_option('localedir'))
-config.set_quoted('HR_MODULE_DIR', get_option('libdir') / 'headroom')
+foreach folder : ['prefix', 'datadir', 'libdir', 'localedir']
+  config.set_quoted('HR_' + folder.to_upper(), get_option(folder))
+endforeach
 configure_file(output: 'config.h', configuration: config)
 
 add_project_arguments(

@@ -1,8 +1,8 @@
 #include "app/cli/hr-model-options.h"
+#include "engine/platform/hr-folders.h"
 #include "engine/run/hr-run.h"
 #include "ui/window/hr-application.h"
-
-#include <locale.h>
+#include "ui/window/hr-settings.h"
 
 static gboolean
 fill_request (HrOpenRequest *request, const HrModelOptions *options, GError **error)
@@ -62,10 +62,7 @@ main (int argc, char **argv)
 
   hr_run_serve_if_child (argc, argv);
   hr_application_prepare ();
-  setlocale (LC_ALL, "");
-  bindtextdomain (GETTEXT_PACKAGE, HR_LOCALEDIR);
-  bind_textdomain_codeset (GETTEXT_PACKAGE, "UTF-8");
-  textdomain (GETTEXT_PACKAGE);
+  hr_use_translations ();
   if (!parse_arguments (argc, argv, &request, &version, &error))
     {
       g_printerr ("headroom: %s\n", error->message);
@@ -78,6 +75,12 @@ main (int argc, char **argv)
     }
   g_set_prgname (HR_APP_ID);
   g_set_application_name (_("Headroom"));
+  if (hr_settings_get () == NULL)
+    {
+      g_printerr ("headroom: %s\n",
+                  _("Headroom’s settings schema is missing; install Headroom again"));
+      return 1;
+    }
   if (!gtk_init_check ())
     {
       g_printerr ("headroom: %s\n",

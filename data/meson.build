@@ -3,19 +3,10 @@ subdir('examples')
 install_data('plan.schema.json', install_dir: get_option('datadir') / 'headroom')
 
 if get_option('gui')
-  install_data('icons' / app_id + '.svg',
-    install_dir: get_option('datadir') / 'icons' / 'hicolor' / 'scalable' / 'apps',
-  )
-  import('i18n').merge_file(
-    input: 'headroom.desktop.in',
-    output: app_id + '.desktop',
-    type: 'desktop',
-    po_dir: meson.project_source_root() / 'po',
-    install: true,
-    install_dir: get_option('datadir') / 'applications',
-  )
-  install_data('headroom.mime.xml',
-    rename: app_id + '.xml',
-    install_dir: get_option('datadir') / 'mime' / 'packages',
-  )
+  subdir('desktop')
+
+  schema = files(app_id + '.gschema.xml')
+  install_data(schema, install_dir: get_option('datadir') / 'glib-2.0' / 'schemas')
+  # For a window that runs from the build folder.
+  compiled_schema = import('gnome').compile_schemas(depend_files: schema)
 endif

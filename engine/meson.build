@@ -8,6 +8,7 @@ engine_deps = [
 engine_parts = []
 
 # A folder includes only the folders above it.
+subdir('platform')
 subdir('base')
 subdir('graph')
 subdir('onnx')

@@ -38,6 +38,7 @@ if get_option('gui')
   )
   widget_dep = declare_dependency(
     link_with: static_library('headroom-widgets', widget_sources, dependencies: widget_deps),
+    sources: compiled_schema,
     dependencies: widget_deps,
   )
 endif

@@ -2,10 +2,10 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
+#include "engine/platform/hr-process.h"
+#include "engine/platform/hr-streams.h"
 
-#include <glib-unix.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 
 #define BOLD "\033[1m"
 #define DIM "\033[2m"
@@ -28,20 +28,11 @@ struct _HrTable
 
 static gboolean bar_is_drawn;
 static gint64 next_bar_time;
-static int interruption;
 
 static gboolean
 is_terminal (FILE *stream)
 {
-  return isatty (fileno (stream)) && g_strcmp0 (g_getenv ("TERM"), "dumb") != 0;
-}
-
-static guint
-get_terminal_width (FILE *stream)
-{
-  struct winsize size;
-
-  return ioctl (fileno (stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  return hr_terminal_get_width (stream) > 0 && g_strcmp0 (g_getenv ("TERM"), "dumb") != 0;
 }
 
 static void
@@ -153,7 +144,7 @@ hr_print_paragraph (const char *text)
 {
   g_autofree char *valid = g_utf8_make_valid (text, -1);
   g_auto (GStrv) words = g_strsplit_set (valid, " \n", -1);
-  guint width = is_terminal (stdout) ? MIN (get_terminal_width (stdout), MAX_WIDTH) : G_MAXUINT;
+  guint width = is_terminal (stdout) ? MIN (hr_terminal_get_width (stdout), MAX_WIDTH) : G_MAXUINT;
   g_autoptr (GString) line = g_string_new (NULL);
 
   for (guint i = 0; words[i] != NULL; i++)
@@ -270,7 +261,7 @@ static void
 draw_bar (double fraction, const char *message, gpointer user_data)
 {
   gint64 now = g_get_monotonic_time ();
-  int room = MAX ((int) get_terminal_width (stderr) - BAR_CELLS - 8, 0);
+  int room = MAX ((int) hr_terminal_get_width (stderr) - BAR_CELLS - 8, 0);
   g_autofree char *shown = NULL;
 
   if (now < next_bar_time)
@@ -287,22 +278,6 @@ draw_bar (double fraction, const char *message, gpointer user_data)
 
 static HrProgress progress;
 
-static gboolean
-interrupt (gpointer signal_number)
-{
-  g_atomic_int_set (&interruption, GPOINTER_TO_INT (signal_number));
-  g_cancellable_cancel (progress.cancellable);
-  return G_SOURCE_REMOVE; /* so that a second one ends the program at once */
-}
-
-static gpointer
-wait_for_signals (gpointer unused)
-{
-  for (;;)
-    g_main_context_iteration (NULL, TRUE);
-  return NULL;
-}
-
 const HrProgress *
 hr_console_start_progress (void)
 {
@@ -310,14 +285,6 @@ hr_console_start_progress (void)
     return &progress;
   progress = (HrProgress){ g_cancellable_new (), is_terminal (stderr) ? draw_bar : NULL };
   next_bar_time = g_get_monotonic_time () + BAR_DELAY_US;
-  g_unix_signal_add (SIGINT, interrupt, GINT_TO_POINTER (SIGINT));
-  g_unix_signal_add (SIGTERM, interrupt, GINT_TO_POINTER (SIGTERM));
-  g_thread_unref (g_thread_new ("signals", wait_for_signals, NULL));
+  hr_process_catch_interruption (progress.cancellable);
   return &progress;
-}
-
-int
-hr_console_get_interruption (void)
-{
-  return g_atomic_int_get (&interruption);
 }

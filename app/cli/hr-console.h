@@ -34,5 +34,3 @@ void hr_table_print (HrTable *self, gboolean has_header);
 
 /* Draws a bar on standard error if that is a terminal. The first Ctrl-C cancels it. */
 const HrProgress *hr_console_start_progress (void);
-/* The signal that cancelled it, or 0. */
-int hr_console_get_interruption (void);

@@ -1,9 +1,10 @@
 /* headroom-cli: finds the command, and turns its outcome into an exit status. */
 #include "app/cli/hr-cli.h"
+#include "engine/platform/hr-folders.h"
+#include "engine/platform/hr-process.h"
 #include "engine/run/ranks/hr-ranks.h"
 
 #include <errno.h>
-#include <locale.h>
 #include <stdio.h>
 
 static const HrCommand *const commands[] = {
@@ -84,10 +85,8 @@ main (int argc, char **argv)
   HrExit status;
 
   hr_run_serve_if_child (argc, argv);
-  setlocale (LC_ALL, "");
-  bindtextdomain (GETTEXT_PACKAGE, HR_LOCALEDIR);
-  bind_textdomain_codeset (GETTEXT_PACKAGE, "UTF-8");
-  signal (SIGXFSZ, SIG_IGN); /* a write past the size limit then fails, and is cleaned up */
+  hr_use_translations ();
+  hr_process_survive_file_limit ();
 
   /* Under mpirun, “run” is one rank of several, and only the first reports. */
   status = argc > 1 && g_strv_contains ((const char *const[]){ "run", "confirm", NULL }, argv[1]) &&
@@ -104,11 +103,7 @@ main (int argc, char **argv)
       hr_print_error (hr_text (_("Cannot write the report: %s"), g_strerror (errno)));
       return HR_EXIT_FAILED;
     }
-  /* Dying of the signal tells a shell to stop its script too. */
-  if (error != NULL && hr_console_get_interruption () != 0)
-    {
-      signal (hr_console_get_interruption (), SIG_DFL);
-      raise (hr_console_get_interruption ());
-    }
+  if (error != NULL)
+    hr_process_pass_on_interruption ();
   return (int) status;
 }

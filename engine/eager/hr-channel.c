@@ -3,28 +3,11 @@
 #include "engine/base/hr-error.h"
 #include "engine/onnx/hr-onnx.h"
 #include "engine/plan/hr-plan-file.h"
-
-#include <errno.h>
-#include <sys/socket.h>
+#include "engine/platform/hr-streams.h"
 
 #define ORDER_FORMAT "(@ay^ayss^as^as^ay@m(uayay))"
 #define ORDER_LENT_FORMAT "(@ay^&ay&s&s^as^as^ay@m(uayay))"
 #define OUTCOME_FORMAT "(@aysisssss@ay@ay@m(uayay))"
-
-static gboolean
-transfer (int socket, gpointer data, gsize size, gboolean sends)
-{
-  for (gsize done = 0; done < size;)
-    {
-      gssize moved = sends ? send (socket, (char *) data + done, size - done, MSG_NOSIGNAL)
-                           : recv (socket, (char *) data + done, size - done, 0);
-
-      if (moved == 0 || (moved < 0 && errno != EINTR))
-        return FALSE;
-      done += MAX (moved, 0);
-    }
-  return TRUE;
-}
 
 gboolean
 hr_channel_send (int socket, GVariant *message)
@@ -33,8 +16,9 @@ hr_channel_send (int socket, GVariant *message)
       message != NULL ? g_variant_ref_sink (g_variant_new_variant (message)) : NULL;
   guint64 size = boxed != NULL ? g_variant_get_size (boxed) : 0;
 
-  return transfer (socket, &size, sizeof size, TRUE) &&
-         (size == 0 || transfer (socket, (gpointer) g_variant_get_data (boxed), size, TRUE));
+  return hr_socket_transfer (socket, &size, sizeof size, TRUE) &&
+         (size == 0 ||
+          hr_socket_transfer (socket, (gpointer) g_variant_get_data (boxed), size, TRUE));
 }
 
 gboolean
@@ -45,11 +29,11 @@ hr_channel_receive (int socket, GVariant **message)
   guint64 size;
 
   *message = NULL;
-  if (!transfer (socket, &size, sizeof size, FALSE))
+  if (!hr_socket_transfer (socket, &size, sizeof size, FALSE))
     return FALSE;
   if (size == 0)
     return TRUE;
-  if ((data = g_try_malloc (size)) == NULL || !transfer (socket, data, size, FALSE))
+  if ((data = g_try_malloc (size)) == NULL || !hr_socket_transfer (socket, data, size, FALSE))
     return FALSE;
   boxed = g_variant_ref_sink (
       g_variant_new_from_data (G_VARIANT_TYPE_VARIANT, data, size, FALSE, g_free, data));

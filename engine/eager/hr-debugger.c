@@ -1,11 +1,12 @@
 /* The parent's side of the debugger. */
 #include "engine/base/hr-error.h"
 #include "engine/eager/hr-channel.h"
+#include "engine/platform/hr-process.h"
+#include "engine/platform/hr-streams.h"
 #include "engine/run/hr-job-protocol.h"
 #include "engine/run/hr-job.h"
 
 #include <errno.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 struct _HrDebugger
@@ -116,11 +117,10 @@ spawn (HrDebugger *self, GError **error)
   if (hr_model_get_path (self->model) == NULL)
     return hr_fail (error, HR_ERROR_UNSUPPORTED,
                     _("Only a model that is saved in a file can be run"));
-  if (socketpair (AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+  if (!hr_open_socket_pair (ends))
     return hr_fail (error, HR_ERROR_FAILED, _("Cannot start the run: %s"), g_strerror (errno));
   g_subprocess_launcher_take_fd (launcher, ends[1], HR_CHILD_MESSAGES_FD);
-  child =
-      g_subprocess_launcher_spawn (launcher, error, "/proc/self/exe", HR_DEBUGGER_ARGUMENT, NULL);
+  child = hr_process_spawn_self (launcher, HR_DEBUGGER_ARGUMENT, error);
   if (child == NULL)
     {
       close (ends[0]);

@@ -2,8 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/memory/hr-cost.h"
-
-#include <unistd.h>
+#include "engine/platform/hr-machine.h"
 
 #define BLOCK_FLOATS ((gint64) 16 << 20)
 #define SAMPLE_SECONDS 0.02
@@ -217,7 +216,7 @@ hr_calibrate (const HrTarget *target, HrCalibration *result, const HrProgress *p
 {
   HrTarget single = *target;
   Bench self = { .progress = progress };
-  long cache_size = sysconf (_SC_LEVEL3_CACHE_SIZE);
+  guint64 cache_size = hr_machine_get_cache_bytes ();
 
   hr_calibration_init (result, target);
   single.threads = 1;

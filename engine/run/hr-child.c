@@ -3,16 +3,15 @@
 #include "engine/onnx/hr-onnx.h"
 #include "engine/passes/hr-bind.h"
 #include "engine/plan/hr-plan-file.h"
+#include "engine/platform/hr-folders.h"
+#include "engine/platform/hr-process.h"
 #include "engine/run/hr-job-protocol.h"
 #include "engine/run/hr-job.h"
 #include "engine/run/hr-resolve.h"
 #include "engine/run/ranks/hr-ranks.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <locale.h>
 #include <stdio.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #define OUTPUT_ALIGNMENT 64
@@ -174,7 +173,7 @@ serve (GError **error)
                  &job.onnx_path, &job.options.random_weights, &job.options.repeat,
                  &job.options.want_steps, &job.options.eager, &job.keeps_outputs, &program);
   /* The parent may have died before the signal for that was asked for. */
-  if ((parent != getppid () && hr_ranks_get () == NULL) ||
+  if ((parent != hr_process_get_parent_id () && hr_ranks_get () == NULL) ||
       g_variant_get_size (program) != sizeof job.options.program)
     _exit (1);
   g_variant_store (program, &job.options.program);
@@ -192,26 +191,11 @@ serve (GError **error)
   return do_job (&job, &(HrProgress){ NULL, send_progress, &last_report }, result, TRUE, error);
 }
 
-/* If memory runs out, the kernel should end this process and not the person's others. */
-static void
-volunteer_to_be_killed (void)
-{
-  FILE *file = fopen ("/proc/self/oom_score_adj", "we");
-
-  if (file == NULL)
-    return;
-  fputs ("1000", file);
-  fclose (file);
-}
-
 void
 hr_child_prepare (void)
 {
-  signal (SIGINT, SIG_IGN); /* Ctrl-C is the parent's to answer */
-  volunteer_to_be_killed ();
-  setlocale (LC_ALL, "");
-  bindtextdomain (GETTEXT_PACKAGE, HR_LOCALEDIR);
-  bind_textdomain_codeset (GETTEXT_PACKAGE, "UTF-8");
+  hr_process_defer_to_parent ();
+  hr_use_translations ();
 }
 
 /* mpirun passes no file on, so a rank opens mpirun's own. Only rank 0 answers. */
@@ -222,13 +206,8 @@ take_files_from_mpirun (void)
   gboolean answers = g_strcmp0 (g_getenv ("OMPI_COMM_WORLD_RANK"), "0") == 0;
 
   for (gsize i = 0; i < G_N_ELEMENTS (files); i++)
-    {
-      g_autofree char *path = g_strdup_printf ("/proc/%d/fd/%d", (int) getppid (), files[i]);
-      int file = open (i == 0 || answers ? path : "/dev/null", i == 0 ? O_RDONLY : O_WRONLY);
-
-      if (file < 0 || (file != files[i] && (dup2 (file, files[i]) < 0 || close (file) < 0)))
-        _exit (1);
-    }
+    if (!hr_process_take_parent_file (files[i], i > 0, i > 0 && !answers))
+      _exit (1);
 }
 
 void
@@ -244,7 +223,7 @@ hr_run_serve_if_child (int argc, char **argv)
     }
   if (!is_rank && (argc != 2 || !g_str_equal (argv[1], HR_CHILD_ARGUMENT)))
     return;
-  prctl (PR_SET_PDEATHSIG, SIGKILL);
+  hr_process_die_with_parent ();
   hr_child_prepare ();
   if (is_rank)
     take_files_from_mpirun ();

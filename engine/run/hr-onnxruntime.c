@@ -1,10 +1,8 @@
 #include "engine/run/hr-onnxruntime.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/platform/hr-library.h"
 
-#include <dlfcn.h>
-
-#define SYSTEM_LIBRARY "libonnxruntime.so"
 #define API_VERSION 12
 #define LOG_FATAL_ONLY 4 /* errors come back as statuses */
 
@@ -61,7 +59,7 @@ ask_python (const char *python)
       "sys.path = [folder for folder in sys.path if folder]\n"
       "import glob, importlib.util, os\n"
       "folder = os.path.dirname(importlib.util.find_spec('onnxruntime').origin)\n"
-      "print(max(glob.glob(glob.escape(folder) + '/capi/" SYSTEM_LIBRARY "*')))\n";
+      "print(max(glob.glob(glob.escape(folder) + '/capi/" HR_ONNXRUNTIME_FILE "*')))\n";
   const char *arguments[] = { python, "-c", script, NULL };
   g_autofree char *answer = NULL;
 
@@ -84,7 +82,7 @@ hr_ort_find_library (void)
 
   for (gsize i = own_python == NULL; found == NULL && i < G_N_ELEMENTS (pythons); i++)
     found = ask_python (pythons[i]);
-  return found != NULL ? found : g_strdup (SYSTEM_LIBRARY);
+  return found != NULL ? found : g_strdup (HR_ONNXRUNTIME_FILE);
 }
 
 static void
@@ -109,18 +107,14 @@ check (const HrOrt *self, gpointer status, GError **error)
 static const GCallback *
 load_api (const char *library, GError **error)
 {
-  gpointer handle = dlopen (library, RTLD_NOW | RTLD_LOCAL);
-  const ApiBase *(*get_base) (void) = NULL;
+  const ApiBase *(*get_base) (void) =
+      (const ApiBase *(*) (void) ) hr_library_enter_onnxruntime (library, "OrtGetApiBase");
   const GCallback *api = NULL;
 
-  if (handle == NULL && g_str_equal (library, SYSTEM_LIBRARY))
-    handle = dlopen (SYSTEM_LIBRARY ".1", RTLD_NOW | RTLD_LOCAL);
-  if (handle != NULL)
-    get_base = (const ApiBase *(*) (void) ) dlsym (handle, "OrtGetApiBase");
   if (get_base == NULL)
     hr_fail (error, HR_ERROR_UNSUPPORTED,
              _("ONNX Runtime was not found (%s). Install it with “pip install --upgrade onnxruntime”, or set HEADROOM_ONNXRUNTIME to the path of libonnxruntime.so"),
-                dlerror ());
+                hr_library_get_failure ());
   else if ((api = get_base ()->get_api (API_VERSION)) == NULL)
     hr_fail (error, HR_ERROR_UNSUPPORTED,
              _("The ONNX Runtime in “%s” is too old. Install a newer one with “pip install --upgrade onnxruntime”"),

@@ -3,9 +3,9 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
 #include "engine/passes/hr-bind.h"
+#include "engine/platform/hr-meter.h"
 #include "engine/run/hr-executor.h"
 #include "engine/run/hr-inputs.h"
-#include "engine/run/hr-meter.h"
 
 /* Each round runs the model from its start, so a loop that decides anew at every turn is slow. */
 #define MAX_ROUNDS 2000

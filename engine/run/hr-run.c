@@ -2,6 +2,8 @@
 #include "engine/base/hr-error.h"
 #include "engine/passes/hr-bind.h"
 #include "engine/plan/hr-plan-file.h"
+#include "engine/platform/hr-process.h"
+#include "engine/platform/hr-streams.h"
 #include "engine/run/hr-job-protocol.h"
 #include "engine/run/hr-job.h"
 #include "engine/run/ranks/hr-ranks.h"
@@ -9,10 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <gio/gunixinputstream.h>
-#include <glib-unix.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
+#include <unistd.h>
 
 HrRunResult *
 hr_run_result_new (void)
@@ -52,14 +51,14 @@ write_request (const HrJob *job)
   const HrRunOptions *options = &job->options;
   g_autofree char *plan_text = hr_plan_to_text (job->plan, job->model, "/", NULL);
   g_autoptr (GVariant) request = g_variant_ref_sink (g_variant_new (
-      HR_JOB_FORMAT, getpid (), hr_model_get_path (job->model), plan_text,
+      HR_JOB_FORMAT, hr_process_get_id (), hr_model_get_path (job->model), plan_text,
       or_empty (options->inputs_folder), or_empty (options->save_folder),
       or_empty (job->onnxruntime), or_empty (job->onnx_path), options->random_weights,
       options->repeat, options->want_steps, options->eager, job->keeps_outputs,
       g_variant_new_fixed_array (G_VARIANT_TYPE_BYTE, &options->program, sizeof options->program,
                                  1)));
   gsize size = g_variant_get_size (request);
-  int file = memfd_create ("headroom-job", MFD_CLOEXEC);
+  int file = hr_open_memory_file ("headroom-job");
 
   if (file < 0 || pwrite (file, g_variant_get_data (request), size, 0) == (gssize) size)
     return file;
@@ -73,12 +72,6 @@ is_on_mesh (const HrJob *job)
   return hr_shard_plan_is_enabled (&job->plan->sharding) && job->onnxruntime == NULL;
 }
 
-static void
-end_with_parent (gpointer unused)
-{
-  prctl (PR_SET_PDEATHSIG, SIGTERM);
-}
-
 static GSubprocess *
 start_ranks (const HrJob *job, GSubprocessLauncher *launcher, GError **error)
 {
@@ -90,7 +83,7 @@ start_ranks (const HrJob *job, GSubprocessLauncher *launcher, GError **error)
           ? hr_ranks_dup_command (hr_sharding_get_n_devices (sharding), HR_RANK_ARGUMENT, error)
           : NULL;
 
-  g_subprocess_launcher_set_child_setup (launcher, end_with_parent, NULL, NULL);
+  hr_process_tie_children (launcher);
   return command != NULL
              ? g_subprocess_launcher_spawnv (launcher, (const char *const *) command, error)
              : NULL;
@@ -102,7 +95,7 @@ start_child (const HrJob *job, int outputs_file, GInputStream **messages, GError
 {
   g_autoptr (GSubprocessLauncher) launcher =
       g_subprocess_launcher_new (G_SUBPROCESS_FLAGS_STDOUT_SILENCE);
-  int request = write_request (job), ends[2];
+  int request = write_request (job), write_end;
 
   if (request < 0)
     {
@@ -110,15 +103,14 @@ start_child (const HrJob *job, int outputs_file, GInputStream **messages, GError
       return NULL;
     }
   g_subprocess_launcher_take_stdin_fd (launcher, request);
-  if (!g_unix_open_pipe (ends, FD_CLOEXEC, error))
+  if ((*messages = hr_open_pipe (&write_end, error)) == NULL)
     return NULL;
-  *messages = g_unix_input_stream_new (ends[0], TRUE);
-  g_subprocess_launcher_take_fd (launcher, ends[1], HR_CHILD_MESSAGES_FD);
+  g_subprocess_launcher_take_fd (launcher, write_end, HR_CHILD_MESSAGES_FD);
   g_subprocess_launcher_take_fd (launcher, fcntl (outputs_file, F_DUPFD_CLOEXEC, 0),
                                  HR_CHILD_OUTPUTS_FD);
   if (is_on_mesh (job))
     return start_ranks (job, launcher, error);
-  return g_subprocess_launcher_spawn (launcher, error, "/proc/self/exe", HR_CHILD_ARGUMENT, NULL);
+  return hr_process_spawn_self (launcher, HR_CHILD_ARGUMENT, error);
 }
 
 /* Passes progress on until the child's last word, which it returns. NULL if there was none. */
@@ -148,7 +140,7 @@ hr_child_explain_death (GSubprocess *child, GError **error)
 {
   int signal_number = g_subprocess_get_if_signaled (child) ? g_subprocess_get_term_sig (child) : 0;
 
-  if (signal_number == SIGKILL)
+  if (hr_process_was_killed (child))
     hr_fail (error, HR_ERROR_NO_MEMORY,
              _("The run was killed, most likely by the system for lack of memory"));
   else if (signal_number != 0)
@@ -229,8 +221,10 @@ supervise (const HrJob *job, int outputs_file, GPtrArray **outputs, const HrProg
     return NULL;
   cancelled = hr_progress_is_cancelled (progress, error);
   /* mpirun has its ranks and their shared memory to clear away. */
-  if (cancelled)
-    g_subprocess_send_signal (child, is_on_mesh (job) ? SIGTERM : SIGKILL);
+  if (cancelled && is_on_mesh (job))
+    hr_process_ask_to_end (child);
+  else if (cancelled)
+    g_subprocess_force_exit (child);
   g_subprocess_wait (child, NULL, NULL);
   if (cancelled)
     return NULL;
@@ -263,7 +257,7 @@ hr_job_spawn (const HrJob *job, GPtrArray **outputs, const HrProgress *progress,
       hr_fail (error, HR_ERROR_UNSUPPORTED, _("Only a model that is saved in a file can be run"));
       return NULL;
     }
-  outputs_file = memfd_create ("headroom-outputs", MFD_CLOEXEC);
+  outputs_file = hr_open_memory_file ("headroom-outputs");
   if (outputs_file < 0)
     {
       fail_to_start (error);

@@ -1,9 +1,7 @@
 #include "engine/run/hr-step-sampler.h"
 
-#include "engine/run/hr-meter.h"
-
-#include <sys/mman.h>
-#include <unistd.h>
+#include "engine/platform/hr-meter.h"
+#include "engine/platform/hr-pages.h"
 
 struct _HrStepSampler
 {
@@ -77,11 +75,8 @@ hr_step_sampler_time (HrStepSampler *self)
 static void
 drop_pages (guint8 *arena, guint64 start, guint64 end)
 {
-  guint64 page = (guint64) sysconf (_SC_PAGESIZE);
-  guint64 first = start + (page - ((guintptr) arena + start) % page) % page;
-
-  if (first < end && end - first >= page)
-    madvise (arena + first, (end - first) / page * page, MADV_DONTNEED);
+  if (start < end)
+    hr_pages_drop (arena + start, end - start);
 }
 
 static void

@@ -5,7 +5,6 @@ engine_sources += files(
   'hr-inputs.c',
   'hr-measure-onnxruntime.c',
   'hr-measure.c',
-  'hr-meter.c',
   'hr-onnxruntime.c',
   'hr-resolve.c',
   'hr-run.c',
@@ -13,7 +12,6 @@ engine_sources += files(
   'hr-stand-ins.c',
   'hr-step-sampler.c',
 )
-engine_deps += [dependency('gio-unix-2.0'), dependency('dl')]
 
 engine_sources += files(
   'ranks/hr-measure-ranks.c',

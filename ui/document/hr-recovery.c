@@ -4,11 +4,11 @@
 
 #include "engine/base/hr-file.h"
 #include "engine/plan/hr-plan-file.h"
+#include "engine/platform/hr-streams.h"
 #include "ui/document/hr-worker.h"
 
-#include <fcntl.h>
 #include <glib/gstdio.h>
-#include <sys/file.h>
+#include <unistd.h>
 
 #define DELAY_MS 300
 
@@ -25,20 +25,6 @@ static char *
 dup_folder (void)
 {
   return g_build_filename (g_get_user_state_dir (), "headroom", "recovery", NULL);
-}
-
-/* -1 if another has it. */
-static int
-take_lock (const char *path, int flags)
-{
-  int fd = open (path, O_RDWR | O_CLOEXEC | flags, 0600);
-
-  if (fd >= 0 && flock (fd, LOCK_EX | LOCK_NB) != 0)
-    {
-      close (fd);
-      return -1;
-    }
-  return fd;
 }
 
 typedef struct
@@ -89,7 +75,7 @@ note_origin (HrRecovery *self)
   g_autofree char *folder = dup_folder ();
 
   if (self->lock < 0 && g_mkdir_with_parents (folder, 0700) == 0)
-    self->lock = take_lock (self->lock_path, O_CREAT);
+    self->lock = hr_open_locked (self->lock_path, TRUE);
   return self->lock >= 0 && ftruncate (self->lock, 0) == 0 &&
          (origin == NULL || pwrite (self->lock, origin, strlen (origin), 0) >= 0);
 }
@@ -162,7 +148,7 @@ adopt (const char *folder, const char *lock_name)
 
   self->path = g_strconcat (folder, "/", name, HR_PLAN_SUFFIX, NULL);
   self->lock_path = g_build_filename (folder, lock_name, NULL);
-  self->lock = take_lock (self->lock_path, 0);
+  self->lock = hr_open_locked (self->lock_path, FALSE);
   if (self->lock < 0)
     {
       hr_orphan_free (self);

@@ -2,6 +2,7 @@
 
 #include "ui/document/hr-worker.h"
 #include "ui/hr-resources.h"
+#include "ui/window/hr-settings.h"
 
 #define SHUTDOWN_WAIT_US (5 * G_USEC_PER_SEC)
 
@@ -22,12 +23,13 @@ on_shutdown (GApplication *self)
       g_usleep (2000);
 }
 
-/* The graph and the charts are drawn with cairo, so OpenGL would only copy them. Without a GPU it
- * also makes the start three times as slow, and each frame ten times. */
 void
 hr_application_prepare (void)
 {
+  /* The graph and the charts are drawn with cairo, so OpenGL would only copy them. Without a GPU it
+   * also makes the start three times as slow, and each frame ten times. */
   g_setenv ("GSK_RENDERER", "cairo", FALSE);
+  hr_settings_choose_backend ();
 }
 
 AdwApplication *

@@ -1,6 +1,7 @@
 /* Opening, saving, reloading and recovering, and the question before changes are lost. */
 #include "engine/export/hr-export.h"
 #include "engine/plan/hr-plan-file.h"
+#include "engine/platform/hr-folders.h"
 #include "ui/window/hr-main-window-private.h"
 #include "ui/window/hr-settings.h"
 #include "ui/window/hr-workspace-private.h"
@@ -276,12 +277,9 @@ open_path (GSimpleAction *action, GVariant *path, gpointer self)
 static void
 open_example (GSimpleAction *action, GVariant *unused, gpointer self)
 {
-  g_autofree char *program = g_file_read_link ("/proc/self/exe", NULL);
-  g_autofree char *folder = g_path_get_dirname (program != NULL ? program : ".");
-  g_autofree char *built = g_build_filename (folder, "..", "data", "examples", EXAMPLE, NULL);
+  g_autofree char *path = hr_folder_dup_path (HR_FOLDER_DATA, "examples/" EXAMPLE);
 
-  open_chosen (self, g_file_test (built, G_FILE_TEST_EXISTS) ? built : HR_EXAMPLES_DIR "/" EXAMPLE,
-               NULL);
+  open_chosen (self, path, NULL);
 }
 
 static void

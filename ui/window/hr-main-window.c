@@ -86,7 +86,7 @@ set_style (GSimpleAction *action, GVariant *scheme, gpointer self)
                                       g_variant_get_int32 (scheme));
   g_simple_action_set_state (action, scheme);
   if (gtk_widget_get_mapped (self))
-    hr_settings_set_int ("style", g_variant_get_int32 (scheme));
+    g_settings_set_enum (hr_settings_get (), "style", g_variant_get_int32 (scheme));
 }
 
 static void
@@ -114,9 +114,8 @@ hr_main_window_close_request (GtkWindow *window)
   if (hr_main_window_ask_before_closing (HR_MAIN_WINDOW (window)))
     return TRUE;
   gtk_window_get_default_size (window, &width, &height);
-  hr_settings_set_int ("width", width);
-  hr_settings_set_int ("height", height);
-  hr_settings_set_int ("maximized", gtk_window_is_maximized (window));
+  g_settings_set (hr_settings_get (), "window-size", "(ii)", width, height);
+  g_settings_set_boolean (hr_settings_get (), "window-maximized", gtk_window_is_maximized (window));
   return GTK_WINDOW_CLASS (hr_main_window_parent_class)->close_request (window);
 }
 
@@ -179,13 +178,14 @@ restore_size (GtkWindow *window)
   g_autoptr (GdkMonitor) monitor =
       g_list_model_get_item (gdk_display_get_monitors (gdk_display_get_default ()), 0);
   GdkRectangle screen = { 0, 0, G_MAXINT, G_MAXINT };
-  int width = hr_settings_get_int ("width", 1440), height = hr_settings_get_int ("height", 900);
+  int width, height;
 
+  g_settings_get (hr_settings_get (), "window-size", "(ii)", &width, &height);
   if (monitor != NULL)
     gdk_monitor_get_geometry (monitor, &screen);
   gtk_window_set_default_size (window, CLAMP (width, 360, screen.width),
                                CLAMP (height, 300, screen.height));
-  if (hr_settings_get_int ("maximized", FALSE))
+  if (g_settings_get_boolean (hr_settings_get (), "window-maximized"))
     gtk_window_maximize (window);
 }
 
@@ -194,14 +194,14 @@ hr_main_window_new (GtkApplication *application, HrOpenRequest *request)
 {
   HrMainWindow *self = g_object_new (HR_TYPE_MAIN_WINDOW, "application", application, "title",
                                      _("Headroom"), "icon-name", HR_APP_ID, NULL);
-  int style = hr_settings_get_int ("style", ADW_COLOR_SCHEME_DEFAULT);
+  int style = g_settings_get_enum (hr_settings_get (), "style");
 
   hr_main_window_set_document (self, NULL);
   if (request != NULL)
     hr_main_window_open (self, request);
   else
     hr_main_window_show_current_page (self);
-  if (style == ADW_COLOR_SCHEME_FORCE_LIGHT || style == ADW_COLOR_SCHEME_FORCE_DARK)
+  if (style != ADW_COLOR_SCHEME_DEFAULT)
     g_action_group_change_action_state (G_ACTION_GROUP (self), "style",
                                         g_variant_new_int32 (style));
   hr_shortcuts_install (GTK_APPLICATION_WINDOW (self));

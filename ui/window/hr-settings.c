@@ -1,44 +1,61 @@
 #include "ui/window/hr-settings.h"
 
-#include <glib/gstdio.h>
+#include "config.h"
+#include "engine/platform/hr-folders.h"
 
-#define GROUP "window"
 #define MAX_RECENT 8
 
-static GKeyFile *
-load (void)
+static gboolean
+has_session_bus (void)
 {
-  g_autofree char *path =
-      g_build_filename (g_get_user_state_dir (), "headroom", "window.ini", NULL);
-  GKeyFile *keys = g_key_file_new ();
+  const char *address = g_getenv ("DBUS_SESSION_BUS_ADDRESS"),
+             *runtime = g_getenv ("XDG_RUNTIME_DIR");
+  g_autofree char *socket = runtime != NULL ? g_build_filename (runtime, "bus", NULL) : NULL;
 
-  g_key_file_load_from_file (keys, path, G_KEY_FILE_NONE, NULL);
-  return keys;
+  if (address != NULL)
+    return g_dbus_is_supported_address (address, NULL);
+  return socket != NULL && g_file_test (socket, G_FILE_TEST_EXISTS);
 }
 
-/* Atomic, but does not wait for the disk: this is on the main thread, and little is at stake. */
-static void
-save (GKeyFile *keys)
+/* Without a bus, as over SSH or in WSL, dconf saves nothing and warns of each change. */
+void
+hr_settings_choose_backend (void)
 {
-  g_autofree char *folder = g_build_filename (g_get_user_state_dir (), "headroom", NULL);
-  g_autofree char *path = g_build_filename (folder, "window.ini", NULL);
-  g_autofree char *draft = g_strdup_printf ("%s.%d", path, getpid ());
-  g_autofree char *text = g_key_file_to_data (keys, NULL, NULL);
+  if (!has_session_bus ())
+    g_setenv ("GSETTINGS_BACKEND", "keyfile", FALSE);
+}
 
-  if (g_mkdir_with_parents (folder, 0700) != 0 ||
-      !g_file_set_contents_full (draft, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL) ||
-      g_rename (draft, path) != 0)
-    g_unlink (draft);
+/* The schema beside the program comes first, since the system's may be of another version. */
+static GSettingsSchema *
+find_schema (void)
+{
+  g_autofree char *folder = hr_folder_dup_path (HR_FOLDER_SCHEMAS, NULL);
+  GSettingsSchemaSource *usual = g_settings_schema_source_get_default ();
+  g_autoptr (GSettingsSchemaSource) own =
+      g_settings_schema_source_new_from_directory (folder, usual, FALSE, NULL);
+  GSettingsSchemaSource *source = own != NULL ? own : usual;
+
+  return source != NULL ? g_settings_schema_source_lookup (source, HR_APP_ID, TRUE) : NULL;
+}
+
+GSettings *
+hr_settings_get (void)
+{
+  static GSettings *settings;
+  g_autoptr (GSettingsSchema) schema = settings == NULL ? find_schema () : NULL;
+
+  if (schema != NULL)
+    settings = g_settings_new_full (schema, NULL, NULL);
+  return settings;
 }
 
 GStrv
 hr_settings_dup_recent (void)
 {
-  g_autoptr (GKeyFile) keys = load ();
-  g_auto (GStrv) uris = g_key_file_get_string_list (keys, GROUP, "recent", NULL, NULL);
+  g_auto (GStrv) uris = g_settings_get_strv (hr_settings_get (), "recent-files");
   g_autoptr (GStrvBuilder) paths = g_strv_builder_new ();
 
-  for (guint i = 0; uris != NULL && uris[i] != NULL; i++)
+  for (guint i = 0; uris[i] != NULL; i++)
     {
       g_autofree char *path = g_filename_from_uri (uris[i], NULL, NULL);
 
@@ -51,34 +68,14 @@ hr_settings_dup_recent (void)
 void
 hr_settings_add_recent (const char *path)
 {
-  g_autoptr (GKeyFile) keys = load ();
-  g_auto (GStrv) old = hr_settings_dup_recent ();
-  g_autoptr (GPtrArray) uris = g_ptr_array_new_with_free_func (g_free);
+  g_auto (GStrv) old = g_settings_get_strv (hr_settings_get (), "recent-files");
+  /* As a URI, since a path need not be UTF-8. */
+  g_autofree char *uri = g_filename_to_uri (path, NULL, NULL);
+  const char *uris[MAX_RECENT + 1] = { uri };
+  guint count = uri != NULL;
 
-  /* As URIs, since a path need not be UTF-8. */
-  g_ptr_array_add (uris, g_filename_to_uri (path, NULL, NULL));
-  for (guint i = 0; old[i] != NULL && uris->len < MAX_RECENT; i++)
-    if (!g_str_equal (old[i], path))
-      g_ptr_array_add (uris, g_filename_to_uri (old[i], NULL, NULL));
-  g_key_file_set_string_list (keys, GROUP, "recent", (const char *const *) uris->pdata, uris->len);
-  save (keys);
-}
-
-int
-hr_settings_get_int (const char *key, int fallback)
-{
-  g_autoptr (GKeyFile) keys = load ();
-  g_autoptr (GError) error = NULL;
-  int value = g_key_file_get_integer (keys, GROUP, key, &error);
-
-  return error == NULL ? value : fallback;
-}
-
-void
-hr_settings_set_int (const char *key, int value)
-{
-  g_autoptr (GKeyFile) keys = load ();
-
-  g_key_file_set_integer (keys, GROUP, key, value);
-  save (keys);
+  for (guint i = 0; old[i] != NULL && count < MAX_RECENT; i++)
+    if (g_strcmp0 (old[i], uri) != 0)
+      uris[count++] = old[i];
+  g_settings_set_strv (hr_settings_get (), "recent-files", uris);
 }

@@ -1,12 +1,13 @@
-/* What is remembered between runs. It is a key file, so it works in a build that is not installed.
- * Each call reads it afresh, since several windows may be running. */
+/* What is remembered between runs. The keys are in data/org.headroom.Headroom.gschema.xml. */
 #pragma once
 
-#include <glib.h>
+#include <gio/gio.h>
+
+/* Call it before any thread starts. */
+void hr_settings_choose_backend (void);
+/* Lent for good. NULL only if the schema is not installed. */
+GSettings *hr_settings_get (void);
 
 /* Newest first. */
 GStrv hr_settings_dup_recent (void);
 void hr_settings_add_recent (const char *path);
-
-int hr_settings_get_int (const char *key, int fallback);
-void hr_settings_set_int (const char *key, int value);

@@ -3,19 +3,15 @@
 #include "engine/base/hr-units.h"
 #include "engine/devices/cpu/hr-filters.h"
 #include "engine/devices/cpu/hr-queue.h"
+#include "engine/platform/hr-pages.h"
 
-#include <errno.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-#define HUGE_PAGE_BYTES ((gsize) 2 << 20)
 /* Smaller blocks come from the heap, where sanitisers watch them. */
 #define MAPPED_BYTES ((gsize) 1 << 20)
 
 typedef struct
 {
-  gpointer start;
-  gsize mapped_bytes; /* 0 for the heap */
+  gpointer heap; /* or else NULL */
+  HrPages pages;
 } Block;
 
 typedef struct
@@ -31,30 +27,11 @@ block_free (gpointer data)
 {
   Block *block = data;
 
-  if (block->mapped_bytes > 0)
-    munmap (block->start, block->mapped_bytes);
+  if (block->heap != NULL)
+    free (block->heap);
   else
-    free (block->start);
+    hr_pages_unmap (&block->pages);
   g_free (block);
-}
-
-/* A mapping of its own is not resident until touched, and goes back to the system when released. */
-static gpointer
-map_block (Block *block, gsize bytes)
-{
-  guint8 *aligned;
-
-  block->mapped_bytes = bytes + HUGE_PAGE_BYTES;
-  block->start =
-      mmap (NULL, block->mapped_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (block->start == MAP_FAILED)
-    return NULL;
-  aligned = (guint8 *) block->start + (-(guintptr) block->start & (HUGE_PAGE_BYTES - 1));
-#ifdef MADV_HUGEPAGE
-  /* Whole huge pages only, so that no more is resident than was asked for. */
-  madvise (aligned, bytes - bytes % HUGE_PAGE_BYTES, MADV_HUGEPAGE);
-#endif
-  return aligned;
 }
 
 static gpointer
@@ -66,9 +43,9 @@ cpu_alloc (HrDevice *device, guint64 bytes, GError **error)
 
   if (bytes < MAPPED_BYTES)
     memory =
-        posix_memalign (&block.start, HR_CPU_ALIGNMENT, MAX (bytes, 1)) == 0 ? block.start : NULL;
+        posix_memalign (&block.heap, HR_CPU_ALIGNMENT, MAX (bytes, 1)) == 0 ? block.heap : NULL;
   else if (bytes < G_MAXSSIZE)
-    memory = map_block (&block, bytes);
+    memory = hr_pages_map (&block.pages, bytes);
   if (memory == NULL)
     {
       g_autofree char *size = hr_format_bytes (bytes);

@@ -1,9 +1,9 @@
 #include "engine/devices/cpu/hr-cpu.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/platform/hr-machine.h"
 
 #include <omp.h>
-#include <unistd.h>
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
@@ -28,21 +28,13 @@ hr_cpu_describe (void)
     .driver = "built-in",
     .kind = HR_DEVICE_CPU,
     .compute_units = hr_cpu_count_cores (),
-    .memory_bytes = (guint64) sysconf (_SC_PHYS_PAGES) * (guint64) sysconf (_SC_PAGESIZE),
+    .memory_bytes = hr_machine_get_memory_bytes (),
     .alignment = HR_CPU_ALIGNMENT,
   };
-  g_autoptr (GRegex) pattern =
-      g_regex_new ("^model name\\s*: ([ -~]+)$", G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
-  g_autofree char *text = NULL;
-  g_autoptr (GMatchInfo) match = NULL;
+  g_autofree char *name = hr_machine_dup_processor_name ();
 
-  if (g_file_get_contents ("/proc/cpuinfo", &text, NULL, NULL) &&
-      g_regex_match (pattern, text, 0, &match))
-    {
-      g_autofree char *model = g_match_info_fetch (match, 1);
-
-      g_strlcpy (info.description, g_strstrip (model), sizeof info.description);
-    }
+  if (name != NULL)
+    g_strlcpy (info.description, name, sizeof info.description);
   return info;
 }
 

@@ -4,6 +4,7 @@
 #include "engine/devices/gpu/hr-cuda-api.h"
 #include "engine/devices/gpu/hr-driver.h"
 #include "engine/devices/gpu/hr-gpu-args.h"
+#include "engine/platform/hr-library.h"
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define MEMBER(name, parameters) int (*name) parameters;
@@ -26,34 +27,12 @@ typedef struct
 
 static Api api;
 
-/* Looks where the loader does, and then in the toolkit's folder, which it often does not know. */
-static gboolean
-load_from_toolkit (const char *name, const HrSymbol *symbols)
-{
-  static const char *const versions[] = { "", ".13", ".12", ".11", ".11.2" };
-  const char *home = g_getenv ("CUDA_HOME");
-  g_autoptr (GStrvBuilder) builder = g_strv_builder_new ();
-  g_auto (GStrv) files = NULL;
-
-  for (guint i = 0; i < 2 * G_N_ELEMENTS (versions); i++)
-    {
-      g_autofree char *file =
-          g_strconcat (name, ".so", versions[i % G_N_ELEMENTS (versions)], NULL);
-      g_autofree char *path =
-          g_build_filename (home != NULL ? home : "/usr/local/cuda", "lib64", file, NULL);
-
-      g_strv_builder_add (builder, i < G_N_ELEMENTS (versions) ? file : path);
-    }
-  files = g_strv_builder_end (builder);
-  return hr_library_load ((const char *const *) files, symbols, &api);
-}
-
 static gpointer
 load_nvrtc (gpointer unused)
 {
   static const HrSymbol symbols[] = { HR_NVRTC_FUNCTIONS (SYMBOL){ NULL } };
 
-  return load_from_toolkit ("libnvrtc", symbols) ? &api : NULL;
+  return hr_library_load (HR_LIBRARY_NVRTC, symbols, &api) ? &api : NULL;
 }
 
 static gpointer
@@ -61,7 +40,7 @@ load_cublas (gpointer unused)
 {
   static const HrSymbol symbols[] = { HR_CUBLAS_FUNCTIONS (SYMBOL){ NULL } };
 
-  return load_from_toolkit ("libcublas", symbols) ? &api : NULL;
+  return hr_library_load (HR_LIBRARY_CUBLAS, symbols, &api) ? &api : NULL;
 }
 
 static gboolean
@@ -129,7 +108,7 @@ cuda_list (GArray *devices, GError **error)
   static const HrSymbol symbols[] = { HR_CUDA_FUNCTIONS (SYMBOL){ NULL } };
   int count = 0, status;
 
-  if (!hr_library_load ((const char *const[]){ "libcuda.so.1", NULL }, symbols, &api))
+  if (!hr_library_load (HR_LIBRARY_CUDA, symbols, &api))
     return hr_fail (error, HR_ERROR_UNSUPPORTED,
                     _("NVIDIA’s CUDA driver is not installed (libcuda.so.1)."));
   status = api.cuInit (0);

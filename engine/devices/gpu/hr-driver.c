@@ -2,8 +2,6 @@
 
 #include "engine/base/hr-error.h"
 
-#include <dlfcn.h>
-
 #define MAX_LOG_BYTES 600
 
 const HrDriver *const hr_drivers[HR_N_DRIVERS] = { &hr_driver_cuda, &hr_driver_opencl };
@@ -51,33 +49,6 @@ hr_driver_list (guint driver, GError **error)
     return listing->devices;
   g_propagate_error (error, g_error_copy (listing->error));
   return NULL;
-}
-
-static gboolean
-find_symbols (gpointer library, const HrSymbol *symbols, gpointer table)
-{
-  for (; symbols->name != NULL; symbols++)
-    {
-      gpointer address = dlsym (library, symbols->name);
-
-      if (address == NULL)
-        return FALSE;
-      memcpy ((guint8 *) table + symbols->offset, &address, sizeof address);
-    }
-  return TRUE;
-}
-
-gboolean
-hr_library_load (const char *const *files, const HrSymbol *symbols, gpointer table)
-{
-  for (; *files != NULL; files++)
-    {
-      gpointer library = dlopen (*files, RTLD_LAZY | RTLD_LOCAL);
-
-      if (library != NULL && find_symbols (library, symbols, table))
-        return TRUE;
-    }
-  return FALSE;
 }
 
 void

@@ -71,15 +71,6 @@ extern const HrDriver *const hr_drivers[HR_N_DRIVERS];
 /* The HrDeviceInfo of hr_drivers[@driver], of which there is at least one, or NULL. */
 const GArray *hr_driver_list (guint driver, GError **error);
 
-/* A function to find in a library, and where in a struct to put its address. */
-typedef struct
-{
-  const char *name;
-  gsize offset;
-} HrSymbol;
-
-/* Loads, for good, the first of @files that has every symbol. Both lists end with a NULL name. */
-gboolean hr_library_load (const char *const *files, const HrSymbol *symbols, gpointer table);
 /* Sets @error from a compiler's log. */
 void hr_fail_build (GError **error, const char *log);
 

@@ -1,6 +1,7 @@
 /* OpenCL 1.2, with CLBlast for products where it is installed. */
 #include "engine/base/hr-error.h"
 #include "engine/devices/gpu/hr-driver.h"
+#include "engine/platform/hr-library.h"
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
@@ -131,7 +132,7 @@ opencl_list (GArray *devices, GError **error)
   cl_platform_id platforms[MAX_PLATFORMS];
   cl_uint n_platforms = 0;
 
-  if (!hr_library_load ((const char *const[]){ "libOpenCL.so.1", NULL }, symbols, &cl))
+  if (!hr_library_load (HR_LIBRARY_OPENCL, symbols, &cl))
     return hr_fail (error, HR_ERROR_UNSUPPORTED, _("OpenCL is not installed (libOpenCL.so.1)."));
   if (cl.GetPlatformIDs (MAX_PLATFORMS, platforms, &n_platforms) != CL_SUCCESS)
     return TRUE;
@@ -164,7 +165,7 @@ start_blast (cl_device_id device)
   const char *name = "XGEMM_MIN_INDIRECT_SIZE";
   const size_t never = 1 << 20;
 
-  return hr_library_load ((const char *const[]){ "libclblast.so.1", NULL }, symbols, &blast) &&
+  return hr_library_load (HR_LIBRARY_CLBLAST, symbols, &blast) &&
          blast.override (device, "GemmRoutine", BLAST_SINGLE, 1, &name, &never) == 0;
 }
 

@@ -1,6 +1,5 @@
 # OpenCL and CUDA are loaded at run time; building needs only OpenCL's headers.
 cc.has_header('CL/cl.h', required: true)
-engine_deps += cc.find_library('dl', required: false)
 
 engine_sources += files(
   'hr-cuda.c',

@@ -1,7 +1,7 @@
 /* A measured run in which this process is one device of a mesh. */
 #include "engine/base/hr-error.h"
+#include "engine/platform/hr-meter.h"
 #include "engine/run/hr-job.h"
-#include "engine/run/hr-meter.h"
 #include "engine/run/ranks/hr-rank-run.h"
 #include "engine/run/ranks/hr-ranks.h"
 #include "engine/shard/hr-devices.h"

@@ -12,7 +12,6 @@ typedef struct
   void (*abort) (void); /* ends them all, and does not return */
 } HrMpi;
 
-#define HR_MPI_MODULE "libheadroom-mpi.so"
 #define HR_MPI_ENTRY "hr_mpi_join"
 
 /* Any failure inside MPI, such as a rank's death, ends every rank with MPI's own message. */

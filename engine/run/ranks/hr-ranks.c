@@ -1,8 +1,9 @@
 #include "engine/run/ranks/hr-ranks.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/platform/hr-library.h"
+#include "engine/platform/hr-process.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #define MAX_LOCAL_RANKS 64
@@ -10,25 +11,16 @@
 static HrMpi *mpi;
 static gboolean failed; /* the ranks have agreed on a failure, and meet no more */
 
-/* In the build folder, or else installed. NULL, saying what to do, if Headroom was built without
- * it. */
+/* NULL, saying what to do, if Headroom was built without it. */
 static char *
 find_module (GError **error)
 {
-  g_autofree char *program = g_file_read_link ("/proc/self/exe", NULL);
-  g_autofree char *folder = g_path_get_dirname (program != NULL ? program : "/");
-  const char *const places[] = { "../engine", "../" HR_MODULE_DIR };
+  char *path = hr_library_find_mpi ();
 
-  for (gsize i = 0; i < G_N_ELEMENTS (places); i++)
-    {
-      g_autofree char *path = g_build_filename (folder, places[i], HR_MPI_MODULE, NULL);
-
-      if (g_file_test (path, G_FILE_TEST_EXISTS))
-        return g_steal_pointer (&path);
-    }
-  hr_fail (error, HR_ERROR_UNSUPPORTED,
-           _("This Headroom was built without Open MPI, which running on a mesh needs. Install openmpi-bin and libopenmpi-dev, and build it again"));
-  return NULL;
+  if (path == NULL)
+    hr_fail (error, HR_ERROR_UNSUPPORTED,
+             _("This Headroom was built without Open MPI, which running on a mesh needs. Install openmpi-bin and libopenmpi-dev, and build it again"));
+  return path;
 }
 
 gboolean
@@ -36,16 +28,15 @@ hr_ranks_join (GError **error)
 {
   g_autofree char *path = NULL;
   HrMpi *(*join) (void);
-  void *module;
 
   if (g_getenv ("OMPI_COMM_WORLD_SIZE") == NULL)
     return TRUE;
   if ((path = find_module (error)) == NULL)
     return FALSE;
-  module = dlopen (path, RTLD_NOW | RTLD_GLOBAL);
-  join = module != NULL ? (HrMpi * (*) (void) ) dlsym (module, HR_MPI_ENTRY) : NULL;
+  join = (HrMpi * (*) (void) ) hr_library_enter_mpi (path, HR_MPI_ENTRY);
   if (join == NULL)
-    return hr_fail (error, HR_ERROR_FAILED, _("Cannot load Open MPI: %s"), dlerror ());
+    return hr_fail (error, HR_ERROR_FAILED,
+                    _("Cannot load Open MPI: %s"), hr_library_get_failure ());
   mpi = join ();
   return TRUE;
 }
@@ -137,7 +128,7 @@ hr_ranks_dup_command (guint count, const char *argument, GError **error)
 {
   g_autofree char *module = find_module (error);
   g_autofree char *mpirun = g_find_program_in_path ("mpirun");
-  g_autofree char *program = g_file_read_link ("/proc/self/exe", NULL);
+  g_autofree char *program = hr_process_dup_program ();
   g_autofree char *number = g_strdup_printf ("%u", count);
   g_autoptr (GStrvBuilder) command = g_strv_builder_new ();
 
@@ -158,7 +149,7 @@ hr_ranks_dup_command (guint count, const char *argument, GError **error)
   g_strv_builder_add_many (command, mpirun, "-n", number, "--host", "localhost", "--oversubscribe",
                            "--bind-to", "none", "--stdin", "none", "--quiet", "--mca", "pml", "ob1",
                            "--mca", "btl", "self,vader", NULL);
-  if (geteuid () == 0)
+  if (hr_process_is_root ())
     g_strv_builder_add (command, "--allow-run-as-root");
   g_strv_builder_add_many (command, program, argument, NULL);
   return g_strv_builder_end (command);

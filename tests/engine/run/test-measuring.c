@@ -1,7 +1,7 @@
 #include "engine/base/hr-scalar.h"
 #include "engine/onnx/hr-onnx.h"
+#include "engine/platform/hr-meter.h"
 #include "engine/run/hr-compare.h"
-#include "engine/run/hr-meter.h"
 #include "engine/run/hr-run.h"
 #include "engine/run/hr-stand-ins.h"
 #include "tests/support/hr-test-graph.h"

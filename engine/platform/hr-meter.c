@@ -1,4 +1,4 @@
-#include "engine/run/hr-meter.h"
+#include "engine/platform/hr-meter.h"
 
 #include <fcntl.h>
 #include <malloc.h>

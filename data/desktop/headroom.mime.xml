@@ -1,0 +1,25 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<mime-info xmlns="http://www.freedesktop.org/standards/shared-mime-info">
+  <mime-type type="application/x-onnx">
+    <comment>ONNX model</comment>
+    <generic-icon name="org.headroom.Headroom"/>
+    <glob pattern="*.onnx"/>
+  </mime-type>
+  <mime-type type="application/x-headroom-plan+json">
+    <comment>Headroom plan</comment>
+    <sub-class-of type="application/json"/>
+    <generic-icon name="org.headroom.Headroom"/>
+    <glob pattern="*.plan.json"/>
+    <magic>
+      <match type="string" offset="0" value="{">
+        <match type="string" offset="1:64" value="&quot;headroom-plan&quot;"/>
+      </match>
+    </magic>
+  </mime-type>
+  <mime-type type="application/x-headroom-lesson+json">
+    <comment>Headroom lesson</comment>
+    <sub-class-of type="application/json"/>
+    <generic-icon name="org.headroom.Headroom"/>
+    <glob pattern="*.lesson.json"/>
+  </mime-type>
+</mime-info>

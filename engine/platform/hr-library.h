@@ -1,0 +1,35 @@
+/* The libraries that are loaded at run time, so that Headroom starts without them. */
+#pragma once
+
+#include <glib.h>
+
+#define HR_ONNXRUNTIME_FILE "libonnxruntime.so"
+
+typedef enum
+{
+  HR_LIBRARY_OPENCL,
+  HR_LIBRARY_CLBLAST,
+  HR_LIBRARY_CUDA,
+  HR_LIBRARY_NVRTC,
+  HR_LIBRARY_CUBLAS,
+} HrLibrary;
+
+/* A function to find in a library, and where in a struct to put its address. */
+typedef struct
+{
+  const char *name;
+  gsize offset;
+} HrSymbol;
+
+/* Loads, for good, the first version of @library that has all @symbols, which end with a NULL name.
+ */
+gboolean hr_library_load (HrLibrary library, const HrSymbol *symbols, gpointer table);
+
+/* The path of the module that links Open MPI, or NULL if Headroom was built without it. */
+char *hr_library_find_mpi (void);
+
+/* Each loads @file for good and gives its function @name. After NULL, hr_library_get_failure() says
+ * why. */
+gpointer hr_library_enter_mpi (const char *file, const char *name);
+gpointer hr_library_enter_onnxruntime (const char *file, const char *name);
+const char *hr_library_get_failure (void);
