@@ -18,8 +18,9 @@ typedef struct
   /* Optional: without it, lanes take turns. */
   gboolean (*run_lanes) (HrDevice *self, guint n_lanes, HrLaneFunc func, gpointer user_data,
                          GError **error);
-  void (*forget_weights) (HrDevice *self); /* optional */
-  void (*update_usage) (HrDevice *self);   /* optional: sets usage.source and usage.bytes */
+  void (*discard) (HrDevice *self, gpointer memory, guint64 offset, guint64 bytes); /* optional */
+  void (*forget_weights) (HrDevice *self);                                          /* optional */
+  void (*update_usage) (HrDevice *self); /* optional: sets usage.source and usage.bytes */
 } HrDeviceFuncs;
 
 /* The first member of each device's own struct. */

@@ -107,6 +107,13 @@ hr_device_finish (HrDevice *self, GError **error)
 }
 
 void
+hr_device_discard (HrDevice *self, gpointer memory, guint64 offset, guint64 bytes)
+{
+  if (self->funcs->discard != NULL)
+    self->funcs->discard (self, memory, offset, bytes);
+}
+
+void
 hr_device_forget_weights (HrDevice *self)
 {
   if (self->funcs->forget_weights != NULL)

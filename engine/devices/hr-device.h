@@ -49,6 +49,9 @@ gboolean hr_device_read (HrDevice *self, gpointer memory, guint64 offset, gpoint
  * report a failure. */
 gboolean hr_device_launch (HrDevice *self, const HrKernel *kernel, GError **error);
 gboolean hr_device_finish (HrDevice *self, GError **error);
+/* Says that these bytes will be written before they are read again. A device that holds kernels
+ * back can then pass a value from one to the next without storing it. */
+void hr_device_discard (HrDevice *self, gpointer memory, guint64 offset, guint64 bytes);
 
 /* Drops the packed copies of fixed inputs, which are known by their addresses. Call it before
  * freeing weights that did not come from hr_device_alloc(). */

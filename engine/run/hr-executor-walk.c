@@ -152,6 +152,27 @@ run_loop (Walk *self, const HrInstruction *instruction, GError **error)
   return done;
 }
 
+/* Only inside loops, where nothing samples memory step by step: outside them, a run holds all that
+ * the curve says. */
+static void
+discard_spent_inputs (const Walk *self, const HrInstruction *instruction)
+{
+  for (guint i = 0;
+       self->lane.loop != NULL && instruction->loop == NULL && i < instruction->n_inputs; i++)
+    {
+      guint slot = instruction->inputs[i].slot;
+      guint id = slot != HR_NONE ? hr_program_get_slot (self->lane.program, slot)->buffer : HR_NONE;
+      const HrBuffer *buffer = id != HR_NONE ? get_buffer (self, id) : NULL;
+      HrView place;
+
+      if (buffer == NULL || buffer->last_step != instruction->step ||
+          buffer->loop != self->lane.loop->index)
+        continue;
+      hr_executor_locate (self->executor, buffer->offset + self->shift, &place);
+      hr_device_discard (self->device, place.memory, (guint64) place.offset, buffer->bytes);
+    }
+}
+
 static gboolean
 poison_dead_buffers (const Walk *self, guint step, GError **error)
 {
@@ -200,8 +221,10 @@ walk_code (Walk *self, const HrCode *code, GError **error)
 
       if (hr_progress_is_cancelled (self->progress, error) ||
           !(instruction->loop != NULL ? run_loop (self, instruction, error)
-                                      : run_step (self, instruction, error)) ||
-          (executor->poison && !poison_dead_buffers (self, instruction->step, error)))
+                                      : run_step (self, instruction, error)))
+        return FALSE;
+      discard_spent_inputs (self, instruction);
+      if (executor->poison && !poison_dead_buffers (self, instruction->step, error))
         return FALSE;
       if (self->lane.loop != NULL)
         continue;

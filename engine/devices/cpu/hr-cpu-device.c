@@ -65,6 +65,12 @@ cpu_finish (HrDevice *device, GError **error)
 }
 
 static void
+cpu_discard (HrDevice *device, gpointer memory, guint64 offset, guint64 bytes)
+{
+  hr_queue_discard (((CpuDevice *) device)->queue, (guint8 *) memory + offset, bytes);
+}
+
+static void
 cpu_forget_weights (HrDevice *device)
 {
   cpu_finish (device, NULL);
@@ -155,6 +161,7 @@ hr_cpu_device_new (const HrTarget *target)
     .launch = cpu_launch,
     .finish = cpu_finish,
     .run_lanes = cpu_run_lanes,
+    .discard = cpu_discard,
     .forget_weights = cpu_forget_weights,
   };
   CpuDevice *self = g_new0 (CpuDevice, 1);

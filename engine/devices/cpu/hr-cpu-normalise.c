@@ -11,6 +11,20 @@ invert_sum (const HrRows *rows, double sum)
   return sum == 0 && rows->views[HR_ROW_SECOND_FIGURE] != NULL ? 0 : 1 / sum;
 }
 
+/* The address of the companion's row, one block on. It may lie past the end, and is never read. */
+static guintptr
+locate_companion (const HrSweep *sweep)
+{
+  const HrView *view = sweep->rows->companion, *in = sweep->rows->views[HR_ROW_IN];
+  int axis = in->shape.rank - 2;
+
+  if (view == NULL || in->strides[axis] <= 0)
+    return (guintptr) hr_sweep_get_row (sweep, HR_ROW_IN);
+  return (guintptr) hr_view_get_data (view) +
+         (guintptr) (sweep->corner[HR_ROW_IN] / in->strides[axis] + in->shape.dims[axis]) *
+             (guintptr) view->strides[axis] * sizeof (float);
+}
+
 static void
 softmax_plain (HrSweep *sweep)
 {
@@ -19,7 +33,8 @@ softmax_plain (HrSweep *sweep)
   float *y = hr_sweep_get_row (sweep, HR_ROW_OUT);
   gint64 n = sweep->rows->length;
   float maximum = simd->maximum (x, n);
-  double sum = simd->exp_sum (y, x, maximum == -INFINITY ? 0 : maximum, n);
+  double sum =
+      simd->exp_sum (y, x, maximum == -INFINITY ? 0 : maximum, n, locate_companion (sweep));
 
   simd->rescale (y, y, 0, (float) invert_sum (sweep->rows, sum), NULL, NULL, n);
   hr_sweep_store_figures (sweep, HR_ROW_FIRST_FIGURE, HR_F32, &maximum);

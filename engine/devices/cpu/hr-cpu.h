@@ -15,6 +15,8 @@ typedef struct
 {
   guint threads;
   HrFilters *filters; /* keeps packed weights; NULL to do without */
+  /* Or NULL. While it computes, a softmax fetches the rows after this block's into the cache. */
+  const HrView *companion;
 } HrCpu;
 
 guint hr_cpu_count_cores (void);

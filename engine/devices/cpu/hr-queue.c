@@ -1,6 +1,6 @@
-/* Two things are fused. A map that writes over the result of the one before joins its expression.
- * And a run of kernels over the same outer axes is cut into blocks that fit the cache, each of
- * which goes through the whole run before the next begins. */
+/* Two things are fused. A map that writes over the result of the one before, or is the last to read
+ * it, joins its expression. And a run of kernels over the same outer axes is cut into blocks that
+ * fit the cache, each of which goes through the whole run before the next begins. */
 #include "engine/devices/cpu/hr-queue.h"
 
 #define MAX_KERNELS 12
@@ -193,7 +193,7 @@ add_input (HrKernel *kernel, const HrView *view)
   return i;
 }
 
-/* Appends @next's expression to @first's, if it writes over all that @first writes. */
+/* Appends @next's expression to @first's, whose own result is then never stored. */
 static gboolean
 merge_maps (HrKernel *first, const HrKernel *next)
 {
@@ -201,8 +201,8 @@ merge_maps (HrKernel *first, const HrKernel *next)
   HrDtype dtype = first->out[0].dtype;
 
   if (first->kind != HR_KERNEL_MAP || next->kind != HR_KERNEL_MAP || dtype == HR_C64 ||
-      dtype == HR_C128 || !lies_within (&next->out[0], &first->out[0], 0) ||
-      !keeps_to_blocks (first, next, 0) ||
+      dtype == HR_C128 || !hr_shape_equal (&next->out[0].shape, &first->out[0].shape) ||
+      !keeps_to_blocks (first, next, 0) || !keeps_to_blocks (next, first, 0) ||
       first->map.length + next->map.length + 2 > HR_MAP_MAX_INSTRUCTIONS ||
       first->n_inputs + next->n_inputs > HR_KERNEL_MAX_INPUTS)
     return FALSE;
@@ -225,7 +225,14 @@ merge_maps (HrKernel *first, const HrKernel *next)
                       ? stored
                       : hr_map_add (&first->map, code);
     }
+  first->out[0] = next->out[0];
   return TRUE;
+}
+
+static gboolean
+merge_in_place (HrKernel *first, const HrKernel *next)
+{
+  return lies_within (&next->out[0], &first->out[0], 0) && merge_maps (first, next);
 }
 
 /* Makes @part the block of @whole that starts at @corner, of which it is a copy. */
@@ -252,12 +259,28 @@ move_to_block (const Blocks *blocks, const HrKernel *whole, HrKernel *part, cons
       part->map.code[i].integer = whole->map.code[i].integer + corner[whole->map.code[i].a];
 }
 
+/* A mask or a bias, with rows of its own, that @map adds to the scores of @softmax. */
+static const HrView *
+find_companion (const HrKernel *map, const HrKernel *softmax)
+{
+  const HrView *scores = &softmax->in[0];
+
+  if (map->kind != HR_KERNEL_MAP || softmax->kind != HR_KERNEL_SOFTMAX || scores->shape.rank < 2)
+    return NULL;
+  for (const HrView *view = map->in; view < map->in + map->n_inputs; view++)
+    if (view->dtype == HR_F32 && hr_view_is_present (view) &&
+        view->strides[scores->shape.rank - 2] > 1 &&
+        hr_view_get_data (view) != hr_view_get_data (scores))
+      return view;
+  return NULL;
+}
+
 static void
 run_blocks (gpointer data, gint64 begin, gint64 end, guint thread)
 {
   const HrQueue *self = data;
   const Blocks *blocks = &self->blocks;
-  const HrCpu alone = { .threads = 1 };
+  HrCpu alone = { .threads = 1 };
   HrKernel parts[MAX_KERNELS];
 
   memcpy (parts, self->kernels, self->length * sizeof *parts);
@@ -275,6 +298,7 @@ run_blocks (gpointer data, gint64 begin, gint64 end, guint thread)
       for (guint i = 0; i < self->length; i++)
         {
           move_to_block (blocks, &self->kernels[i], &parts[i], corner);
+          alone.companion = i > 0 ? find_companion (&parts[i - 1], &parts[i]) : NULL;
           hr_cpu_run (&alone, &parts[i], NULL);
         }
     }
@@ -305,7 +329,25 @@ hr_queue_push (HrQueue *self, const HrKernel *kernel, GError **error)
   if (!waits ||
       (self->length == 0 && (self->blocks.count == 1 || !fits_blocks (&self->blocks, kernel))))
     return hr_cpu_run (self->cpu, kernel, error);
-  if (self->length == 0 || !merge_maps (&self->kernels[self->length - 1], kernel))
+  if (self->length == 0 || !merge_in_place (&self->kernels[self->length - 1], kernel))
     self->kernels[self->length++] = *kernel;
   return TRUE;
+}
+
+void
+hr_queue_discard (HrQueue *self, gconstpointer start, guint64 bytes)
+{
+  HrKernel *maker;
+  gint64 first, end, base;
+
+  if (self->length < 2 || self->kernels[self->length - 2].kind != HR_KERNEL_MAP)
+    return;
+  maker = &self->kernels[self->length - 2];
+  base = (gint64) ((guintptr) start - (guintptr) maker->out[0].memory);
+  hr_kernel_get_span (maker, &maker->out[0], &first, &end);
+  if (first < base || end > base + (gint64) bytes || !merge_maps (maker, maker + 1))
+    return;
+  self->length--;
+  if (self->length >= 2 && merge_in_place (maker - 1, maker))
+    self->length--;
 }

@@ -13,3 +13,5 @@ void hr_queue_free (HrQueue *self);
 /* Runs @kernel, now or by the next flush. A kernel that is held back cannot fail. */
 gboolean hr_queue_push (HrQueue *self, const HrKernel *kernel, GError **error);
 void hr_queue_flush (HrQueue *self);
+/* As hr_device_discard(). */
+void hr_queue_discard (HrQueue *self, gconstpointer start, guint64 bytes);

@@ -95,6 +95,7 @@ void
 hr_rows_run (HrRows *self, const HrCpu *cpu, HrSweepFunc func)
 {
   self->func = func;
+  self->companion = cpu->companion;
   hr_cpu_share (cpu, self->n_groups,
                 2 * self->length * (self->across ? MIN (self->lane_extent, ROWS_ACROSS) : 1),
                 sweep_groups, self);

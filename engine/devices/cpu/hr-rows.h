@@ -34,6 +34,7 @@ typedef struct
   gint64 n_groups; /* of rows that are swept together */
   gboolean plain;  /* each row is one contiguous run of float32, long enough for HrSimd */
   HrSweepFunc func;
+  const HrView *companion; /* as in HrCpu */
 } HrRows;
 
 struct _HrSweep

@@ -97,7 +97,7 @@ get_term (Term term, Vector x, float centre)
 
 /* Stores the terms if they are exponentials. */
 G_ALWAYS_INLINE static inline double
-add_terms (Term term, float *to, const float *x, float centre, gint64 n)
+add_terms (Term term, float *to, const float *x, float centre, gint64 n, guintptr wanted)
 {
   Vector last = get_term (term, AT (x + n - LANES), centre), rest = keep_rest (last, n);
   double total = 0;
@@ -113,7 +113,11 @@ add_terms (Term term, float *to, const float *x, float centre, gint64 n)
           if (term == TERM_EXP)
             EACH_WAY AT (to + i + way * LANES) = terms[way];
           for (gint64 line = 0; line < WAYS * LANES && term == TERM_EXP; line += LINE)
-            __builtin_prefetch (x + i + line + EXP_AHEAD, 0, 2);
+            {
+              __builtin_prefetch (x + i + line + EXP_AHEAD, 0, 2);
+              __builtin_prefetch ((gconstpointer) (wanted + (guintptr) (i + line) * sizeof (float)),
+                                  0, 2);
+            }
           rest += (terms[0] + terms[1]) + (terms[2] + terms[3]);
         }
       for (; i + LANES <= end; i += LANES)
@@ -133,19 +137,19 @@ add_terms (Term term, float *to, const float *x, float centre, gint64 n)
 static inline double
 hr_row_sum (const float *x, gint64 n)
 {
-  return add_terms (TERM_PLAIN, NULL, x, 0, n);
+  return add_terms (TERM_PLAIN, NULL, x, 0, n, 0);
 }
 
 static inline double
 hr_row_sum_squares (const float *x, float centre, gint64 n)
 {
-  return add_terms (TERM_SQUARE, NULL, x, centre, n);
+  return add_terms (TERM_SQUARE, NULL, x, centre, n, 0);
 }
 
 static inline double
-hr_row_exp_sum (float *to, const float *x, float shift, gint64 n)
+hr_row_exp_sum (float *to, const float *x, float shift, gint64 n, guintptr wanted)
 {
-  return add_terms (TERM_EXP, to, x, shift, n);
+  return add_terms (TERM_EXP, to, x, shift, n, wanted);
 }
 
 static inline float

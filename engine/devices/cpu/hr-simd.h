@@ -43,8 +43,9 @@ typedef struct
   gboolean (*is_zero) (const float *x, gint64 n);
   /* Passes over NaN. */
   float (*maximum) (const float *x, gint64 n);
-  /* Sets @to to exp (x − @shift), for x up to @shift, and returns the sum. */
-  double (*exp_sum) (float *to, const float *x, float shift, gint64 n);
+  /* Sets @to to exp (x − @shift), for x up to @shift, and returns the sum. Prefetches as many
+   * floats from @wanted. */
+  double (*exp_sum) (float *to, const float *x, float shift, gint64 n, guintptr wanted);
   /* (x − @centre) × @factor × gain + bias, where the last two may be NULL. */
   void (*rescale) (float *to, const float *x, float centre, float factor, const float *gain,
                    const float *bias, gint64 n);

@@ -148,6 +148,20 @@ place (HrKernel kernel, gpointer memory)
   return kernel;
 }
 
+/* Gives up all that @maker wrote, and clears it in both runs. */
+static void
+discard_result (HrDevice *device, const HrKernel *maker, float *fused, float *plain)
+{
+  HrKernel clear = { HR_KERNEL_MAP, 0, 1, .map = { 1, { { HR_MAP_CONSTANT, HR_F32 } } } };
+  gint64 start, end;
+
+  hr_kernel_get_span (maker, &maker->out[0], &start, &end);
+  hr_device_discard (device, fused, (guint64) start, (guint64) (end - start));
+  hr_view_init (&clear.out[0], fused, start, HR_F32, &(HrShape){ 1, { (end - start) / 4 } });
+  g_assert_true (hr_device_launch (device, &clear, NULL));
+  memset ((guint8 *) plain + start, 0, (gsize) (end - start));
+}
+
 static void
 test_fusing_changes_nothing (void)
 {
@@ -156,8 +170,9 @@ test_fusing_changes_nothing (void)
   g_autofree float *fused = g_new (float, ARENA);
   g_autofree float *plain = g_new (float, ARENA);
 
-  for (int round = 0; round < 120; round++)
+  for (int round = 0; round < 160; round++)
     {
+      HrKernel before;
       for (int i = 0; i < ARENA; i++)
         fused[i] = plain[i] = (float) ((i * 37 + round) % 1009) / 500;
       for (int i = 0; i < 10; i++)
@@ -167,11 +182,34 @@ test_fusing_changes_nothing (void)
           g_assert_true (hr_device_launch (device, &kernel, NULL));
           kernel = place (kernel, plain);
           g_assert_true (hr_kernel_run_on_host (&kernel, NULL));
+          if (i > 0 && round % 2 == 1 && g_rand_int_range (random, 0, 3) == 0)
+            discard_result (device, &before, fused, plain);
+          before = kernel;
         }
       g_assert_true (hr_device_finish (device, NULL));
       for (int i = 0; i < ARENA; i++)
         g_assert_cmpfloat_with_epsilon (fused[i], plain[i], 1e-4);
     }
+}
+
+static void
+test_discarded_value_is_not_stored (void)
+{
+  g_autoptr (HrDevice) device = new_device (1);
+  g_autofree float *values = g_new0 (float, 2 * TENSOR);
+  HrKernel fill = { HR_KERNEL_MAP, 0, 1, .map = { 1, { { HR_MAP_CONSTANT, HR_F32, .real = 3 } } } };
+  HrKernel square = { HR_KERNEL_MAP, 1, 1,
+                      .map = { 2, { { HR_MAP_INPUT, HR_F32 }, { HR_MAP_MUL, HR_F32, 0, 0 } } } };
+
+  hr_view_init (&fill.out[0], values, 0, HR_F32, &(HrShape){ 1, { TENSOR } });
+  square.in[0] = square.out[0] = fill.out[0];
+  square.out[0].offset = sizeof (float[TENSOR]);
+  hr_device_launch (device, &fill, NULL);
+  hr_device_launch (device, &square, NULL);
+  hr_device_discard (device, values, 0, sizeof (float[TENSOR]));
+  hr_device_finish (device, NULL);
+  g_assert_cmpfloat (values[TENSOR - 1], ==, 0);
+  g_assert_cmpfloat (values[2 * TENSOR - 1], ==, 9);
 }
 
 static void
@@ -276,6 +314,7 @@ main (int argc, char **argv)
   g_test_init (&argc, &argv, NULL);
   g_test_add_func ("/cpu/functions-are-accurate", test_functions_are_accurate);
   g_test_add_func ("/cpu/fusing-changes-nothing", test_fusing_changes_nothing);
+  g_test_add_func ("/cpu/discarded-value-is-not-stored", test_discarded_value_is_not_stored);
   g_test_add_func ("/cpu/fusing-keeps-rounding", test_fusing_keeps_rounding);
   g_test_add_func ("/cpu/zero-rows-still-meet-infinity", test_zero_rows_still_meet_infinity);
   g_test_add_func ("/cpu/lanes-finish-and-report", test_lanes_finish_and_report);
