@@ -11,4 +11,5 @@ engine_sources += files(
   'hr-units.c',
   'hr-view.c',
   'hr-json.c',
+  'hr-json-read.c',
 )

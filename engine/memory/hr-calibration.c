@@ -47,19 +47,26 @@ hr_calibration_dup_path (const HrTarget *target)
 }
 
 void
+hr_calibration_init_typical (HrCalibration *self, const HrTarget *target)
+{
+  for (guint i = 0; i < G_N_ELEMENTS (fields); i++)
+    *get_field (self, i) = target->is_gpu ? fields[i].gpu : fields[i].cpu;
+}
+
+void
 hr_calibration_init (HrCalibration *self, const HrTarget *target)
 {
   g_autofree char *path = hr_calibration_dup_path (target);
   json_t *saved = json_load_file (path, 0, NULL);
 
+  hr_calibration_init_typical (self, target);
   /* Estimates only choose among legal plans, so a damaged file costs no more than its figures. */
   for (guint i = 0; i < G_N_ELEMENTS (fields); i++)
     {
       double value = json_number_value (json_object_get (saved, fields[i].name));
 
-      *get_field (self, i) = value >= 1e-12 && value <= 1e18 ? value
-                             : target->is_gpu                ? fields[i].gpu
-                                                             : fields[i].cpu;
+      if (value >= 1e-12 && value <= 1e18)
+        *get_field (self, i) = value;
     }
   json_decref (saved);
 }

@@ -23,6 +23,7 @@ typedef struct
 
 /* The saved calibration of @target's device, or else a typical one for its kind. Runs nothing. */
 void hr_calibration_init (HrCalibration *self, const HrTarget *target);
+void hr_calibration_init_typical (HrCalibration *self, const HrTarget *target);
 /* Where it is saved. */
 char *hr_calibration_dup_path (const HrTarget *target);
 gboolean hr_calibration_save (const HrCalibration *self, const HrTarget *target, GError **error);

@@ -131,7 +131,10 @@ build (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *given, GError
   if (!hr_target_init (&target, plan != NULL ? plan->device : NULL,
                        plan != NULL ? plan->threads : 0, error))
     return NULL;
-  hr_calibration_init (&calibration, &target);
+  if (options.uncalibrated)
+    hr_calibration_init_typical (&calibration, &target);
+  else
+    hr_calibration_init (&calibration, &target);
   if (options.naive)
     options.no_views = options.no_in_place = options.no_reordering = TRUE;
   if (options.naive &&

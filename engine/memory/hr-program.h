@@ -16,7 +16,8 @@ typedef struct
   gboolean no_views;
   gboolean no_in_place;
   gboolean no_reordering;
-  HrDtype precision; /* count float32 and float64 tensors at this type's size; cannot be run */
+  HrDtype precision;     /* count float32 and float64 tensors at this type's size; cannot be run */
+  gboolean uncalibrated; /* estimate time from typical figures, which every machine shares */
 } HrProgramOptions;
 
 typedef enum

@@ -1,7 +1,7 @@
 /* The plan as a JSON file. docs/plan-format.md describes it, and hr_export_plan() saves one. */
 #pragma once
 
-#include "engine/base/hr-json.h"
+#include "engine/base/hr-json-read.h"
 #include "engine/graph/hr-model.h"
 #include "engine/plan/hr-plan.h"
 
@@ -27,6 +27,9 @@ const char *hr_plan_file_get_model_path (const HrPlanFile *self);
 /* Fails, naming the first difference, if the plan was made for another graph. Sizes and the
  * weights' values do not matter. */
 gboolean hr_plan_file_check_model (const HrPlanFile *self, const HrModel *model, GError **error);
+
+/* Reads the keys of a plan that lies within another file, into a new @plan. None is required. */
+gboolean hr_plan_read_keys (const HrJsonPlace *root, HrPlan *plan);
 
 /* Reads a plan and checks that it is for @model. */
 HrPlan *hr_plan_load (const char *path, const HrModel *model, GError **error);

@@ -106,5 +106,6 @@ gboolean
 hr_program_options_equal (const HrProgramOptions *a, const HrProgramOptions *b)
 {
   return a->naive == b->naive && a->no_views == b->no_views && a->no_in_place == b->no_in_place &&
-         a->no_reordering == b->no_reordering && a->precision == b->precision;
+         a->no_reordering == b->no_reordering && a->precision == b->precision &&
+         a->uncalibrated == b->uncalibrated;
 }
