@@ -47,4 +47,11 @@ subdir('po')
 subdir('data')
 subdir('ui')
 subdir('app')
+if meson.can_run_host_binaries()
+  subdir('data' / 'shell')
+endif
 subdir('tests')
+
+manual_dir = get_option('datadir') / 'doc' / 'headroom'
+install_data('README.md', 'LICENSE', install_dir: manual_dir)
+install_subdir('docs', install_dir: manual_dir)

@@ -1,4 +1,4 @@
-# Set-up shared by build-aux/run, build-aux/test, build-aux/fuzz and .ci/run, which source it.
+# Set-up shared by the scripts of build-aux and .ci/run, which source it.
 # shellcheck shell=bash
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -89,4 +89,18 @@ configure() {
   elif ! python3 "$root/build-aux/has_options.py" "$folder" "$@"; then
     meson setup --reconfigure "$folder" "$root" "$@" >&2
   fi
+}
+
+# Meson does not look again for what it once missed, and Open MPI may have been installed since.
+mpi_option() {
+  if pkg-config --exists ompi-c; then echo -Dmpi=enabled; else echo -Dmpi=auto; fi
+}
+
+# build_product FOLDER: builds everything but the tests.
+build_product() {
+  local targets
+
+  ninja -C "$1" build.ninja >/dev/null
+  mapfile -t targets < <(ninja -C "$1" -t query all | awk '/^    / && $1 !~ /^(tests\/|meson-)/ { print $1 }')
+  ninja -C "$1" "${targets[@]}" >&2
 }
