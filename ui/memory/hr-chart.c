@@ -102,7 +102,7 @@ get_bands (const Painter *self, Band *bands)
 
   bands[0] = (Band){ _("weights"), hr_program_get_weight_bytes (program), self->palette->weights };
   bands[1] = (Band){ _("gradients"), hr_program_get_gradient_bytes (program),
-                        self->palette->categories[4] };
+                        self->palette->categories[3] };
   bands[2] = (Band){ _("optimiser state"), hr_program_get_optimiser_bytes (program),
                         self->palette->categories[5] };
 }
