@@ -142,15 +142,11 @@ hr_cli_turn_to_device (HrCli *self, const HrPlan *plan, GError **error)
                         : hr_graph_get_share (graph) == NULL
                             ? g_ptr_array_new ()
                             : hr_devices_build_programs (graph, plan, &self->program, error);
-  guint64 (*weigh) (const HrProgram *) = self->budget.kind == HR_BUDGET_TOTAL
-                                             ? hr_program_get_total_bytes
-                                             : hr_program_get_arena_bytes;
-  guint fullest = 0;
+  guint fullest;
 
   if (programs == NULL || programs->len == 0)
     return programs;
-  for (guint device = 1; device < programs->len; device++)
-    fullest = weigh (programs->pdata[device]) > weigh (programs->pdata[fullest]) ? device : fullest;
+  fullest = hr_devices_find_fullest (programs, self->budget.kind == HR_BUDGET_TOTAL);
   hr_graph_unref (self->graph);
   self->graph = hr_graph_ref (hr_program_get_graph (programs->pdata[fullest]));
   return programs;

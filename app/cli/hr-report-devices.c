@@ -58,19 +58,16 @@ hr_report_add_devices_json (const HrCli *cli, const GPtrArray *programs, json_t 
 static void
 print_suggestion (const HrMeshSuggestion *suggestion)
 {
-  g_autoptr (GString) mesh = g_string_new (NULL);
+  g_autofree char *mesh = hr_mesh_dup_text (&suggestion->mesh);
   g_autoptr (GString) kinds = g_string_new (NULL);
 
   for (int axis = 0; axis < suggestion->mesh.rank; axis++)
-    {
-      g_string_append_printf (mesh, "%s%d", axis > 0 ? "x" : "", (int) suggestion->mesh.dims[axis]);
-      g_string_append_printf (kinds, "%s%s", axis > 0 ? "," : "",
-                              hr_parallel_names[suggestion->kinds[axis]]);
-    }
+    g_string_append_printf (kinds, "%s%s", axis > 0 ? "," : "",
+                            hr_parallel_names[suggestion->kinds[axis]]);
   hr_print_line (suggestion->fits
                  ? _("The smallest mesh that fits without chunking: --mesh %s --parallel %s")
                  : _("No mesh fits without chunking. The nearest is: --mesh %s --parallel %s"),
-                      mesh->str, kinds->str);
+                      mesh, kinds->str);
 }
 
 static gboolean

@@ -4,6 +4,7 @@
 
 #include "engine/passes/hr-bind.h"
 #include "engine/plan/hr-plan-file.h"
+#include "engine/shard/hr-sharding.h"
 #include "engine/train/hr-backward.h"
 
 struct _HrProgramCache
@@ -91,6 +92,27 @@ bind_anew (HrProgramCache *self, HrModel *model, const HrPlan *plan, GError **er
   return forward != NULL ? hr_differentiate (forward, &plan->training, error) : NULL;
 }
 
+/* A new reference, or NULL. */
+static HrGraph *
+find_graph (HrProgramCache *self, const char *key)
+{
+  g_autoptr (GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new (&self->lock);
+  HrGraph *graph = hr_lru_find (self->graphs, key);
+
+  return graph != NULL ? hr_graph_ref (graph) : NULL;
+}
+
+/* Returns @graph, which may be NULL. */
+static HrGraph *
+keep_graph (HrProgramCache *self, const char *key, HrGraph *graph)
+{
+  g_autoptr (GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new (&self->lock);
+
+  if (graph != NULL)
+    hr_lru_add (self->graphs, key, hr_graph_ref (graph));
+  return graph;
+}
+
 HrGraph *
 hr_program_cache_bind (HrProgramCache *self, HrModel *model, const HrPlan *plan, GError **error)
 {
@@ -100,18 +122,27 @@ hr_program_cache_bind (HrProgramCache *self, HrModel *model, const HrPlan *plan,
 
   g_clear_pointer (&sizes->device, g_free);
   sizes->threads = 0;
+  sizes->sharding.mesh.rank = 0;
   key = make_key (model, sizes, NULL);
-  g_mutex_lock (&self->lock);
-  graph = hr_lru_find (self->graphs, key);
-  if (graph != NULL)
-    hr_graph_ref (graph);
-  g_mutex_unlock (&self->lock);
-  if (graph != NULL || (graph = bind_anew (self, model, plan, error)) == NULL)
-    return graph;
-  g_mutex_lock (&self->lock);
-  hr_lru_add (self->graphs, key, hr_graph_ref (graph));
-  g_mutex_unlock (&self->lock);
-  return graph;
+  graph = find_graph (self, key);
+  return graph != NULL ? graph : keep_graph (self, key, bind_anew (self, model, plan, error));
+}
+
+HrGraph *
+hr_program_cache_shard (HrProgramCache *self, HrGraph *whole, const HrShardPlan *sharding,
+                        GError **error)
+{
+  g_autoptr (HrPlan) plan = hr_plan_new ();
+  g_autofree char *text = NULL, *key = NULL;
+  HrGraph *graph;
+
+  if (!hr_shard_plan_is_enabled (sharding))
+    return hr_graph_ref (whole);
+  hr_shard_plan_copy (&plan->sharding, sharding);
+  text = make_key (whole, plan, NULL);
+  key = g_strdup_printf ("%u %s", sharding->device, text);
+  graph = find_graph (self, key);
+  return graph != NULL ? graph : keep_graph (self, key, hr_shard (whole, sharding, error));
 }
 
 HrProgram *

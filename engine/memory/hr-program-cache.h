@@ -18,6 +18,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrProgramCache, hr_program_cache_unref)
 /* As hr_bind() with no values, and as hr_program_new(). Each gives a new reference. */
 HrGraph *hr_program_cache_bind (HrProgramCache *self, HrModel *model, const HrPlan *plan,
                                 GError **error);
+/* As hr_shard(). */
+HrGraph *hr_program_cache_shard (HrProgramCache *self, HrGraph *whole, const HrShardPlan *sharding,
+                                 GError **error);
 HrProgram *hr_program_cache_compile (HrProgramCache *self, HrGraph *graph, const HrPlan *plan,
                                      const HrProgramOptions *options, GError **error);
 

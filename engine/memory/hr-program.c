@@ -367,7 +367,7 @@ hr_program_get_size_kind (const HrProgram *self)
 guint
 hr_program_find_step (const HrProgram *self, guint node)
 {
-  return self->node_steps[node];
+  return node != HR_NONE ? self->node_steps[node] : HR_NONE;
 }
 
 const HrStay *

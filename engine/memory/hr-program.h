@@ -134,7 +134,7 @@ HrSizeKind hr_program_get_size_kind (const HrProgram *self);
 /* A whole tensor's bytes at the program's precision. */
 guint64 hr_program_get_tensor_bytes (const HrProgram *self, guint tensor);
 
-/* The first step that computes @node, or HR_NONE. */
+/* The first step that computes @node, which may be HR_NONE; or HR_NONE. */
 guint hr_program_find_step (const HrProgram *self, guint node);
 /* The stay that holds @tensor, or what it is a view of; the outermost if there are several. NULL
  * for a weight. */

@@ -118,6 +118,16 @@ hr_mesh_parse (const char *text, HrShape *mesh)
   return hr_mesh_is_valid (mesh);
 }
 
+char *
+hr_mesh_dup_text (const HrShape *mesh)
+{
+  GString *text = g_string_new (NULL);
+
+  for (int axis = 0; axis < mesh->rank; axis++)
+    g_string_append_printf (text, "%s%d", axis > 0 ? "x" : "", (int) mesh->dims[axis]);
+  return g_string_free (text, FALSE);
+}
+
 /* Ends @text at @mark, and gives what followed it. */
 static char *
 cut_off (char *text, char mark)

@@ -32,6 +32,7 @@ typedef struct
 
 void hr_shard_plan_init (HrShardPlan *self);
 void hr_shard_plan_clear (HrShardPlan *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (HrShardPlan, hr_shard_plan_clear)
 /* Makes @self, which is initialised, a copy of @other. */
 void hr_shard_plan_copy (HrShardPlan *self, const HrShardPlan *other);
 gboolean hr_shard_plan_equal (const HrShardPlan *a, const HrShardPlan *b);
@@ -44,6 +45,8 @@ void hr_shard_plan_set_pin (HrShardPlan *self, const HrShardPin *pin);
 
 /* Reads "2x2". FALSE unless it is a mesh of at most HR_MAX_DEVICES. */
 gboolean hr_mesh_parse (const char *text, HrShape *mesh);
+/* As that reads it. */
+char *hr_mesh_dup_text (const HrShape *mesh);
 gboolean hr_mesh_is_valid (const HrShape *mesh);
 /* Reads a pin's fields from "0,-1", with any of: shard sizes, "0:5+3,-1"; a mesh, "0,-1/2x2"; a
  * placement, "0,-1@4". The mapping may be left out. Free them with hr_shard_pin_clear(). */

@@ -15,8 +15,8 @@ typedef struct
   gboolean normalised, batches_product, rows_of_product, from_features, grouped;
 } Clues;
 
-static const char *
-find_dim_name (const HrGraph *graph, const HrTensor *input, int axis)
+const char *
+hr_input_find_dim_name (const HrGraph *graph, const HrTensor *input, int axis)
 {
   const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (graph));
 
@@ -41,7 +41,8 @@ note_factor (Clues *clues, const HrNode *node, int factor)
 static const HrTensor *
 step_back (const HrGraph *graph, const HrTensor *tensor, HrCut *cut, Clues *clues)
 {
-  const HrNode *node = tensor->producer != HR_NONE ? hr_graph_get_node (graph, tensor->producer) : NULL;
+  const HrNode *node =
+      tensor->producer != HR_NONE ? hr_graph_get_node (graph, tensor->producer) : NULL;
   const HrTensor *best = NULL;
   guint output = 0, n_sharing = 0;
   int factor;
@@ -112,7 +113,7 @@ find_clues (const HrGraph *graph, const HrTensor *tensor, HrCut cut)
        i++)
     tensor = step_back (graph, tensor, &cut, &clues);
   if (tensor != NULL && tensor->kind == HR_TENSOR_INPUT)
-    clues.dim = find_dim_name (graph, tensor, cut.axis);
+    clues.dim = hr_input_find_dim_name (graph, tensor, cut.axis);
   return clues;
 }
 

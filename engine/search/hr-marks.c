@@ -45,8 +45,9 @@ add_runs (HrPlan *plan, const HrGraph *graph, const guint *labels)
   return plan->recomputed->len - before;
 }
 
-static gboolean
-holds_any (const HrRecompute *range, const HrGraph *graph, const guint *nodes, guint n_nodes)
+gboolean
+hr_recompute_holds_any (const HrRecompute *range, const HrGraph *graph, const guint *nodes,
+                        guint n_nodes)
 {
   guint first, last;
 
@@ -63,7 +64,7 @@ gboolean
 hr_plan_recomputes (const HrPlan *plan, const HrGraph *graph, const guint *nodes, guint n_nodes)
 {
   for (guint i = 0; i < plan->recomputed->len; i++)
-    if (holds_any (hr_plan_get_recompute (plan, i), graph, nodes, n_nodes))
+    if (hr_recompute_holds_any (hr_plan_get_recompute (plan, i), graph, nodes, n_nodes))
       return TRUE;
   return FALSE;
 }
@@ -80,7 +81,7 @@ hr_plan_set_recomputed (HrPlan *plan, const HrGraph *graph, const guint *nodes, 
   if (recomputed)
     return hr_graph_get_training (graph) != NULL ? add_runs (plan, graph, labels) : 0;
   for (guint i = before; i-- > 0;)
-    if (holds_any (hr_plan_get_recompute (plan, i), graph, nodes, n_nodes))
+    if (hr_recompute_holds_any (hr_plan_get_recompute (plan, i), graph, nodes, n_nodes))
       g_array_remove_index (plan->recomputed, i);
   return before - plan->recomputed->len;
 }

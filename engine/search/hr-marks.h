@@ -8,6 +8,8 @@
  * range that holds one. Returns how many ranges that adds or takes away. */
 guint hr_plan_set_recomputed (HrPlan *plan, const HrGraph *graph, const guint *nodes, guint n_nodes,
                               gboolean recomputed);
+gboolean hr_recompute_holds_any (const HrRecompute *range, const HrGraph *graph, const guint *nodes,
+                                 guint n_nodes);
 /* Whether a range of the plan holds any of @nodes. */
 gboolean hr_plan_recomputes (const HrPlan *plan, const HrGraph *graph, const guint *nodes,
                              guint n_nodes);

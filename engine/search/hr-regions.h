@@ -48,3 +48,6 @@ gboolean hr_region_is_repeat (HrGraph *graph, const HrRegion *a, const HrRegion 
  * takes them out. Fails, saying why, if it cannot be rebuilt. */
 gboolean hr_plan_rebuild_chain (HrPlan *plan, HrGraph *graph, const char *tensor, gboolean rebuilt,
                                 GError **error);
+
+/* The name that the file gives an axis of an input, or NULL. */
+const char *hr_input_find_dim_name (const HrGraph *graph, const HrTensor *input, int axis);

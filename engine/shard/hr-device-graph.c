@@ -424,9 +424,43 @@ hr_sharding_dup_device_graph (HrSharding *sharding, guint device)
   if (training != NULL)
     *hr_graph_begin_training (graph) = own_training;
   self.share->whole_nodes = (const guint *) self.whole_nodes->data;
+  self.share->own_nodes = self.nodes;
   self.share->whole_tensors = (const guint *) self.whole_tensors->data;
   self.share->spreads = (const HrSpread *const *) self.spreads->data;
   hr_graph_set_share (graph, self.share);
   hr_graph_finish (graph);
   return graph;
+}
+
+guint
+hr_graph_get_whole_node (const HrGraph *graph, guint node)
+{
+  const HrDeviceShare *share = hr_graph_get_share (graph);
+
+  return share != NULL && node != HR_NONE ? share->whole_nodes[node] : node;
+}
+
+guint
+hr_graph_get_whole_tensor (const HrGraph *graph, guint tensor)
+{
+  const HrDeviceShare *share = hr_graph_get_share (graph);
+
+  return share != NULL && tensor != HR_NONE ? share->whole_tensors[tensor] : tensor;
+}
+
+guint
+hr_graph_find_own_node (const HrGraph *graph, guint whole_node)
+{
+  const HrDeviceShare *share = hr_graph_get_share (graph);
+
+  return share != NULL && whole_node != HR_NONE ? share->own_nodes[whole_node] : whole_node;
+}
+
+gboolean
+hr_node_runs_elsewhere (const HrNode *self, const HrGraph *graph)
+{
+  const HrDeviceShare *share = hr_graph_get_share (graph);
+
+  return share != NULL && self->role == HR_NODE_DEAD &&
+         share->sharding->operands[share->whole_nodes[self->original]] != NULL;
 }

@@ -33,6 +33,20 @@ hr_devices_build_programs (HrGraph *graph, const HrPlan *plan, const HrProgramOp
   return build_programs (hr_graph_get_share (graph)->sharding, plan, options, error);
 }
 
+guint
+hr_devices_find_fullest (const GPtrArray *programs, gboolean counts_weights)
+{
+  guint64 (*weigh) (const HrProgram *) =
+      counts_weights ? hr_program_get_total_bytes : hr_program_get_arena_bytes;
+  guint fullest = 0;
+
+  for (guint device = 1; device < programs->len; device++)
+    if (programs->pdata[device] != programs->pdata[device - 1] &&
+        weigh (programs->pdata[device]) > weigh (programs->pdata[fullest]))
+      fullest = device;
+  return fullest;
+}
+
 guint64
 hr_program_get_sent_bytes (const HrProgram *program)
 {

@@ -9,6 +9,8 @@
 /* An HrProgram for each device; devices with the same graph share one. @graph is any device's. */
 GPtrArray *hr_devices_build_programs (HrGraph *graph, const HrPlan *plan,
                                       const HrProgramOptions *options, GError **error);
+/* The device whose program needs most, with or without its weights. */
+guint hr_devices_find_fullest (const GPtrArray *programs, gboolean counts_weights);
 /* In one run. */
 guint64 hr_program_get_sent_bytes (const HrProgram *program);
 

@@ -3,7 +3,7 @@
 #include "engine/ops/hr-lowering.h"
 
 HrView
-hr_box_narrow_view (const HrBox *box, const HrBox *part, const HrView *view)
+hr_shard_box_narrow_view (const HrShardBox *box, const HrShardBox *part, const HrView *view)
 {
   HrView narrowed = *view;
 
@@ -12,7 +12,7 @@ hr_box_narrow_view (const HrBox *box, const HrBox *part, const HrView *view)
   return narrowed;
 }
 
-static HrBox
+static HrShardBox
 get_box (const HrExchange *self, const HrSpread *spread, guint device)
 {
   return hr_spread_get_box (spread, &self->whole, device);
@@ -22,10 +22,10 @@ get_box (const HrExchange *self, const HrSpread *spread, guint device)
 static HrView
 narrow_to_own (const HrExchange *self, const HrView *view)
 {
-  HrBox held = get_box (self, &self->from, self->device),
-        kept = get_box (self, &self->to, self->device);
+  HrShardBox held = get_box (self, &self->from, self->device),
+             kept = get_box (self, &self->to, self->device);
 
-  return hr_box_narrow_view (&held, &kept, view);
+  return hr_shard_box_narrow_view (&held, &kept, view);
 }
 
 static gboolean
@@ -137,7 +137,7 @@ get_peer (const HrExchange *self, guint index)
 }
 
 static guint64
-count_bytes (const HrExchange *self, const HrBox *box)
+count_bytes (const HrExchange *self, const HrShardBox *box)
 {
   return hr_dtype_get_bytes (self->dtype, hr_shape_get_count (&box->shape));
 }
@@ -146,7 +146,7 @@ guint64
 hr_exchange_get_sent_bytes (const HrExchange *self)
 {
   guint count = count_peers (self), n_receivers = 0;
-  HrBox held, kept, common;
+  HrShardBox held, kept, common;
 
   if (self->kind == HR_EXCHANGE_SLICE || !hr_site_has (self->from.site, self->device))
     return 0;
@@ -159,7 +159,7 @@ hr_exchange_get_sent_bytes (const HrExchange *self)
     {
       kept = get_box (self, &self->to, self->device);
       return count_bytes (self, &held) -
-             (hr_box_intersect (&held, &kept, &common) ? count_bytes (self, &common) : 0);
+             (hr_shard_box_intersect (&held, &kept, &common) ? count_bytes (self, &common) : 0);
     }
   for (guint i = self->device - self->from.site->first; i < count;
        i += hr_site_get_size (self->from.site))
@@ -172,15 +172,15 @@ run_reduce (const HrExchange *self, const HrView *sum, HrTransport *transport)
 {
   guint count = count_peers (self);
   g_autofree guint *group = g_new (guint, count);
-  HrBox held = get_box (self, &self->from, self->device);
+  HrShardBox held = get_box (self, &self->from, self->device);
   HrCombiner combiner = self->combiner == HR_COMBINE_MEAN ? HR_COMBINE_SUM : self->combiner;
 
   for (guint i = 0; i < count; i++)
     group[i] = get_peer (self, i);
   for (guint i = 0; i < (self->kind == HR_EXCHANGE_ALL_REDUCE ? 1 : count); i++)
     {
-      HrBox part = get_box (self, &self->to, group[i]);
-      HrView view = hr_box_narrow_view (&held, &part, sum);
+      HrShardBox part = get_box (self, &self->to, group[i]);
+      HrView view = hr_shard_box_narrow_view (&held, &part, sum);
 
       hr_view_init (&view, view.memory, view.offset, view.dtype,
                     &(HrShape){ 1, { hr_shape_get_count (&part.shape) } });
@@ -194,13 +194,13 @@ static void
 start_transfer (const HrExchange *self, guint sender, guint receiver, gboolean sends,
                 const HrView *view, HrTransport *transport)
 {
-  HrBox held = get_box (self, &self->from, sender), wanted = get_box (self, &self->to, receiver),
-        common;
+  HrShardBox held = get_box (self, &self->from, sender),
+             wanted = get_box (self, &self->to, receiver), common;
   HrView part;
 
-  if (!hr_box_intersect (&held, &wanted, &common))
+  if (!hr_shard_box_intersect (&held, &wanted, &common))
     return;
-  part = hr_box_narrow_view (sends ? &held : &wanted, &common, view);
+  part = hr_shard_box_narrow_view (sends ? &held : &wanted, &common, view);
   (sends ? transport->send : transport->receive) (transport, &part, sends ? receiver : sender);
 }
 

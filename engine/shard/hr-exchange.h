@@ -54,4 +54,4 @@ struct _HrTransport
 void hr_exchange_run (const HrExchange *self, const HrView *from, const HrView *to,
                       HrTransport *transport);
 /* The part of @view, which holds @box, that is @part. */
-HrView hr_box_narrow_view (const HrBox *box, const HrBox *part, const HrView *view);
+HrView hr_shard_box_narrow_view (const HrShardBox *box, const HrShardBox *part, const HrView *view);

@@ -277,3 +277,54 @@ hr_shard_plan_set_parallel (HrShardPlan *plan, const HrGraph *graph, const HrSha
       return FALSE;
   return place_stages (plan, graph, n_stages, error);
 }
+
+/* Stages lie one after another, so theirs is the first axis. */
+static void
+guess_parallel (const HrShardPlan *plan, const HrGraph *graph, HrShape *mesh, HrParallel *kinds)
+{
+  gint64 size = hr_shape_get_count (&plan->mesh), n_stages = 1;
+
+  for (guint i = 0; i < plan->pins->len; i++)
+    {
+      const HrShardPin *pin = &g_array_index (plan->pins, HrShardPin, i);
+      const HrTensor *tensor = hr_graph_find_tensor (graph, pin->tensor);
+
+      n_stages = MAX (n_stages, pin->placement / size + 1);
+      for (int axis = 0; tensor != NULL && axis < pin->mapping.rank; axis++)
+        if (pin->mapping.dims[axis] >= 0 && pin->mapping.dims[axis] < mesh->rank)
+          kinds[pin->mapping.dims[axis]] = tensor->kind != HR_TENSOR_INPUT ? HR_PARALLEL_TENSOR
+                                           : axis == 0                     ? HR_PARALLEL_DATA
+                                                                           : HR_PARALLEL_SEQUENCE;
+    }
+  if (n_stages == 1 || mesh->rank == HR_MAX_RANK)
+    return;
+  mesh->rank = size == 1 && mesh->rank == 1 ? 1 : mesh->rank + 1;
+  for (int axis = mesh->rank - 1; axis > 0; axis--)
+    {
+      mesh->dims[axis] = mesh->dims[axis - 1];
+      kinds[axis] = kinds[axis - 1];
+    }
+  mesh->dims[0] = n_stages;
+  kinds[0] = HR_PARALLEL_STAGES;
+}
+
+gboolean
+hr_shard_plan_find_parallel (const HrShardPlan *plan, const HrGraph *graph, HrShape *mesh,
+                             HrParallel *kinds)
+{
+  g_auto (HrShardPlan) trial = { 0 };
+
+  hr_shard_plan_init (&trial);
+  *mesh = plan->mesh;
+  memset (kinds, 0, HR_MAX_RANK * sizeof *kinds);
+  guess_parallel (plan, graph, mesh, kinds);
+  if (hr_shard_plan_set_parallel (&trial, graph, mesh, kinds, NULL))
+    {
+      trial.only_pinned = plan->only_pinned;
+      if (hr_shard_plan_equal (&trial, plan))
+        return TRUE;
+    }
+  *mesh = plan->mesh;
+  memset (kinds, 0, HR_MAX_RANK * sizeof *kinds);
+  return FALSE;
+}

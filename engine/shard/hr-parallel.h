@@ -22,3 +22,7 @@ extern const char *const hr_parallel_names[];
  * Fails, saying why, if the model has nothing to split in that way. */
 gboolean hr_shard_plan_set_parallel (HrShardPlan *plan, const HrGraph *graph, const HrShape *mesh,
                                      const HrParallel *kinds, GError **error);
+/* The other way round. FALSE, with @plan's own mesh and no kinds, if no choice gives just its pins.
+ */
+gboolean hr_shard_plan_find_parallel (const HrShardPlan *plan, const HrGraph *graph, HrShape *mesh,
+                                      HrParallel *kinds);

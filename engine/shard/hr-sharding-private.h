@@ -19,15 +19,6 @@ const HrSite *hr_sharding_intern_site (HrSharding *self, const HrShape *mesh, gu
 const HrPartition *hr_sharding_intern_partition (HrSharding *self, gint64 length, guint count,
                                                  const gint64 *sizes);
 
-/* The tensor of an operand that is read or made, else HR_NONE. Inputs come before outputs. */
-static inline guint
-hr_node_get_operand (const HrNode *node, guint operand)
-{
-  return operand >= node->n_inputs       ? node->outputs[operand - node->n_inputs]
-         : hr_node_reads (node, operand) ? node->inputs[operand]
-                                         : HR_NONE;
-}
-
 static inline gboolean
 hr_node_runs (const HrNode *node)
 {

@@ -36,6 +36,15 @@ const HrPlacing *hr_sharding_get_tensor (const HrSharding *self, guint tensor);
  */
 const HrPlacing *hr_sharding_get_operands (const HrSharding *self, guint node);
 
+/* The tensor of an operand that is read or made, else HR_NONE. Inputs come before outputs. */
+static inline guint
+hr_node_get_operand (const HrNode *node, guint operand)
+{
+  return operand >= node->n_inputs       ? node->outputs[operand - node->n_inputs]
+         : hr_node_reads (node, operand) ? node->inputs[operand]
+                                         : HR_NONE;
+}
+
 /* One way to split an op along a mesh axis. */
 typedef struct
 {
@@ -62,12 +71,21 @@ HrGraph *hr_sharding_dup_device_graph (HrSharding *self, guint device);
 /* The graph of @plan's chosen device, or @graph itself if there is no mesh. */
 HrGraph *hr_shard (HrGraph *graph, const HrShardPlan *plan, GError **error);
 
+/* From a device's graph to the whole one, and back. Any other graph's ids stay as they are, and so
+ * does HR_NONE. An exchange stands for the op that it serves. */
+guint hr_graph_get_whole_node (const HrGraph *graph, guint node);
+guint hr_graph_get_whole_tensor (const HrGraph *graph, guint tensor);
+guint hr_graph_find_own_node (const HrGraph *graph, guint whole_node);
+/* Whether it is dead here only because another device runs it. */
+gboolean hr_node_runs_elsewhere (const HrNode *self, const HrGraph *graph);
+
 /* What a device's graph knows of itself. */
 struct _HrDeviceShare
 {
   HrSharding *sharding;
   guint device;
   const guint *whole_nodes;       /* by node: the whole graph's that it is, or exchanges for */
+  const guint *own_nodes;         /* by node of the whole graph */
   const guint *whole_tensors;     /* by tensor: the whole graph's that it is a shard of */
   const HrSpread *const *spreads; /* by tensor; NULL if the device does not have it */
   const guint *outputs;           /* by output of the whole graph: its tensor here, or HR_NONE */

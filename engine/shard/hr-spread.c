@@ -62,10 +62,10 @@ hr_spread_get_mesh_axis (const HrSpread *self, int axis)
   return -1;
 }
 
-HrBox
+HrShardBox
 hr_spread_get_box (const HrSpread *self, const HrShape *whole, guint device)
 {
-  HrBox box = { .shape = *whole };
+  HrShardBox box = { .shape = *whole };
 
   for (int m = 0; m < self->site->mesh.rank; m++)
     {
@@ -93,7 +93,7 @@ hr_spread_is_first_holder (const HrSpread *self, guint device)
 }
 
 gboolean
-hr_box_intersect (const HrBox *a, const HrBox *b, HrBox *common)
+hr_shard_box_intersect (const HrShardBox *a, const HrShardBox *b, HrShardBox *common)
 {
   common->shape.rank = a->shape.rank;
   for (int axis = 0; axis < a->shape.rank; axis++)

@@ -33,7 +33,7 @@ typedef struct
 {
   gint64 start[HR_MAX_RANK];
   HrShape shape;
-} HrBox;
+} HrShardBox;
 
 guint hr_site_get_size (const HrSite *self);
 gboolean hr_site_has (const HrSite *self, guint device);
@@ -47,9 +47,9 @@ gboolean hr_spread_equal (const HrSpread *a, const HrSpread *b);
 /* The mesh axis that splits @axis, or -1: an entry of the dims mapping. */
 int hr_spread_get_mesh_axis (const HrSpread *self, int axis);
 /* What @device, which is on the site, holds of a tensor of shape @whole. */
-HrBox hr_spread_get_box (const HrSpread *self, const HrShape *whole, guint device);
+HrShardBox hr_spread_get_box (const HrSpread *self, const HrShape *whole, guint device);
 /* Whether no lower device holds the same box. */
 gboolean hr_spread_is_first_holder (const HrSpread *self, guint device);
 
 /* FALSE if they have no element in common. */
-gboolean hr_box_intersect (const HrBox *a, const HrBox *b, HrBox *common);
+gboolean hr_shard_box_intersect (const HrShardBox *a, const HrShardBox *b, HrShardBox *common);

@@ -22,6 +22,7 @@ struct _HrDocument
   HrSnapshot *snapshot;
   HrWorker *worker;
   char *problem;
+  guint device; /* the mesh's device to show; not a part of the history */
 
   GPtrArray *history; /* State */
   guint position;
@@ -101,6 +102,32 @@ refresh_work (gpointer input, const HrProgress *progress, GError **error)
                           self->previous, error);
 }
 
+static gboolean
+have_same_ids (const HrGraph *a, const HrGraph *b)
+{
+  return hr_graph_get_n_nodes (a) == hr_graph_get_n_nodes (b) &&
+         hr_graph_get_n_tensors (a) == hr_graph_get_n_tensors (b);
+}
+
+/* Each sharding and each device numbers the nodes anew. */
+static void
+carry_through_whole (HrSelection *selection, const HrGraph *old, const HrGraph *now)
+{
+  guint count, tensor = hr_graph_get_whole_tensor (old, hr_selection_get_tensor (selection));
+  const guint *selected = hr_selection_get_nodes (selection, &count);
+  g_autofree guint *nodes = g_new (guint, count + 1);
+
+  for (guint i = 0; i < count; i++)
+    nodes[i] = hr_graph_find_own_node (now, hr_graph_get_whole_node (old, selected[i]));
+  if (tensor != HR_NONE)
+    {
+      nodes[0] = hr_graph_get_tensor (now, tensor)->producer;
+      count = nodes[0] != HR_NONE;
+    }
+  hr_selection_clear (selection);
+  hr_selection_select (selection, nodes, count, tensor);
+}
+
 /* Keeps what of the selection still means the same in the new snapshot. */
 static void
 carry_selection (HrDocument *self, const HrSnapshot *old)
@@ -120,9 +147,10 @@ carry_selection (HrDocument *self, const HrSnapshot *old)
     }
   if (region != HR_NONE)
     region = hr_plan_find_region (now->plan, hr_plan_get_region (old->plan, region));
-  if (hr_graph_get_n_nodes (old->graph) != hr_graph_get_n_nodes (now->graph) ||
-      hr_graph_get_n_tensors (old->graph) != hr_graph_get_n_tensors (now->graph))
+  if (!have_same_ids (hr_graph_get_whole (old->graph), hr_graph_get_whole (now->graph)))
     hr_selection_clear (self->selection);
+  else if (old->graph != now->graph && (old->devices != NULL || now->devices != NULL))
+    carry_through_whole (self->selection, old->graph, now->graph);
   else
     hr_selection_set_step (self->selection, step);
   hr_selection_set_region (self->selection, region);
@@ -168,6 +196,7 @@ show_state (HrDocument *self)
 
       *input =
           (Refresh){ hr_snapshot_ref (self->snapshot), hr_plan_dup (state->plan), state->options };
+      input->plan->sharding.device = self->device;
       hr_worker_submit (self->worker, &refresh, input);
     }
   announce_state (self);
@@ -299,7 +328,15 @@ hr_document_is_current (HrDocument *self)
   const State *state = get_state (self);
 
   return hr_plan_same_regions (state->plan, self->snapshot->plan) &&
+         self->snapshot->plan->sharding.device == self->device &&
          hr_program_options_equal (&state->options, &self->snapshot->options);
+}
+
+void
+hr_document_show_device (HrDocument *self, guint device)
+{
+  self->device = device;
+  show_state (self);
 }
 
 const char *
@@ -355,6 +392,7 @@ hr_document_dup_plan (HrDocument *self)
   HrPlan *plan = hr_plan_dup (hr_document_get_plan (self));
 
   plan->budget = hr_document_get_arena_budget (self);
+  plan->sharding.device = self->device;
   return plan;
 }
 
@@ -481,7 +519,7 @@ hr_document_is_modified (HrDocument *self)
   /* Sizes alone are not worth a question when closing. */
   if (self->saved == NULL)
     return self->plan_path != NULL || plan->regions->len > 0 || plan->rebuilt->len > 0 ||
-           plan->recomputed->len > 0;
+           plan->recomputed->len > 0 || hr_shard_plan_is_enabled (&plan->sharding);
   return !hr_plan_same_regions (plan, self->saved) ||
          hr_document_get_arena_budget (self) != self->saved->budget;
 }

@@ -33,6 +33,8 @@ const HrPlan *hr_document_get_plan (HrDocument *self);
 void hr_document_edit (HrDocument *self, HrPlan *plan, const char *merge_key);
 /* Whether the snapshot shows the last edit. */
 gboolean hr_document_is_current (HrDocument *self);
+/* Which device of a mesh the snapshot is about. It is not undone, nor saved. */
+void hr_document_show_device (HrDocument *self, guint device);
 /* Why the model cannot be had at the plan's sizes, or NULL. The snapshot is then the last good one.
  */
 const char *hr_document_get_problem (HrDocument *self);

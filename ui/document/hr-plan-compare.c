@@ -39,7 +39,8 @@ hr_plan_same_sizes (const HrPlan *a, const HrPlan *b)
       if (!hr_shape_equal (&left->shape, &right->shape) || !g_str_equal (left->input, right->input))
         return FALSE;
     }
-  if (a->training.enabled != b->training.enabled)
+  if (a->training.enabled != b->training.enabled ||
+      !hr_shard_plan_equal (&a->sharding, &b->sharding))
     return FALSE;
   return same_names (a->outputs, b->outputs) && a->training.loss == b->training.loss &&
          same_names (a->training.frozen, b->training.frozen) &&

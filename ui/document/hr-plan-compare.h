@@ -3,7 +3,7 @@
 
 #include "engine/memory/hr-program.h"
 
-/* Dimensions, shapes and outputs: the same graph. */
+/* Dimensions, shapes, outputs and sharding: the same graph on each device. */
 gboolean hr_plan_same_sizes (const HrPlan *a, const HrPlan *b);
 /* Those, the device and the threads: the same baseline. */
 gboolean hr_plan_same_baseline (const HrPlan *a, const HrPlan *b);

@@ -112,7 +112,28 @@ describe_regions (HrSnapshot *self)
   find_parents (self);
 }
 
-/* @previous is NULL, or has the same graph and options. */
+/* A plan that one device refuses is refused for all. */
+static gboolean
+build_devices (HrSnapshot *self, const HrPlan *sizes, const HrSnapshot *previous, GError **error)
+{
+  g_autoptr (GError) refusal = NULL;
+
+  if (previous != NULL && previous->refusal == NULL &&
+      hr_plan_same_program (previous->plan, self->plan))
+    self->devices = g_ptr_array_ref (previous->devices);
+  else if (self->planned != NULL)
+    self->devices = hr_devices_build_programs (self->graph, self->plan, &self->options, &refusal);
+  if (refusal != NULL)
+    {
+      self->refusal = g_strdup (refusal->message);
+      g_clear_pointer (&self->planned, hr_program_unref);
+    }
+  if (self->devices == NULL)
+    self->devices = hr_devices_build_programs (self->graph, sizes, &self->options, error);
+  return self->devices != NULL;
+}
+
+/* @previous is NULL, or has the same options, and the same graph or another device's. */
 static HrSnapshot *
 build (HrProgramCache *cache, HrGraph *graph, const HrPlan *plan, const HrProgramOptions *options,
        const HrSnapshot *previous, GError **error)
@@ -120,6 +141,7 @@ build (HrProgramCache *cache, HrGraph *graph, const HrPlan *plan, const HrProgra
   g_autoptr (HrSnapshot) self = g_atomic_rc_box_new0 (HrSnapshot);
   g_autoptr (HrPlan) sizes = NULL;
   g_autoptr (GError) refusal = NULL;
+  gboolean same_graph = previous != NULL && previous->graph == graph;
 
   self->cache = hr_program_cache_ref (cache);
   self->graph = hr_graph_ref (graph);
@@ -127,20 +149,24 @@ build (HrProgramCache *cache, HrGraph *graph, const HrPlan *plan, const HrProgra
   if (options != NULL)
     self->options = *options;
   sizes = hr_plan_dup_sizes (self->plan);
-  if (previous != NULL && hr_plan_same_baseline (previous->plan, self->plan))
+  if (same_graph && hr_plan_same_baseline (previous->plan, self->plan))
     self->baseline = hr_program_ref (previous->baseline);
   else
     self->baseline = hr_program_cache_compile (cache, graph, sizes, &self->options, error);
   if (self->baseline == NULL)
     return NULL;
 
-  if (previous != NULL && previous->planned != NULL &&
-      hr_plan_same_program (previous->plan, self->plan))
+  if (same_graph && previous->planned != NULL && hr_plan_same_program (previous->plan, self->plan))
     self->planned = hr_program_ref (previous->planned);
   else if (!hr_plan_is_baseline (self->plan))
     self->planned = hr_program_cache_compile (cache, graph, self->plan, &self->options, &refusal);
   if (refusal != NULL)
     self->refusal = g_strdup (refusal->message);
+  if (hr_snapshot_get_share (self) != NULL && !build_devices (self, sizes, previous, error))
+    return NULL;
+  if (hr_shard_plan_is_enabled (&self->plan->sharding))
+    hr_shard_plan_find_parallel (&self->plan->sharding, hr_graph_get_whole (graph), &self->mesh,
+                                 self->kinds);
   describe_regions (self);
   return g_steal_pointer (&self);
 }
@@ -176,18 +202,32 @@ hr_snapshot_new (HrModel *model, const HrPlan *plan, const HrProgramOptions *opt
   g_autoptr (HrProgramCache) cache = previous != NULL && previous->cache != NULL
                                          ? hr_program_cache_ref (previous->cache)
                                          : hr_program_cache_new (HR_PROGRAM_CACHE_CAPACITY);
+  gboolean same_sizes = previous != NULL && plan != NULL &&
+                        hr_graph_get_model (previous->graph) == model &&
+                        hr_plan_same_sizes (previous->plan, plan);
+  gboolean same_options =
+      same_sizes && options != NULL && hr_program_options_equal (&previous->options, options);
+  g_autoptr (HrGraph) whole = same_sizes ? hr_graph_ref (hr_graph_get_whole (previous->graph))
+                                         : hr_program_cache_bind (cache, model, plan, error);
   g_autoptr (HrGraph) graph = NULL;
+  g_autoptr (GError) refusal = NULL;
+  HrSnapshot *self;
 
-  if (previous != NULL && plan != NULL && hr_graph_get_model (previous->graph) == model &&
-      hr_plan_same_sizes (previous->plan, plan))
+  if (whole == NULL)
+    return NULL;
+  if (same_sizes && previous->devices != NULL &&
+      previous->plan->sharding.device == plan->sharding.device)
+    graph = hr_graph_ref (previous->graph);
+  else if (plan != NULL)
+    graph = hr_program_cache_shard (cache, whole, &plan->sharding, &refusal);
+  self = build (cache, graph != NULL ? graph : whole, plan, options, same_options ? previous : NULL,
+                error);
+  if (self != NULL && refusal != NULL)
     {
-      gboolean same_options =
-          options != NULL && hr_program_options_equal (&previous->options, options);
-
-      return build (cache, previous->graph, plan, options, same_options ? previous : NULL, error);
+      g_free (self->refusal);
+      self->refusal = g_strdup (refusal->message);
     }
-  graph = hr_program_cache_bind (cache, model, plan, error);
-  return graph != NULL ? build (cache, graph, plan, options, NULL, error) : NULL;
+  return self;
 }
 
 HrSnapshot *
@@ -207,6 +247,7 @@ snapshot_clear (gpointer data)
       g_free (self->regions[i].axis_name);
     }
   g_free (self->regions);
+  g_clear_pointer (&self->devices, g_ptr_array_unref);
   g_free (self->refusal);
   g_clear_pointer (&self->planned, hr_program_unref);
   g_clear_pointer (&self->baseline, hr_program_unref);

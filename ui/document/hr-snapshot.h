@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/memory/hr-program-cache.h"
+#include "engine/shard/hr-devices.h"
 
 /* A region of the plan, found in the graph. */
 typedef struct
@@ -17,14 +18,20 @@ typedef struct
 
 typedef struct
 {
-  HrGraph *graph; /* the same object for as long as the sizes and outputs stay the same */
+  /* The same object for as long as the sizes, outputs and sharding stay the same. On a mesh it is
+   * the shown device's, and so are the programs. */
+  HrGraph *graph;
   HrPlan *plan;
   HrProgramOptions options;
   HrProgram *baseline;
   HrProgram *planned;    /* NULL if the plan changes nothing, or is refused */
-  char *refusal;         /* why the plan's regions do not apply, or NULL */
+  char *refusal;         /* why the plan's regions or sharding do not apply, or NULL */
   HrRegionInfo *regions; /* one for each of the plan's, disabled ones too */
   HrProgramCache *cache; /* shared with those made from it; NULL for one made of programs */
+  GPtrArray *devices;    /* on a mesh, each device's shown program; else NULL */
+  /* The starting point that the sharding is, as hr_shard_plan_find_parallel() gives it. */
+  HrShape mesh;
+  HrParallel kinds[HR_MAX_RANK];
 } HrSnapshot;
 
 /* Slow: not for the main thread. @plan and @options may be NULL. It reuses what it can of
@@ -46,6 +53,13 @@ static inline HrProgram *
 hr_snapshot_get_program (const HrSnapshot *self)
 {
   return self->planned != NULL ? self->planned : self->baseline;
+}
+
+/* NULL without a mesh, and if the sharding is refused. */
+static inline const HrDeviceShare *
+hr_snapshot_get_share (const HrSnapshot *self)
+{
+  return hr_graph_get_share (self->graph);
 }
 
 /* "heads by 1". */

@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
+#include "engine/shard/hr-exchange.h"
 
 #define MAX_LISTED 12
 #define MAX_LETTERS 160
@@ -270,7 +271,13 @@ list_op (Lister *self, guint id)
       add (self, HR_FACT_PAIR, _("Step"), g_strdup_printf ("%u", step));
       add_costs (self, costs);
     }
-  if (node->role != HR_NODE_DATA)
+  if (hr_node_get_exchange (node) != NULL)
+    add (self, HR_FACT_PAIR,
+         _("Sent by this device"),
+            hr_format_bytes (hr_exchange_get_sent_bytes (hr_node_get_exchange (node))));
+  if (hr_node_runs_elsewhere (node, self->graph))
+    add (self, HR_FACT_SENTENCE, NULL, g_strdup (_("It runs on another device.")));
+  else if (node->role != HR_NODE_DATA)
     add (self, HR_FACT_SENTENCE, NULL,
          g_strdup (node->role == HR_NODE_DEAD
                    ? _("No output needs it, so it never runs.")

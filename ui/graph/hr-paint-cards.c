@@ -2,7 +2,9 @@
 #include "ui/graph/hr-paint-cards.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-units.h"
 #include "engine/ops/hr-op.h"
+#include "engine/shard/hr-exchange.h"
 
 #include <string.h>
 
@@ -131,6 +133,8 @@ dup_note (const HrPaint *self, const HrEntry *entry, const HrEntryFigures *figur
     return g_strdup_printf (g_dngettext (GETTEXT_PACKAGE, "%u op", "%u ops", entry->count),
                             entry->count);
   node = hr_graph_get_node (self->diagram->figures->snapshot->graph, entry->id);
+  if (hr_node_runs_elsewhere (node, self->diagram->figures->snapshot->graph))
+    return g_strdup (_("elsewhere"));
   if (node->role != HR_NODE_DATA)
     return g_strdup (node->role == HR_NODE_DEAD ? _("unused") : _("constant"));
   if (figures->is_rebuilt)
@@ -141,6 +145,21 @@ dup_note (const HrPaint *self, const HrEntry *entry, const HrEntryFigures *figur
   return g_strdup (figures->is_view ? _("view") : figures->in_place ? _("in place") : "");
 }
 
+/* NULL unless it is an exchange between devices. */
+static char *
+dup_sent (const HrPaint *self, const HrEntry *entry)
+{
+  const HrExchange *exchange = entry->kind == HR_ENTRY_OP
+                                   ? hr_node_get_exchange (hr_graph_get_node (
+                                         self->diagram->figures->snapshot->graph, entry->id))
+                                   : NULL;
+  g_autofree char *bytes = exchange != NULL && hr_exchange_get_sent_bytes (exchange) > 0
+                               ? hr_format_bytes (hr_exchange_get_sent_bytes (exchange))
+                               : NULL;
+
+  return bytes != NULL ? g_strdup_printf (_("sends %s"), bytes) : NULL;
+}
+
 static void
 paint_rows (const HrPaint *self, cairo_t *cr, guint box, const HrRect *rect)
 {
@@ -148,7 +167,8 @@ paint_rows (const HrPaint *self, cairo_t *cr, guint box, const HrRect *rect)
   const HrEntryFigures *figures = get_figures (self, box);
   g_autofree char *bytes = hr_change_to_string (figures->output);
   g_autofree char *note = dup_note (self, entry, figures);
-  g_autofree char *peak = hr_entry_is_group (entry) ? hr_paint_dup_peak (figures) : NULL;
+  g_autofree char *remark =
+      hr_entry_is_group (entry) ? hr_paint_dup_peak (figures) : dup_sent (self, entry);
   double y = rect->y + HR_CARD_HEADER + HR_CARD_ROW, room = rect->width - 2 * INSET;
   HrTextStyle dim = { 10, hr_color_mix (self->palette->dim_text, self->palette->text, 0.6),
                       .xalign = 1 };
@@ -162,9 +182,9 @@ paint_rows (const HrPaint *self, cairo_t *cr, guint box, const HrRect *rect)
   if (hr_lettering_measure (self->lettering, note, &dim) <= room)
     hr_lettering_draw (self->lettering, cr, rect->x + rect->width - INSET + 1, y, note, &dim);
   dim = (HrTextStyle){ 10.5, dim.color, .max_width = rect->width - 2 * INSET };
-  if (peak != NULL || entry->caption != NULL)
+  if (remark != NULL || entry->caption != NULL)
     hr_lettering_draw (self->lettering, cr, rect->x + INSET, y + HR_CARD_ROW - 1,
-                       peak != NULL ? peak : entry->caption, &dim);
+                       remark != NULL ? remark : entry->caption, &dim);
 }
 
 static void

@@ -2,6 +2,8 @@
  * at a port, whose height the group's own layout decides. */
 #include "ui/graph/hr-scene-private.h"
 
+#include "engine/shard/hr-exchange.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -71,7 +73,9 @@ get_title_width (const HrEntry *entry)
 static void
 size_card (HrRect *rect, const HrEntry *entry, const HrGraph *graph)
 {
-  gboolean has_third_row = hr_entry_is_group (entry) || entry->caption != NULL;
+  gboolean has_third_row = hr_entry_is_group (entry) || entry->caption != NULL ||
+                           (entry->kind == HR_ENTRY_OP &&
+                            hr_node_get_exchange (hr_graph_get_node (graph, entry->id)) != NULL);
   double width = get_title_width (entry);
   guint tensor = entry->id;
 

@@ -45,7 +45,10 @@ paint (HrChartArea *self)
 {
   GtkWidget *widget = GTK_WIDGET (self);
   const HrPalette *palette = hr_theme_get_palette ();
-  const HrTrial *trial = hr_document_get_trial (self->document);
+  const HrDeviceShare *share = hr_snapshot_get_share (hr_document_get_snapshot (self->document));
+  /* Only the first rank reports its steps. */
+  const HrTrial *trial =
+      share == NULL || share->device == 0 ? hr_document_get_trial (self->document) : NULL;
   const char *comparison_name;
   HrProgram *comparison = hr_document_get_comparison (self->document, &comparison_name);
   int width = MAX (gtk_widget_get_width (widget), 200),

@@ -100,7 +100,9 @@ update_verdict (HrSummaryCard *self, const HrProgram *program, HrBudgetSetting b
 
   if (budget.bytes == 0)
     {
-      text = g_strdup_printf (_("With its weights it needs %s"), need);
+      text = g_strdup_printf (hr_graph_get_share (hr_program_get_graph (program)) != NULL
+                              ? _("With its weights the fullest device needs %s")
+                              : _("With its weights it needs %s"), need);
       show_verdict (self, text, NULL, "dim-label");
       return;
     }
@@ -144,7 +146,12 @@ update (HrPane *pane)
   self->shown = budget;
   gtk_check_button_set_active (GTK_CHECK_BUTTON (self->counts_weights), budget.counts_weights);
   if (!gtk_widget_has_css_class (self->entry, "error"))
-    update_verdict (self, hr_snapshot_get_program (snapshot), budget);
+    update_verdict (self,
+                    snapshot->devices != NULL
+                        ? snapshot->devices->pdata[hr_devices_find_fullest (
+                              snapshot->devices, budget.counts_weights || budget.bytes == 0)]
+                        : hr_snapshot_get_program (snapshot),
+                    budget);
 }
 
 /* A size, or a percentage of the baseline's arena. */

@@ -44,15 +44,16 @@ add_point (GArray *points, const Sweep *sweep, gint64 size)
   const HrSnapshot *snapshot = sweep->snapshot;
   g_autoptr (HrPlan) plan = hr_plan_dup (snapshot->plan), sizes = NULL;
   g_autoptr (HrProgram) baseline = NULL, planned = NULL;
-  g_autoptr (HrGraph) graph = NULL;
+  g_autoptr (HrGraph) whole = NULL, graph = NULL;
   g_autofree char *peak = NULL;
   HrPlotPoint point = { (double) size };
 
   hr_plan_set_dim (plan, sweep->dim->name, size);
   sizes = hr_plan_dup_sizes (plan);
-  graph = size == sweep->dim->size
-              ? hr_graph_ref (snapshot->graph)
-              : hr_bind (hr_graph_get_model (snapshot->graph), plan, NULL, NULL);
+  if (size == sweep->dim->size)
+    graph = hr_graph_ref (snapshot->graph);
+  else if ((whole = hr_bind (hr_graph_get_model (snapshot->graph), plan, NULL, NULL)) != NULL)
+    graph = hr_shard (whole, &plan->sharding, NULL);
   baseline = graph != NULL ? hr_program_new (graph, sizes, &snapshot->options, NULL) : NULL;
   if (baseline == NULL)
     return;

@@ -38,31 +38,3 @@ hr_step_pane_new (GType type, HrStepper *stepper)
   g_signal_connect_swapped (stepper, "changed", G_CALLBACK (hr_pane_update), self);
   return GTK_WIDGET (self);
 }
-
-GtkWidget *
-hr_button_row_new (void)
-{
-  GtkWidget *row = gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 0);
-
-  hr_add_classes (row, "linked");
-  return row;
-}
-
-GtkWidget *
-hr_button_row_add (GtkWidget *row, const char *label, const char *tooltip, GCallback clicked,
-                   gpointer data)
-{
-  GtkWidget *button = hr_append (row, hr_text_button_new (label, NULL, "small"));
-
-  g_object_set (button, "hexpand", TRUE, "tooltip-text", tooltip, NULL);
-  if (clicked != NULL)
-    g_signal_connect_swapped (button, "clicked", clicked, data);
-  return button;
-}
-
-void
-hr_text_label_take (GtkWidget *label, char *text)
-{
-  hr_text_label_set (label, text);
-  g_free (text);
-}

@@ -25,11 +25,3 @@ hr_step_pane_get_stepper (gpointer self)
 {
   return ((HrStepPane *) self)->stepper;
 }
-
-/* A row of buttons that touch, and share its width. */
-GtkWidget *hr_button_row_new (void);
-/* Appends a button, which calls @clicked with @data. @tooltip may be NULL. */
-GtkWidget *hr_button_row_add (GtkWidget *row, const char *label, const char *tooltip,
-                              GCallback clicked, gpointer data);
-/* As hr_text_label_set(), but takes @text. */
-void hr_text_label_take (GtkWidget *label, char *text);

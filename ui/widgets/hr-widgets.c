@@ -192,3 +192,38 @@ hr_scroll_to (GtkWidget *top, GtkWidget *bottom)
   else
     gtk_widget_add_tick_callback (bottom, scroll_when_laid_out, g_object_ref (top), g_object_unref);
 }
+
+GtkWidget *
+hr_button_row_new (void)
+{
+  GtkWidget *row = gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 0);
+
+  hr_add_classes (row, "linked");
+  return row;
+}
+
+GtkWidget *
+hr_button_row_add (GtkWidget *row, const char *label, const char *tooltip, GCallback clicked,
+                   gpointer data)
+{
+  GtkWidget *button = hr_append (row, hr_text_button_new (label, NULL, "small"));
+
+  g_object_set (button, "hexpand", TRUE, "tooltip-text", tooltip, NULL);
+  if (clicked != NULL)
+    g_signal_connect_swapped (button, "clicked", clicked, data);
+  return button;
+}
+
+void
+hr_text_label_take (GtkWidget *label, char *text)
+{
+  hr_text_label_set (label, text);
+  g_free (text);
+}
+
+void
+hr_button_let_shrink (GtkWidget *button)
+{
+  gtk_label_set_ellipsize (GTK_LABEL (gtk_button_get_child (GTK_BUTTON (button))),
+                           PANGO_ELLIPSIZE_END);
+}

@@ -39,3 +39,13 @@ guint hr_get_index (gpointer object);
 /* Once they are laid out, scrolls as little as shows @top and then as much as fits down to @bottom.
  */
 void hr_scroll_to (GtkWidget *top, GtkWidget *bottom);
+
+/* A row of buttons that touch, and share its width. */
+GtkWidget *hr_button_row_new (void);
+/* Appends a button, which calls @clicked with @data. @tooltip may be NULL. */
+GtkWidget *hr_button_row_add (GtkWidget *row, const char *label, const char *tooltip,
+                              GCallback clicked, gpointer data);
+/* As hr_text_label_set(), but takes @text. */
+void hr_text_label_take (GtkWidget *label, char *text);
+/* Lets a button lose the end of its label where there is too little room. */
+void hr_button_let_shrink (GtkWidget *button);

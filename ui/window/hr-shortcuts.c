@@ -43,93 +43,105 @@ static const struct
                                                               "doc.page::details" },
                                                           { N_("Show what is alive"), "<Alt>3",
                                                                 "doc.page::alive" },
-                                                            { N_("Show or hide the sidebar"), "F9",
-                                                                  "doc.sidebar" },
-                                                              { N_("Stepping") },
-                                                                { N_("Show the values of tensors"),
-                                                                      "<Alt>4", "doc.page::step" },
-                                                                  { N_("Run one step"), "F7",
-                                                                        "doc.step" },
-                                                                    { N_("Step over a module or a loop"),
-                                                                          "F8", "doc.step-over" },
-                                                                      { N_("Finish the module or the loop"),
-                                                                            "<Shift>F8",
-                                                                            "doc.step-out" },
-                                                                        { N_("Finish the chunk"),
-                                                                              "<Shift>F7",
-                                                                              "doc.step-chunk" },
-                                                                          { N_("Run to the selected op"),
-                                                                                "F4",
-                                                                                "doc.run-to-here" },
-                                                                            { N_("Run to the peak"),
-                                                                                  "<Shift>F4",
+                                                            { N_("Show the mesh of devices"),
+                                                                  "<Alt>5", "doc.page::mesh" },
+                                                              { N_("Show or hide the sidebar"),
+                                                                    "F9", "doc.sidebar" },
+                                                                { N_("Stepping") },
+                                                                  { N_("Show the values of tensors"),
+                                                                        "<Alt>4",
+                                                                        "doc.page::step" },
+                                                                    { N_("Run one step"), "F7",
+                                                                          "doc.step" },
+                                                                      { N_("Step over a module or a loop"),
+                                                                            "F8", "doc.step-over" },
+                                                                        { N_("Finish the module or the loop"),
+                                                                              "<Shift>F8",
+                                                                              "doc.step-out" },
+                                                                          { N_("Finish the chunk"),
+                                                                                "<Shift>F7",
+                                                                                "doc.step-chunk" },
+                                                                            { N_("Run to the selected op"),
+                                                                                  "F4",
                                                                                   "doc.run-to-"
-                                                                                  "peak" },
-                                                                              { N_("Play or pause"),
-                                                                                    "<Control>"
-                                                                                    "space",
-                                                                                    "doc.play" },
-                                                                                { N_("In the Graph") },
-                                                                                  { N_("Step along an edge"),
-                                                                                        "Left "
-                                                                                        "Right Up "
-                                                                                        "Down" },
-                                                                                    { N_("Extend the selection"),
-                                                                                          "<Shift>"
+                                                                                  "here" },
+                                                                              { N_("Run to the peak"),
+                                                                                    "<Shift>F4",
+                                                                                    "doc.run-to-"
+                                                                                    "peak" },
+                                                                                { N_("Play or pause"),
+                                                                                      "<Control>"
+                                                                                      "space",
+                                                                                      "doc.play" },
+                                                                                  { N_("In the Graph") },
+                                                                                    { N_("Step along an edge"),
                                                                                           "Left "
-                                                                                          "<Shift>"
-                                                                                          "Right" },
-                                                                                      { N_("Pan"),
-                                                                                            "<Contr"
-                                                                                            "ol>"
+                                                                                          "Right "
+                                                                                          "Up "
+                                                                                          "Down" },
+                                                                                      { N_("Extend the selection"),
+                                                                                            "<Shift"
+                                                                                            ">"
                                                                                             "Left "
-                                                                                            "<Contr"
-                                                                                            "ol>"
+                                                                                            "<Shift"
+                                                                                            ">"
                                                                                             "Righ"
                                                                                             "t" },
-                                                                                        { N_("Open or close a module"),
-                                                                                              "Retu"
-                                                                                              "r"
-                                                                                              "n" },
-                                                                                          { N_("Close the module around"),
-                                                                                                "Ba"
-                                                                                                "ck"
-                                                                                                "Sp"
-                                                                                                "ac"
-                                                                                                "e" },
-                                                                                            { N_("Open or close all"),
-                                                                                                  "asterisk Home" },
-                                                                                              { N_("Zoom in, out or to full size"),
-                                                                                                    "plus minus 0" },
-                                                                                                { N_("Fit the graph"),
-                                                                                                      "f" },
-                                                                                                  { N_("Copy the name"),
-                                                                                                        "<Control>"
-                                                                                                        "c" },
-                                                                                                    { N_("In the Curve") },
-                                                                                                      { N_("Previous or next step"),
-                                                                                                            "Left "
-                                                                                                            "Right" },
-                                                                                                        { N_("Select a range"),
-                                                                                                              "<Shift"
-                                                                                                              ">Left "
-                                                                                                              "<Shift"
-                                                                                                              ">Righ"
-                                                                                                              "t" },
-                                                                                                          { N_("Make a region of the range"),
-                                                                                                                "Retu"
-                                                                                                                "r"
-                                                                                                                "n" },
-                                                                                                            { N_("Zoom in or out"),
-                                                                                                                  "pl"
-                                                                                                                  "us"
-                                                                                                                  " m"
-                                                                                                                  "in"
-                                                                                                                  "u"
-                                                                                                                  "s" },
-                                                                                                              { N_("Show the whole curve"),
-                                                                                                                    "0" },
-                                                                                                            };
+                                                                                        { N_("Pan"),
+                                                                                              "<Con"
+                                                                                              "tr"
+                                                                                              "ol>"
+                                                                                              "Left"
+                                                                                              " "
+                                                                                              "<Con"
+                                                                                              "tr"
+                                                                                              "ol>"
+                                                                                              "Righ"
+                                                                                              "t" },
+                                                                                          { N_("Open or close a module"),
+                                                                                                "Re"
+                                                                                                "tu"
+                                                                                                "r"
+                                                                                                "n" },
+                                                                                            { N_("Close the module around"),
+                                                                                                  "Ba"
+                                                                                                  "ck"
+                                                                                                  "Sp"
+                                                                                                  "ac"
+                                                                                                  "e" },
+                                                                                              { N_("Open or close all"),
+                                                                                                    "asterisk Home" },
+                                                                                                { N_("Zoom in, out or to full size"),
+                                                                                                      "plus minus 0" },
+                                                                                                  { N_("Fit the graph"),
+                                                                                                        "f" },
+                                                                                                    { N_("Copy the name"),
+                                                                                                          "<Control>"
+                                                                                                          "c" },
+                                                                                                      { N_("In the Curve") },
+                                                                                                        { N_("Previous or next step"),
+                                                                                                              "Left "
+                                                                                                              "Right" },
+                                                                                                          { N_("Select a range"),
+                                                                                                                "<Shift"
+                                                                                                                ">Left "
+                                                                                                                "<Shift"
+                                                                                                                ">Righ"
+                                                                                                                "t" },
+                                                                                                            { N_("Make a region of the range"),
+                                                                                                                  "Retu"
+                                                                                                                  "r"
+                                                                                                                  "n" },
+                                                                                                              { N_("Zoom in or out"),
+                                                                                                                    "pl"
+                                                                                                                    "us"
+                                                                                                                    " m"
+                                                                                                                    "in"
+                                                                                                                    "u"
+                                                                                                                    "s" },
+                                                                                                                { N_("Show the whole curve"),
+                                                                                                                      "0" },
+                                                                                                              };
 
 void
 hr_shortcuts_install (GtkApplicationWindow *window)

@@ -67,7 +67,16 @@ search_work (gpointer data, const HrProgress *progress, GError **error)
     return NULL;
   if (options.goal == HR_GOAL_DEFAULT && options.budget > 0)
     options.goal = HR_GOAL_BUDGET;
-  return hr_search (input->snapshot->graph, input->plan, &options, progress, error);
+  if (!hr_shard_plan_is_enabled (&input->plan->sharding))
+    return hr_search (input->snapshot->graph, input->plan, &options, progress, error);
+  if (input->snapshot->devices == NULL)
+    {
+      hr_fail (error, HR_ERROR_INVALID, "%s", input->snapshot->refusal);
+      return NULL;
+    }
+  options.budget = input->budget.bytes;
+  return hr_devices_search (input->snapshot->graph, input->plan, &options,
+                            input->budget.counts_weights, progress, error);
 }
 
 static void
@@ -183,7 +192,9 @@ start_confirming (HrWorkspace *self, gboolean in_onnxruntime)
   HrProgramOptions options = *hr_document_get_options (self->pane.document);
 
   finish_typing (self);
-  if (hr_plan_is_baseline (hr_document_get_plan (self->pane.document)))
+  if (hr_plan_is_baseline (hr_document_get_plan (self->pane.document)) &&
+      (in_onnxruntime ||
+       !hr_shard_plan_is_enabled (&hr_document_get_plan (self->pane.document)->sharding)))
     {
       hr_show_toast (GTK_WIDGET (self), _("There is no plan to confirm yet"), _("_Find Plan"),
                                                                                   "doc.find-plan");

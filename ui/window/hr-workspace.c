@@ -5,6 +5,7 @@
 #include "ui/graph/hr-module-list.h"
 #include "ui/memory/hr-alive-list.h"
 #include "ui/memory/hr-memory-view.h"
+#include "ui/mesh/hr-mesh-page.h"
 #include "ui/plan/hr-advice-card.h"
 #include "ui/plan/hr-counting-panel.h"
 #include "ui/plan/hr-device-chooser.h"
@@ -220,6 +221,7 @@ create_right (HrWorkspace *self)
       self->pages,
       hr_step_page_new (self->pane.document, G_ACTION_MAP (self->actions), self->chart), "step",
       _("Step"));
+  gtk_stack_add_titled (self->pages, hr_mesh_page_new (self->pane.document), "mesh", _("Mesh"));
   hr_add_classes (
       hr_append (box, g_object_new (GTK_TYPE_STACK_SWITCHER, "stack", self->pages, NULL)), "pages");
   hr_append (box, GTK_WIDGET (self->pages));
@@ -257,6 +259,7 @@ update (HrPane *pane)
 {
   HrWorkspace *self = HR_WORKSPACE (pane);
   const HrProgram *baseline = hr_pane_get_snapshot (pane)->baseline;
+  const HrDeviceShare *share = hr_snapshot_get_share (hr_pane_get_snapshot (pane));
   const char *plan_path = hr_document_get_plan_path (pane->document);
   g_autofree char *name =
       g_filename_display_basename (hr_model_get_path (hr_document_get_model (pane->document)));
@@ -270,6 +273,11 @@ update (HrPane *pane)
   hr_program_get_steps (baseline, &n_ops);
   g_string_printf (subtitle, ngettext ("%u op · %s of weights", "%u ops · %s of weights", n_ops),
                    n_ops, weights);
+  if (share != NULL)
+    {
+      g_string_append (subtitle, " · ");
+      g_string_append_printf (subtitle, _("on device %u"), share->device);
+    }
   if (plan_name != NULL)
     g_string_append_printf (subtitle, " · %s", plan_name);
   g_object_set (self->title, "title", title, "subtitle", subtitle->str, NULL);
@@ -287,7 +295,8 @@ choose_page (HrWorkspace *self, guint parts)
 
   hr_selection_get_nodes (selection, &count);
   if (!(parts & HR_SELECTION_NODES) ||
-      g_strcmp0 (gtk_stack_get_visible_child_name (self->pages), "step") == 0 ||
+      g_strv_contains ((const char *const[]){ "step", "mesh", NULL },
+                       gtk_stack_get_visible_child_name (self->pages)) ||
       (focus != NULL && gtk_widget_is_ancestor (focus, GTK_WIDGET (self->pages))))
     return NULL;
   if (hr_selection_get_region (selection) != HR_NONE)

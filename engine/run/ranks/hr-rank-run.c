@@ -13,7 +13,7 @@ get_whole (const HrGraph *graph, guint tensor)
                               share->whole_tensors[tensor]);
 }
 
-static HrBox
+static HrShardBox
 get_box (const HrGraph *graph, guint tensor)
 {
   const HrDeviceShare *share = hr_graph_get_share (graph);
@@ -23,15 +23,15 @@ get_box (const HrGraph *graph, guint tensor)
 }
 
 static HrView
-view_box (const HrArray *whole, const HrBox *box)
+view_box (const HrArray *whole, const HrShardBox *box)
 {
   HrView view = hr_array_get_view (whole);
 
-  return hr_box_narrow_view (&(HrBox){ .shape = whole->shape }, box, &view);
+  return hr_shard_box_narrow_view (&(HrShardBox){ .shape = whole->shape }, box, &view);
 }
 
 static HrArray *
-cut (HrArray *whole, const HrBox *box, GError **error)
+cut (HrArray *whole, const HrShardBox *box, GError **error)
 {
   HrKernel copy = {
     .kind = HR_KERNEL_MAP, .n_inputs = 1, .n_outputs = 1, .in = { view_box (whole, box) }
@@ -52,7 +52,7 @@ hr_shard_loader_load (const HrTensor *tensor, gpointer data, GError **error)
 {
   const HrShardLoader *self = data;
   const HrTensor *whole = get_whole (self->graph, tensor->id);
-  HrBox box = get_box (self->graph, tensor->id);
+  HrShardBox box = get_box (self->graph, tensor->id);
   g_autoptr (GError) problem = NULL;
   g_autoptr (HrArray) array = NULL;
 
@@ -80,7 +80,7 @@ hr_device_graph_cut_inputs (const HrGraph *graph, const GPtrArray *whole_inputs,
 
   for (guint i = 0; i < n_inputs; i++)
     {
-      HrBox box = get_box (graph, inputs[i]);
+      HrShardBox box = get_box (graph, inputs[i]);
       HrArray *array;
       guint index = 0;
 
@@ -113,7 +113,7 @@ hr_executor_gather_output (HrExecutor *executor, guint index, HrArray **output, 
   for (guint device = 0; *output != NULL && device < transport->n_devices; device++)
     if (hr_spread_is_first_holder (spread, device))
       {
-        HrBox box = hr_spread_get_box (spread, &whole->shape, device);
+        HrShardBox box = hr_spread_get_box (spread, &whole->shape, device);
         HrView view = view_box (*output, &box);
 
         transport->receive (transport, &view, device);
