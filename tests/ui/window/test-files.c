@@ -117,6 +117,33 @@ test_plan_survives_a_crash (void)
   g_assert_false (has_recovery_copy ());
 }
 
+/* The driver's environment has no session bus, and a warning would be fatal. */
+static void
+test_settings_are_kept_without_a_bus (void)
+{
+  g_autoptr (GSubprocessLauncher) launcher = g_subprocess_launcher_new (G_SUBPROCESS_FLAGS_NONE);
+  g_autofree char *path =
+      g_build_filename (g_get_user_config_dir (), "glib-2.0/settings/keyfile", NULL);
+  g_autoptr (GKeyFile) keys = g_key_file_new ();
+  g_autofree char *recent = NULL, *size = NULL;
+  g_autoptr (GSubprocess) program = NULL;
+
+  g_subprocess_launcher_unsetenv (launcher, "GSETTINGS_BACKEND");
+  g_subprocess_launcher_setenv (launcher, "G_DEBUG", "fatal-warnings", TRUE);
+  program = g_subprocess_launcher_spawn (launcher, NULL, HR_PROGRAM, HR_EXAMPLE, NULL);
+  hr_driver_run ("search --sync --onlyvisible --name ^small-transformer.onnx$ windowfocus --sync "
+                 "mousemove 300 20");
+  hr_driver_run ("key ctrl+q");
+  hr_wait_until (g_subprocess_get_identifier (program) == NULL);
+  g_assert_true (g_subprocess_wait_check (program, NULL, NULL));
+
+  g_assert_true (g_key_file_load_from_file (keys, path, G_KEY_FILE_NONE, NULL));
+  recent = g_key_file_get_value (keys, "org/headroom/Headroom", "recent-files", NULL);
+  size = g_key_file_get_value (keys, "org/headroom/Headroom", "window-size", NULL);
+  g_assert_true (g_pattern_match_simple ("['file:*/small-transformer.onnx']", recent));
+  g_assert_cmpstr (size, ==, "(1440, 900)");
+}
+
 static void
 test_changed_model_offers_a_reload (void)
 {
@@ -234,6 +261,7 @@ hr_add_file_tests (void)
   g_test_add_func ("/files/closing-asks", test_closing_asks);
   g_test_add_func ("/files/absent-device", test_plan_for_an_absent_device);
   g_test_add_func ("/files/crash", test_plan_survives_a_crash);
+  g_test_add_func ("/files/settings", test_settings_are_kept_without_a_bus);
   g_test_add_func ("/files/reload", test_changed_model_offers_a_reload);
   g_test_add_func ("/files/export", test_export);
   g_test_add_func ("/files/small-dark-accessible", test_small_dark_and_accessible);
