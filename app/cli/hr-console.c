@@ -1,5 +1,6 @@
 #include "app/cli/hr-console.h"
 
+#include "engine/base/hr-columns.h"
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
 #include "engine/platform/hr-process.h"
@@ -127,36 +128,15 @@ hr_text_seconds (double seconds)
                           : hr_text (_("%.2f s"), seconds);
 }
 
-static guint
-measure_text (const char *text)
-{
-  guint width = 0;
-
-  for (; *text != '\0'; text = g_utf8_next_char (text))
-    width += g_unichar_iswide (g_utf8_get_char (text))
-                 ? 2
-                 : !g_unichar_iszerowidth (g_utf8_get_char (text));
-  return width;
-}
-
 void
 hr_print_paragraph (const char *text)
 {
-  g_autofree char *valid = g_utf8_make_valid (text, -1);
-  g_auto (GStrv) words = g_strsplit_set (valid, " \n", -1);
+  g_autofree char *valid = g_strdelimit (g_utf8_make_valid (text, -1), "\n", ' ');
   guint width = is_terminal (stdout) ? MIN (hr_terminal_get_width (stdout), MAX_WIDTH) : G_MAXUINT;
-  g_autoptr (GString) line = g_string_new (NULL);
+  g_auto (GStrv) lines = hr_columns_wrap (valid, width);
 
-  for (guint i = 0; words[i] != NULL; i++)
-    {
-      if (line->len > 0 && measure_text (line->str) + measure_text (words[i]) >= width)
-        {
-          write_line (stdout, NULL, line->str);
-          g_string_truncate (line, 0);
-        }
-      g_string_append_printf (line, "%s%s", line->len > 0 ? " " : "", words[i]);
-    }
-  write_line (stdout, NULL, line->str);
+  for (guint i = 0; lines[i] != NULL; i++)
+    write_line (stdout, NULL, lines[i]);
 }
 
 void
@@ -181,7 +161,7 @@ hr_print_chart (const guint64 *values, guint count, const char *top_label)
 {
   static const char *const eighths[] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
   guint64 columns[CHART_COLUMNS] = { 0 }, top = 1;
-  int label_width = (int) measure_text (top_label);
+  int label_width = (int) hr_columns_count (top_label);
 
   for (guint64 column = 0; column < CHART_COLUMNS; column++)
     for (guint64 i = column * count / CHART_COLUMNS;
@@ -237,7 +217,7 @@ hr_table_print (HrTable *self, gboolean has_header)
 
   for (guint i = 0; i < self->cells->len; i++)
     widths[i % self->n_columns] =
-        MAX (widths[i % self->n_columns], measure_text (self->cells->pdata[i]));
+        MAX (widths[i % self->n_columns], hr_columns_count (self->cells->pdata[i]));
   for (guint row = 0; row < self->cells->len; row += self->n_columns)
     {
       g_autoptr (GString) line = g_string_new (NULL);
@@ -245,7 +225,7 @@ hr_table_print (HrTable *self, gboolean has_header)
       for (guint column = 0; column < self->n_columns; column++)
         {
           const char *cell = self->cells->pdata[row + column];
-          int padding = (int) (widths[column] - measure_text (cell));
+          int padding = (int) (widths[column] - hr_columns_count (cell));
           int before = self->alignments[column] == 'r' ? padding : 0;
 
           if (widths[column] > 0)
@@ -267,8 +247,7 @@ draw_bar (double fraction, const char *message, gpointer user_data)
   if (now < next_bar_time)
     return;
   next_bar_time = now + BAR_INTERVAL_US;
-  shown = g_utf8_substring (message != NULL ? message : "", 0,
-                            message != NULL ? MIN (g_utf8_strlen (message, -1), room) : 0);
+  shown = hr_columns_clip (message != NULL ? message : "", (guint) room);
   fputs (ERASE_LINE, stderr);
   for (int cell = 0; cell < BAR_CELLS; cell++)
     fputs (cell + 0.5 < fraction * BAR_CELLS ? "█" : "░", stderr);

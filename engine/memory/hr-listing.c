@@ -1,5 +1,6 @@
 #include "engine/memory/hr-listing.h"
 
+#include "engine/base/hr-columns.h"
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
 
@@ -91,7 +92,7 @@ describe_step (const HrProgram *self, guint index, const HrStep *step, int inden
                   *alive = hr_format_bytes (step->live_bytes);
   GString *line = g_string_new (NULL);
 
-  g_string_printf (line, "%5u %*s%s  %*s", index, (int) MAX (10 - g_utf8_strlen (alive, -1), 0), "",
+  g_string_printf (line, "%5u %*s%s  %*s", index, MAX (10 - (int) hr_columns_count (alive), 0), "",
                    alive, indent, "");
   if (step->kind <= HR_STEP_VIEW)
     {

@@ -1,4 +1,5 @@
 engine_tests += [
+  'base/columns',
   'base/file',
   'base/scalar',
   'base/units',
