@@ -32,6 +32,13 @@ hr_columns_clip (const char *text, guint width)
   return g_strndup (text, find_overflow (text, width) - text);
 }
 
+static gboolean
+opens (gunichar character)
+{
+  return g_unichar_type (character) == G_UNICODE_OPEN_PUNCTUATION ||
+         g_unichar_type (character) == G_UNICODE_INITIAL_PUNCTUATION;
+}
+
 /* Whether a line may end before @at, which is not the start of the text. No line starts with a wide
  * comma or full stop, or ends with an opening bracket. */
 static gboolean
@@ -40,8 +47,8 @@ can_break (const char *at)
   gunichar before = g_utf8_get_char (g_utf8_prev_char (at)), after = g_utf8_get_char (at);
 
   return after == '\0' || after == ' ' ||
-         (g_unichar_iswide (before) && g_unichar_type (before) != G_UNICODE_OPEN_PUNCTUATION &&
-          g_unichar_isalnum (after));
+         (g_unichar_iswide (before) && !opens (before) &&
+          (g_unichar_isalnum (after) || opens (after)));
 }
 
 GStrv

@@ -268,7 +268,8 @@ list_op (Lister *self, guint id)
     add (self, HR_FACT_PAIR, _("Name"), g_strdup (node->name));
   if (step != HR_NONE && costs != NULL)
     {
-      add (self, HR_FACT_PAIR, _("Step"), g_strdup_printf ("%u", step));
+      add (self, HR_FACT_PAIR,
+           C_("position in the program", "Step"), g_strdup_printf ("%u", step));
       add_costs (self, costs);
     }
   if (hr_node_get_exchange (node) != NULL)
