@@ -3,12 +3,14 @@ test_env = environment({
   'G_TEST_BUILDDIR': meson.current_build_dir(),
   'HEADROOM_BUILD': meson.project_build_root(),
   'G_SLICE': 'always-malloc',
-  'ASAN_OPTIONS': 'allocator_may_return_null=1',
+  # PoCL's LLVM replaces a thread's signal stack, which ASan would then fail to free.
+  'ASAN_OPTIONS': 'allocator_may_return_null=1:use_sigaltstack=0',
   'LSAN_OPTIONS': 'print_suppressions=0:suppressions=' + meson.current_source_dir() / 'leaks.supp',
   'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
   # Tests run side by side, so idle threads must not spin.
   'OMP_WAIT_POLICY': 'passive',
   'G_DEBUG': 'fatal-warnings',
+  'ORT_DISABLE_TELEMETRY': '1',
   'LC_ALL': 'C.UTF-8',
   # Keeps a person's calibration and settings out of the tests.
   'XDG_CONFIG_HOME': meson.current_build_dir() / 'config',

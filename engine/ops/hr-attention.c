@@ -1,5 +1,7 @@
 #include "engine/ops/hr-attention.h"
 
+#include "engine/ops/hr-binder.h"
+
 #include <math.h>
 
 guint
@@ -99,10 +101,9 @@ emit_mask (HrExpansion *x, const HrAttention *self)
 }
 
 static guint
-emit_weights (HrExpansion *x, const HrAttention *self)
+emit_weights (HrExpansion *x, const HrAttention *self, guint scores)
 {
   HrDtype dtype = hr_expansion_dtype (x, self->query);
-  guint scores = self->masked;
   guint weights;
 
   if (self->sink != HR_NONE)
@@ -119,14 +120,17 @@ emit_weights (HrExpansion *x, const HrAttention *self)
   return self->sink != HR_NONE ? hr_emit_slice (x, weights, 3, 0, -1) : weights;
 }
 
-static void
-zero_blind_rows (HrExpansion *x, guint mask, guint *result, guint *weights)
+/* The rows that may attend to no key. */
+static guint
+find_blind_rows (HrExpansion *x, guint mask)
 {
-  guint blind = hr_emit_by (x, "Equal", hr_emit (x, "ReduceMax", mask, HR_LIST (x, -1)), -INFINITY);
+  return hr_emit_by (x, "Equal", hr_emit (x, "ReduceMax", mask, HR_LIST (x, -1)), -INFINITY);
+}
 
-  *result = hr_emit (x, "Where", blind, hr_emit_like (x, mask, 0), *result);
-  if (hr_expansion_has_output (x, 3))
-    *weights = hr_emit (x, "Where", blind, hr_emit_like (x, mask, 0), *weights);
+static guint
+zero_rows (HrExpansion *x, guint rows, guint value)
+{
+  return hr_emit (x, "Where", rows, hr_emit_like (x, value, 0), value);
 }
 
 gboolean
@@ -137,7 +141,7 @@ hr_attention_emit (HrExpansion *x, HrAttention *self, guint *result, GError **er
   double scale = self->scale != 0
                      ? self->scale
                      : 1 / sqrt ((double) MAX (hr_expansion_dim (x, self->query, 3), 1));
-  guint query, key, value, mask;
+  guint query, key, value, mask, scores, blind;
 
   if (!hr_composite_check_divides (heads, key_heads, error))
     return FALSE;
@@ -151,11 +155,18 @@ hr_attention_emit (HrExpansion *x, HrAttention *self, guint *result, GError **er
     self->capped = hr_emit_by (
         x, "Mul", hr_emit (x, "Tanh", hr_emit_by (x, "Div", self->products, self->softcap)),
         self->softcap);
-  self->masked = hr_emit_optional (x, "Add", self->capped, mask);
-  self->weights = emit_weights (x, self);
+  scores = self->masked = hr_emit_optional (x, "Add", self->capped, mask);
+  /* The NaN of a blind row's weights would reach every gradient. */
+  if (self->zero_if_blind && mask != HR_NONE && x->binder->trains)
+    scores = zero_rows (x, find_blind_rows (x, mask), scores);
+  self->weights = emit_weights (x, self, scores);
   *result = hr_emit (x, "MatMul", self->weights, value);
-  if (self->zero_if_blind && mask != HR_NONE)
-    zero_blind_rows (x, mask, result, &self->weights);
+  if (!self->zero_if_blind || mask == HR_NONE)
+    return TRUE;
+  blind = find_blind_rows (x, mask);
+  *result = zero_rows (x, blind, *result);
+  if (hr_expansion_has_output (x, 3))
+    self->weights = zero_rows (x, blind, self->weights);
   return TRUE;
 }
 

@@ -68,6 +68,7 @@ struct _HrBinder
   guint speculative;          /* how many enclosing graphs may not run at all */
   guint64 work;               /* nodes and iterations so far */
   guint64 value_bytes;        /* taken by evaluated tensors */
+  gboolean trains;            /* the graph will be differentiated */
   gboolean exhausted;         /* a limit on the whole model was reached */
   gboolean waiting;           /* the last failure was for want of a value */
   HrAssumption assumptions[HR_MAX_ASSUMED];

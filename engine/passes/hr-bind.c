@@ -195,6 +195,7 @@ bind_with_defaults (HrModel *model, const HrPlan *plan, GHashTable *values, guin
   g_autoptr (HrScope) scope = NULL;
 
   hr_binder_init (&binder, model, values);
+  binder.trains = plan != NULL && plan->training.enabled;
   scope = hr_scope_new (&binder, NULL, hr_model_get_graph (model), "");
   if (!hr_bind_inputs (&binder, scope, plan, default_set, guessed, error) ||
       !hr_scope_bind_nodes (scope, error))

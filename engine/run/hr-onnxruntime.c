@@ -125,9 +125,12 @@ load_api (const char *library, GError **error)
 HrOrt *
 hr_ort_open (const char *library, GError **error)
 {
-  const GCallback *api = load_api (library, error);
   g_autoptr (HrOrt) self = NULL;
+  const GCallback *api;
 
+  /* Newer releases start their telemetry before it can be switched off by a call. */
+  g_setenv ("ORT_DISABLE_TELEMETRY", "1", TRUE);
+  api = load_api (library, error);
   if (api == NULL)
     return NULL;
   self = g_new (HrOrt, 1);

@@ -169,10 +169,24 @@ find_largest (Fitter *self, gint64 known, gint64 first_guess)
   return low.size;
 }
 
+/* At the sizes that were given, or else at round ones: a default may not suit the model. */
+static HrGraph *
+bind_first (const Fitter *self, GError **error)
+{
+  g_autoptr (HrPlan) round = hr_plan_dup (self->sizes);
+  g_autoptr (GError) failure = NULL;
+  HrGraph *graph = hr_bind (self->model, self->sizes, NULL, &failure);
+
+  set_size (self, round, MAX_MULTIPLE);
+  if (graph == NULL && (graph = hr_bind (self->model, round, NULL, NULL)) == NULL)
+    g_propagate_error (error, g_steal_pointer (&failure));
+  return graph;
+}
+
 static gboolean
 find_first_guess (const Fitter *self, gint64 *size, GError **error)
 {
-  g_autoptr (HrGraph) graph = hr_bind (self->model, self->sizes, NULL, error);
+  g_autoptr (HrGraph) graph = bind_first (self, error);
   g_autoptr (GString) names = g_string_new (NULL);
   guint n_dims;
   const HrDim *dims = graph != NULL ? hr_graph_get_dims (graph, &n_dims) : NULL;

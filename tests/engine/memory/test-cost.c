@@ -71,7 +71,10 @@ test_saved_calibration_is_used (void)
 int
 main (int argc, char **argv)
 {
-  g_test_init (&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+  g_autofree char *settings = hr_test_temp_path ("config");
+
+  g_setenv ("XDG_CONFIG_HOME", settings, TRUE);
+  g_test_init (&argc, &argv, NULL);
   g_test_add_func ("/cost/thin-products-are-slow", test_thin_products_are_slow);
   g_test_add_func ("/cost/chunks-in-the-cache-are-fast", test_chunks_in_the_cache_are_fast);
   g_test_add_func ("/cost/halos-are-paid-for", test_halos_are_paid_for);
