@@ -110,7 +110,8 @@ check_output (const char *text, const char *output)
       hr_names_set (plan->training.probes, hr_graph_get_tensor (forward, ids[i])->name, TRUE);
   if (plan->training.probes->len == 0)
     return 0;
-  graph = hr_differentiate (forward, &plan->training, &error);
+  plan->training.enabled = TRUE;
+  graph = hr_bind (model, plan, NULL, &error);
   if (graph == NULL)
     {
       g_test_message ("%s", error->message);
