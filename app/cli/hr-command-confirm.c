@@ -49,6 +49,7 @@ print_report (const HrCli *cli, const HrConfirmation *self, gboolean in_engine)
   if (isfinite (self->max_abs_error))
     hr_print_line (_("The largest difference is %.2g, among values of up to %.3g."),
                       self->max_abs_error, self->max_magnitude);
+  /* Translators: a device, then a source such as “the driver’s figures”. */
   hr_print_line (_("Measured on %s from %s, without weights."), after->device, after->measured_by);
   hr_print_gap ();
   hr_print_heading ("%s", self->confirmed ? _("Confirmed") : _("Not confirmed"));

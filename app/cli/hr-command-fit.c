@@ -34,6 +34,7 @@ print_report (const HrCli *cli, const HrFitOptions *options, const HrFit *fit, c
                           growth > 0 ? hr_text (_("%.1f× the input"), growth) : "");
   for (guint i = 0; i < count; i++)
     if (!g_strv_contains (options->dims, dims[i].name))
+      /* Translators: a dimension that does not grow follows, such as batch=1. */
       hr_table_add (table, _("Held at"),
                               hr_text ("%s=%lld", dims[i].name, (long long) dims[i].size),
                               dims[i].is_default ? _("a default; --dim sets it") : "");

@@ -122,6 +122,7 @@ print_figures (const Inspection *self)
                           _("the inputs or the outputs; no plan goes lower"));
   hr_table_add (
       table,
+      /* Translators: the amount of arithmetic. */
       _("Work"), format_flops (hr_program_get_flops (program)),
          hr_text (g_dngettext (GETTEXT_PACKAGE, "in %u node", "in %u nodes", n_nodes), n_nodes));
   hr_table_print (table, FALSE);

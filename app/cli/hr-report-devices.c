@@ -118,6 +118,7 @@ hr_report_ranks (const HrRunResult *result)
   HrTable *table = hr_table_new ("lrrrr");
 
   hr_print_gap ();
+  /* Translators: a process of MPI, not a number of axes. */
   hr_table_add (table, _("Rank"), _("Activations"), _("measured"), _("Weights"),
                                                                          _("measured"));
   for (guint rank = 0; rank < result->ranks->len; rank++)

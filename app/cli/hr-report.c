@@ -45,10 +45,11 @@ static const char *
 describe_split (const HrRegion *region, const HrRegionLabel *label)
 {
   const char *text =
-      hr_text (region->accumulate ? _("%s: %lld by %lld, accumulated")
-                                  : _("%s: %lld by %lld"),
-                                       label->axis_name != NULL ? label->axis_name : "?",
-                                       (long long) label->extent, (long long) region->size);
+      hr_text (region->accumulate
+               ? _("%s: %lld by %lld, accumulated")
+               /* Translators: an axis's name, its length, and the size of one chunk. */
+               : _("%s: %lld by %lld"), label->axis_name != NULL ? label->axis_name : "?",
+                    (long long) label->extent, (long long) region->size);
 
   if (region->disabled)
     return hr_text (_("%s (switched off)"), text);

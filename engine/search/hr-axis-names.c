@@ -143,6 +143,7 @@ hr_region_dup_axis_name (HrGraph *graph, const HrRegion *region, gint64 *extent)
     *extent = seed.cut.extent;
 
   if (clues.normalised && clues.rows_of_product && !clues.from_features)
+    /* Translators: those of attention, as in queries, keys and values. */
     return g_strdup (_("keys"));
   if (clues.dim != NULL)
     return g_strdup (clues.dim);

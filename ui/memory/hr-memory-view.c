@@ -86,6 +86,7 @@ hr_memory_view_new (HrChartArea *chart)
   hr_add_classes (bar, "chart-bar");
   hr_append (bar, hr_line_label_new (_("Memory over Time"), "heading"));
   hr_append (bar, create_choice ("chart.by-time", _("Steps"), _("Time")));
+  /* Translators: “Log” is short for logarithmic. */
   hr_append (bar, create_choice ("chart.log", _("Linear"), _("Log")));
   hr_append (bar, create_zoom_button ("zoom-out-symbolic", _("Zoom the Curve Out"), 0.5));
   hr_append (bar, create_zoom_button ("zoom-in-symbolic", _("Zoom the Curve In"), 2));

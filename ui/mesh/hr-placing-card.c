@@ -36,8 +36,9 @@ hr_pin_button_new (const char *field, GCallback toggled, gpointer data)
 void
 hr_pin_button_set (GtkWidget *button, gboolean pinned, gboolean infers)
 {
-  g_object_set (button, "active", pinned, "label",
-                pinned ? _("pinned") : infers ? _("inferred") : _("unset"), NULL);
+  g_object_set (
+      button, "active", pinned, "label",
+      pinned ? C_ ("sharding set by hand", "pinned") : infers ? _("inferred") : _("unset"), NULL);
 }
 
 static const HrDeviceShare *

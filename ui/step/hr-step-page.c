@@ -221,10 +221,13 @@ create_controls (HrStepPage *self)
 
   row = hr_append (box, hr_button_row_new ());
   add_button (row, _("Next"), _("Run one step (F7)"), "doc.step");
+  /* Translators: a debugger's “step over”. Keep it short. */
   add_button (row, _("Over"), _("Run the whole module or loop that comes next (F8)"),
                                   "doc.step-over");
+  /* Translators: a debugger's “step out”. Keep it short. */
   add_button (row, _("Out"), _("Finish this loop or module (Shift+F8)"), "doc.step-out");
-  add_button (row, _("Chunk"), _("Finish a chunk (Shift+F7)"), "doc.step-chunk");
+  add_button (row, C_ ("button that finishes one", "Chunk"),
+                       _("Finish a chunk (Shift+F7)"), "doc.step-chunk");
   row = hr_append (box, hr_button_row_new ());
   add_button (row, _("Run to Here"), _("Run to the selected op (F4)"), "doc.run-to-here");
   add_button (row, _("Run to the Peak"), _("Run to where the most is alive (Shift+F4)"),

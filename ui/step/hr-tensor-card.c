@@ -269,7 +269,8 @@ build (HrPane *pane)
   add_mark (self, row, HR_MARK_REQUESTED,
             _("Later"), _("Request it, to be computed together with others"));
   add_mark (self, row, HR_MARK_PINNED,
-            _("Pin"), _("Keep it in memory; the curve shows the cost"));
+            C_ ("keep a tensor in memory", "Pin"),
+                _("Keep it in memory; the curve shows the cost"));
   hr_button_row_add (row, _("Save…"), _("Save the whole tensor as a .npy file"),
                                           G_CALLBACK (on_save), self);
   self->replacing = hr_append (self->card, create_replacing (self));

@@ -103,7 +103,8 @@ show_about (GSimpleAction *action, GVariant *unused, gpointer self)
       _("Headroom"), "application-icon", HR_APP_ID, "version", HR_VERSION, "license-type",
          GTK_LICENSE_APACHE_2_0, "comments",
          _("See where a neural network’s memory goes, make it fit, and confirm that it worked."),
-            NULL);
+            "translator-credits",
+            _("The translations are model-made, and no native speaker has reviewed them."), NULL);
 }
 
 static gboolean

@@ -220,7 +220,7 @@ create_right (HrWorkspace *self)
   gtk_stack_add_titled (
       self->pages,
       hr_step_page_new (self->pane.document, G_ACTION_MAP (self->actions), self->chart), "step",
-      _("Step"));
+      C_ ("page for stepping through a run", "Step"));
   gtk_stack_add_titled (self->pages, hr_mesh_page_new (self->pane.document), "mesh", _("Mesh"));
   hr_add_classes (
       hr_append (box, g_object_new (GTK_TYPE_STACK_SWITCHER, "stack", self->pages, NULL)), "pages");
