@@ -1,4 +1,5 @@
 subdir('examples')
+subdir('lessons')
 
 install_data('plan.schema.json', install_dir: get_option('datadir') / 'headroom')
 

@@ -23,6 +23,7 @@ subdir('shard')
 subdir('run')
 subdir('eager')
 subdir('export')
+subdir('lesson')
 
 engine_library = static_library('headroom-engine', engine_sources,
   include_directories: root_include,

@@ -1,6 +1,7 @@
 #include "engine/base/hr-json-read.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-units.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -69,6 +70,20 @@ hr_json_read_text (const HrJsonPlace *place, const char *key, gboolean required,
   *text = json_string_value (value);
   return *text != NULL ||
          hr_json_refuse (place, key, value, _("%s must be text in quotes, not %s"));
+}
+
+gboolean
+hr_json_read_bytes (const HrJsonPlace *place, const char *key, guint64 *bytes)
+{
+  json_t *value = hr_json_look_up (place, key);
+  gint64 number;
+
+  if (hr_json_get_integer (value, &number) && number >= 0)
+    *bytes = (guint64) number;
+  else if (value != NULL &&
+           (!json_is_string (value) || !hr_parse_bytes (json_string_value (value), bytes, NULL)))
+    return hr_json_refuse (place, key, value, _("%s must be a size such as \"40 MiB\", not %s"));
+  return TRUE;
 }
 
 gboolean
@@ -158,6 +173,24 @@ hr_json_read_choice (const HrJsonPlace *place, const char *key, const char *cons
     if (g_str_equal (text, choices[*choice]))
       return TRUE;
   return hr_json_refuse (place, key, hr_json_look_up (place, key), _("%s cannot be %s"));
+}
+
+gboolean
+hr_json_check_keys (const HrJsonPlace *place, const char *keys)
+{
+  g_auto (GStrv) known = g_strsplit (keys, " ", -1);
+  g_autofree char *listed = g_strjoinv (", ", known);
+  const char *key;
+  json_t *value;
+
+  json_object_foreach (place->object, key, value)
+  {
+    if (!g_str_equal (key, "comment") && !g_strv_contains ((const char *const *) known, key))
+      return hr_fail (place->error, HR_ERROR_INVALID,
+                      _("%s%s is not a key that belongs there; these do: %s"), place->prefix, key,
+                         listed);
+  }
+  return TRUE;
 }
 
 gboolean

@@ -30,11 +30,16 @@ gboolean hr_json_refuse (const HrJsonPlace *place, const char *key, const json_t
 /* Refuses a "version" above @newest, naming both. */
 gboolean hr_json_check_version (const HrJsonPlace *root, int newest);
 
+/* Refuses a key that is neither "comment" nor one of @keys, which are parted by spaces. */
+gboolean hr_json_check_keys (const HrJsonPlace *place, const char *keys);
+
 /* These leave their result alone if an optional key is absent. */
 gboolean hr_json_read_integer (const HrJsonPlace *place, const char *key, gboolean required,
                                gint64 least, gint64 most, gint64 *number);
 gboolean hr_json_read_text (const HrJsonPlace *place, const char *key, gboolean required,
                             const char **text);
+/* A number of bytes, or a size such as "40 MiB". */
+gboolean hr_json_read_bytes (const HrJsonPlace *place, const char *key, guint64 *bytes);
 /* Appends copies, each once. */
 gboolean hr_json_read_names (const HrJsonPlace *root, const char *key, GPtrArray *names);
 

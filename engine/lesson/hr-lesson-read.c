@@ -1,0 +1,332 @@
+/* The lesson's file. build-aux/extract_texts.py lists the keys whose texts are translated. */
+#include "engine/base/hr-error.h"
+#include "engine/lesson/hr-lesson.h"
+#include "engine/lesson/hr-shelf.h"
+
+#include <math.h>
+
+#define MAX_FILE_BYTES (1 << 20)
+#define MAX_STEPS 100
+#define MAX_ITEMS 20 /* choices, hints or requirements */
+#define DEFAULT_TOLERANCE 0.02
+
+static const char *
+translate (const char *text)
+{
+  return *text != '\0' ? g_dgettext (GETTEXT_PACKAGE, text) : text;
+}
+
+/* A list of texts, or a single one. */
+static gboolean
+read_texts (const HrJsonPlace *place, const char *key, guint most, GPtrArray *texts)
+{
+  json_t *value = hr_json_look_up (place, key);
+
+  if (json_is_string (value))
+    g_ptr_array_add (texts, g_strdup (translate (json_string_value (value))));
+  else if (value != NULL && !json_is_array (value))
+    return hr_json_refuse (place, key, value, _("%s must be text in quotes, not %s"));
+  if (json_array_size (value) > most)
+    return hr_json_refuse (place, key, value, _("%s has too many entries: %s"));
+  for (gsize i = 0; i < json_array_size (value); i++)
+    {
+      json_t *item = json_array_get (value, i);
+      g_autofree char *where = g_strdup_printf ("%s[%zu]", key, i);
+
+      if (!json_is_string (item))
+        return hr_json_refuse (place, where, item, _("%s must be text in quotes, not %s"));
+      g_ptr_array_add (texts, g_strdup (translate (json_string_value (item))));
+    }
+  return TRUE;
+}
+
+static gboolean
+read_prose (const HrJsonPlace *place, const char *key, gboolean required, char **text)
+{
+  g_autoptr (GPtrArray) paragraphs = g_ptr_array_new_null_terminated (1, g_free, TRUE);
+
+  if (!read_texts (place, key, G_MAXUINT, paragraphs))
+    return FALSE;
+  if (paragraphs->len > 0)
+    *text = g_strjoinv ("\n\n", (char **) paragraphs->pdata);
+  return *text != NULL || !required || hr_json_refuse (place, key, NULL, NULL);
+}
+
+/* Leaves @number alone if the key is absent. */
+static gboolean
+read_number (const HrJsonPlace *place, const char *key, HrUnit unit, double *number)
+{
+  json_t *value = hr_json_look_up (place, key);
+  guint64 bytes = 0;
+
+  if (value == NULL)
+    return TRUE;
+  if (unit == HR_UNIT_BYTES)
+    {
+      gboolean is_size = hr_json_read_bytes (place, key, &bytes);
+
+      *number = (double) bytes;
+      return is_size;
+    }
+  *number = json_number_value (value);
+  return (json_is_number (value) && *number >= 0) ||
+         hr_json_refuse (place, key, value, _("%s must be a number, 0 or more, not %s"));
+}
+
+static gboolean
+read_question (const HrJsonPlace *place, HrQuestion *self, json_t *start)
+{
+  gint64 answer = 0;
+
+  self->choices = g_ptr_array_new_with_free_func (g_free);
+  self->tolerance = DEFAULT_TOLERANCE;
+  if (!read_prose (place, "text", TRUE, &self->text) ||
+      !read_texts (place, "choices", MAX_ITEMS, self->choices) ||
+      (self->setup = hr_lesson_setup_read (place, "with", start)) == NULL)
+    return FALSE;
+  if (self->choices->len == 0)
+    return hr_quantity_read (&self->quantity, place) &&
+           read_number (place, "tolerance", HR_UNIT_RATIO, &self->tolerance) &&
+           hr_json_check_keys (place, "text with measure of tolerance");
+  if (!hr_json_read_integer (place, "answer", TRUE, 1, self->choices->len, &answer))
+    return FALSE;
+  self->right_choice = (guint) answer - 1;
+  return hr_json_check_keys (place, "text with choices answer");
+}
+
+static gboolean
+read_requirement (const HrJsonPlace *place, gpointer requirements)
+{
+  HrRequirement self = { .least = -INFINITY, .most = INFINITY };
+  HrUnit unit;
+
+  if (!hr_json_check_keys (place, "measure of at_least at_most") ||
+      !hr_quantity_read (&self.quantity, place))
+    return FALSE;
+  unit = hr_quantity_get_unit (&self.quantity);
+  if (unit == HR_UNIT_TRUTH)
+    self.least = 1;
+  else if (!read_number (place, "at_least", unit, &self.least) ||
+           !read_number (place, "at_most", unit, &self.most))
+    return FALSE;
+  g_array_append_val ((GArray *) requirements, self);
+  return isfinite (self.least) || isfinite (self.most) ||
+         hr_json_refuse (place, "at_most", NULL, NULL);
+}
+
+static gboolean
+read_goal (const HrJsonPlace *place, HrTask *self, json_t *start)
+{
+  static const char *const settings[] = { "outputs",    "views",     "in_place",
+                                          "reordering", "precision", "training",
+                                          "frozen",     "sharding",  NULL };
+
+  self->requirements = g_array_new (FALSE, FALSE, sizeof (HrRequirement));
+  self->may_change = g_ptr_array_new_with_free_func (g_free);
+  if (!hr_json_check_keys (place, "text require may_change solution") ||
+      !read_prose (place, "text", TRUE, &self->text) ||
+      !hr_json_read_objects (place, "require", TRUE, read_requirement, self->requirements) ||
+      !hr_json_read_names (place, "may_change", self->may_change))
+    return FALSE;
+  if (self->requirements->len == 0 || self->requirements->len > MAX_ITEMS)
+    return hr_json_refuse (place, "require", hr_json_look_up (place, "require"),
+                           _("%s cannot be %s"));
+  for (guint i = 0; i < self->may_change->len; i++)
+    {
+      g_autoptr (json_t) name = json_string (self->may_change->pdata[i]);
+
+      if (!g_strv_contains (settings, self->may_change->pdata[i]) &&
+          !g_str_has_prefix (self->may_change->pdata[i], "dims."))
+        return hr_json_refuse (place, "may_change", name, _("%s cannot be %s"));
+    }
+  if (hr_json_look_up (place, "solution") == NULL)
+    return hr_json_refuse (place, "solution", NULL, NULL);
+  self->solution = hr_lesson_setup_read (place, "solution", start);
+  return self->solution != NULL;
+}
+
+static gboolean
+read_exercise (const HrJsonPlace *place, HrLessonStep *step, json_t *start)
+{
+  g_auto (HrJsonPlace) question = hr_json_place_enter (place, "question");
+  g_auto (HrJsonPlace) goal = hr_json_place_enter (place, "goal");
+
+  if (!hr_json_read_object (place, "question", &question.object) ||
+      !hr_json_read_object (place, "goal", &goal.object))
+    return FALSE;
+  if (question.object != NULL && goal.object != NULL)
+    return hr_fail (place->error, HR_ERROR_INVALID,
+                    _("%sgoal cannot be in the same step as a question"), place->prefix);
+  if (question.object != NULL)
+    return read_question (&question, step->question = g_new0 (HrQuestion, 1), start);
+  return goal.object == NULL || read_goal (&goal, step->goal = g_new0 (HrTask, 1), start);
+}
+
+static gboolean
+read_step (const HrJsonPlace *place, gpointer data)
+{
+  static const char *const pages[] = { "", "plan", "details", "alive", "step", "mesh", NULL };
+  HrLesson *self = data;
+  HrLessonStep *step = g_new0 (HrLessonStep, 1);
+  g_autoptr (GString) written = g_string_new (NULL);
+  guint page, index = self->steps->len;
+  json_t *start;
+
+  g_ptr_array_add (self->steps, step);
+  hr_json_append (written, place->object, JSON_SORT_KEYS);
+  step->key = g_compute_checksum_for_string (G_CHECKSUM_MD5, written->str, -1);
+  step->hints = g_ptr_array_new_with_free_func (g_free);
+  step->started_at = index == 0 || hr_json_look_up (place, "start") != NULL
+                         ? index
+                         : hr_lesson_get_step (self, index - 1)->started_at;
+  start = json_object_get (
+      json_array_get (json_object_get (self->source, "steps"), step->started_at), "start");
+  start = json_is_object (start) ? start : NULL;
+  if (!hr_json_check_keys (place, "title text start page select question goal hints explanation") ||
+      !read_prose (place, "title", TRUE, &step->title) ||
+      !read_prose (place, "text", FALSE, &step->text) ||
+      (step->start = hr_lesson_setup_read (place, "start", start)) == NULL ||
+      !hr_json_read_choice (place, "page", pages, &page) ||
+      !hr_json_read_text (place, "select", FALSE, &step->selected))
+    return FALSE;
+  step->page = page > 0 ? pages[page] : NULL;
+  return read_exercise (place, step, start) &&
+         read_texts (place, "hints", MAX_ITEMS, step->hints) &&
+         read_prose (place, "explanation", FALSE, &step->explanation);
+}
+
+static gboolean
+read_model (HrLesson *self, const HrJsonPlace *root)
+{
+  g_auto (HrJsonPlace) model = hr_json_place_enter (root, "model");
+  g_autofree char *folder = g_path_get_dirname (self->path);
+  const char *example = NULL, *path = NULL;
+
+  if (!hr_json_read_object (root, "model", &model.object) ||
+      !hr_json_check_keys (&model, "example path") ||
+      !hr_json_read_text (&model, "example", FALSE, &example) ||
+      !hr_json_read_text (&model, "path", example == NULL, &path))
+    return FALSE;
+  self->model_path =
+      path != NULL ? g_canonicalize_filename (path, folder) : hr_example_dup_path (example);
+  return path != NULL || g_file_test (self->model_path, G_FILE_TEST_EXISTS) ||
+         hr_json_refuse (&model, "example", hr_json_look_up (&model, "example"),
+                         _("%s must be one of the bundled examples, not %s"));
+}
+
+static gboolean
+read_root (HrLesson *self, const HrJsonPlace *root)
+{
+  json_t *steps = hr_json_look_up (root, "steps");
+  gint64 minutes = 0;
+
+  if (g_strcmp0 (json_string_value (hr_json_look_up (root, "format")), HR_LESSON_FORMAT) != 0)
+    return hr_fail (root->error, HR_ERROR_INVALID,
+                    _("it is JSON, but not a lesson: its “format” is not “%s”"), HR_LESSON_FORMAT);
+  if (!hr_json_check_version (root, HR_LESSON_VERSION) ||
+      !hr_json_check_keys (root, "format version title summary minutes model steps") ||
+      !read_prose (root, "title", TRUE, &self->title) ||
+      !read_prose (root, "summary", FALSE, &self->summary) ||
+      !hr_json_read_integer (root, "minutes", FALSE, 1, 10000, &minutes) ||
+      !read_model (self, root))
+    return FALSE;
+  self->minutes = (guint) minutes;
+  if (json_array_size (steps) > MAX_STEPS)
+    return hr_json_refuse (root, "steps", steps, _("%s has too many entries: %s"));
+  return hr_json_read_objects (root, "steps", TRUE, read_step, self) &&
+         (self->steps->len > 0 || hr_json_refuse (root, "steps", steps, _("%s cannot be %s")));
+}
+
+static void
+question_free (HrQuestion *self)
+{
+  g_free (self->text);
+  g_ptr_array_unref (self->choices);
+  g_clear_pointer (&self->setup, hr_lesson_setup_free);
+  g_free (self);
+}
+
+static void
+goal_free (HrTask *self)
+{
+  g_free (self->text);
+  g_array_unref (self->requirements);
+  g_ptr_array_unref (self->may_change);
+  g_clear_pointer (&self->solution, hr_lesson_setup_free);
+  g_free (self);
+}
+
+static void
+step_free (gpointer data)
+{
+  HrLessonStep *self = data;
+
+  g_free (self->key);
+  g_free (self->title);
+  g_free (self->text);
+  g_clear_pointer (&self->start, hr_lesson_setup_free);
+  g_clear_pointer (&self->question, question_free);
+  g_clear_pointer (&self->goal, goal_free);
+  g_ptr_array_unref (self->hints);
+  g_free (self->explanation);
+  g_free (self);
+}
+
+static void
+lesson_clear (gpointer data)
+{
+  HrLesson *self = data;
+
+  g_free (self->path);
+  g_free (self->name);
+  g_free (self->title);
+  g_free (self->summary);
+  g_free (self->model_path);
+  g_ptr_array_unref (self->steps);
+  json_decref (self->source);
+}
+
+HrLesson *
+hr_lesson_ref (HrLesson *self)
+{
+  return g_atomic_rc_box_acquire (self);
+}
+
+void
+hr_lesson_unref (HrLesson *self)
+{
+  g_atomic_rc_box_release_full (self, lesson_clear);
+}
+
+gboolean
+hr_lesson_sniff (const char *path)
+{
+  g_autoptr (GBytes) start =
+      g_file_test (path, G_FILE_TEST_IS_REGULAR) ? hr_json_read_start (path, 1, NULL) : NULL;
+  gsize size = 0;
+  const char *text = start != NULL ? g_bytes_get_data (start, &size) : NULL;
+
+  return g_str_has_suffix (path, HR_LESSON_SUFFIX) ||
+         (size > 0 && g_strstr_len (text, (gssize) size, "\"" HR_LESSON_FORMAT "\"") != NULL);
+}
+
+HrLesson *
+hr_lesson_read (const char *path, GError **error)
+{
+  g_autoptr (HrLesson) self = g_atomic_rc_box_new0 (HrLesson);
+  g_autoptr (GBytes) bytes = hr_json_read_start (path, MAX_FILE_BYTES, error);
+  g_autofree char *shown = g_filename_display_name (path);
+
+  self->steps = g_ptr_array_new_with_free_func (step_free);
+  self->path = g_canonicalize_filename (path, NULL);
+  self->name = g_filename_display_basename (path);
+  if (g_str_has_suffix (self->name, HR_LESSON_SUFFIX))
+    self->name[strlen (self->name) - strlen (HR_LESSON_SUFFIX)] = '\0';
+  if (bytes != NULL && g_bytes_get_size (bytes) >= MAX_FILE_BYTES)
+    hr_fail (error, HR_ERROR_LIMIT, _("it is far too large to be a lesson"));
+  else if (bytes != NULL && (self->source = hr_json_parse (bytes, error)) != NULL &&
+           read_root (self, &(HrJsonPlace){ self->source, "", error }))
+    return g_steal_pointer (&self);
+  g_prefix_error (error, _("Cannot read the lesson “%s”: "), shown);
+  return NULL;
+}

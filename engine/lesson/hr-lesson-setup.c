@@ -1,0 +1,113 @@
+#include "engine/lesson/hr-lesson-setup.h"
+
+#include "engine/base/hr-error.h"
+#include "engine/passes/hr-bind.h"
+#include "engine/plan/hr-plan-file.h"
+#include "engine/shard/hr-devices.h"
+
+static gboolean
+read_saving (const HrJsonPlace *place, const char *key, gboolean *is_off)
+{
+  gboolean is_on;
+
+  *is_off = json_is_false (hr_json_look_up (place, key));
+  return hr_json_read_flag (place, key, &is_on);
+}
+
+static gboolean
+read_options (const HrJsonPlace *place, HrProgramOptions *options)
+{
+  static const char *const names[] = { "stored", "float16", "bfloat16", NULL };
+  static const HrDtype precisions[] = { HR_DTYPE_UNKNOWN, HR_F16, HR_BF16 };
+  guint choice;
+
+  if (!read_saving (place, "views", &options->no_views) ||
+      !read_saving (place, "in_place", &options->no_in_place) ||
+      !read_saving (place, "reordering", &options->no_reordering) ||
+      !hr_json_read_choice (place, "precision", names, &choice))
+    return FALSE;
+  options->precision = precisions[choice];
+  options->uncalibrated = TRUE;
+  return TRUE;
+}
+
+static gboolean
+read_kinds (const HrJsonPlace *place, HrLessonSetup *self)
+{
+  json_t *list;
+
+  if (!hr_json_read_list (place, "parallel", FALSE, &list))
+    return FALSE;
+  self->has_kinds = list != NULL;
+  if (list != NULL && json_array_size (list) != (gsize) self->plan->sharding.mesh.rank)
+    return hr_json_refuse (place, "parallel", list,
+                           _("%s must have an entry for each axis of the mesh, not %s"));
+  for (gsize axis = 0; axis < json_array_size (list); axis++)
+    {
+      const char *name = json_string_value (json_array_get (list, axis));
+      guint kind = 0;
+
+      while (hr_parallel_names[kind] != NULL && g_strcmp0 (hr_parallel_names[kind], name) != 0)
+        kind++;
+      if (hr_parallel_names[kind] == NULL)
+        return hr_json_refuse (place, "parallel", list, _("%s cannot be %s"));
+      self->kinds[axis] = (HrParallel) kind;
+    }
+  return TRUE;
+}
+
+HrLessonSetup *
+hr_lesson_setup_read (const HrJsonPlace *place, const char *key, json_t *base)
+{
+  g_autoptr (HrLessonSetup) self = g_new0 (HrLessonSetup, 1);
+  g_autoptr (json_t) merged = base != NULL ? json_deep_copy (base) : json_object ();
+  g_auto (HrJsonPlace) inner = hr_json_place_enter (place, key);
+
+  self->plan = hr_plan_new ();
+  if (!hr_json_read_object (place, key, &inner.object) ||
+      !hr_json_check_keys (&inner, "dims shapes outputs regions rebuilt training recompute "
+                                   "sharding views in_place reordering precision parallel "
+                                   "find_plan"))
+    return NULL;
+  if (inner.object != NULL)
+    json_object_update_recursive (merged, inner.object);
+  inner.object = merged;
+  if (!hr_plan_read_keys (&inner, self->plan) || !read_options (&inner, &self->options) ||
+      !read_kinds (&inner, self) || !hr_json_read_bytes (&inner, "find_plan", &self->search_budget))
+    return NULL;
+  self->plan->threads = HR_LESSON_THREADS;
+  return g_steal_pointer (&self);
+}
+
+void
+hr_lesson_setup_free (HrLessonSetup *self)
+{
+  hr_plan_free (self->plan);
+  g_free (self);
+}
+
+HrPlan *
+hr_lesson_setup_resolve (const HrLessonSetup *self, HrModel *model, const HrProgress *progress,
+                         GError **error)
+{
+  HrSearchOptions options = { HR_GOAL_BUDGET, self->search_budget, self->options };
+  g_autoptr (HrPlan) plan = hr_plan_dup (self->plan);
+  g_autoptr (HrGraph) whole = hr_bind (model, plan, NULL, error), graph = NULL;
+  g_autoptr (HrSearchResult) found = NULL;
+
+  if (whole == NULL || (self->has_kinds && !hr_shard_plan_set_parallel (&plan->sharding, whole,
+                                                                        &self->plan->sharding.mesh,
+                                                                        self->kinds, error)))
+    return NULL;
+  if (self->search_budget == 0)
+    return g_steal_pointer (&plan);
+  graph = hr_shard (whole, &plan->sharding, error);
+  if (graph == NULL)
+    return NULL;
+  found = hr_graph_get_share (graph) != NULL
+              ? hr_devices_search (graph, plan, &options, FALSE, progress, error)
+              : hr_search (graph, plan, &options, progress, error);
+  return found != NULL && !hr_progress_is_cancelled (progress, error)
+             ? hr_plan_dup (found->best.plan)
+             : NULL;
+}

@@ -1,0 +1,29 @@
+/* A state of the window that a lesson describes: a plan, and how memory is counted. */
+#pragma once
+
+#include "engine/base/hr-json-read.h"
+#include "engine/base/hr-progress.h"
+#include "engine/memory/hr-program.h"
+#include "engine/shard/hr-parallel.h"
+
+/* A lesson plans for this many threads of a typical processor, so that every laptop in a room shows
+ * the same figures. */
+#define HR_LESSON_THREADS 2
+
+typedef struct
+{
+  HrPlan *plan;
+  HrProgramOptions options;
+  gboolean has_kinds; /* the plan's mesh is still to be sharded in these ways */
+  HrParallel kinds[HR_MAX_RANK];
+  guint64 search_budget; /* unless 0, the regions are still to be found */
+} HrLessonSetup;
+
+/* Reads the object at @key, which may be absent, as changes to @base, which may be NULL. */
+HrLessonSetup *hr_lesson_setup_read (const HrJsonPlace *place, const char *key, json_t *base);
+void hr_lesson_setup_free (HrLessonSetup *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrLessonSetup, hr_lesson_setup_free)
+
+/* The plan, with its sharding and its search done. Slow: not for the main thread. */
+HrPlan *hr_lesson_setup_resolve (const HrLessonSetup *self, HrModel *model,
+                                 const HrProgress *progress, GError **error);

@@ -1,0 +1,9 @@
+engine_sources += files(
+  'hr-lesson-check.c',
+  'hr-lesson-progress.c',
+  'hr-lesson-read.c',
+  'hr-lesson-setup.c',
+  'hr-lesson.c',
+  'hr-quantity.c',
+  'hr-shelf.c',
+)
