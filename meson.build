@@ -43,8 +43,8 @@ endif
 root_include = include_directories('.')
 
 subdir('engine')
-subdir('po')
 subdir('data')
+subdir('po')
 subdir('ui')
 subdir('app')
 if meson.can_run_host_binaries()

@@ -30,7 +30,7 @@ parse_arguments (int argc, char **argv, HrOpenRequest **request, gboolean *versi
   const GOptionEntry own[] = {
     { "version", 0, 0, G_OPTION_ARG_NONE, version, N_("Show the version") },
       { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &paths, NULL,
-        N_("[MODEL | PLAN]") },
+        N_("[MODEL | PLAN | LESSON]") },
         { NULL },
     };
   g_autofree GOptionEntry *entries =

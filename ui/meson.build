@@ -14,6 +14,7 @@ subdir('picture')
 subdir('plan')
 subdir('step')
 subdir('train')
+subdir('lesson')
 subdir('window')
 
 draw_dep = declare_dependency(

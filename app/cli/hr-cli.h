@@ -55,7 +55,8 @@ struct _HrCommand
 };
 
 extern const HrCommand hr_command_inspect, hr_command_plan, hr_command_fit, hr_command_run,
-    hr_command_confirm, hr_command_export, hr_command_devices, hr_command_calibrate;
+    hr_command_confirm, hr_command_export, hr_command_devices, hr_command_calibrate,
+    hr_command_lesson;
 
 void hr_cli_clear (HrCli *self);
 

@@ -8,8 +8,9 @@
 #include <stdio.h>
 
 static const HrCommand *const commands[] = {
-  &hr_command_inspect, &hr_command_plan,   &hr_command_fit,     &hr_command_run,
-  &hr_command_confirm, &hr_command_export, &hr_command_devices, &hr_command_calibrate,
+  &hr_command_inspect, &hr_command_plan,      &hr_command_fit,
+  &hr_command_run,     &hr_command_confirm,   &hr_command_export,
+  &hr_command_devices, &hr_command_calibrate, &hr_command_lesson,
 };
 
 static void

@@ -10,6 +10,7 @@ cli_sources = model_options_sources + files(
   'hr-command-export.c',
   'hr-command-fit.c',
   'hr-command-inspect.c',
+  'hr-command-lesson.c',
   'hr-command-plan.c',
   'hr-command-run.c',
   'hr-console.c',

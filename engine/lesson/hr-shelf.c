@@ -93,3 +93,18 @@ hr_shelf_list_lessons (void)
     g_ptr_array_extend_and_steal (paths, list_folder (own));
   return paths;
 }
+
+char *
+hr_shelf_find_lesson (const char *name)
+{
+  g_autoptr (GPtrArray) paths = hr_shelf_list_lessons ();
+  g_autofree char *ending = g_strconcat (G_DIR_SEPARATOR_S, name, HR_LESSON_SUFFIX, NULL);
+  guint64 number;
+
+  if (paths->len > 0 && g_ascii_string_to_unsigned (name, 10, 1, paths->len, &number, NULL))
+    return g_strdup (paths->pdata[number - 1]);
+  for (guint i = 0; i < paths->len; i++)
+    if (g_str_has_suffix (paths->pdata[i], ending))
+      return g_strdup (paths->pdata[i]);
+  return NULL;
+}

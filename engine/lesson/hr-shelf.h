@@ -17,3 +17,5 @@ char *hr_example_dup_path (const char *name);
 /* Paths, by name: the bundled ones, and then those in hr_shelf_dup_own_folder(). */
 GPtrArray *hr_shelf_list_lessons (void);
 char *hr_shelf_dup_own_folder (void);
+/* The path of one of those, by its number from 1 or its name without the ending. Or NULL. */
+char *hr_shelf_find_lesson (const char *name);

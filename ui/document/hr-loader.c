@@ -1,6 +1,7 @@
 #include "ui/document/hr-loader.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/lesson/hr-lesson-progress.h"
 #include "engine/onnx/hr-onnx.h"
 #include "engine/plan/hr-plan-file.h"
 
@@ -86,6 +87,19 @@ fall_back_to_cpu (HrPlan *plan)
   return g_strdup (error->message);
 }
 
+/* As the step that the person is at starts. */
+static HrSnapshot *
+open_lesson (const HrLesson *lesson, const HrProgress *progress, GError **error)
+{
+  g_autofree HrLessonProgress *kept = hr_lesson_progress_load (lesson);
+  const HrLessonSetup *start = hr_lesson_get_step (lesson, kept->current)->start;
+  g_autoptr (HrModel) model = hr_lesson_read_model (lesson, error);
+  g_autoptr (HrPlan) plan =
+      model != NULL ? hr_lesson_setup_resolve (start, model, progress, error) : NULL;
+
+  return plan != NULL ? hr_snapshot_new (model, plan, &start->options, NULL, error) : NULL;
+}
+
 HrOpened *
 hr_open (const HrOpenRequest *request, const HrProgress *progress, GError **error)
 {
@@ -94,6 +108,12 @@ hr_open (const HrOpenRequest *request, const HrProgress *progress, GError **erro
   g_autoptr (HrPlan) plan = NULL;
 
   hr_progress_report (progress, 0, _("Reading the file"));
+  if (hr_lesson_sniff (request->path))
+    {
+      self->lesson = hr_lesson_read (request->path, error);
+      self->snapshot = self->lesson != NULL ? open_lesson (self->lesson, progress, error) : NULL;
+      return self->snapshot != NULL ? g_steal_pointer (&self) : NULL;
+    }
   if (hr_plan_file_sniff (request->path))
     {
       g_autoptr (HrPlanFile) file = hr_plan_file_read (request->path, error);
@@ -126,6 +146,7 @@ hr_opened_free (HrOpened *self)
 {
   g_clear_pointer (&self->snapshot, hr_snapshot_unref);
   g_clear_pointer (&self->saved, hr_plan_free);
+  g_clear_pointer (&self->lesson, hr_lesson_unref);
   g_free (self->device_problem);
   g_free (self);
 }

@@ -1,7 +1,8 @@
-/* Opening a model, or a plan with its model. */
+/* Opening a model, or a plan or a lesson with its model. */
 #pragma once
 
 #include "engine/base/hr-progress.h"
+#include "engine/lesson/hr-lesson.h"
 #include "ui/document/hr-document.h"
 
 typedef struct
@@ -24,6 +25,7 @@ typedef struct
   HrSnapshot *snapshot;
   HrPlan *saved;        /* what the file holds, if it is a plan */
   char *device_problem; /* why the file's device was replaced by the CPU, or NULL */
+  HrLesson *lesson;     /* if the file is one */
 } HrOpened;
 
 /* Slow: not for the main thread. */

@@ -48,6 +48,53 @@ static const HrPalette dark_palette = {
                   RGB (0xe0d64a), RGB (0xd55e00) },
 };
 
+static const HrPalette strong_light = {
+  .background = RGB (0xffffff),
+  .card = RGB (0xffffff),
+  .text = RGB (0x000000),
+  .dim_text = RGB (0x1c1c1c),
+  .grid = RGB (0xb4b4b4),
+  .border = RGB (0x303030),
+  .edge = RGB (0x303030),
+  .selection = RGB (0x0047b3),
+  .baseline = RGB (0x303030),
+  .planned = RGB (0x0047b3),
+  .measured = RGB (0xa85f00),
+  .comparison = RGB (0x5b1a8c),
+  .weights = RGB (0x7a6542),
+  .trace = RGB (0x006b4e),
+  .danger = RGB (0x9c0f08),
+  .categories = { RGB (0x2a8fd0), RGB (0xd18700), RGB (0x007a59), RGB (0xb04c86), RGB (0x004c80),
+                  RGB (0xc9b900), RGB (0xb04400) },
+};
+
+static const HrPalette strong_dark = {
+  .dark = TRUE,
+  .background = RGB (0x000000),
+  .card = RGB (0x141414),
+  .text = RGB (0xffffff),
+  .dim_text = RGB (0xececec),
+  .grid = RGB (0x585858),
+  .border = RGB (0xd8d8d8),
+  .edge = RGB (0xd8d8d8),
+  .selection = RGB (0x8fc4ff),
+  .baseline = RGB (0xe0e0e0),
+  .planned = RGB (0x7db9ff),
+  .measured = RGB (0xffe14d),
+  .comparison = RGB (0xe3b8ff),
+  .weights = RGB (0xc4b08c),
+  .trace = RGB (0x4dffcc),
+  .danger = RGB (0xff8f7d),
+  .categories = { RGB (0x7fcdf7), RGB (0xffb81f), RGB (0x1fcf9f), RGB (0xee9bc9), RGB (0x4a9eea),
+                  RGB (0xf7ee5a), RGB (0xff7f24) },
+};
+
+const HrPalette *
+hr_palette_get_strong (gboolean dark)
+{
+  return dark ? &strong_dark : &strong_light;
+}
+
 const HrPalette *
 hr_palette_get (gboolean dark)
 {

@@ -33,6 +33,8 @@ typedef struct
 } HrPalette;
 
 const HrPalette *hr_palette_get (gboolean dark);
+/* With more contrast, for a projector. */
+const HrPalette *hr_palette_get_strong (gboolean dark);
 /* How much memory something takes, from 0 (little) to 1 (the most). It runs one way in lightness.
  */
 HrColor hr_palette_get_heat (const HrPalette *self, double fraction);

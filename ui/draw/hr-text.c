@@ -3,8 +3,8 @@
 #include <math.h>
 #include <pango/pangocairo.h>
 
-static PangoLayout *
-create_layout (cairo_t *cr, const char *text, const HrTextStyle *style)
+PangoLayout *
+hr_text_create_layout (cairo_t *cr, const char *text, const HrTextStyle *style)
 {
   PangoLayout *layout = pango_cairo_create_layout (cr);
   PangoFontDescription *font = pango_font_description_new ();
@@ -27,7 +27,7 @@ create_layout (cairo_t *cr, const char *text, const HrTextStyle *style)
 double
 hr_text_measure (cairo_t *cr, const char *text, const HrTextStyle *style)
 {
-  g_autoptr (PangoLayout) layout = create_layout (cr, text, style);
+  g_autoptr (PangoLayout) layout = hr_text_create_layout (cr, text, style);
   int width;
 
   pango_layout_get_pixel_size (layout, &width, NULL);
@@ -37,7 +37,7 @@ hr_text_measure (cairo_t *cr, const char *text, const HrTextStyle *style)
 double
 hr_text_draw (cairo_t *cr, double x, double y, const char *text, const HrTextStyle *style)
 {
-  g_autoptr (PangoLayout) layout = create_layout (cr, text, style);
+  g_autoptr (PangoLayout) layout = hr_text_create_layout (cr, text, style);
   PangoRectangle box;
 
   pango_layout_get_pixel_extents (layout, NULL, &box);

@@ -3,6 +3,8 @@
 
 #include "ui/draw/hr-palette.h"
 
+#include <pango/pango.h>
+
 #define HR_TEXT_FAMILY "Cantarell,Sans"
 
 typedef struct
@@ -17,6 +19,9 @@ typedef struct
 /* @text is one line, and never markup. Both return its width. */
 double hr_text_measure (cairo_t *cr, const char *text, const HrTextStyle *style);
 double hr_text_draw (cairo_t *cr, double x, double y, const char *text, const HrTextStyle *style);
+
+/* What those two draw, for text that needs more. */
+PangoLayout *hr_text_create_layout (cairo_t *cr, const char *text, const HrTextStyle *style);
 
 void hr_cairo_rounded_rectangle (cairo_t *cr, double x, double y, double width, double height,
                                  double radius);

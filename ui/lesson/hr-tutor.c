@@ -1,5 +1,6 @@
 #include "ui/lesson/hr-tutor.h"
 
+#include "engine/base/hr-error.h"
 #include "ui/document/hr-worker.h"
 
 struct _HrTutor
@@ -11,6 +12,7 @@ struct _HrTutor
   HrWorker *stager, *marker;
   gboolean is_staging;   /* the document is still the last step's */
   gboolean must_present; /* once the snapshot has caught up */
+  guint presenter;       /* an idle source, or 0 */
   gboolean has_answer, has_missed;
   double answer;
   HrVerdict *verdict;
@@ -113,15 +115,18 @@ judge_done (gpointer owner, gpointer job, gpointer verdict, const GError *error)
   announce (self, NULL);
 }
 
+/* From an idle callback, since the document holds back news of the selection while it changes. */
 static void
-present (HrTutor *self)
+present (gpointer data)
 {
+  HrTutor *self = data;
   const char *name = hr_tutor_get_step (self)->selected;
   const HrTensor *tensor =
       name != NULL ? hr_graph_find_tensor (hr_document_get_snapshot (self->document)->graph, name)
                    : NULL;
   HrSelection *selection = hr_document_get_selection (self->document);
 
+  self->presenter = 0;
   self->must_present = FALSE;
   hr_selection_clear (selection);
   if (tensor != NULL)
@@ -139,8 +144,9 @@ follow_document (HrTutor *self)
 
   if (self->is_staging)
     return;
+  g_clear_handle_id (&self->presenter, g_source_remove);
   if (self->must_present && hr_document_is_current (self->document))
-    present (self);
+    self->presenter = g_idle_add_once (present, self);
   if (hr_tutor_get_step (self)->goal != NULL)
     hr_worker_submit (self->marker, &work, job_new (self, NULL));
 }
@@ -373,6 +379,7 @@ hr_tutor_finalize (GObject *object)
 {
   HrTutor *self = HR_TUTOR (object);
 
+  g_clear_handle_id (&self->presenter, g_source_remove);
   hr_worker_free (self->stager);
   hr_worker_free (self->marker);
   g_clear_pointer (&self->verdict, hr_verdict_free);
@@ -389,8 +396,8 @@ hr_tutor_class_init (HrTutorClass *klass)
   G_OBJECT_CLASS (klass)->finalize = hr_tutor_finalize;
   changed_signal = g_signal_new ("changed", HR_TYPE_TUTOR, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL,
                                  G_TYPE_NONE, 0);
-  staged_signal =
-      g_signal_new ("staged", HR_TYPE_TUTOR, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE, 0);
+  staged_signal = g_signal_new ("staged", HR_TYPE_TUTOR, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL,
+                                G_TYPE_NONE, 0);
 }
 
 static void

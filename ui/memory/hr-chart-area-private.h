@@ -1,6 +1,7 @@
 /* Shared by the chart widget's drawing and its input. */
 #pragma once
 
+#include "ui/draw/hr-palette.h"
 #include "ui/memory/hr-chart-area.h"
 
 typedef enum
@@ -24,7 +25,7 @@ struct _HrChartArea
   HrTimeline *timeline;
   HrChartLayout *layout;
   GdkTexture *picture;
-  gboolean picture_is_dark;
+  const HrPalette *picture_palette;
 
   GArray *counted, *pin_costs; /* guint64, as in HrTrack */
   HrCursor step_cursor;

@@ -53,7 +53,7 @@ paint (HrChartArea *self)
   HrProgram *comparison = hr_document_get_comparison (self->document, &comparison_name);
   int width = MAX (gtk_widget_get_width (widget), 200),
       height = MAX (gtk_widget_get_height (widget), 100),
-      scale = gtk_widget_get_scale_factor (widget);
+      scale = gtk_widget_get_scale_factor (widget) * (int) ceil (hr_theme_get_magnification ());
   HrChartView view = {
     .width = width,
     .height = height,
@@ -82,7 +82,7 @@ paint (HrChartArea *self)
   self->layout = hr_chart_draw (cr, self->timeline, &view, comparison_name, palette);
   cairo_destroy (cr);
   self->picture = texture_from_surface (surface);
-  self->picture_is_dark = palette->dark;
+  self->picture_palette = palette;
 }
 
 const HrChartLayout *
@@ -175,7 +175,7 @@ hr_chart_area_snapshot (GtkWidget *widget, GtkSnapshot *snapshot)
   graphene_rect_t bounds;
   cairo_t *cr;
 
-  if (self->picture != NULL && self->picture_is_dark != hr_theme_get_palette ()->dark)
+  if (self->picture != NULL && self->picture_palette != hr_theme_get_palette ())
     {
       g_clear_pointer (&self->layout, hr_chart_layout_free);
       g_clear_object (&self->picture);

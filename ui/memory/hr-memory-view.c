@@ -1,5 +1,7 @@
 #include "ui/memory/hr-memory-view.h"
 
+#include "ui/widgets/hr-magnifier.h"
+
 static gboolean
 is_on (GActionGroup *actions, const char *name)
 {
@@ -92,6 +94,6 @@ hr_memory_view_new (HrChartArea *chart)
   hr_append (bar, create_zoom_button ("zoom-in-symbolic", _("Zoom the Curve In"), 2));
   hr_append (bar, create_zoom_button ("zoom-fit-best-symbolic", _("Show the Whole Curve"), 0));
   hr_append (bar, create_menu_button ());
-  hr_append (view, GTK_WIDGET (chart));
+  hr_append (view, hr_magnifier_new (GTK_WIDGET (chart)));
   return view;
 }

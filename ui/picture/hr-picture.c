@@ -38,8 +38,7 @@ picture_clear (Picture *self)
 {
   g_clear_pointer (&self->whole, hr_diagram_unref);
   g_clear_pointer (&self->lines, g_ptr_array_unref);
-  hr_figures_unref (self->sheet.figures);
-  hr_lettering_free (self->sheet.lettering);
+  hr_sheet_clear (&self->sheet);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Picture, picture_clear)
@@ -82,14 +81,9 @@ picture_init (Picture *self, const HrPictureSource *source, HrPictureKind kind)
                          : NULL;
   gboolean uses_given = given != NULL && hr_outline_matches (given, snapshot->graph,
                                                              hr_outline_has_everything (given));
-  g_autoptr (HrOutline) outline =
-      uses_given ? hr_outline_ref (given) : hr_outline_new (snapshot->graph, FALSE);
 
-  *self = (Picture){ { hr_figures_new (outline, snapshot), hr_palette_get (source->dark),
-                       hr_lettering_new () },
-                     kind,
-                     .width = WIDTH,
-                     .height = TITLE_HEIGHT + CURVE_HEIGHT + MARGIN };
+  *self = (Picture){ .kind = kind, .width = WIDTH, .height = TITLE_HEIGHT + CURVE_HEIGHT + MARGIN };
+  hr_sheet_init (&self->sheet, snapshot, uses_given ? given : NULL, hr_palette_get (source->dark));
   if (kind == HR_PICTURE_GRAPH)
     {
       self->whole = new_whole_diagram (self->sheet.figures, uses_given ? source->scene : NULL);
@@ -110,6 +104,11 @@ picture_init (Picture *self, const HrPictureSource *source, HrPictureKind kind)
     {
       self->width = HR_REPORT_WIDTH;
       self->height = HR_REPORT_HEIGHT;
+    }
+  else if (kind == HR_PICTURE_THUMBNAIL)
+    {
+      self->width = HR_THUMBNAIL_WIDTH;
+      self->height = HR_THUMBNAIL_HEIGHT;
     }
 }
 
@@ -132,6 +131,11 @@ draw (const Picture *self, cairo_t *cr)
   if (self->kind == HR_PICTURE_REPORT)
     {
       hr_sheet_draw_report (sheet, cr);
+      return;
+    }
+  if (self->kind == HR_PICTURE_THUMBNAIL)
+    {
+      hr_sheet_draw_thumbnail (sheet, cr, self->width, self->height);
       return;
     }
   write_line (self, cr, 34, hr_sheet_dup_title (sheet),
@@ -172,6 +176,16 @@ get_scale (const Picture *self, HrPictureFormat format)
 }
 
 static cairo_surface_t *
+create_pdf (const char *title, double width, double height, GString *output)
+{
+  cairo_surface_t *surface = cairo_pdf_surface_create_for_stream (append, output, width, height);
+
+  cairo_pdf_surface_set_metadata (surface, CAIRO_PDF_METADATA_TITLE, title);
+  cairo_pdf_surface_set_metadata (surface, CAIRO_PDF_METADATA_CREATOR, "Headroom " HR_VERSION);
+  return surface;
+}
+
+static cairo_surface_t *
 create_surface (const Picture *self, HrPictureFormat format, GString *output)
 {
   double scale = get_scale (self, format), width = self->width * scale,
@@ -187,10 +201,28 @@ create_surface (const Picture *self, HrPictureFormat format, GString *output)
       cairo_svg_surface_set_document_unit (surface, CAIRO_SVG_UNIT_PX);
       return surface;
     }
-  surface = cairo_pdf_surface_create_for_stream (append, output, width, height);
-  cairo_pdf_surface_set_metadata (surface, CAIRO_PDF_METADATA_TITLE, title);
-  cairo_pdf_surface_set_metadata (surface, CAIRO_PDF_METADATA_CREATOR, "Headroom " HR_VERSION);
-  return surface;
+  return create_pdf (title, width, height, output);
+}
+
+/* Takes @cr and @surface. */
+static GBytes *
+finish (cairo_t *cr, cairo_surface_t *surface, HrPictureFormat format, GString *output,
+        GError **error)
+{
+  cairo_status_t status = cairo_status (cr);
+
+  cairo_destroy (cr);
+  if (status == CAIRO_STATUS_SUCCESS && format == HR_PICTURE_PNG)
+    status = cairo_surface_write_to_png_stream (surface, append, output);
+  cairo_surface_finish (surface);
+  if (status == CAIRO_STATUS_SUCCESS)
+    status = cairo_surface_status (surface);
+  cairo_surface_destroy (surface);
+  if (status == CAIRO_STATUS_SUCCESS)
+    return g_bytes_new (output->str, output->len);
+  hr_fail (error, HR_ERROR_FAILED,
+           _("Cannot draw the picture: %s"), cairo_status_to_string (status));
+  return NULL;
 }
 
 static GBytes *
@@ -199,7 +231,6 @@ render (const HrPictureSource *source, HrPictureKind kind, HrPictureFormat forma
   g_autoptr (GString) output = g_string_new (NULL);
   g_auto (Picture) self;
   cairo_surface_t *surface;
-  cairo_status_t status;
   cairo_t *cr;
 
   picture_init (&self, source, kind);
@@ -215,19 +246,7 @@ render (const HrPictureSource *source, HrPictureKind kind, HrPictureFormat forma
   cr = cairo_create (surface);
   cairo_scale (cr, get_scale (&self, format), get_scale (&self, format));
   draw (&self, cr);
-  status = cairo_status (cr);
-  cairo_destroy (cr);
-  if (status == CAIRO_STATUS_SUCCESS && format == HR_PICTURE_PNG)
-    status = cairo_surface_write_to_png_stream (surface, append, output);
-  cairo_surface_finish (surface);
-  if (status == CAIRO_STATUS_SUCCESS)
-    status = cairo_surface_status (surface);
-  cairo_surface_destroy (surface);
-  if (status == CAIRO_STATUS_SUCCESS)
-    return g_string_free_to_bytes (g_steal_pointer (&output));
-  hr_fail (error, HR_ERROR_FAILED,
-           _("Cannot draw the picture: %s"), cairo_status_to_string (status));
-  return NULL;
+  return finish (cr, surface, format, output, error);
 }
 
 GBytes *
@@ -242,6 +261,24 @@ hr_picture_render (const HrPictureSource *source, HrPictureKind kind, HrPictureF
   uselocale (own);
   freelocale (plain);
   return bytes;
+}
+
+GBytes *
+hr_picture_render_pages (const char *title,
+                         gboolean (*draw_pages) (cairo_t *cr, gpointer data, GError **error),
+                         gpointer data, GError **error)
+{
+  g_autoptr (GString) output = g_string_new (NULL);
+  cairo_surface_t *surface = create_pdf (title, HR_REPORT_WIDTH * POINTS_PER_PIXEL,
+                                         HR_REPORT_HEIGHT * POINTS_PER_PIXEL, output);
+  cairo_t *cr = cairo_create (surface);
+  g_autoptr (GBytes) bytes = NULL;
+  gboolean is_drawn;
+
+  cairo_scale (cr, POINTS_PER_PIXEL, POINTS_PER_PIXEL);
+  is_drawn = draw_pages (cr, data, error);
+  bytes = finish (cr, surface, HR_PICTURE_PDF, output, is_drawn ? error : NULL);
+  return is_drawn ? g_steal_pointer (&bytes) : NULL;
 }
 
 gboolean

@@ -4,13 +4,19 @@
 #include "engine/memory/hr-program.h"
 #include "ui/graph/hr-scene.h"
 
+#include <cairo.h>
+
 typedef enum
 {
   HR_PICTURE_OVERVIEW, /* the peak's module above the curve */
   HR_PICTURE_GRAPH,
   HR_PICTURE_CURVE,
   HR_PICTURE_REPORT, /* one A4 page: the figures, the curve, the regions and the peak's module */
+  HR_PICTURE_THUMBNAIL,
 } HrPictureKind;
+
+#define HR_THUMBNAIL_WIDTH 196
+#define HR_THUMBNAIL_HEIGHT 130
 
 typedef enum
 {
@@ -35,6 +41,11 @@ gboolean hr_picture_format_from_path (const char *path, HrPictureFormat *format)
 /* The file's contents. */
 GBytes *hr_picture_render (const HrPictureSource *source, HrPictureKind kind,
                            HrPictureFormat format, GError **error);
+/* A PDF of the A4 pages that @draw_pages shows, which draws in the screen's pixels. */
+GBytes *hr_picture_render_pages (const char *title,
+                                 gboolean (*draw_pages) (cairo_t *cr, gpointer data,
+                                                         GError **error),
+                                 gpointer data, GError **error);
 /* Writes it atomically, in the format that @path names, and never over the model. */
 gboolean hr_picture_save (const HrPictureSource *source, HrPictureKind kind, const char *path,
                           GError **error);

@@ -172,22 +172,11 @@ static void
 draw_graph (Page *self)
 {
   g_autofree char *heading = hr_sheet_dup_peak_heading (self->sheet);
-  g_autoptr (GPtrArray) lines = NULL;
-  double room, scale = GRAPH_SCALE;
 
   write_heading (self, heading);
-  room = HR_REPORT_HEIGHT - MARGIN - self->y;
-  lines = hr_sheet_break_peak_module (self->sheet, WIDTH / scale, room / scale);
-  scale = MIN (scale, room / MAX (hr_sheet_draw_lines (self->sheet, NULL, lines), 1));
-  for (guint i = 0; i < lines->len; i++)
-    scale = MIN (
-        scale,
-        WIDTH / MAX (hr_scene_get_box (((HrDiagram *) lines->pdata[i])->scene, 0)->rect.width, 1));
-  cairo_save (self->cr);
-  cairo_translate (self->cr, MARGIN, self->y);
-  cairo_scale (self->cr, scale, scale);
-  hr_sheet_draw_lines (self->sheet, self->cr, lines);
-  cairo_restore (self->cr);
+  hr_sheet_draw_peak_module (
+      self->sheet, self->cr,
+      &(HrRect){ MARGIN, self->y, WIDTH, HR_REPORT_HEIGHT - MARGIN - self->y }, GRAPH_SCALE);
 }
 
 void

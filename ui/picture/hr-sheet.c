@@ -4,8 +4,25 @@
 #include "engine/base/hr-units.h"
 #include "ui/memory/hr-chart.h"
 
+#define THUMBNAIL_SCALE 0.22
 #define MIN_CHILDREN 5    /* a smaller module is shown within the one around it */
 #define LINE_OVERLAP 30.0 /* of the margins of one line and the next */
+
+void
+hr_sheet_init (HrSheet *self, HrSnapshot *snapshot, HrOutline *outline, const HrPalette *palette)
+{
+  g_autoptr (HrOutline) used =
+      outline != NULL ? hr_outline_ref (outline) : hr_outline_new (snapshot->graph, FALSE);
+
+  *self = (HrSheet){ hr_figures_new (used, snapshot), palette, hr_lettering_new () };
+}
+
+void
+hr_sheet_clear (HrSheet *self)
+{
+  hr_figures_unref (self->figures);
+  hr_lettering_free (self->lettering);
+}
 
 char *
 hr_sheet_dup_title (const HrSheet *self)
@@ -180,4 +197,53 @@ hr_sheet_draw_curve (const HrSheet *self, cairo_t *cr, const HrRect *area)
   hr_chart_draw_curve_picture (cr, self->figures->snapshot, self->palette, area->width,
                                area->height);
   cairo_restore (cr);
+}
+
+double
+hr_sheet_draw_peak_module (const HrSheet *self, cairo_t *cr, const HrRect *area, double scale)
+{
+  g_autoptr (GPtrArray) lines =
+      hr_sheet_break_peak_module (self, area->width / scale, area->height / scale);
+  double height = hr_sheet_draw_lines (self, NULL, lines);
+
+  scale = MIN (scale, area->height / MAX (height, 1));
+  for (guint i = 0; i < lines->len; i++)
+    scale =
+        MIN (scale,
+             area->width /
+                 MAX (hr_scene_get_box (((HrDiagram *) lines->pdata[i])->scene, 0)->rect.width, 1));
+  cairo_save (cr);
+  cairo_translate (cr, area->x, area->y);
+  cairo_scale (cr, scale, scale);
+  hr_sheet_draw_lines (self, cr, lines);
+  cairo_restore (cr);
+  return height * scale;
+}
+
+void
+hr_sheet_draw_thumbnail (const HrSheet *self, cairo_t *cr, double width, double height)
+{
+  const HrProgram *program = self->figures->snapshot->baseline;
+  guint count;
+  const HrStep *steps = hr_program_get_steps (program, &count);
+  double peak = (double) MAX (hr_program_get_peak_bytes (program), 1), top = 0.6 * height;
+  g_autofree char *label = hr_format_bytes (hr_program_get_peak_bytes (program));
+
+  hr_sheet_draw_peak_module (self, cr, &(HrRect){ 0, 4, width, top - 8 }, THUMBNAIL_SCALE);
+  cairo_move_to (cr, 0, height);
+  for (guint i = 0; i < count; i++)
+    {
+      double y = height - (height - top - 14) * (double) steps[i].live_bytes / peak;
+
+      cairo_line_to (cr, width * i / count, y);
+      cairo_line_to (cr, width * (i + 1) / count, y);
+    }
+  cairo_line_to (cr, width, height);
+  hr_cairo_set_color (cr, self->palette->planned, 0.35);
+  cairo_fill_preserve (cr);
+  hr_cairo_set_color (cr, self->palette->planned, 1);
+  cairo_set_line_width (cr, 1);
+  cairo_stroke (cr);
+  hr_text_draw (cr, width - 6, top + 13, label,
+                &(HrTextStyle){ 10, self->palette->dim_text, TRUE, 1, 1 });
 }

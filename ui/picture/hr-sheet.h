@@ -10,6 +10,11 @@ typedef struct
   HrLettering *lettering;
 } HrSheet;
 
+/* @outline may be NULL. */
+void hr_sheet_init (HrSheet *self, HrSnapshot *snapshot, HrOutline *outline,
+                    const HrPalette *palette);
+void hr_sheet_clear (HrSheet *self);
+
 /* The model's file name. */
 char *hr_sheet_dup_title (const HrSheet *self);
 /* "412 ops · 428 MiB of weights · batch = 1 · seq = 4096". */
@@ -22,8 +27,14 @@ GPtrArray *hr_sheet_break_peak_module (const HrSheet *self, double width, double
 char *hr_sheet_dup_peak_heading (const HrSheet *self);
 /* Draws the lines one under another. Returns their height; @cr may be NULL to ask for just that. */
 double hr_sheet_draw_lines (const HrSheet *self, cairo_t *cr, const GPtrArray *lines);
+/* As much of the peak's module as fits @area at @scale, or at a smaller one. Returns its height. */
+double hr_sheet_draw_peak_module (const HrSheet *self, cairo_t *cr, const HrRect *area,
+                                  double scale);
 void hr_sheet_draw_diagram (const HrSheet *self, cairo_t *cr, const HrDiagram *diagram);
 void hr_sheet_draw_curve (const HrSheet *self, cairo_t *cr, const HrRect *area);
+
+/* The peak's module above the outline of the curve. */
+void hr_sheet_draw_thumbnail (const HrSheet *self, cairo_t *cr, double width, double height);
 
 /* An A4 page, in hr-report.c. */
 #define HR_REPORT_WIDTH 794.0

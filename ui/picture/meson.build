@@ -1,1 +1,1 @@
-draw_sources += files('hr-picture.c', 'hr-report.c', 'hr-sheet.c')
+draw_sources += files('hr-handout.c', 'hr-picture.c', 'hr-report.c', 'hr-sheet.c')

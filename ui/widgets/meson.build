@@ -1,6 +1,7 @@
 widget_sources += files(
   'hr-dialogs.c',
   'hr-job-bar.c',
+  'hr-magnifier.c',
   'hr-mini-plot.c',
   'hr-pane.c',
   'hr-widgets.c',

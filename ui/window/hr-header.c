@@ -39,7 +39,7 @@ create_recent_menu (void)
                                                g_variant_new_bytestring (paths[i]));
       g_menu_append_item (recent, item);
     }
-  g_menu_append (menu, _("The _Example"), "win.open-example");
+  g_menu_append (menu, _("_Examples and Lessons"), "win.gallery");
   g_menu_prepend_section (menu, NULL, G_MENU_MODEL (recent));
   return G_MENU_MODEL (menu);
 }
@@ -58,10 +58,11 @@ hr_header_new (void)
                   { N_("_Compute Only the Selected Tensor"), "doc.only-output" }, { "" },
                     { N_("S_ystem Style"), "win.style(0)" },
                       { N_("Li_ght Style"), "win.style(1)" },
-                        { N_("_Dark Style"), "win.style(4)" }, { "" },
-                          { N_("_Keyboard Shortcuts"), "win.shortcuts" },
-                            { N_("Ab_out Headroom"), "win.about" }, { NULL },
-                          };
+                        { N_("_Dark Style"), "win.style(4)" },
+                          { N_("Prese_ntation Mode"), "win.present" }, { "" },
+                            { N_("_Keyboard Shortcuts"), "win.shortcuts" },
+                              { N_("Ab_out Headroom"), "win.about" }, { NULL },
+                            };
   g_autoptr (GMenuModel) recent = create_recent_menu (), menu = hr_menu_new (items);
   AdwHeaderBar *bar = ADW_HEADER_BAR (adw_header_bar_new ());
   GtkWidget *open =

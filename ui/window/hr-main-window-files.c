@@ -78,6 +78,8 @@ open_done (gpointer owner, gpointer input, gpointer result, const GError *error)
   hr_main_window_set_document (self, document);
   self->model_watch = hr_file_watch_new (get_model_path (self), on_model_changed, self);
   watch_plan (self);
+  if (opened->lesson != NULL)
+    hr_workspace_start_lesson (self->workspace, opened->lesson);
   if (opened->device_problem != NULL)
     hr_show_message (GTK_WIDGET (self), _("The Plan Now Uses the CPU"), opened->device_problem);
   if (recovering)
@@ -229,6 +231,10 @@ ask_to_save (HrMainWindow *self)
     return TRUE;
   if (self->document == NULL || !hr_document_is_modified (self->document))
     return FALSE;
+  /* A lesson's plans are exercises. */
+  if (hr_workspace_get_lesson (self->workspace) != NULL &&
+      hr_document_get_plan_path (self->document) == NULL)
+    return FALSE;
   ask (self, _("Save the Plan?"), _("The plan has changes that will be lost unless it is saved."),
                                       _("_Cancel"), _("_Save"), G_CALLBACK (on_save_answered));
   return TRUE;
@@ -263,8 +269,9 @@ open_chosen (GtkWidget *self, const char *path, gconstpointer unused)
 static void
 open_by_dialog (GSimpleAction *action, GVariant *unused, gpointer self)
 {
-  hr_choose_file (self, &(HrFileRequest){ _("Open a Model or a Plan"), NULL, get_model_path (self),
-                                             _("Models and Plans"), "*.onnx *.json" },
+  hr_choose_file (self, &(HrFileRequest){ _("Open a Model, a Plan or a Lesson"), NULL,
+                                             get_model_path (self),
+                                             _("Models, Plans and Lessons"), "*.onnx *.json" },
                                           open_chosen, NULL);
 }
 
@@ -286,11 +293,14 @@ static void
 reload (GSimpleAction *action, GVariant *unused, gpointer data)
 {
   HrMainWindow *self = data;
-  HrOpenRequest *request = hr_open_request_new (
-      self->plan_changed ? hr_document_get_plan_path (self->document) : get_model_path (self));
+  const HrLesson *lesson = hr_workspace_get_lesson (self->workspace);
+  HrOpenRequest *request =
+      hr_open_request_new (lesson != NULL       ? lesson->path
+                           : self->plan_changed ? hr_document_get_plan_path (self->document)
+                                                : get_model_path (self));
 
   request->options = *hr_document_get_options (self->document);
-  if (self->plan_changed)
+  if (self->plan_changed || lesson != NULL)
     {
       hr_main_window_open (self, request);
       return;

@@ -1,7 +1,9 @@
 #include "ui/widgets/hr-dialogs.h"
+#include "ui/widgets/hr-magnifier.h"
 #include "ui/window/hr-main-window-private.h"
 #include "ui/window/hr-settings.h"
 #include "ui/window/hr-shortcuts.h"
+#include "ui/window/hr-theme.h"
 #include "ui/window/hr-welcome.h"
 
 G_DEFINE_FINAL_TYPE (HrMainWindow, hr_main_window, ADW_TYPE_APPLICATION_WINDOW)
@@ -23,27 +25,70 @@ forget_document (HrMainWindow *self)
   self->plan_changed = FALSE;
 }
 
+static void
+remove_page (HrMainWindow *self, const char *name)
+{
+  if (gtk_stack_get_child_by_name (self->pages, name) != NULL)
+    gtk_stack_remove (self->pages, gtk_stack_get_child_by_name (self->pages, name));
+}
+
+/* It is made anew each time, since progress and recent files change. */
+static void
+show_welcome (GSimpleAction *action, GVariant *unused, gpointer data)
+{
+  HrMainWindow *self = data;
+
+  if (g_strcmp0 (gtk_stack_get_visible_child_name (self->pages), "welcome") == 0)
+    return;
+  gtk_window_set_focus (GTK_WINDOW (self), NULL);
+  remove_page (self, "welcome");
+  gtk_stack_add_named (self->pages, hr_welcome_new (self->workspace != NULL), "welcome");
+  gtk_stack_set_visible_child_name (self->pages, "welcome");
+  /* Keys must not reach a document that is out of sight. */
+  gtk_widget_insert_action_group (GTK_WIDGET (self), "doc", NULL);
+}
+
 void
 hr_main_window_show_current_page (HrMainWindow *self)
 {
-  if (self->workspace == NULL && gtk_stack_get_child_by_name (self->pages, "welcome") == NULL)
-    gtk_stack_add_named (self->pages, hr_welcome_new (), "welcome");
-  gtk_stack_set_visible_child_name (self->pages, self->workspace != NULL ? "workspace" : "welcome");
+  if (self->workspace == NULL)
+    {
+      show_welcome (NULL, NULL, self);
+      return;
+    }
+  gtk_widget_insert_action_group (GTK_WIDGET (self), "doc",
+                                  hr_workspace_get_actions (self->workspace));
+  gtk_stack_set_visible_child_name (self->pages, "workspace");
+}
+
+static void
+go_back (GSimpleAction *action, GVariant *unused, gpointer self)
+{
+  hr_main_window_show_current_page (self);
+}
+
+static void
+follow_theme (GtkWidget *self)
+{
+  gboolean is_presenting = hr_theme_is_presenting ();
+
+  if (is_presenting != gtk_widget_has_css_class (self, "presenting"))
+    g_object_set (self, "fullscreened", is_presenting, NULL);
+  hr_set_class (self, "presenting", is_presenting);
+  hr_set_class (self, "on-black", hr_theme_get_palette ()->dark);
 }
 
 void
 hr_main_window_set_document (HrMainWindow *self, HrDocument *document)
 {
   static const char *const document_actions[] = { "save", "save-as", "reload" };
-  GtkWidget *old =
-      gtk_stack_get_child_by_name (self->pages, self->workspace != NULL ? "workspace" : "welcome");
 
   gtk_window_set_focus (GTK_WINDOW (self), NULL);
   forget_document (self);
   hr_worker_abandon (self->saver);
   self->workspace = NULL;
-  if (old != NULL)
-    gtk_stack_remove (self->pages, old);
+  remove_page (self, "workspace");
+  remove_page (self, "welcome");
   self->document = document;
   for (guint i = 0; i < G_N_ELEMENTS (document_actions); i++)
     g_simple_action_set_enabled (
@@ -56,8 +101,6 @@ hr_main_window_set_document (HrMainWindow *self, HrDocument *document)
 
       self->workspace = HR_WORKSPACE (hr_pane_new (HR_TYPE_WORKSPACE, document));
       self->recovery = hr_recovery_new (document);
-      gtk_widget_insert_action_group (GTK_WIDGET (self), "doc",
-                                      hr_workspace_get_actions (self->workspace));
       gtk_stack_add_named (self->pages, GTK_WIDGET (self->workspace), "workspace");
       gtk_window_set_title (GTK_WINDOW (self), name);
       hr_main_window_show_current_page (self);
@@ -157,6 +200,8 @@ static void
 hr_main_window_init (HrMainWindow *self)
 {
   static const GActionEntry entries[] = { { "style", NULL, "i", "0", set_style },
+                                          { "gallery", show_welcome },
+                                          { "back", go_back },
                                           { "shortcuts", show_shortcuts },
                                           { "about", show_about } };
   GtkDropTarget *drop = gtk_drop_target_new (G_TYPE_FILE, GDK_ACTION_COPY);
@@ -164,9 +209,12 @@ hr_main_window_init (HrMainWindow *self)
   self->saver = hr_worker_new (self);
   self->pages = g_object_new (GTK_TYPE_STACK, "hhomogeneous", FALSE, "vhomogeneous", FALSE, NULL);
   gtk_stack_add_named (self->pages, create_opening_page (self), "opening");
-  adw_application_window_set_content (
-      ADW_APPLICATION_WINDOW (self),
-      g_object_new (ADW_TYPE_TOAST_OVERLAY, "child", self->pages, NULL));
+  adw_application_window_set_content (ADW_APPLICATION_WINDOW (self),
+                                      g_object_new (ADW_TYPE_TOAST_OVERLAY, "child",
+                                                    hr_magnifier_new (GTK_WIDGET (self->pages)),
+                                                    NULL));
+  g_action_map_add_action (G_ACTION_MAP (self), hr_theme_get_presenting_action ());
+  hr_theme_watch (GTK_WIDGET (self), follow_theme);
   g_action_map_add_action_entries (G_ACTION_MAP (self), entries, G_N_ELEMENTS (entries), self);
   hr_main_window_add_file_actions (self);
   g_signal_connect_swapped (drop, "drop", G_CALLBACK (on_drop), self);

@@ -1,9 +1,13 @@
 #include "ui/window/hr-welcome.h"
 
+#include "ui/lesson/hr-gallery.h"
+#include "ui/lesson/hr-lesson-list.h"
 #include "ui/window/hr-header.h"
 #include "ui/window/hr-settings.h"
 
 #define MAX_ROWS 4
+#define WIDTH 1260
+#define LESSONS_WIDTH 360
 
 static void
 add_recent (GtkWidget *box)
@@ -32,24 +36,57 @@ add_recent (GtkWidget *box)
     }
 }
 
-GtkWidget *
-hr_welcome_new (void)
+static GtkWidget *
+create_banner (void)
 {
-  GtkWidget *page = gtk_box_new (GTK_ORIENTATION_VERTICAL, 0),
-            *box = gtk_box_new (GTK_ORIENTATION_VERTICAL, 10);
-  GtkWidget *buttons = hr_append (box, g_object_new (GTK_TYPE_BOX, "spacing", 12, "halign",
-                                                     GTK_ALIGN_CENTER, "homogeneous", TRUE, NULL));
+  GtkWidget *banner = gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 12), *words;
 
-  hr_append (buttons,
-             hr_text_button_new (_("Open a _Model…"), "win.open", "pill suggested-action"));
-  hr_append (buttons, hr_text_button_new (_("_Try the Example"), "win.open-example", "pill"));
-  add_recent (box);
-  hr_add_classes (hr_append (page, GTK_WIDGET (hr_header_new ())), "flat");
-  hr_append (page, g_object_new (
-                       ADW_TYPE_STATUS_PAGE, "icon-name", HR_APP_ID, "title",
-                       _("See Where a Model’s Memory Goes"), "description",
-                          _("Drop an ONNX model here, with or without its weights"), "child",
-                             g_object_new (ADW_TYPE_CLAMP, "maximum-size", 440, "child", box, NULL),
-                             "vexpand", TRUE, NULL));
+  hr_append (banner, g_object_new (GTK_TYPE_IMAGE, "icon-name", HR_APP_ID, "pixel-size", 64, NULL));
+  words = hr_append (banner,
+                     g_object_new (GTK_TYPE_BOX, "orientation", GTK_ORIENTATION_VERTICAL, "spacing",
+                                   2, "hexpand", TRUE, "valign", GTK_ALIGN_CENTER, NULL));
+  hr_append (words, hr_text_label_new (_("See Where a Model’s Memory Goes"), "title-1"));
+  hr_append (words,
+             hr_text_label_new (_("Drop an ONNX model here, with or without its weights"), NULL));
+  gtk_widget_set_valign (hr_append (
+      banner, hr_text_button_new (_("Open a _Model…"), "win.open", "pill suggested-action")),
+      GTK_ALIGN_CENTER);
+  gtk_widget_set_valign (
+      hr_append (banner, hr_text_button_new (_("_Try the Example"), "win.open-example", "pill")),
+                 GTK_ALIGN_CENTER);
+  return banner;
+}
+
+static GtkWidget *
+add_column (GtkWidget *columns, const char *heading, GtkWidget *child)
+{
+  GtkWidget *column = hr_append (columns, gtk_box_new (GTK_ORIENTATION_VERTICAL, 8));
+
+  hr_append (column, hr_line_label_new (heading, "heading"));
+  hr_append (column, child);
+  return column;
+}
+
+GtkWidget *
+hr_welcome_new (gboolean can_go_back)
+{
+  GtkWidget *page = gtk_box_new (GTK_ORIENTATION_VERTICAL, 0);
+  GtkWidget *box = gtk_box_new (GTK_ORIENTATION_VERTICAL, 22), *columns, *lessons;
+  AdwHeaderBar *bar = hr_header_new ();
+
+  if (can_go_back)
+    adw_header_bar_pack_start (
+        bar, hr_icon_button_new ("go-previous-symbolic", _("Back to the Open Model"), "win.back"));
+  hr_add_classes (hr_append (page, GTK_WIDGET (bar)), "flat");
+  hr_add_classes (box, "welcome");
+  hr_append (box, create_banner ());
+  columns = hr_append (box, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 20));
+  add_recent (add_column (columns, _("Examples"), hr_gallery_new ()));
+  lessons = add_column (columns, _("Lessons"), hr_lesson_list_new ());
+  g_object_set (lessons, "width-request", LESSONS_WIDTH, "hexpand", FALSE, NULL);
+  gtk_widget_set_hexpand (gtk_widget_get_first_child (columns), TRUE);
+  hr_append (page,
+             hr_scroller_new (g_object_new (ADW_TYPE_CLAMP, "maximum-size", WIDTH,
+                                            "tightening-threshold", WIDTH, "child", box, NULL)));
   return page;
 }

@@ -217,6 +217,7 @@ search (GSimpleAction *action, GVariant *unused, gpointer data)
   HrWorkspace *self = data;
 
   set_state (self, "sidebar", TRUE);
+  gtk_stack_set_visible_child_name (self->left_pages, "model");
   hr_module_list_start_search (HR_MODULE_LIST (self->modules));
 }
 
@@ -226,6 +227,7 @@ edit_sizes (GSimpleAction *action, GVariant *unused, gpointer data)
   HrWorkspace *self = data;
 
   set_state (self, "sidebar", TRUE);
+  gtk_stack_set_visible_child_name (self->left_pages, "model");
   hr_sizes_panel_edit (self->sizes);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ui/graph/hr-graph-view.h"
+#include "ui/lesson/hr-tutor.h"
 #include "ui/memory/hr-chart-area.h"
 #include "ui/plan/hr-region-list.h"
 #include "ui/plan/hr-region-picker.h"
@@ -17,8 +18,11 @@ struct _HrWorkspace
   GSimpleActionGroup *actions;
   GtkWidget *training;
   GtkWidget *title, *reload_bar, *reload_label, *preview_bar, *sidebar, *modules;
-  GtkStack *views; /* "graph" and, once asked for, "table" */
-  GtkStack *pages; /* "plan", "details" and "alive" */
+  GtkStack *views;      /* "graph" and, once asked for, "table" */
+  GtkStack *pages;      /* "plan", "details" and "alive" */
+  GtkStack *left_pages; /* "model" and, during a lesson, "lesson" */
+  GtkWidget *left_switcher;
+  HrTutor *tutor; /* belongs to that page; NULL without it */
   HrGraphView *graph;
   HrChartArea *chart;
   HrSizesPanel *sizes;

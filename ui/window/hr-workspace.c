@@ -13,6 +13,7 @@
 #include "ui/plan/hr-trial-card.h"
 #include "ui/step/hr-step-page.h"
 #include "ui/train/hr-training-card.h"
+#include "ui/widgets/hr-magnifier.h"
 #include "ui/window/hr-header.h"
 
 #define LEFT_WIDTH 250
@@ -127,11 +128,18 @@ create_left (HrWorkspace *self)
 {
   GtkWidget *box = g_object_new (GTK_TYPE_BOX, "orientation", GTK_ORIENTATION_VERTICAL,
                                  "width-request", LEFT_WIDTH, NULL);
+  GtkWidget *page = gtk_box_new (GTK_ORIENTATION_VERTICAL, 0);
 
   self->sizes =
-      HR_SIZES_PANEL (hr_append (box, hr_pane_new (HR_TYPE_SIZES_PANEL, self->pane.document)));
-  self->modules = hr_append (box, hr_module_list_new (self->pane.document));
+      HR_SIZES_PANEL (hr_append (page, hr_pane_new (HR_TYPE_SIZES_PANEL, self->pane.document)));
+  self->modules = hr_append (page, hr_module_list_new (self->pane.document));
   gtk_widget_set_vexpand (self->modules, TRUE);
+  self->left_pages = g_object_new (GTK_TYPE_STACK, "vhomogeneous", FALSE, NULL);
+  gtk_stack_add_titled (self->left_pages, page, "model", _("Model"));
+  self->left_switcher = hr_append (box, g_object_new (GTK_TYPE_STACK_SWITCHER, "stack",
+                                                      self->left_pages, "visible", FALSE, NULL));
+  hr_add_classes (self->left_switcher, "pages");
+  hr_append (box, GTK_WIDGET (self->left_pages));
   return box;
 }
 
@@ -164,7 +172,7 @@ create_middle (HrWorkspace *self)
   gtk_stack_add_named (self->views, GTK_WIDGET (self->graph), "graph");
   gtk_widget_set_size_request (GTK_WIDGET (self->views), -1, 120);
   g_signal_connect_swapped (self->chart, "range-picked", G_CALLBACK (on_range_picked), self);
-  paned = create_paned (GTK_ORIENTATION_VERTICAL, GTK_WIDGET (self->views),
+  paned = create_paned (GTK_ORIENTATION_VERTICAL, hr_magnifier_new (GTK_WIDGET (self->views)),
                         hr_memory_view_new (self->chart), TRUE);
   gtk_paned_set_resize_end_child (GTK_PANED (paned), TRUE);
   g_signal_connect (paned, "notify::max-position", G_CALLBACK (share_height), NULL);

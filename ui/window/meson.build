@@ -12,5 +12,6 @@ widget_sources += files(
   'hr-workspace-actions.c',
   'hr-workspace-export.c',
   'hr-workspace-jobs.c',
+  'hr-workspace-lesson.c',
   'hr-workspace.c',
 )

@@ -6,6 +6,7 @@
 #include "tests/ui/window/hr-driver.h"
 
 void hr_add_main_job_tests (void);
+void hr_add_lesson_tests (void);
 void hr_add_memory_tests (void);
 void hr_add_region_tests (void);
 void hr_add_training_tests (void);

@@ -8,6 +8,7 @@ driver_dep = declare_dependency(
 test_window = executable('test-window',
   'test-files.c',
   'test-graph.c',
+  'test-lessons.c',
   'test-main-job.c',
   'test-memory.c',
   'test-regions.c',
@@ -21,9 +22,9 @@ test_window = executable('test-window',
   dependencies: driver_dep,
 )
 
-foreach part : ['main-job', 'memory', 'regions', 'files', 'graph', 'stepping', 'training']
+foreach part : ['lessons', 'main-job', 'memory', 'regions', 'files', 'graph', 'stepping', 'training']
   test('window-' + part, test_window,
-    args: ['-p', '/' + part], depends: [example_model, headroom],
+    args: ['-p', '/' + part], depends: [teaching_data, headroom],
     env: test_env, protocol: 'tap', suite: 'window', timeout: 600,
   )
 endforeach

@@ -109,6 +109,7 @@ main (int argc, char **argv)
   g_test_init (&argc, &argv, NULL);
   hr_driver_start ();
   hr_add_main_job_tests ();
+  hr_add_lesson_tests ();
   hr_add_memory_tests ();
   hr_add_region_tests ();
   hr_add_training_tests ();

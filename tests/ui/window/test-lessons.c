@@ -1,0 +1,109 @@
+#include "engine/lesson/hr-shelf.h"
+#include "tests/ui/window/hr-window-tests.h"
+#include "ui/widgets/hr-magnifier.h"
+#include "ui/window/hr-theme.h"
+
+static gboolean
+is_blank_picture (GtkWidget *widget, gconstpointer unused)
+{
+  return GTK_IS_PICTURE (widget) && gtk_picture_get_paintable (GTK_PICTURE (widget)) == NULL;
+}
+
+static void
+test_from_the_gallery_through_a_lesson (void)
+{
+  g_autofree char *handout = hr_test_temp_path ("handout.pdf");
+
+  hr_driver_open (NULL);
+  hr_driver_settle ();
+  g_assert_nonnull (hr_driver_find_type (GTK_TYPE_PICTURE));
+  g_assert_null (hr_driver_visit (is_blank_picture, NULL));
+  hr_driver_click ("A First Region");
+  hr_driver_see ("Step 1 of 6");
+  hr_driver_click ("Next");
+
+  /* A number: wrong, nonsense, and then right, which shows the plan that it was about. */
+  hr_driver_enter ("80");
+  hr_driver_see ("Not quite*");
+  hr_driver_enter ("many");
+  hr_driver_see ("Type a size*");
+  g_assert_cmpuint (hr_shown_peak (), ==, 80 << 20);
+  hr_driver_click ("Hint");
+  hr_driver_see ("4,096 tokens are a quarter*");
+  hr_driver_click ("Your prediction");
+  hr_driver_enter ("32");
+  hr_see_size ("Right: %s", 34 << 20);
+  g_assert_cmpuint (hr_shown_peak (), ==, 34 << 20);
+
+  /* A choice. */
+  hr_driver_press ("Return");
+  hr_driver_click ("About half of it");
+  hr_driver_click ("Check");
+  hr_driver_see ("Not quite*");
+  hr_driver_click ("Nothing");
+  hr_driver_click ("Check");
+  hr_driver_see ("Right: Nothing");
+
+  /* A goal, reached by hand, and in presentation mode, where the pointer must still hit. */
+  hr_driver_press ("alt+Next F11");
+  g_assert_cmpfloat_with_epsilon (hr_widget_get_magnification (hr_get_chart ()), 1.5, 1e-6);
+  g_assert_true (hr_theme_get_palette () == hr_palette_get_strong (FALSE));
+  hr_see_size ("Working memory: %s (at most 32*", 80 << 20);
+  g_assert_null (hr_driver_find ("Goal reached"));
+  hr_drag_over_steps (0, 3);
+  hr_driver_click ("tokens (16384)");
+  hr_driver_see ("Goal reached");
+  hr_driver_press ("F11");
+  g_assert_cmpfloat (hr_widget_get_magnification (hr_get_chart ()), ==, 1);
+
+  /* The next one is given away. */
+  hr_driver_click ("Next");
+  g_assert_cmpuint (hr_shown_plan ()->regions->len, ==, 0);
+  hr_driver_click ("Hint");
+  hr_driver_click ("Hint");
+  hr_driver_click ("Show Me");
+  hr_driver_see ("Goal reached");
+  hr_driver_click ("Lesson Options");
+  hr_driver_click ("Export a Handout…");
+  hr_driver_choose_file (handout);
+  hr_driver_see ("Exported “handout.pdf”");
+  g_assert_true (g_file_test (handout, G_FILE_TEST_IS_REGULAR));
+
+  /* Leaving asks nothing, and progress is kept. */
+  hr_driver_press ("ctrl+shift+o");
+  hr_driver_see ("5/6");
+  hr_driver_click ("Five Ops");
+  hr_driver_see ("five-ops.onnx");
+  g_assert_null (hr_driver_find ("Lesson Options"));
+  hr_driver_close ();
+}
+
+static void
+test_a_file_resumes_and_can_be_left (void)
+{
+  g_autofree char *path = hr_shelf_find_lesson ("1");
+
+  hr_driver_open (hr_open_request_new (path));
+  hr_driver_press ("alt+Next alt+Next alt+Next alt+Next");
+  hr_driver_close ();
+
+  hr_driver_open (hr_open_request_new (path));
+  hr_driver_see ("Step 5 of 5");
+  hr_driver_press ("ctrl+d");
+  hr_driver_enter ("2260");
+  hr_driver_press ("ctrl+j");
+  hr_driver_see ("Goal reached");
+  hr_driver_click ("Lesson Options");
+  hr_driver_click ("Leave the Lesson");
+  g_assert_null (hr_driver_find ("Goal reached"));
+  g_assert_cmpuint (hr_shown_plan ()->threads, ==, 0);
+  hr_driver_close ();
+}
+
+void
+hr_add_lesson_tests (void)
+{
+  g_test_add_func ("/lessons/from-the-gallery-through-a-lesson",
+                   test_from_the_gallery_through_a_lesson);
+  g_test_add_func ("/lessons/a-file-resumes-and-can-be-left", test_a_file_resumes_and_can_be_left);
+}
