@@ -12,6 +12,7 @@ test_env = environment({
   'G_DEBUG': 'fatal-warnings',
   'ORT_DISABLE_TELEMETRY': '1',
   'LC_ALL': 'C.UTF-8',
+  'LANGUAGE': 'C',
   # Keeps a person's calibration and settings out of the tests.
   'XDG_CONFIG_HOME': meson.current_build_dir() / 'config',
   'XDG_CACHE_HOME': meson.current_build_dir() / 'cache',

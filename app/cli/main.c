@@ -86,6 +86,9 @@ main (int argc, char **argv)
   HrExit status;
 
   hr_run_serve_if_child (argc, argv);
+  /* What scripts read is the same in every language. Child processes inherit this. */
+  if (g_strv_contains ((const char *const *) argv, "--json"))
+    g_setenv ("LANGUAGE", "C", TRUE);
   hr_use_translations ();
   hr_process_survive_file_limit ();
 

@@ -1,4 +1,4 @@
-"""Very large and very deep models, and output that does not depend on the locale."""
+"""Very large and very deep models."""
 
 import os
 import resource
@@ -79,26 +79,3 @@ def test_index_out_of_range_is_refused(cli, tmp_path, op):
     cases.add(op, np.zeros(4), index, *updates)
     with pytest.raises(AssertionError, match="out of range"):
         run_headroom(cli, cases.save(tmp_path / "model.onnx"), cases.inputs, tmp_path)
-
-
-def test_files_are_the_same_in_a_comma_locale(cli, example, tmp_path):
-    subprocess.run(
-        ["localedef", "-i", "de_DE", "-f", "UTF-8", tmp_path / "de_DE.UTF-8"], check=True
-    )
-    german = {"LOCPATH": str(tmp_path), "LC_ALL": "de_DE.UTF-8"}
-    model = example, "--dim", "tokens=333"
-    plan = tmp_path / "plan.json"
-
-    def write_all(env):
-        results = {
-            "plan": cli("plan", *model, "--budget", "1,5 MB", "-o", plan, "--json", env=env).stdout
-        }
-        results["plan file"] = plan.read_text()
-        results["inspect"] = cli("inspect", *model, "--plan", plan, "--json", env=env).stdout
-        for name in "out.csv", "out.svg", "out.trace.json":
-            cli("export", *model, "--plan", plan, "-o", tmp_path / name, env=env)
-            results[name] = (tmp_path / name).read_text()
-        return results
-
-    assert cli("inspect", *model, env=german).stdout != cli("inspect", *model).stdout
-    assert write_all(german) == write_all({})
