@@ -135,6 +135,9 @@ snap_selection (HrRegionPicker *self)
   if (focus != NULL && !self->wants_focus &&
       gtk_widget_get_ancestor (focus, GTK_TYPE_LIST_VIEW) != NULL)
     return;
+  /* In training the selection is also what Recompute, Freeze and Probe act on. */
+  if (hr_document_get_plan (self->pane.document)->training.enabled && !self->wants_focus)
+    return;
   self->snapping = TRUE;
   hr_document_select_range (self->pane.document, self->proposal->first, self->proposal->last);
   self->snapping = FALSE;

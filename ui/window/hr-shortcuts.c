@@ -1,5 +1,7 @@
 #include "ui/window/hr-shortcuts.h"
 
+#include <adwaita.h>
+
 /* One with no keys begins a group. One with no action is a widget's own, and is only listed. */
 static const struct
 {
@@ -157,31 +159,31 @@ hr_shortcuts_install (GtkApplicationWindow *window)
 void
 hr_shortcuts_show (GtkWindow *parent)
 {
-  /* GTK 4.8 fills this window only from a builder. */
-  g_autoptr (GString) xml =
-      g_string_new ("<interface><object class='GtkShortcutsWindow' id='window'><child><object "
-                    "class='GtkShortcutsSection'><property name='max-height'>18</property>");
-  g_autoptr (GtkBuilder) builder = NULL;
-  GtkWindow *window;
+  /* GtkShortcutsWindow shuffles its groups in GTK 4.8, and does not scroll on a small screen. */
+  GtkWidget *window = adw_preferences_window_new (), *page = adw_preferences_page_new ();
+  AdwPreferencesGroup *group = NULL;
 
   for (guint i = 0; i < G_N_ELEMENTS (shortcuts); i++)
     {
-      gboolean is_group = shortcuts[i].keys == NULL;
-      g_autofree char *item = is_group
-          ? g_markup_printf_escaped (
-                "<child><object class='GtkShortcutsGroup'><property name='title'>%s</property>",
-                _(shortcuts[i].title))
-                : g_markup_printf_escaped ("<child><object class='GtkShortcutsShortcut'><property "
-                                           "name='title'>%s</property><property "
-                                           "name='accelerator'>%s</property></object></child>",
-                                           _(shortcuts[i].title), shortcuts[i].keys);
+      GtkWidget *row, *keys;
 
-      g_string_append_printf (xml, "%s%s", is_group && i > 0 ? "</object></child>" : "", item);
+      if (shortcuts[i].keys == NULL)
+        {
+          group = ADW_PREFERENCES_GROUP (adw_preferences_group_new ());
+          adw_preferences_group_set_title (group, _(shortcuts[i].title));
+          adw_preferences_page_add (ADW_PREFERENCES_PAGE (page), group);
+          continue;
+        }
+      row = g_object_new (ADW_TYPE_ACTION_ROW, "use-markup", FALSE, "title",
+                          _(shortcuts[i].title), NULL);
+      keys = gtk_shortcut_label_new (shortcuts[i].keys);
+      gtk_widget_set_valign (keys, GTK_ALIGN_CENTER);
+      adw_action_row_add_suffix (ADW_ACTION_ROW (row), keys);
+      adw_preferences_group_add (group, row);
     }
-  g_string_append (xml, "</object></child></object></child></object></interface>");
-  builder = gtk_builder_new_from_string (xml->str, -1);
-  window = GTK_WINDOW (gtk_builder_get_object (builder, "window"));
-  gtk_window_set_modal (window, TRUE);
-  gtk_window_set_transient_for (window, parent);
-  gtk_window_present (window);
+  adw_preferences_window_add (ADW_PREFERENCES_WINDOW (window), ADW_PREFERENCES_PAGE (page));
+  gtk_window_set_title (GTK_WINDOW (window), _("Keyboard shortcuts"));
+  gtk_window_set_default_size (GTK_WINDOW (window), 640, 620);
+  gtk_window_set_transient_for (GTK_WINDOW (window), parent);
+  gtk_window_present (GTK_WINDOW (window));
 }

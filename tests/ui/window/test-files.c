@@ -250,7 +250,7 @@ test_small_dark_and_accessible (void)
   hr_driver_click ("Dark Style");
   g_assert_true (adw_style_manager_get_dark (adw_style_manager_get_default ()));
   hr_driver_press ("ctrl+question");
-  hr_driver_see ("Find a plan");
+  hr_driver_see ("Save the plan");
   hr_driver_close ();
 }
 
