@@ -27,7 +27,9 @@ def test_gradients_match_pytorch(cli, shared, tmp_path, name, planned, device):
     if planned:
         dims = [f"--dim={dim}={size}" for dim, size in info["dims"].items()]
         plan = cli.json("plan", *options, *dims, "--budget", "min", "-o", tmp_path / "p.json")
-        assert plan["arena_bytes"] < 0.6 * plan["baseline_arena_bytes"]
+        # On a GPU a convolution's patches lie in the arena, and no plan removes them.
+        share = 0.6 if device == "cpu" else 0.7
+        assert plan["arena_bytes"] < share * plan["baseline_arena_bytes"]
         options += ["--plan", tmp_path / "p.json"]
     result = cli.json("run", *options, "--inputs", folder / "test_data_set_0", "--save", tmp_path)
 
@@ -72,7 +74,7 @@ def test_cross_entropy_and_a_probe_match_numpy(cli, shared, tmp_path):
 
 def test_a_saved_plan_is_confirmed(cli, example, tmp_path):
     plan = tmp_path / "p.json"
-    options = ["--dim", "seq=512", "--loss", "cross-entropy", "--optimiser", "momentum"]
+    options = ["--dim", "tokens=512", "--loss", "cross-entropy", "--optimiser", "momentum"]
     cli("plan", example, *options, "--budget", "40%", "-o", plan)
     assert json.loads(plan.read_text())["training"]["loss"] == "cross-entropy"
     assert cli.json("confirm", example, "--plan", plan)["confirmed"]
