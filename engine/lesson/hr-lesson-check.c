@@ -46,9 +46,13 @@ gboolean
 hr_question_work_out (const HrQuestion *self, HrModel *model, double *answer,
                       const HrProgress *progress, GError **error)
 {
-  g_autoptr (HrReading) reading = read_setup (self->setup, model, progress, error);
+  g_autoptr (HrReading) reading =
+      read_setup (self->setup, model, progress, self->is_refused ? NULL : error);
 
   *answer = self->right_choice;
+  if (self->is_refused)
+    return reading == NULL ||
+           hr_fail (error, HR_ERROR_INVALID, _("The question’s plan is not refused"));
   return reading != NULL &&
          (self->choices->len > 0 || hr_quantity_measure (&self->quantity, reading, answer, error));
 }

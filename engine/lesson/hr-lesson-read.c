@@ -91,7 +91,8 @@ read_question (const HrJsonPlace *place, HrQuestion *self, json_t *start)
   if (!hr_json_read_integer (place, "answer", TRUE, 1, self->choices->len, &answer))
     return FALSE;
   self->right_choice = (guint) answer - 1;
-  return hr_json_check_keys (place, "text with choices answer");
+  return hr_json_read_flag (place, "refused", &self->is_refused) &&
+         hr_json_check_keys (place, "text with refused choices answer");
 }
 
 static gboolean

@@ -19,6 +19,7 @@ typedef struct
   HrQuantity quantity;
   double tolerance;     /* as a share of the answer */
   HrLessonSetup *setup; /* what it is about */
+  gboolean is_refused;  /* that plan is meant to show a refusal */
 } HrQuestion;
 
 typedef struct

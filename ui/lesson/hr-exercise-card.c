@@ -92,8 +92,9 @@ add_entry (HrExerciseCard *self)
   HrUnit unit = hr_quantity_get_unit (&self->step->question->quantity);
 
   gtk_orientable_set_orientation (GTK_ORIENTABLE (self->inputs), GTK_ORIENTATION_HORIZONTAL);
-  self->entry = hr_append (self->inputs, g_object_new (GTK_TYPE_ENTRY, "width-chars", 6,
-                                                       "max-width-chars", 6, "hexpand", TRUE, NULL));
+  self->entry =
+      hr_append (self->inputs, g_object_new (GTK_TYPE_ENTRY, "width-chars", 6, "max-width-chars", 6,
+                                             "hexpand", TRUE, NULL));
   hr_set_name (self->entry, _("Your prediction"));
   g_signal_connect_swapped (self->entry, "activate", G_CALLBACK (check), self);
   g_signal_connect_swapped (self->entry, "changed", G_CALLBACK (on_typed), self);
@@ -105,19 +106,21 @@ static void
 update_question (HrExerciseCard *self, HrLessonStepState state)
 {
   const double *answer = hr_tutor_get_answer (self->tutor);
-  g_autofree char *shown = answer != NULL ? hr_question_format (self->step->question, *answer) : NULL;
+  g_autofree char *shown =
+      answer != NULL ? hr_question_format (self->step->question, *answer) : NULL;
   g_autofree char *text = NULL;
 
   gtk_widget_set_visible (self->inputs, state == HR_LESSON_STEP_OPEN);
   gtk_widget_set_sensitive (self->check, answer != NULL);
   if (state == HR_LESSON_STEP_OPEN || answer == NULL)
     {
-      tell (self, hr_tutor_has_missed (self->tutor) ? _("Not quite. Try again, or take a hint.") : NULL,
-            "error");
+      tell (self, hr_tutor_has_missed (self->tutor)
+            ? _("Not quite. Try again, or take a hint.") : NULL, "error");
       return;
     }
-  text = g_strdup_printf (state == HR_LESSON_STEP_SOLVED ? _("Right: %s") : _("The answer: %s"),
-                          shown);
+  /* Translators: the prediction was correct; %s is the answer. */
+  text = g_strdup_printf (state == HR_LESSON_STEP_SOLVED ? _("Right: %s")
+                                                         : _("The answer: %s"), shown);
   tell (self, text, state == HR_LESSON_STEP_SOLVED ? "success" : "accent");
 }
 
@@ -138,6 +141,7 @@ update_requirement (GtkWidget *line, const HrRequirement *requirement, const dou
   gtk_image_set_from_icon_name (GTK_IMAGE (icon),
                                 is_met ? "object-select-symbolic" : "window-close-symbolic");
   gtk_widget_set_css_classes (icon, (const char *[]){ is_met ? "success" : "dim-label", NULL });
+  /* Translators: of one of a goal’s conditions. */
   hr_set_name (icon, is_met ? _("Met") : _("Not met"));
   gtk_label_set_label (GTK_LABEL (gtk_widget_get_last_child (line)), text);
 }
@@ -159,14 +163,14 @@ update_goal (HrExerciseCard *self, HrLessonStepState state)
     tell (self, _("Goal reached"), "success");
   else
     tell (self, state == HR_LESSON_STEP_SOLVED ? _("You reached this goal earlier.") : NULL,
-          "dim-label");
+                                                    "dim-label");
 }
 
 void
 hr_exercise_card_update (HrExerciseCard *self)
 {
-  (self->step->goal != NULL ? update_goal : update_question) (
-      self, hr_tutor_get_record (self->tutor)->state);
+  (self->step->goal != NULL ? update_goal
+                            : update_question) (self, hr_tutor_get_record (self->tutor)->state);
 }
 
 static void
@@ -188,7 +192,9 @@ add_question (HrExerciseCard *self)
     add_choices (self);
   else
     add_entry (self);
-  self->check = hr_append (self->inputs, hr_text_button_new (_("Check"), NULL, "suggested-action"));
+  /* Translators: a button that marks the learner’s prediction. */
+  self->check =
+      hr_append (self->inputs, hr_text_button_new (_("Check"), NULL, "suggested-action"));
   g_signal_connect_swapped (self->check, "clicked", G_CALLBACK (check), self);
 }
 
@@ -200,7 +206,7 @@ add_requirements (HrExerciseCard *self)
       GtkWidget *line = hr_append (self->inputs, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
 
       gtk_widget_set_valign (hr_append (line, gtk_image_new ()), GTK_ALIGN_START);
-      hr_append (line, hr_text_label_new ("", "numeric"));
+      gtk_widget_set_hexpand (hr_append (line, hr_text_label_new ("", "numeric")), TRUE);
     }
 }
 
@@ -213,7 +219,8 @@ hr_exercise_card_new (HrTutor *tutor)
 
   self->tutor = tutor;
   self->step = step;
-  hr_append (self, hr_line_label_new (step->goal != NULL ? _("Goal") : _("Predict"), "heading accent"));
+  hr_append (self,
+             hr_line_label_new (step->goal != NULL ? _("Goal") : _("Predict"), "heading accent"));
   hr_append (self, create_text (step->goal != NULL ? step->goal->text : step->question->text));
   self->inputs = hr_append (self, gtk_box_new (GTK_ORIENTATION_VERTICAL, 6));
   self->feedback = hr_append (self, hr_text_label_new ("", NULL));

@@ -116,11 +116,14 @@ update_help (HrLessonPanel *self, const HrLessonRecord *record, gboolean is_open
   g_autoptr (GString) hints = g_string_new (NULL);
 
   for (guint i = 0; i < record->n_hints; i++)
-    g_string_append_printf (hints, "%s%s", i > 0 ? "\n\n" : "", (char *) self->shown->hints->pdata[i]);
+    g_string_append_printf (hints, "%s%s", i > 0 ? "\n\n" : "",
+                            (char *) self->shown->hints->pdata[i]);
   hr_label_set_lesson_text (self->hints, is_open && hints->len > 0 ? hints->str : NULL);
   hr_label_set_lesson_text (self->explanation, is_open ? NULL : self->shown->explanation);
   gtk_widget_set_visible (self->help, is_open);
-  gtk_button_set_label (GTK_BUTTON (self->help), has_more_hints (self) ? _("Hint") : _("Show Me"));
+  /* Translators: one of three buttons in a narrow row. “Show Me” gives the answer away. */
+  gtk_button_set_label (GTK_BUTTON (self->help),
+                        has_more_hints (self) ? _("Hint") : _("Show Me"));
 }
 
 static void
@@ -175,7 +178,8 @@ add_heading (HrLessonPanel *self, GMenuModel *menu)
   hr_describe (button, _("Lesson Options"));
   hr_append (names, hr_line_label_new (lesson->title, "heading"));
   self->place = hr_append (names, hr_line_label_new ("", "caption dim-label"));
-  self->marks = hr_append (self, g_object_new (GTK_TYPE_BOX, "homogeneous", TRUE, "spacing", 2, NULL));
+  self->marks =
+      hr_append (self, g_object_new (GTK_TYPE_BOX, "homogeneous", TRUE, "spacing", 2, NULL));
   hr_add_classes (self->marks, "lesson-marks");
   for (guint i = 0; i < lesson->steps->len; i++)
     hr_append (self->marks, adw_bin_new ());

@@ -98,6 +98,23 @@ write_labelled (Handout *self, const char *label, const char *text, const HrColo
   write_text (self, both, bar);
 }
 
+/* The sizes, and how each region that repeats no other is split. */
+static char *
+dup_caption (const HrSheet *sheet, const HrSnapshot *snapshot)
+{
+  g_autofree char *sizes = hr_sheet_dup_subtitle (sheet);
+  GString *caption = g_string_new (sizes);
+
+  for (guint i = 0; i < snapshot->plan->regions->len; i++)
+    {
+      g_autofree char *split = hr_snapshot_describe_region (snapshot, i);
+
+      if (snapshot->regions[i].leader == i)
+        g_string_append_printf (caption, " · %s", split);
+    }
+  return g_string_free (caption, FALSE);
+}
+
 static gboolean
 draw_model (Handout *self, const HrLessonSetup *setup, gboolean with_graph, GError **error)
 {
@@ -110,7 +127,7 @@ draw_model (Handout *self, const HrLessonSetup *setup, gboolean with_graph, GErr
   if (snapshot == NULL)
     return FALSE;
   hr_sheet_init (&sheet, snapshot, NULL, self->palette);
-  caption = hr_sheet_dup_subtitle (&sheet);
+  caption = dup_caption (&sheet, snapshot);
   make_room (self, CURVE_HEIGHT + 30 + (with_graph ? GRAPH_HEIGHT : 0));
   hr_text_draw (self->cr, MARGIN, self->y += 4, caption,
                 &(HrTextStyle){ 10.5, self->palette->dim_text, .max_width = WIDTH });
@@ -129,6 +146,7 @@ write_question (Handout *self, const HrQuestion *question)
 {
   const HrColor *bar = &self->palette->planned;
 
+  make_room (self, (5 + 2 * MAX (question->choices->len, 2)) * TEXT_SIZE);
   write_labelled (self, _("Predict"), question->text, bar);
   for (guint i = 0; i < question->choices->len; i++)
     {
@@ -147,15 +165,16 @@ write_question (Handout *self, const HrQuestion *question)
 static void
 write_goal (Handout *self, const HrTask *goal)
 {
+  make_room (self, (5 + 2 * goal->requirements->len) * TEXT_SIZE);
   write_labelled (self, _("Goal"), goal->text, &self->palette->planned);
   for (guint i = 0; self->answers == NULL && i < goal->requirements->len; i++)
     {
       const HrRequirement *requirement = &g_array_index (goal->requirements, HrRequirement, i);
       g_autofree char *name = hr_quantity_dup_name (&requirement->quantity);
       g_autofree char *bounds = hr_requirement_dup_bounds (requirement);
-      g_autofree char *line = bounds != NULL
-                                  ? g_strdup_printf (_("%s: %s (%s)"), name, "____________", bounds)
-                                  : g_strconcat ("○  ", name, NULL);
+      g_autofree char *line =
+          bounds != NULL ? g_strdup_printf (_("%s: %s (%s)"), name, "____________", bounds)
+                         : g_strconcat ("○  ", name, NULL);
 
       write_text (self, line, &self->palette->planned);
     }
@@ -181,7 +200,7 @@ write_step (Handout *self, guint index, GError **error)
   g_autofree char *title = g_strdup_printf ("%u. %s", index + 1, step->title);
 
   self->y += 14;
-  make_room (self, STEP_ROOM);
+  make_room (self, STEP_ROOM + (step->started_at == index ? CURVE_HEIGHT : 0));
   write_paragraph (self, title, (HrTextStyle){ 16, self->palette->text, TRUE }, NULL);
   write_text (self, step->text, NULL);
   if (step->started_at == index && !draw_model (self, step->start, index == 0, error))

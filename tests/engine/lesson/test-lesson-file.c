@@ -107,6 +107,7 @@ test_mistakes_have_a_place (void)
     { "\"of\": \"a\"", "\"of\": \"b\"", "Step 2, “A Number”: The model has no “b”*" },
     { "\"select\": \"a\"", "\"select\": \"b\"", "Step 1*no “b” to select" },
     { "\"size\": 256", "\"size\": 512", "Step 4*does not reach the goal: Peak: 5*" },
+    { "\"from\": \"y\"", "\"from\": \"a\"", "Step 3*is not refused" },
     { "0.5 MiB", "5 MiB", "Step 4*already reached*" },
   };
 

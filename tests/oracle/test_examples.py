@@ -1,0 +1,52 @@
+"""The bundled examples are valid models at any size, and the lesson command does its job."""
+
+import json
+import re
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from conftest import ROOT
+
+GALLERY = json.loads((ROOT / "data" / "examples" / "gallery.json").read_text())["examples"]
+SIZES = {"batch": 2, "rows": 5, "tokens": 37, "residues": 7, "height": 24, "width": 40}
+
+
+@pytest.mark.parametrize("name", [entry["name"] for entry in GALLERY])
+def test_example_runs_as_in_onnx_runtime(cli, example, tmp_path, name):
+    path = example.with_stem(name)
+    onnx.checker.check_model(path, full_check=True)
+    session = onnxruntime.InferenceSession(path)
+    (source,) = session.get_inputs()
+    shape = [SIZES.get(size, size) for size in source.shape]
+    assert shape != source.shape
+    random = np.random.default_rng(1)
+    is_text = source.type == "tensor(int64)"
+    values = random.integers(256, size=shape) if is_text else random.normal(size=shape).astype("f")
+    np.save(tmp_path / f"{source.name}.npy", values)
+    (expected,) = session.run(None, {source.name: values})
+    cli("run", path, "--inputs", tmp_path, "--save", tmp_path / "out")
+    assert 0.1 < expected.std() < 10
+    np.testing.assert_allclose(np.load(tmp_path / "out" / "output_0.npy"), expected, atol=1e-4)
+
+
+def test_the_documented_lesson_is_solved_and_printed(cli, tmp_path):
+    text = re.search(r"```json\n(.*?)```", (ROOT / "docs" / "lesson-format.md").read_text(), re.S)[
+        1
+    ]
+    folder = tmp_path / "headroom" / "lessons"
+    folder.mkdir(parents=True)
+    (folder / "strips.lesson.json").write_text(text)
+    own = {"env": {"XDG_DATA_HOME": str(tmp_path)}}
+
+    listed = cli.json("lesson", **own)["lessons"]
+    assert [lesson["name"] for lesson in listed[7:]] == ["8-sharding", "strips"]
+    # 256 × 256 pixels of 16 skipped, 32 enlarged and 48 joined channels take 24 MiB.
+    assert cli.json("lesson", "strips", **own)["answers"][0].split() == ["96", "MiB"]
+    cli("lesson", 9, "-o", tmp_path / "plain.pdf", **own)
+    cli("lesson", 9, "-o", tmp_path / "answers.pdf", "--answers", **own)
+    plain, answers = ((tmp_path / name).read_bytes() for name in ("plain.pdf", "answers.pdf"))
+    assert plain.startswith(b"%PDF") and len(answers) > len(plain)
+    assert ".pdf" in cli("lesson", 1, "-o", tmp_path / "a.png", status=2).stderr
+    assert "absent" in cli("lesson", tmp_path / "absent.lesson.json", status=1).stderr
