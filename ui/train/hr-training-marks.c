@@ -212,17 +212,18 @@ build (HrPane *pane)
                                     N_("Remove Every Probe") },
                 };
   HrTrainingMarks *self = HR_TRAINING_MARKS (pane);
-  GtkWidget *box = hr_append (self, g_object_new (GTK_TYPE_BOX, "homogeneous", TRUE, NULL));
+  GtkWidget *box = hr_append (self, hr_button_row_new ());
 
-  hr_add_classes (box, "linked");
   gtk_box_set_spacing (GTK_BOX (self), 2);
   for (Mark mark = 0; mark < N_MARKS; mark++)
     {
       GtkWidget *clear = hr_icon_button_new ("edit-clear-symbolic", _(texts[mark][2]), NULL);
 
-      self->buttons[mark] = hr_append (
-          box, g_object_new (GTK_TYPE_TOGGLE_BUTTON, "label",
-                             _(texts[mark][0]), "tooltip-text", _(texts[mark][1]), NULL));
+      self->buttons[mark] =
+          hr_append (box, g_object_new (GTK_TYPE_TOGGLE_BUTTON, "label",
+                                        _(texts[mark][0]), "tooltip-text",
+                                           _(texts[mark][1]), "hexpand", TRUE, NULL));
+      hr_add_classes (self->buttons[mark], "small");
       self->lines[mark] = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
       self->counts[mark] = hr_append (self->lines[mark], hr_line_label_new ("", NULL));
       gtk_widget_set_hexpand (self->counts[mark], TRUE);
