@@ -109,8 +109,10 @@ canvas_moved (HrGraphCanvas *canvas, GtkWidget *area)
           ? hr_rect_unite (&paint.viewport, &hr_scene_get_box (paint.diagram->scene, 0)->rect)
           : paint.viewport;
 
-  gtk_widget_set_visible (area, all.width > paint.viewport.width + 40 ||
-                                    all.height > paint.viewport.height + 80);
+  /* Enlarged, it would hide much of the graph. */
+  gtk_widget_set_visible (
+      area, !hr_theme_is_presenting () &&
+                (all.width > paint.viewport.width + 40 || all.height > paint.viewport.height + 80));
   gtk_widget_queue_draw (area);
 }
 

@@ -131,19 +131,18 @@ update_requirement (GtkWidget *line, const HrRequirement *requirement, const dou
   gboolean is_met = value != NULL && hr_requirement_is_met (requirement, *value);
   GtkWidget *icon = gtk_widget_get_first_child (line);
   g_autofree char *name = hr_quantity_dup_name (&requirement->quantity);
-  g_autofree char *bounds = hr_requirement_dup_bounds (requirement);
+
   g_autofree char *now =
       value != NULL ? hr_quantity_format (&requirement->quantity, *value) : g_strdup ("…");
-  /* Translators: a figure's name, its value, and what is asked: “Peak: 9 MiB (at most 5 MiB)”. */
-  g_autofree char *text = bounds != NULL ? g_strdup_printf (_("%s: %s (%s)"), name, now, bounds)
-                                         : g_strdup_printf ("%s: %s", name, now);
+  g_autofree char *text = g_strdup_printf ("%s: %s", name, now);
 
   gtk_image_set_from_icon_name (GTK_IMAGE (icon),
                                 is_met ? "object-select-symbolic" : "window-close-symbolic");
   gtk_widget_set_css_classes (icon, (const char *[]){ is_met ? "success" : "dim-label", NULL });
   /* Translators: of one of a goal’s conditions. */
   hr_set_name (icon, is_met ? _("Met") : _("Not met"));
-  gtk_label_set_label (GTK_LABEL (gtk_widget_get_last_child (line)), text);
+  gtk_label_set_label (GTK_LABEL (gtk_widget_get_first_child (gtk_widget_get_last_child (line))),
+                       text);
 }
 
 static void
@@ -204,9 +203,14 @@ add_requirements (HrExerciseCard *self)
   for (guint i = 0; i < self->step->goal->requirements->len; i++)
     {
       GtkWidget *line = hr_append (self->inputs, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
+      GtkWidget *texts = gtk_box_new (GTK_ORIENTATION_VERTICAL, 0);
 
       gtk_widget_set_valign (hr_append (line, gtk_image_new ()), GTK_ALIGN_START);
-      gtk_widget_set_hexpand (hr_append (line, hr_text_label_new ("", "numeric")), TRUE);
+      gtk_widget_set_hexpand (hr_append (line, texts), TRUE);
+      hr_append (texts, hr_text_label_new ("", "numeric"));
+      hr_text_label_take (hr_append (texts, hr_text_label_new ("", "dim-label")),
+                          hr_requirement_dup_bounds (
+                              &g_array_index (self->step->goal->requirements, HrRequirement, i)));
     }
 }
 

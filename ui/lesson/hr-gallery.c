@@ -96,17 +96,19 @@ static GtkWidget *
 create_card (Gallery *self, const HrExample *example)
 {
   GtkWidget *box = gtk_box_new (GTK_ORIENTATION_VERTICAL, 2);
-  GtkWidget *picture = gtk_picture_new ();
+  GtkWidget *picture = g_object_new (GTK_TYPE_PICTURE, "content-fit", GTK_CONTENT_FIT_FILL, NULL);
   /* An overlay's size is its main child's, whatever the picture's. */
-  GtkWidget *frame = hr_append (box, g_object_new (GTK_TYPE_OVERLAY, "width-request", HR_THUMBNAIL_WIDTH,
-                                                   "height-request", HR_THUMBNAIL_HEIGHT, NULL));
+  GtkWidget *frame =
+      hr_append (box, g_object_new (GTK_TYPE_OVERLAY, "width-request", HR_THUMBNAIL_WIDTH,
+                                    "height-request", HR_THUMBNAIL_HEIGHT, NULL));
   GtkWidget *card = g_object_new (GTK_TYPE_BUTTON, "child", box, "action-target",
                                   g_variant_new_bytestring (example->path), "action-name",
                                   "win.open-path", "overflow", GTK_OVERFLOW_HIDDEN, NULL);
 
   gtk_overlay_add_overlay (GTK_OVERLAY (frame), picture);
   g_ptr_array_add (self->pictures, picture);
-  g_object_set (hr_append (box, hr_text_label_new (example->title, "heading")), "max-width-chars", 1, NULL);
+  g_object_set (hr_append (box, hr_text_label_new (example->title, "heading")), "max-width-chars",
+                1, NULL);
   g_object_set (hr_append (box, hr_text_label_new (example->summary, "caption dim-label")),
                 "max-width-chars", 1, NULL);
   hr_add_classes (card, "card example");

@@ -172,6 +172,8 @@ write_goal (Handout *self, const HrTask *goal)
       const HrRequirement *requirement = &g_array_index (goal->requirements, HrRequirement, i);
       g_autofree char *name = hr_quantity_dup_name (&requirement->quantity);
       g_autofree char *bounds = hr_requirement_dup_bounds (requirement);
+      /* Translators: a figure’s name, its value, and what is asked: “Peak: 9 MiB (at most 5 MiB)”.
+       */
       g_autofree char *line =
           bounds != NULL ? g_strdup_printf (_("%s: %s (%s)"), name, "____________", bounds)
                          : g_strconcat ("○  ", name, NULL);

@@ -121,7 +121,8 @@ build (HrPane *pane)
       self->sizes[i] = add_line (card, _(kinds[i]), gtk_label_new (NULL));
       hr_add_classes (self->sizes[i], "numeric");
     }
-  hr_append (card, hr_pane_new (HR_TYPE_TRAINING_MARKS, pane->document));
+  /* First, so that a selection's list of axes does not push them out of sight. */
+  gtk_box_prepend (GTK_BOX (card), hr_pane_new (HR_TYPE_TRAINING_MARKS, pane->document));
 }
 
 GtkWidget *

@@ -48,7 +48,8 @@ test_from_the_gallery_through_a_lesson (void)
   hr_driver_press ("alt+Next F11");
   g_assert_cmpfloat_with_epsilon (hr_widget_get_magnification (hr_get_chart ()), 1.5, 1e-6);
   g_assert_true (hr_theme_get_palette () == hr_palette_get_strong (FALSE));
-  hr_see_size ("Working memory: %s (at most 32*", 80 << 20);
+  hr_see_size ("Working memory: %s", 80 << 20);
+  hr_see_size ("at most %s", 32 << 20);
   g_assert_null (hr_driver_find ("Goal reached"));
   hr_drag_over_steps (0, 3);
   hr_driver_click ("tokens (16384)");
