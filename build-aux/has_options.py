@@ -7,7 +7,11 @@ from pathlib import Path
 
 def main(folder: str, *wanted: str) -> int:
     options = json.loads(Path(folder, "meson-info", "intro-buildoptions.json").read_text())
-    present = {f"-D{option['name']}={option['value']}".lower() for option in options}
+    present = set()
+    for option in options:
+        value = option["value"]
+        text = " ".join(value) if isinstance(value, list) else value
+        present.add(f"-D{option['name']}={text}".lower())
     return int(not present.issuperset(option.lower() for option in wanted))
 
 

@@ -9,6 +9,8 @@ test_env = environment({
   'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
   # Tests run side by side, so idle threads must not spin.
   'OMP_WAIT_POLICY': 'passive',
+  # Else PoCL compiles each kernel twice.
+  'POCL_WORK_GROUP_SPECIALIZATION': '0',
   'G_DEBUG': 'fatal-warnings',
   'ORT_DISABLE_TELEMETRY': '1',
   'LC_ALL': 'C.UTF-8',

@@ -118,11 +118,11 @@ fill_block (const HrGemm *self, gint64 top, gint64 left, gint64 m, gint64 n, gin
 {
   _Alignas(64) float panel[PANEL_DEPTH * NARROW_PANEL];
   HrMatrix c = hr_matrix_move (self->c, top, left);
-  float beta = self->addend.data != NULL ? self->beta : 0;
+  float first_beta = self->addend.data != NULL ? self->beta : 0;
 
   if (self->addend.data != NULL)
     hr_matrix_copy (c, hr_matrix_move (self->addend, top, left), m, n);
-  for (gint64 start = 0; start < self->k; start += depth, beta = 1)
+  for (gint64 start = 0; start < self->k; start += depth)
     {
       gint64 k = MIN (depth, self->k - start);
       HrMatrix a = hr_matrix_move (self->a, top, start), b = hr_matrix_move (self->b, start, left);
@@ -134,8 +134,8 @@ fill_block (const HrGemm *self, gint64 top, gint64 left, gint64 m, gint64 n, gin
           b = (HrMatrix){ panel, n, 1 };
           idle = start > 0 ? count_idle_rows (a, panel, m, n, k) : 0;
         }
-      hr_gemm_block (m - idle, n, k, self->alpha, hr_matrix_move (a, idle, 0), b, beta,
-                     hr_matrix_move (c, idle, 0));
+      hr_gemm_block (m - idle, n, k, self->alpha, hr_matrix_move (a, idle, 0), b,
+                     start == 0 ? first_beta : 1, hr_matrix_move (c, idle, 0));
     }
 }
 

@@ -20,7 +20,7 @@ G_STATIC_ASSERT (TILE_N <= TILE_M && TILE_N <= TILE_K && TILE_K <= HR_BLOCK);
   for (gint64 i = 0; i < m; i++)                                                                   \
     for (gint64 l = 0; l < k; l++)                                                                 \
       for (gint64 j = 0; j < n; j++)                                                               \
-  c->member[i * n + j] += a->member[i * k + l] * b->member[l * n + j]
+  (c->member[i * n + j] += a->member[i * k + l] * b->member[l * n + j])
 
 static void
 add_product (HrDtype held, gint64 m, gint64 n, gint64 k, Tile *restrict a, Tile *restrict b,

@@ -293,7 +293,8 @@ hr_block_copy (float *to, gint64 to_stride, HrMatrix from, gint64 rows, gint64 c
         to[row * to_stride + column] = from.data[row * from.row + column * from.column];
 }
 
-#define EACH_OF_TILE(i, j)                                                                         \
+/* Over i and j. */
+#define EACH_OF_TILE                                                                               \
   _Pragma ("GCC unroll 4") for (gint64 j = 0; j < HR_BUNDLE_COLUMNS; j++)                          \
       _Pragma ("GCC unroll 4") for (gint64 i = 0; i < HR_BUNDLE_ROWS; i++)
 
@@ -305,9 +306,9 @@ hr_bundles_multiply (float *c, gint64 c_stride, const float *a, const float *b, 
     {
       Vector totals[HR_BUNDLE_ROWS][HR_BUNDLE_COLUMNS];
 
-      EACH_OF_TILE (i, j) totals[i][j] = AT (c + i * c_stride + j * HR_BUNDLE + lane);
+      EACH_OF_TILE totals[i][j] = AT (c + i * c_stride + j * HR_BUNDLE + lane);
       for (gint64 l = lane; l < k * HR_BUNDLE; l += HR_BUNDLE)
-        EACH_OF_TILE (i, j) totals[i][j] += AT (a + i * stride + l) * AT (b + j * stride + l);
-      EACH_OF_TILE (i, j) AT (c + i * c_stride + j * HR_BUNDLE + lane) = totals[i][j];
+        EACH_OF_TILE totals[i][j] += AT (a + i * stride + l) * AT (b + j * stride + l);
+      EACH_OF_TILE AT (c + i * c_stride + j * HR_BUNDLE + lane) = totals[i][j];
     }
 }

@@ -345,7 +345,9 @@ def unsqueeze(x: Tensor, axes: Ints) -> Tensor:
 
 
 def expand(x: Tensor, shape: Ints) -> Tensor:
-    return torch.broadcast_tensors(x, x.new_empty(()).expand(list(shape)))[0]
+    sizes = [1] * (x.dim() - len(shape)) + list(shape)
+    x = x[(None,) * (len(sizes) - x.dim())]
+    return x.expand([-1 if size == 1 else size for size in sizes])
 
 
 def tile(x: Tensor, repeats: Ints) -> Tensor:
@@ -526,11 +528,17 @@ def clip(x: Tensor, min: Tensor | float | None = None, max: Tensor | float | Non
 
 
 def max_(*operands: Tensor) -> Tensor:
-    return torch.stack(torch.broadcast_tensors(*operands)).amax(0)
+    result = operands[0]
+    for operand in operands[1:]:
+        result = torch.maximum(result, operand)
+    return result
 
 
 def min_(*operands: Tensor) -> Tensor:
-    return torch.stack(torch.broadcast_tensors(*operands)).amin(0)
+    result = operands[0]
+    for operand in operands[1:]:
+        result = torch.minimum(result, operand)
+    return result
 
 
 def sum_(*operands: Tensor) -> Tensor:

@@ -27,11 +27,11 @@ static const char *const more_examples[] = {
   "x: f32[3, 4]; l: f32[]; a = Abs(l); b = Mul(a, 0.3); n = Neg(b); y = Clip(x, n, b)",
   "a: f32[3, 4]; b: f32[4]; y = Mod(a, b, fmod=1)",
   "x: f32[3, 4, 5]; s: f32[4, 5]; b: f32[5]; y = LayerNormalization(x, s, b, axis=1)",
-  "x: f32[2, 3, 4]; s: f32[3]; b: f32[3]; m: f32[3]; v = Exp(m); y = BatchNormalization(x, s, b, "
-  "m, v)",
+  ("x: f32[2, 3, 4]; s: f32[3]; b: f32[3]; m: f32[3]; v = Exp(m); y = BatchNormalization(x, s, b, "
+   "m, v)"),
   "x: f32[2, 3, 4]; s: f32[3]; b: f32[3]; y = InstanceNormalization(x, s, b)",
-  "x: f32[2, 4, 7, 6]; w: f32[6, 2, 3, 2]; b: f32[6]; y = Conv(x, w, b, group=2, strides=[2, 3], "
-  "pads=[1, 0, 2, 0])",
+  ("x: f32[2, 4, 7, 6]; w: f32[6, 2, 3, 2]; b: f32[6]; y = Conv(x, w, b, group=2, strides=[2, 3], "
+   "pads=[1, 0, 2, 0])"),
   "x: f32[2, 4, 5]; w: f32[4, 3, 3]; y = ConvTranspose(x, w, group=2, strides=[2], pads=[1, 0])",
   "x: f32[6, 5]; a, b, c = Split(x, num_outputs=3); y = Exp(b); return y",
   "x: f32[5, 4]; i: i64[3]; a = Gather(x, i); t = Transpose(x); y = MatMul(a, t)",

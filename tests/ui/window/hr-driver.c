@@ -287,7 +287,7 @@ hr_driver_run (const char *format, ...)
   process = g_subprocess_newv ((const char *const *) argv, G_SUBPROCESS_FLAGS_INHERIT_FDS, &error);
   g_assert_no_error (error);
   g_subprocess_wait_check_async (process, NULL, note_exit, &ended);
-  hr_wait_until (ended);
+  hr_wait_until (g_atomic_int_get (&ended));
   handle_input_and_draw ();
 }
 
