@@ -8,11 +8,10 @@ project('headroom', 'c',
 cc = meson.get_compiler('c')
 
 app_id = 'org.headroom.Headroom'
-examples_dir = get_option('prefix') / get_option('datadir') / 'headroom' / 'examples'
+examples_dir = get_option('datadir') / 'headroom' / 'examples'
 
 config = configuration_data()
 config.set_quoted('HR_APP_ID', app_id)
-config.set_quoted('HR_EXAMPLES_DIR', examples_dir)
 config.set_quoted('GETTEXT_PACKAGE', 'headroom')
 config.set_quoted('HR_VERSION', meson.project_version())
 foreach folder : ['prefix', 'datadir', 'libdir', 'localedir']

@@ -21,5 +21,10 @@
     <sub-class-of type="application/json"/>
     <generic-icon name="org.headroom.Headroom"/>
     <glob pattern="*.lesson.json"/>
+    <magic>
+      <match type="string" offset="0" value="{">
+        <match type="string" offset="1:64" value="&quot;headroom-lesson&quot;"/>
+      </match>
+    </magic>
   </mime-type>
 </mime-info>

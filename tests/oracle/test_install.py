@@ -72,6 +72,13 @@ def test_an_installed_copy_does_the_main_job(prefix, tmp_path):
     assert ElementTree.parse(tmp_path / "a.svg").getroot().tag.endswith("svg")
 
 
+def test_an_installed_copy_has_every_lesson_and_example(prefix, cli):
+    assert run(prefix / "bin/headroom-cli", "lesson") == cli("lesson").stdout
+    assert len(list(prefix.rglob("*.lesson.json"))) == len(list(ROOT.glob("data/*/*.lesson.json")))
+    built = {path.name for path in (BUILD / "data/examples").glob("*.onnx")}
+    assert built == {path.name for path in (prefix / "share/headroom/examples").glob("*.onnx")}
+
+
 def test_the_manual_is_installed_with_what_it_links(prefix):
     pages = list((prefix / "share/doc/headroom").rglob("*.md"))
     assert len(pages) == 1 + len(list((ROOT / "docs").rglob("*.md")))
