@@ -34,3 +34,6 @@ char *hr_test_shared_path (const char *relative);
 char *hr_test_temp_path (const char *relative);
 /* Writes @bytes there, and returns the path. */
 char *hr_test_temp_file (const char *relative, GBytes *bytes);
+/* Puts the user's state, data and settings in that folder. Call it before GLib looks any of them
+ * up. */
+void hr_test_use_empty_home (void);

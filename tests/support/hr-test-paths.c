@@ -66,3 +66,17 @@ hr_test_temp_file (const char *relative, GBytes *bytes)
       g_file_set_contents_full (path, data, (gssize) size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
   return path;
 }
+
+void
+hr_test_use_empty_home (void)
+{
+  static const char *const homes[] = { "XDG_STATE_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME" };
+
+  for (guint i = 0; i < G_N_ELEMENTS (homes); i++)
+    {
+      g_autofree char *path = hr_test_temp_path (homes[i]);
+
+      g_mkdir_with_parents (path, 0700);
+      g_setenv (homes[i], path, TRUE);
+    }
+}

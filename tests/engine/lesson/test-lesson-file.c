@@ -184,7 +184,8 @@ test_own_folder_follows_the_bundled_ones (void)
 int
 main (int argc, char **argv)
 {
-  g_test_init (&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+  hr_test_use_empty_home ();
+  g_test_init (&argc, &argv, NULL);
   g_test_add_func ("/lesson-file/version-1-still-reads", test_version_1_still_reads);
   g_test_add_func ("/lesson-file/windows-text-and-other-names", test_windows_text_and_other_names);
   g_test_add_func ("/lesson-file/mistakes-have-a-place", test_mistakes_have_a_place);

@@ -3,6 +3,7 @@
 #include "engine/lesson/hr-shelf.h"
 #include "engine/memory/hr-calibration.h"
 #include "engine/run/hr-run.h"
+#include "tests/support/hr-test-graph.h"
 
 #define MIB (1024.0 * 1024)
 
@@ -149,7 +150,8 @@ int
 main (int argc, char **argv)
 {
   hr_run_serve_if_child (argc, argv);
-  g_test_init (&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+  hr_test_use_empty_home ();
+  g_test_init (&argc, &argv, NULL);
   for (guint i = 0; i < G_N_ELEMENTS (lessons); i++)
     {
       g_autofree char *path = g_strconcat ("/lessons/solved/", lessons[i].name, NULL);

@@ -32,7 +32,6 @@ hr_driver_start_server (void)
     { "DBUS_SESSION_BUS_ADDRESS", "disabled:" },
     { "GDK_SCALE", "1" },
   };
-  static const char *const homes[] = { "XDG_STATE_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME" };
   g_autoptr (GSubprocessLauncher) launcher = NULL;
   g_autoptr (GDataInputStream) output = NULL;
   g_autoptr (GError) error = NULL;
@@ -40,13 +39,7 @@ hr_driver_start_server (void)
 
   for (guint i = 0; i < G_N_ELEMENTS (settings); i++)
     g_setenv (settings[i][0], settings[i][1], TRUE);
-  for (guint i = 0; i < G_N_ELEMENTS (homes); i++)
-    {
-      g_autofree char *path = hr_test_temp_path (homes[i]);
-
-      g_mkdir_with_parents (path, 0700);
-      g_setenv (homes[i], path, TRUE);
-    }
+  hr_test_use_empty_home ();
   launcher = g_subprocess_launcher_new (G_SUBPROCESS_FLAGS_STDOUT_PIPE |
                                         G_SUBPROCESS_FLAGS_STDERR_SILENCE);
   g_subprocess_launcher_set_child_setup (launcher, die_with_parent, NULL, NULL);
