@@ -117,9 +117,11 @@ static HrExit export(HrCli *cli, GError **error)
            };
   g_autoptr (HrSearchResult) search = NULL;
   g_autoptr (HrExportResult) result = NULL;
+  g_autoptr (GPtrArray) devices = NULL;
 
   if (!hr_cli_parse (cli, entries, error) || !check_request (&request, error) ||
-      !hr_cli_open (cli, error) || !hr_cli_bind (cli, error))
+      !hr_cli_open (cli, error) || !hr_cli_bind (cli, error) ||
+      (devices = hr_cli_turn_to_device (cli, cli->plan, error)) == NULL)
     return HR_EXIT_FAILED;
   if (cli->budget.kind != HR_BUDGET_NONE || (cli->plan_path == NULL && is_program (request.format)))
     {

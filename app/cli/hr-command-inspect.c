@@ -200,7 +200,7 @@ print_report (const Inspection *self)
   hr_report_saved (self->program);
   if (self->devices->len > 0)
     hr_report_devices (self->cli, self->devices);
-  hr_report_regions (hr_graph_get_whole (self->cli->graph), self->cli->plan);
+  hr_report_regions (self->cli->graph, self->cli->plan);
   if (self->passes != NULL)
     hr_report_passes (self->cli, self->passes);
   if (self->has_budget)

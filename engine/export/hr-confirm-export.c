@@ -47,7 +47,7 @@ hr_confirm_in_onnxruntime (HrModel *model, const HrPlan *plan, const HrRunOption
 {
   g_autoptr (HrGraph) graph = hr_bind_for_run (model, plan, options, error);
   g_autoptr (Scratch) folder = graph != NULL ? g_dir_make_tmp ("headroom-XXXXXX", error) : NULL;
-  g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (plan);
+  g_autoptr (HrPlan) alone = hr_plan_dup (plan), sizes = hr_plan_dup_sizes (plan);
   g_autoptr (HrExportResult) chunked = NULL, whole = NULL;
   g_autofree char *library = NULL, *chunked_path = NULL, *whole_path = NULL;
   HrJob baseline = { model, sizes, *options, TRUE, NULL, hr_model_get_path (model) }, planned;
@@ -56,10 +56,12 @@ hr_confirm_in_onnxruntime (HrModel *model, const HrPlan *plan, const HrRunOption
 
   if (folder == NULL)
     return NULL;
+  /* The runtime runs on one device, and an old one cannot read the annotations. */
+  alone->sharding.mesh.rank = sizes->sharding.mesh.rank = 0;
   chunked_path = g_build_filename (folder, "chunked.onnx", NULL);
   whole_path = g_build_filename (folder, "whole.onnx", NULL);
   hr_stage_begin (&stage, progress, 0, EXPORT_SHARE, _("Exporting"));
-  chunked = hr_export (graph, plan, chunked_path, export_options, &stage.progress, error);
+  chunked = hr_export (graph, alone, chunked_path, export_options, &stage.progress, error);
   /* The original cannot give outputs other than its own. */
   if (chunked == NULL ||
       (plan->outputs->len > 0 &&

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/export/hr-export.h"
+#include "engine/shard/hr-sharding.h"
 
 /* Fails if @path is the model's file or one of its side files. */
 gboolean hr_export_check_target (const HrModel *model, const char *path, GError **error);
@@ -22,6 +23,7 @@ typedef struct
   const HrExportOptions *options;
   const HrProgress *progress;
   HrExportResult *result;
+  const HrSharding *sharding; /* of @graph, for a model or a module; NULL without a mesh */
 } HrExportJob;
 
 gboolean hr_export_onnx (const HrExportJob *job, GError **error);

@@ -1,5 +1,6 @@
 #include "engine/base/hr-error.h"
 #include "engine/export/hr-export-private.h"
+#include "engine/shard/hr-devices.h"
 
 HrExportFormat
 hr_export_format_from_path (const char *path)
@@ -53,6 +54,23 @@ export_timeline (const HrExportJob *job, HrExportFormat format, GError **error)
 }
 
 static gboolean
+export_whole (const HrExportJob *given, gboolean (*write) (const HrExportJob *, GError **),
+              GError **error)
+{
+  g_autoptr (HrSharding) sharding = NULL;
+  HrExportJob job = *given;
+
+  job.graph = hr_graph_get_whole (job.graph);
+  if (hr_shard_plan_is_enabled (&job.plan->sharding) &&
+      (job.sharding = sharding = hr_sharding_new (job.graph, &job.plan->sharding, error)) == NULL)
+    return FALSE;
+  if (sharding != NULL && hr_sharding_is_uneven (sharding))
+    g_ptr_array_add (job.result->notes,
+                     g_strdup (_("The format gives only the number of shards, so the runtime will choose the uneven sizes itself.")));
+  return write (&job, error);
+}
+
+static gboolean
 export_as (const HrExportJob *job, HrExportFormat format, GError **error)
 {
   switch (format)
@@ -61,10 +79,10 @@ export_as (const HrExportJob *job, HrExportFormat format, GError **error)
       if (job->plan->training.enabled)
         return hr_fail (error, HR_ERROR_UNSUPPORTED,
                         _("An ONNX model has no backward pass; export a plan for training as a PyTorch module (.py)"));
-      return hr_export_onnx (job, error);
+      return export_whole (job, hr_export_onnx, error);
 
     case HR_EXPORT_PYTORCH:
-      return hr_export_pytorch (job, error);
+      return export_whole (job, hr_export_pytorch, error);
     case HR_EXPORT_CSV:
     case HR_EXPORT_TRACE:
       return export_timeline (job, format, error);

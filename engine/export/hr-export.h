@@ -37,7 +37,8 @@ typedef struct
 
 HrExportResult *hr_export_result_new (void);
 
-/* Writes any format but a picture. @graph is bound at @plan's sizes; @plan may be NULL. Blocks. */
+/* Writes any format but a picture. @graph is bound at @plan's sizes; @plan may be NULL. Blocks.
+ * Given a device's graph, a timeline is that device's, and a model or a module is the whole one. */
 HrExportResult *hr_export (HrGraph *graph, const HrPlan *plan, const char *path,
                            const HrExportOptions *options, const HrProgress *progress,
                            GError **error);

@@ -6,6 +6,7 @@
 #include "engine/run/hr-job.h"
 #include "engine/run/hr-stage.h"
 #include "engine/search/hr-regions.h"
+#include "engine/shard/hr-sharding.h"
 
 #include <math.h>
 
@@ -123,6 +124,38 @@ describe_memory (const HrConfirmation *self, gboolean plan_saves)
       before, after);
 }
 
+/* Of the fullest rank, with its weights. */
+static guint64
+get_rank_bytes (const HrRunResult *run, gboolean measured)
+{
+  guint64 most = 0;
+
+  for (guint rank = 0; rank < run->ranks->len; rank++)
+    {
+      const HrRankFigures *own = &g_array_index (run->ranks, HrRankFigures, rank);
+
+      most = MAX (most, measured ? own->measured_peak_bytes + own->measured_weight_bytes
+                                 : own->arena_bytes + own->weight_bytes);
+    }
+  return most;
+}
+
+/* A mesh may save weights in place of working memory, so both count. */
+static char *
+judge_ranks (HrConfirmation *self)
+{
+  guint64 before = get_rank_bytes (self->baseline, TRUE),
+          after = get_rank_bytes (self->planned, TRUE);
+  g_autofree char *alone = hr_format_bytes (before), *shared = hr_format_bytes (after);
+
+  self->memory_fell = after < before && get_rank_bytes (self->planned, FALSE) <
+                                            get_rank_bytes (self->baseline, FALSE);
+  return g_strdup_printf (self->memory_fell
+                          ? _("The outputs agree. Weights included, measured memory fell from %s on one device to %s on the fullest rank.")
+                          : _("The outputs agree, but the mesh saves no memory. Weights included, it was measured at %s on one device and %s on the fullest rank."),
+                               alone, shared);
+}
+
 /* @baseline_failed says which of the two an error came from. */
 static HrConfirmation *
 confirm_pair (const HrGraph *graph, const HrJob *baseline, const HrJob *planned,
@@ -152,7 +185,8 @@ confirm_pair (const HrGraph *graph, const HrJob *baseline, const HrJob *planned,
   self->probes = describe_probes (graph, planned->plan, actual);
   self->summary = compare_outputs (self, graph, expected, actual);
   if (self->summary == NULL)
-    self->summary = describe_memory (self, plan_saves);
+    self->summary =
+        self->planned->ranks->len > 0 ? judge_ranks (self) : describe_memory (self, plan_saves);
   self->confirmed = self->outputs_agree && self->memory_fell;
   return g_steal_pointer (&self);
 }
@@ -244,6 +278,12 @@ confirm_plan (HrGraph *graph, const HrPlan *plan, const HrRunOptions *options,
 
   baseline.options.save_folder = NULL;
   planned.plan = plan;
+  /* A sharding is compared with one device, which is measured as the ranks are. */
+  if (hr_shard_plan_is_enabled (&plan->sharding))
+    {
+      sizes->sharding.mesh = (HrShape){ 1, { 1 } };
+      g_array_set_size (sizes->sharding.pins, 0);
+    }
   confirmation = confirm_pair (graph, &baseline, &planned, baseline_too_large, progress, &problem);
   *baseline_too_large =
       *baseline_too_large && g_error_matches (problem, HR_ERROR, HR_ERROR_NO_MEMORY);
@@ -334,8 +374,9 @@ hr_confirm (HrModel *model, const HrPlan *plan, const HrRunOptions *options,
 {
   g_autoptr (HrGraph) graph = hr_bind_for_run (model, plan, options, error);
   /* Refuses an illegal plan before the baseline has taken its time. */
+  g_autoptr (HrGraph) part = graph != NULL ? hr_shard (graph, &plan->sharding, error) : NULL;
   g_autoptr (HrProgram) program =
-      graph != NULL ? hr_program_new (graph, plan, &options->program, error) : NULL;
+      part != NULL ? hr_program_new (part, plan, &options->program, error) : NULL;
   gboolean baseline_too_large = FALSE;
   HrConfirmation *self =
       program != NULL ? confirm_plan (graph, plan, options, &baseline_too_large, progress, error)

@@ -4,6 +4,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/ops/hr-op.h"
 #include "engine/passes/hr-trace.h"
+#include "engine/shard/hr-devices.h"
 
 #define MAX_STEPS_BACK 4096
 
@@ -141,6 +142,9 @@ hr_region_dup_axis_name (HrGraph *graph, const HrRegion *region, gint64 *extent)
     }
   if (extent != NULL)
     *extent = seed.cut.extent;
+  /* The clues lie before the exchanges too. */
+  if (hr_graph_get_whole (graph) != graph)
+    return hr_region_dup_axis_name (hr_graph_get_whole (graph), region, NULL);
 
   if (clues.normalised && clues.rows_of_product && !clues.from_features)
     /* Translators: those of attention, as in queries, keys and values. */
@@ -204,6 +208,8 @@ hr_region_dup_module (HrGraph *graph, const HrRegion *region)
   gsize length = 0, longer;
   double total = 0;
 
+  if (hr_graph_get_whole (graph) != graph)
+    return hr_region_dup_module (hr_graph_get_whole (graph), region);
   if (from == NULL || to == NULL || from->producer == HR_NONE || to->producer == HR_NONE)
     return g_strdup ("");
   for (guint id = from->producer; id <= to->producer; id++)

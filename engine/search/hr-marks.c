@@ -1,6 +1,7 @@
 #include "engine/search/hr-marks.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/ops/hr-op.h"
 #include "engine/passes/hr-recompute.h"
 
 const char *
@@ -13,13 +14,32 @@ hr_node_get_plan_name (const HrNode *self, const HrGraph *graph)
   return hr_graph_get_tensor (graph, self->outputs[output])->name;
 }
 
-static void
-add_range (HrPlan *plan, const HrGraph *graph, guint first, guint last)
+static gboolean
+can_end_range (const HrNode *node)
 {
+  return node->role == HR_NODE_DATA && !(node->def->flags & HR_OP_EXCHANGE);
+}
+
+guint
+hr_graph_skip_exchanges (const HrGraph *graph, guint first, guint last)
+{
+  while (first < last && !can_end_range (hr_graph_get_node (graph, first)))
+    first++;
+  return first;
+}
+
+void
+hr_plan_add_range (HrPlan *plan, const HrGraph *graph, guint first, guint last, gboolean pinned)
+{
+  first = hr_graph_skip_exchanges (graph, first, last);
+  if (!can_end_range (hr_graph_get_node (graph, first)))
+    return;
+  while (!can_end_range (hr_graph_get_node (graph, last)))
+    last--;
   hr_plan_add_recompute (
       plan, &(HrRecompute){
                 (char *) hr_node_get_plan_name (hr_graph_get_node (graph, first), graph),
-                (char *) hr_node_get_plan_name (hr_graph_get_node (graph, last), graph), TRUE });
+                (char *) hr_node_get_plan_name (hr_graph_get_node (graph, last), graph), pinned });
 }
 
 /* Adds a range for each run of steps with one label. @labels are by node, and 0 is none. */
@@ -35,7 +55,7 @@ add_runs (HrPlan *plan, const HrGraph *graph, const guint *labels)
         continue;
       if (first != HR_NONE && (id == end || labels[id] != labels[first]))
         {
-          add_range (plan, graph, first, last);
+          hr_plan_add_range (plan, graph, first, last, TRUE);
           first = HR_NONE;
         }
       if (first == HR_NONE && id < end && labels[id] != 0)
@@ -140,6 +160,6 @@ hr_plan_recompute_named (HrPlan *plan, const HrGraph *graph, const char *name, G
     }
   if (!hr_graph_find_range (graph, from, to, &first, &last, error))
     return FALSE;
-  add_range (plan, graph, first, last);
+  hr_plan_add_range (plan, graph, first, last, TRUE);
   return TRUE;
 }

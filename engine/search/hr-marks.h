@@ -4,6 +4,12 @@
 #include "engine/graph/hr-graph.h"
 #include "engine/plan/hr-plan.h"
 
+/* The first step from @first on that is no exchange, or else @last. A plan must not name an
+ * exchange, since that name is one device's own. */
+guint hr_graph_skip_exchanges (const HrGraph *graph, guint first, guint last);
+/* Marks the nodes from @first to @last, without any exchanges at its ends. */
+void hr_plan_add_range (HrPlan *plan, const HrGraph *graph, guint first, guint last,
+                        gboolean pinned);
 /* Marks the forward steps among @nodes, a range for each unbroken run of them, or takes away every
  * range that holds one. Returns how many ranges that adds or takes away. */
 guint hr_plan_set_recomputed (HrPlan *plan, const HrGraph *graph, const guint *nodes, guint n_nodes,

@@ -3,6 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/ops/hr-op.h"
 #include "engine/passes/hr-trace.h"
+#include "engine/search/hr-marks.h"
 #include "engine/search/hr-rebuilds.h"
 
 /* Steps by which a selection may grow or shrink at either end. */
@@ -348,7 +349,8 @@ hr_region_list_axes (HrGraph *graph, const HrPlan *plan, const HrProgramOptions 
   if (probe.n_nodes == 0 || baseline == NULL)
     return choices;
   hr_plan_rebuild_expanded (worthy, baseline);
-  from = hr_graph_get_node (graph, probe.nodes[0]);
+  from = hr_graph_get_node (
+      graph, hr_graph_skip_exchanges (graph, probe.nodes[0], probe.nodes[probe.n_nodes - 1]));
   to = hr_graph_get_node (graph, probe.nodes[probe.n_nodes - 1]);
 
   for (gboolean accumulate = FALSE; accumulate <= TRUE; accumulate++)

@@ -188,12 +188,15 @@ hr_course_add_measures (const HrCourse *self, guint start, const HrMeasure *meas
   for (guint i = 0; i < count; i++)
     {
       const HrMeasure *measure = &measures[i];
+      guint last = self->entries[start + measure->last]->id;
+      guint first =
+          hr_graph_skip_exchanges (self->graph, self->entries[start + measure->first]->id, last);
       char *from =
-          (char *) hr_node_get_plan_name (self->entries[start + measure->first], self->graph);
+          (char *) hr_node_get_plan_name (hr_graph_get_node (self->graph, first), self->graph);
       char *to = (char *) hr_node_get_plan_name (self->entries[start + measure->last], self->graph);
 
       if (measure->size == 0)
-        hr_plan_add_recompute (plan, &(HrRecompute){ from, to });
+        hr_plan_add_range (plan, self->graph, first, last, FALSE);
       else
         hr_plan_add_region (plan, &(HrRegion){ from, to, measure->axis, measure->size,
                                                measure->accumulate, measure->lanes });

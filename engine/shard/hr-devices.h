@@ -35,6 +35,13 @@ gboolean hr_devices_suggest (HrGraph *graph, const HrPlan *plan, const HrProgram
                              guint64 budget, HrMeshSuggestion *suggestion,
                              const HrProgress *progress, GError **error);
 
+/* The name by which the model knows a tensor of any graph. */
+static inline const char *
+hr_graph_get_whole_name (const HrGraph *graph, guint tensor)
+{
+  return hr_graph_get_tensor (graph, hr_graph_get_whole_tensor (graph, tensor))->name;
+}
+
 /* The whole graph that a device's graph is a part of; any other graph itself. */
 static inline HrGraph *
 hr_graph_get_whole (HrGraph *graph)

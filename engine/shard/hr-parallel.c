@@ -209,27 +209,30 @@ place_stages (HrShardPlan *plan, const HrGraph *graph, gint64 count, GError **er
   guint n_nodes = hr_graph_get_training (graph) != NULL ? hr_graph_get_training (graph)->first_loss
                                                         : hr_graph_get_n_nodes (graph);
   g_autofree double *weights = g_new0 (double, 2 * (gsize) n_nodes + 2);
-  double *crossing = weights + n_nodes + 1, share;
+  double *crossing = weights + n_nodes + 1;
   int size = (int) hr_shape_get_count (&plan->mesh);
   guint start = 0;
 
   weigh_cuts (graph, n_nodes, weights, crossing);
-  share = n_nodes > 0 ? weights[n_nodes - 1] / (double) count : 0;
   for (int stage = 1; stage < count; stage++)
     {
       HrShardPin pin = HR_SHARD_PIN_INIT;
-      double least = G_MAXDOUBLE;
+      double least = G_MAXDOUBLE, placed = start > 0 ? weights[start - 1] : 0;
+      double share =
+          n_nodes > 0 ? (weights[n_nodes - 1] - placed) / (double) (count - stage + 1) : 0;
       guint best = HR_NONE;
 
-      /* A narrow place, near an even share of the weights, with some weights on both sides. */
+      /* A narrow place, near an even share of the weights that are left, with some on both sides.
+       * However narrow a far one is, it comes after every near one. */
       for (guint id = start; id < n_nodes && weights[id] < weights[n_nodes - 1]; id++)
         {
           const HrNode *node = hr_graph_get_node (graph, id);
-          double miss = (weights[id] - share * stage) / share;
-          double cost = (crossing[id] + 1) * (1 + 16 * miss * miss);
+          double miss = ABS (weights[id] - placed - share) / share;
+          double cost =
+              (crossing[id] + 1) * (1 + 16 * miss * miss) + (miss > 0.5 ? miss * 1e30 : 0);
 
-          if (node->role != HR_NODE_DATA || node->n_outputs != 1 ||
-              weights[id] <= (start > 0 ? weights[start - 1] : 0) || cost > least)
+          if (node->role != HR_NODE_DATA || node->n_outputs != 1 || weights[id] <= placed ||
+              cost > least)
             continue;
           least = cost;
           best = id;

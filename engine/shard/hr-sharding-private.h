@@ -40,5 +40,5 @@ gboolean hr_node_split (const HrGraph *graph, const HrNode *node, guint operand,
 HrCombiner hr_node_get_split_combiner (const HrNode *node, const HrPlacing *operands);
 
 /* The steps of hr_sharding_new(). */
-gboolean hr_sharding_place (HrSharding *self, const HrShardPlan *plan, GError **error);
+gboolean hr_sharding_place (HrSharding *sharding, const HrShardPlan *plan, GError **error);
 gboolean hr_sharding_propagate (HrSharding *self, gboolean only_pinned, GError **error);

@@ -132,6 +132,36 @@ hr_sharding_get_n_devices (const HrSharding *self)
   return self->n_devices;
 }
 
+int
+hr_sharding_get_stage (const HrSharding *self, const HrSite *site)
+{
+  g_autoptr (GHashTable) earlier = g_hash_table_new (NULL, NULL);
+  gboolean several = FALSE;
+
+  for (guint i = 0; i < self->sites->len; i++)
+    {
+      const HrSite *other = self->sites->pdata[i];
+
+      several |= other->first != site->first;
+      if (other->first < site->first)
+        g_hash_table_add (earlier, GUINT_TO_POINTER (other->first));
+    }
+  return several ? (int) g_hash_table_size (earlier) : -1;
+}
+
+gboolean
+hr_sharding_is_uneven (const HrSharding *self)
+{
+  GHashTableIter iter;
+  gpointer partition;
+
+  for (g_hash_table_iter_init (&iter, self->partitions);
+       g_hash_table_iter_next (&iter, &partition, NULL);)
+    if (!hr_partition_is_even (partition))
+      return TRUE;
+  return FALSE;
+}
+
 const HrPlacing *
 hr_sharding_get_tensor (const HrSharding *self, guint tensor)
 {

@@ -31,6 +31,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrSharding, hr_sharding_unref)
 /* Nodes and tensors below are this graph's. */
 HrGraph *hr_sharding_get_graph (const HrSharding *self);
 guint hr_sharding_get_n_devices (const HrSharding *self);
+/* Counts the placements before @site's; -1 if the sharding has only one. */
+int hr_sharding_get_stage (const HrSharding *self, const HrSite *site);
+/* Whether some axis has shards of different sizes. */
+gboolean hr_sharding_is_uneven (const HrSharding *self);
 const HrPlacing *hr_sharding_get_tensor (const HrSharding *self, guint tensor);
 /* One for each input and then each output, all on the op's site. NULL for a node that does not run.
  */

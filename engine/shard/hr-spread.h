@@ -35,6 +35,12 @@ typedef struct
   HrShape shape;
 } HrShardBox;
 
+static inline gboolean
+hr_partition_is_even (const HrPartition *self)
+{
+  return self->bounds[self->count] == self->count;
+}
+
 guint hr_site_get_size (const HrSite *self);
 gboolean hr_site_has (const HrSite *self, guint device);
 guint hr_site_get_coordinate (const HrSite *self, guint device, int mesh_axis);

@@ -257,7 +257,8 @@ def test_devices(cli):
 
 def test_plans_follow_the_schema(cli, example, tmp_path):
     schema = json.loads((ROOT / "data" / "plan.schema.json").read_text())
-    cli("plan", example, "--budget=min", "--threads=3", "-o", tmp_path / "plan.json")
+    mesh = ["--mesh=2x2", "--parallel=stages,none", "--dim=batch=3", "--shard=token_ids=0:1+2,-1/2"]
+    cli("plan", example, "--budget=min", "--threads=3", *mesh, "-o", tmp_path / "plan.json")
     written = json.loads((tmp_path / "plan.json").read_text())
     assert written["threads"] == 3 and all(item["axis_name"] for item in written["regions"])
     assert set(written) <= set(schema["properties"])

@@ -126,3 +126,18 @@ def test_tensor_parallelism_halves_the_encoders_weights(cli, shared):
         assert abs(whole["weight_bytes"] - device["weight_bytes"] - matrices / 2) < 2 * 2**20
         assert device["sent_bytes"] == 24 * 512 * 768 * 4
     assert [exchange["op"] for exchange in report["exchanges"]] == ["AllReduce"] * 24
+
+
+def test_training_is_planned_for_every_stage(cli, example):
+    report = cli.json("plan", example, "--train", "--dim=batch=2", "--mesh=3", "--parallel=stages")
+    assert all(item["arena_bytes"] < report["baseline_arena_bytes"] / 4 for item in report["devices"])
+
+
+def test_confirm_compares_the_mesh_with_one_device(cli, example, tmp_path):
+    path = tmp_path / "plan.json"
+    options = ["--dim=tokens=1024", "--mesh=2", "--parallel=tensor", "--budget=100%"]
+    assert not cli.json("plan", example, *options, "-o", path)["regions"]
+    report = cli.json("confirm", path, env=QUIET)
+    (alone,) = report["baseline"]["devices"]
+    assert report["outputs_agree"] and len(report["planned"]["devices"]) == 2
+    assert report["planned"]["arena_bytes"] < 0.6 * alone["arena_bytes"]

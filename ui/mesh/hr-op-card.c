@@ -230,8 +230,16 @@ selection_changed (HrPane *pane, guint parts)
 {
   HrOpCard *self = HR_OP_CARD (pane);
 
-  if (parts & HR_SELECTION_NODES && self->shown == hr_pane_get_snapshot (pane))
-    show_selection (self);
+  GtkWidget *page = gtk_widget_get_parent (GTK_WIDGET (self));
+  guint node = self->node, picked = self->picked;
+
+  if (!(parts & HR_SELECTION_NODES) || self->shown != hr_pane_get_snapshot (pane))
+    return;
+  show_selection (self);
+  /* Not under the pointer of someone who is using the page. */
+  if ((node != self->node || picked != self->picked) && !gtk_widget_get_visible (self->hint) &&
+      gtk_widget_get_mapped (page) && gtk_widget_get_focus_child (page) == NULL)
+    hr_scroll_to (GTK_WIDGET (self), GTK_WIDGET (self));
 }
 
 static void

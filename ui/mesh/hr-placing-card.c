@@ -102,6 +102,7 @@ show_placing (HrPlacingCard *self)
 
       is_split |= field == HR_FIELD_SIZES && *text != '\0';
       gtk_editable_set_text (GTK_EDITABLE (self->entries[field]), is_plain ? "" : text);
+      gtk_editable_set_position (GTK_EDITABLE (self->entries[field]), -1);
       gtk_widget_remove_css_class (self->entries[field], "error");
     }
   gtk_entry_set_placeholder_text (GTK_ENTRY (self->entries[HR_FIELD_SIZES]),

@@ -15,8 +15,7 @@ gboolean
 hr_spread_is_even (const HrSpread *self)
 {
   for (int m = 0; m < self->site->mesh.rank; m++)
-    if (self->partitions[m] != NULL &&
-        self->partitions[m]->bounds[self->partitions[m]->count] != self->partitions[m]->count)
+    if (self->partitions[m] != NULL && !hr_partition_is_even (self->partitions[m]))
       return FALSE;
   return TRUE;
 }

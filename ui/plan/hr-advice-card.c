@@ -54,7 +54,7 @@ on_drop (HrAdviceCard *self)
   const HrSnapshot *snapshot = hr_pane_get_snapshot (&self->pane);
   HrPlan *plan = hr_plan_dup_sizes (snapshot->plan);
   guint count;
-  const guint *outputs = hr_graph_get_outputs (snapshot->graph, &count);
+  const guint *outputs = hr_graph_get_outputs (hr_graph_get_whole (snapshot->graph), &count);
 
   g_ptr_array_set_size (plan->outputs, 0);
   for (guint i = 0; i < count; i++)

@@ -43,10 +43,17 @@ static char *
 dup_heading (const HrTrial *trial)
 {
   const char *device = trial->confirmation->planned->device;
+  guint n_ranks = trial->confirmation->planned->ranks->len;
 
   if (trial->in_onnxruntime)
     return g_strdup (trial->confirmation->confirmed ? _("Confirmed in ONNX Runtime")
                                                     : _("Not Confirmed in ONNX Runtime"));
+  if (n_ranks > 0)
+    return g_strdup_printf (
+        trial->confirmation->confirmed
+            ? ngettext ("Confirmed on %u Rank", "Confirmed on %u Ranks", n_ranks)
+            : ngettext ("Not Confirmed on %u Rank", "Not Confirmed on %u Ranks", n_ranks),
+        n_ranks);
   return g_strdup_printf (trial->confirmation->confirmed
                           ? _("Confirmed on %s")
                                                            : _("Not Confirmed on %s"),
@@ -81,7 +88,10 @@ update (HrPane *pane)
   for (int column = 0; column < 3; column++)
     gtk_widget_set_visible (self->cells[ROW_PREDICTED][column], !trial->in_onnxruntime);
 
-  notes = g_string_new (!result->confirmed || result->baseline == NULL ? result->summary : NULL);
+  notes = g_string_new (!result->confirmed || result->baseline == NULL ||
+                                result->planned->ranks->len > 0
+                            ? result->summary
+                            : NULL);
   if (trial->random_weights)
     g_string_append_printf (notes, "%s%s", notes->len > 0 ? " " : "",
                             _("Random weights stood in for the missing ones."));

@@ -56,7 +56,7 @@ list_weights (const HrGraph *graph, const GArray *nodes, GPtrArray *names)
   hr_graph_mark_weights_of (graph, (const guint *) nodes->data, nodes->len, marks);
   for (guint id = 0; id < hr_graph_get_n_tensors (graph); id++)
     if (marks[id])
-      g_ptr_array_add (names, (gpointer) hr_graph_get_tensor (graph, id)->name);
+      g_ptr_array_add (names, (gpointer) hr_graph_get_whole_name (graph, id));
 }
 
 /* The tensor that was picked, or else what the last of @nodes makes. */
@@ -75,7 +75,7 @@ list_probe (HrTrainingMarks *self, const GArray *nodes, GPtrArray *names)
   if (tensor != NULL && hr_dtype_is_float (tensor->dtype) &&
       hr_graph_get_training (graph) != NULL &&
       (tensor->producer == HR_NONE || tensor->producer < hr_graph_get_training (graph)->first_loss))
-    g_ptr_array_add (names, (gpointer) tensor->name);
+    g_ptr_array_add (names, (gpointer) hr_graph_get_whole_name (graph, tensor->id));
 }
 
 static GPtrArray *

@@ -175,7 +175,8 @@ compute_only (HrWorkspace *self, const char *name)
 static void
 only_output (GSimpleAction *action, GVariant *unused, gpointer self)
 {
-  compute_only (self, get_selected_tensor (self)->name);
+  compute_only (self, hr_graph_get_whole_name (hr_pane_get_snapshot (self)->graph,
+                                               get_selected_tensor (self)->id));
 }
 
 static void

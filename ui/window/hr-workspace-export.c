@@ -67,8 +67,7 @@ export_work (gpointer data, const HrProgress *progress, GError **error)
       return hr_picture_save (&source, input->mode & MODE_KIND, input->path, error) ? g_strdup ("")
                                                                                     : NULL;
     }
-  result = hr_export (hr_graph_get_whole (input->snapshot->graph), input->plan, input->path,
-                      &options, progress, error);
+  result = hr_export (input->snapshot->graph, input->plan, input->path, &options, progress, error);
   if (result == NULL)
     return NULL;
   notes = g_string_new (NULL);

@@ -83,12 +83,13 @@ copy_declarations (HrOnnxWriter *writer, HrWireSpan graph, GHashTable *described
 }
 
 static HrRope *
-write_graph (const HrScript *script, HrCopier *copier, HrWireSpan graph)
+write_graph (const HrScript *script, const HrSharding *sharding, HrCopier *copier, HrWireSpan graph)
 {
   g_autoptr (GHashTable) described = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
   g_auto (HrOnnxWriter) writer;
 
   hr_onnx_writer_init (&writer, script, copier, graph);
+  writer.sharding = sharding;
   hr_onnx_writer_add_block (&writer, script->body, 0);
   copy_declarations (&writer, graph, described);
   for (guint i = 0; i < script->outputs->len; i++)
@@ -112,7 +113,7 @@ write_graph (const HrScript *script, HrCopier *copier, HrWireSpan graph)
 }
 
 static HrRope *
-write_model (const HrScript *script, HrCopier *copier)
+write_model (const HrScript *script, const HrSharding *sharding, HrCopier *copier)
 {
   HrWireReader *reader = hr_copier_get_reader (copier);
   HrRope *model = hr_rope_new ();
@@ -120,9 +121,16 @@ write_model (const HrScript *script, HrCopier *copier)
 
   for (HrWireSpan rest = hr_wire_reader_get_span (reader); hr_wire_next (reader, &rest, &field);)
     if (field.number == HR_MODEL_GRAPH)
-      hr_rope_add_message (model, field.number, write_graph (script, copier, field.body));
-    else
+      hr_rope_add_message (model, field.number, write_graph (script, sharding, copier, field.body));
+    else if (sharding != NULL && field.number == HR_MODEL_IR_VERSION)
+      hr_wire_put_int (hr_rope_get_end (model), field.number,
+                       (gint64) MAX (field.value, HR_FIRST_IR_WITH_DEVICES));
+    else if (sharding == NULL || field.number != HR_MODEL_CONFIGURATION ||
+             !hr_onnx_is_own_configuration (copier, &field))
       hr_copier_copy (copier, HR_MESSAGE_MODEL, &field, model);
+  if (sharding != NULL)
+    hr_wire_put_message (hr_rope_get_end (model), HR_MODEL_CONFIGURATION,
+                         hr_onnx_encode_configuration (sharding));
   return model;
 }
 
@@ -188,7 +196,7 @@ hr_export_onnx (const HrExportJob *job, GError **error)
                       opset));
   if (!hr_model_check_weights (model, NULL))
     g_ptr_array_add (notes, g_strdup (_("The model’s weights are absent. The export points at the same files, so put them beside it.")));
-  rope = write_model (script, copier);
+  rope = write_model (script, job->sharding, copier);
   return hr_wire_reader_check (hr_copier_get_reader (copier), error) &&
          save (job, rope, copier, error);
 }

@@ -255,6 +255,31 @@ is_too_new (const HrOnnxWriter *self, const HrAttr *attr)
          (g_str_equal (attr->name, "num_outputs") && self->opset < 18);
 }
 
+static void
+add_ports (GArray *ports, const HrOperand *const *operands, const char *const *names, guint count,
+           gboolean is_output)
+{
+  for (guint i = 0; i < count && names[i] != NULL; i++)
+    if (operands[i] != NULL && operands[i]->tensor != NULL && names[i][0] != '\0' &&
+        operands[i]->rank == operands[i]->tensor->shape.rank)
+      g_array_append_vals (ports, &(HrOnnxPort){ names[i], operands[i]->tensor->name, is_output },
+                           1);
+}
+
+/* The slices and joins of a loop are no ops of the model, and are left to the runtime. */
+static void
+annotate_op (HrOnnxWriter *self, const HrStatement *statement, const char *const *inputs,
+             const char *const *outputs, GByteArray *message)
+{
+  g_autoptr (GArray) ports = g_array_new (FALSE, FALSE, sizeof (HrOnnxPort));
+
+  if (self->sharding == NULL || statement->node->source == NULL)
+    return;
+  add_ports (ports, statement->inputs, inputs, statement->n_inputs, FALSE);
+  add_ports (ports, statement->outputs, outputs, statement->n_outputs, TRUE);
+  hr_onnx_annotate_node (message, self->sharding, ports, NULL);
+}
+
 /* Each list goes where the model's opset wants it: among the inputs, or among the attributes. */
 static void
 add_op (HrOnnxWriter *self, const HrStatement *statement, guint depth)
@@ -296,6 +321,7 @@ add_op (HrOnnxWriter *self, const HrStatement *statement, guint depth)
     g_byte_array_append (message, attrs->data, attrs->len);
   if (node->def->domain != NULL)
     hr_wire_put_string (message, HR_NODE_PROTO_DOMAIN, node->def->domain);
+  annotate_op (self, statement, inputs, outputs, message);
   end_node (self, depth, message);
 }
 
@@ -398,6 +424,15 @@ add_loop (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth)
     }
 }
 
+gboolean
+hr_onnx_is_own_configuration (HrCopier *copier, const HrWireField *field)
+{
+  HrWireField name_field = hr_copier_find (copier, field->body, HR_CONFIGURATION_NAME);
+  g_autofree char *name = hr_wire_dup_string (hr_copier_get_reader (copier), &name_field);
+
+  return g_str_equal (name, HR_ONNX_CONFIGURATION);
+}
+
 void
 hr_onnx_writer_copy_node (HrOnnxWriter *self, const HrWireField *field)
 {
@@ -408,18 +443,30 @@ hr_onnx_writer_copy_node (HrOnnxWriter *self, const HrWireField *field)
                   *op_type = hr_wire_dup_string (reader, &type_field);
   const char *name = take_node_name (self, own, op_type);
   gboolean renames = !g_str_equal (name, own);
+  g_autoptr (GArray) ports = g_array_new (FALSE, FALSE, sizeof (HrOnnxPort));
   HrRope *node = hr_rope_new ();
 
   for (HrWireSpan rest = field->body; hr_wire_next (reader, &rest, &inner);)
     {
-      if (inner.number == HR_NODE_PROTO_OUTPUT)
-        g_hash_table_add (self->defined,
-                          (gpointer) keep (self, hr_wire_dup_string (reader, &inner)));
+      gboolean is_output = inner.number == HR_NODE_PROTO_OUTPUT;
+      const char *port = is_output || inner.number == HR_NODE_PROTO_INPUT
+                             ? keep (self, hr_wire_dup_string (reader, &inner))
+                             : NULL;
+
+      if (port != NULL)
+        g_array_append_vals (ports, &(HrOnnxPort){ port, port, is_output }, 1);
+      if (is_output)
+        g_hash_table_add (self->defined, (gpointer) port);
+      if (self->sharding != NULL && inner.number == HR_NODE_PROTO_DEVICES &&
+          hr_onnx_is_own_configuration (self->copier, &inner))
+        continue;
       if (inner.number != HR_NODE_PROTO_NAME || !renames)
         hr_copier_copy (self->copier, HR_MESSAGE_NODE, &inner, node);
     }
   if (renames)
     hr_wire_put_string (hr_rope_get_end (node), HR_NODE_PROTO_NAME, name);
+  if (self->sharding != NULL)
+    hr_onnx_annotate_node (hr_rope_get_end (node), self->sharding, ports, self->script->shapes);
   hr_rope_add_message (self->graphs[0], HR_GRAPH_NODE, node);
 }
 

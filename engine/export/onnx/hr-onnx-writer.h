@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/export/onnx/hr-copier.h"
+#include "engine/export/onnx/hr-onnx-devices.h"
 #include "engine/export/script/hr-script.h"
 #include "engine/passes/hr-nest.h"
 
@@ -20,6 +21,7 @@ typedef struct
   GPtrArray *assembled;             /* HrTensor: those of them that a loop makes */
   HrPool *pool;
   guint n_names;
+  const HrSharding *sharding; /* to annotate the nodes with, or NULL */
 } HrOnnxWriter;
 
 void hr_onnx_writer_init (HrOnnxWriter *self, const HrScript *script, HrCopier *copier,
@@ -31,6 +33,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (HrOnnxWriter, hr_onnx_writer_clear)
 void hr_onnx_writer_add_block (HrOnnxWriter *self, const GPtrArray *statements, guint depth);
 /* Appends a node of the source under a name that no other has. */
 void hr_onnx_writer_copy_node (HrOnnxWriter *self, const HrWireField *field);
+
+/* Whether @field, a model's or a node's device configuration, is one that an earlier export wrote.
+ */
+gboolean hr_onnx_is_own_configuration (HrCopier *copier, const HrWireField *field);
 
 /* For HrDialect: whether the model's opset has a part of a composite. */
 gboolean hr_onnx_check_node (const HrGraph *graph, const HrNode *node, GError **error);

@@ -5,7 +5,7 @@
 #include "engine/base/hr-scalar.h"
 #include "engine/export/hr-export-private.h"
 #include "engine/export/torch/hr-torch-checkpoint.h"
-#include "engine/export/torch/hr-torch-writer.h"
+#include "engine/export/torch/hr-torch-placements.h"
 #include "engine/passes/hr-bind.h"
 
 #define WEIGHTS_SUFFIX ".safetensors"
@@ -30,7 +30,7 @@ static const char opening[] =
     "%s"
     "from safetensors.torch import load_file\n"
     "from torch import Tensor\n"
-    "%s"
+    "%s%s"
     "\n"
     "Ints = Sequence[int]\n"
     "Floats = Sequence[float]\n"
@@ -101,12 +101,13 @@ append_helpers (GString *text, GHashTable *called)
 }
 
 static char *
-write_module (HrTorchWriter *writer, const HrGraph *graph)
+write_module (HrTorchWriter *writer, const HrGraph *graph, const HrSharding *sharding)
 {
   const HrModel *model = hr_graph_get_model (graph);
   g_autofree char *source =
       g_path_get_basename (hr_model_get_path (model) != NULL ? hr_model_get_path (model) : "model");
   g_autoptr (GString) body = g_string_new ("class Model(torch.nn.Module):\n");
+  g_autofree char *imports = NULL;
 
   hr_torch_writer_add_forward (writer);
   for (guint i = 0; i < writer->weights->len; i++)
@@ -114,14 +115,18 @@ write_module (HrTorchWriter *writer, const HrGraph *graph)
                             g_array_index (writer->weights, HrTorchWeight, i).name);
   if (writer->training != NULL)
     append_trained (body, writer, graph);
-  g_string_append_printf (body, "%s%s%s", writer->weights->len > 0 ? "\n" : "",
+  g_string_append (body, writer->weights->len > 0 ? "\n" : "");
+  if (sharding != NULL)
+    hr_torch_append_placements (body, writer, sharding);
+  imports = sharding != NULL ? hr_torch_dup_placement_imports (body->str) : g_strdup ("");
+  g_string_append_printf (body, "%s%s",
                           writer->training != NULL ? training_constructor : constructor,
                           writer->code->str);
   append_helpers (body, writer->helpers);
   return g_strdup_printf (
       opening, hr_torch_defuse (writer, source),
       strstr (body->str, "math.") != NULL ? "import math\n" : "",
-      strstr (body->str, "F.") != NULL ? "import torch.nn.functional as F\n" : "",
+      strstr (body->str, "F.") != NULL ? "import torch.nn.functional as F\n" : "", imports,
       strstr (body->str, "checkpoint(") != NULL ? "from torch.utils.checkpoint import checkpoint\n"
                                                 : "",
       body->str);
@@ -228,7 +233,7 @@ save (const HrExportJob *job, const HrScript *script, GError **error)
 
   hr_torch_writer_init (&writer, script);
   writer.training = job->plan->training.enabled ? job->plan : NULL;
-  text = write_module (&writer, job->graph);
+  text = write_module (&writer, job->graph, job->sharding);
   if (!hr_model_check_weights (model, NULL))
     g_ptr_array_add (job->result->notes,
                      g_strdup (_("The model’s weights are absent, so the module was written without its weights file and cannot run yet.")));

@@ -123,13 +123,13 @@ test_inference_runs_both_ways (void)
 {
   g_auto (Case) c = case_new (FEED_FORWARD, "2", "r=-1,0");
 
-  g_assert_cmpint (get_placing (&c, "up")->spread.axes[0], ==, 1);
-  g_assert_cmpint (get_placing (&c, "down")->spread.axes[0], ==, 0);
+  g_assert_cmpint ((int) get_placing (&c, "up")->spread.axes[0], ==, 1);
+  g_assert_cmpint ((int) get_placing (&c, "down")->spread.axes[0], ==, 0);
   assert_exchanges (&c, 1, "AllReduce o 256");
 
   c.plan->sharding.only_pinned = TRUE;
   resolve (&c);
-  g_assert_cmpint (get_placing (&c, "up")->spread.axes[0], ==, -1);
+  g_assert_cmpint ((int) get_placing (&c, "up")->spread.axes[0], ==, -1);
   g_assert_true (is_exact (&c));
 }
 
@@ -145,7 +145,7 @@ test_disagreements_become_exchanges (void)
   assert_exchanges (&gathered, 0, "AllGather y 192");
   assert_exchanges (&turned, 0, "AllToAll h 256, ReduceScatter o 128");
   assert_exchanges (&weights, 0, "AllGather up 512");
-  g_assert_cmpint (get_placing (&gathered, "y")->spread.axes[0], ==, -1);
+  g_assert_cmpint ((int) get_placing (&gathered, "y")->spread.axes[0], ==, -1);
 }
 
 static void
@@ -159,6 +159,24 @@ test_stages_send_and_hold_their_own_weights (void)
   assert_exchanges (&c, 1, "Receive r 0");
   g_assert_cmpuint (hr_program_get_weight_bytes (programs->pdata[0]), ==, 1024);
   g_assert_cmpuint (hr_program_get_weight_bytes (programs->pdata[1]), ==, 1024 + 32);
+}
+
+static void
+test_narrow_place_does_not_unbalance_the_stages (void)
+{
+  g_auto (Case) c = case_new (
+      "x: f32[4096, 8]; u: weight f32[8, 8]; v: weight f32[8, 8]; w: weight f32[8, 8]; b: weight "
+      "f32[1]; "
+      "h = MatMul(x, u); k = MatMul(h, v); o = MatMul(k, w); m = ReduceMean(o); y = Add(m, b)",
+      "1", "");
+  HrParallel kinds[HR_MAX_RANK] = { HR_PARALLEL_STAGES };
+  HrShape mesh = { 1, { 3 } };
+
+  g_assert_true (hr_shard_plan_set_parallel (&c.plan->sharding, c.graph, &mesh, kinds, NULL));
+  resolve (&c);
+  assert_exchanges (&c, 1, "Receive h 0, Send k 131072");
+  g_assert_true (hr_shard_plan_find_parallel (&c.plan->sharding, c.graph, &mesh, kinds));
+  g_assert_true (mesh.rank == 1 && mesh.dims[0] == 3 && kinds[0] == HR_PARALLEL_STAGES);
 }
 
 static void
@@ -212,7 +230,7 @@ test_usual_shardings_are_exact (void)
   g_assert_true (hr_shard_plan_set_parallel (&c.plan->sharding, c.graph, &(HrShape){ 1, { 2 } },
                                              (HrParallel[]){ HR_PARALLEL_TENSOR }, NULL));
   resolve (&c);
-  g_assert_cmpint (get_placing (&c, "s2")->spread.axes[0], ==, 0);
+  g_assert_cmpint ((int) get_placing (&c, "s2")->spread.axes[0], ==, 0);
   g_assert_true (is_exact (&c));
   g_assert_true (hr_shard_plan_set_parallel (&c.plan->sharding, c.graph, &(HrShape){ 2, { 3, 2 } },
                                              (HrParallel[]){ HR_PARALLEL_DATA, HR_PARALLEL_STAGES },
@@ -349,6 +367,8 @@ main (int argc, char **argv)
   g_test_add_func ("/sharding/disagreements-become-exchanges", test_disagreements_become_exchanges);
   g_test_add_func ("/sharding/stages-send-and-hold-their-own-weights",
                    test_stages_send_and_hold_their_own_weights);
+  g_test_add_func ("/sharding/narrow-place-does-not-unbalance-the-stages",
+                   test_narrow_place_does_not_unbalance_the_stages);
   g_test_add_func ("/sharding/ops-may-have-different-meshes", test_ops_may_have_different_meshes);
   g_test_add_func ("/sharding/wrong-pins-name-the-tensor", test_wrong_pins_name_the_tensor);
   g_test_add_func ("/sharding/strategies-come-from-the-axis-rule",

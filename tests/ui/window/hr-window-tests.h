@@ -8,6 +8,7 @@
 void hr_add_main_job_tests (void);
 void hr_add_lesson_tests (void);
 void hr_add_memory_tests (void);
+void hr_add_mesh_tests (void);
 void hr_add_region_tests (void);
 void hr_add_training_tests (void);
 void hr_add_file_tests (void);

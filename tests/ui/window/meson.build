@@ -11,6 +11,7 @@ test_window = executable('test-window',
   'test-lessons.c',
   'test-main-job.c',
   'test-memory.c',
+  'test-mesh.c',
   'test-regions.c',
   'test-stepping.c',
   'test-training.c',
@@ -22,7 +23,7 @@ test_window = executable('test-window',
   dependencies: driver_dep,
 )
 
-foreach part : ['lessons', 'main-job', 'memory', 'regions', 'files', 'graph', 'stepping', 'training']
+foreach part : ['lessons', 'main-job', 'memory', 'regions', 'files', 'graph', 'stepping', 'training', 'mesh']
   test('window-' + part, test_window,
     args: ['-p', '/' + part], depends: [teaching_data, headroom],
     env: test_env, protocol: 'tap', suite: 'window', timeout: 600,

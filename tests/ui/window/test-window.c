@@ -111,6 +111,7 @@ main (int argc, char **argv)
   hr_add_main_job_tests ();
   hr_add_lesson_tests ();
   hr_add_memory_tests ();
+  hr_add_mesh_tests ();
   hr_add_region_tests ();
   hr_add_training_tests ();
   hr_add_file_tests ();
