@@ -149,18 +149,17 @@ follow_inputs (Placer *self, const HrNode *node)
 /* Forwards from the pins; then what leads up to them goes to its first reader; then forwards again.
  */
 static void
-spread_sites (Placer *self)
+spread_sites (Placer *self, guint first, guint end)
 {
-  guint n_nodes = hr_graph_get_n_nodes (self->graph);
-  g_autofree const HrSite **wanted = g_new0 (const HrSite *, n_nodes + 1);
+  g_autofree const HrSite **wanted = g_new0 (const HrSite *, end + 1);
   gboolean infers = !self->plan->only_pinned;
 
-  for (guint id = 0; id < n_nodes; id++)
+  for (guint id = first; id < end; id++)
     self->sites[id] = grant (self, &self->node_wishes[id],
                              infers && self->sharding->operands[id] != NULL
                                  ? follow_inputs (self, hr_graph_get_node (self->graph, id))
                                  : NULL);
-  for (guint id = n_nodes; infers && id-- > 0;)
+  for (guint id = end; infers && id-- > first;)
     {
       const HrNode *node = hr_graph_get_node (self->graph, id);
 
@@ -170,7 +169,7 @@ spread_sites (Placer *self)
             !hr_tensor_is_source (hr_graph_get_tensor (self->graph, node->inputs[i])))
           wanted[hr_graph_get_tensor (self->graph, node->inputs[i])->producer] = self->sites[id];
     }
-  for (guint id = 0; id < n_nodes; id++)
+  for (guint id = first; id < end; id++)
     {
       if (self->sites[id] == NULL && infers && self->sharding->operands[id] != NULL)
         self->sites[id] = follow_inputs (self, hr_graph_get_node (self->graph, id));
@@ -314,6 +313,9 @@ hr_sharding_place (HrSharding *sharding, const HrShardPlan *plan, GError **error
   g_autoptr (HrPool) pool = hr_pool_new ();
   const HrGraph *graph = sharding->graph;
   guint n_nodes = hr_graph_get_n_nodes (graph);
+  guint n_forward = hr_graph_get_training (graph) != NULL
+                        ? hr_graph_get_training (graph)->first_backward
+                        : n_nodes;
   Pin *pins = hr_pool_new0 (pool, Pin, plan->pins->len);
   Placer self = { sharding,
                   graph,
@@ -333,7 +335,9 @@ hr_sharding_place (HrSharding *sharding, const HrShardPlan *plan, GError **error
     if (sharding->operands[id] != NULL &&
         !inherit_wishes (&self, hr_graph_get_node (graph, id), error))
       return FALSE;
-  spread_sites (&self);
+  /* The backward pass follows the forward one, which is therefore settled first. */
+  spread_sites (&self, 0, n_forward);
+  spread_sites (&self, n_forward, n_nodes);
   assign_sites (&self);
   if (sharding->n_devices > HR_MAX_DEVICES)
     return hr_fail (error, HR_ERROR_LIMIT,

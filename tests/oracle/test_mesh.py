@@ -129,8 +129,10 @@ def test_tensor_parallelism_halves_the_encoders_weights(cli, shared):
 
 
 def test_training_is_planned_for_every_stage(cli, example):
-    report = cli.json("plan", example, "--train", "--dim=batch=2", "--mesh=3", "--parallel=stages")
-    assert all(item["arena_bytes"] < report["baseline_arena_bytes"] / 4 for item in report["devices"])
+    options = ["--train", "--dim=batch=2", "--mesh=3", "--parallel=stages", "--budget=25%"]
+    hidden = 2 * 4096 * 128 * 4
+    sent = [device["sent_bytes"] for device in cli.json("plan", example, *options)["devices"]]
+    assert sent == [hidden, 2 * hidden, hidden]  # one tensor forwards and one back, at each cut
 
 
 def test_confirm_compares_the_mesh_with_one_device(cli, example, tmp_path):

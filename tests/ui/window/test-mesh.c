@@ -20,10 +20,14 @@ get_device (guint device)
   return hr_driver_get_snapshot ()->devices->pdata[device];
 }
 
+/* An entry, or the one beside a label. */
 static void
-type_into (const char *entry, const char *text)
+type_into (const char *name, const char *text)
 {
-  hr_driver_click (entry);
+  GtkWidget *found = hr_driver_see (name);
+
+  hr_driver_hover (name);
+  hr_driver_click_at (GTK_IS_LABEL (found) ? gtk_widget_get_next_sibling (found) : found, 8, 8);
   hr_driver_enter (text);
 }
 
