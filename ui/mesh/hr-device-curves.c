@@ -252,11 +252,8 @@ update (HrPane *pane)
                                   description, -1);
   hr_text_label_take (
       self->summary,
-      g_strdup_printf (
-          ngettext ("Working memory + weights. Of %u device, number %u is the fullest, with %s.",
-                    "Working memory + weights. Of %u devices, number %u is the fullest, with %s.",
-                    layout.programs->len),
-          layout.programs->len, hr_devices_find_fullest (layout.programs, TRUE), most));
+      g_strdup_printf (_("Working memory + weights. The fullest is device %u, with %s."),
+                          hr_devices_find_fullest (layout.programs, TRUE), most));
   gtk_widget_queue_draw (self->area);
 }
 

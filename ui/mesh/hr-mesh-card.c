@@ -41,13 +41,13 @@ update (HrPane *pane)
   for (int axis = 0; axis < HR_MAX_RANK; axis++)
     {
       gtk_widget_set_visible (self->rows[axis], axis < MAX (snapshot->mesh.rank, 1));
-      hr_text_label_take (self->titles[axis],
-                          snapshot->mesh.rank > 1 && axis < snapshot->mesh.rank
-                              ? g_strdup_printf (ngettext ("Mesh axis %d, with %d device",
-                                                           "Mesh axis %d, with %d devices",
-                                                           snapshot->mesh.dims[axis]),
-                                                 axis, (int) snapshot->mesh.dims[axis])
-                              : NULL);
+      hr_text_label_take (
+          self->titles[axis],
+          snapshot->mesh.rank > 1 && axis < snapshot->mesh.rank
+              ? g_strdup_printf (ngettext ("Axis %d, of %d device", "Axis %d, of %d devices",
+                                           snapshot->mesh.dims[axis]),
+                                 axis, (int) snapshot->mesh.dims[axis])
+              : NULL);
       for (guint i = 0; i < N_KINDS; i++)
         gtk_toggle_button_set_active (GTK_TOGGLE_BUTTON (self->kinds[axis][i]),
                                       snapshot->kinds[axis] == i + 1);

@@ -88,7 +88,7 @@ confirm_on_ranks (HrDocument *document)
   g_auto (GStrv) command = hr_ranks_dup_command (2, "", NULL);
 
   /* For the ranks alone: Open MPI does not free what it allocates at start-up. */
-  g_setenv ("ASAN_OPTIONS", "detect_leaks=0", TRUE);
+  g_setenv ("ASAN_OPTIONS", "use_sigaltstack=0:detect_leaks=0", TRUE);
   hr_driver_click ("*Confirm");
   hr_driver_see (command != NULL ? "*Confirmed on 2 Ranks" : "*openmpi-bin*");
   g_assert_true (command == NULL || hr_document_get_trial (document)->confirmation->outputs_agree);
