@@ -22,10 +22,10 @@ list_lessons (const HrCli *cli)
         hr_table_add (table, hr_text ("%u", i + 1), hr_text ("%s", lesson->name),
                       hr_text ("%s", lesson->title));
       else
-        json_array_append_new (list,
-                               json_pack ("{s:o, s:o, s:o, s:i}", "name", hr_json_text (lesson->name),
-                                          "path", hr_json_text (lesson->path), "title",
-                                          hr_json_text (lesson->title), "minutes", (int) lesson->minutes));
+        json_array_append_new (
+            list, json_pack ("{s:o, s:o, s:o, s:i}", "name", hr_json_text (lesson->name), "path",
+                             hr_json_text (lesson->path), "title", hr_json_text (lesson->title),
+                             "minutes", (int) lesson->minutes));
     }
   if (table == NULL)
     {
@@ -116,4 +116,6 @@ lesson (HrCli *cli, GError **error)
   return *error == NULL ? HR_EXIT_DONE : HR_EXIT_FAILED;
 }
 
-const HrCommand hr_command_lesson = { "lesson", N_("List the lessons, check one, or write its handout"), 0, lesson };
+const HrCommand hr_command_lesson = { "lesson",
+                                      N_("List the lessons, check one, or write its handout"), 0,
+                                          lesson };

@@ -55,9 +55,9 @@ create_row (const Entry *entry, guint index)
   GtkWidget *row = hr_row_new (entry->title, entry->summary), *mark;
   g_autofree char *number = g_strdup_printf ("%u", index + 1);
   g_autofree char *share = g_strdup_printf ("%u/%u", entry->n_done, entry->n_steps);
-  g_autofree char *told = g_strdup_printf (
-      ngettext ("%u of %u step done", "%u of %u steps done", entry->n_steps), entry->n_done,
-      entry->n_steps);
+  g_autofree char *told =
+      g_strdup_printf (ngettext ("%u of %u step done", "%u of %u steps done", entry->n_steps),
+                       entry->n_done, entry->n_steps);
 
   g_object_set (row, "activatable", TRUE, "action-target", g_variant_new_bytestring (entry->path),
                 "action-name", "win.open-path", NULL);

@@ -31,7 +31,8 @@ handout_work (gpointer data, const HrProgress *progress, GError **error)
 {
   Handout *self = data;
 
-  return hr_handout_save (self->lesson, self->model, self->with_answers, self->path, progress, error)
+  return hr_handout_save (self->lesson, self->model, self->with_answers, self->path, progress,
+                          error)
              ? self
              : NULL;
 }
@@ -58,7 +59,8 @@ save_handout (GtkWidget *widget, const char *path, gconstpointer with_answers)
 
   if (path == NULL || self->tutor == NULL)
     return;
-  named = g_strconcat (path, hr_export_format_from_path (path) == HR_EXPORT_PDF ? "" : ".pdf", NULL);
+  named =
+      g_strconcat (path, hr_export_format_from_path (path) == HR_EXPORT_PDF ? "" : ".pdf", NULL);
   if (!hr_check_not_overwriting (widget, path, named))
     return;
   job = g_new (Handout, 1);
@@ -76,7 +78,7 @@ handout (GSimpleAction *action, GVariant *parameter, gpointer self)
                                        with_answers ? "-answers.pdf" : ".pdf", NULL);
 
   hr_choose_file (self, &(HrFileRequest){ _("Export"), name, NULL, _("PDF Documents"), "*.pdf" },
-                  save_handout, with_answers ? self : NULL);
+                                          save_handout, with_answers ? self : NULL);
 }
 
 static HrLessonPanel *
@@ -171,7 +173,8 @@ hr_workspace_start_lesson (HrWorkspace *self, HrLesson *lesson)
   g_signal_connect_object (tutor, "staged", G_CALLBACK (on_staged), self, G_CONNECT_SWAPPED);
   g_action_map_add_action_entries (G_ACTION_MAP (self->actions), entries, G_N_ELEMENTS (entries),
                                    self);
-  gtk_stack_add_titled (self->left_pages, hr_lesson_panel_new (tutor, menu), "lesson", _("Lesson"));
+  gtk_stack_add_titled (self->left_pages, hr_lesson_panel_new (tutor, menu), "lesson",
+                        _("Lesson"));
   gtk_widget_set_visible (self->left_switcher, TRUE);
   gtk_paned_set_position (GTK_PANED (gtk_widget_get_parent (self->sidebar)), LESSON_WIDTH);
   hr_lesson_panel_focus (show_panel (self));
