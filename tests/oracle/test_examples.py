@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 import numpy as np
 import onnx
@@ -31,6 +32,10 @@ def test_example_runs_as_in_onnx_runtime(cli, example, tmp_path, name):
     np.testing.assert_allclose(np.load(tmp_path / "out" / "output_0.npy"), expected, atol=1e-4)
 
 
+def read_pdf(path):
+    return " ".join(subprocess.check_output(["pdftotext", path, "-"], text=True).split())
+
+
 def test_the_documented_lesson_is_solved_and_printed(cli, tmp_path):
     text = re.search(r"```json\n(.*?)```", (ROOT / "docs" / "lesson-format.md").read_text(), re.S)[
         1
@@ -46,7 +51,10 @@ def test_the_documented_lesson_is_solved_and_printed(cli, tmp_path):
     assert cli.json("lesson", "strips", **own)["answers"][0].split() == ["96", "MiB"]
     cli("lesson", 9, "-o", tmp_path / "plain.pdf", **own)
     cli("lesson", 9, "-o", tmp_path / "answers.pdf", "--answers", **own)
-    plain, answers = ((tmp_path / name).read_bytes() for name in ("plain.pdf", "answers.pdf"))
-    assert plain.startswith(b"%PDF") and len(answers) > len(plain)
+    plain, answers = (read_pdf(tmp_path / name) for name in ("plain.pdf", "answers.pdf"))
+    for part in ["height and width as axes", "peak at 512 × 512?", "at most 1.25×", "Peak 24 MiB"]:
+        assert part in plain
+    for part in ["96 MiB", "Count the pixels.", "Four times the pixels", "with plan"]:
+        assert part in answers and part not in plain
     assert ".pdf" in cli("lesson", 1, "-o", tmp_path / "a.png", status=2).stderr
     assert "absent" in cli("lesson", tmp_path / "absent.lesson.json", status=1).stderr
