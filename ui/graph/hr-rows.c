@@ -335,12 +335,6 @@ hr_rows_set_count (HrRows *self, guint count)
   gtk_widget_queue_allocate (GTK_WIDGET (self));
 }
 
-guint
-hr_rows_get_count (HrRows *self)
-{
-  return self->count;
-}
-
 void
 hr_rows_set_marks (HrRows *self, guint selected, guint lit)
 {

@@ -27,7 +27,6 @@ GtkWidget *hr_rows_new (const HrRowsSource *source, gpointer owner);
 GtkWidget *hr_rows_wrap (HrRows *self);
 /* Fills the rows again. */
 void hr_rows_set_count (HrRows *self, guint count);
-guint hr_rows_get_count (HrRows *self);
 /* Positions may be HR_NONE. A newly selected row is scrolled into sight. */
 void hr_rows_set_marks (HrRows *self, guint selected, guint lit);
 guint hr_rows_get_selected (HrRows *self);

@@ -580,26 +580,12 @@ hr_chart_draw (cairo_t *cr, const HrTimeline *timeline, const HrChartView *view,
   return layout;
 }
 
-static void
-draw_picture (cairo_t *cr, HrSnapshot *snapshot, const HrPalette *palette, HrChartView view)
-{
-  g_autoptr (HrTimeline) timeline = hr_timeline_new (snapshot, NULL, NULL, FALSE);
-
-  view.end = 1;
-  view.budget = snapshot->plan->budget;
-  hr_chart_layout_free (hr_chart_draw (cr, timeline, &view, NULL, palette));
-}
-
 void
 hr_chart_draw_curve_picture (cairo_t *cr, HrSnapshot *snapshot, const HrPalette *palette,
                              double width, double height)
 {
-  draw_picture (cr, snapshot, palette, (HrChartView){ width, height, .show_curve = TRUE });
-}
+  g_autoptr (HrTimeline) timeline = hr_timeline_new (snapshot, NULL, NULL, FALSE);
+HrChartView view = { width, height, .show_curve = TRUE, .end = 1, .budget = snapshot->plan->budget };
 
-void
-hr_chart_draw_buffers_picture (cairo_t *cr, HrSnapshot *snapshot, const HrPalette *palette,
-                               double width, double height)
-{
-  draw_picture (cr, snapshot, palette, (HrChartView){ width, height, .show_buffers = TRUE });
+hr_chart_layout_free (hr_chart_draw (cr, timeline, &view, NULL, palette));
 }

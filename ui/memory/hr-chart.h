@@ -7,8 +7,6 @@
 /* Each fills @width × @height from the origin, with its legend and axes, but no background. */
 void hr_chart_draw_curve_picture (cairo_t *cr, HrSnapshot *snapshot, const HrPalette *palette,
                                   double width, double height);
-void hr_chart_draw_buffers_picture (cairo_t *cr, HrSnapshot *snapshot, const HrPalette *palette,
-                                    double width, double height);
 
 /* Draws all that @view shows, and returns where it went. It sets the legend's height itself.
  * @comparison_name may be NULL if the timeline has no such curve. */
