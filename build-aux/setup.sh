@@ -6,7 +6,7 @@ venv=$root/_venv
 torch_version=2.10.0
 # Line numbers are all that a sanitiser's report needs, and they link in a fraction of the time.
 # shellcheck disable=SC2034
-sanitize_options=("-Db_sanitize=address,undefined" -Doptimization=1 -Ddebug=false -Dc_args=-g1)
+sanitize_options=("-Db_sanitize=address,undefined" -Ddebug=false -Dc_args=-g1)
 
 say() {
   printf '%s\n' "$*" >&2

@@ -27,7 +27,7 @@ engine_sources += files(
 
 # The inner loops, which read the same bytes as several types.
 vector_args = [
-  '-O3',
+  get_option('optimization') == '0' ? '-O0' : '-O3',
   '-funroll-loops',
   '-fno-math-errno',
   '-fno-trapping-math',
