@@ -20,21 +20,22 @@ def confirm(cli: Path, model: Path, plan: Path) -> str:
     process = subprocess.Popen([cli, "confirm", plan, "--json"], stdout=subprocess.PIPE)
     report = json.load(process.stdout)
     # It counts the process's own children, which do the runs.
-    resident = os.wait4(process.pid, 0)[2].ru_maxrss * 1024
+    usage = os.wait4(process.pid, 0)[2]
     seconds = time.monotonic() - start
     assert report["confirmed"], model
     sizes = ", ".join(
         f"{name} {size}" for name, size in json.loads(plan.read_text())["dims"].items()
     )
     before, after = (report[run]["measured_peak_bytes"] / MIB for run in ("baseline", "planned"))
-    return f"{sizes} | {before:.0f} → {after:.0f} | {seconds:.1f} | {resident / MIB:.0f}"
+    times = f"{seconds:.1f} | {usage.ru_utime + usage.ru_stime:.1f}"
+    return f"{sizes} | {before:.0f} → {after:.0f} | {times} | {usage.ru_maxrss / 1024:.0f}"
 
 
 def main() -> None:
     build = Path(sys.argv[1] if len(sys.argv) > 1 else "_build")
     folder = build / "data" / "examples"
-    print("| Example | Sizes | Measured, MiB | Confirm, s | Largest process, MiB |")
-    print("| --- | --- | --- | --- | --- |")
+    print("| Example | Sizes | Measured, MiB | Confirm, s | CPU time, s | Largest process, MiB |")
+    print("| --- | --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as scratch:
         for example in json.loads((folder / "gallery.json").read_text())["examples"]:
             model = folder / f"{example['name']}.onnx"
