@@ -16,7 +16,7 @@
 #define CURVE_HEIGHT 180.0
 #define GRAPH_HEIGHT 250.0
 #define GRAPH_SCALE 0.7
-#define STEP_ROOM 130.0 /* a step starts on a new page if less is left */
+#define STEP_ROOM 210.0 /* a step starts on a new page if less is left */
 
 typedef struct
 {

@@ -90,6 +90,9 @@ test_a_file_resumes_and_can_be_left (void)
 
   hr_driver_open (hr_open_request_new (path));
   hr_driver_see ("Step 5 of 5");
+  hr_driver_click ("Finish");
+  hr_driver_see ("1/5");
+  hr_driver_click ("Back to the Open Model");
   hr_driver_press ("ctrl+d");
   hr_driver_enter ("2260");
   hr_driver_press ("ctrl+j");
@@ -101,10 +104,28 @@ test_a_file_resumes_and_can_be_left (void)
   hr_driver_close ();
 }
 
+static void
+test_a_mistake_in_an_own_lesson_is_shown (void)
+{
+  g_autofree char *folder = hr_shelf_dup_own_folder ();
+  g_autofree char *path = g_build_filename (folder, "mine.lesson.json", NULL);
+
+  g_assert_cmpint (g_mkdir_with_parents (folder, 0700), ==, 0);
+  g_assert_true (
+      g_file_set_contents (path, "{\"format\": \"headroom-lesson\", \"version\": 7}", -1, NULL));
+  hr_driver_open (NULL);
+  hr_driver_click ("mine.lesson.json");
+  hr_driver_see ("*format version 7*");
+  g_assert_cmpint (remove (path), ==, 0);
+  hr_driver_close ();
+}
+
 void
 hr_add_lesson_tests (void)
 {
   g_test_add_func ("/lessons/from-the-gallery-through-a-lesson",
                    test_from_the_gallery_through_a_lesson);
   g_test_add_func ("/lessons/a-file-resumes-and-can-be-left", test_a_file_resumes_and_can_be_left);
+  g_test_add_func ("/lessons/a-mistake-in-an-own-lesson-is-shown",
+                   test_a_mistake_in_an_own_lesson_is_shown);
 }
