@@ -54,11 +54,26 @@ hr_driver_start_server (void)
   g_setenv ("DISPLAY", display, TRUE);
 }
 
+/* libadwaita 1.7 measures a message dialog's heading at less than its width, and GTK 4.18 warns. */
+static GLogWriterOutput
+pass_over_heading_warning (GLogLevelFlags level, const GLogField *fields, gsize n_fields,
+                           gpointer unused)
+{
+  for (gsize i = 0; i < n_fields; i++)
+    if (g_str_equal (fields[i].key, "MESSAGE") &&
+        g_str_has_prefix (fields[i].value, "Trying to measure GtkLabel") &&
+        ADW_IS_MESSAGE_DIALOG (hr_driver_get_dialog ()))
+      return G_LOG_WRITER_HANDLED;
+  return g_log_writer_default (level, fields, n_fields, NULL);
+}
+
 void
 hr_driver_start (void)
 {
   g_autoptr (GError) error = NULL;
 
+  if (gtk_get_minor_version () >= 18)
+    g_log_set_writer_func (pass_over_heading_warning, NULL, NULL);
   application = hr_application_new (NULL);
   g_application_register (G_APPLICATION (application), NULL, &error);
   g_assert_no_error (error);

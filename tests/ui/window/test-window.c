@@ -103,7 +103,10 @@ main (int argc, char **argv)
   hr_run_serve_if_child (argc, argv);
   g_setenv ("GSK_RENDERER", "cairo", TRUE);
   /* Mesa leaks when it is probed. */
-  g_setenv ("GDK_DEBUG", "gl-disable", TRUE);
+  if (gtk_get_minor_version () >= 16)
+    g_setenv ("GDK_DISABLE", "gl,vulkan", TRUE);
+  else
+    g_setenv ("GDK_DEBUG", "gl-disable", TRUE);
   hr_driver_start_server ();
   /* It makes every warning fatal. */
   g_test_init (&argc, &argv, NULL);
