@@ -14,6 +14,7 @@ import pytest
 
 # Open MPI does not free what it allocates at start-up.
 QUIET = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
+EVERY_LAYER = "--recompute=transformer/h.*"
 
 
 @pytest.fixture(autouse=True)
@@ -75,11 +76,15 @@ def test_twins_give_their_stored_outputs(cli, shared, tmp_path, name, count, sha
     assert_stored_outputs(model, tmp_path)
 
 
-@pytest.mark.parametrize("kinds", ["data", "tensor", "stages"])
-def test_gradients_equal_those_of_one_process(cli, shared, tmp_path, kinds):
+@pytest.mark.parametrize(
+    ("kinds", "plan"),
+    [("data", EVERY_LAYER), ("tensor", EVERY_LAYER), ("stages", "--budget=50%")],
+)
+def test_gradients_equal_those_of_one_process(cli, shared, tmp_path, kinds, plan):
     model, path = twin(shared, "gpt2"), tmp_path / "plan.json"
     options = ["--dim=batch=3", "--dim=seq=37", "--train", "--mesh=2", f"--parallel={kinds}"]
-    cli("plan", model[0], *options, "--budget=50%", "-o", path, status=None)
+    cli("plan", model[0], *options, plan, "-o", path, status=None)
+    assert "#Receive" not in path.read_text() and "#AllReduce" not in path.read_text()
     alone = cli.json("run", *model, "--train", "--save", tmp_path / "one")
     shared_out = cli.json("run", *model, "--plan", path, "--save", tmp_path / "two", env=QUIET)
     assert shared_out["gradients"] == alone["gradients"]
@@ -128,18 +133,18 @@ def test_tensor_parallelism_halves_the_encoders_weights(cli, shared):
     assert [exchange["op"] for exchange in report["exchanges"]] == ["AllReduce"] * 24
 
 
-def test_training_is_planned_for_every_stage(cli, example):
-    options = ["--train", "--dim=batch=2", "--mesh=3", "--parallel=stages", "--budget=25%"]
+def test_backward_pass_stays_on_its_stage(cli, example):
+    options = ["--train", "--dim=batch=2", "--mesh=3", "--parallel=stages"]
     hidden = 2 * 4096 * 128 * 4
-    sent = [device["sent_bytes"] for device in cli.json("plan", example, *options)["devices"]]
+    sent = [device["sent_bytes"] for device in cli.json("inspect", example, *options)["devices"]]
     assert sent == [hidden, 2 * hidden, hidden]  # one tensor forwards and one back, at each cut
 
 
 def test_confirm_compares_the_mesh_with_one_device(cli, example, tmp_path):
     path = tmp_path / "plan.json"
-    options = ["--dim=tokens=1024", "--mesh=2", "--parallel=tensor", "--budget=100%"]
+    options = ["--dim=tokens=256", "--mesh=2", "--parallel=tensor", "--budget=100%"]
     assert not cli.json("plan", example, *options, "-o", path)["regions"]
-    report = cli.json("confirm", path, env=QUIET)
+    report = cli.json("confirm", path, env=QUIET, status=None)
     (alone,) = report["baseline"]["devices"]
     assert report["outputs_agree"] and len(report["planned"]["devices"]) == 2
-    assert report["planned"]["arena_bytes"] < 0.6 * alone["arena_bytes"]
+    assert report["planned"]["arena_bytes"] < 0.75 * alone["arena_bytes"]

@@ -23,9 +23,10 @@ from exporting import (
 MLP = "(float[n,6] x) => (float[n,6] y) { a = MatMul(x, u) h = Tanh(a) y = MatMul(h, v) }"
 
 
-def export_mlp(cli, folder, name, *options):
+def export_mlp(cli, folder, *options):
     model = make_model(folder / "mlp.onnx", MLP, u=(6, 8), v=(8, 6))
-    return model, cli.json("export", model, "--dim=n=4", *options, "-o", folder / name)["notes"]
+    report = cli.json("export", model, "--dim=n=4", *options, "-o", folder / "out.onnx")
+    return model, report["notes"]
 
 
 def read_specs(node):
@@ -41,7 +42,7 @@ def read_specs(node):
 
 
 def test_onnx_says_which_device_holds_which_shard(cli, tmp_path):
-    model, _ = export_mlp(cli, tmp_path, "out.onnx", "--mesh=2x2", "--parallel=tensor,data")
+    model, _ = export_mlp(cli, tmp_path, "--mesh=2x2", "--parallel=tensor,data")
     exported = onnx.load(tmp_path / "out.onnx")
     assert exported.ir_version == 11
     assert [(item.name, item.num_devices) for item in exported.configuration] == [("headroom", 4)]
@@ -68,7 +69,7 @@ def test_onnx_says_which_device_holds_which_shard(cli, tmp_path):
 
 
 def test_uneven_sizes_are_said_to_be_lost(cli, tmp_path):
-    _, notes = export_mlp(cli, tmp_path, "out.onnx", "--mesh=2", "--shard=x=0:3+1,-1")
+    _, notes = export_mlp(cli, tmp_path, "--mesh=2", "--shard=x=0:3+1,-1")
     assert any("uneven" in note for note in notes)
 
 
@@ -108,7 +109,11 @@ def run_rank(rank, count, folder, inputs):
 def test_pytorch_ranks_hold_their_shards_and_agree(cli, torch, tmp_path):
     importlib.import_module("torch.distributed.tensor.experimental")  # once, not in each rank
 
-    model, _ = export_mlp(cli, tmp_path, "out.py", "--mesh=2x2", "--parallel=data,tensor")
+    model = make_model(tmp_path / "mlp.onnx", MLP, u=(6, 8), v=(8, 6))
+    options = ["--dim=n=8", "--mesh=2x2", "--parallel=data,tensor", "--chunk=a..y:0:2"]
+    cli("plan", model, *options, "-o", tmp_path / "plan.json")
+    cli("export", tmp_path / "plan.json", "--all-regions", "-o", tmp_path / "out.py")
+    assert count_loops(tmp_path / "out.py") == 1
     inputs = make_inputs(model, {"n": 6})
     fork = multiprocessing.get_context("fork")
     ranks = [

@@ -233,6 +233,7 @@ save (const HrExportJob *job, const HrScript *script, GError **error)
 
   hr_torch_writer_init (&writer, script);
   writer.training = job->plan->training.enabled ? job->plan : NULL;
+  writer.joins_pieces = job->sharding != NULL;
   text = write_module (&writer, job->graph, job->sharding);
   if (!hr_model_check_weights (model, NULL))
     g_ptr_array_add (job->result->notes,

@@ -275,11 +275,14 @@ add_loop (HrTorchWriter *self, const HrScriptLoop *loop)
   for (guint i = 0; i < loop->gathers->len; i++)
     {
       const HrGather *gather = &g_array_index (loop->gathers, HrGather, i);
-      const char *dims = hr_torch_sizes (self, &gather->dims);
+      const char *dims = self->joins_pieces ? NULL : hr_torch_sizes (self, &gather->dims);
 
-      hr_torch_add_line (self, "%s = torch.empty(%s, dtype=%s, device=device)",
-                         define (self, gather->result), dims,
-                         hr_torch_dtype (self, gather->result->dtype));
+      if (self->joins_pieces)
+        hr_torch_add_line (self, "%s = []", define (self, gather->result));
+      else
+        hr_torch_add_line (self, "%s = torch.empty(%s, dtype=%s, device=device)",
+                           define (self, gather->result), dims,
+                           hr_torch_dtype (self, gather->result->dtype));
     }
   start = hr_torch_take_name (self, "start", FALSE);
   end = hr_torch_take_name (self, "end", FALSE);
@@ -292,6 +295,13 @@ add_loop (HrTorchWriter *self, const HrScriptLoop *loop)
   g_hash_table_insert (self->names, (gpointer) loop->end, (gpointer) end);
   add_block (self, loop->body, loop);
   self->indent--;
+  for (guint i = 0; self->joins_pieces && i < loop->gathers->len; i++)
+    {
+      const HrGather *gather = &g_array_index (loop->gathers, HrGather, i);
+      const char *name = hr_torch_tensor (self, gather->result);
+
+      hr_torch_add_line (self, "%s = torch.cat(%s, %d)", name, name, gather->axis);
+    }
   g_hash_table_remove (self->taken, start);
   g_hash_table_remove (self->taken, end);
 }
@@ -314,8 +324,12 @@ add_yields (HrTorchWriter *self, const HrScriptLoop *loop)
 
       for (int axis = 0; axis < gather->axis; axis++)
         place = hr_torch_format (self, ":, %s", place);
-      hr_torch_add_line (self, "%s[%s] = %s", hr_torch_tensor (self, gather->result), place,
-                         hr_torch_tensor (self, gather->piece));
+      if (self->joins_pieces)
+        hr_torch_add_line (self, "%s.append(%s)", hr_torch_tensor (self, gather->result),
+                           hr_torch_tensor (self, gather->piece));
+      else
+        hr_torch_add_line (self, "%s[%s] = %s", hr_torch_tensor (self, gather->result), place,
+                           hr_torch_tensor (self, gather->piece));
     }
 }
 

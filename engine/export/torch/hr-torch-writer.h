@@ -26,6 +26,7 @@ typedef struct
   HrPool *pool;
   GHashTable *reserved;   /* the names in @taken that are no variables */
   const HrPlan *training; /* the plan to apply with checkpoints, or NULL */
+  gboolean joins_pieces; /* with torch.cat, since a DTensor cannot be written into a plain tensor */
 } HrTorchWriter;
 
 /* hr-torch-text.c: expressions. Texts live as long as the writer. */

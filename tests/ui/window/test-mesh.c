@@ -114,7 +114,10 @@ test_starting_point_is_saved_and_run (void)
   hr_driver_see ("Input 0 by axis 1, summed");
   hr_driver_click ("Pin: Strategy");
   g_assert_nonnull (hr_shard_plan_find_pin (&hr_shown_plan ()->sharding, "v", "y"));
-  hr_driver_press ("ctrl+z ctrl+s");
+  hr_driver_click ("Strategy along mesh axis 0");
+  hr_driver_click ("Not split");
+  hr_driver_see ("1 all-gather");
+  hr_driver_press ("ctrl+z ctrl+z ctrl+s");
   hr_driver_choose_file (path);
   hr_wait_until (!hr_document_is_modified (document));
   hr_driver_close ();
