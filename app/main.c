@@ -1,8 +1,27 @@
 #include "app/cli/hr-model-options.h"
+#include "engine/passes/hr-bind.h"
 #include "engine/platform/hr-folders.h"
 #include "engine/run/hr-run.h"
 #include "ui/window/hr-application.h"
 #include "ui/window/hr-settings.h"
+
+/* Training and sharding apply to a plan's file too, and --parallel needs the model. */
+static gboolean
+complete_plan (gconstpointer data, HrModel *model, HrPlan *plan, GError **error)
+{
+  const HrModelOptions *options = data;
+  g_autoptr (HrGraph) whole = NULL;
+  HrProgramOptions program = { 0 };
+  HrBudget budget;
+
+  if (!hr_model_options_apply (options, plan, &program, error) ||
+      !hr_model_options_get_budget (options, &budget, error))
+    return FALSE;
+  if (!hr_mesh_options_need_model (&options->mesh))
+    return TRUE;
+  whole = hr_bind (model, plan, NULL, error);
+  return whole != NULL && hr_mesh_options_resolve (&options->mesh, whole, plan, &program, budget.kind == HR_BUDGET_TOTAL ? budget.bytes : 0, NULL, error);
+}
 
 static gboolean
 fill_request (HrOpenRequest *request, const HrModelOptions *options, GError **error)
@@ -12,7 +31,9 @@ fill_request (HrOpenRequest *request, const HrModelOptions *options, GError **er
   if (!hr_model_options_apply (options, request->start, &request->options, error) ||
       !hr_model_options_get_budget (options, &budget, error))
     return FALSE;
-  if (budget.kind == HR_BUDGET_MINIMUM)
+  request->complete = complete_plan;
+request->data = options;
+if (budget.kind == HR_BUDGET_MINIMUM)
     return hr_option_fail (error, _("The window’s budget is a size or a percentage"));
   if (budget.kind == HR_BUDGET_SHARE)
     request->budget_share = budget.share;
@@ -23,9 +44,8 @@ fill_request (HrOpenRequest *request, const HrModelOptions *options, GError **er
 
 /* @request stays NULL if no file is named. */
 static gboolean
-parse_arguments (int argc, char **argv, HrOpenRequest **request, gboolean *version, GError **error)
+parse_arguments (int argc, char **argv, HrModelOptions *options, HrOpenRequest **request, gboolean *version, GError **error)
 {
-  g_auto (HrModelOptions) options = { 0 };
   g_auto (GStrv) paths = NULL;
   const GOptionEntry own[] = {
     { "version", 0, 0, G_OPTION_ARG_NONE, version, N_("Show the version") },
@@ -34,7 +54,7 @@ parse_arguments (int argc, char **argv, HrOpenRequest **request, gboolean *versi
         { NULL },
     };
   g_autofree GOptionEntry *entries =
-      hr_model_options_dup_entries (&options, HR_OPTIONS_PRECISION | HR_OPTIONS_BUDGET);
+      hr_model_options_dup_entries (options, HR_OPTIONS_PRECISION | HR_OPTIONS_BUDGET);
   g_autoptr (GOptionContext) context = g_option_context_new (NULL);
 
   g_option_context_set_summary (
@@ -49,13 +69,14 @@ parse_arguments (int argc, char **argv, HrOpenRequest **request, gboolean *versi
   if (paths[1] != NULL)
     return hr_option_fail (error, _("Name one model or plan, not several"));
   *request = hr_open_request_new (paths[0]);
-  return fill_request (*request, &options, error);
+  return fill_request (*request, options, error);
 }
 
 int
 main (int argc, char **argv)
 {
-  g_autoptr (HrOpenRequest) request = NULL;
+  g_auto (HrModelOptions) options = { 0 };
+g_autoptr (HrOpenRequest) request = NULL;
   g_autoptr (AdwApplication) application = NULL;
   g_autoptr (GError) error = NULL;
   gboolean version = FALSE;
@@ -63,7 +84,7 @@ main (int argc, char **argv)
   hr_run_serve_if_child (argc, argv);
   hr_application_prepare ();
   hr_use_translations ();
-  if (!parse_arguments (argc, argv, &request, &version, &error))
+  if (!parse_arguments (argc, argv, &options, &request, &version, &error))
     {
       g_printerr ("headroom: %s\n", error->message);
       return 2;

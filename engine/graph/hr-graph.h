@@ -147,3 +147,10 @@ hr_node_reads (const HrNode *self, guint index)
 {
   return self->inputs[index] != HR_NONE && !(index < 32 && (self->shape_inputs >> index & 1));
 }
+
+/* For sorting and searching arrays of nodes' or tensors' ids. */
+static inline int
+hr_compare_ids (gconstpointer a, gconstpointer b)
+{
+  return (*(const guint *) a > *(const guint *) b) - (*(const guint *) a < *(const guint *) b);
+}

@@ -239,24 +239,6 @@ hr_wire_copy (HrWireReader *self, HrWireSpan span, GByteArray *out)
   return hr_wire_read (self, span, out->data + length);
 }
 
-gboolean
-hr_wire_copy_to_file (HrWireReader *self, HrWireSpan span, HrFileWriter *out, GError **error)
-{
-  g_autofree guint8 *buffer = g_malloc (MIN (hr_wire_span_get_size (span), COPY_BYTES));
-
-  while (span.start < span.end)
-    {
-      HrWireSpan block = { span.start, MIN (span.start + COPY_BYTES, span.end) };
-
-      if (!hr_wire_read (self, block, buffer))
-        break;
-      if (!hr_file_writer_write (out, buffer, hr_wire_span_get_size (block), error))
-        return FALSE;
-      span.start = block.end;
-    }
-  return hr_wire_reader_check (self, error);
-}
-
 static void
 put_varint (GByteArray *out, guint64 value)
 {

@@ -7,7 +7,6 @@
 #pragma once
 
 #include "engine/base/hr-blob.h"
-#include "engine/base/hr-file.h"
 
 typedef enum
 {
@@ -54,10 +53,8 @@ gboolean hr_wire_next_number (HrWireReader *self, HrWireField *field, HrWireType
 /* Never NULL. Bytes that are not UTF-8 become "\xNN", so distinct names stay distinct. */
 char *hr_wire_dup_string (HrWireReader *self, const HrWireField *field);
 gboolean hr_wire_read (HrWireReader *self, HrWireSpan span, gpointer buffer);
-/* Append @span's bytes as they are. The second holds only a block of them at a time. */
+/* Appends @span's bytes as they are. */
 gboolean hr_wire_copy (HrWireReader *self, HrWireSpan span, GByteArray *out);
-gboolean hr_wire_copy_to_file (HrWireReader *self, HrWireSpan span, HrFileWriter *out,
-                               GError **error);
 
 static inline guint64
 hr_wire_span_get_size (HrWireSpan span)

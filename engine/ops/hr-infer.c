@@ -10,12 +10,6 @@ hr_infer_input (const HrInfer *self, guint index)
 }
 
 gboolean
-hr_infer_has_output (const HrInfer *self, guint index)
-{
-  return index < self->node->n_outputs && self->names[index] != NULL;
-}
-
-gboolean
 hr_infer_set_output (HrInfer *self, guint index, HrDtype dtype, const HrShape *shape)
 {
   if (index < self->node->n_outputs)

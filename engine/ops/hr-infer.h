@@ -31,7 +31,6 @@ struct _HrInfer
 
 /* NULL for one that is left out, or past the end. */
 const HrTensor *hr_infer_input (const HrInfer *self, guint index);
-gboolean hr_infer_has_output (const HrInfer *self, guint index);
 /* Does nothing for an output that the node lacks. The binder checks that @shape is valid. Returns
  * TRUE. */
 gboolean hr_infer_set_output (HrInfer *self, guint index, HrDtype dtype, const HrShape *shape);

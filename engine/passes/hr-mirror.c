@@ -41,17 +41,11 @@ hr_mirror_check (const HrLoop *forward)
   return NULL;
 }
 
-static int
-compare_ids (const void *a, const void *b)
-{
-  return (*(const guint *) a > *(const guint *) b) - (*(const guint *) a < *(const guint *) b);
-}
-
 /* A node's index in the run, or HR_NONE. */
 static guint
 find_index (const Mirror *self, guint node)
 {
-  const guint *found = bsearch (&node, self->nodes, self->n_nodes, sizeof (guint), compare_ids);
+  const guint *found = bsearch (&node, self->nodes, self->n_nodes, sizeof (guint), hr_compare_ids);
 
   return found != NULL ? (guint) (found - self->nodes) : HR_NONE;
 }

@@ -57,12 +57,6 @@ get_rebuilt_producer (const Rebuilder *self, const HrNode *node, guint index)
   return producer != HR_NONE && self->rebuilt[producer] ? producer : HR_NONE;
 }
 
-static int
-compare_ids (const void *a, const void *b)
-{
-  return (*(const guint *) a > *(const guint *) b) - (*(const guint *) a < *(const guint *) b);
-}
-
 /* Lists the rebuilt nodes behind @reader, in order. */
 static void
 find_chain (Rebuilder *self, const HrNode *reader)
@@ -84,7 +78,7 @@ find_chain (Rebuilder *self, const HrNode *reader)
           g_array_append_val (self->chain, producer);
         }
     }
-  g_array_sort (self->chain, compare_ids);
+  g_array_sort (self->chain, hr_compare_ids);
 }
 
 static HrNode *

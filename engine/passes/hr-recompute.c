@@ -132,12 +132,6 @@ find_dropped (Recomputer *self)
     }
 }
 
-static int
-compare_ids (const void *a, const void *b)
-{
-  return (*(const guint *) a > *(const guint *) b) - (*(const guint *) a < *(const guint *) b);
-}
-
 /* Lists the nodes that have yet to be copied for @reader, in order. */
 static void
 find_chain (Recomputer *self, const HrNode *reader)
@@ -161,7 +155,7 @@ find_chain (Recomputer *self, const HrNode *reader)
           g_array_append_val (self->chain, producer);
         }
     }
-  g_array_sort (self->chain, compare_ids);
+  g_array_sort (self->chain, hr_compare_ids);
 }
 
 static HrNode *

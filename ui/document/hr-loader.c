@@ -132,7 +132,7 @@ hr_open (const HrOpenRequest *request, const HrProgress *progress, GError **erro
       plan = hr_plan_dup (request->start);
       model = hr_onnx_read (request->path, error);
     }
-  if (model == NULL || hr_progress_is_cancelled (progress, error))
+  if (model == NULL || hr_progress_is_cancelled (progress, error) || (request->complete != NULL && !request->complete (request->data, model, plan, error)))
     return NULL;
   hr_progress_report (progress, 0, _("Working out shapes and memory"));
   self->snapshot = hr_snapshot_new (model, plan, &request->options, NULL, error);

@@ -29,12 +29,6 @@ typedef struct
 #define RECT(array, index) (&g_array_index (array, HrRect, index))
 
 static int
-compare_uint (gconstpointer a, gconstpointer b)
-{
-  return (*(const guint *) a > *(const guint *) b) - (*(const guint *) a < *(const guint *) b);
-}
-
-static int
 compare_double (gconstpointer a, gconstpointer b)
 {
   return (*(const double *) a > *(const double *) b) - (*(const double *) a < *(const double *) b);
@@ -65,7 +59,7 @@ list_boxes (const HrDiagram *self, const HrStep *steps, const HrProgramLoop *loo
       if (box != HR_NONE)
         g_array_append_val (boxes, box);
     }
-  sort_unique (boxes, compare_uint);
+  sort_unique (boxes, hr_compare_ids);
   return boxes;
 }
 
@@ -219,7 +213,7 @@ trace (const HrRect *bounds, const GArray *members, const GArray *notches)
 static gboolean
 has_box (const Draft *draft, guint box)
 {
-  return g_array_binary_search (draft->boxes, &box, compare_uint, NULL);
+  return g_array_binary_search (draft->boxes, &box, hr_compare_ids, NULL);
 }
 
 /* The cards and stubs that are not in the loop and touch @area. */
