@@ -20,7 +20,9 @@ complete_plan (gconstpointer data, HrModel *model, HrPlan *plan, GError **error)
   if (!hr_mesh_options_need_model (&options->mesh))
     return TRUE;
   whole = hr_bind (model, plan, NULL, error);
-  return whole != NULL && hr_mesh_options_resolve (&options->mesh, whole, plan, &program, budget.kind == HR_BUDGET_TOTAL ? budget.bytes : 0, NULL, error);
+  return whole != NULL &&
+         hr_mesh_options_resolve (&options->mesh, whole, plan, &program,
+                                  budget.kind == HR_BUDGET_TOTAL ? budget.bytes : 0, NULL, error);
 }
 
 static gboolean
@@ -32,9 +34,9 @@ fill_request (HrOpenRequest *request, const HrModelOptions *options, GError **er
       !hr_model_options_get_budget (options, &budget, error))
     return FALSE;
   request->complete = complete_plan;
-request->data = options;
-if (budget.kind == HR_BUDGET_MINIMUM)
-    return hr_option_fail (error, _("The window’s budget is a size or a percentage"));
+  request->data = options;
+  if (budget.kind == HR_BUDGET_MINIMUM)
+    return hr_option_fail (error, _ ("The window’s budget is a size or a percentage"));
   if (budget.kind == HR_BUDGET_SHARE)
     request->budget_share = budget.share;
   else if (budget.kind != HR_BUDGET_NONE)
@@ -44,22 +46,23 @@ if (budget.kind == HR_BUDGET_MINIMUM)
 
 /* @request stays NULL if no file is named. */
 static gboolean
-parse_arguments (int argc, char **argv, HrModelOptions *options, HrOpenRequest **request, gboolean *version, GError **error)
+parse_arguments (int argc, char **argv, HrModelOptions *options, HrOpenRequest **request,
+                 gboolean *version, GError **error)
 {
   g_auto (GStrv) paths = NULL;
   const GOptionEntry own[] = {
-    { "version", 0, 0, G_OPTION_ARG_NONE, version, N_("Show the version") },
-      { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &paths, NULL,
-        N_("[MODEL | PLAN | LESSON]") },
-        { NULL },
-    };
+    { "version", 0, 0, G_OPTION_ARG_NONE, version, N_ ("Show the version") },
+    { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &paths, NULL,
+      N_ ("[MODEL | PLAN | LESSON]") },
+    { NULL },
+  };
   g_autofree GOptionEntry *entries =
       hr_model_options_dup_entries (options, HR_OPTIONS_PRECISION | HR_OPTIONS_BUDGET);
   g_autoptr (GOptionContext) context = g_option_context_new (NULL);
 
   g_option_context_set_summary (
       context,
-      _("See where a neural network’s memory goes, make it fit, and confirm that it worked."));
+      _ ("See where a neural network’s memory goes, make it fit, and confirm that it worked."));
   g_option_context_add_main_entries (context, entries, GETTEXT_PACKAGE);
   g_option_context_add_main_entries (context, own, GETTEXT_PACKAGE);
   if (!g_option_context_parse (context, &argc, &argv, error))
@@ -67,7 +70,7 @@ parse_arguments (int argc, char **argv, HrModelOptions *options, HrOpenRequest *
   if (paths == NULL)
     return TRUE;
   if (paths[1] != NULL)
-    return hr_option_fail (error, _("Name one model or plan, not several"));
+    return hr_option_fail (error, _ ("Name one model or plan, not several"));
   *request = hr_open_request_new (paths[0]);
   return fill_request (*request, options, error);
 }
@@ -76,7 +79,7 @@ int
 main (int argc, char **argv)
 {
   g_auto (HrModelOptions) options = { 0 };
-g_autoptr (HrOpenRequest) request = NULL;
+  g_autoptr (HrOpenRequest) request = NULL;
   g_autoptr (AdwApplication) application = NULL;
   g_autoptr (GError) error = NULL;
   gboolean version = FALSE;
@@ -95,17 +98,17 @@ g_autoptr (HrOpenRequest) request = NULL;
       return 0;
     }
   g_set_prgname (HR_APP_ID);
-  g_set_application_name (_("Headroom"));
+  g_set_application_name (_ ("Headroom"));
   if (hr_settings_get () == NULL)
     {
       g_printerr ("headroom: %s\n",
-                  _("Headroom’s settings schema is missing; install Headroom again"));
+                  _ ("Headroom’s settings schema is missing; install Headroom again"));
       return 1;
     }
   if (!gtk_init_check ())
     {
       g_printerr ("headroom: %s\n",
-                  _("There is no display to open a window on; headroom-cli works without one"));
+                  _ ("There is no display to open a window on; headroom-cli works without one"));
       return 1;
     }
   application = hr_application_new (g_steal_pointer (&request));

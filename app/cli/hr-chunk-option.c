@@ -24,8 +24,8 @@ find_ends (const HrGraph *graph, const char *text, const HrTensor **from, const 
           unknown = g_strdup (*from == NULL ? first : dots + 2);
         }
     }
-  hr_fail (error, HR_ERROR_INVALID,
-           _("--chunk names “%s”, but the model has no such tensor"), unknown);
+  hr_fail (error, HR_ERROR_INVALID, _ ("--chunk names “%s”, but the model has no such tensor"),
+           unknown);
   return FALSE;
 }
 
@@ -44,8 +44,8 @@ find_summed_axis (const HrGraph *graph, const HrTensor *to, int *axis, GError **
           return TRUE;
       }
   return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
-                  _("The op that makes “%s” sums over no axis, so there is no sum to split"),
-                     to->name);
+                  _ ("The op that makes “%s” sums over no axis, so there is no sum to split"),
+                  to->name);
 }
 
 gboolean
@@ -71,17 +71,17 @@ hr_cli_add_chunk (HrCli *self, const char *text, GError **error)
 
   if (!g_regex_match (pattern, valid, 0, &match))
     return hr_option_fail (
-        error, _("--chunk takes FROM..TO:AXIS:SIZE, such as scores..context:2:128, not “%s”"),
-                  text);
+        error, _ ("--chunk takes FROM..TO:AXIS:SIZE, such as scores..context:2:128, not “%s”"),
+        text);
   parts = g_match_info_fetch_all (match);
-  if ((parts[AXIS][0] != '\0' && !hr_option_parse_number (_("The axis of --chunk"), parts[AXIS],
-                                                             -G_MAXINT, G_MAXINT, &axis, error)) ||
-       !hr_option_parse_number (
-           _("The size of --chunk"), parts[SIZE], 1, HR_MAX_ELEMENTS, &region.size, error) ||
-           (parts[LANES] != NULL &&
-                !hr_option_parse_number (_("The lane count of --chunk"), parts[LANES], 1,
-                                            MAX_LANES, &lanes, error)) ||
-            !find_ends (self->graph, parts[ENDS], &from, &to, error))
+  if ((parts[AXIS][0] != '\0' && !hr_option_parse_number (_ ("The axis of --chunk"), parts[AXIS],
+                                                          -G_MAXINT, G_MAXINT, &axis, error)) ||
+      !hr_option_parse_number (_ ("The size of --chunk"), parts[SIZE], 1, HR_MAX_ELEMENTS,
+                               &region.size, error) ||
+      (parts[LANES] != NULL &&
+       !hr_option_parse_number (_ ("The lane count of --chunk"), parts[LANES], 1, MAX_LANES, &lanes,
+                                error)) ||
+      !find_ends (self->graph, parts[ENDS], &from, &to, error))
     return FALSE;
   region.from = (char *) from->name;
   region.to = (char *) to->name;

@@ -29,23 +29,24 @@ add_shared_entries (HrCli *self, GOptionContext *context)
       &self->typed, (flags & HR_TAKES_PRECISION ? HR_OPTIONS_PRECISION : 0) |
                         (flags & HR_TAKES_BUDGET ? HR_OPTIONS_BUDGET : 0));
   const GOptionEntry plan_entries[] = {
-    { "plan", 0, 0, G_OPTION_ARG_FILENAME, &self->plan_path,
-      N_("A saved plan, with its sizes"), N_("FILE") }, G_OPTION_ENTRY_NULL,
-    };
+    { "plan", 0, 0, G_OPTION_ARG_FILENAME, &self->plan_path, N_ ("A saved plan, with its sizes"),
+      N_ ("FILE") },
+    G_OPTION_ENTRY_NULL,
+  };
   const GOptionEntry run_entries[] = {
     { "inputs", 0, 0, G_OPTION_ARG_FILENAME, &self->inputs_folder,
-      N_("Folder of input_N.pb or NAME.npy; seeded inputs by default"), N_("DIR") },
-      { "random-weights", 0, 0, G_OPTION_ARG_NONE, &self->run.random_weights,
-        N_("Seeded stand-ins for weights that are missing") },
-        { "repeat", 0, 0, G_OPTION_ARG_FILENAME, &self->repeat,
-          N_("Timed runs, of which the fastest counts"), "N" },
-          { "save", 0, 0, G_OPTION_ARG_FILENAME, &self->save_folder,
-            N_("Write output_N.npy, and in training gradient_N.npy, to this folder"), N_("DIR") },
-            G_OPTION_ENTRY_NULL,
-          };
+      N_ ("Folder of input_N.pb or NAME.npy; seeded inputs by default"), N_ ("DIR") },
+    { "random-weights", 0, 0, G_OPTION_ARG_NONE, &self->run.random_weights,
+      N_ ("Seeded stand-ins for weights that are missing") },
+    { "repeat", 0, 0, G_OPTION_ARG_FILENAME, &self->repeat,
+      N_ ("Timed runs, of which the fastest counts"), "N" },
+    { "save", 0, 0, G_OPTION_ARG_FILENAME, &self->save_folder,
+      N_ ("Write output_N.npy, and in training gradient_N.npy, to this folder"), N_ ("DIR") },
+    G_OPTION_ENTRY_NULL,
+  };
   const GOptionEntry json_entries[] = {
-    { "json", 0, 0, G_OPTION_ARG_NONE, &self->json, N_("Print one JSON object, for scripts") },
-      G_OPTION_ENTRY_NULL,
+    { "json", 0, 0, G_OPTION_ARG_NONE, &self->json, N_ ("Print one JSON object, for scripts") },
+    G_OPTION_ENTRY_NULL,
   };
 
   if (flags & HR_TAKES_MODEL)
@@ -80,11 +81,11 @@ gboolean
 hr_cli_parse (HrCli *self, const GOptionEntry *entries, GError **error)
 {
   gboolean takes_model = (self->command->flags & HR_TAKES_MODEL) != 0;
-  g_autoptr (GOptionContext) context = g_option_context_new (takes_model ? _("MODEL") : NULL);
+  g_autoptr (GOptionContext) context = g_option_context_new (takes_model ? _ ("MODEL") : NULL);
   g_autoptr (HrPlan) trial = hr_plan_new ();
   char **rest;
 
-  g_option_context_set_summary (context, _(self->command->summary));
+  g_option_context_set_summary (context, _ (self->command->summary));
   if (entries != NULL)
     g_option_context_add_main_entries (context, entries, GETTEXT_PACKAGE);
   add_shared_entries (self, context);
@@ -92,9 +93,9 @@ hr_cli_parse (HrCli *self, const GOptionEntry *entries, GError **error)
     return FALSE;
   rest = self->arguments + 1 + (g_strcmp0 (self->arguments[1], "--") == 0);
   if (takes_model && rest[0] == NULL)
-    return hr_option_fail (error, _("“%s” needs a model: an .onnx file"), self->command->name);
+    return hr_option_fail (error, _ ("“%s” needs a model: an .onnx file"), self->command->name);
   if (rest[takes_model] != NULL)
-    return hr_option_fail (error, _("Unexpected argument “%s”"), rest[takes_model]);
+    return hr_option_fail (error, _ ("Unexpected argument “%s”"), rest[takes_model]);
   self->model_path = g_strdup (rest[0]);
   return hr_model_options_apply (&self->typed, trial, &self->program, error) &&
          hr_model_options_get_budget (&self->typed, &self->budget, error) &&
@@ -115,8 +116,8 @@ hr_cli_open (HrCli *self, GError **error)
       (self->model_path = g_strdup (hr_plan_file_get_model_path (file))) == NULL)
     return hr_fail (
         error, HR_ERROR_INVALID,
-        _("The plan “%s” names no model; give the model first, and the plan with --plan"),
-           self->plan_path);
+        _ ("The plan “%s” names no model; give the model first, and the plan with --plan"),
+        self->plan_path);
   self->model = hr_onnx_read (self->model_path, error);
   if (self->model == NULL || (file != NULL && !hr_plan_file_check_model (file, self->model, error)))
     return FALSE;
@@ -126,7 +127,7 @@ hr_cli_open (HrCli *self, GError **error)
   if (!hr_mesh_options_need_model (&self->typed.mesh))
     return self->plan->sharding.pins->len == 0 ||
            hr_shard_plan_is_enabled (&self->plan->sharding) ||
-           hr_option_fail (error, _("--shard needs a --mesh"));
+           hr_option_fail (error, _ ("--shard needs a --mesh"));
   whole = hr_bind_for_run (self->model, self->plan, &self->run, error);
   return whole != NULL &&
          hr_mesh_options_resolve (&self->typed.mesh, whole, self->plan, &self->program,

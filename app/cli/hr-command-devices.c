@@ -26,21 +26,21 @@ static void
 print_report (const GArray *devices, GStrv notes)
 {
   static const char *const kinds[] = {
-    [HR_DEVICE_CPU] = N_("CPU"), [HR_DEVICE_GPU] = N_("GPU"), [HR_DEVICE_OTHER] = N_("other") };
+    [HR_DEVICE_CPU] = N_ ("CPU"), [HR_DEVICE_GPU] = N_ ("GPU"), [HR_DEVICE_OTHER] = N_ ("other")
+  };
   HrTable *table = hr_table_new ("llrll");
 
-  hr_table_add (table, "--device", _("Kind"), _("Memory"), _("Driver"), _("Name"));
+  hr_table_add (table, "--device", _ ("Kind"), _ ("Memory"), _ ("Driver"), _ ("Name"));
   for (guint i = 0; i < devices->len; i++)
     {
       const HrDeviceInfo *device = &g_array_index (devices, HrDeviceInfo, i);
 
-      hr_table_add (table, device->name,
-                    _(kinds[device->kind]), hr_text_bytes (device->memory_bytes), device->driver,
-                       device->description);
+      hr_table_add (table, device->name, _ (kinds[device->kind]),
+                    hr_text_bytes (device->memory_bytes), device->driver, device->description);
     }
   hr_table_print (table, TRUE);
   hr_print_gap ();
-  hr_print_paragraph (_("To plan for a device’s whole memory, give it as --total-budget."));
+  hr_print_paragraph (_ ("To plan for a device’s whole memory, give it as --total-budget."));
   for (guint i = 0; notes[i] != NULL; i++)
     hr_print_paragraph (notes[i]);
 }
@@ -61,5 +61,5 @@ devices (HrCli *cli, GError **error)
   return HR_EXIT_DONE;
 }
 
-const HrCommand hr_command_devices = { "devices", N_("List the devices that can run a model"), 0,
-                                                      devices };
+const HrCommand hr_command_devices = { "devices", N_ ("List the devices that can run a model"), 0,
+                                       devices };

@@ -39,14 +39,15 @@ check_request (Request *self, GError **error)
 {
   self->format = self->path != NULL ? hr_export_format_from_path (self->path) : HR_EXPORT_UNKNOWN;
   if (self->format == HR_EXPORT_UNKNOWN)
-    return hr_option_fail (error, _("“export” needs -o FILE, with a name that ends in .onnx, .py, .svg, .pdf, .png, .csv or .trace.json"));
+    return hr_option_fail (error, _ ("“export” needs -o FILE, with a name that ends in .onnx, .py, "
+                                     ".svg, .pdf, .png, .csv or .trace.json"));
   if (self->options.unroll && self->format != HR_EXPORT_ONNX)
-    return hr_option_fail (error, _("--unroll is for an .onnx file"));
+    return hr_option_fail (error, _ ("--unroll is for an .onnx file"));
   if ((self->picture != NULL || self->dark) && !is_picture (self->format))
-    return hr_option_fail (error, _("--picture and --dark are for an .svg, .pdf or .png file"));
+    return hr_option_fail (error, _ ("--picture and --dark are for an .svg, .pdf or .png file"));
   return self->picture == NULL || g_strv_contains (picture_names, self->picture) ||
-         hr_option_fail (error, _("--picture takes overview, graph, curve or report, not “%s”"),
-                                   self->picture);
+         hr_option_fail (error, _ ("--picture takes overview, graph, curve or report, not “%s”"),
+                         self->picture);
 }
 
 static gboolean
@@ -92,10 +93,10 @@ print_report (const HrCli *cli, const Request *request, const HrExportResult *re
                                 "Wrote %s with %u chunked regions.", result->n_regions),
                    request->path, result->n_regions);
   else
-    hr_print_line (_("Wrote %s."), request->path);
+    hr_print_line (_ ("Wrote %s."), request->path);
   for (guint i = 1; i < result->files->len; i++)
-    hr_print_line (_("Keep %s beside it: it holds the weights."),
-                      (const char *) result->files->pdata[i]);
+    hr_print_line (_ ("Keep %s beside it: it holds the weights."),
+                   (const char *) result->files->pdata[i]);
   for (guint i = 0; i < result->notes->len; i++)
     hr_print_paragraph (result->notes->pdata[i]);
 }
@@ -105,16 +106,16 @@ static HrExit export(HrCli *cli, GError **error)
   g_auto (Request) request = { 0 };
   const GOptionEntry entries[] = {
     { "out", 'o', 0, G_OPTION_ARG_FILENAME, &request.path,
-      N_("The file to write: .onnx, .py, .svg, .pdf, .png, .csv or .trace.json"), N_("FILE") },
-      { "all-regions", 0, 0, G_OPTION_ARG_NONE, &request.options.all_regions,
-        N_("Keep every region as planned, even if it does not pay in that runtime") },
-        { "unroll", 0, 0, G_OPTION_ARG_NONE, &request.options.unroll,
-          N_("Write ONNX without Loop nodes") },
-          { "picture", 0, 0, G_OPTION_ARG_FILENAME, &request.picture,
-            N_("overview, graph, curve or report"), N_("KIND") },
-            { "dark", 0, 0, G_OPTION_ARG_NONE, &request.dark, N_("Draw on a dark background") },
-              G_OPTION_ENTRY_NULL,
-           };
+      N_ ("The file to write: .onnx, .py, .svg, .pdf, .png, .csv or .trace.json"), N_ ("FILE") },
+    { "all-regions", 0, 0, G_OPTION_ARG_NONE, &request.options.all_regions,
+      N_ ("Keep every region as planned, even if it does not pay in that runtime") },
+    { "unroll", 0, 0, G_OPTION_ARG_NONE, &request.options.unroll,
+      N_ ("Write ONNX without Loop nodes") },
+    { "picture", 0, 0, G_OPTION_ARG_FILENAME, &request.picture,
+      N_ ("overview, graph, curve or report"), N_ ("KIND") },
+    { "dark", 0, 0, G_OPTION_ARG_NONE, &request.dark, N_ ("Draw on a dark background") },
+    G_OPTION_ENTRY_NULL,
+  };
   g_autoptr (HrSearchResult) search = NULL;
   g_autoptr (HrExportResult) result = NULL;
   g_autoptr (GPtrArray) devices = NULL;
@@ -136,8 +137,8 @@ static HrExit export(HrCli *cli, GError **error)
     return HR_EXIT_FAILED;
   if (search != NULL && !search->fits)
     g_ptr_array_add (result->notes,
-                     g_strdup_printf (_("The budget was not met: the smallest plan needs %s."),
-                                         hr_text_bytes (search->best.arena_bytes)));
+                     g_strdup_printf (_ ("The budget was not met: the smallest plan needs %s."),
+                                      hr_text_bytes (search->best.arena_bytes)));
   if (cli->json)
     hr_print_json (json_pack ("{s:o, s:i, s:o}", "files", hr_json_texts (result->files),
                               "regions_written", (int) result->n_regions, "notes",
@@ -148,6 +149,6 @@ static HrExit export(HrCli *cli, GError **error)
 }
 
 const HrCommand hr_command_export = {
-  "export", N_("Write a chunked .onnx, a PyTorch module, a picture or the timeline"),
-                HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET, export
-  };
+  "export", N_ ("Write a chunked .onnx, a PyTorch module, a picture or the timeline"),
+  HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET, export
+};

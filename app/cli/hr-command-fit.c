@@ -8,7 +8,7 @@
 static const char *
 describe_size (const char *names, gint64 size)
 {
-  return size > 0 ? hr_text ("%s=%lld", names, (long long) size) : _("nothing fits");
+  return size > 0 ? hr_text ("%s=%lld", names, (long long) size) : _ ("nothing fits");
 }
 
 static void
@@ -23,21 +23,20 @@ print_report (const HrCli *cli, const HrFitOptions *options, const HrFit *fit, c
   guint count;
   const HrDim *dims = hr_graph_get_dims (cli->graph, &count);
 
-  hr_print_heading (options->counts_weights
-                    ? _("%s within %s, weights included")
-                    : _("%s within %s of activations"),
-                         hr_text_take (g_filename_display_basename (cli->model_path)),
-                         hr_text_bytes (options->budget));
+  hr_print_heading (options->counts_weights ? _ ("%s within %s, weights included")
+                                            : _ ("%s within %s of activations"),
+                    hr_text_take (g_filename_display_basename (cli->model_path)),
+                    hr_text_bytes (options->budget));
   hr_print_gap ();
-  hr_table_add (table, _("Without a plan"), describe_size (names, fit->baseline_size), "");
-  hr_table_add (table, _("With a plan"), describe_size (names, fit->planned_size),
-                          growth > 0 ? hr_text (_("%.1f× the input"), growth) : "");
+  hr_table_add (table, _ ("Without a plan"), describe_size (names, fit->baseline_size), "");
+  hr_table_add (table, _ ("With a plan"), describe_size (names, fit->planned_size),
+                growth > 0 ? hr_text (_ ("%.1f× the input"), growth) : "");
   for (guint i = 0; i < count; i++)
     if (!g_strv_contains (options->dims, dims[i].name))
       /* Translators: a dimension that does not grow follows, such as batch=1. */
-      hr_table_add (table, _("Held at"),
-                              hr_text ("%s=%lld", dims[i].name, (long long) dims[i].size),
-                              dims[i].is_default ? _("a default; --dim sets it") : "");
+      hr_table_add (table, _ ("Held at"),
+                    hr_text ("%s=%lld", dims[i].name, (long long) dims[i].size),
+                    dims[i].is_default ? _ ("a default; --dim sets it") : "");
   hr_table_print (table, FALSE);
   if (fit->limit != NULL)
     {
@@ -47,7 +46,7 @@ print_report (const HrCli *cli, const HrFitOptions *options, const HrFit *fit, c
   if (path != NULL && fit->plan != NULL)
     {
       hr_print_gap ();
-      hr_print_line (_("Saved the plan as %s."), path);
+      hr_print_line (_ ("Saved the plan as %s."), path);
     }
 }
 
@@ -56,10 +55,10 @@ check_usage (const HrCli *cli, GStrv dims, GError **error)
 {
   if (cli->budget.kind != HR_BUDGET_ARENA && cli->budget.kind != HR_BUDGET_TOTAL)
     return hr_option_fail (error,
-                           _("“fit” needs --budget or --total-budget with a size, such as 1GiB"));
+                           _ ("“fit” needs --budget or --total-budget with a size, such as 1GiB"));
   if (dims[0] == NULL || g_strv_contains ((const char *const *) dims, ""))
     return hr_option_fail (
-        error, _("“fit” needs --grow with the dimensions to grow, such as --grow height,width"));
+        error, _ ("“fit” needs --grow with the dimensions to grow, such as --grow height,width"));
   return TRUE;
 }
 
@@ -78,11 +77,12 @@ fit (HrCli *cli, GError **error)
   g_autofree char *path = NULL, *joined = NULL;
   g_autoptr (HrFit) result = NULL;
   const GOptionEntry entries[] = {
-    { "grow", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &lists,
-      N_("The dimensions to grow, together"), N_("DIM[,DIM]") },
-      { "out", 'o', 0, G_OPTION_ARG_FILENAME, &path,
-        N_("Save the plan for the largest size"), N_("FILE") }, G_OPTION_ENTRY_NULL,
-      };
+    { "grow", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &lists, N_ ("The dimensions to grow, together"),
+      N_ ("DIM[,DIM]") },
+    { "out", 'o', 0, G_OPTION_ARG_FILENAME, &path, N_ ("Save the plan for the largest size"),
+      N_ ("FILE") },
+    G_OPTION_ENTRY_NULL,
+  };
   HrFitOptions options;
 
   if (!hr_cli_parse (cli, entries, error))
@@ -108,6 +108,6 @@ fit (HrCli *cli, GError **error)
 }
 
 const HrCommand hr_command_fit = {
-  "fit", N_("Find the largest size that fits a budget, with and without a plan"),
-             HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET, fit
-  };
+  "fit", N_ ("Find the largest size that fits a budget, with and without a plan"),
+  HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET, fit
+};

@@ -108,31 +108,30 @@ print_figures (const Inspection *self)
   guint n_nodes = hr_model_get_graph (self->cli->model)->n_nodes;
   HrTable *table = hr_table_new ("lrl");
 
-  hr_table_add (table, _("Activations"), hr_text_bytes (hr_program_get_arena_bytes (program)),
-                          program != self->baseline
-                          ? hr_text (_("with the plan; %s without it"),
-                                        hr_text_bytes (hr_program_get_arena_bytes (self->baseline)))
-                          : _("the arena, with gaps and scratch"));
-  hr_table_add (
-      table, _("Weights"), hr_text_bytes (hr_program_get_weight_bytes (program)),
-                hr_model_check_weights (self->cli->model, NULL) ? "" : _("their file is absent"));
+  hr_table_add (table, _ ("Activations"), hr_text_bytes (hr_program_get_arena_bytes (program)),
+                program != self->baseline
+                    ? hr_text (_ ("with the plan; %s without it"),
+                               hr_text_bytes (hr_program_get_arena_bytes (self->baseline)))
+                    : _ ("the arena, with gaps and scratch"));
+  hr_table_add (table, _ ("Weights"), hr_text_bytes (hr_program_get_weight_bytes (program)),
+                hr_model_check_weights (self->cli->model, NULL) ? "" : _ ("their file is absent"));
   hr_report_add_training_rows (table, program);
-  hr_table_add (table, _("Total"), hr_text_bytes (hr_program_get_total_bytes (program)), "");
-  hr_table_add (table, _("Floor"), hr_text_bytes (hr_program_get_floor_bytes (program)),
-                          _("the inputs or the outputs; no plan goes lower"));
+  hr_table_add (table, _ ("Total"), hr_text_bytes (hr_program_get_total_bytes (program)), "");
+  hr_table_add (table, _ ("Floor"), hr_text_bytes (hr_program_get_floor_bytes (program)),
+                _ ("the inputs or the outputs; no plan goes lower"));
   hr_table_add (
       table,
       /* Translators: the amount of arithmetic. */
-      _("Work"), format_flops (hr_program_get_flops (program)),
-         hr_text (g_dngettext (GETTEXT_PACKAGE, "in %u node", "in %u nodes", n_nodes), n_nodes));
+      _ ("Work"), format_flops (hr_program_get_flops (program)),
+      hr_text (g_dngettext (GETTEXT_PACKAGE, "in %u node", "in %u nodes", n_nodes), n_nodes));
   hr_table_print (table, FALSE);
   if (hr_program_get_size_kind (program) == HR_SIZE_EXACT)
     return;
   hr_print_gap ();
   hr_print_paragraph (
       hr_program_get_size_kind (program) == HR_SIZE_AT_MOST
-      ? _("Some sizes depend on the data, so these figures are an upper bound.")
-      : _("Some sizes cannot be known before a run, so these figures are a lower bound."));
+          ? _ ("Some sizes depend on the data, so these figures are an upper bound.")
+          : _ ("Some sizes cannot be known before a run, so these figures are a lower bound."));
 }
 
 static void
@@ -148,11 +147,11 @@ print_peak (const Inspection *self)
   hr_print_chart (self->curve, self->n_steps, bytes);
   hr_print_gap ();
   if (node->module[0] != '\0')
-    hr_print_heading (_("Peak: %s at step %u of %u, %s in %s"), bytes, step, self->n_steps,
-                         node->op_type, node->module);
+    hr_print_heading (_ ("Peak: %s at step %u of %u, %s in %s"), bytes, step, self->n_steps,
+                      node->op_type, node->module);
   else
-    hr_print_heading (_("Peak: %s at step %u of %u, %s"), bytes, step, self->n_steps,
-                         node->op_type);
+    hr_print_heading (_ ("Peak: %s at step %u of %u, %s"), bytes, step, self->n_steps,
+                      node->op_type);
   for (guint i = 0; i < self->alive->len; i++)
     {
       const HrStay *stay = self->alive->pdata[i];
@@ -185,9 +184,9 @@ print_verdict (const Inspection *self)
   const char *limit = hr_text_bytes (total ? self->cli->budget.bytes : self->budget);
 
   hr_print_gap ();
-  hr_print_heading (self->fits
-                    ? _("It fits: it needs %s of the budget of %s.")
-                    : _("It does not fit: it needs %s, and the budget is %s."), needed, limit);
+  hr_print_heading (self->fits ? _ ("It fits: it needs %s of the budget of %s.")
+                               : _ ("It does not fit: it needs %s, and the budget is %s."),
+                    needed, limit);
 }
 
 static void
@@ -214,8 +213,8 @@ inspect (HrCli *cli, GError **error)
   gboolean print_passes = FALSE;
   const GOptionEntry entries[] = {
     { "print-passes", 0, 0, G_OPTION_ARG_NONE, &print_passes,
-      N_("Show the program and its peak after each pass") },
-      G_OPTION_ENTRY_NULL,
+      N_ ("Show the program and its peak after each pass") },
+    G_OPTION_ENTRY_NULL,
   };
   g_autoptr (GPtrArray) alive = NULL, passes = NULL, devices = NULL;
   g_autofree guint64 *curve = NULL;
@@ -225,10 +224,10 @@ inspect (HrCli *cli, GError **error)
 
   if (!hr_cli_parse (cli, entries, error) ||
       (cli->budget.kind == HR_BUDGET_MINIMUM &&
-           !hr_option_fail (error, _("“inspect” checks a size; --budget min is for “plan”"))) ||
-       !hr_cli_open (cli, error) || !hr_cli_bind (cli, error) ||
-       (self.devices = devices = hr_cli_turn_to_device (cli, cli->plan, error)) == NULL ||
-       (baseline = hr_cli_build_baseline (cli, error)) == NULL)
+       !hr_option_fail (error, _ ("“inspect” checks a size; --budget min is for “plan”"))) ||
+      !hr_cli_open (cli, error) || !hr_cli_bind (cli, error) ||
+      (self.devices = devices = hr_cli_turn_to_device (cli, cli->plan, error)) == NULL ||
+      (baseline = hr_cli_build_baseline (cli, error)) == NULL)
     return HR_EXIT_FAILED;
   program = hr_cli_has_plan (cli) ? hr_program_new (cli->graph, cli->plan, &cli->program, error)
                                   : hr_program_ref (baseline);
@@ -258,6 +257,6 @@ inspect (HrCli *cli, GError **error)
 }
 
 const HrCommand hr_command_inspect = {
-  "inspect", N_("Show where the memory goes, or check that it fits a budget"),
-                 HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET, inspect
-  };
+  "inspect", N_ ("Show where the memory goes, or check that it fits a budget"),
+  HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET, inspect
+};

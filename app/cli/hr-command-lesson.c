@@ -34,7 +34,7 @@ list_lessons (const HrCli *cli)
     }
   hr_table_print (table, FALSE);
   hr_print_gap ();
-  hr_print_line (_("Lessons in “%s” are listed too."), hr_text_take (hr_shelf_dup_own_folder ()));
+  hr_print_line (_ ("Lessons in “%s” are listed too."), hr_text_take (hr_shelf_dup_own_folder ()));
 }
 
 static void
@@ -54,7 +54,7 @@ print_answers (const HrCli *cli, const HrLesson *lesson, const GPtrArray *answer
         hr_print_line ("       %s", (char *) answers->pdata[i]);
     }
   hr_print_gap ();
-  hr_print_line (_("Every step can be solved."));
+  hr_print_line (_ ("Every step can be solved."));
 }
 
 static gboolean
@@ -80,7 +80,7 @@ use_lesson (const HrCli *cli, const char *name, const char *out, gboolean with_a
   if (cli->json)
     hr_print_json (json_pack ("{s:[o]}", "files", hr_json_text (out)));
   else
-    hr_print_line (_("Wrote %s."), out);
+    hr_print_line (_ ("Wrote %s."), out);
   return TRUE;
 }
 
@@ -104,11 +104,11 @@ lesson (HrCli *cli, GError **error)
   if (!hr_cli_parse (cli, entries, error))
     return HR_EXIT_FAILED;
   if (names != NULL && names[1] != NULL)
-    hr_option_fail (error, _("Unexpected argument “%s”"), names[1]);
+    hr_option_fail (error, _ ("Unexpected argument “%s”"), names[1]);
   else if (names == NULL && (out != NULL || with_answers))
-    hr_option_fail (error, _("Name a lesson: its number, its name or its file"));
+    hr_option_fail (error, _ ("Name a lesson: its number, its name or its file"));
   else if (out != NULL && hr_export_format_from_path (out) != HR_EXPORT_PDF)
-    hr_option_fail (error, _("A handout’s name must end in .pdf"));
+    hr_option_fail (error, _ ("A handout’s name must end in .pdf"));
   else if (names == NULL)
     list_lessons (cli);
   else
@@ -117,5 +117,5 @@ lesson (HrCli *cli, GError **error)
 }
 
 const HrCommand hr_command_lesson = { "lesson",
-                                      N_("List the lessons, check one, or write its handout"), 0,
-                                          lesson };
+                                      N_ ("List the lessons, check one, or write its handout"), 0,
+                                      lesson };

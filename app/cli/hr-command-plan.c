@@ -63,15 +63,15 @@ print_frontier (const Outcome *self)
   HrTable *table = hr_table_new ("rrl");
 
   hr_print_gap ();
-  hr_print_heading (_("Memory against time"));
-  hr_table_add (table, _("Activations"), _("Time"), "");
+  hr_print_heading (_ ("Memory against time"));
+  hr_table_add (table, _ ("Activations"), _ ("Time"), "");
   for (guint i = 0; i < self->search->frontier->len; i++)
     {
       const HrChoice *choice = &g_array_index (self->search->frontier, HrChoice, i);
 
       hr_table_add (table, hr_text_bytes (choice->arena_bytes),
                     hr_text ("%.2f×", choice->time_ratio),
-                    choice->arena_bytes == self->choice.arena_bytes ? _("← this plan") : "");
+                    choice->arena_bytes == self->choice.arena_bytes ? _ ("← this plan") : "");
     }
   hr_table_print (table, TRUE);
 }
@@ -82,8 +82,8 @@ print_advice (const HrSearchResult *search)
   hr_print_gap ();
   hr_print_paragraph (search->advice);
   if (search->output_instead != NULL)
-    hr_print_line (_("To stop before that output, add --output %s"),
-                      hr_text_take (g_shell_quote (search->output_instead)));
+    hr_print_line (_ ("To stop before that output, add --output %s"),
+                   hr_text_take (g_shell_quote (search->output_instead)));
 }
 
 static void
@@ -94,16 +94,15 @@ print_report (const Outcome *self)
   HrTable *table = hr_table_new ("lrl");
 
   hr_report_title (cli);
-  hr_table_add (table, _("Without a plan"), hr_text_bytes (self->baseline_arena_bytes), "");
-  hr_table_add (table, _("With this plan"), hr_text_bytes (choice->arena_bytes),
-                          hr_report_change ((double) self->baseline_arena_bytes,
-                                            (double) choice->arena_bytes));
+  hr_table_add (table, _ ("Without a plan"), hr_text_bytes (self->baseline_arena_bytes), "");
+  hr_table_add (
+      table, _ ("With this plan"), hr_text_bytes (choice->arena_bytes),
+      hr_report_change ((double) self->baseline_arena_bytes, (double) choice->arena_bytes));
   if (cli->budget.kind > HR_BUDGET_MINIMUM)
-    hr_table_add (table, cli->budget.kind == HR_BUDGET_TOTAL
-                  ? _("Budget, less the weights")
-                                  : _("Budget"), hr_text_bytes (cli->plan->budget),
-                       self->fits ? _("met") : _("not met"));
-  hr_table_add (table, _("Time"), hr_text ("%.2f×", choice->time_ratio), _("estimated"));
+    hr_table_add (
+        table, cli->budget.kind == HR_BUDGET_TOTAL ? _ ("Budget, less the weights") : _ ("Budget"),
+        hr_text_bytes (cli->plan->budget), self->fits ? _ ("met") : _ ("not met"));
+  hr_table_add (table, _ ("Time"), hr_text ("%.2f×", choice->time_ratio), _ ("estimated"));
   hr_table_print (table, FALSE);
   if (self->devices->len > 0)
     hr_report_devices (cli, self->devices);
@@ -114,12 +113,12 @@ print_report (const Outcome *self)
     print_advice (self->search);
   hr_print_gap ();
   if (self->search != NULL && self->search->cancelled)
-    hr_print_line (_("The search was interrupted; this is the best plan until then."));
+    hr_print_line (_ ("The search was interrupted; this is the best plan until then."));
   if (self->path != NULL)
-    hr_print_line (_("Saved as %s; “confirm” measures it and “export” takes it elsewhere."),
-                      self->path);
+    hr_print_line (_ ("Saved as %s; “confirm” measures it and “export” takes it elsewhere."),
+                   self->path);
   else
-    hr_print_line (_("Add -o FILE to save the plan."));
+    hr_print_line (_ ("Add -o FILE to save the plan."));
 }
 
 static gboolean
@@ -165,19 +164,18 @@ plan (HrCli *cli, GError **error)
   g_autoptr (GPtrArray) devices_before = NULL, devices = NULL;
   gboolean frontier = FALSE, by_hand;
   const GOptionEntry entries[] = {
-    { "out", 'o', 0, G_OPTION_ARG_FILENAME, &path, N_("Save the plan"), N_("FILE") },
-      { "chunk", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &chunks,
-        N_("A region; AXIS is an axis of TO, or sum; may be repeated"),
-            N_("FROM..TO:AXIS:SIZE") },
-        { "rebuild", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &rebuilt,
-          N_("Compute a tensor again for each reader, instead of keeping it"), N_("TENSOR") },
-          { "recompute", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &recomputed,
-            N_("In training, recompute a module, the op that makes a tensor, or FROM..TO"),
-                N_("NAME") },
-            { "frontier", 0, 0, G_OPTION_ARG_NONE, &frontier,
-              N_("List every trade of memory against time") },
-              G_OPTION_ENTRY_NULL,
-           };
+    { "out", 'o', 0, G_OPTION_ARG_FILENAME, &path, N_ ("Save the plan"), N_ ("FILE") },
+    { "chunk", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &chunks,
+      N_ ("A region; AXIS is an axis of TO, or sum; may be repeated"), N_ ("FROM..TO:AXIS:SIZE") },
+    { "rebuild", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &rebuilt,
+      N_ ("Compute a tensor again for each reader, instead of keeping it"), N_ ("TENSOR") },
+    { "recompute", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &recomputed,
+      N_ ("In training, recompute a module, the op that makes a tensor, or FROM..TO"),
+      N_ ("NAME") },
+    { "frontier", 0, 0, G_OPTION_ARG_NONE, &frontier,
+      N_ ("List every trade of memory against time") },
+    G_OPTION_ENTRY_NULL,
+  };
   Outcome outcome = { cli };
 
   if (!hr_cli_parse (cli, entries, error))
@@ -185,12 +183,13 @@ plan (HrCli *cli, GError **error)
   by_hand = (chunks != NULL || rebuilt != NULL || recomputed != NULL) &&
             cli->budget.kind == HR_BUDGET_NONE;
   if ((by_hand && frontier &&
-           !hr_option_fail (error, _("With --chunk or --rebuild, --frontier needs a budget, since nothing is searched without one"))) ||
-       !hr_cli_open (cli, error) || !hr_cli_bind (cli, error) ||
-       !edit_plan (cli, chunks, rebuilt, recomputed, error) ||
-       (devices_before = hr_cli_turn_to_device (cli, cli->plan, error)) == NULL ||
-       (by_hand ? !weigh_plan (cli, &outcome, error)
-                : (search = hr_cli_search (cli, frontier, error)) == NULL))
+       !hr_option_fail (error, _ ("With --chunk or --rebuild, --frontier needs a budget, since "
+                                  "nothing is searched without one"))) ||
+      !hr_cli_open (cli, error) || !hr_cli_bind (cli, error) ||
+      !edit_plan (cli, chunks, rebuilt, recomputed, error) ||
+      (devices_before = hr_cli_turn_to_device (cli, cli->plan, error)) == NULL ||
+      (by_hand ? !weigh_plan (cli, &outcome, error)
+               : (search = hr_cli_search (cli, frontier, error)) == NULL))
     return HR_EXIT_FAILED;
   if (search != NULL)
     outcome = (Outcome){ cli, search, search->best, search->baseline_arena_bytes, search->fits };
@@ -207,6 +206,5 @@ plan (HrCli *cli, GError **error)
 }
 
 const HrCommand hr_command_plan = { "plan",
-                                    N_("Find regions to compute in chunks, or take them by hand"),
-                                        HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET,
-                                        plan };
+                                    N_ ("Find regions to compute in chunks, or take them by hand"),
+                                    HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET, plan };

@@ -29,19 +29,19 @@ print_report (const HrCli *cli, const HrRunResult *result)
   HrTable *table = hr_table_new ("lrl");
 
   hr_report_title (cli);
-  hr_table_add (table, _("Predicted"), hr_text_bytes (result->arena_bytes),
-                          hr_cli_has_plan (cli) ? _("activations, with the plan")
-                                                : _("activations, without a plan"));
-  hr_table_add (table, _("Measured"), hr_text_bytes (result->measured_peak_bytes),
-                          hr_text (_("from %s, without weights"), result->measured_by));
-  hr_table_add (table, _("Time"), hr_text_seconds (result->seconds),
-                          hr_text (_("warm, on %s"), result->device));
-  hr_table_add (table, _("Ops run"), hr_text ("%" G_GUINT64_FORMAT, result->ops_run), "");
+  hr_table_add (table, _ ("Predicted"), hr_text_bytes (result->arena_bytes),
+                hr_cli_has_plan (cli) ? _ ("activations, with the plan")
+                                      : _ ("activations, without a plan"));
+  hr_table_add (table, _ ("Measured"), hr_text_bytes (result->measured_peak_bytes),
+                hr_text (_ ("from %s, without weights"), result->measured_by));
+  hr_table_add (table, _ ("Time"), hr_text_seconds (result->seconds),
+                hr_text (_ ("warm, on %s"), result->device));
+  hr_table_add (table, _ ("Ops run"), hr_text ("%" G_GUINT64_FORMAT, result->ops_run), "");
   if (result->host_kernels > 0)
-    hr_table_add (table, _("Kernels on the CPU"),
-                            hr_text ("%" G_GUINT64_FORMAT, result->host_kernels),
-                            hr_text (_("which the device lacks; %s copied for them"),
-                                        hr_text_bytes (result->transfer_bytes)));
+    hr_table_add (table, _ ("Kernels on the CPU"),
+                  hr_text ("%" G_GUINT64_FORMAT, result->host_kernels),
+                  hr_text (_ ("which the device lacks; %s copied for them"),
+                           hr_text_bytes (result->transfer_bytes)));
   hr_table_print (table, FALSE);
   if (cli->run.eager && result->steps->len > 0)
     print_curve (result);
@@ -50,7 +50,7 @@ print_report (const HrCli *cli, const HrRunResult *result)
   if (cli->save_folder != NULL)
     {
       hr_print_gap ();
-      hr_print_line (_("Saved the outputs in %s."), cli->save_folder);
+      hr_print_line (_ ("Saved the outputs in %s."), cli->save_folder);
     }
 }
 
@@ -59,8 +59,8 @@ run (HrCli *cli, GError **error)
 {
   const GOptionEntry entries[] = {
     { "eager", 0, 0, G_OPTION_ARG_NONE, &cli->run.eager,
-      N_("Allocate and free each tensor, and count the bytes at each step") },
-      G_OPTION_ENTRY_NULL,
+      N_ ("Allocate and free each tensor, and count the bytes at each step") },
+    G_OPTION_ENTRY_NULL,
   };
   g_autoptr (HrRunResult) result = NULL;
 
@@ -86,5 +86,5 @@ run (HrCli *cli, GError **error)
   return HR_EXIT_DONE;
 }
 
-const HrCommand hr_command_run = { "run", N_("Run the model, and measure its memory and time"),
-                                              HR_TAKES_MODEL | HR_TAKES_RUN_OPTIONS, run };
+const HrCommand hr_command_run = { "run", N_ ("Run the model, and measure its memory and time"),
+                                   HR_TAKES_MODEL | HR_TAKES_RUN_OPTIONS, run };

@@ -124,8 +124,8 @@ hr_text_bytes (guint64 bytes)
 const char *
 hr_text_seconds (double seconds)
 {
-  return seconds < 0.9995 ? hr_text (_("%.3g ms"), seconds * 1000)
-                          : hr_text (_("%.2f s"), seconds);
+  return seconds < 0.9995 ? hr_text (_ ("%.3g ms"), seconds * 1000)
+                          : hr_text (_ ("%.2f s"), seconds);
 }
 
 void

@@ -24,13 +24,13 @@ void
 hr_mesh_options_add_entries (HrMeshOptions *self, GArray *entries)
 {
   add_entry (entries, "mesh", G_OPTION_ARG_FILENAME, &self->mesh,
-             N_("A mesh of devices, such as 2x2; auto finds the smallest for --total-budget"),
-                 N_("MESH"));
+             N_ ("A mesh of devices, such as 2x2; auto finds the smallest for --total-budget"),
+             N_ ("MESH"));
   add_entry (entries, "shard", G_OPTION_ARG_FILENAME_ARRAY, &self->shards,
-             N_("For each axis of a tensor, the mesh axis that splits it or -1; may be repeated"),
-                 N_("TENSOR=0,-1"));
+             N_ ("For each axis of a tensor, the mesh axis that splits it or -1; may be repeated"),
+             N_ ("TENSOR=0,-1"));
   add_entry (entries, "parallel", G_OPTION_ARG_FILENAME, &self->parallel,
-             N_("For each mesh axis: data, tensor, sequence, stages or none"), N_("KINDS"));
+             N_ ("For each mesh axis: data, tensor, sequence, stages or none"), N_ ("KINDS"));
 }
 
 static gboolean
@@ -41,8 +41,10 @@ apply_shard (const char *text, HrShardPlan *plan, GError **error)
   char *arrow;
 
   if (equals == NULL || equals == text || !hr_shard_pin_parse (&pin, equals + 1))
-    return hr_option_fail (error, _("--shard takes a tensor and a mesh axis or -1 for each of its axes, such as input=0,-1, not “%s”"),
-                                     text);
+    return hr_option_fail (error,
+                           _ ("--shard takes a tensor and a mesh axis or -1 for each of its axes, "
+                              "such as input=0,-1, not “%s”"),
+                           text);
   pin.tensor = g_utf8_make_valid (text, equals - text);
   arrow = strstr (pin.tensor, "->");
   if (arrow != NULL)
@@ -71,8 +73,8 @@ parse_kinds (const char *text, int rank, HrParallel *kinds, GError **error)
   if (g_strv_length (words) != (guint) rank)
     return hr_option_fail (
         error,
-        _("--parallel takes one word for each axis of the mesh, which has rank %d, not “%s”"),
-           rank, text);
+        _ ("--parallel takes one word for each axis of the mesh, which has rank %d, not “%s”"),
+        rank, text);
   for (int axis = 0; axis < rank; axis++)
     {
       for (kinds[axis] = 0;
@@ -81,8 +83,8 @@ parse_kinds (const char *text, int rank, HrParallel *kinds, GError **error)
         kinds[axis]++;
       if (hr_parallel_names[kinds[axis]] == NULL)
         return hr_option_fail (
-            error, _("--parallel takes data, tensor, sequence, stages or none, not “%s”"),
-                      words[axis]);
+            error, _ ("--parallel takes data, tensor, sequence, stages or none, not “%s”"),
+            words[axis]);
     }
   return TRUE;
 }
@@ -96,13 +98,13 @@ hr_mesh_options_apply (const HrMeshOptions *self, HrPlan *plan, GError **error)
     return (self->parallel == NULL && self->shards == NULL) ||
            hr_option_fail (
                error,
-               _("--mesh auto chooses the sharding itself, so it takes no --shard or --parallel"));
+               _ ("--mesh auto chooses the sharding itself, so it takes no --shard or --parallel"));
   if (self->mesh != NULL && !hr_mesh_parse (self->mesh, &plan->sharding.mesh))
     return hr_option_fail (
-        error, _("--mesh takes sizes such as 4 or 2x2, with at most %d devices, not “%s”"),
-                  HR_MAX_DEVICES, self->mesh);
+        error, _ ("--mesh takes sizes such as 4 or 2x2, with at most %d devices, not “%s”"),
+        HR_MAX_DEVICES, self->mesh);
   if (self->parallel != NULL && self->mesh == NULL)
-    return hr_option_fail (error, _("--parallel needs a --mesh"));
+    return hr_option_fail (error, _ ("--parallel needs a --mesh"));
   return (self->parallel == NULL ||
           parse_kinds (self->parallel, plan->sharding.mesh.rank, kinds, error)) &&
          apply_shards (self, &plan->sharding, error);
@@ -116,7 +118,7 @@ hr_mesh_options_resolve (const HrMeshOptions *self, HrGraph *whole, HrPlan *plan
   HrMeshSuggestion choice = { plan->sharding.mesh };
 
   if (self->parallel == NULL && budget == 0)
-    return hr_option_fail (error, _("--mesh auto needs each device’s memory as --total-budget"));
+    return hr_option_fail (error, _ ("--mesh auto needs each device’s memory as --total-budget"));
   if (self->parallel != NULL
           ? !parse_kinds (self->parallel, choice.mesh.rank, choice.kinds, error)
           : !hr_devices_suggest (whole, plan, program, budget, &choice, NULL, error))

@@ -33,46 +33,46 @@ hr_model_options_dup_entries (HrModelOptions *self, HrOptionalOptions optional)
 {
   const GOptionEntry always[] = {
     { "dim", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->dims,
-      N_("Size of a named dimension, such as seq=4096"), N_("NAME=SIZE") },
-      { "shape", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->shapes,
-        N_("A whole input shape, such as input=1x3x224x224"), N_("INPUT=SHAPE") },
-        { "output", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->outputs,
-          N_("Compute only this tensor; may be repeated"), N_("TENSOR") },
-          { "device", 0, 0, G_OPTION_ARG_FILENAME, &self->device,
-            N_("cpu, gpu, opencl[:N] or cuda[:N]"), N_("DEVICE") },
-            { "threads", 0, 0, G_OPTION_ARG_FILENAME, &self->threads,
-              N_("Threads on the CPU; every core by default"), "N" },
-              { "naive", 0, 0, G_OPTION_ARG_NONE, &self->naive,
-                N_("File order, with no views and nothing in place") },
-                { "no-views", 0, 0, G_OPTION_ARG_NONE, &self->no_views,
-                  N_("Copy for reshapes, transposes and slices") },
-                  { "no-reorder", 0, 0, G_OPTION_ARG_NONE, &self->no_reorder,
-                    N_("Keep the ops in the model’s order") },
-                    { "no-in-place", 0, 0, G_OPTION_ARG_NONE, &self->no_in_place,
-                      N_("Never write a result over an input") },
-                  };
+      N_ ("Size of a named dimension, such as seq=4096"), N_ ("NAME=SIZE") },
+    { "shape", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->shapes,
+      N_ ("A whole input shape, such as input=1x3x224x224"), N_ ("INPUT=SHAPE") },
+    { "output", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->outputs,
+      N_ ("Compute only this tensor; may be repeated"), N_ ("TENSOR") },
+    { "device", 0, 0, G_OPTION_ARG_FILENAME, &self->device, N_ ("cpu, gpu, opencl[:N] or cuda[:N]"),
+      N_ ("DEVICE") },
+    { "threads", 0, 0, G_OPTION_ARG_FILENAME, &self->threads,
+      N_ ("Threads on the CPU; every core by default"), "N" },
+    { "naive", 0, 0, G_OPTION_ARG_NONE, &self->naive,
+      N_ ("File order, with no views and nothing in place") },
+    { "no-views", 0, 0, G_OPTION_ARG_NONE, &self->no_views,
+      N_ ("Copy for reshapes, transposes and slices") },
+    { "no-reorder", 0, 0, G_OPTION_ARG_NONE, &self->no_reorder,
+      N_ ("Keep the ops in the model’s order") },
+    { "no-in-place", 0, 0, G_OPTION_ARG_NONE, &self->no_in_place,
+      N_ ("Never write a result over an input") },
+  };
   const GOptionEntry training[] = {
-    { "train", 0, 0, G_OPTION_ARG_NONE, &self->train, N_("Forward and backward") },
-      { "loss", 0, 0, G_OPTION_ARG_FILENAME, &self->loss,
-        N_("In training: mean-square or cross-entropy, of output 0"), N_("LOSS") },
-        { "optimiser", 0, 0, G_OPTION_ARG_FILENAME, &self->optimiser,
-          N_("In training, count the state of: none, momentum or adam"), N_("NAME") },
-          { "freeze", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->frozen,
-            N_("Do not train this weight or module; may be repeated"), N_("NAME") },
-            { "probe", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->probes,
-              N_("Give this tensor’s gradient too; may be repeated"), N_("TENSOR") },
-            };
+    { "train", 0, 0, G_OPTION_ARG_NONE, &self->train, N_ ("Forward and backward") },
+    { "loss", 0, 0, G_OPTION_ARG_FILENAME, &self->loss,
+      N_ ("In training: mean-square or cross-entropy, of output 0"), N_ ("LOSS") },
+    { "optimiser", 0, 0, G_OPTION_ARG_FILENAME, &self->optimiser,
+      N_ ("In training, count the state of: none, momentum or adam"), N_ ("NAME") },
+    { "freeze", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->frozen,
+      N_ ("Do not train this weight or module; may be repeated"), N_ ("NAME") },
+    { "probe", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->probes,
+      N_ ("Give this tensor’s gradient too; may be repeated"), N_ ("TENSOR") },
+  };
   const GOptionEntry precision[] = {
     { "precision", 0, 0, G_OPTION_ARG_FILENAME, &self->precision,
-      N_("Count float tensors as float16 or bfloat16"), N_("TYPE") },
-    };
+      N_ ("Count float tensors as float16 or bfloat16"), N_ ("TYPE") },
+  };
   const GOptionEntry budget[] = {
     { "budget", 0, 0, G_OPTION_ARG_FILENAME, &self->budget,
-      N_("Limit on activations: a size such as 200MiB, a share such as 20%, or min"),
-          N_("SIZE") },
-      { "total-budget", 0, 0, G_OPTION_ARG_FILENAME, &self->total_budget,
-        N_("Limit on activations, weights, gradients and optimiser state together"), N_("SIZE") },
-      };
+      N_ ("Limit on activations: a size such as 200MiB, a share such as 20%, or min"),
+      N_ ("SIZE") },
+    { "total-budget", 0, 0, G_OPTION_ARG_FILENAME, &self->total_budget,
+      N_ ("Limit on activations, weights, gradients and optimiser state together"), N_ ("SIZE") },
+  };
   GArray *entries = g_array_new (TRUE, FALSE, sizeof (GOptionEntry));
 
   if (optional & HR_OPTIONS_BUDGET)
@@ -104,8 +104,8 @@ hr_option_parse_number (const char *name, const char *text, gint64 least, gint64
   g_autofree char *bare = g_strstrip (g_strdup (text));
 
   return g_ascii_string_to_signed (bare, 10, least, most, number, NULL) ||
-         hr_option_fail (error, _("%s takes a whole number from %lld to %lld, not “%s”"), name,
-                                   (long long) least, (long long) most, text);
+         hr_option_fail (error, _ ("%s takes a whole number from %lld to %lld, not “%s”"), name,
+                         (long long) least, (long long) most, text);
 }
 
 /* The name in NAME=VALUE, which may itself hold an equals sign. NULL if there is none. */
@@ -128,8 +128,8 @@ apply_dim (const char *text, HrPlan *plan, GError **error)
   gint64 size;
 
   if (name == NULL)
-    return hr_option_fail (error, _("--dim takes a name and a size, such as seq=4096, not “%s”"),
-                                     text);
+    return hr_option_fail (error, _ ("--dim takes a name and a size, such as seq=4096, not “%s”"),
+                           text);
   option = g_strconcat ("--dim ", name, NULL);
   if (!hr_option_parse_number (option, value, 0, HR_MAX_ELEMENTS, &size, error))
     return FALSE;
@@ -151,10 +151,10 @@ apply_shape (const char *text, HrPlan *plan, GError **error)
     readable = g_ascii_string_to_signed (sizes[axis], 10, 0, G_MAXINT64, &shape.dims[axis], NULL);
   if (!readable)
     return hr_option_fail (
-        error, _("--shape takes an input and its sizes, such as input=1x3x224x224, not “%s”"),
-                  text);
+        error, _ ("--shape takes an input and its sizes, such as input=1x3x224x224, not “%s”"),
+        text);
   if (!hr_shape_is_valid (&shape))
-    return hr_fail (error, HR_ERROR_LIMIT, _("The shape “%s” has too many elements"), text);
+    return hr_fail (error, HR_ERROR_LIMIT, _ ("The shape “%s” has too many elements"), text);
   hr_plan_set_shape (plan, name, &shape);
   return TRUE;
 }
@@ -176,7 +176,7 @@ hr_model_options_get_budget (const HrModelOptions *self, HrBudget *budget, GErro
 
   *budget = (HrBudget){ HR_BUDGET_NONE };
   if (text != NULL && self->total_budget != NULL)
-    return hr_option_fail (error, _("Give --budget or --total-budget, not both"));
+    return hr_option_fail (error, _ ("Give --budget or --total-budget, not both"));
   if (self->total_budget != NULL)
     {
       budget->kind = HR_BUDGET_TOTAL;
@@ -197,8 +197,8 @@ hr_model_options_get_budget (const HrModelOptions *self, HrBudget *budget, GErro
   budget->kind = HR_BUDGET_SHARE;
   budget->share = g_ascii_strtod (g_strdelimit (text, ",", '.'), &end) / 100;
   return (g_str_equal (g_strchug (end), "%") && budget->share > 0 && budget->share <= 100) ||
-         hr_option_fail (error, _("--budget takes a share above zero, such as 20%%, not “%s”"),
-                                   self->budget);
+         hr_option_fail (error, _ ("--budget takes a share above zero, such as 20%%, not “%s”"),
+                         self->budget);
 }
 
 guint64
@@ -220,7 +220,7 @@ parse_choice (const char *name, const char *text, const char *const *choices, gu
   g_autofree char *list = g_strjoinv (", ", (GStrv) choices);
 
   if (text != NULL && !g_strv_contains (choices, text))
-    return hr_option_fail (error, _("%s takes one of %s, not “%s”"), name, list, text);
+    return hr_option_fail (error, _ ("%s takes one of %s, not “%s”"), name, list, text);
   for (guint i = 0; text != NULL && choices[i] != NULL; i++)
     if (g_str_equal (text, choices[i]))
       *choice = i;
@@ -288,8 +288,8 @@ hr_model_options_apply (const HrModelOptions *self, HrPlan *plan, HrProgramOptio
       HrDtype dtype = hr_dtype_from_name (self->precision);
 
       if (dtype != HR_F16 && dtype != HR_BF16 && dtype != HR_F32)
-        return hr_option_fail (error, _("--precision takes float16 or bfloat16, not “%s”"),
-                                         self->precision);
+        return hr_option_fail (error, _ ("--precision takes float16 or bfloat16, not “%s”"),
+                               self->precision);
       program->precision = dtype != HR_F32 ? dtype : HR_DTYPE_UNKNOWN;
     }
   return hr_mesh_options_apply (&self->mesh, plan, error) &&

@@ -60,7 +60,7 @@ hr_report_passes (const HrCli *self, const GPtrArray *programs)
   g_auto (GStrv) before = NULL;
   HrTable *table = hr_table_new ("lrrrl");
 
-  hr_table_add (table, _("Pass"), _("Steps"), _("Peak"), _("Arena"), "");
+  hr_table_add (table, _ ("Pass"), _ ("Steps"), _ ("Peak"), _ ("Arena"), "");
   for (HrPass pass = 0; pass < HR_N_PASSES; pass++)
     {
       const HrProgram *program = programs->pdata[pass];
@@ -68,10 +68,10 @@ hr_report_passes (const HrCli *self, const GPtrArray *programs)
       GStrv listing = hr_program_dup_listing (program);
 
       hr_print_gap ();
-      hr_print_heading (_("After “%s”: a peak of %s"), hr_pass_get_name (pass), peak);
+      hr_print_heading (_ ("After “%s”: a peak of %s"), hr_pass_get_name (pass), peak);
       if (before != NULL &&
           g_strv_equal ((const char *const *) before, (const char *const *) listing))
-        hr_print_line ("  %s", _("No change."));
+        hr_print_line ("  %s", _ ("No change."));
       else
         for (char **line = listing; *line != NULL; line++)
           hr_print_line ("%s", *line);
@@ -80,7 +80,7 @@ hr_report_passes (const HrCli *self, const GPtrArray *programs)
       hr_table_add (table, hr_pass_get_name (pass), hr_text ("%u", count_steps (program)), peak,
                     hr_text_bytes (hr_program_get_arena_bytes (program)),
                     hr_pass_is_enabled (pass, &self->program) ? hr_pass_get_summary (pass)
-                                                              : _("Switched off"));
+                                                              : _ ("Switched off"));
     }
   hr_print_gap ();
   hr_table_print (table, TRUE);

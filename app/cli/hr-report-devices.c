@@ -65,9 +65,9 @@ print_suggestion (const HrMeshSuggestion *suggestion)
     g_string_append_printf (kinds, "%s%s", axis > 0 ? "," : "",
                             hr_parallel_names[suggestion->kinds[axis]]);
   hr_print_line (suggestion->fits
-                 ? _("The smallest mesh that fits without chunking: --mesh %s --parallel %s")
-                 : _("No mesh fits without chunking. The nearest is: --mesh %s --parallel %s"),
-                      mesh, kinds->str);
+                     ? _ ("The smallest mesh that fits without chunking: --mesh %s --parallel %s")
+                     : _ ("No mesh fits without chunking. The nearest is: --mesh %s --parallel %s"),
+                 mesh, kinds->str);
 }
 
 static gboolean
@@ -90,8 +90,8 @@ hr_report_devices (const HrCli *cli, const GPtrArray *programs)
       g_dngettext (GETTEXT_PACKAGE, "%u device; the figures above are the fullest one’s",
                    "%u devices; the figures above are the fullest one’s", programs->len),
       programs->len);
-  hr_table_add (table, _("Device"), _("Activations"), _("Weights"), _("Total"),
-                                                                          _("Sent in a run"));
+  hr_table_add (table, _ ("Device"), _ ("Activations"), _ ("Weights"), _ ("Total"),
+                _ ("Sent in a run"));
   for (guint last; first < programs->len && n_rows++ < MAX_ROWS; first = last + 1)
     {
       const HrProgram *program = programs->pdata[first];
@@ -119,8 +119,8 @@ hr_report_ranks (const HrRunResult *result)
 
   hr_print_gap ();
   /* Translators: a process of MPI, not a number of axes. */
-  hr_table_add (table, _("Rank"), _("Activations"), _("measured"), _("Weights"),
-                                                                         _("measured"));
+  hr_table_add (table, _ ("Rank"), _ ("Activations"), _ ("measured"), _ ("Weights"),
+                _ ("measured"));
   for (guint rank = 0; rank < result->ranks->len; rank++)
     {
       const HrRankFigures *own = &g_array_index (result->ranks, HrRankFigures, rank);

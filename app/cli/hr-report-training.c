@@ -64,13 +64,13 @@ hr_report_add_training_rows (HrTable *table, const HrProgram *program)
 
   if (info == NULL)
     return;
-  hr_table_add (table, _("Gradients"), hr_text_bytes (hr_program_get_gradient_bytes (program)),
-                          hr_text (g_dngettext (GETTEXT_PACKAGE, "of %u weight", "of %u weights",
-                                                info->n_gradients),
-                                   info->n_gradients));
-  hr_table_add (table, _("Optimiser state"),
-                          hr_text_bytes (hr_program_get_optimiser_bytes (program)),
-                          _("--optimiser chooses it"));
+  hr_table_add (
+      table, _ ("Gradients"), hr_text_bytes (hr_program_get_gradient_bytes (program)),
+      hr_text (g_dngettext (GETTEXT_PACKAGE, "of %u weight", "of %u weights", info->n_gradients),
+               info->n_gradients));
+  hr_table_add (table, _ ("Optimiser state"),
+                hr_text_bytes (hr_program_get_optimiser_bytes (program)),
+                _ ("--optimiser chooses it"));
 }
 
 void

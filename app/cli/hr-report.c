@@ -17,15 +17,14 @@ hr_report_title (const HrCli *self)
   for (guint i = 0; i < count; i++)
     {
       g_string_append (title, i == 0 ? "  ·  " : ", ");
-      g_string_append_printf (title, dims[i].is_default ? _("%s=%lld (default)") : "%s=%lld",
-                                                             dims[i].name,
-                                                             (long long) dims[i].size);
+      g_string_append_printf (title, dims[i].is_default ? _ ("%s=%lld (default)") : "%s=%lld",
+                              dims[i].name, (long long) dims[i].size);
       if (dims[i].is_default)
         example = &dims[i];
     }
   hr_print_heading ("%s", title->str);
   if (example != NULL)
-    hr_print_line (_("Choose a size with --dim %s=SIZE."), example->name);
+    hr_print_line (_ ("Choose a size with --dim %s=SIZE."), example->name);
   hr_print_gap ();
 }
 
@@ -44,18 +43,18 @@ hr_report_dims_json (const HrGraph *graph)
 static const char *
 describe_split (const HrRegion *region, const HrRegionLabel *label)
 {
-  const char *text =
-      hr_text (region->accumulate
-               ? _("%s: %lld by %lld, accumulated")
-               /* Translators: an axis's name, its length, and the size of one chunk. */
-               : _("%s: %lld by %lld"), label->axis_name != NULL ? label->axis_name : "?",
-                    (long long) label->extent, (long long) region->size);
+  const char *text = hr_text (
+      region->accumulate ? _ ("%s: %lld by %lld, accumulated")
+                         /* Translators: an axis's name, its length, and the size of one chunk. */
+                         : _ ("%s: %lld by %lld"),
+      label->axis_name != NULL ? label->axis_name : "?", (long long) label->extent,
+      (long long) region->size);
 
   if (region->disabled)
-    return hr_text (_("%s (switched off)"), text);
+    return hr_text (_ ("%s (switched off)"), text);
   if (region->size >= label->extent)
-    return hr_text (_("%s (one chunk)"), text);
-  return region->lanes > 1 ? hr_text (_("%s, %u at once"), text, region->lanes) : text;
+    return hr_text (_ ("%s (one chunk)"), text);
+  return region->lanes > 1 ? hr_text (_ ("%s, %u at once"), text, region->lanes) : text;
 }
 
 /* Counts the regions after @index that repeat it, and marks them in @shown. */

@@ -18,15 +18,15 @@ print_help (void)
 {
   HrTable *table = hr_table_new ("ll");
 
-  hr_print_line (_("Usage: headroom-cli COMMAND [MODEL] [OPTION…]"));
+  hr_print_line (_ ("Usage: headroom-cli COMMAND [MODEL] [OPTION…]"));
   hr_print_gap ();
-  hr_print_line (_("See where an ONNX model’s memory goes, make it fit, and confirm the saving."));
+  hr_print_line (_ ("See where an ONNX model’s memory goes, make it fit, and confirm the saving."));
   hr_print_gap ();
   for (gsize i = 0; i < G_N_ELEMENTS (commands); i++)
-    hr_table_add (table, commands[i]->name, _(commands[i]->summary));
+    hr_table_add (table, commands[i]->name, _ (commands[i]->summary));
   hr_table_print (table, FALSE);
   hr_print_gap ();
-  hr_print_line (_("“headroom-cli COMMAND --help” lists a command’s options."));
+  hr_print_line (_ ("“headroom-cli COMMAND --help” lists a command’s options."));
 }
 
 static HrExit
@@ -53,9 +53,9 @@ dispatch (HrCli *cli, char **arguments, GError **error)
         return cli->command->run (cli, error);
       }
   if (name == NULL)
-    hr_option_fail (error, _("No command was given"));
+    hr_option_fail (error, _ ("No command was given"));
   else
-    hr_option_fail (error, _("There is no command “%s”"), name);
+    hr_option_fail (error, _ ("There is no command “%s”"), name);
   return HR_EXIT_FAILED;
 }
 
@@ -64,16 +64,16 @@ report_failure (const HrCli *cli, const GError *error)
 {
   if (error->domain == G_OPTION_ERROR)
     {
-      hr_print_error (hr_text (_("%s (see “%s --help”)"), error->message,
-                                  cli->command != NULL ? g_get_prgname () : "headroom-cli"));
+      hr_print_error (hr_text (_ ("%s (see “%s --help”)"), error->message,
+                               cli->command != NULL ? g_get_prgname () : "headroom-cli"));
       return HR_EXIT_USAGE;
     }
   if (g_error_matches (error, HR_ERROR, HR_ERROR_MISSING_WEIGHTS) &&
       cli->command->flags & HR_TAKES_RUN_OPTIONS && !cli->run.random_weights)
     hr_print_error (
-        hr_text (_("%s (--random-weights runs the model with stand-ins)"), error->message));
+        hr_text (_ ("%s (--random-weights runs the model with stand-ins)"), error->message));
   else
-    hr_print_error (g_error_matches (error, G_IO_ERROR, G_IO_ERROR_CANCELLED) ? _("Cancelled")
+    hr_print_error (g_error_matches (error, G_IO_ERROR, G_IO_ERROR_CANCELLED) ? _ ("Cancelled")
                                                                               : error->message);
   return HR_EXIT_FAILED;
 }
@@ -104,7 +104,7 @@ main (int argc, char **argv)
   hr_cli_clear (&cli);
   if (fflush (stdout) != 0 || ferror (stdout))
     {
-      hr_print_error (hr_text (_("Cannot write the report: %s"), g_strerror (errno)));
+      hr_print_error (hr_text (_ ("Cannot write the report: %s"), g_strerror (errno)));
       return HR_EXIT_FAILED;
     }
   if (error != NULL)

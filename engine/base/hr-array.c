@@ -14,8 +14,8 @@ hr_array_new (HrDtype dtype, const HrShape *shape, GError **error)
     {
       g_autofree char *text = hr_format_bytes (size);
 
-      hr_fail (error, HR_ERROR_NO_MEMORY,
-               _("There is not enough memory for a tensor of %s"), text);
+      hr_fail (error, HR_ERROR_NO_MEMORY, _ ("There is not enough memory for a tensor of %s"),
+               text);
       return NULL;
     }
   bytes = g_bytes_new_take (data, size);

@@ -19,8 +19,8 @@ struct _HrBlob
 static gboolean
 fail_errno (const HrBlob *self, int code, GError **error)
 {
-  g_set_error (error, G_IO_ERROR, (int) g_io_error_from_errno (code),
-               _("Cannot read “%s”: %s"), self->display_name, g_strerror (code));
+  g_set_error (error, G_IO_ERROR, (int) g_io_error_from_errno (code), _ ("Cannot read “%s”: %s"),
+               self->display_name, g_strerror (code));
   return FALSE;
 }
 
@@ -28,8 +28,8 @@ static gboolean
 fail_changed (const HrBlob *self, GError **error)
 {
   return hr_fail (error, HR_ERROR_INVALID,
-                  _("“%s” has changed on disk since it was opened. Open it again."),
-                     self->display_name);
+                  _ ("“%s” has changed on disk since it was opened. Open it again."),
+                  self->display_name);
 }
 
 HrBlob *
@@ -49,8 +49,9 @@ hr_blob_open (const char *path, GError **error)
   if (!S_ISREG (status.st_mode))
     {
       hr_fail (error, HR_ERROR_INVALID,
-               S_ISDIR (status.st_mode) ? _("“%s” is a folder, not a file")
-                                        : _("“%s” is not a regular file"), self->display_name);
+               S_ISDIR (status.st_mode) ? _ ("“%s” is a folder, not a file")
+                                        : _ ("“%s” is not a regular file"),
+               self->display_name);
       return NULL;
     }
   self->size = status.st_size;
@@ -102,7 +103,7 @@ gboolean
 hr_blob_read (const HrBlob *self, guint64 offset, gpointer buffer, gsize size, GError **error)
 {
   if (offset > self->size || size > self->size - offset)
-    return hr_fail (error, HR_ERROR_INVALID, _("The file is truncated"));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("The file is truncated"));
   if (self->bytes != NULL)
     {
       if (size > 0)

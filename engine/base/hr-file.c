@@ -26,7 +26,7 @@ fail_errno (HrFileWriter *self, int code, GError **error)
   if (self->failure == 0)
     self->failure = code != 0 ? code : EIO;
   g_set_error (error, G_IO_ERROR, (int) g_io_error_from_errno (self->failure),
-               _("Cannot write “%s”: %s"), self->display_name, g_strerror (self->failure));
+               _ ("Cannot write “%s”: %s"), self->display_name, g_strerror (self->failure));
   return FALSE;
 }
 

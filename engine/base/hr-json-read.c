@@ -37,7 +37,7 @@ hr_json_refuse (const HrJsonPlace *place, const char *key, const json_t *value, 
   g_autofree char *shown = NULL;
 
   if (value == NULL)
-    return hr_fail (place->error, HR_ERROR_INVALID, _("%s is missing"), where);
+    return hr_fail (place->error, HR_ERROR_INVALID, _ ("%s is missing"), where);
   hr_json_append (text, value, 0);
   shown = g_utf8_substring (text->str, 0, MIN (g_utf8_strlen (text->str, -1), 40));
   return hr_fail (place->error, HR_ERROR_INVALID, format, where, shown);
@@ -52,12 +52,12 @@ hr_json_read_integer (const HrJsonPlace *place, const char *key, gboolean requir
   if (value == NULL && !required)
     return TRUE;
   if (!hr_json_get_integer (value, number))
-    return hr_json_refuse (place, key, value, _("%s must be a whole number, not %s"));
+    return hr_json_refuse (place, key, value, _ ("%s must be a whole number, not %s"));
   if (*number < least)
     return hr_json_refuse (place, key, value,
-                           least == 1 ? _("%s must be at least 1, not %s")
-                                      : _("%s is too small: %s"));
-  return *number <= most || hr_json_refuse (place, key, value, _("%s is too large: %s"));
+                           least == 1 ? _ ("%s must be at least 1, not %s")
+                                      : _ ("%s is too small: %s"));
+  return *number <= most || hr_json_refuse (place, key, value, _ ("%s is too large: %s"));
 }
 
 gboolean
@@ -69,7 +69,7 @@ hr_json_read_text (const HrJsonPlace *place, const char *key, gboolean required,
     return TRUE;
   *text = json_string_value (value);
   return *text != NULL ||
-         hr_json_refuse (place, key, value, _("%s must be text in quotes, not %s"));
+         hr_json_refuse (place, key, value, _ ("%s must be text in quotes, not %s"));
 }
 
 gboolean
@@ -82,7 +82,7 @@ hr_json_read_bytes (const HrJsonPlace *place, const char *key, guint64 *bytes)
     *bytes = (guint64) number;
   else if (value != NULL &&
            (!json_is_string (value) || !hr_parse_bytes (json_string_value (value), bytes, NULL)))
-    return hr_json_refuse (place, key, value, _("%s must be a size such as \"40 MiB\", not %s"));
+    return hr_json_refuse (place, key, value, _ ("%s must be a size such as \"40 MiB\", not %s"));
   return TRUE;
 }
 
@@ -93,7 +93,7 @@ hr_json_read_flag (const HrJsonPlace *place, const char *key, gboolean *flag)
 
   *flag = json_is_true (value);
   return value == NULL || json_is_boolean (value) ||
-         hr_json_refuse (place, key, value, _("%s must be true or false, not %s"));
+         hr_json_refuse (place, key, value, _ ("%s must be true or false, not %s"));
 }
 
 gboolean
@@ -101,9 +101,9 @@ hr_json_read_object (const HrJsonPlace *place, const char *key, json_t **object)
 {
   *object = hr_json_look_up (place, key);
   if (json_object_size (*object) > MAX_SETTINGS)
-    return hr_json_refuse (place, key, *object, _("%s has too many entries: %s"));
+    return hr_json_refuse (place, key, *object, _ ("%s has too many entries: %s"));
   return *object == NULL || json_is_object (*object) ||
-         hr_json_refuse (place, key, *object, _("%s must be an object in braces, not %s"));
+         hr_json_refuse (place, key, *object, _ ("%s must be an object in braces, not %s"));
 }
 
 gboolean
@@ -111,9 +111,9 @@ hr_json_read_list (const HrJsonPlace *place, const char *key, gboolean required,
 {
   *list = hr_json_look_up (place, key);
   if (json_array_size (*list) > MAX_ENTRIES)
-    return hr_json_refuse (place, key, *list, _("%s has too many entries: %s"));
+    return hr_json_refuse (place, key, *list, _ ("%s has too many entries: %s"));
   return (*list == NULL && !required) || json_is_array (*list) ||
-         hr_json_refuse (place, key, *list, _("%s must be a list in brackets, not %s"));
+         hr_json_refuse (place, key, *list, _ ("%s must be a list in brackets, not %s"));
 }
 
 gboolean
@@ -131,7 +131,7 @@ hr_json_read_names (const HrJsonPlace *root, const char *key, GPtrArray *names)
 
       if (name == NULL)
         return hr_json_refuse (root, where, json_array_get (list, i),
-                               _("%s must be text in quotes, not %s"));
+                               _ ("%s must be text in quotes, not %s"));
       if (g_hash_table_add (seen, (gpointer) name))
         g_ptr_array_add (names, g_strdup (name));
     }
@@ -154,7 +154,7 @@ hr_json_read_objects (const HrJsonPlace *root, const char *key, gboolean require
 
       if (!json_is_object (place.object))
         return hr_json_refuse (root, where, place.object,
-                               _("%s must be an object in braces, not %s"));
+                               _ ("%s must be an object in braces, not %s"));
       if (!read (&place, data))
         return FALSE;
     }
@@ -172,7 +172,7 @@ hr_json_read_choice (const HrJsonPlace *place, const char *key, const char *cons
   for (*choice = 0; choices[*choice] != NULL; ++*choice)
     if (g_str_equal (text, choices[*choice]))
       return TRUE;
-  return hr_json_refuse (place, key, hr_json_look_up (place, key), _("%s cannot be %s"));
+  return hr_json_refuse (place, key, hr_json_look_up (place, key), _ ("%s cannot be %s"));
 }
 
 gboolean
@@ -187,8 +187,8 @@ hr_json_check_keys (const HrJsonPlace *place, const char *keys)
   {
     if (!g_str_equal (key, "comment") && !g_strv_contains ((const char *const *) known, key))
       return hr_fail (place->error, HR_ERROR_INVALID,
-                      _("%s%s is not a key that belongs there; these do: %s"), place->prefix, key,
-                         listed);
+                      _ ("%s%s is not a key that belongs there; these do: %s"), place->prefix, key,
+                      listed);
   }
   return TRUE;
 }
@@ -203,8 +203,8 @@ hr_json_check_version (const HrJsonPlace *root, int newest)
   if (version > newest)
     return hr_fail (
         root->error, HR_ERROR_UNSUPPORTED,
-        _("it has format version %d, and this Headroom reads up to version %d; update Headroom"),
-           (int) version, newest);
+        _ ("it has format version %d, and this Headroom reads up to version %d; update Headroom"),
+        (int) version, newest);
   return TRUE;
 }
 
@@ -231,7 +231,7 @@ hr_json_parse (GBytes *bytes, GError **error)
 
   if (size == 0)
     {
-      hr_fail (error, HR_ERROR_INVALID, _("the file is empty"));
+      hr_fail (error, HR_ERROR_INVALID, _ ("the file is empty"));
       return NULL;
     }
   if (encoding != NULL)
@@ -248,9 +248,8 @@ hr_json_parse (GBytes *bytes, GError **error)
     {
       g_autofree char *reason = g_utf8_make_valid (problem.text, -1);
 
-      hr_fail (error, HR_ERROR_INVALID,
-               _("line %d, column %d is not valid JSON: %s"), problem.line, problem.column,
-                  reason);
+      hr_fail (error, HR_ERROR_INVALID, _ ("line %d, column %d is not valid JSON: %s"),
+               problem.line, problem.column, reason);
     }
   return root;
 }

@@ -37,7 +37,7 @@ hr_shape_equal (const HrShape *a, const HrShape *b)
 char *
 hr_shape_to_string (const HrShape *self)
 {
-  GString *text = g_string_new (self->rank == 0 ? _("scalar") : NULL);
+  GString *text = g_string_new (self->rank == 0 ? _ ("scalar") : NULL);
 
   for (int i = 0; i < self->rank; i++)
     g_string_append_printf (text, "%s%" G_GINT64_FORMAT, i > 0 ? "×" : "", self->dims[i]);

@@ -7,8 +7,8 @@
 char *
 hr_format_bytes (guint64 bytes)
 {
-  static const char *const units[] = {
-    N_("KiB"), N_("MiB"), N_("GiB"), N_("TiB"), N_("PiB"), N_("EiB") };
+  static const char *const units[] = { N_ ("KiB"), N_ ("MiB"), N_ ("GiB"),
+                                       N_ ("TiB"), N_ ("PiB"), N_ ("EiB") };
   double value = (double) bytes / 1024;
   guint unit = 0;
 
@@ -18,7 +18,7 @@ hr_format_bytes (guint64 bytes)
   for (; value >= 1023.5; unit++)
     value /= 1024;
   return g_strdup_printf ("%.*f %s", value < 99.95 && (guint64) (value * 10 + 0.5) % 10 != 0, value,
-                          _(units[unit]));
+                          _ (units[unit]));
 }
 
 /* The bytes in one @unit, or 0 if it is none. */
@@ -68,14 +68,14 @@ hr_parse_bytes (const char *text, guint64 *bytes, GError **error)
 
   if (n_whole + n_fraction == 0 || unit == 0 || (unit == 1 && n_fraction > 0))
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("“%s” is not a size. Write it like 200MiB, 2G or 1.5 GB."), valid);
+                    _ ("“%s” is not a size. Write it like 200MiB, 2G or 1.5 GB."), valid);
   if (mark == ',' && n_fraction == 3 && n_whole >= 1 && n_whole <= 3 && *start != '0')
     return hr_fail (
         error, HR_ERROR_INVALID,
-        _("The comma in “%s” could mark thousands or a fraction. Leave it out, or use a point."),
-           valid);
+        _ ("The comma in “%s” could mark thousands or a fraction. Leave it out, or use a point."),
+        valid);
   if (value >= 0x1p62)
-    return hr_fail (error, HR_ERROR_LIMIT, _("The size “%s” is too large"), valid);
+    return hr_fail (error, HR_ERROR_LIMIT, _ ("The size “%s” is too large"), valid);
   *bytes = (guint64) llround (value);
   return TRUE;
 }

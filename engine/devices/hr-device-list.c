@@ -61,7 +61,7 @@ find_any_gpu (HrDeviceInfo *info, GError **error)
   g_autofree char *reasons = g_strjoinv (" ", notes);
 
   if (best == NULL)
-    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("No GPU was found. %s"), reasons);
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("No GPU was found. %s"), reasons);
   *info = *best;
   return TRUE;
 }
@@ -78,9 +78,9 @@ find_on_driver (guint driver, const char *number, HrDeviceInfo *info, GError **e
     return FALSE;
   if (number != NULL && !g_ascii_string_to_unsigned (number, 10, 0, devices->len - 1, &index, NULL))
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("There is no device “%s:%s”. The last one is “%s”."),
-                       hr_drivers[driver]->prefix, number,
-                       g_array_index (devices, HrDeviceInfo, devices->len - 1).name);
+                    _ ("There is no device “%s:%s”. The last one is “%s”."),
+                    hr_drivers[driver]->prefix, number,
+                    g_array_index (devices, HrDeviceInfo, devices->len - 1).name);
   best = number == NULL ? find_best_gpu (devices) : NULL;
   *info = best != NULL ? *best : g_array_index (devices, HrDeviceInfo, index);
   return TRUE;
@@ -105,8 +105,8 @@ hr_device_find (const char *name, HrDeviceInfo *info, GError **error)
         return find_on_driver (i, name[length] == ':' ? name + length + 1 : NULL, info, error);
     }
   return hr_fail (error, HR_ERROR_INVALID,
-                  _("There is no device called “%s”. Use cpu, gpu, opencl[:N] or cuda[:N]."),
-                     name);
+                  _ ("There is no device called “%s”. Use cpu, gpu, opencl[:N] or cuda[:N]."),
+                  name);
 }
 
 const char *

@@ -10,7 +10,7 @@ hr_target_init (HrTarget *self, const char *device, guint threads, GError **erro
   HrDeviceInfo info;
 
   if (threads > MAX_THREADS)
-    return hr_fail (error, HR_ERROR_LIMIT, _("Headroom can use at most %d threads"), MAX_THREADS);
+    return hr_fail (error, HR_ERROR_LIMIT, _ ("Headroom can use at most %d threads"), MAX_THREADS);
   *self = (HrTarget){ .name = "cpu",
                       .is_cpu = TRUE,
                       .alignment = HR_CPU_ALIGNMENT,

@@ -74,6 +74,6 @@ gboolean
 hr_fail_index (GError **error, gint64 index, gint64 size)
 {
   return hr_fail (error, HR_ERROR_INVALID,
-                  _("The index %lld is out of range for an axis of size %lld"), (long long) index,
-                     (long long) size);
+                  _ ("The index %lld is out of range for an axis of size %lld"), (long long) index,
+                  (long long) size);
 }

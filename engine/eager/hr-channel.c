@@ -149,8 +149,8 @@ read_plan (const char *text, const HrModel *model, GError **error)
     return NULL;
   if (hr_plan_file_check_model (file, model, NULL))
     return hr_plan_dup (hr_plan_file_get_plan (file));
-  hr_fail (error, HR_ERROR_INVALID,
-           _("“%s” has changed since it was opened"), hr_model_get_path (model));
+  hr_fail (error, HR_ERROR_INVALID, _ ("“%s” has changed since it was opened"),
+           hr_model_get_path (model));
   return NULL;
 }
 

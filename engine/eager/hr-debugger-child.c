@@ -35,8 +35,8 @@ find_tensor (const Errand *self, const char *name, GError **error)
           : NULL;
 
   if (tensor == NULL)
-    hr_fail (error, HR_ERROR_INVALID,
-             _("This run has no tensor called “%s”"), name != NULL ? name : "");
+    hr_fail (error, HR_ERROR_INVALID, _ ("This run has no tensor called “%s”"),
+             name != NULL ? name : "");
   return tensor;
 }
 

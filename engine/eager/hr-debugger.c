@@ -116,9 +116,9 @@ spawn (HrDebugger *self, GError **error)
 
   if (hr_model_get_path (self->model) == NULL)
     return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                    _("Only a model that is saved in a file can be run"));
+                    _ ("Only a model that is saved in a file can be run"));
   if (!hr_open_socket_pair (ends))
-    return hr_fail (error, HR_ERROR_FAILED, _("Cannot start the run: %s"), g_strerror (errno));
+    return hr_fail (error, HR_ERROR_FAILED, _ ("Cannot start the run: %s"), g_strerror (errno));
   g_subprocess_launcher_take_fd (launcher, ends[1], HR_CHILD_MESSAGES_FD);
   child = hr_process_spawn_self (launcher, HR_DEBUGGER_ARGUMENT, error);
   if (child == NULL)
@@ -183,7 +183,7 @@ exchange (HrDebugger *self, GVariant *order, const HrProgress *progress, GError 
     return outcome;
   g_subprocess_wait (child, NULL, NULL);
   if (take_stop (self))
-    g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_CANCELLED, _("Cancelled"));
+    g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_CANCELLED, _ ("Cancelled"));
   else
     hr_child_explain_death (child, error);
   return NULL;

@@ -300,13 +300,13 @@ hr_evaluator_flush (HrEvaluator *self, const HrProgress *progress, GError **erro
     if (missing[g_array_index (requests, guint, i)] &&
         is_source (hr_evaluator_get_tensor (self, g_array_index (requests, guint, i))))
       {
-        hr_progress_report (progress, (double) i / requests->len, _("Loading the weights"));
+        hr_progress_report (progress, (double) i / requests->len, _ ("Loading the weights"));
         done = !hr_progress_is_cancelled (progress, error) &&
                load_source (self, g_array_index (requests, guint, i), error);
       }
   for (guint i = tasks->len; done && i-- > 0;)
     {
-      hr_progress_report (progress, 1 - (i + 1.0) / tasks->len, _("Computing"));
+      hr_progress_report (progress, 1 - (i + 1.0) / tasks->len, _ ("Computing"));
       done = !hr_progress_is_cancelled (progress, error) &&
              run_task (self, &g_array_index (tasks, Task, i), progress, error);
     }

@@ -144,7 +144,7 @@ compare_wholes (Search *self, GError **error)
       hr_progress_report (self->progress,
                           side->evaluator->curve->len /
                               (side->evaluator->program->steps->len + 1.0),
-                          _("Comparing"));
+                          _ ("Comparing"));
       if (!(side->order.length > 0
                 ? compare_whole (self, GPOINTER_TO_UINT (g_queue_pop_head (&side->order)), error)
                 : take_step (self, side, error)))
@@ -303,7 +303,7 @@ search_loop (Search *self, guint place, guint64 *n_steps, GError **error)
     {
       const HrInstruction *op = ops->pdata[i];
 
-      hr_progress_report (self->progress, (double) i / ops->len, _("Comparing chunks"));
+      hr_progress_report (self->progress, (double) i / ops->len, _ ("Comparing chunks"));
       for (guint k = 0; k < op->node->n_outputs && !found; k++)
         {
           restore_values (subject, place, before);
@@ -355,7 +355,7 @@ hr_find_divergence (HrEvaluator *subject, HrEvaluator *reference, gboolean exact
   *result = (HrDivergence){ HR_NONE };
   if (subject == reference)
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("The two runs are the same, so there is nothing to compare."));
+                    _ ("The two runs are the same, so there is nothing to compare."));
   side_init (&self.subject, subject);
   side_init (&self.reference, reference);
   pair_tensors (&self);

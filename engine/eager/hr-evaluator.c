@@ -23,7 +23,7 @@ hr_evaluator_new (HrProgram *program, HrHeap *heap, gboolean random_weights, GEr
   if (program->nest == NULL || program->options.precision != HR_DTYPE_UNKNOWN)
     {
       hr_fail (error, HR_ERROR_UNSUPPORTED,
-               _("This program only counts memory, and cannot be run."));
+               _ ("This program only counts memory, and cannot be run."));
       return NULL;
     }
   self = g_new0 (HrEvaluator, 1);
@@ -130,10 +130,10 @@ hr_evaluator_blame (HrEvaluator *self, const HrNode *node, GError **error)
   cause = (*error)->message;
   if (g_str_has_suffix (cause, "."))
     cause[strlen (cause) - 1] = '\0';
-  (*error)->message = *inputs != '\0'
-      ? g_strdup_printf (_("%s. This %s reads %s, and makes %s."), cause, node->op_type, inputs,
-                            outputs)
-      : g_strdup_printf (_("%s. This %s makes %s."), cause, node->op_type, outputs);
+  (*error)->message = *inputs != '\0' ? g_strdup_printf (_ ("%s. This %s reads %s, and makes %s."),
+                                                         cause, node->op_type, inputs, outputs)
+                                      : g_strdup_printf (_ ("%s. This %s makes %s."), cause,
+                                                         node->op_type, outputs);
   return FALSE;
 }
 
@@ -272,22 +272,21 @@ hr_tensor_check_replacement (const HrTensor *tensor, const HrArray *array, GErro
 
   if (tensor->kind != HR_TENSOR_INPUT && tensor->kind != HR_TENSOR_WEIGHT)
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("“%s” is computed; only an input or a weight can be replaced."),
-                       tensor->name);
+                    _ ("“%s” is computed; only an input or a weight can be replaced."),
+                    tensor->name);
   if (tensor->kind == HR_TENSOR_WEIGHT && tensor->value != NULL)
     return hr_fail (
         error, HR_ERROR_UNSUPPORTED,
-        _("“%s” cannot be replaced, since shapes or constants were worked out from it."),
-           tensor->name);
+        _ ("“%s” cannot be replaced, since shapes or constants were worked out from it."),
+        tensor->name);
   if (array == NULL ||
       (array->dtype == tensor->dtype && hr_shape_equal (&array->shape, &tensor->shape)))
     return TRUE;
   given = hr_shape_to_string (&array->shape);
   wanted = hr_shape_to_string (&tensor->shape);
-  return hr_fail (error, HR_ERROR_INVALID,
-                  _("“%s” is %s %s, but the new value is %s %s."), tensor->name,
-                     hr_dtype_get_name (tensor->dtype), wanted, hr_dtype_get_name (array->dtype),
-                     given);
+  return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” is %s %s, but the new value is %s %s."),
+                  tensor->name, hr_dtype_get_name (tensor->dtype), wanted,
+                  hr_dtype_get_name (array->dtype), given);
 }
 
 /* By tensor: whether it is @changed, or is computed from it. */

@@ -95,8 +95,8 @@ make_room (HrHeap *self, guint64 bytes, GError **error)
     return TRUE;
   wanted = hr_format_bytes (bytes);
   left = hr_format_bytes (available);
-  return hr_fail (error, HR_ERROR_NO_MEMORY,
-                  _("It needs %s of memory, but only %s is free"), wanted, left);
+  return hr_fail (error, HR_ERROR_NO_MEMORY, _ ("It needs %s of memory, but only %s is free"),
+                  wanted, left);
 }
 
 HrAllocation *

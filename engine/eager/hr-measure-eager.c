@@ -54,7 +54,7 @@ note_counts (HrEvaluator *evaluator, guint n_passes, HrRunResult *result)
 
   result->ops_run = hr_evaluator_get_ops_run (evaluator) / n_passes;
   result->measured_peak_bytes = hr_evaluator_get_cursor (evaluator)->peak_bytes;
-  result->measured_by = g_strdup (_("counted allocations"));
+  result->measured_by = g_strdup (_ ("counted allocations"));
   result->host_kernels = usage.host_kernels / n_passes;
   result->transfer_bytes = usage.transfer_bytes / n_passes;
   for (guint i = 0; i < count; i++)
@@ -86,8 +86,9 @@ hr_work_run_eagerly (HrWork *self, GError **error)
       if (!run_pass (evaluator,
                      hr_stage_begin (&stage, self->progress, (double) pass / n_passes,
                                      (pass + 1.0) / n_passes,
-                                     pass == 0 ? _("Warming up") : _("Measuring")), error) ||
-                                     (pass == 0 && !deliver_outputs (self, evaluator, error)))
+                                     pass == 0 ? _ ("Warming up") : _ ("Measuring")),
+                     error) ||
+          (pass == 0 && !deliver_outputs (self, evaluator, error)))
         return FALSE;
       if (pass > 0)
         hr_work_note_time (self, start);

@@ -38,8 +38,8 @@ hr_pixel_layout_find (HrPixelLayout *self, const HrTensor *tensor, GError **erro
     }
   text = hr_shape_to_string (shape);
   return hr_fail (error, HR_ERROR_INVALID,
-                  _("“%s” is %s %s, which is not a picture with 1, 3 or 4 channels."),
-                     tensor->name, hr_dtype_get_name (tensor->dtype), text);
+                  _ ("“%s” is %s %s, which is not a picture with 1, 3 or 4 channels."),
+                  tensor->name, hr_dtype_get_name (tensor->dtype), text);
 }
 
 HrArray *

@@ -125,19 +125,19 @@ hr_session_replace (HrSession *self, const HrPlan *plan, const char *name,
   if (graph == NULL)
     return FALSE;
   if (tensor == NULL)
-    return hr_fail (error, HR_ERROR_INVALID, _("The model has no tensor called “%s”"), name);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("The model has no tensor called “%s”"), name);
   if (replacement != NULL && !hr_tensor_check_replacement (tensor, replacement->array, error))
     return FALSE;
   if (replacement != NULL && tensor->kind == HR_TENSOR_WEIGHT && awaits_values (graph))
     return hr_fail (
         error, HR_ERROR_UNSUPPORTED,
-        _("This model’s shapes depend on its data, so only its inputs can be replaced."));
+        _ ("This model’s shapes depend on its data, so only its inputs can be replaced."));
   if (replacement != NULL && replacement->array == NULL &&
       !(replacement->low <= replacement->high &&
         isfinite ((float) (replacement->high - replacement->low)) &&
         isfinite ((float) replacement->low)))
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("A range goes from a lower number to a higher one."));
+                    _ ("A range goes from a lower number to a higher one."));
 
   self->edits++;
   if (replacement == NULL)

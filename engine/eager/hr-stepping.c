@@ -334,7 +334,7 @@ hr_evaluator_move (HrEvaluator *self, HrMove move, guint step, const HrProgress 
   if (move == HR_MOVE_TO || move == HR_MOVE_PEAK)
     {
       if (step >= self->program->steps->len)
-        return hr_fail (error, HR_ERROR_INVALID, _("The program has no such step."));
+        return hr_fail (error, HR_ERROR_INVALID, _ ("The program has no such step."));
       if (step == self->cursor.step && !self->unfilled &&
           (move == HR_MOVE_PEAK || !hr_walker_will_reach (self->walker, step)))
         return TRUE;
@@ -362,7 +362,7 @@ hr_evaluator_move (HrEvaluator *self, HrMove move, guint step, const HrProgress 
       if (!hr_evaluator_advance (self, &instruction, progress, error))
         return FALSE;
       hr_progress_report (progress, (double) self->curve->len / self->program->steps->len,
-                          _("Running"));
+                          _ ("Running"));
       next = hr_walker_peek (self->walker, &kept);
     }
   while (goes_on (self, &course, next, kept));

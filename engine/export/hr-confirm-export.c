@@ -60,7 +60,7 @@ hr_confirm_in_onnxruntime (HrModel *model, const HrPlan *plan, const HrRunOption
   alone->sharding.mesh.rank = sizes->sharding.mesh.rank = 0;
   chunked_path = g_build_filename (folder, "chunked.onnx", NULL);
   whole_path = g_build_filename (folder, "whole.onnx", NULL);
-  hr_stage_begin (&stage, progress, 0, EXPORT_SHARE, _("Exporting"));
+  hr_stage_begin (&stage, progress, 0, EXPORT_SHARE, _ ("Exporting"));
   chunked = hr_export (graph, alone, chunked_path, export_options, &stage.progress, error);
   /* The original cannot give outputs other than its own. */
   if (chunked == NULL ||
@@ -80,8 +80,8 @@ hr_confirm_in_onnxruntime (HrModel *model, const HrPlan *plan, const HrRunOption
   confirmation =
       hr_jobs_confirm (&baseline, &planned,
                        hr_stage_begin (&stage, progress, EXPORT_SHARE, 1,
-                                       _("Running the model and its export in ONNX Runtime")),
-                                       error);
+                                       _ ("Running the model and its export in ONNX Runtime")),
+                       error);
   if (confirmation != NULL)
     append_notes (confirmation, chunked->notes);
   return confirmation;

@@ -22,13 +22,14 @@ hr_export_check_target (const HrModel *model, const char *path, GError **error)
   if (hr_model_get_path (model) != NULL && is_same_place (path, hr_model_get_path (model)))
     return hr_fail (
         error, HR_ERROR_INVALID,
-        _("“%s” is the source model itself, which is never replaced; choose another name"), path);
+        _ ("“%s” is the source model itself, which is never replaced; choose another name"), path);
   for (const char *const *side_file = hr_model_get_side_files (model); *side_file != NULL;
        side_file++)
     if (is_same_place (path, *side_file))
       return hr_fail (error, HR_ERROR_INVALID,
-                      _("“%s” holds the source model’s weights, which are never replaced; choose another name"),
-                         path);
+                      _ ("“%s” holds the source model’s weights, which are never replaced; choose "
+                         "another name"),
+                      path);
   return TRUE;
 }
 

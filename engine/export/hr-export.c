@@ -66,7 +66,8 @@ export_whole (const HrExportJob *given, gboolean (*write) (const HrExportJob *, 
     return FALSE;
   if (sharding != NULL && hr_sharding_is_uneven (sharding))
     g_ptr_array_add (job.result->notes,
-                     g_strdup (_("The format gives only the number of shards, so the runtime will choose the uneven sizes itself.")));
+                     g_strdup (_ ("The format gives only the number of shards, so the runtime will "
+                                  "choose the uneven sizes itself.")));
   return write (&job, error);
 }
 
@@ -78,7 +79,8 @@ export_as (const HrExportJob *job, HrExportFormat format, GError **error)
     case HR_EXPORT_ONNX:
       if (job->plan->training.enabled)
         return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                        _("An ONNX model has no backward pass; export a plan for training as a PyTorch module (.py)"));
+                        _ ("An ONNX model has no backward pass; export a plan for training as a "
+                           "PyTorch module (.py)"));
       return export_whole (job, hr_export_onnx, error);
 
     case HR_EXPORT_PYTORCH:
@@ -88,7 +90,7 @@ export_as (const HrExportJob *job, HrExportFormat format, GError **error)
       return export_timeline (job, format, error);
     default:
       return hr_fail (error, HR_ERROR_INVALID,
-                      _("The name “%s” must end in .onnx, .py, .csv or .trace.json"), job->path);
+                      _ ("The name “%s” must end in .onnx, .py, .csv or .trace.json"), job->path);
     }
 }
 

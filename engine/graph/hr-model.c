@@ -150,7 +150,7 @@ measure_function (Calls *calls, const HrFunction *function, guint depth, Extent 
       stored->known = TRUE;
     }
   if (!stored->known)
-    return hr_fail (error, HR_ERROR_INVALID, _("The function “%s” calls itself"), function->name);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("The function “%s” calls itself"), function->name);
   *extent = *stored;
   return TRUE;
 }
@@ -190,12 +190,12 @@ measure_graph (Calls *calls, const HrSourceGraph *graph, guint depth, Extent *ex
     }
   if (depth + extent->nesting > HR_MAX_NESTING)
     return hr_fail (error, HR_ERROR_LIMIT,
-                    _("Functions and subgraphs nest deeper than the limit of %d"), HR_MAX_NESTING);
+                    _ ("Functions and subgraphs nest deeper than the limit of %d"), HR_MAX_NESTING);
   if (extent->n_nodes > HR_MAX_NODES)
     return hr_fail (
         error, HR_ERROR_LIMIT,
-        _("With its functions expanded, the model has more nodes than the limit of %d"),
-           HR_MAX_NODES);
+        _ ("With its functions expanded, the model has more nodes than the limit of %d"),
+        HR_MAX_NODES);
   return TRUE;
 }
 

@@ -54,8 +54,8 @@ define_all (Sorter *self, GError **error)
 
   for (guint i = 0; i < graph->n_inputs; i++)
     if (!define (self, graph->inputs[i].name, GIVEN))
-      return hr_fail (error, HR_ERROR_INVALID,
-                      _("Two inputs are named “%s”"), graph->inputs[i].name);
+      return hr_fail (error, HR_ERROR_INVALID, _ ("Two inputs are named “%s”"),
+                      graph->inputs[i].name);
   define (self, "", GIVEN);
   for (guint i = 0; i < graph->n_initializers; i++)
     define (self, graph->initializers[i].name, GIVEN);
@@ -66,8 +66,8 @@ define_all (Sorter *self, GError **error)
 
         if (*name != '\0' && !define (self, name, i))
           return hr_fail (error, HR_ERROR_INVALID,
-                          _("Two tensors are named “%s”; the second is made by a %s node"), name,
-                             graph->nodes[i].op_type);
+                          _ ("Two tensors are named “%s”; the second is made by a %s node"), name,
+                          graph->nodes[i].op_type);
       }
   return TRUE;
 }
@@ -94,11 +94,11 @@ fail_dangling (const HrSourceNode *node, const char *name, GError **error)
 {
   if (*node->name == '\0')
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("A %s node reads the tensor “%s”, which nothing produces"), node->op_type,
-                       name);
+                    _ ("A %s node reads the tensor “%s”, which nothing produces"), node->op_type,
+                    name);
   return hr_fail (error, HR_ERROR_INVALID,
-                  _("The %s node “%s” reads the tensor “%s”, which nothing produces"),
-                     node->op_type, node->name, name);
+                  _ ("The %s node “%s” reads the tensor “%s”, which nothing produces"),
+                  node->op_type, node->name, name);
 }
 
 static gboolean
@@ -130,7 +130,7 @@ place_nodes (Sorter *self, HrSourceNode *ordered, GError **error)
             return fail_dangling (node, name, error);
           else if (producer != GIVEN && states[producer] == NODE_OPEN)
             return hr_fail (error, HR_ERROR_INVALID,
-                            _("The graph has a cycle: the tensor “%s” depends on itself"), name);
+                            _ ("The graph has a cycle: the tensor “%s” depends on itself"), name);
           else if (producer != GIVEN && states[producer] == NODE_WAITING)
             stack[depth++] = (Frame){ .node = producer };
         }
@@ -152,8 +152,8 @@ hr_source_graph_order (HrSourceGraph *self, gboolean may_capture, HrPool *pool, 
   for (guint i = 0; i < self->n_outputs; i++)
     if (*self->outputs[i].name == '\0' ||
         !find_producer (&sorter, self->outputs[i].name, &producer))
-      return hr_fail (error, HR_ERROR_INVALID,
-                      _("Nothing produces the output “%s”"), self->outputs[i].name);
+      return hr_fail (error, HR_ERROR_INVALID, _ ("Nothing produces the output “%s”"),
+                      self->outputs[i].name);
 
   memcpy ((HrSourceNode *) self->nodes, ordered, self->n_nodes * sizeof *ordered);
   self->n_captures = captures->len;

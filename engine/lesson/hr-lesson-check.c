@@ -23,7 +23,7 @@ hr_question_parse (const HrQuestion *self, const char *text, double *value, GErr
     *value = (double) bytes;
   else
     return hr_fail (error, HR_ERROR_INVALID, "%s",
-                    is_size ? _("Type a size, such as 12 or 1.5 GiB.") : _("Type a number."));
+                    is_size ? _ ("Type a size, such as 12 or 1.5 GiB.") : _ ("Type a number."));
   return TRUE;
 }
 
@@ -52,7 +52,7 @@ hr_question_work_out (const HrQuestion *self, HrModel *model, double *answer,
   *answer = self->right_choice;
   if (self->is_refused)
     return reading == NULL ||
-           hr_fail (error, HR_ERROR_INVALID, _("The question’s plan is not refused"));
+           hr_fail (error, HR_ERROR_INVALID, _ ("The question’s plan is not refused"));
   return reading != NULL &&
          (self->choices->len > 0 || hr_quantity_measure (&self->quantity, reading, answer, error));
 }
@@ -103,8 +103,8 @@ check_dims (const HrTask *goal, const HrPlan *start, const HrAttempt *attempt, G
 
       if (ours[i].size != theirs[i].size && !hr_names_have (goal->may_change, setting))
         return hr_fail (error, HR_ERROR_INVALID,
-                        _("This goal is for %s = %lld. Set that size again."), ours[i].name,
-                           (long long) ours[i].size);
+                        _ ("This goal is for %s = %lld. Set that size again."), ours[i].name,
+                        (long long) ours[i].size);
     }
   return TRUE;
 }
@@ -116,8 +116,9 @@ check_settings (const HrLessonStep *step, const HrPlan *start, const HrAttempt *
 {
   const HrProgramOptions *ours = &step->start->options, *theirs = &attempt->options;
   const HrPlan *plan = attempt->plan;
-  const char *savings = _("For this goal, put the switches for views, in-place ops and reordering back as they were.");
-  const char *training = _("For this goal, put the settings for training back as they were.");
+  const char *savings = _ (
+      "For this goal, put the switches for views, in-place ops and reordering back as they were.");
+  const char *training = _ ("For this goal, put the settings for training back as they were.");
   const struct
   {
     const char *name;
@@ -125,23 +126,23 @@ check_settings (const HrLessonStep *step, const HrPlan *start, const HrAttempt *
     const char *objection;
   } settings[] = {
     { "shapes", same_shapes (start->shapes, plan->shapes),
-      _("For this goal, put the input shapes back as they were.") },
-      { "outputs", same_names (start->outputs, plan->outputs),
-        _("For this goal, compute the same outputs as at its start.") },
-        { "views", ours->no_views == (theirs->no_views || theirs->naive), savings },
-        { "in_place", ours->no_in_place == (theirs->no_in_place || theirs->naive), savings },
-        { "reordering", ours->no_reordering == (theirs->no_reordering || theirs->naive), savings },
-        { "precision", ours->precision == theirs->precision,
-          _("For this goal, count floats as at its start.") },
-          { "training",
-            start->training.enabled == plan->training.enabled &&
-                start->training.loss == plan->training.loss &&
-                start->training.optimiser == plan->training.optimiser,
-            training },
-          { "frozen", same_names (start->training.frozen, plan->training.frozen), training },
-          { "sharding", hr_shard_plan_equal (&start->sharding, &plan->sharding),
-            _("For this goal, put the mesh back as it was.") },
-        };
+      _ ("For this goal, put the input shapes back as they were.") },
+    { "outputs", same_names (start->outputs, plan->outputs),
+      _ ("For this goal, compute the same outputs as at its start.") },
+    { "views", ours->no_views == (theirs->no_views || theirs->naive), savings },
+    { "in_place", ours->no_in_place == (theirs->no_in_place || theirs->naive), savings },
+    { "reordering", ours->no_reordering == (theirs->no_reordering || theirs->naive), savings },
+    { "precision", ours->precision == theirs->precision,
+      _ ("For this goal, count floats as at its start.") },
+    { "training",
+      start->training.enabled == plan->training.enabled &&
+          start->training.loss == plan->training.loss &&
+          start->training.optimiser == plan->training.optimiser,
+      training },
+    { "frozen", same_names (start->training.frozen, plan->training.frozen), training },
+    { "sharding", hr_shard_plan_equal (&start->sharding, &plan->sharding),
+      _ ("For this goal, put the mesh back as it was.") },
+  };
 
   for (guint i = 0; i < G_N_ELEMENTS (settings); i++)
     if (!settings[i].is_same && !hr_names_have (step->goal->may_change, settings[i].name))
@@ -243,11 +244,10 @@ solve_goal (const HrLessonStep *step, const HrAttempt *start, const HrProgress *
       step, &(HrAttempt){ start->model, plan, solution->options, run != NULL && run->confirmed });
   figures = describe_values (step->goal, after);
   if (before->reached)
-    hr_fail (error, HR_ERROR_INVALID, _("The goal is already reached at its start"));
+    hr_fail (error, HR_ERROR_INVALID, _ ("The goal is already reached at its start"));
   else if (!after->reached)
-    hr_fail (error, HR_ERROR_INVALID,
-             _("The solution does not reach the goal: %s"),
-                after->objection != NULL ? after->objection : figures);
+    hr_fail (error, HR_ERROR_INVALID, _ ("The solution does not reach the goal: %s"),
+             after->objection != NULL ? after->objection : figures);
   else
     return g_steal_pointer (&figures);
   return NULL;
@@ -266,7 +266,7 @@ solve_step (const HrLessonStep *step, HrModel *model, const HrProgress *progress
     return NULL;
   if (step->selected != NULL && hr_graph_find_tensor (graph, step->selected) == NULL)
     {
-      hr_fail (error, HR_ERROR_INVALID, _("The model has no “%s” to select"), step->selected);
+      hr_fail (error, HR_ERROR_INVALID, _ ("The model has no “%s” to select"), step->selected);
       return NULL;
     }
   if (step->goal != NULL)
@@ -292,7 +292,7 @@ hr_lesson_solve (const HrLesson *self, HrModel *model, const HrProgress *progres
 
       if (answer == NULL)
         {
-          g_prefix_error (error, _("Step %u, “%s”: "), i + 1, step->title);
+          g_prefix_error (error, _ ("Step %u, “%s”: "), i + 1, step->title);
           return NULL;
         }
       g_ptr_array_add (answers, answer);

@@ -25,16 +25,16 @@ read_texts (const HrJsonPlace *place, const char *key, guint most, GPtrArray *te
   if (json_is_string (value))
     g_ptr_array_add (texts, g_strdup (translate (json_string_value (value))));
   else if (value != NULL && !json_is_array (value))
-    return hr_json_refuse (place, key, value, _("%s must be text in quotes, not %s"));
+    return hr_json_refuse (place, key, value, _ ("%s must be text in quotes, not %s"));
   if (json_array_size (value) > most)
-    return hr_json_refuse (place, key, value, _("%s has too many entries: %s"));
+    return hr_json_refuse (place, key, value, _ ("%s has too many entries: %s"));
   for (gsize i = 0; i < json_array_size (value); i++)
     {
       json_t *item = json_array_get (value, i);
       g_autofree char *where = g_strdup_printf ("%s[%zu]", key, i);
 
       if (!json_is_string (item))
-        return hr_json_refuse (place, where, item, _("%s must be text in quotes, not %s"));
+        return hr_json_refuse (place, where, item, _ ("%s must be text in quotes, not %s"));
       g_ptr_array_add (texts, g_strdup (translate (json_string_value (item))));
     }
   return TRUE;
@@ -70,7 +70,7 @@ read_number (const HrJsonPlace *place, const char *key, HrUnit unit, double *num
     }
   *number = json_number_value (value);
   return (json_is_number (value) && *number >= 0) ||
-         hr_json_refuse (place, key, value, _("%s must be a number, 0 or more, not %s"));
+         hr_json_refuse (place, key, value, _ ("%s must be a number, 0 or more, not %s"));
 }
 
 static gboolean
@@ -131,14 +131,14 @@ read_goal (const HrJsonPlace *place, HrTask *self, json_t *start)
     return FALSE;
   if (self->requirements->len == 0 || self->requirements->len > MAX_ITEMS)
     return hr_json_refuse (place, "require", hr_json_look_up (place, "require"),
-                           _("%s cannot be %s"));
+                           _ ("%s cannot be %s"));
   for (guint i = 0; i < self->may_change->len; i++)
     {
       g_autoptr (json_t) name = json_string (self->may_change->pdata[i]);
 
       if (!g_strv_contains (settings, self->may_change->pdata[i]) &&
           !g_str_has_prefix (self->may_change->pdata[i], "dims."))
-        return hr_json_refuse (place, "may_change", name, _("%s cannot be %s"));
+        return hr_json_refuse (place, "may_change", name, _ ("%s cannot be %s"));
     }
   if (hr_json_look_up (place, "solution") == NULL)
     return hr_json_refuse (place, "solution", NULL, NULL);
@@ -157,7 +157,7 @@ read_exercise (const HrJsonPlace *place, HrLessonStep *step, json_t *start)
     return FALSE;
   if (question.object != NULL && goal.object != NULL)
     return hr_fail (place->error, HR_ERROR_INVALID,
-                    _("%sgoal cannot be in the same step as a question"), place->prefix);
+                    _ ("%sgoal cannot be in the same step as a question"), place->prefix);
   if (question.object != NULL)
     return read_question (&question, step->question = g_new0 (HrQuestion, 1), start);
   return goal.object == NULL || read_goal (&goal, step->goal = g_new0 (HrTask, 1), start);
@@ -212,7 +212,7 @@ read_model (HrLesson *self, const HrJsonPlace *root)
       path != NULL ? g_canonicalize_filename (path, folder) : hr_example_dup_path (example);
   return path != NULL || g_file_test (self->model_path, G_FILE_TEST_EXISTS) ||
          hr_json_refuse (&model, "example", hr_json_look_up (&model, "example"),
-                         _("%s must be one of the bundled examples, not %s"));
+                         _ ("%s must be one of the bundled examples, not %s"));
 }
 
 static gboolean
@@ -223,7 +223,7 @@ read_root (HrLesson *self, const HrJsonPlace *root)
 
   if (g_strcmp0 (json_string_value (hr_json_look_up (root, "format")), HR_LESSON_FORMAT) != 0)
     return hr_fail (root->error, HR_ERROR_INVALID,
-                    _("it is JSON, but not a lesson: its “format” is not “%s”"), HR_LESSON_FORMAT);
+                    _ ("it is JSON, but not a lesson: its “format” is not “%s”"), HR_LESSON_FORMAT);
   if (!hr_json_check_version (root, HR_LESSON_VERSION) ||
       !hr_json_check_keys (root, "format version title summary minutes model steps") ||
       !read_prose (root, "title", TRUE, &self->title) ||
@@ -233,9 +233,9 @@ read_root (HrLesson *self, const HrJsonPlace *root)
     return FALSE;
   self->minutes = (guint) minutes;
   if (json_array_size (steps) > MAX_STEPS)
-    return hr_json_refuse (root, "steps", steps, _("%s has too many entries: %s"));
+    return hr_json_refuse (root, "steps", steps, _ ("%s has too many entries: %s"));
   return hr_json_read_objects (root, "steps", TRUE, read_step, self) &&
-         (self->steps->len > 0 || hr_json_refuse (root, "steps", steps, _("%s cannot be %s")));
+         (self->steps->len > 0 || hr_json_refuse (root, "steps", steps, _ ("%s cannot be %s")));
 }
 
 static void
@@ -324,10 +324,10 @@ hr_lesson_read (const char *path, GError **error)
   if (g_str_has_suffix (self->name, HR_LESSON_SUFFIX))
     self->name[strlen (self->name) - strlen (HR_LESSON_SUFFIX)] = '\0';
   if (bytes != NULL && g_bytes_get_size (bytes) >= MAX_FILE_BYTES)
-    hr_fail (error, HR_ERROR_LIMIT, _("it is far too large to be a lesson"));
+    hr_fail (error, HR_ERROR_LIMIT, _ ("it is far too large to be a lesson"));
   else if (bytes != NULL && (self->source = hr_json_parse (bytes, error)) != NULL &&
            read_root (self, &(HrJsonPlace){ self->source, "", error }))
     return g_steal_pointer (&self);
-  g_prefix_error (error, _("Cannot read the lesson “%s”: "), shown);
+  g_prefix_error (error, _ ("Cannot read the lesson “%s”: "), shown);
   return NULL;
 }

@@ -41,7 +41,7 @@ read_kinds (const HrJsonPlace *place, HrLessonSetup *self)
   self->has_kinds = list != NULL;
   if (list != NULL && json_array_size (list) != (gsize) self->plan->sharding.mesh.rank)
     return hr_json_refuse (place, "parallel", list,
-                           _("%s must have an entry for each axis of the mesh, not %s"));
+                           _ ("%s must have an entry for each axis of the mesh, not %s"));
   for (gsize axis = 0; axis < json_array_size (list); axis++)
     {
       const char *name = json_string_value (json_array_get (list, axis));
@@ -50,7 +50,7 @@ read_kinds (const HrJsonPlace *place, HrLessonSetup *self)
       while (hr_parallel_names[kind] != NULL && g_strcmp0 (hr_parallel_names[kind], name) != 0)
         kind++;
       if (hr_parallel_names[kind] == NULL)
-        return hr_json_refuse (place, "parallel", list, _("%s cannot be %s"));
+        return hr_json_refuse (place, "parallel", list, _ ("%s cannot be %s"));
       self->kinds[axis] = (HrParallel) kind;
     }
   return TRUE;
@@ -65,9 +65,9 @@ hr_lesson_setup_read (const HrJsonPlace *place, const char *key, json_t *base)
 
   self->plan = hr_plan_new ();
   if (!hr_json_read_object (place, key, &inner.object) ||
-      !hr_json_check_keys (&inner, "dims shapes outputs regions rebuilt training recompute "
-                                   "sharding views in_place reordering precision parallel "
-                                   "find_plan"))
+      !hr_json_check_keys (&inner,
+                           "dims shapes outputs regions rebuilt training recompute sharding views "
+                           "in_place reordering precision parallel find_plan"))
     return NULL;
   if (inner.object != NULL)
     json_object_update_recursive (merged, inner.object);

@@ -13,7 +13,7 @@ hr_lesson_read_model (const HrLesson *self, GError **error)
   if (g_file_test (self->model_path, G_FILE_TEST_EXISTS))
     return hr_onnx_read (self->model_path, error);
   hr_fail (error, HR_ERROR_INVALID,
-           _("This lesson’s model, “%s”, is not there. Copy it together with the lesson."), name);
+           _ ("This lesson’s model, “%s”, is not there. Copy it together with the lesson."), name);
   return NULL;
 }
 
@@ -36,11 +36,11 @@ hr_requirement_dup_bounds (const HrRequirement *self)
   if (hr_quantity_get_unit (&self->quantity) == HR_UNIT_TRUTH)
     return NULL;
   if (isinf (self->least))
-    return g_strdup_printf (_("at most %s"), most);
+    return g_strdup_printf (_ ("at most %s"), most);
   if (isinf (self->most))
-    return g_strdup_printf (_("at least %s"), least);
-  return self->least == self->most ? g_strdup_printf (_("exactly %s"), least)
-                                   : g_strdup_printf (_("from %s to %s"), least, most);
+    return g_strdup_printf (_ ("at least %s"), least);
+  return self->least == self->most ? g_strdup_printf (_ ("exactly %s"), least)
+                                   : g_strdup_printf (_ ("from %s to %s"), least, most);
 }
 
 /* A mark with no partner stays as it is. */

@@ -211,7 +211,7 @@ hr_quantity_read (HrQuantity *self, const HrJsonPlace *place)
     if (g_str_equal (self->kind->key, key))
       return hr_json_read_text (place, "of", self->kind->of_subject != NULL, &self->subject);
   return hr_json_refuse (place, "measure", hr_json_look_up (place, "measure"),
-                         _("%s cannot be %s"));
+                         _ ("%s cannot be %s"));
 }
 
 HrUnit
@@ -232,13 +232,13 @@ hr_quantity_measure (const HrQuantity *self, const HrReading *reading, double *v
                                ? (double) kind->of_program (reading->programs->pdata[i])
                                : kind->of_subject (reading->programs->pdata[i], self->subject));
   return *value >= 0 ||
-         hr_fail (error, HR_ERROR_INVALID, _("The model has no “%s” to measure"), self->subject);
+         hr_fail (error, HR_ERROR_INVALID, _ ("The model has no “%s” to measure"), self->subject);
 }
 
 char *
 hr_quantity_dup_name (const HrQuantity *self)
 {
-  return g_strdup_printf (_(self->kind->name), self->subject);
+  return g_strdup_printf (_ (self->kind->name), self->subject);
 }
 
 char *
@@ -247,6 +247,6 @@ hr_quantity_format (const HrQuantity *self, double value)
   if (self->kind->unit == HR_UNIT_BYTES)
     return hr_format_bytes ((guint64) value);
   if (self->kind->unit == HR_UNIT_TRUTH)
-    return g_strdup (value > 0 ? _("yes") : _("not yet"));
+    return g_strdup (value > 0 ? _ ("yes") : _ ("not yet"));
   return g_strdup_printf (self->kind->unit == HR_UNIT_RATIO ? "%.2f×" : "%.0f", value);
 }

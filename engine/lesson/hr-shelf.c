@@ -36,8 +36,8 @@ hr_shelf_list_examples (void)
     if (json_unpack (json_array_get (list, i), "{s:s, s:s, s:s}", "name", &name, "title", &title,
                      "summary", &summary) == 0)
       {
-        HrExample example = { hr_example_dup_path (name), g_strdup (_(title)),
-                                                                    g_strdup (_(summary)) };
+        HrExample example = { hr_example_dup_path (name), g_strdup (_ (title)),
+                              g_strdup (_ (summary)) };
 
         g_ptr_array_add (examples, g_memdup2 (&example, sizeof example));
       }

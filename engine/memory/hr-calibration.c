@@ -94,7 +94,7 @@ hr_calibration_save (const HrCalibration *self, const HrTarget *target, GError *
   g_autofree char *text = hr_calibration_dup_json (self);
 
   if (g_mkdir_with_parents (folder, 0700) != 0)
-    return hr_fail (error, HR_ERROR_FAILED,
-                    _("Cannot make the folder “%s”: %s"), folder, g_strerror (errno));
+    return hr_fail (error, HR_ERROR_FAILED, _ ("Cannot make the folder “%s”: %s"), folder,
+                    g_strerror (errno));
   return g_file_set_contents (path, text, -1, error);
 }

@@ -201,8 +201,8 @@ hr_compiler_check_copy (const HrCompiler *self, const HrAccess *access, GError *
 
   return hr_part_narrow_unmerged (&slot->part, &access->part, slot->whole, &self->probe, &view) ||
          hr_fail (error, HR_ERROR_ILLEGAL_REGION,
-                  _("“%s” has too many axes to be split in so many ways."),
-                     hr_graph_get_tensor (self->graph, slot->tensor)->name);
+                  _ ("“%s” has too many axes to be split in so many ways."),
+                  hr_graph_get_tensor (self->graph, slot->tensor)->name);
 }
 
 void

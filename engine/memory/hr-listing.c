@@ -32,10 +32,10 @@ hr_program_dup_step_title (const HrProgram *self, guint index)
   const char *op = hr_graph_get_node (hr_program_get_graph (self), step->node)->op_type;
 
   if (step->kind == HR_STEP_CUT)
-    return g_strdup_printf (_("Cut for %s"), op);
+    return g_strdup_printf (_ ("Cut for %s"), op);
   if (step->kind == HR_STEP_WRITE)
-    return g_strdup_printf (_("Write from %s"), op);
-  return step->copy_reason != HR_COPY_NONE ? g_strdup_printf (_("Copy for %s"), op)
+    return g_strdup_printf (_ ("Write from %s"), op);
+  return step->copy_reason != HR_COPY_NONE ? g_strdup_printf (_ ("Copy for %s"), op)
                                            : g_strdup (op);
 }
 
@@ -43,20 +43,21 @@ const char *
 hr_step_explain (const HrStep *self)
 {
   if (self->kind == HR_STEP_CUT)
-    return _("The chunk is copied out: its axis is merged with another, so no view can show it.");
+    return _ ("The chunk is copied out: its axis is merged with another, so no view can show it.");
   if (self->kind == HR_STEP_WRITE)
-    return _("The chunk goes into the loop’s output.");
+    return _ ("The chunk goes into the loop’s output.");
   if (self->kind == HR_STEP_VIEW)
-    return _("A view: it shares its input’s memory, and moves nothing.");
+    return _ ("A view: it shares its input’s memory, and moves nothing.");
   if (self->copy_reason == HR_COPY_LAYOUT)
-    return _("A copy: its input is a strided view, and no strides give this shape from that layout.");
+    return _ (
+        "A copy: its input is a strided view, and no strides give this shape from that layout.");
   if (self->copy_reason == HR_COPY_SMALL_PART)
-    return _("A copy: a view of so small a part would keep its whole input alive.");
+    return _ ("A copy: a view of so small a part would keep its whole input alive.");
   if (self->copy_reason == HR_COPY_VIEWS_OFF)
-    return _("A copy: views are switched off.");
+    return _ ("A copy: views are switched off.");
   if (self->in_place)
-    return _("In place: it writes over an input that nothing reads again.");
-  return self->rebuilt ? _("Rebuilt: it is computed again here, instead of being kept.") : NULL;
+    return _ ("In place: it writes over an input that nothing reads again.");
+  return self->rebuilt ? _ ("Rebuilt: it is computed again here, instead of being kept.") : NULL;
 }
 
 static void
@@ -73,14 +74,14 @@ static const char *
 get_remark (const HrStep *step)
 {
   if (step->kind == HR_STEP_VIEW)
-    return _("view");
+    return _ ("view");
   if (step->copy_reason == HR_COPY_LAYOUT)
-    return _("no view has this layout");
+    return _ ("no view has this layout");
   if (step->copy_reason == HR_COPY_SMALL_PART)
-    return _("a view would keep too much alive");
+    return _ ("a view would keep too much alive");
   if (step->in_place)
-    return _("in place");
-  return step->rebuilt ? _("rebuilt") : NULL;
+    return _ ("in place");
+  return step->rebuilt ? _ ("rebuilt") : NULL;
 }
 
 static char *

@@ -61,7 +61,11 @@ hr_part_init_view (const HrPart *self, HrDtype dtype, const HrShape *whole,
 }
 
 /* Orders the cuts of one axis outwards, even those with an extent of 1. */
-static gint64 get_height (const HrCut *cut) { return cut->inner + cut->inner * cut->extent; }
+static gint64
+get_height (const HrCut *cut)
+{
+  return cut->inner + cut->inner * cut->extent;
+}
 
 /* The loop whose cut of @axis is the next outwards from the last @below positions, or -1. */
 static int
@@ -74,8 +78,7 @@ find_next_cut (const HrPart *part, int axis, gint64 below, guint done)
       const HrCut *cut = &part->cuts[depth];
 
       if (cut->axis == axis && !(done >> depth & 1) && cut->inner >= below &&
-          (found < 0 ||
-           get_height (cut) < get_height (&part->cuts[found])))
+          (found < 0 || get_height (cut) < get_height (&part->cuts[found])))
         found = depth;
     }
   return found;

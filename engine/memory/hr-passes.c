@@ -9,35 +9,24 @@ static const struct
   const char *name, *title, *summary;
   glong off_switch; /* where in HrProgramOptions */
 } passes[HR_N_PASSES] = {
-  [HR_PASS_BIND] = {
-      "bind",
-      N_("Bind sizes"), N_("Gives every tensor its shape, and a buffer of its own"), REQUIRED },
-      [HR_PASS_SIMPLIFY] = {
-          "simplify", N_("Simplify"),
-                          N_("Folds shape arithmetic, and drops what no output needs"), REQUIRED },
-          [HR_PASS_CHUNK] = {
-              "chunk", N_("Chunk"), N_("Turns the plan’s regions into loops"), REQUIRED },
-              [HR_PASS_REBUILD] = {
-                  "rebuild",
-                  N_("Rebuild"),
-                      N_("Computes the plan’s rebuilt tensors again where they are read"),
-                          REQUIRED },
-                  [HR_PASS_VIEWS] = {
-                      "views",
-                      N_("Views"),
-                          N_("Lets reshapes, transposes and slices share their input’s memory"),
-                              G_STRUCT_OFFSET (HrProgramOptions, no_views) },
-                      [HR_PASS_IN_PLACE] = {
-                          "in-place",
-                          N_("In place"),
-                              N_("Writes an output over an input that nothing else reads"),
-                                  G_STRUCT_OFFSET (HrProgramOptions, no_in_place) },
-                          [HR_PASS_REORDER] = {
-                              "reorder",
-                              N_("Reorder"),
-                                  N_("Orders independent ops so that less is alive at once"),
-                                      G_STRUCT_OFFSET (HrProgramOptions, no_reordering) },
-                          };
+  [HR_PASS_BIND] = { "bind", N_ ("Bind sizes"),
+                     N_ ("Gives every tensor its shape, and a buffer of its own"), REQUIRED },
+  [HR_PASS_SIMPLIFY] = { "simplify", N_ ("Simplify"),
+                         N_ ("Folds shape arithmetic, and drops what no output needs"), REQUIRED },
+  [HR_PASS_CHUNK] = { "chunk", N_ ("Chunk"), N_ ("Turns the plan’s regions into loops"), REQUIRED },
+  [HR_PASS_REBUILD] = { "rebuild", N_ ("Rebuild"),
+                        N_ ("Computes the plan’s rebuilt tensors again where they are read"),
+                        REQUIRED },
+  [HR_PASS_VIEWS] = { "views", N_ ("Views"),
+                      N_ ("Lets reshapes, transposes and slices share their input’s memory"),
+                      G_STRUCT_OFFSET (HrProgramOptions, no_views) },
+  [HR_PASS_IN_PLACE] = { "in-place", N_ ("In place"),
+                         N_ ("Writes an output over an input that nothing else reads"),
+                         G_STRUCT_OFFSET (HrProgramOptions, no_in_place) },
+  [HR_PASS_REORDER] = { "reorder", N_ ("Reorder"),
+                        N_ ("Orders independent ops so that less is alive at once"),
+                        G_STRUCT_OFFSET (HrProgramOptions, no_reordering) },
+};
 
 const char *
 hr_pass_get_name (HrPass pass)
@@ -48,13 +37,13 @@ hr_pass_get_name (HrPass pass)
 const char *
 hr_pass_get_title (HrPass pass)
 {
-  return _(passes[pass].title);
+  return _ (passes[pass].title);
 }
 
 const char *
 hr_pass_get_summary (HrPass pass)
 {
-  return _(passes[pass].summary);
+  return _ (passes[pass].summary);
 }
 
 gboolean

@@ -10,12 +10,12 @@ hr_saved_dup_reader (const HrSaved *self, const HrGraph *graph)
   const HrNode *node = self->recomputes ? reader : hr_graph_get_node (graph, reader->forward);
 
   if (*node->module == '\0')
-    return g_strdup_printf (self->recomputes ? _("recomputing %s")
-                                             : _("the gradient of %s"), node->op_type);
+    return g_strdup_printf (self->recomputes ? _ ("recomputing %s") : _ ("the gradient of %s"),
+                            node->op_type);
   /* Translators: an op's type and its module. */
-  return g_strdup_printf (self->recomputes
-                          ? _("recomputing %s in %s")
-                          : _("the gradient of %s in %s"), node->op_type, node->module);
+  return g_strdup_printf (self->recomputes ? _ ("recomputing %s in %s")
+                                           : _ ("the gradient of %s in %s"),
+                          node->op_type, node->module);
 }
 
 guint

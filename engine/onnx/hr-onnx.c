@@ -152,7 +152,7 @@ read_inner_message (HrParser *parser, const HrWireField *field, HrAttr *attr)
     hr_parser_read_sparse_tensor (parser, field->body, record);
   else if (parser->nesting == HR_MAX_NESTING)
     hr_parser_fail (parser, HR_ERROR_LIMIT,
-                    _("Functions and subgraphs nest deeper than the limit of %d"), HR_MAX_NESTING);
+                    _ ("Functions and subgraphs nest deeper than the limit of %d"), HR_MAX_NESTING);
   else
     {
       parser->nesting++;
@@ -223,7 +223,7 @@ read_node (HrParser *parser, const HrWireField *field, gpointer record)
   module = dup_module (parser, message, node);
   node->module = module != NULL ? hr_parser_keep_text (parser, module) : NULL;
   if (*node->op_type == '\0')
-    hr_parser_fail (parser, HR_ERROR_INVALID, _("The node “%s” has no op type"), node->name);
+    hr_parser_fail (parser, HR_ERROR_INVALID, _ ("The node “%s” has no op type"), node->name);
 }
 
 /* Comes before all else in a graph, so that one past the limit is refused at once. */
@@ -232,8 +232,8 @@ count_nodes (HrParser *parser, HrWireSpan message, guint32 number)
 {
   parser->n_nodes += hr_parser_count (parser, message, number);
   if (parser->n_nodes > HR_MAX_NODES)
-    hr_parser_fail (parser, HR_ERROR_LIMIT,
-                    _("The model has more nodes than the limit of %d"), HR_MAX_NODES);
+    hr_parser_fail (parser, HR_ERROR_LIMIT, _ ("The model has more nodes than the limit of %d"),
+                    HR_MAX_NODES);
 }
 
 /* The graph's inputs, outputs and initializers must have been read. */
@@ -272,8 +272,8 @@ read_dims (HrParser *parser, HrWireSpan shape, HrValueInfo *info)
 
   if (rank > HR_MAX_RANK)
     hr_parser_fail (parser, HR_ERROR_LIMIT,
-                    _("The tensor “%s” has more axes than the limit of %d"), info->name,
-                       HR_MAX_RANK);
+                    _ ("The tensor “%s” has more axes than the limit of %d"), info->name,
+                    HR_MAX_RANK);
   if (dims == NULL || names == NULL)
     return;
   for (guint i = 0; i < rank && hr_parser_next (parser, &shape, HR_SHAPE_DIM, &dim); i++)
@@ -416,7 +416,7 @@ read_opsets (HrParser *parser, HrWireSpan message)
   else if (count == 0)
     hr_parser_fail (
         parser, HR_ERROR_INVALID,
-        _("The file names no opset, so it is probably truncated. Download or export it again."));
+        _ ("The file names no opset, so it is probably truncated. Download or export it again."));
 }
 
 static void
@@ -433,7 +433,7 @@ read_model (HrParser *parser, HrWireSpan message)
                          (gpointer) hr_parser_find_text (parser, entry.body, HR_ENTRY_KEY),
                          (gpointer) hr_parser_find_text (parser, entry.body, HR_ENTRY_VALUE));
   if (parser->model->graph.n_outputs == 0)
-    hr_parser_fail (parser, HR_ERROR_INVALID, _("The graph has no outputs"));
+    hr_parser_fail (parser, HR_ERROR_INVALID, _ ("The graph has no outputs"));
 }
 
 /* Whether the outermost fields are those of a model. If not, says what the file is instead. */
@@ -453,8 +453,8 @@ check_outline (HrParser *parser, GError **error)
   return hr_fail (
       error, HR_ERROR_INVALID,
       n_graphs == 0
-      ? _("The file holds no graph, so it is truncated or not an ONNX model")
-      : _("The file holds several models, one after another. Download or export it again."));
+          ? _ ("The file holds no graph, so it is truncated or not an ONNX model")
+          : _ ("The file holds several models, one after another. Download or export it again."));
 }
 
 static HrModel *
@@ -495,7 +495,7 @@ hr_onnx_read (const char *path, GError **error)
   HrModel *model = blob != NULL ? read_blob (blob, absolute, error) : NULL;
 
   if (blob != NULL && model == NULL)
-    g_prefix_error (error, _("Cannot open “%s”: "), name);
+    g_prefix_error (error, _ ("Cannot open “%s”: "), name);
   return model;
 }
 

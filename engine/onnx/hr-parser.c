@@ -42,8 +42,8 @@ hr_parser_alloc (HrParser *self, guint64 count, gsize size)
       g_autofree char *limit = hr_format_bytes (HR_MAX_DESCRIPTION_BYTES);
 
       hr_parser_fail (self, HR_ERROR_LIMIT,
-                      _("The model’s names, attributes and shapes take more than the limit of %s"),
-                         limit);
+                      _ ("The model’s names, attributes and shapes take more than the limit of %s"),
+                      limit);
       return NULL;
     }
   return hr_pool_alloc (self->model->pool, count, size);
@@ -104,8 +104,8 @@ hr_parser_count (HrParser *self, HrWireSpan message, guint32 number)
     if (++count > HR_MAX_NODES)
       {
         hr_parser_fail (self, HR_ERROR_LIMIT,
-                        _("The model has more nodes, tensors or attributes than the limit of %d"),
-                           HR_MAX_NODES);
+                        _ ("The model has more nodes, tensors or attributes than the limit of %d"),
+                        HR_MAX_NODES);
         return 0;
       }
   return count;

@@ -41,8 +41,9 @@ static gboolean
 fail_outside (const HrSideFile *self, GError **error)
 {
   return hr_fail (error, HR_ERROR_INVALID,
-                  _("The external data “%s” lies outside the model’s folder, so it is not read. Put the file itself beside the model."),
-                     self->location);
+                  _ ("The external data “%s” lies outside the model’s folder, so it is not read. "
+                     "Put the file itself beside the model."),
+                  self->location);
 }
 
 /* Where the path really leads, or NULL in @real if nowhere. */
@@ -102,8 +103,9 @@ fail_short (const HrBlob *blob, const char *name, guint64 size, GError **error)
   g_autofree char *wanted = hr_format_bytes (size);
 
   hr_fail (error, HR_ERROR_MISSING_WEIGHTS,
-           _("The weights file “%s” is truncated: it has %s, and the model needs at least %s. Download or copy it again."),
-              name, present, wanted);
+           _ ("The weights file “%s” is truncated: it has %s, and the model needs at least %s. "
+              "Download or copy it again."),
+           name, present, wanted);
 }
 
 HrBlob *
@@ -119,8 +121,8 @@ hr_side_file_open (const HrSideFile *self, guint64 size, GError **error)
   if (real == NULL)
     {
       hr_fail (error, HR_ERROR_MISSING_WEIGHTS,
-               _("The weights file “%s” is missing. Copy it from where the model came from."),
-                  name);
+               _ ("The weights file “%s” is missing. Copy it from where the model came from."),
+               name);
       return NULL;
     }
   blob = hr_blob_open (real, error);
@@ -128,8 +130,9 @@ hr_side_file_open (const HrSideFile *self, guint64 size, GError **error)
     return NULL;
   if (hr_sniff_is_lfs_pointer (blob))
     hr_fail (error, HR_ERROR_MISSING_WEIGHTS,
-             _("The weights file “%s” is only a Git LFS pointer. Run “git lfs pull” in its repository."),
-                name);
+             _ ("The weights file “%s” is only a Git LFS pointer. Run “git lfs pull” in its "
+                "repository."),
+             name);
   else if (hr_blob_get_size (blob) < size)
     fail_short (blob, name, size, error);
   else

@@ -63,8 +63,8 @@ new_size_error (const HrStored *self)
   g_autofree char *shape = hr_shape_to_string (&self->shape);
 
   return g_error_new (HR_ERROR, HR_ERROR_INVALID,
-                      _("The data of the tensor “%s” does not match its shape, %s of %s"),
-                         self->name, shape, hr_dtype_get_name (self->dtype));
+                      _ ("The data of the tensor “%s” does not match its shape, %s of %s"),
+                      self->name, shape, hr_dtype_get_name (self->dtype));
 }
 
 static void
@@ -119,21 +119,21 @@ read_shape (HrParser *parser, HrWireSpan message, guint32 number, HrStored *self
         if (shape.rank == HR_MAX_RANK)
           {
             hr_parser_fail (parser, HR_ERROR_LIMIT,
-                            _("The tensor “%s” has more axes than the limit of %d"), self->name,
-                               HR_MAX_RANK);
+                            _ ("The tensor “%s” has more axes than the limit of %d"), self->name,
+                            HR_MAX_RANK);
             return;
           }
         if ((gint64) value < 0)
-          hr_parser_fail (parser, HR_ERROR_INVALID,
-                          _("The tensor “%s” has a negative size"), self->name);
+          hr_parser_fail (parser, HR_ERROR_INVALID, _ ("The tensor “%s” has a negative size"),
+                          self->name);
         shape.dims[shape.rank++] = (gint64) value;
       }
   if (hr_shape_is_valid (&shape))
     self->shape = shape;
   else
     hr_parser_fail (parser, HR_ERROR_LIMIT,
-                    _("The tensor “%s” has more elements than the limit of %lld"), self->name,
-                       (long long) HR_MAX_ELEMENTS);
+                    _ ("The tensor “%s” has more elements than the limit of %lld"), self->name,
+                    (long long) HR_MAX_ELEMENTS);
 }
 
 static const HrSideFile *
@@ -177,8 +177,8 @@ locate_external (HrParser *parser, HrWireSpan message, const HrStored *self, HrS
       !parse_offset (length_text, &length))
     hr_parser_fail (
         parser, HR_ERROR_INVALID,
-        _("The external data of the tensor “%s” has no valid location, offset or length"),
-           self->name);
+        _ ("The external data of the tensor “%s” has no valid location, offset or length"),
+        self->name);
   else if (length != 0 && length != get_bytes (self))
     hr_wire_reader_fail (parser->wire, new_size_error (self));
   else
@@ -306,7 +306,7 @@ load_sparse (const HrStored *self, guint8 *data, GError **error)
 
       if (position < 0)
         return hr_fail (error, HR_ERROR_INVALID,
-                        _("The sparse tensor “%s” has an index that is out of range"), self->name);
+                        _ ("The sparse tensor “%s” has an index that is out of range"), self->name);
       if (bytes > 0)
         memcpy (data + position * bytes, (const guint8 *) values->data + i * bytes, bytes);
       else
@@ -322,8 +322,8 @@ open_outside (const HrStored *self, GError **error)
 {
   if (self->storage->kind == STORAGE_SIDE_FILE)
     return hr_side_file_open (self->storage->side_file, self->storage->span.end, error);
-  hr_fail (error, HR_ERROR_MISSING_WEIGHTS,
-           _("The file holds no data for the tensor “%s”"), self->name);
+  hr_fail (error, HR_ERROR_MISSING_WEIGHTS, _ ("The file holds no data for the tensor “%s”"),
+           self->name);
   return NULL;
 }
 
@@ -357,8 +357,8 @@ hr_stored_load (const HrStored *self, GError **error)
   if (hr_dtype_get_bits (self->dtype) == 0)
     {
       hr_fail (error, HR_ERROR_UNSUPPORTED,
-               _("The tensor “%s” has the type %s, which Headroom cannot compute with"),
-                  self->name, hr_dtype_get_name (self->dtype));
+               _ ("The tensor “%s” has the type %s, which Headroom cannot compute with"),
+               self->name, hr_dtype_get_name (self->dtype));
       return NULL;
     }
   if (get_bytes (self) == 0)

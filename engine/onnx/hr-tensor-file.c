@@ -27,7 +27,7 @@ typedef struct
 static gboolean
 fail_header (GError **error)
 {
-  return hr_fail (error, HR_ERROR_INVALID, _("The .npy file’s header is damaged or truncated"));
+  return hr_fail (error, HR_ERROR_INVALID, _ ("The .npy file’s header is damaged or truncated"));
 }
 
 /* The header is a Python dictionary. Gives the text from @key's value on, or "". */
@@ -50,7 +50,7 @@ parse_type (const char *text, NpyHeader *header, GError **error)
   const char *code;
 
   if (*text == '[')
-    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("The array holds records, not plain numbers"));
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("The array holds records, not plain numbers"));
   if (*text != '\'' && *text != '"')
     return fail_header (error);
   name = g_utf8_make_valid (text + 1, (gssize) strcspn (text + 1, "'\""));
@@ -64,7 +64,7 @@ parse_type (const char *text, NpyHeader *header, GError **error)
       }
   return hr_fail (
       error, HR_ERROR_UNSUPPORTED,
-      _("The array has the NumPy type “%s”. Convert it to plain numbers with astype()."), name);
+      _ ("The array has the NumPy type “%s”. Convert it to plain numbers with astype()."), name);
 }
 
 static gboolean
@@ -78,16 +78,15 @@ parse_shape (const char *text, HrShape *shape, GError **error)
        text = end + strspn (end, "L, "))
     {
       if (shape->rank == HR_MAX_RANK)
-        return hr_fail (error, HR_ERROR_LIMIT,
-                        _("The array has more axes than the limit of %d"), HR_MAX_RANK);
+        return hr_fail (error, HR_ERROR_LIMIT, _ ("The array has more axes than the limit of %d"),
+                        HR_MAX_RANK);
       shape->dims[shape->rank++] = g_ascii_strtoll (text, &end, 10);
     }
   if (*text != ')')
     return fail_header (error);
   return hr_shape_is_valid (shape) ||
-         hr_fail (error, HR_ERROR_LIMIT,
-                  _("The array has more elements than the limit of %lld"),
-                     (long long) HR_MAX_ELEMENTS);
+         hr_fail (error, HR_ERROR_LIMIT, _ ("The array has more elements than the limit of %lld"),
+                  (long long) HR_MAX_ELEMENTS);
 }
 
 static gboolean
@@ -163,7 +162,7 @@ read_npy (const HrBlob *blob, GError **error)
   if (hr_dtype_get_bytes (header.dtype, hr_shape_get_count (&header.shape)) >
       hr_blob_get_size (blob) - header.data_offset)
     {
-      hr_fail (error, HR_ERROR_INVALID, _("The file is truncated"));
+      hr_fail (error, HR_ERROR_INVALID, _ ("The file is truncated"));
       return NULL;
     }
   array = hr_array_new (header.dtype, &header.shape, error);
@@ -189,7 +188,7 @@ read_proto (HrBlob *blob, const char *path, char **name, GError **error)
   if (stored.dtype == HR_DTYPE_UNKNOWN)
     {
       hr_fail (error, HR_ERROR_INVALID,
-               _("This is neither a NumPy .npy file nor a whole ONNX tensor"));
+               _ ("This is neither a NumPy .npy file nor a whole ONNX tensor"));
       return NULL;
     }
   array = hr_wire_reader_check (parser.wire, error) ? hr_stored_load (&stored, error) : NULL;
@@ -222,7 +221,7 @@ hr_tensor_file_read (const char *path, char **name, GError **error)
   HrArray *array = blob != NULL ? read_blob (blob, absolute, name, error) : NULL;
 
   if (blob != NULL && array == NULL)
-    g_prefix_error (error, _("Cannot open “%s”: "), display_name);
+    g_prefix_error (error, _ ("Cannot open “%s”: "), display_name);
   return array;
 }
 

@@ -65,9 +65,9 @@ hr_wire_reader_fail (HrWireReader *self, GError *error)
 static gboolean
 fail_damaged (HrWireReader *self, guint64 offset)
 {
-  return hr_wire_reader_fail (
-      self, g_error_new (HR_ERROR, HR_ERROR_INVALID,
-                         _("The file is damaged at byte %llu"), (unsigned long long) offset));
+  return hr_wire_reader_fail (self, g_error_new (HR_ERROR, HR_ERROR_INVALID,
+                                                 _ ("The file is damaged at byte %llu"),
+                                                 (unsigned long long) offset));
 }
 
 /* Something in @rest runs @missing bytes past its end. */
@@ -83,8 +83,9 @@ fail_overrun (HrWireReader *self, const HrWireSpan *rest, guint64 missing)
   absent = hr_format_bytes (missing);
   return hr_wire_reader_fail (self,
                               g_error_new (HR_ERROR, HR_ERROR_INVALID,
-                                           _("The file is truncated: it ends after %s, at least %s too soon. Download or copy it again."),
-                                              present, absent));
+                                           _ ("The file is truncated: it ends after %s, at least "
+                                              "%s too soon. Download or copy it again."),
+                                           present, absent));
 }
 
 /* The first @size bytes of the blob from @offset, or NULL. They last until the next call. */
@@ -213,8 +214,8 @@ hr_wire_dup_string (HrWireReader *self, const HrWireField *field)
       hr_wire_reader_fail (
           self,
           g_error_new (HR_ERROR, HR_ERROR_LIMIT,
-                       _("The file holds a name or a text that is longer than the limit of %s"),
-                          limit));
+                       _ ("The file holds a name or a text that is longer than the limit of %s"),
+                       limit));
       return g_strdup ("");
     }
   text = g_malloc0 (size + 1);
@@ -232,7 +233,7 @@ hr_wire_copy (HrWireReader *self, HrWireSpan span, GByteArray *out)
   if (hr_wire_span_get_size (span) + length > G_MAXINT32)
     return hr_wire_reader_fail (
         self, g_error_new_literal (HR_ERROR, HR_ERROR_LIMIT,
-                                   _("An ONNX file cannot hold more than 2 GiB")));
+                                   _ ("An ONNX file cannot hold more than 2 GiB")));
   if (span.start == span.end)
     return self->failure == NULL;
   g_byte_array_set_size (out, length + (guint) hr_wire_span_get_size (span));

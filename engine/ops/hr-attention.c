@@ -239,7 +239,7 @@ hr_expand_rotation (HrExpansion *x, HrRotation *rotation, gint64 heads, GError *
     }
   if (width < 0 || width > size || (width != 0 ? width : size) % 2 != 0)
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("the rotated size must be even, and at most a head’s size"));
+                    _ ("the rotated size must be even, and at most a head’s size"));
   rotation->pairs = (width != 0 ? width : size) / 2;
   rotation->interleaved = hr_node_get_int (x->node, "interleaved", 0) != 0;
   value = hr_emit_rotation (x, rotation, value, has_heads ? 1 : 2);

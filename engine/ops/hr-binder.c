@@ -51,8 +51,8 @@ hr_binder_spend (HrBinder *self, guint64 work, GError **error)
   if (self->exhausted)
     return hr_fail (
         error, HR_ERROR_LIMIT,
-        _("With its loops and functions written out, the model is past the limit of %d nodes"),
-           HR_MAX_NODES);
+        _ ("With its loops and functions written out, the model is past the limit of %d nodes"),
+        HR_MAX_NODES);
   self->work += work;
   return TRUE;
 }
@@ -302,17 +302,17 @@ check_output (const HrInferred *output, guint index, GError **error)
   gboolean negative = FALSE;
 
   if (output->dtype == HR_DTYPE_UNKNOWN)
-    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("it has no output %u"), index);
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("it has no output %u"), index);
   if (hr_shape_is_valid (&output->shape))
     return TRUE;
   for (int i = 0; i < output->shape.rank; i++)
     negative |= output->shape.dims[i] < 0;
   shape = hr_shape_to_string (&output->shape);
   if (negative)
-    return hr_fail (error, HR_ERROR_INVALID, _("its output would have the shape %s"), shape);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("its output would have the shape %s"), shape);
   return hr_fail (error, HR_ERROR_LIMIT,
-                  _("its output, of shape %s, is past the limit of %lld elements"), shape,
-                     (long long) HR_MAX_ELEMENTS);
+                  _ ("its output, of shape %s, is past the limit of %lld elements"), shape,
+                  (long long) HR_MAX_ELEMENTS);
 }
 
 static gboolean
@@ -324,7 +324,7 @@ add_plain (HrBinder *self, const HrCall *call, const HrOpDef *def, guint *output
 
   for (guint i = 0; i < call->n_inputs; i++)
     if (hr_binder_get_list (self, call->inputs[i]) != NULL)
-      return hr_fail (error, HR_ERROR_INVALID, _("input %u must be a tensor"), i);
+      return hr_fail (error, HR_ERROR_INVALID, _ ("input %u must be a tensor"), i);
   if (!def->infer (&infer, error))
     return FALSE;
   for (guint i = 0; i < call->n_outputs; i++)
@@ -349,10 +349,10 @@ add_call (HrBinder *self, const HrCall *call, guint *outputs, GError **error)
   if (function != NULL)
     return hr_binder_expand (self, call, NULL, function, outputs, &kept, error);
   if (def == NULL)
-    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("Headroom does not know this op"));
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("Headroom does not know this op"));
   for (guint i = 0; i < def->min_inputs; i++)
     if (i >= call->n_inputs || call->inputs[i] == HR_NONE)
-      return hr_fail (error, HR_ERROR_INVALID, _("input %u is missing"), i);
+      return hr_fail (error, HR_ERROR_INVALID, _ ("input %u is missing"), i);
   if (def->expand != NULL)
     {
       if (!hr_binder_expand (self, call, def, NULL, outputs, &kept, error))
@@ -378,14 +378,14 @@ name_the_call (HrBinder *self, const HrCall *call, GError **error)
         if (inputs->len > 0)
           g_string_append (inputs, ", ");
         /* Translators: a tensor's name and its shape. */
-        g_string_append_printf (inputs, _("“%s” (%s)"), tensor->name, shape);
+        g_string_append_printf (inputs, _ ("“%s” (%s)"), tensor->name, shape);
       }
   if (inputs->len > 0)
     /* Translators: an op's type, a node's name and a list of tensors. The reason follows. */
-    g_prefix_error (error, _("%s “%s” cannot take %s: "), call->op_type, name, inputs->str);
+    g_prefix_error (error, _ ("%s “%s” cannot take %s: "), call->op_type, name, inputs->str);
   else
     /* Translators: an op's type and a node's name. The reason follows. */
-    g_prefix_error (error, _("%s “%s”: "), call->op_type, name);
+    g_prefix_error (error, _ ("%s “%s”: "), call->op_type, name);
 }
 
 gboolean

@@ -8,8 +8,8 @@ hr_composite_get_count (const HrExpansion *self, const char *name, gint64 fallba
   if (*count >= 1 && *count <= HR_MAX_COUNT)
     return TRUE;
   *count = 1;
-  return hr_fail (error, HR_ERROR_INVALID,
-                  _("the attribute “%s” must be a number from 1 to %d"), name, (int) HR_MAX_COUNT);
+  return hr_fail (error, HR_ERROR_INVALID, _ ("the attribute “%s” must be a number from 1 to %d"),
+                  name, (int) HR_MAX_COUNT);
 }
 
 gboolean
@@ -20,7 +20,7 @@ hr_composite_check_rank (const HrExpansion *self, guint index, int least, int mo
 
   if (value == HR_NONE || (rank >= least && rank <= most))
     return TRUE;
-  return hr_fail (error, HR_ERROR_INVALID, _("input %u cannot have a rank of %d"), index, rank);
+  return hr_fail (error, HR_ERROR_INVALID, _ ("input %u cannot have a rank of %d"), index, rank);
 }
 
 gboolean
@@ -28,23 +28,22 @@ hr_composite_check_divides (gint64 size, gint64 parts, GError **error)
 {
   if (parts > 0 && size % parts == 0)
     return TRUE;
-  return hr_fail (error, HR_ERROR_INVALID,
-                  _("the size %lld is not a multiple of %lld"), (long long) size,
-                     (long long) parts);
+  return hr_fail (error, HR_ERROR_INVALID, _ ("the size %lld is not a multiple of %lld"),
+                  (long long) size, (long long) parts);
 }
 
 gboolean
 hr_composite_refuse_input (const HrExpansion *self, guint index, const char *name, GError **error)
 {
   return hr_expansion_input (self, index) == HR_NONE ||
-         hr_fail (error, HR_ERROR_UNSUPPORTED, _("the input “%s” is not supported"), name);
+         hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("the input “%s” is not supported"), name);
 }
 
 gboolean
 hr_composite_refuse_attr (const HrExpansion *self, const char *name, GError **error)
 {
   return hr_node_get_int (self->node, name, 0) == 0 ||
-         hr_fail (error, HR_ERROR_UNSUPPORTED, _("the attribute “%s” is not supported"), name);
+         hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("the attribute “%s” is not supported"), name);
 }
 
 guint

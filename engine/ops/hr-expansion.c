@@ -76,8 +76,8 @@ hr_expansion_get_int (HrExpansion *self, guint value, gint64 *result, GError **e
   if (!hr_expansion_get_ints (self, value, &ints, error))
     return FALSE;
   if (ints.count != 1)
-    return hr_fail (error, HR_ERROR_INVALID,
-                    _("“%s” must hold one value"), hr_graph_get_tensor (self->graph, value)->name);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” must hold one value"),
+                    hr_graph_get_tensor (self->graph, value)->name);
   *result = ints.values[0];
   return TRUE;
 }
@@ -303,7 +303,7 @@ settle_outputs (HrExpansion *self, const HrCall *call, GError **error)
       if (call->names[i] == NULL || (*value == HR_NONE && i == 0 && call->n_outputs > 1))
         continue;
       if (*value == HR_NONE)
-        return hr_fail (error, HR_ERROR_UNSUPPORTED, _("it has no output %u"), i);
+        return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("it has no output %u"), i);
       if (self->assumed)
         *value = hr_expansion_add_marker (self, value, 1, self->assumed_kind);
       if (*value >= HR_LIST_BIT)
@@ -343,7 +343,7 @@ hr_binder_expand (HrBinder *self, const HrCall *call, const HrOpDef *def,
     {
       self->exhausted = TRUE;
       return hr_fail (error, HR_ERROR_LIMIT,
-                      _("graphs and functions are nested past the limit of %d"), HR_MAX_NESTING);
+                      _ ("graphs and functions are nested past the limit of %d"), HR_MAX_NESTING);
     }
   for (guint i = 0; i < call->n_outputs; i++)
     outputs[i] = HR_NONE;

@@ -188,7 +188,7 @@ hr_binder_require (HrBinder *self, guint tensor, GError **error)
 
   if (tensor >= HR_LIST_BIT)
     {
-      hr_fail (error, HR_ERROR_INVALID, _("a tensor is missing"));
+      hr_fail (error, HR_ERROR_INVALID, _ ("a tensor is missing"));
       return NULL;
     }
   ask.name = hr_graph_get_tensor (self->graph, tensor)->name;
@@ -200,7 +200,7 @@ hr_binder_require (HrBinder *self, guint tensor, GError **error)
     {
       self->waiting = TRUE;
       hr_fail (error, HR_ERROR_UNSUPPORTED,
-               _("the value of “%s” is not known until the model runs"), ask.name);
+               _ ("the value of “%s” is not known until the model runs"), ask.name);
     }
   return value;
 }
@@ -218,8 +218,8 @@ hr_binder_require_list (HrBinder *self, guint tensor, HrDtype dtype, guint *coun
       if (hr_shape_get_count (&record->shape) > MAX_ELEMENTS ||
           hr_dtype_get_bits (record->dtype) == 0)
         {
-          hr_fail (error, HR_ERROR_INVALID,
-                   _("“%s” is not a short list of numbers"), record->name);
+          hr_fail (error, HR_ERROR_INVALID, _ ("“%s” is not a short list of numbers"),
+                   record->name);
           return NULL;
         }
     }

@@ -41,9 +41,8 @@ hr_infer_check_types (const HrInfer *self, guint first, guint end, GError **erro
       const HrTensor *input = hr_infer_input (self, i);
 
       if (input != NULL && input->dtype != dtype)
-        return hr_fail (error, HR_ERROR_INVALID,
-                        _("the types %s and %s differ"), hr_dtype_get_name (dtype),
-                           hr_dtype_get_name (input->dtype));
+        return hr_fail (error, HR_ERROR_INVALID, _ ("the types %s and %s differ"),
+                        hr_dtype_get_name (dtype), hr_dtype_get_name (input->dtype));
     }
   return TRUE;
 }
@@ -51,8 +50,8 @@ hr_infer_check_types (const HrInfer *self, guint first, guint end, GError **erro
 static gboolean
 fail_type (const HrTensor *input, HrError code, GError **error)
 {
-  return hr_fail (error, code,
-                  _("“%s” cannot be of type %s"), input->name, hr_dtype_get_name (input->dtype));
+  return hr_fail (error, code, _ ("“%s” cannot be of type %s"), input->name,
+                  hr_dtype_get_name (input->dtype));
 }
 
 gboolean
@@ -79,8 +78,8 @@ hr_infer_check_rank (const HrInfer *self, guint index, int least, int most, GErr
   const HrTensor *input = hr_infer_input (self, index);
 
   return input == NULL || (input->shape.rank >= least && input->shape.rank <= most) ||
-         hr_fail (error, HR_ERROR_INVALID,
-                  _("“%s” cannot be of rank %d"), input->name, input->shape.rank);
+         hr_fail (error, HR_ERROR_INVALID, _ ("“%s” cannot be of rank %d"), input->name,
+                  input->shape.rank);
 }
 
 void
@@ -136,7 +135,7 @@ static gboolean
 check_single (gboolean given, guint count, guint index, GError **error)
 {
   return !given || count == 1 ||
-         hr_fail (error, HR_ERROR_INVALID, _("input %u must hold one value"), index);
+         hr_fail (error, HR_ERROR_INVALID, _ ("input %u must hold one value"), index);
 }
 
 gboolean

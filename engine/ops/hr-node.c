@@ -62,7 +62,7 @@ hr_node_get_choice (const HrNode *self, const char *name, const char *const *cho
     if (*text == '\0' || g_str_equal (choices[*choice], text))
       return TRUE;
   *choice = 0;
-  return hr_fail (error, HR_ERROR_UNSUPPORTED, _("“%s” is not a known value of “%s”"), text, name);
+  return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("“%s” is not a known value of “%s”"), text, name);
 }
 
 gboolean
@@ -72,7 +72,7 @@ hr_node_get_dtype (const HrNode *self, const char *name, HrDtype fallback, HrDty
   gint64 value = hr_node_get_int (self, name, fallback);
 
   if (value <= HR_DTYPE_UNKNOWN || value >= HR_N_DTYPES)
-    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("“%s” does not name a known type"), name);
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("“%s” does not name a known type"), name);
   *dtype = (HrDtype) value;
   return TRUE;
 }
@@ -98,8 +98,8 @@ hr_resolve_axis (gint64 value, int rank, int *axis, GError **error)
 {
   *axis = 0;
   if (value < -rank || value >= rank)
-    return hr_fail (error, HR_ERROR_INVALID,
-                    _("a tensor of rank %d has no axis %lld"), rank, (long long) value);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("a tensor of rank %d has no axis %lld"), rank,
+                    (long long) value);
   *axis = (int) (value < 0 ? value + rank : value);
   return TRUE;
 }
@@ -115,7 +115,7 @@ hr_resolve_axes (const HrInts *list, int rank, int *axes, guint32 *mask, GError 
       if (!hr_resolve_axis (list->values[i], rank, &axis, error))
         return FALSE;
       if (*mask >> axis & 1)
-        return hr_fail (error, HR_ERROR_INVALID, _("axis %d is named twice"), axis);
+        return hr_fail (error, HR_ERROR_INVALID, _ ("axis %d is named twice"), axis);
       *mask |= 1U << axis;
       if (axes != NULL)
         axes[i] = axis;
@@ -129,8 +129,8 @@ fail_broadcast (const HrShape *a, const HrShape *b, GError **error)
   g_autofree char *first = hr_shape_to_string (a);
   g_autofree char *second = hr_shape_to_string (b);
 
-  return hr_fail (error, HR_ERROR_INVALID,
-                  _("the shapes %s and %s do not broadcast"), first, second);
+  return hr_fail (error, HR_ERROR_INVALID, _ ("the shapes %s and %s do not broadcast"), first,
+                  second);
 }
 
 gboolean
@@ -164,8 +164,8 @@ gboolean
 hr_check_rank (gint64 rank, GError **error)
 {
   return rank <= HR_MAX_RANK ||
-         hr_fail (error, HR_ERROR_LIMIT,
-                  _("a rank of %lld is past the limit of %d"), (long long) rank, HR_MAX_RANK);
+         hr_fail (error, HR_ERROR_LIMIT, _ ("a rank of %lld is past the limit of %d"),
+                  (long long) rank, HR_MAX_RANK);
 }
 
 gint64

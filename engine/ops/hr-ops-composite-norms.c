@@ -72,7 +72,7 @@ lp_expand (HrExpansion *x, GError **error)
   guint norm;
 
   if (order != 1 && order != 2)
-    return hr_fail (error, HR_ERROR_INVALID, _("the attribute “p” must be 1 or 2"));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("the attribute “p” must be 1 or 2"));
   norm = hr_emit (x, order == 1 ? "ReduceL1" : "ReduceL2", value,
                   HR_LIST (x, hr_node_get_int (x->node, "axis", -1)));
   /* Zeros stay zeros. */
@@ -247,8 +247,8 @@ const HrOpDef hr_ops_composite_norms[] = {
       .domain = HR_RUNTIME,
       .min_inputs = 3,
       .expand = runtime_group_expand,
-      .examples = HR_EXAMPLES ("x: f32[2, 3, 4, 6]; s: weight f32[6]; "
-                               "y = com.microsoft.GroupNorm(x, s, s, groups=3, activation=1)"),
+      .examples = HR_EXAMPLES ("x: f32[2, 3, 4, 6]; s: weight f32[6]; y = "
+                               "com.microsoft.GroupNorm(x, s, s, groups=3, activation=1)"),
   },
   { .name = "SkipGroupNorm",
     .domain = HR_RUNTIME,
@@ -263,8 +263,8 @@ const HrOpDef hr_ops_composite_norms[] = {
       .domain = HR_RUNTIME,
       .min_inputs = 3,
       .expand = skip_expand,
-      .examples = HR_EXAMPLES ("x: f32[2, 5, 4]; r: f32[2, 5, 4]; s: weight f32[4]; "
-                               "y, _, _, z = com.microsoft.SkipLayerNormalization(x, r, s, s, s)"),
+      .examples = HR_EXAMPLES ("x: f32[2, 5, 4]; r: f32[2, 5, 4]; s: weight f32[4]; y, _, _, z = "
+                               "com.microsoft.SkipLayerNormalization(x, r, s, s, s)"),
   },
   { .name = "SkipSimplifiedLayerNormalization",
     .domain = HR_RUNTIME,
@@ -276,9 +276,8 @@ const HrOpDef hr_ops_composite_norms[] = {
       .domain = HR_RUNTIME,
       .min_inputs = 1,
       .expand = embed_expand,
-      .examples =
-          HR_EXAMPLES ("i: i32[2, 5]; w: weight f32[6, 4]; s: weight f32[4]; "
-                       "y, n = com.microsoft.EmbedLayerNormalization(i, i, w, w, w, s, s, i)"),
+      .examples = HR_EXAMPLES ("i: i32[2, 5]; w: weight f32[6, 4]; s: weight f32[4]; y, n = "
+                               "com.microsoft.EmbedLayerNormalization(i, i, w, w, w, s, s, i)"),
   },
   { NULL },
 };

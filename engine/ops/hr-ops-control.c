@@ -11,8 +11,8 @@ get_body (const HrExpansion *x, const char *name, guint n_inputs, guint n_output
   if (attr != NULL && attr->graph != NULL && attr->graph->n_inputs == n_inputs &&
       attr->graph->n_outputs >= n_outputs)
     return attr->graph;
-  hr_fail (error, HR_ERROR_INVALID,
-           _("the graph “%s” is missing, or does not match the node"), name);
+  hr_fail (error, HR_ERROR_INVALID, _ ("the graph “%s” is missing, or does not match the node"),
+           name);
   return NULL;
 }
 
@@ -295,10 +295,10 @@ scan_expand (HrExpansion *x, GError **error)
   gint64 count;
 
   if (x->node->opset < 9)
-    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("its batches ended with opset 8"));
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("its batches ended with opset 8"));
   if (n_sliced < 1 || n_sliced > x->node->n_inputs)
-    return hr_fail (error, HR_ERROR_INVALID,
-                    _("“%s” cannot be %lld"), "num_scan_inputs", (long long) n_sliced);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” cannot be %lld"), "num_scan_inputs",
+                    (long long) n_sliced);
   n_carried = x->node->n_inputs - (guint) n_sliced;
   body = get_body (x, "body", x->node->n_inputs, MAX (n_carried, x->node->n_outputs), error);
   if (body == NULL)
@@ -319,7 +319,7 @@ scan_expand (HrExpansion *x, GError **error)
           int axis = (int) get_listed (x->node, "scan_input_axes", i);
 
           if (hr_expansion_dim (x, whole, axis) != count)
-            return hr_fail (error, HR_ERROR_INVALID, _("the scanned axes differ in length"));
+            return hr_fail (error, HR_ERROR_INVALID, _ ("the scanned axes differ in length"));
           turns.inputs[n_carried + i] = hr_emit_select (
               x, whole, axis,
               get_listed (x->node, "scan_input_directions", i) != 0 ? count - 1 - turns.turns

@@ -119,7 +119,7 @@ parse_equation (const HrGraph *graph, const HrNode *node, HrPool *pool, GError *
     }
   if (ok && parse_output (self, text, uses))
     return self;
-  hr_fail (error, HR_ERROR_INVALID, _("they do not match the equation “%s”"), equation);
+  hr_fail (error, HR_ERROR_INVALID, _ ("they do not match the equation “%s”"), equation);
   return NULL;
 }
 
@@ -178,7 +178,7 @@ einsum_expand (HrExpansion *x, GError **error)
       if (!ok || !append_term (text, source, &so_far) ||
           !append_term (g_string_append (text, ","), source, next) ||
           !append_term (g_string_append (text, "->"), source, &kept))
-        return hr_fail (error, HR_ERROR_UNSUPPORTED, _("its equation has too many axes"));
+        return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("its equation has too many axes"));
       result = hr_emit_with (x, "Einsum", HR_ATTRS (HR_TEXT ("equation", text->str)), result,
                              hr_expansion_input (x, i));
       so_far = kept;
@@ -239,7 +239,7 @@ einsum_axes (HrRuleBuilder *rule)
           hr_rule_set_input (rule, i, axis, factor);
         if (find_label (&equation->terms[i], label) != axis)
           rule->rule->factors[factor] =
-              (HrFactor){ HR_FACTOR_WHOLE, .why = N_("%s takes a diagonal along this axis.") };
+              (HrFactor){ HR_FACTOR_WHOLE, .why = N_ ("%s takes a diagonal along this axis.") };
       }
 }
 

@@ -224,9 +224,9 @@ function_infer (HrInfer *infer, GError **error)
   if (hr_node_get_int (infer->node, "broadcast", 0) != 0 &&
       hr_node_find_attr (infer->node, "axis", HR_ATTR_INT) != NULL)
     return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                    _("broadcasting along an axis ended with opset 6"));
+                    _ ("broadcasting along an axis ended with opset 6"));
   if (function->traits & NEEDS_INTEGER && hr_dtype_is_float (dtype))
-    return hr_fail (error, HR_ERROR_INVALID, _("it takes no floating-point numbers"));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("it takes no floating-point numbers"));
   return (!(function->traits & NEEDS_FLOAT) || hr_infer_check_float (infer, 0, error)) &&
          hr_infer_check_types (infer, 1, G_MAXUINT, error) &&
          infer_broadcast (infer, function->traits & GIVES_BOOL ? HR_BOOL : dtype, error);
@@ -303,7 +303,7 @@ variadic_infer (HrInfer *infer, GError **error)
 {
   for (guint i = 0; i < infer->node->n_inputs; i++)
     if (hr_infer_input (infer, i) == NULL)
-      return hr_fail (error, HR_ERROR_INVALID, _("input %u is missing"), i);
+      return hr_fail (error, HR_ERROR_INVALID, _ ("input %u is missing"), i);
   return function_infer (infer, error);
 }
 
@@ -502,9 +502,9 @@ where_infer (HrInfer *infer, GError **error)
   HrDtype dtype = hr_infer_input (infer, 1)->dtype;
 
   if (hr_infer_input (infer, 2)->dtype != dtype)
-    return hr_fail (error, HR_ERROR_INVALID,
-                    _("the types %s and %s differ"), hr_dtype_get_name (dtype),
-                       hr_dtype_get_name (hr_infer_input (infer, 2)->dtype));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("the types %s and %s differ"),
+                    hr_dtype_get_name (dtype),
+                    hr_dtype_get_name (hr_infer_input (infer, 2)->dtype));
   return infer_broadcast (infer, dtype, error);
 }
 

@@ -29,7 +29,7 @@ constant_infer (HrInfer *infer, GError **error)
                 infer->outputs[0].value->size);
       return data != NULL;
     }
-  return hr_fail (error, HR_ERROR_UNSUPPORTED, _("its value is not a tensor of numbers"));
+  return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("its value is not a tensor of numbers"));
 }
 
 static gboolean
@@ -95,7 +95,7 @@ fill_infer (HrInfer *infer, GError **error)
       g_autoptr (HrArray) value = NULL;
 
       if (hr_shape_get_count (&attr->tensor->shape) != 1 || hr_dtype_get_bits (dtype) == 0)
-        return hr_fail (error, HR_ERROR_INVALID, _("“%s” must hold one value"), "value");
+        return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” must hold one value"), "value");
       value = hr_stored_load (attr->tensor, NULL);
       if (value != NULL)
         *number = (Number){ hr_scalar_get_real (dtype, value->data, 0),
@@ -149,7 +149,7 @@ range_infer (HrInfer *infer, GError **error)
       return FALSE;
     }
   if (range->delta.real == 0)
-    return hr_fail (error, HR_ERROR_INVALID, _("its step is zero"));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("its step is zero"));
   if (hr_dtype_is_float (dtype) ||
       __builtin_sub_overflow (limit.integer, range->start.integer, &span))
     count = ceil ((limit.real - range->start.real) / range->delta.real);

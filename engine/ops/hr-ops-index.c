@@ -62,8 +62,8 @@ check_indices (HrInfer *infer, Gather *gather, GError **error)
   for (gint64 i = values != NULL ? count - 1 : -1; i >= 0; i--)
     if (values[i] < -size || values[i] >= size)
       return hr_fail (error, HR_ERROR_INVALID,
-                      _("the index %lld lies past the end of “%s”, whose size is %lld"),
-                         (long long) values[i], data->name, (long long) size);
+                      _ ("the index %lld lies past the end of “%s”, whose size is %lld"),
+                      (long long) values[i], data->name, (long long) size);
   gather->position = -1;
   if (values != NULL && count == 1 && hr_dtype_get_bits (data->dtype) >= 8 &&
       (indices->shape.rank == 0 || !indices->from_inputs))
@@ -100,7 +100,7 @@ gather_infer (HrInfer *infer, GError **error)
 static int
 add_looked_up (HrRuleBuilder *rule)
 {
-  return hr_rule_add_whole (rule, N_("%s may reach any position of this axis."), NULL);
+  return hr_rule_add_whole (rule, N_ ("%s may reach any position of this axis."), NULL);
 }
 
 static void
@@ -186,7 +186,7 @@ check_elements (HrInfer *infer, GError **error)
   for (int i = 0; i < data->rank; i++)
     if (i != *axis && indices->dims[i] > data->dims[i])
       return hr_fail (error, HR_ERROR_INVALID,
-                      _("the indices are larger than the data along axis %d"), i);
+                      _ ("the indices are larger than the data along axis %d"), i);
   return TRUE;
 }
 
@@ -256,7 +256,7 @@ check_tuples (HrInfer *infer, HrShape *picked, GError **error)
   depth = indices->dims[indices->rank - 1];
   if (batch < 0 || batch >= indices->rank || batch + depth > data->rank ||
       memcmp (data->dims, indices->dims, batch * sizeof (gint64)) != 0)
-    return hr_fail (error, HR_ERROR_INVALID, _("the indices do not match the data’s axes"));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("the indices do not match the data’s axes"));
   if (!hr_check_rank (indices->rank - 1 + data->rank - batch - depth, error))
     return FALSE;
   if (depth >= HR_KERNEL_MAX_INPUTS)
@@ -345,7 +345,7 @@ finish_scatter (HrInfer *infer, const HrShape *updates, GError **error)
   const HrTensor *data = hr_infer_input (infer, 0);
 
   if (!hr_shape_equal (updates, &hr_infer_input (infer, 2)->shape))
-    return hr_fail (error, HR_ERROR_INVALID, _("the updates do not match the indices"));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("the updates do not match the indices"));
   return hr_infer_check_types (infer, 2, 3, error) &&
          hr_node_get_choice (infer->node, "reduction", reductions,
                              &((Indexing *) infer->node->params)->reduction, error) &&
@@ -409,7 +409,7 @@ scatter_tuples_infer (HrInfer *infer, GError **error)
 
   start_scatter_infer (infer);
   if (hr_node_get_int (infer->node, "batch_dims", 0) != 0)
-    return hr_fail (error, HR_ERROR_INVALID, _("the indices do not match the data’s axes"));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("the indices do not match the data’s axes"));
   return check_tuples (infer, &shape, error) && finish_scatter (infer, &shape, error);
 }
 

@@ -30,11 +30,11 @@ concat_infer (HrInfer *infer, GError **error)
       const HrTensor *input = hr_infer_input (infer, i);
 
       if (input == NULL)
-        return hr_fail (error, HR_ERROR_INVALID, _("input %u is missing"), i);
+        return hr_fail (error, HR_ERROR_INVALID, _ ("input %u is missing"), i);
       shape.dims[*axis] = input->shape.dims[*axis];
       if (!hr_shape_equal (&shape, &input->shape))
-        return hr_fail (error, HR_ERROR_INVALID,
-                        _("their shapes may differ only along axis %d"), *axis);
+        return hr_fail (error, HR_ERROR_INVALID, _ ("their shapes may differ only along axis %d"),
+                        *axis);
       total = MIN (total + shape.dims[*axis], 2 * HR_MAX_ELEMENTS);
     }
   shape.dims[*axis] = total;
@@ -112,7 +112,7 @@ pad_infer (HrInfer *infer, GError **error)
     return FALSE;
   count = listed.given ? listed.count : (guint) shape.rank;
   if (pads.count != 2 * count)
-    return hr_fail (error, HR_ERROR_INVALID, _("“%s” must have two values for each axis"), "pads");
+    return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” must have two values for each axis"), "pads");
   if (value != NULL && (pad->mode != PAD_CONSTANT || hr_shape_get_count (&value->shape) != 1))
     hr_infer_skip_input (infer, 2);
   for (guint i = 0; i < count; i++)
@@ -125,7 +125,7 @@ pad_infer (HrInfer *infer, GError **error)
 
       if (pad->mode != PAD_CONSTANT && MAX (before, after) > 0 &&
           shape.dims[axis] + MIN (before, 0) + MIN (after, 0) <= 0)
-        return hr_fail (error, HR_ERROR_INVALID, _("axis %d is empty"), axis);
+        return hr_fail (error, HR_ERROR_INVALID, _ ("axis %d is empty"), axis);
       pad->padded |= (guint32) (before != 0 || after != 0) << axis;
       shape.dims[axis] += before + after;
     }
@@ -142,7 +142,7 @@ pad_axes (HrRuleBuilder *rule)
   const HrShape *in = hr_rule_input_shape (rule, 0);
 
   hr_rule_add_outputs (rule, pad->mode == PAD_WRAP ? pad->padded : 0,
-                       N_("%s wraps around the ends of this axis."));
+                       N_ ("%s wraps around the ends of this axis."));
   for (int i = 0; i < in->rank; i++)
     {
       /* A mirrored position reads at most twice the pad away from where it would otherwise. */
@@ -158,7 +158,7 @@ pad_axes (HrRuleBuilder *rule)
               in->dims[i] + MIN (pad->before[i], 0) + MIN (pad->after[i], 0))
         {
           rule->rule->factors[i] =
-              (HrFactor){ HR_FACTOR_WHOLE, .why = N_("%s mirrors the whole of this axis.") };
+              (HrFactor){ HR_FACTOR_WHOLE, .why = N_ ("%s mirrors the whole of this axis.") };
           continue;
         }
       rule->rule->factors[i].kind = HR_FACTOR_WINDOW;
@@ -254,7 +254,7 @@ tile_infer (HrInfer *infer, GError **error)
   if (!hr_infer_get_shape (infer, 1, NULL, &shape, error))
     return FALSE;
   if (shape.rank != rank)
-    return hr_fail (error, HR_ERROR_INVALID, _("“%s” must have a value for each axis"), "repeats");
+    return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” must have a value for each axis"), "repeats");
   for (int i = 0; i < shape.rank; i++)
     {
       if (shape.dims[i] != 1 && input->shape.dims[i] != 1)
@@ -274,7 +274,7 @@ static void
 tile_axes (HrRuleBuilder *rule)
 {
   hr_rule_broadcast (rule, *(const guint32 *) rule->node->params,
-                     N_("%s repeats the whole of this axis."));
+                     N_ ("%s repeats the whole of this axis."));
 }
 
 static gboolean

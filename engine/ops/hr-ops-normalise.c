@@ -43,7 +43,7 @@ static void
 normalise_axes (HrRuleBuilder *rule)
 {
   hr_rule_broadcast (rule, get_axes (rule->node),
-                     N_("%s normalises over the whole of this axis."));
+                     N_ ("%s normalises over the whole of this axis."));
 }
 
 static void
@@ -192,9 +192,8 @@ check_channels (HrInfer *infer, guint end, GError **error)
   for (guint i = 1; i < end; i++)
     if (!hr_shape_equal (&hr_infer_input (infer, i)->shape,
                          HR_SHAPE (hr_infer_input (infer, 0)->shape.dims[1])))
-      return hr_fail (error, HR_ERROR_INVALID,
-                      _("“%s” must have a value for each channel"),
-                         hr_infer_input (infer, i)->name);
+      return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” must have a value for each channel"),
+                      hr_infer_input (infer, i)->name);
   return keep_shape (infer, error);
 }
 
@@ -211,7 +210,7 @@ channel_axes (HrRuleBuilder *rule)
   int rank = hr_rule_output_shape (rule, 0)->rank;
 
   hr_rule_add_outputs (rule, rule->node->params != NULL ? get_axes (rule->node) : 0,
-                       N_("%s normalises over the whole of this axis."));
+                       N_ ("%s normalises over the whole of this axis."));
   hr_rule_follow_output (rule, 0);
   for (int i = 0; i < rank; i++)
     rule->rule->factors[i].name = hr_image_axis_name (rank, i);
@@ -267,7 +266,7 @@ static gboolean
 batch_infer (HrInfer *infer, GError **error)
 {
   if (hr_node_get_int (infer->node, "spatial", 1) == 0)
-    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("its statistics are not by channel"));
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("its statistics are not by channel"));
   return check_channels (infer, 5, error);
 }
 

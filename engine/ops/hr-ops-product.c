@@ -4,8 +4,8 @@
 static gboolean
 fail_inner (gint64 a, gint64 b, GError **error)
 {
-  return hr_fail (error, HR_ERROR_INVALID,
-                  _("the inner sizes %lld and %lld differ"), (long long) a, (long long) b);
+  return hr_fail (error, HR_ERROR_INVALID, _ ("the inner sizes %lld and %lld differ"),
+                  (long long) a, (long long) b);
 }
 
 static gboolean
@@ -56,7 +56,7 @@ matmul_axes (HrRuleBuilder *rule)
       if (rank == 1)
         continue;
       hr_rule_set_input (rule, i, i == 0 ? rank - 2 : rank - 1, outer);
-      rule->rule->factors[outer].name = i == 0 ? N_("rows") : N_("columns");
+      rule->rule->factors[outer].name = i == 0 ? N_ ("rows") : N_ ("columns");
     }
 }
 
@@ -169,7 +169,7 @@ gemm_axes (HrRuleBuilder *rule)
     {
       hr_rule_set_input (rule, i, gemm_inner_axis (rule->node, i), inner);
       hr_rule_set_input (rule, i, !gemm_inner_axis (rule->node, i), (int) i);
-      rule->rule->factors[i].name = i == 0 ? N_("rows") : N_("columns");
+      rule->rule->factors[i].name = i == 0 ? N_ ("rows") : N_ ("columns");
     }
   rule->rule->linear = TRUE;
   rule->rule->addends = 1U << 2;

@@ -210,7 +210,7 @@ gather_blocks_expand (HrExpansion *x, GError **error)
     return FALSE;
   if (gather_axis == block_axis ||
       (in_bytes && (block_axis != rank - 1 || (bits != 2 && bits != 4 && bits != 8))))
-    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("this layout of the blocks is not supported"));
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("this layout of the blocks is not supported"));
 
   for (guint i = 0; i < 3 && operands[i] != HR_NONE; i++)
     operands[i] =
@@ -242,13 +242,13 @@ const HrOpDef hr_ops_quantise[] = {
       .data = "quantises",
       .examples =
           HR_EXAMPLES ("x: f32[3, 3, 5]; y = QuantizeLinear(x, [0.1, 0.01, 0.005], i8([1, 0, -9]))",
-                       "opset 21; x: f32[5, 3]; q = QuantizeLinear(x, 0.1, i4(1)); "
-                       "y = DequantizeLinear(q, 0.1)"),
+                       "opset 21; x: f32[5, 3]; q = QuantizeLinear(x, 0.1, i4(1)); y = "
+                       "DequantizeLinear(q, 0.1)"),
   },
   {
       LINEAR ("DequantizeLinear", dequantise_lower),
-      .examples = HR_EXAMPLES ("opset 21; x: u8[5, 6]; s: f32[5, 3]; z: u8[5, 3]; "
-                               "y = DequantizeLinear(x, s, z, block_size=2)"),
+      .examples = HR_EXAMPLES ("opset 21; x: u8[5, 6]; s: f32[5, 3]; z: u8[5, 3]; y = "
+                               "DequantizeLinear(x, s, z, block_size=2)"),
   },
   {
       .name = "DynamicQuantizeLinear",
@@ -267,8 +267,8 @@ const HrOpDef hr_ops_quantise[] = {
       .domain = HR_RUNTIME,
       .min_inputs = 3,
       .expand = gather_blocks_expand,
-      .examples = HR_EXAMPLES ("w: weight u8[3, 16]; s: weight f32[3, 2]; i: i64[2, 5]; "
-                               "y = com.microsoft.GatherBlockQuantized(w, i, s, block_size=16)"),
+      .examples = HR_EXAMPLES ("w: weight u8[3, 16]; s: weight f32[3, 2]; i: i64[2, 5]; y = "
+                               "com.microsoft.GatherBlockQuantized(w, i, s, block_size=16)"),
   },
   { NULL },
 };

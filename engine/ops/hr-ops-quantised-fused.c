@@ -104,7 +104,7 @@ matmul_expand (HrExpansion *x, GError **error)
 
   if (hr_dtype_is_float (hr_expansion_dtype (x, INPUT (Q_LEFT))) ||
       hr_dtype_is_float (hr_expansion_dtype (x, INPUT (Q_RIGHT))))
-    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("only int8 and uint8 are supported"));
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("only int8 and uint8 are supported"));
   sums = hr_emit (x, "MatMulInteger", INPUT (Q_LEFT), INPUT (Q_RIGHT), INPUT (Q_LEFT_ZERO),
                   INPUT (Q_RIGHT_ZERO));
   return requantise_output (
@@ -196,14 +196,14 @@ const HrOpDef hr_ops_quantised_fused[] = {
       .name = "QLinearMatMul",
       .min_inputs = 8,
       .expand = matmul_expand,
-      .examples = HR_EXAMPLES ("a: u8[2, 5, 4]; b: u8[2, 4, 3]; "
-                               "y = QLinearMatMul(a, 0.5, u8(3), b, 0.5, u8(2), 0.3, u8(9))"),
+      .examples = HR_EXAMPLES ("a: u8[2, 5, 4]; b: u8[2, 4, 3]; y = QLinearMatMul(a, 0.5, u8(3), "
+                               "b, 0.5, u8(2), 0.3, u8(9))"),
   },
   { RUNTIME ("MatMulIntegerToFloat", 4, to_float_expand) },
   {
       RUNTIME ("DynamicQuantizeMatMul", 3, dynamic_matmul_expand),
-      .examples = HR_EXAMPLES ("a: f32[2, 5, 4]; b: weight i8[4, 3]; "
-                               "y = com.microsoft.DynamicQuantizeMatMul(a, b, 0.01)"),
+      .examples = HR_EXAMPLES ("a: f32[2, 5, 4]; b: weight i8[4, 3]; y = "
+                               "com.microsoft.DynamicQuantizeMatMul(a, b, 0.01)"),
   },
   { RUNTIME ("QGemm", 6, gemm_expand) },
   { RUNTIME ("QLinearAdd", 2, binary_expand), .data = "Add" },

@@ -33,9 +33,8 @@ set_product_output (HrInfer *infer, HrDtype dtype, gint64 inner, gint64 columns,
   if (!hr_infer_check_rank (infer, 0, 1, HR_MAX_RANK, error))
     return FALSE;
   if (shape.dims[shape.rank - 1] != inner)
-    return hr_fail (error, HR_ERROR_INVALID,
-                    _("the inner sizes, %lld and %lld, differ"),
-                       (long long) shape.dims[shape.rank - 1], (long long) inner);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("the inner sizes, %lld and %lld, differ"),
+                    (long long) shape.dims[shape.rank - 1], (long long) inner);
   shape.dims[shape.rank - 1] = columns;
   return hr_infer_set_output (infer, 0, dtype, &shape);
 }
@@ -50,7 +49,7 @@ add_product_factors (HrRuleBuilder *rule)
   for (int axis = 0; axis < last; axis++)
     hr_rule_set_input (rule, 0, axis, axis);
   hr_rule_set_input (rule, 0, last,
-                     hr_rule_add_whole (rule, N_("%s sums over the whole of this axis."), NULL));
+                     hr_rule_add_whole (rule, N_ ("%s sums over the whole of this axis."), NULL));
   return last;
 }
 
@@ -130,8 +129,8 @@ integer_infer (HrInfer *infer, GError **error)
 
   for (guint i = 0; i < 2; i++)
     if (hr_infer_input (infer, i)->dtype != HR_U8 && hr_infer_input (infer, i)->dtype != HR_I8)
-      return hr_fail (error, HR_ERROR_INVALID,
-                      _("“%s” must be int8 or uint8"), hr_infer_input (infer, i)->name);
+      return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” must be int8 or uint8"),
+                      hr_infer_input (infer, i)->name);
   return (zero == NULL || hr_check_broadcast (&zero->shape, right, error)) &&
          set_product_output (infer, HR_I32, right->dims[0], right->dims[1], error);
 }
@@ -236,11 +235,11 @@ get_blocks (const HrNode *node, Blocks *blocks, GError **error)
                 hr_node_get_int (node, "bits", 4), hr_node_get_int (node, "block_size", 0), 1 };
   if (MIN (MIN (blocks->inner, blocks->columns), blocks->block) < 1 ||
       MAX (MAX (blocks->inner, blocks->columns), blocks->block) > HR_MAX_COUNT)
-    return hr_fail (error, HR_ERROR_INVALID,
-                    _("K, N and block_size must be numbers from 1 to %d"), (int) HR_MAX_COUNT);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("K, N and block_size must be numbers from 1 to %d"),
+                    (int) HR_MAX_COUNT);
   if ((blocks->bits != 2 && blocks->bits != 4 && blocks->bits != 8) ||
       blocks->block * blocks->bits % 8 != 0)
-    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("this layout of the blocks is not supported"));
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("this layout of the blocks is not supported"));
   blocks->n_blocks = divide_up (blocks->inner, blocks->block);
   return TRUE;
 }
@@ -307,7 +306,7 @@ bnb4_expand (HrExpansion *x, GError **error)
     return FALSE;
   piece = MIN (blocks.block & -blocks.block, blocks.inner & -blocks.inner);
   if (piece == 1 || hr_node_get_int (x->node, "transB", 1) == 0)
-    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("this layout of the blocks is not supported"));
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("this layout of the blocks is not supported"));
   if (piece != blocks.block)
     {
       guint starts = hr_emit_by (x, "Mul", hr_emit_range (x, blocks.columns * blocks.inner / piece),
@@ -335,8 +334,8 @@ check_operand (HrInfer *infer, guint index, HrDtype dtype, const HrShape *shape,
   if (input == NULL || (input->dtype == dtype && hr_shape_equal (&input->shape, shape)))
     return TRUE;
   text = hr_shape_to_string (shape);
-  return hr_fail (error, HR_ERROR_INVALID,
-                  _("“%s” must be %s of %s"), input->name, text, hr_dtype_get_name (dtype));
+  return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” must be %s of %s"), input->name, text,
+                  hr_dtype_get_name (dtype));
 }
 
 static gboolean
@@ -510,21 +509,20 @@ const HrOpDef hr_ops_quantised_product[] = {
       .axes = integer_axes,
       .flops = product_flops,
       .lower = integer_lower,
-      .examples = HR_EXAMPLES ("a: u8[2, 5, 4]; b: weight i8[4, 3]; z: weight i8[3]; "
-                               "y = MatMulInteger(a, b, u8(7), z)"),
+      .examples = HR_EXAMPLES (
+          "a: u8[2, 5, 4]; b: weight i8[4, 3]; z: weight i8[3]; y = MatMulInteger(a, b, u8(7), z)"),
   },
   {
       BLOCKS ("MatMulNBits", nbits_expand),
-      .examples =
-          HR_EXAMPLES ("a: f32[2, 3, 40]; w: weight u8[5, 3, 8]; s: weight f32[15]; "
-                       "z: weight u8[10]; b: weight f32[5]; "
-                       "y = com.microsoft.MatMulNBits(a, w, s, z, _, b, K=40, N=5, block_size=16)"),
+      .examples = HR_EXAMPLES (
+          "a: f32[2, 3, 40]; w: weight u8[5, 3, 8]; s: weight f32[15]; z: weight u8[10]; b: weight "
+          "f32[5]; y = com.microsoft.MatMulNBits(a, w, s, z, _, b, K=40, N=5, block_size=16)"),
   },
   {
       BLOCKS ("MatMulBnb4", bnb4_expand),
-      .examples = HR_EXAMPLES (
-          "a: f32[3, 24]; w: weight u8[48]; s: weight f32[6]; "
-          "y = com.microsoft.MatMulBnb4(a, w, s, K=24, N=4, block_size=16, quant_type=1)"),
+      .examples =
+          HR_EXAMPLES ("a: f32[3, 24]; w: weight u8[48]; s: weight f32[6]; y = "
+                       "com.microsoft.MatMulBnb4(a, w, s, K=24, N=4, block_size=16, quant_type=1)"),
   },
   { NULL },
 };

@@ -78,8 +78,8 @@ read_activations (const HrNode *node, const Cell *cell, Recurrent *self, GError 
 
       activation->def = hr_op_find (NULL, name);
       if (!hr_op_is_activation (activation->def, &n_parameters))
-        return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                        _("“%s” is not a known value of “%s”"), name, "activations");
+        return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("“%s” is not a known value of “%s”"), name,
+                        "activations");
       for (guint k = 0; k < MIN (n_parameters, 2); k++)
         if (lists[k] != NULL && used[k] < lists[k]->count)
           parameters[k] = lists[k]->floats[used[k]++];
@@ -127,8 +127,8 @@ recurrent_infer (HrInfer *infer, GError **error)
       {
         g_autofree char *text = hr_shape_to_string (&expected[i]);
 
-        return hr_fail (error, HR_ERROR_INVALID,
-                        _("“%s” must have the shape %s"), hr_infer_input (infer, i)->name, text);
+        return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” must have the shape %s"),
+                        hr_infer_input (infer, i)->name, text);
       }
   if (steps > MAX_STEPS)
     hr_infer_refuse (infer);
@@ -149,12 +149,13 @@ static void
 recurrent_axes (HrRuleBuilder *rule)
 {
   gboolean first = ((const Recurrent *) rule->node->params)->batch_first;
-  int batch = rounds_state (rule->node)
-      ? hr_rule_add_whole (rule, N_("%s scales its state by the range of the whole batch."),
-                                     N_("batch"))
-                           : hr_rule_add (rule, HR_FACTOR_FREE, N_("batch"));
+  int batch =
+      rounds_state (rule->node)
+          ? hr_rule_add_whole (rule, N_ ("%s scales its state by the range of the whole batch."),
+                               N_ ("batch"))
+          : hr_rule_add (rule, HR_FACTOR_FREE, N_ ("batch"));
   int steps = hr_rule_add_whole (
-      rule, N_("%s carries its state from step to step along this axis."), N_("length"));
+      rule, N_ ("%s carries its state from step to step along this axis."), N_ ("length"));
 
   hr_rule_set_input (rule, IN_X, first, steps);
   hr_rule_set_output (rule, 0, first, steps);
@@ -162,7 +163,7 @@ recurrent_axes (HrRuleBuilder *rule)
   hr_rule_set_input (rule, IN_LENGTHS, 0, batch);
   hr_rule_set_output (rule, 0, first ? 0 : 2, batch);
   hr_rule_set_output (
-      rule, 0, 3, hr_rule_add_whole (rule, N_("%s needs its whole state for each step."), NULL));
+      rule, 0, 3, hr_rule_add_whole (rule, N_ ("%s needs its whole state for each step."), NULL));
   for (guint i = 0; i < 2; i++)
     {
       hr_rule_set_input (rule, IN_HIDDEN + i, !first, batch);

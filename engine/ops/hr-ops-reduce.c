@@ -61,7 +61,7 @@ arg_infer (HrInfer *infer, GError **error)
   if (!hr_resolve_axis (hr_node_get_int (infer->node, "axis", 0), in->rank, &axis, error))
     return FALSE;
   if (in->dims[axis] == 0)
-    return hr_fail (error, HR_ERROR_INVALID, _("axis %d is empty"), axis);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("axis %d is empty"), axis);
   return set_reduced (infer, 1U << axis, HR_I64);
 }
 
@@ -91,7 +91,7 @@ reduce_axes (HrRuleBuilder *rule)
           rule, 0, i,
           combines ? hr_rule_add_reduced (rule, reduction->combiner, name)
                    : hr_rule_add_whole (
-                         rule, N_("%s needs the whole of this axis for each result."), name));
+                         rule, N_ ("%s needs the whole of this axis for each result."), name));
       out += reduced->keeps;
     }
 }
@@ -164,7 +164,7 @@ static void
 cumsum_axes (HrRuleBuilder *rule)
 {
   hr_rule_broadcast (rule, 1U << *(const int *) rule->node->params,
-                     N_("%s carries a running total along this axis."));
+                     N_ ("%s carries a running total along this axis."));
 }
 
 static void
@@ -197,8 +197,8 @@ top_infer (HrInfer *infer, GError **error)
       !hr_infer_get_int (infer, 1, "k", &k, error))
     return FALSE;
   if (k < 0 || k > shape.dims[*axis])
-    return hr_fail (error, HR_ERROR_INVALID,
-                    _("axis %d does not have %lld values"), *axis, (long long) k);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("axis %d does not have %lld values"), *axis,
+                    (long long) k);
   shape.dims[*axis] = k;
   hr_infer_set_output (infer, 1, HR_I64, &shape);
   return hr_infer_set_output (infer, 0, input->dtype, &shape);
@@ -208,7 +208,7 @@ static void
 top_axes (HrRuleBuilder *rule)
 {
   hr_rule_broadcast (rule, 1U << *(const int *) rule->node->params,
-                     N_("%s ranks the whole of this axis."));
+                     N_ ("%s ranks the whole of this axis."));
 }
 
 static void

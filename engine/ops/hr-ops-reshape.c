@@ -80,7 +80,7 @@ reshape_infer (HrInfer *infer, GError **error)
         return keep_type (infer, &shape);
     }
   text = hr_shape_to_string (&target);
-  return hr_fail (error, HR_ERROR_INVALID, _("its elements do not fill the shape %s"), text);
+  return hr_fail (error, HR_ERROR_INVALID, _ ("its elements do not fill the shape %s"), text);
 }
 
 static gboolean
@@ -110,7 +110,7 @@ squeeze_infer (HrInfer *infer, GError **error)
     if (axes.count > 0 ? !(mask >> i & 1) : in->dims[i] != 1)
       shape.dims[shape.rank++] = in->dims[i];
     else if (in->dims[i] != 1)
-      return hr_fail (error, HR_ERROR_INVALID, _("axis %d is not of size 1"), i);
+      return hr_fail (error, HR_ERROR_INVALID, _ ("axis %d is not of size 1"), i);
   return keep_type (infer, &shape);
 }
 
@@ -150,7 +150,7 @@ transpose_infer (HrInfer *infer, GError **error)
   for (int i = 0; i < in->rank; i++)
     perm[i] = in->rank - 1 - i;
   if (given.count > 0 && (int) given.count != in->rank)
-    return hr_fail (error, HR_ERROR_INVALID, _("“%s” must have a value for each axis"), "perm");
+    return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” must have a value for each axis"), "perm");
   if (!hr_resolve_axes (&given, in->rank, perm, &mask, error))
     return FALSE;
   for (int i = 0; i < in->rank; i++)
@@ -230,9 +230,8 @@ bit_cast_infer (HrInfer *infer, GError **error)
   if (!hr_node_get_dtype (infer->node, "to", HR_DTYPE_UNKNOWN, &dtype, error))
     return FALSE;
   if (hr_dtype_get_bits (dtype) != hr_dtype_get_bits (input->dtype))
-    return hr_fail (error, HR_ERROR_INVALID,
-                    _("the types %s and %s differ in size"), hr_dtype_get_name (input->dtype),
-                       hr_dtype_get_name (dtype));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("the types %s and %s differ in size"),
+                    hr_dtype_get_name (input->dtype), hr_dtype_get_name (dtype));
   return hr_infer_set_output (infer, 0, dtype, &input->shape);
 }
 

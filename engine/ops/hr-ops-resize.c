@@ -139,9 +139,9 @@ read_axes (HrInfer *infer, gboolean legacy, gboolean crops, Axis *axes, GError *
       (crops && !hr_infer_get_reals (infer, 1, NULL, &region, error)))
     return FALSE;
   if ((sizes.count > 0 ? sizes.count : scales.count) != count)
-    return hr_fail (error, HR_ERROR_INVALID, _("it must have a scale or a size for each axis"));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("it must have a scale or a size for each axis"));
   if (region.count != 0 && region.count != 2 * count)
-    return hr_fail (error, HR_ERROR_INVALID, _("“%s” must have two values for each axis"), "roi");
+    return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” must have two values for each axis"), "roi");
   for (guint i = 0; i < count; i++)
     {
       Axis *axis = &axes[listed[i]];
@@ -154,7 +154,7 @@ read_axes (HrInfer *infer, gboolean legacy, gboolean crops, Axis *axes, GError *
       if (!isfinite (axis->start) || !isfinite (axis->end) ||
           (sizes.count == 0 && !(scales.values[i] > 0)))
         return hr_fail (error, HR_ERROR_INVALID,
-                        _("the scale of axis %d is not a positive number"), listed[i]);
+                        _ ("the scale of axis %d is not a positive number"), listed[i]);
       if (sizes.count > 0)
         continue;
       axis->scale = scales.values[i];
@@ -203,7 +203,7 @@ resize_infer (HrInfer *infer, GError **error)
 
       shape.dims[i] = axis->out;
       if (axis->in == 0 && axis->out != 0)
-        return hr_fail (error, HR_ERROR_INVALID, _("axis %d is empty"), i);
+        return hr_fail (error, HR_ERROR_INVALID, _ ("axis %d is empty"), i);
       if (axis->out == axis->in && axis->scale == 1 && axis->start == 0 && axis->end == 1)
         continue;
       self->resized |= 1U << i;
@@ -275,7 +275,7 @@ resize_axes (HrRuleBuilder *rule)
                MAX (in->dims[i], out) > MAX_WINDOWED)
         hr_rule_link (
             rule, i, i,
-            hr_rule_add_whole (rule, N_("%s may reach any position of this axis."), name));
+            hr_rule_add_whole (rule, N_ ("%s may reach any position of this axis."), name));
       else
         {
           factor = hr_rule_add (rule, HR_FACTOR_WINDOW, name);
@@ -399,8 +399,7 @@ hr_emit_resized_rows (HrExpansion *x, const HrNode *node, int axis, guint matrix
   if (result == HR_NONE)
     return HR_NONE;
   added = hr_graph_edit_node (binder->graph, hr_graph_get_tensor (x->graph, result)->producer);
-  *(Resize *) added->params =
-      (Resize){ model->mode, model->transform, 1, { model->lines[axis] } };
+  *(Resize *) added->params = (Resize){ model->mode, model->transform, 1, { model->lines[axis] } };
   added->attrs = node->attrs;
   added->n_attrs = node->n_attrs;
   added->rule = hr_rule_build (x->graph, added, binder->pool);

@@ -21,7 +21,7 @@ find_unpadded (HrExpansion *x, const HrAttention *attention, guint mask, guint *
       return TRUE;
     }
   if (rank != 1 || (count != batch && count != 2 * batch))
-    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("this form of padding mask is not supported"));
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("this form of padding mask is not supported"));
 
   /* Each item's end, and then perhaps each item's start. */
   keys = hr_attention_key_positions (x, attention);
@@ -79,8 +79,8 @@ find_columns (HrExpansion *x, gint64 total, gint64 *bounds, GError **error)
     bounds[i + 1] = bounds[i] + (sizes.count == 3 ? CLAMP (sizes.values[i], 0, total) : total / 3);
   return bounds[3] == total ||
          hr_fail (error, HR_ERROR_INVALID,
-                  _("the sizes of the queries, keys and values do not add up to %lld"),
-                     (long long) total);
+                  _ ("the sizes of the queries, keys and values do not add up to %lld"),
+                  (long long) total);
 }
 
 /* Attention and QAttention, from the merged projection on. */
@@ -387,10 +387,10 @@ group_query_expand (HrExpansion *x, GError **error)
     return FALSE;
   if (hr_expansion_input (x, GQA_LAST_POSITIONS) == HR_NONE ||
       hr_expansion_input (x, GQA_TOTAL) == HR_NONE)
-    return hr_fail (error, HR_ERROR_INVALID, _("the lengths of the sequences are missing"));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("the lengths of the sequences are missing"));
   if (hr_expansion_dim (x, attention.key, 2) != hr_expansion_dim (x, attention.query, 2))
     return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                    _("queries and keys of different lengths are not supported"));
+                    _ ("queries and keys of different lengths are not supported"));
 
   cache = describe_cache (x);
   attention.query = normalise_heads (x, attention.query, GQA_QUERY_NORM, "q_norm_epsilon");
@@ -432,25 +432,25 @@ const HrOpDef hr_ops_runtime_attention[] = {
       .domain = HR_RUNTIME,
       .min_inputs = 2,
       .expand = attention_expand,
-      .examples = HR_EXAMPLES ("x: f32[2, 5, 4]; w: weight f32[4, 12]; b: weight f32[12]; "
-                               "y = com.microsoft.Attention(x, w, b, i32([5, 3]), num_heads=2)"),
+      .examples = HR_EXAMPLES ("x: f32[2, 5, 4]; w: weight f32[4, 12]; b: weight f32[12]; y = "
+                               "com.microsoft.Attention(x, w, b, i32([5, 3]), num_heads=2)"),
   },
   {
       .name = "QAttention",
       .domain = HR_RUNTIME,
       .min_inputs = 5,
       .expand = quantised_attention_expand,
-      .examples = HR_EXAMPLES ("x: u8[2, 5, 4]; w: weight i8[4, 12]; b: weight f32[12]; "
-                               "y = com.microsoft.QAttention(x, w, b, 0.5, 0.01, num_heads=2)"),
+      .examples = HR_EXAMPLES ("x: u8[2, 5, 4]; w: weight i8[4, 12]; b: weight f32[12]; y = "
+                               "com.microsoft.QAttention(x, w, b, 0.5, 0.01, num_heads=2)"),
   },
   {
       .name = "MultiHeadAttention",
       .domain = HR_RUNTIME,
       .min_inputs = 1,
       .expand = multi_head_expand,
-      .examples = HR_EXAMPLES (
-          "q: f32[2, 5, 6]; k: f32[2, 5, 6]; v: f32[2, 5, 4]; "
-          "y = com.microsoft.MultiHeadAttention(q, k, v, num_heads=2, unidirectional=1)"),
+      .examples =
+          HR_EXAMPLES ("q: f32[2, 5, 6]; k: f32[2, 5, 6]; v: f32[2, 5, 4]; y = "
+                       "com.microsoft.MultiHeadAttention(q, k, v, num_heads=2, unidirectional=1)"),
   },
   {
       .name = "GroupQueryAttention",
@@ -458,17 +458,16 @@ const HrOpDef hr_ops_runtime_attention[] = {
       .min_inputs = 1,
       .expand = group_query_expand,
       .examples = HR_EXAMPLES (
-          "q: f32[2, 3, 16]; p: f32[2, 2, 4, 2]; "
-          "y, k, v = com.microsoft.GroupQueryAttention(q, _, _, p, p, i32([6, 4]), i32(7), "
-          "num_heads=4, kv_num_heads=2)"),
+          "q: f32[2, 3, 16]; p: f32[2, 2, 4, 2]; y, k, v = com.microsoft.GroupQueryAttention(q, _, "
+          "_, p, p, i32([6, 4]), i32(7), num_heads=4, kv_num_heads=2)"),
   },
   {
       .name = "RotaryEmbedding",
       .domain = HR_RUNTIME,
       .min_inputs = 4,
       .expand = rotary_expand,
-      .examples = HR_EXAMPLES ("x: f32[2, 5, 8]; c: f32[9, 2]; s: f32[9, 2]; "
-                               "y = com.microsoft.RotaryEmbedding(x, [3], c, s)"),
+      .examples = HR_EXAMPLES ("x: f32[2, 5, 8]; c: f32[9, 2]; s: f32[9, 2]; y = "
+                               "com.microsoft.RotaryEmbedding(x, [3], c, s)"),
   },
   { NULL },
 };

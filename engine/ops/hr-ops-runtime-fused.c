@@ -86,7 +86,7 @@ activate (HrExpansion *x, guint value, const float *first, const float *second, 
   HrAttr attrs[3] = { { NULL } };
 
   if (!g_strv_contains (known, name))
-    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("the activation “%s” is not supported"), name);
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("the activation “%s” is not supported"), name);
   if (first != NULL && second != NULL && g_str_equal (name, "Clip"))
     return hr_expansion_set_output (x, 0,
                                     hr_emit (x, name, value, hr_emit_like (x, value, *first),
@@ -138,15 +138,14 @@ const HrOpDef hr_ops_runtime_fused[] = {
   {
       FUSED ("BiasSplitGelu", 2, split_gelu_expand),
       .data = "none",
-      .examples = HR_EXAMPLES ("x: f32[2, 5, 6]; b: weight f32[6]; "
-                               "y = com.microsoft.BiasSplitGelu(x, b)"),
+      .examples =
+          HR_EXAMPLES ("x: f32[2, 5, 6]; b: weight f32[6]; y = com.microsoft.BiasSplitGelu(x, b)"),
   },
   { FUSED ("BiasAdd", 3, bias_add_expand) },
   {
       FUSED ("FusedMatMul", 2, matmul_expand),
-      .examples =
-          HR_EXAMPLES ("a: f32[5, 2, 4]; b: f32[2, 3, 4]; "
-                       "y = com.microsoft.FusedMatMul(a, b, transBatchA=1, transB=1, alpha=0.5)"),
+      .examples = HR_EXAMPLES ("a: f32[5, 2, 4]; b: f32[2, 3, 4]; y = com.microsoft.FusedMatMul(a, "
+                               "b, transBatchA=1, transB=1, alpha=0.5)"),
   },
   { FUSED ("FusedConv", 2, conv_expand) },
   { FUSED ("FusedGemm", 2, gemm_expand) },

@@ -191,8 +191,8 @@ unique_infer (HrInfer *infer, GError **error)
   if (!hr_resolve_axis (hr_node_get_int (infer->node, "axis", 0), shape.rank, &axis, error))
     return FALSE;
   if (hr_dtype_get_bits (input->dtype) < 8 || shape.dims[axis] > G_MAXINT / 8)
-    return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                    _("“%s” cannot be of type %s"), input->name, hr_dtype_get_name (input->dtype));
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("“%s” cannot be of type %s"), input->name,
+                    hr_dtype_get_name (input->dtype));
   for (guint i = 0; i < 4; i++)
     hr_infer_assume (infer, i, i == 0 ? input->dtype : HR_I64,
                      i == 0 ? &shape : HR_SHAPE (shape.dims[axis]), HR_SIZE_AT_MOST);
@@ -306,7 +306,7 @@ suppression_infer (HrInfer *infer, GError **error)
 
   if (shape->rank != 3 ||
       !hr_shape_equal (&hr_infer_input (infer, 0)->shape, HR_SHAPE (dims[0], dims[2], 4)))
-    return hr_fail (error, HR_ERROR_INVALID, _("the scores do not match the boxes"));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("the scores do not match the boxes"));
   hr_infer_assume (infer, 0, HR_I64, HR_SHAPE (hr_shape_get_count (shape), 3), HR_SIZE_AT_MOST);
   if (!hr_infer_get_int (infer, 2, NULL, &self.most, error) ||
       !hr_infer_get_real (infer, 3, NULL, &self.overlap, error) ||

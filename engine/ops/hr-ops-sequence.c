@@ -21,7 +21,7 @@ get_sequence (HrExpansion *x, guint index, HrList *sequence, GError **error)
 
   if (list == NULL || list->optional)
     {
-      hr_fail (error, HR_ERROR_INVALID, _("input %u must be a sequence"), index);
+      hr_fail (error, HR_ERROR_INVALID, _ ("input %u must be a sequence"), index);
       return FALSE;
     }
   if (list->assumed)
@@ -34,7 +34,7 @@ static gboolean
 check_tensor (HrExpansion *x, guint index, GError **error)
 {
   return hr_expansion_input (x, index) < HR_LIST_BIT ||
-         hr_fail (error, HR_ERROR_INVALID, _("input %u must be a tensor"), index);
+         hr_fail (error, HR_ERROR_INVALID, _ ("input %u must be a tensor"), index);
 }
 
 /* Input @index, or else @last, as a position up to @last in a sequence. */
@@ -48,9 +48,8 @@ get_position (HrExpansion *x, guint index, const HrList *sequence, gint64 last, 
       !hr_expansion_get_int (x, hr_expansion_input (x, index), &value, error))
     return FALSE;
   if (value < -(gint64) sequence->length || value > last)
-    return hr_fail (error, HR_ERROR_INVALID,
-                    _("a sequence of length %u has no position %lld"), sequence->length,
-                       (long long) value);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("a sequence of length %u has no position %lld"),
+                    sequence->length, (long long) value);
   *position = (guint) (value < 0 ? value + sequence->length : value);
   return TRUE;
 }
@@ -186,8 +185,8 @@ split_expand (HrExpansion *x, GError **error)
       start = end;
     }
   if (start != total)
-    return hr_fail (error, HR_ERROR_INVALID,
-                    _("its parts do not add up to the size of axis %d"), axis);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("its parts do not add up to the size of axis %d"),
+                    axis);
   return hr_expansion_set_output (x, 0, add_list (x, items, FALSE));
 }
 
@@ -204,9 +203,8 @@ map_item (HrExpansion *x, const HrSourceGraph *body, guint index, GPtrArray *res
       const HrList *list = hr_binder_get_list (x->binder, inputs[i]);
 
       if (list != NULL && index >= list->length)
-        return hr_fail (error, HR_ERROR_INVALID,
-                        _("a sequence of length %u has no position %lld"), list->length,
-                           (long long) index);
+        return hr_fail (error, HR_ERROR_INVALID, _ ("a sequence of length %u has no position %lld"),
+                        list->length, (long long) index);
       if (list != NULL)
         inputs[i] = hr_list_get (list, index);
     }
@@ -215,7 +213,7 @@ map_item (HrExpansion *x, const HrSourceGraph *body, guint index, GPtrArray *res
   for (guint i = 0; i < body->n_outputs; i++)
     {
       if (outputs[i] >= HR_LIST_BIT)
-        return hr_fail (error, HR_ERROR_INVALID, _("a tensor is missing"));
+        return hr_fail (error, HR_ERROR_INVALID, _ ("a tensor is missing"));
       g_array_append_val (results->pdata[i], outputs[i]);
     }
   return TRUE;
@@ -230,7 +228,7 @@ map_expand (HrExpansion *x, GError **error)
 
   if (body == NULL || body->graph == NULL || body->graph->n_inputs != x->node->n_inputs)
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("the graph “%s” is missing, or does not match the node"), "body");
+                    _ ("the graph “%s” is missing, or does not match the node"), "body");
   if (!get_sequence (x, 0, &sequence, error))
     return FALSE;
   while (results->len < body->graph->n_outputs)
@@ -280,7 +278,7 @@ get_element_expand (HrExpansion *x, GError **error)
   guint content = get_content (x);
 
   return content != HR_NONE ? hr_expansion_set_output (x, 0, content)
-                            : hr_fail (error, HR_ERROR_INVALID, _("its input holds nothing"));
+                            : hr_fail (error, HR_ERROR_INVALID, _ ("its input holds nothing"));
 }
 
 const HrOpDef hr_ops_sequence[] = {

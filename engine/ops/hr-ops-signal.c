@@ -36,14 +36,14 @@ get_size (HrExpansion *x, guint index, gint64 *size, GError **error)
       !hr_expansion_get_int (x, hr_expansion_input (x, index), size, error))
     return FALSE;
   return (*size > 0 && *size <= HR_MAX_ELEMENTS) ||
-         hr_fail (error, HR_ERROR_INVALID, _("input %u must be a positive size"), index);
+         hr_fail (error, HR_ERROR_INVALID, _ ("input %u must be a positive size"), index);
 }
 
 static gboolean
 check_parts (gint64 parts, GError **error)
 {
   return parts == 1 || parts == 2 ||
-         hr_fail (error, HR_ERROR_INVALID, _("the signal’s last axis must be of size 1 or 2"));
+         hr_fail (error, HR_ERROR_INVALID, _ ("the signal’s last axis must be of size 1 or 2"));
 }
 
 /* A one-sided spectrum stands for its mirror image too, but for its two ends. */
@@ -183,7 +183,7 @@ mel_infer (HrInfer *infer, GError **error)
   bins = sizes[1] / 2 + 1;
   if (sizes[0] < 1 || sizes[1] < 1 || sizes[2] < 1 || sizes[0] > MAX_MEL_ELEMENTS / bins ||
       !(edges[0] >= 0 && edges[0] <= edges[1] && edges[1] <= (double) sizes[2] / 2))
-    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("its sizes or frequencies are out of range"));
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("its sizes or frequencies are out of range"));
   if (!hr_node_get_dtype (infer->node, "output_datatype", dtype, &dtype, error))
     return FALSE;
   data = hr_infer_set_constant (infer, 0, dtype, HR_SHAPE (bins, sizes[0]), error);

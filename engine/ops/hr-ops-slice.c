@@ -51,7 +51,7 @@ slice_infer (HrInfer *infer, GError **error)
   if (starts.count > (guint) shape.rank || ends.count != starts.count ||
       (listed.given && listed.count != starts.count) ||
       (steps.given && steps.count != starts.count))
-    return hr_fail (error, HR_ERROR_INVALID, _("its starts, ends, axes and steps do not match"));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("its starts, ends, axes and steps do not match"));
   for (guint i = 0; i < starts.count; i++)
     {
       int axis = axes[i];
@@ -59,7 +59,7 @@ slice_infer (HrInfer *infer, GError **error)
       slice->start[axis] = starts.values[i];
       slice->step[axis] = steps.given ? steps.values[i] : 1;
       if (slice->step[axis] == 0)
-        return hr_fail (error, HR_ERROR_INVALID, _("its step is zero"));
+        return hr_fail (error, HR_ERROR_INVALID, _ ("its step is zero"));
       shape.dims[axis] =
           clamp_range (shape.dims[axis], &slice->start[axis], ends.values[i], &slice->step[axis]);
     }
@@ -77,7 +77,7 @@ slice_axes (HrRuleBuilder *rule)
   for (int i = 0; i < in->rank; i++)
     if (slice->step[i] < 0)
       hr_rule_link (rule, i, i,
-                    hr_rule_add_whole (rule, N_("%s reads this axis backwards."), NULL));
+                    hr_rule_add_whole (rule, N_ ("%s reads this axis backwards."), NULL));
     else if (slice->step[i] == 1 && hr_rule_output_shape (rule, 0)->dims[i] == in->dims[i])
       hr_rule_link (rule, i, i, hr_rule_add (rule, HR_FACTOR_FREE, NULL));
     else
@@ -131,7 +131,7 @@ split_infer (HrInfer *infer, GError **error)
       !hr_infer_get_ints (infer, 1, "split", &sizes, error))
     return FALSE;
   if (sizes.count > 0 && sizes.count != count)
-    return hr_fail (error, HR_ERROR_INVALID, _("it must have a size for each output"));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("it must have a size for each output"));
   total = shape.dims[split->axis];
   split->starts = hr_pool_new0 (infer->pool, gint64, count);
   for (guint i = 0; i < count && start >= 0; i++)
@@ -147,15 +147,15 @@ split_infer (HrInfer *infer, GError **error)
   if (hr_dtype_get_bits (input->dtype) < 8)
     hr_infer_refuse (infer);
   return start == total ||
-         hr_fail (error, HR_ERROR_INVALID,
-                  _("its parts do not add up to the size of axis %d"), split->axis);
+         hr_fail (error, HR_ERROR_INVALID, _ ("its parts do not add up to the size of axis %d"),
+                  split->axis);
 }
 
 static void
 split_axes (HrRuleBuilder *rule)
 {
   hr_rule_add_outputs (rule, 1U << ((const Split *) rule->node->params)->axis,
-                       N_("%s divides this axis among its outputs."));
+                       N_ ("%s divides this axis among its outputs."));
   for (int i = 0; i < hr_rule_input_shape (rule, 0)->rank; i++)
     hr_rule_set_input (rule, 0, i, i);
 }

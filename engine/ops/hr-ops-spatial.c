@@ -214,7 +214,7 @@ grid_sample_expand (HrExpansion *x, GError **error)
       !hr_composite_check_rank (x, 1, shape->rank, shape->rank, error))
     return FALSE;
   if (hr_expansion_dim (x, grid, -1) != n_axes || hr_expansion_dim (x, grid, 0) != shape->dims[0])
-    return hr_fail (error, HR_ERROR_INVALID, _("the grid does not match the image"));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("the grid does not match the image"));
   for (int i = 0; i < n_axes; i++)
     result.dims[2 + i] = hr_expansion_dim (x, grid, 1 + i);
 
@@ -246,8 +246,8 @@ const HrOpDef hr_ops_spatial[] = {
       .name = "GridSample",
       .min_inputs = 2,
       .expand = grid_sample_expand,
-      .examples = HR_EXAMPLES ("x: f32[2, 3, 4, 5]; g: f32[2, 3, 2, 2]; "
-                               "y = GridSample(x, g, mode='nearest')"),
+      .examples = HR_EXAMPLES (
+          "x: f32[2, 3, 4, 5]; g: f32[2, 3, 2, 2]; y = GridSample(x, g, mode='nearest')"),
   },
   { NULL },
 };

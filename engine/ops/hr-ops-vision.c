@@ -35,8 +35,8 @@ sample_axis (HrExpansion *x, int axis, gboolean averages, Samples *samples, GErr
   cell = hr_emit_by (x, "Div", centred ? span : hr_emit_by (x, "Max", span, 1), (double) cells);
   count = most > 0 ? hr_emit_scalar (x, HR_F32, (double) most) : hr_emit (x, "Ceil", cell);
   if (most <= 0 && !averages)
-    return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                    _("“%s” cannot be %lld"), "sampling_ratio", (long long) most);
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("“%s” cannot be %lld"), "sampling_ratio",
+                    (long long) most);
   if (most <= 0 && !hr_expansion_get_int (
                        x, hr_emit_by (x, "Max", hr_emit (x, "ReduceMax", count), 1), &most, error))
     return FALSE;
@@ -107,7 +107,7 @@ roi_align_expand (HrExpansion *x, GError **error)
 static gboolean
 fail_length (const char *name, GError **error)
 {
-  return hr_fail (error, HR_ERROR_INVALID, _("“%s” does not match the spatial axes"), name);
+  return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” does not match the spatial axes"), name);
 }
 
 /* The sum of each column of the matrix times its coordinate. */
@@ -173,7 +173,7 @@ col2im_expand (HrExpansion *x, GError **error)
   if (image.count != block.count)
     return fail_length ("block_shape", error);
   if (image.count > HR_MAX_SPATIAL)
-    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("it has more than three spatial axes"));
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("it has more than three spatial axes"));
   for (guint i = 0; i < image.count; i++)
     {
       gint64 size = CLAMP (block.values[i], 0, HR_MAX_COUNT);
@@ -247,7 +247,7 @@ centre_expand (HrExpansion *x, GError **error)
       !hr_resolve_axes (&named, in->rank, axes, &mask, error))
     return FALSE;
   if (sizes.count != (named.given ? named.count : (guint) in->rank))
-    return hr_fail (error, HR_ERROR_INVALID, _("“%s” must have a value for each axis"), "shape");
+    return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” must have a value for each axis"), "shape");
   for (guint i = 0; i < sizes.count; i++)
     {
       int axis = named.given ? axes[i] : (int) i;

@@ -35,13 +35,13 @@ read_list (const HrNode *node, const char *name, int count, gint64 least, gint64
   if (list.count == 0)
     return TRUE;
   if ((int) list.count != count)
-    return hr_fail (error, HR_ERROR_INVALID, _("“%s” does not match the spatial axes"), name);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” does not match the spatial axes"), name);
   for (int i = 0; i < count; i++)
     {
       values[i] = list.values[i];
       if (values[i] < least || values[i] > MAX_STEP)
-        return hr_fail (error, HR_ERROR_INVALID,
-                        _("“%s” cannot be %lld"), name, (long long) values[i]);
+        return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” cannot be %lld"), name,
+                        (long long) values[i]);
     }
   return TRUE;
 }
@@ -61,7 +61,7 @@ read_sliding (HrInfer *infer, const HrShape *weights, GError **error)
     return NULL;
   if (n > HR_MAX_SPATIAL)
     {
-      hr_fail (error, HR_ERROR_UNSUPPORTED, _("it has more than three spatial axes"));
+      hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("it has more than three spatial axes"));
       return NULL;
     }
   for (int i = 0; i < HR_MAX_SPATIAL; i++)
@@ -78,8 +78,8 @@ read_sliding (HrInfer *infer, const HrShape *weights, GError **error)
         window->size[i] = weights->dims[2 + i];
       if (window->size[i] < 1 || window->size[i] > MAX_STEP)
         {
-          hr_fail (error, HR_ERROR_INVALID,
-                   _("“%s” cannot be %lld"), "kernel_shape", (long long) window->size[i]);
+          hr_fail (error, HR_ERROR_INVALID, _ ("“%s” cannot be %lld"), "kernel_shape",
+                   (long long) window->size[i]);
           return NULL;
         }
       window->pad[i] = self->padding == PADS_GIVEN ? pads[i] : 0;
@@ -126,7 +126,7 @@ slide (Sliding *self, gboolean ceil_mode, HrShape *shape, GError **error)
       if (ceil_mode && !is_same (self))
         room += stride - 1;
       if (room < 0)
-        return hr_fail (error, HR_ERROR_INVALID, _("axis %d is shorter than the window"), 2 + i);
+        return hr_fail (error, HR_ERROR_INVALID, _ ("axis %d is shorter than the window"), 2 + i);
       count = room / stride + 1;
       /* The last window must start before the padding at the end. */
       shape->dims[2 + i] =
@@ -144,8 +144,8 @@ slide_transposed (Sliding *self, const HrNode *node, HrShape *shape, GError **er
   if (!read_list (node, "output_padding", self->n_spatial, 0, extra, error))
     return FALSE;
   if (wanted.count > 0 && (int) wanted.count < self->n_spatial)
-    return hr_fail (error, HR_ERROR_INVALID,
-                    _("“%s” does not match the spatial axes"), "output_shape");
+    return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” does not match the spatial axes"),
+                    "output_shape");
   for (int i = 0; i < self->n_spatial; i++)
     {
       gint64 *size = &shape->dims[2 + i];
@@ -182,11 +182,11 @@ size_conv (HrInfer *infer, const HrTensor *bias, HrDtype dtype, GError **error)
   if (groups < 1 || groups > MAX (shape.dims[1], 1) || shape.dims[1] % groups != 0 ||
       weights->dims[0] % groups != 0 ||
       (transposed ? weights->dims[0] != shape.dims[1] : weights->dims[1] != shape.dims[1] / groups))
-    return hr_fail (error, HR_ERROR_INVALID, _("the weights do not match the channels"));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("the weights do not match the channels"));
   shape.dims[1] = transposed ? weights->dims[1] * groups : weights->dims[0];
   if (bias != NULL && !hr_shape_equal (&bias->shape, HR_SHAPE (shape.dims[1])))
-    return hr_fail (error, HR_ERROR_INVALID,
-                    _("“%s” must have a value for each channel"), bias->name);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” must have a value for each channel"),
+                    bias->name);
   self->transposed = transposed;
   self->groups = groups;
   self->depthwise = groups > 1 && groups == input->shape.dims[1] && groups == shape.dims[1];
@@ -233,13 +233,13 @@ static int
 add_conv_axes (HrRuleBuilder *rule)
 {
   const Sliding *self = rule->node->params;
-  const char *name = N_("channels");
+  const char *name = N_ ("channels");
   int made, read;
 
   add_sliding_axes (rule);
   made = read = self->groups == 1 || self->depthwise
                     ? hr_rule_add (rule, HR_FACTOR_FREE, name)
-                    : hr_rule_add_whole (rule, N_("%s mixes these channels in groups."), name);
+                    : hr_rule_add_whole (rule, N_ ("%s mixes these channels in groups."), name);
   if (self->groups == 1)
     {
       read = hr_rule_add_reduced (rule, HR_COMBINE_SUM, name);
@@ -331,7 +331,7 @@ integer_infer (HrInfer *infer, GError **error)
       const HrTensor *input = hr_infer_input (infer, i);
 
       if (input != NULL && input->dtype != HR_U8 && input->dtype != HR_I8)
-        return hr_fail (error, HR_ERROR_INVALID, _("“%s” must be int8 or uint8"), input->name);
+        return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” must be int8 or uint8"), input->name);
       if (input != NULL && (i == 2 || (i == 3 && zeros == NULL)) &&
           !hr_check_broadcast (&input->shape, HR_SHAPE (1), error))
         return FALSE;
@@ -432,11 +432,11 @@ pool_axes (HrRuleBuilder *rule)
 {
   if (hr_node_get_output (rule->graph, rule->node, 1) != NULL)
     {
-      hr_rule_broadcast (rule, G_MAXUINT32, N_("%s numbers the positions in its whole input."));
+      hr_rule_broadcast (rule, G_MAXUINT32, N_ ("%s numbers the positions in its whole input."));
       return;
     }
   add_sliding_axes (rule);
-  hr_rule_link (rule, 1, 1, hr_rule_add (rule, HR_FACTOR_FREE, N_("channels")));
+  hr_rule_link (rule, 1, 1, hr_rule_add (rule, HR_FACTOR_FREE, N_ ("channels")));
 }
 
 static double
@@ -536,8 +536,8 @@ const HrOpDef hr_ops_window[] = {
     .axes = integer_axes,
     .flops = conv_flops,
     .lower = integer_lower,
-    .examples = HR_EXAMPLES ("x: u8[2, 2, 5, 4]; w: weight u8[3, 2, 3, 3]; z: weight u8[3]; "
-                             "y = ConvInteger(x, w, u8(5), z, pads=[1, 1, 1, 1])") },
+    .examples = HR_EXAMPLES ("x: u8[2, 2, 5, 4]; w: weight u8[3, 2, 3, 3]; z: weight u8[3]; y = "
+                             "ConvInteger(x, w, u8(5), z, pads=[1, 1, 1, 1])") },
   { CONV ("ConvTranspose"), .data = &(const gboolean){ TRUE },
     .examples = HR_EXAMPLES (
         "x: f32[2, 3, 5, 4]; w: weight f32[3, 2, 4, 2]; b: weight f32[2]; e = Exp(x); y = "

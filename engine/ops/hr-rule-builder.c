@@ -151,12 +151,12 @@ hr_rule_regroup (HrRuleBuilder *self)
 const char *
 hr_image_axis_name (int rank, int axis)
 {
-  static const char *const spatial[] = { N_("width"), N_("height"), N_("depth") };
+  static const char *const spatial[] = { N_ ("width"), N_ ("height"), N_ ("depth") };
 
   if (axis < 2)
-    return axis == 0 ? N_("batch") : N_("channels");
+    return axis == 0 ? N_ ("batch") : N_ ("channels");
   if (rank == 3)
-    return N_("length");
+    return N_ ("length");
   return rank <= 5 ? spatial[rank - 1 - axis] : NULL;
 }
 

@@ -279,9 +279,8 @@ bind_node (HrScope *self, const HrSourceNode *source, GError **error)
     return FALSE;
   for (guint i = 0; i < source->n_inputs; i++)
     if (!find (self, source->inputs[i], &values[i]) && *source->inputs[i] != '\0')
-      return hr_fail (error, HR_ERROR_INVALID,
-                      _("%s “%s” reads “%s”, which nothing produces"), source->op_type,
-                         source->name, source->inputs[i]);
+      return hr_fail (error, HR_ERROR_INVALID, _ ("%s “%s” reads “%s”, which nothing produces"),
+                      source->op_type, source->name, source->inputs[i]);
   for (guint i = 0; i < source->n_outputs; i++)
     if (*source->outputs[i] != '\0')
       names[i] = full_name (self, source->outputs[i]);
@@ -345,8 +344,8 @@ bind_body (HrScope *self, const guint *inputs, guint n_inputs, guint *outputs, G
     return FALSE;
   for (guint i = 0; i < graph->n_outputs; i++)
     if (!find (self, graph->outputs[i].name, &outputs[i]))
-      return hr_fail (error, HR_ERROR_INVALID,
-                      _("nothing produces the output “%s”"), graph->outputs[i].name);
+      return hr_fail (error, HR_ERROR_INVALID, _ ("nothing produces the output “%s”"),
+                      graph->outputs[i].name);
   return TRUE;
 }
 

@@ -105,7 +105,7 @@ append_quoted (GString *list, const char *name)
 {
   if (list->len > 0)
     g_string_append (list, ", ");
-  g_string_append_printf (list, _("“%s”"), name);
+  g_string_append_printf (list, _ ("“%s”"), name);
 }
 
 static gboolean
@@ -117,10 +117,11 @@ fail_unknown_dim (const Sizer *self, const char *name, GError **error)
     append_quoted (names, ((OpenDim *) self->dims->pdata[i])->dim.name);
   if (names->len == 0)
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("The model has no dimension called “%s”: all its sizes are fixed. Give an input’s whole shape to change them."),
-                       name);
-  return hr_fail (error, HR_ERROR_INVALID,
-                  _("The model has no dimension called “%s”. It has %s."), name, names->str);
+                    _ ("The model has no dimension called “%s”: all its sizes are fixed. Give an "
+                       "input’s whole shape to change them."),
+                    name);
+  return hr_fail (error, HR_ERROR_INVALID, _ ("The model has no dimension called “%s”. It has %s."),
+                  name, names->str);
 }
 
 /* Whether @name is one that hr_infer_assume_length() may give. A plan keeps it even where the
@@ -155,7 +156,7 @@ check_shape_names (const Sizer *self, GError **error)
         }
       if (!found)
         return hr_fail (error, HR_ERROR_INVALID,
-                        _("The model has no input called “%s”. It has %s."), name, names->str);
+                        _ ("The model has no input called “%s”. It has %s."), name, names->str);
     }
   return TRUE;
 }
@@ -192,9 +193,9 @@ take_given_shape (Sizer *self, const HrValueInfo *input, GError **error)
   const HrArray *value = get_value (self, input);
 
   if (value != NULL && input->dtype != HR_DTYPE_UNKNOWN && value->dtype != input->dtype)
-    return hr_fail (error, HR_ERROR_INVALID,
-                    _("The input “%s” must be of type %s, not %s"), input->name,
-                       hr_dtype_get_name (input->dtype), hr_dtype_get_name (value->dtype));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("The input “%s” must be of type %s, not %s"),
+                    input->name, hr_dtype_get_name (input->dtype),
+                    hr_dtype_get_name (value->dtype));
   if (shape == NULL || input->rank < 0)
     return TRUE;
   if (shape->rank != input->rank)
@@ -202,8 +203,8 @@ take_given_shape (Sizer *self, const HrValueInfo *input, GError **error)
       g_autofree char *text = hr_shape_to_string (shape);
 
       return hr_fail (error, HR_ERROR_INVALID,
-                      _("The input “%s” is of rank %d, so its shape cannot be %s"), input->name,
-                         input->rank, text);
+                      _ ("The input “%s” is of rank %d, so its shape cannot be %s"), input->name,
+                      input->rank, text);
     }
   for (int axis = 0; axis < input->rank; axis++)
     {
@@ -353,8 +354,8 @@ add_input (Sizer *self, HrScope *scope, const HrValueInfo *input, GError **error
       g_autofree char *text = hr_shape_to_string (&shape);
 
       return hr_fail (error, HR_ERROR_LIMIT,
-                      _("The input “%s”, of shape %s, is past the limit of %lld elements"),
-                         input->name, text, (long long) HR_MAX_ELEMENTS);
+                      _ ("The input “%s”, of shape %s, is past the limit of %lld elements"),
+                      input->name, text, (long long) HR_MAX_ELEMENTS);
     }
   tensor = hr_binder_add_input (self->binder, input->name,
                                 dtype != HR_DTYPE_UNKNOWN ? dtype : HR_F32, &shape);
@@ -388,8 +389,8 @@ hr_bind_inputs (HrBinder *binder, HrScope *scope, const HrPlan *plan, guint defa
       if (dim == NULL && !names_length (graph, chosen->name))
         return fail_unknown_dim (&self, chosen->name, error);
       if (chosen->size < 0)
-        return hr_fail (error, HR_ERROR_INVALID,
-                        _("The dimension “%s” cannot be negative"), chosen->name);
+        return hr_fail (error, HR_ERROR_INVALID, _ ("The dimension “%s” cannot be negative"),
+                        chosen->name);
       if (dim != NULL)
         dim->size = chosen->size;
       else

@@ -24,12 +24,12 @@ add_output (HrBinder *binder, HrScope *scope, const char *name, gboolean chosen,
       const HrTensor *tensor = hr_graph_find_tensor (binder->graph, name);
 
       if (tensor == NULL)
-        return hr_fail (error, HR_ERROR_INVALID, _("The model has no tensor called “%s”"), name);
+        return hr_fail (error, HR_ERROR_INVALID, _ ("The model has no tensor called “%s”"), name);
       value = tensor->id;
     }
   if (value == HR_NONE)
-    return hr_fail (error, HR_ERROR_INVALID,
-                    _("Nothing in the model produces its output “%s”"), name);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("Nothing in the model produces its output “%s”"),
+                    name);
   hr_binder_flatten (binder, value, tensors);
   for (guint i = 0; i < tensors->len; i++)
     hr_graph_add_output (binder->graph, g_array_index (tensors, guint, i));

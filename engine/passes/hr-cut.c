@@ -9,34 +9,36 @@ char *
 hr_refusal_dup_text (const HrRefusal *self, const HrGraph *graph)
 {
   const HrNode *node = hr_graph_get_node (graph, self->node);
-  const char *format = _("%s needs the whole of this axis at once.");
+  const char *format = _ ("%s needs the whole of this axis at once.");
 
   switch (self->kind)
     {
     case HR_REFUSAL_NO_RULE:
-      format = _("Nothing says how the parts of %s relate, so it is never computed in chunks.");
+      format = _ ("Nothing says how the parts of %s relate, so it is never computed in chunks.");
       break;
     case HR_REFUSAL_REGROUP:
-      format = _("%s regroups the elements, so a chunk of this axis is not a chunk of any one axis before it.");
+      format = _ ("%s regroups the elements, so a chunk of this axis is not a chunk of any one "
+                  "axis before it.");
       break;
     case HR_REFUSAL_MERGED:
-      format = _("%s depends on positions along this axis, which is merged with another there.");
+      format = _ ("%s depends on positions along this axis, which is merged with another there.");
       break;
     case HR_REFUSAL_PACKED:
-      format = _("%s works on elements that are not whole bytes, so they cannot be cut apart.");
+      format = _ ("%s works on elements that are not whole bytes, so they cannot be cut apart.");
       break;
     case HR_REFUSAL_UNSIZED:
-      format = _("The sizes around %s are not known before the model runs.");
+      format = _ ("The sizes around %s are not known before the model runs.");
       break;
     case HR_REFUSAL_NO_SUM:
-      format = _("%s does not add up along this axis, so there is nothing to accumulate.");
+      format = _ ("%s does not add up along this axis, so there is nothing to accumulate.");
       break;
     case HR_REFUSAL_ROUNDING:
-      format = _("A running total of %s would be rounded at every chunk in this type, which changes the result.");
+      format = _ ("A running total of %s would be rounded at every chunk in this type, which "
+                  "changes the result.");
       break;
     case HR_REFUSAL_WHOLE:
       if (self->factor != HR_NO_FACTOR && node->rule->factors[self->factor].why != NULL)
-        format = _(node->rule->factors[self->factor].why);
+        format = _ (node->rule->factors[self->factor].why);
       break;
     case HR_REFUSAL_NONE:
       break;

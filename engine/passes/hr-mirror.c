@@ -35,9 +35,10 @@ const char *
 hr_mirror_check (const HrLoop *forward)
 {
   if (forward->softmax != HR_NONE)
-    return _("The backward pass of a softmax needs the whole of its axis.");
+    return _ ("The backward pass of a softmax needs the whole of its axis.");
   if (forward->n_spans > 1)
-    return _("Its chunks read overlapping or shifted positions, which the backward pass cannot do in chunks.");
+    return _ ("Its chunks read overlapping or shifted positions, which the backward pass cannot do "
+              "in chunks.");
   return NULL;
 }
 

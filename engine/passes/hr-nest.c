@@ -49,8 +49,8 @@ static gboolean
 refuse (const HrRegion *region, const char *why, GError **error)
 {
   return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
-                  _("The region from “%s” to “%s” cannot be split along axis %d. %s"),
-                     region->from, region->to, region->axis, why);
+                  _ ("The region from “%s” to “%s” cannot be split along axis %d. %s"),
+                  region->from, region->to, region->axis, why);
 }
 
 static gboolean
@@ -70,9 +70,10 @@ find_end (const HrGraph *graph, const char *name, guint *output, GError **error)
   if (tensor == NULL || tensor->producer == HR_NONE)
     {
       hr_fail (error, HR_ERROR_ILLEGAL_REGION,
-               tensor == NULL ? _("A region names “%s”, but the model has no such tensor.")
-                              : _("A region names “%s”, which is an input or a weight. Name the tensors that its first and last ops produce."),
-                                   name);
+               tensor == NULL ? _ ("A region names “%s”, but the model has no such tensor.")
+                              : _ ("A region names “%s”, which is an input or a weight. Name the "
+                                   "tensors that its first and last ops produce."),
+               name);
       return NULL;
     }
   node = hr_graph_get_node (graph, tensor->producer);
@@ -96,14 +97,14 @@ place_region (const HrGraph *graph, const HrRegion *region, guint index, GArray 
   if (first->id > last->id)
     return hr_fail (
         error, HR_ERROR_ILLEGAL_REGION,
-        _("A region runs from “%s” to “%s”, but the model computes them in the other order."),
-           region->from, region->to);
+        _ ("A region runs from “%s” to “%s”, but the model computes them in the other order."),
+        region->from, region->to);
   if (region->size < 1)
-    return refuse (region, _("A chunk must hold at least one position."), error);
+    return refuse (region, _ ("A chunk must hold at least one position."), error);
   if (last->role != HR_NODE_DATA)
     return TRUE;
   if (!hr_seed_init (&placed.seed, graph, last, output, region->axis, region->accumulate))
-    return refuse (region, _("The tensor has no such axis."), error);
+    return refuse (region, _ ("The tensor has no such axis."), error);
 
   placed.first = first->id;
   placed.last = last->id;
@@ -192,10 +193,12 @@ check_nesting (const Nester *self, const HrLoop *loop, const HrRegion *region, G
         for (guint i = 0; i < node->n_outputs; i++)
           independent &= hr_cuts_are_independent (&inner->outputs[i], &outer->outputs[i]);
         if (!independent)
-          return refuse (region, _("The region around it already splits this axis."), error);
+          return refuse (region, _ ("The region around it already splits this axis."), error);
         if (inner->node == self->enclosing[depth]->softmax)
-          return refuse (region, _("The region around it keeps a running softmax, so that one has to be the inner region."),
-                                    error);
+          return refuse (region,
+                         _ ("The region around it keeps a running softmax, so that one has to be "
+                            "the inner region."),
+                         error);
       }
   return TRUE;
 }
@@ -233,10 +236,10 @@ loop_new (Nester *self, const Placed *placed, const HrTrace *trace, guint n_node
       loop->members[loop->n_members++] = trace->members[i];
 
   if (self->depth == HR_MAX_DEPTH)
-    refuse (placed->region, _("Regions can be nested only four deep."), error);
+    refuse (placed->region, _ ("Regions can be nested only four deep."), error);
   else if (loop->n_spans > 1 && hr_loop_get_n_chunks (loop) > MAX_SPAN_VISITS / loop->n_spans)
-    refuse (placed->region, _("It would have too many overlapping tiles. Choose a larger chunk."),
-                               error);
+    refuse (placed->region, _ ("It would have too many overlapping tiles. Choose a larger chunk."),
+            error);
   else if (check_nesting (self, loop, placed->region, error))
     return loop;
   return NULL;
@@ -350,7 +353,7 @@ add_items (Nester *self, const guint *nodes, guint n_nodes, const Placed *region
   guint at = 0;
 
   if (n_regions > 0 && self->containment == MAX_CONTAINMENT)
-    return refuse (regions->region, _("It lies inside too many other regions."), error);
+    return refuse (regions->region, _ ("It lies inside too many other regions."), error);
   self->containment++;
   for (guint r = 0, end; r <= n_regions; r = end)
     {
@@ -371,9 +374,10 @@ add_items (Nester *self, const guint *nodes, guint n_nodes, const Placed *region
       for (end = r + 1; end < n_regions && regions[end].first <= regions[r].last; end++)
         if (regions[end].last > regions[r].last)
           return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
-                          _("The regions from “%s” to “%s” and from “%s” to “%s” overlap. One must lie inside the other, or after it."),
-                             regions[r].region->from, regions[r].region->to,
-                             regions[end].region->from, regions[end].region->to);
+                          _ ("The regions from “%s” to “%s” and from “%s” to “%s” overlap. One "
+                             "must lie inside the other, or after it."),
+                          regions[r].region->from, regions[r].region->to, regions[end].region->from,
+                          regions[end].region->to);
       for (first = at;
            at < n_nodes && hr_graph_get_node (self->graph, nodes[at])->position <= regions[r].last;)
         at++;
@@ -426,8 +430,8 @@ hr_nest_new (HrGraph *graph, const HrPlan *plan, GError **error)
         {
           refuse (
               placed->region,
-              _("Its last tensor is rebuilt, so the region has to reach to that tensor's reader."),
-                 error);
+              _ ("Its last tensor is rebuilt, so the region has to reach to that tensor's reader."),
+              error);
           return NULL;
         }
     }

@@ -25,24 +25,24 @@ hr_rebuild_check (const HrGraph *graph, const HrTensor *tensor, GError **error)
   if (tensor->kind != HR_TENSOR_ACTIVATION || tensor->producer == HR_NONE ||
       hr_graph_get_node (graph, tensor->producer)->role != HR_NODE_DATA)
     return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
-                    _("“%s” cannot be rebuilt, since no step of the program computes it."),
-                       tensor->name);
+                    _ ("“%s” cannot be rebuilt, since no step of the program computes it."),
+                    tensor->name);
   if (hr_node_is_backward (hr_graph_get_node (graph, tensor->producer), graph))
     return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
-                    _("“%s” cannot be rebuilt, since it belongs to the backward pass."),
-                       tensor->name);
+                    _ ("“%s” cannot be rebuilt, since it belongs to the backward pass."),
+                    tensor->name);
   if (tensor->is_output)
     return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
-                    _("“%s” cannot be rebuilt, since it is an output."), tensor->name);
+                    _ ("“%s” cannot be rebuilt, since it is an output."), tensor->name);
   node = hr_graph_get_node (graph, tensor->producer);
   if (node->n_outputs != 1)
     return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
-                    _("“%s” cannot be rebuilt, since %s makes several tensors at once."),
-                       tensor->name, node->op_type);
+                    _ ("“%s” cannot be rebuilt, since %s makes several tensors at once."),
+                    tensor->name, node->op_type);
   if (node->rule == NULL)
     return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
-                    _("“%s” cannot be rebuilt, since %s is never computed in chunks."),
-                       tensor->name, node->op_type);
+                    _ ("“%s” cannot be rebuilt, since %s is never computed in chunks."),
+                    tensor->name, node->op_type);
   return TRUE;
 }
 
@@ -137,8 +137,8 @@ hr_rebuild (HrGraph *graph, const GPtrArray *names, GError **error)
 
       if (tensor == NULL)
         {
-          hr_fail (error, HR_ERROR_ILLEGAL_REGION,
-                   _("The model has no tensor “%s” to rebuild."), (const char *) names->pdata[i]);
+          hr_fail (error, HR_ERROR_ILLEGAL_REGION, _ ("The model has no tensor “%s” to rebuild."),
+                   (const char *) names->pdata[i]);
           return NULL;
         }
       if (hr_rebuild_check (graph, tensor, NULL))
@@ -164,7 +164,8 @@ hr_rebuild (HrGraph *graph, const GPtrArray *names, GError **error)
       if (hr_graph_get_n_nodes (result) > COPIES_PER_NODE * n_nodes + SPARE_COPIES)
         {
           hr_fail (error, HR_ERROR_LIMIT,
-                   _("Rebuilding these tensors for each of their readers would repeat too much of the model."));
+                   _ ("Rebuilding these tensors for each of their readers would repeat too much of "
+                      "the model."));
           return NULL;
         }
     }

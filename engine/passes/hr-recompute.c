@@ -38,14 +38,14 @@ hr_graph_find_range (const HrGraph *graph, const char *from, const char *to, gui
       if (*ends[i] == HR_NONE || hr_node_is_backward (hr_graph_get_node (graph, *ends[i]), graph))
         return hr_fail (
             error, HR_ERROR_ILLEGAL_REGION,
-            _("The plan names “%s”, but no op of the forward pass makes such a tensor."),
-               names[i]);
+            _ ("The plan names “%s”, but no op of the forward pass makes such a tensor."),
+            names[i]);
     }
   return *first <= *last ||
          hr_fail (
              error, HR_ERROR_ILLEGAL_REGION,
-             _("A range runs from “%s” to “%s”, but the model computes them in the other order."),
-                from, to);
+             _ ("A range runs from “%s” to “%s”, but the model computes them in the other order."),
+             from, to);
 }
 
 static gboolean

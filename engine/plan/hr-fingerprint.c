@@ -164,26 +164,26 @@ check_word (const char *word, gsize length, const Mark *mark, GError **error)
       word + length - colon != sizeof mark->digits)
     return hr_fail (
         error, HR_ERROR_INVALID,
-        _("model.fingerprint is damaged; remove that key to apply the plan unchecked"));
+        _ ("model.fingerprint is damaged; remove that key to apply the plan unchecked"));
   if (node == NULL)
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("this model ends where the plan’s goes on with a %s"), op_type);
+                    _ ("this model ends where the plan’s goes on with a %s"), op_type);
   if (!g_str_equal (op_type, node->op_type))
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("this model has a %s that makes “%s” where the plan’s has a %s"),
-                       node->op_type, get_product (node), op_type);
+                    _ ("this model has a %s that makes “%s” where the plan’s has a %s"),
+                    node->op_type, get_product (node), op_type);
   if (part_differs (colon + 1, mark, PART_TENSORS))
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("the %s that makes “%s” reads or makes other tensors than the plan’s"),
-                       op_type, get_product (node));
+                    _ ("the %s that makes “%s” reads or makes other tensors than the plan’s"),
+                    op_type, get_product (node));
   if (part_differs (colon + 1, mark, PART_ATTRIBUTES))
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("the %s that makes “%s” has other attributes than the plan’s"), op_type,
-                       get_product (node));
+                    _ ("the %s that makes “%s” has other attributes than the plan’s"), op_type,
+                    get_product (node));
   if (part_differs (colon + 1, mark, PART_WEIGHTS))
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("the %s that makes “%s” has weights of another shape than the plan’s"),
-                       op_type, get_product (node));
+                    _ ("the %s that makes “%s” has weights of another shape than the plan’s"),
+                    op_type, get_product (node));
   return TRUE;
 }
 
@@ -208,6 +208,6 @@ hr_fingerprint_check (const char *fingerprint, const HrModel *model, GError **er
     return TRUE;
   extra = g_array_index (marks, Mark, index).node;
   return hr_fail (error, HR_ERROR_INVALID,
-                  _("this model goes on with a %s that makes “%s” where the plan’s ends"),
-                     extra->op_type, get_product (extra));
+                  _ ("this model goes on with a %s that makes “%s” where the plan’s ends"),
+                  extra->op_type, get_product (extra));
 }

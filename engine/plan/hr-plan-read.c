@@ -38,7 +38,7 @@ read_sizes (const HrJsonPlace *root, HrPlan *plan)
 
     if (!hr_json_get_shape (value, &shape))
       return hr_json_refuse (&shapes, name, value,
-                             _("%s must be a list of sizes such as [1, 3, 224, 224], not %s"));
+                             _ ("%s must be a list of sizes such as [1, 3, 224, 224], not %s"));
     hr_plan_set_shape (plan, name, &shape);
   }
   return TRUE;
@@ -96,7 +96,7 @@ read_training (const HrJsonPlace *root, HrPlan *plan)
   plan->training.optimiser = optimiser;
   return plan->training.enabled || plan->recomputed->len == 0 ||
          hr_fail (root->error, HR_ERROR_INVALID,
-                  _("it has “recompute”, which means nothing without “training”"));
+                  _ ("it has “recompute”, which means nothing without “training”"));
 }
 
 static gboolean
@@ -107,7 +107,7 @@ read_mesh (const HrJsonPlace *place, gboolean required, HrShape *mesh)
   return (value == NULL && !required) ||
          (hr_json_get_shape (value, mesh) && hr_mesh_is_valid (mesh)) ||
          hr_json_refuse (place, "mesh", value,
-                         _("%s must be a list of sizes such as [2, 2], not %s"));
+                         _ ("%s must be a list of sizes such as [2, 2], not %s"));
 }
 
 /* Appends a list of numbers that fit @least and @most. */
@@ -137,7 +137,7 @@ read_mapping (const HrJsonPlace *place, HrShardPin *pin)
   if (mapping != NULL &&
       (!get_numbers (mapping, G_MININT, G_MAXINT, axes) || axes->len > HR_MAX_RANK))
     return hr_json_refuse (place, "mapping", mapping,
-                           _("%s must be a list of mesh axes such as [0, -1], not %s"));
+                           _ ("%s must be a list of mesh axes such as [0, -1], not %s"));
   pin->mapping.rank = mapping != NULL ? (int) axes->len : -1;
   for (guint axis = 0; fits && axis < axes->len; axis++)
     {
@@ -152,7 +152,7 @@ read_mapping (const HrJsonPlace *place, HrShardPin *pin)
   return fits ||
          hr_json_refuse (
              place, "sizes", sizes,
-             _("%s must have null or a list of sizes for each axis of the mapping, not %s"));
+             _ ("%s must have null or a list of sizes for each axis of the mapping, not %s"));
 }
 
 static gboolean
@@ -194,12 +194,12 @@ check_version (const HrJsonPlace *root)
   if (!json_is_object (root->object) ||
       (hr_json_look_up (root, "version") == NULL && hr_json_look_up (root, "regions") == NULL))
     return hr_fail (root->error, HR_ERROR_INVALID,
-                    _("it is JSON, but not a plan: it has no “version” and no “regions”"));
+                    _ ("it is JSON, but not a plan: it has no “version” and no “regions”"));
   if (!hr_json_read_text (root, "format", FALSE, &format))
     return FALSE;
   if (format != NULL && !g_str_equal (format, HR_PLAN_FORMAT))
     return hr_json_refuse (root, "format", hr_json_look_up (root, "format"),
-                           _("it is not a plan: its %s is %s"));
+                           _ ("it is not a plan: its %s is %s"));
   return hr_json_check_version (root, HR_PLAN_VERSION);
 }
 
@@ -284,11 +284,11 @@ hr_plan_file_read (const char *path, GError **error)
   HrPlanFile *self = NULL;
 
   if (bytes != NULL && g_bytes_get_size (bytes) >= MAX_FILE_BYTES)
-    hr_fail (error, HR_ERROR_LIMIT, _("it is far too large to be a plan"));
+    hr_fail (error, HR_ERROR_LIMIT, _ ("it is far too large to be a plan"));
   else if (bytes != NULL)
     self = hr_plan_file_read_bytes (bytes, folder, error);
   if (self == NULL)
-    g_prefix_error (error, _("Cannot read the plan “%s”: "), name);
+    g_prefix_error (error, _ ("Cannot read the plan “%s”: "), name);
   return self;
 }
 
@@ -318,7 +318,7 @@ hr_plan_file_check_model (const HrPlanFile *self, const HrModel *model, GError *
 {
   if (self->fingerprint == NULL || hr_fingerprint_check (self->fingerprint, model, error))
     return TRUE;
-  g_prefix_error_literal (error, _("The plan was made for another model: "));
+  g_prefix_error_literal (error, _ ("The plan was made for another model: "));
   return FALSE;
 }
 

@@ -49,7 +49,7 @@ time_kernel (Bench *self, const HrKernel *kernel)
 {
   double best;
 
-  hr_progress_report (self->progress, self->stage++ / N_STAGES, _("Timing kernels"));
+  hr_progress_report (self->progress, self->stage++ / N_STAGES, _ ("Timing kernels"));
   if (self->error == NULL)
     hr_progress_is_cancelled (self->progress, &self->error);
   time_launches (self, kernel, 1);

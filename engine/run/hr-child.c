@@ -81,7 +81,7 @@ hr_work_deliver (HrWork *self, guint index, const HrArray *array, GError **error
 
       if (written < 0 && errno != EINTR)
         return hr_fail (error, HR_ERROR_NO_MEMORY,
-                        _("Cannot keep the outputs to compare them: %s"), g_strerror (errno));
+                        _ ("Cannot keep the outputs to compare them: %s"), g_strerror (errno));
       done += MAX (written, 0);
     }
   g_variant_builder_add (&self->kept, "(u@axt)", array->dtype,
@@ -182,7 +182,7 @@ serve (GError **error)
       (plan_file = hr_plan_file_read_bytes (plan_bytes, "/", error)) == NULL)
     return FALSE;
   if (!hr_plan_file_check_model (plan_file, model, NULL))
-    return hr_fail (error, HR_ERROR_INVALID, _("“%s” has changed since it was opened"), path);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” has changed since it was opened"), path);
   job.model = model;
   job.plan = hr_plan_file_get_plan (plan_file);
   job.options.inputs_folder = null_if_empty (inputs);

@@ -26,18 +26,19 @@ describe_difference (const HrComparison *comparison, const char *name)
   switch (comparison->agreement)
     {
     case HR_DIFFER_IN_SHAPE:
-      return g_strdup_printf (_("The output “%s” has another shape or type with the plan."), name);
+      return g_strdup_printf (_ ("The output “%s” has another shape or type with the plan."), name);
     case HR_DIFFER_BY_NAN:
       return g_strdup_printf (
-          _("The output “%s” has a NaN or an infinity in only one of the runs."), name);
+          _ ("The output “%s” has a NaN or an infinity in only one of the runs."), name);
     case HR_DIFFER_IN_VALUE:
-      return g_strdup_printf (_("The output “%s” differs by %.2g, and only %.2g is allowed."),
-                                 name, comparison->max_abs_error, comparison->allowed_error);
+      return g_strdup_printf (_ ("The output “%s” differs by %.2g, and only %.2g is allowed."),
+                              name, comparison->max_abs_error, comparison->allowed_error);
     default:
       return comparison->is_vacuous
-          ? g_strdup_printf (_("The output “%s” is all NaN even without the plan, so there is nothing to compare."),
-                                name)
-          : NULL;
+                 ? g_strdup_printf (_ ("The output “%s” is all NaN even without the plan, so there "
+                                       "is nothing to compare."),
+                                    name)
+                 : NULL;
     }
 }
 
@@ -62,7 +63,7 @@ compare_outputs (HrConfirmation *self, const HrGraph *graph, GPtrArray *expected
                       : hr_compare_gradient (expected->pdata[i], actual->pdata[i], largest);
       g_autofree char *name = i < n_plain
                                   ? g_strdup (output->name)
-                                  : g_strdup_printf (_("gradient of %s"), output->gradient_of);
+                                  : g_strdup_printf (_ ("gradient of %s"), output->gradient_of);
 
       if (i == 0 || comparison.max_abs_error > self->max_abs_error)
         {
@@ -103,8 +104,8 @@ describe_probes (const HrGraph *graph, const HrPlan *plan, GPtrArray *arrays)
       if (text->len > 0)
         g_string_append_c (text, '\n');
       g_string_append_printf (
-          text, _("The gradient of “%s” runs from %.3g to %.3g, and its norm is %.3g."),
-                   output->gradient_of, least, most, sqrt (squares));
+          text, _ ("The gradient of “%s” runs from %.3g to %.3g, and its norm is %.3g."),
+          output->gradient_of, least, most, sqrt (squares));
     }
   return g_string_free (text, text->len == 0);
 }
@@ -116,12 +117,13 @@ describe_memory (const HrConfirmation *self, gboolean plan_saves)
                   *after = hr_format_bytes (self->planned->measured_peak_bytes);
 
   if (self->memory_fell)
-    return g_strdup_printf (_("The outputs agree, and measured memory fell from %s to %s."),
-                               before, after);
+    return g_strdup_printf (_ ("The outputs agree, and measured memory fell from %s to %s."),
+                            before, after);
   if (!plan_saves)
-    return g_strdup (_("The outputs agree, but the plan saves no memory at these sizes."));
-  return g_strdup_printf (_("The outputs agree, but measured memory did not fall: %s without the plan, and %s with it."),
-      before, after);
+    return g_strdup (_ ("The outputs agree, but the plan saves no memory at these sizes."));
+  return g_strdup_printf (_ ("The outputs agree, but measured memory did not fall: %s without the "
+                             "plan, and %s with it."),
+                          before, after);
 }
 
 /* Of the fullest rank, with its weights. */
@@ -150,10 +152,12 @@ judge_ranks (HrConfirmation *self)
 
   self->memory_fell = after < before && get_rank_bytes (self->planned, FALSE) <
                                             get_rank_bytes (self->baseline, FALSE);
-  return g_strdup_printf (self->memory_fell
-                          ? _("The outputs agree. Weights included, measured memory fell from %s on one device to %s on the fullest rank.")
-                          : _("The outputs agree, but the mesh saves no memory. Weights included, it was measured at %s on one device and %s on the fullest rank."),
-                               alone, shared);
+  return g_strdup_printf (
+      self->memory_fell ? _ ("The outputs agree. Weights included, measured memory fell from %s on "
+                             "one device to %s on the fullest rank.")
+                        : _ ("The outputs agree, but the mesh saves no memory. Weights included, "
+                             "it was measured at %s on one device and %s on the fullest rank."),
+      alone, shared);
 }
 
 /* @baseline_failed says which of the two an error came from. */
@@ -168,13 +172,13 @@ confirm_pair (const HrGraph *graph, const HrJob *baseline, const HrJob *planned,
 
   self->baseline = hr_job_spawn (
       baseline, &expected,
-      hr_stage_begin (&stage, progress, 0, 0.5, _("Running without the plan")), error);
+      hr_stage_begin (&stage, progress, 0, 0.5, _ ("Running without the plan")), error);
   *baseline_failed = self->baseline == NULL;
   if (self->baseline == NULL)
     return NULL;
   self->planned =
       hr_job_spawn (planned, &actual,
-                    hr_stage_begin (&stage, progress, 0.5, 1, _("Running with the plan")), error);
+                    hr_stage_begin (&stage, progress, 0.5, 1, _ ("Running with the plan")), error);
   if (self->planned == NULL)
     return NULL;
   /* Two runs of one program differ by a few pages, which is no saving. */
@@ -314,7 +318,8 @@ compare_when_smaller (HrConfirmation *self, HrGraph *full, const HrPlan *full_pl
       if (next == NULL)
         {
           self->max_abs_error = NAN;
-          return g_strdup (_("The results could not be compared, since the model has no smaller size where both fit."));
+          return g_strdup (_ ("The results could not be compared, since the model has no smaller "
+                              "size where both fit."));
         }
       hr_graph_unref (graph);
       graph = next;
@@ -327,10 +332,10 @@ compare_when_smaller (HrConfirmation *self, HrGraph *full, const HrPlan *full_pl
   self->max_abs_error = smaller->max_abs_error;
   self->max_magnitude = smaller->max_magnitude;
   if (self->outputs_agree)
-    return g_strdup_printf (_("The outputs agree at %s, where both fit."), sizes);
+    return g_strdup_printf (_ ("The outputs agree at %s, where both fit."), sizes);
   /* Translators: the second %s is a whole sentence. */
-  return g_strdup_printf (_("The results were compared at %s, where both fit. %s"), sizes,
-                             smaller->summary);
+  return g_strdup_printf (_ ("The results were compared at %s, where both fit. %s"), sizes,
+                          smaller->summary);
 }
 
 static HrConfirmation *
@@ -347,13 +352,13 @@ confirm_without_baseline (HrGraph *graph, const HrPlan *plan, const HrRunOptions
     return NULL;
   self->planned =
       hr_run (hr_graph_get_model (graph), plan, options,
-              hr_stage_begin (&stage, progress, 0, 0.5, _("Running with the plan")), error);
+              hr_stage_begin (&stage, progress, 0, 0.5, _ ("Running with the plan")), error);
   if (self->planned == NULL)
     return NULL;
   comparison = compare_when_smaller (
       self, graph, plan, options,
-      hr_stage_begin (&stage, progress, 0.5, 1, _("Comparing the results at a smaller size")),
-                      error);
+      hr_stage_begin (&stage, progress, 0.5, 1, _ ("Comparing the results at a smaller size")),
+      error);
   if (comparison == NULL)
     return NULL;
   self->baseline_arena_bytes = hr_program_get_arena_bytes (baseline);
@@ -363,8 +368,8 @@ confirm_without_baseline (HrGraph *graph, const HrPlan *plan, const HrRunOptions
   measured = hr_format_bytes (self->planned->measured_peak_bytes);
   /* Translators: the last %s is a whole sentence. */
   self->summary = g_strdup_printf (
-      _("Without the plan the model needs %s and does not fit; with it, it ran in %s. %s"), needed,
-         measured, comparison);
+      _ ("Without the plan the model needs %s and does not fit; with it, it ran in %s. %s"), needed,
+      measured, comparison);
   return g_steal_pointer (&self);
 }
 

@@ -241,7 +241,7 @@ walk_code (Walk *self, const HrCode *code, GError **error)
           reported = g_get_monotonic_time ();
           hr_progress_report (self->progress,
                               (instruction->step + 1.0) / executor->program->steps->len,
-                              _("Running"));
+                              _ ("Running"));
         }
     }
   return TRUE;

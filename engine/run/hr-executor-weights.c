@@ -136,7 +136,7 @@ hr_executor_load_weights (HrExecutor *self, HrWeightFunc load, gpointer user_dat
       if (hr_progress_is_cancelled (progress, error))
         return FALSE;
       if (id % 32 == 0)
-        hr_progress_report (progress, (double) id / n_nodes, _("Loading weights"));
+        hr_progress_report (progress, (double) id / n_nodes, _ ("Loading weights"));
       for (guint i = 0; i < node->n_inputs; i++)
         if (hr_node_reads (node, i) && !upload (&loader, node->inputs[i], error))
           return FALSE;

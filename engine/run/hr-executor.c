@@ -35,7 +35,7 @@ exchange (HrLowering *lowering, const HrView *from, const HrView *to)
   if (self->executor != NULL && self->executor->transport != NULL)
     hr_exchange_run (hr_node_get_exchange (lowering->node), from, to, self->executor->transport);
   else
-    hr_fail (&self->error, HR_ERROR_UNSUPPORTED, _("it needs the mesh’s other devices"));
+    hr_fail (&self->error, HR_ERROR_UNSUPPORTED, _ ("it needs the mesh’s other devices"));
 }
 
 void
@@ -59,8 +59,8 @@ void
 hr_launcher_propagate (const HrLauncher *self, const HrGraph *graph, const HrNode *node,
                        GError **error)
 {
-  g_propagate_prefixed_error (error, self->error,
-                              _("%s “%s” failed: "), node->op_type, get_label (graph, node));
+  g_propagate_prefixed_error (error, self->error, _ ("%s “%s” failed: "), node->op_type,
+                              get_label (graph, node));
 }
 
 gboolean
@@ -70,11 +70,11 @@ hr_node_check_runnable (const HrGraph *graph, const HrNode *node, GError **error
     return TRUE;
   if (node->refusal != NULL)
     return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                    _("Headroom cannot run this form of the op %s. %s."), node->op_type,
-                       node->refusal);
+                    _ ("Headroom cannot run this form of the op %s. %s."), node->op_type,
+                    node->refusal);
   return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                  _("Headroom cannot run the op %s, which “%s” uses."), node->op_type,
-                     get_label (graph, node));
+                  _ ("Headroom cannot run the op %s, which “%s” uses."), node->op_type,
+                  get_label (graph, node));
 }
 
 static gboolean
@@ -84,7 +84,7 @@ check_runnable (const HrProgram *program, GError **error)
 
   if (program->nest == NULL || program->options.precision != HR_DTYPE_UNKNOWN)
     return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                    _("This program only counts memory, and cannot be run."));
+                    _ ("This program only counts memory, and cannot be run."));
   for (guint id = 0; id < hr_graph_get_n_nodes (graph); id++)
     {
       const HrNode *node = hr_graph_get_node (graph, id);
@@ -201,8 +201,8 @@ check_blocks (const HrExecutor *self, guint64 block, GError **error)
       needed = hr_format_bytes (MAX (buffer->bytes, buffer->lane_stride * buffer->lanes));
       limit = hr_format_bytes (block);
       return hr_fail (error, HR_ERROR_NO_MEMORY,
-                      _("The run needs %s in one piece, and %s allocates at most %s at a time."),
-                         needed, self->program->target.name, limit);
+                      _ ("The run needs %s in one piece, and %s allocates at most %s at a time."),
+                      needed, self->program->target.name, limit);
     }
   return TRUE;
 }
@@ -264,9 +264,9 @@ write_input (HrExecutor *self, const HrTensor *tensor, const HrArray *array, GEr
       g_autofree char *wanted = hr_shape_to_string (&tensor->shape);
 
       return hr_fail (error, HR_ERROR_INVALID,
-                      _("The input “%s” is %s %s, but the model takes %s %s."), tensor->name,
-                         hr_dtype_get_name (array->dtype), given, hr_dtype_get_name (tensor->dtype),
-                         wanted);
+                      _ ("The input “%s” is %s %s, but the model takes %s %s."), tensor->name,
+                      hr_dtype_get_name (array->dtype), given, hr_dtype_get_name (tensor->dtype),
+                      wanted);
     }
   *view = hr_array_get_view (array);
   hr_executor_locate_buffer (self, hr_program_get_slot (self->program, slot)->buffer, 0, view);

@@ -24,9 +24,8 @@ find_input_file (const char *folder, guint index, const char *name, GError **err
       if (g_file_test (path, G_FILE_TEST_EXISTS))
         return g_steal_pointer (&path);
     }
-  hr_fail (error, HR_ERROR_INVALID,
-           _("“%s” has no file for the input “%s”: expected %s or %s"), folder, name, proto,
-              candidates[1]);
+  hr_fail (error, HR_ERROR_INVALID, _ ("“%s” has no file for the input “%s”: expected %s or %s"),
+           folder, name, proto, candidates[1]);
   return NULL;
 }
 
@@ -52,8 +51,8 @@ hr_inputs_read (const HrModel *model, const char *folder, GError **error)
 
   if (!g_file_test (folder, G_FILE_TEST_IS_DIR))
     {
-      hr_fail (error, HR_ERROR_INVALID,
-               _("Cannot read inputs from “%s”: it is not a folder"), folder);
+      hr_fail (error, HR_ERROR_INVALID, _ ("Cannot read inputs from “%s”: it is not a folder"),
+               folder);
       return NULL;
     }
   for (guint i = 0; i < source->n_inputs; i++)
@@ -65,8 +64,9 @@ hr_inputs_read (const HrModel *model, const char *folder, GError **error)
       if (input->dtype == HR_DTYPE_UNKNOWN)
         {
           hr_fail (error, HR_ERROR_UNSUPPORTED,
-                   _("The input “%s” is a sequence, a map or an optional, and only tensors can be given"),
-                      input->name);
+                   _ ("The input “%s” is a sequence, a map or an optional, and only tensors can be "
+                      "given"),
+                   input->name);
           return NULL;
         }
       path = find_input_file (folder, i, input->name, error);
@@ -76,10 +76,8 @@ hr_inputs_read (const HrModel *model, const char *folder, GError **error)
       g_hash_table_insert (values, g_strdup (input->name), array);
       if (array->dtype != input->dtype)
         {
-          hr_fail (error, HR_ERROR_INVALID,
-                   _("“%s” holds %s, but the input “%s” is %s"), path,
-                      hr_dtype_get_name (array->dtype), input->name,
-                      hr_dtype_get_name (input->dtype));
+          hr_fail (error, HR_ERROR_INVALID, _ ("“%s” holds %s, but the input “%s” is %s"), path,
+                   hr_dtype_get_name (array->dtype), input->name, hr_dtype_get_name (input->dtype));
           return NULL;
         }
     }
@@ -111,8 +109,8 @@ hr_outputs_prepare_folder (const char *folder, GError **error)
 {
   if (g_mkdir_with_parents (folder, 0777) == 0 && access (folder, W_OK) == 0)
     return TRUE;
-  return hr_fail (error, HR_ERROR_INVALID,
-                  _("Cannot save outputs in “%s”: %s"), folder, g_strerror (errno));
+  return hr_fail (error, HR_ERROR_INVALID, _ ("Cannot save outputs in “%s”: %s"), folder,
+                  g_strerror (errno));
 }
 
 gboolean

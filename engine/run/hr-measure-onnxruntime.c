@@ -36,7 +36,7 @@ prepare (HrWork *work, HrOrt *ort, guint threads, GError **error)
   const guint *inputs = hr_graph_get_inputs (work->graph, &n_inputs),
               *outputs = hr_graph_get_outputs (work->graph, &n_outputs);
 
-  hr_progress_report (work->progress, 0, _("Loading the weights"));
+  hr_progress_report (work->progress, 0, _ ("Loading the weights"));
   if (arrays == NULL ||
       !(work->job->options.random_weights ? add_stand_ins (work, ort, error)
                                           : hr_model_check_weights (work->job->model, error)) ||
@@ -59,7 +59,7 @@ measure (HrWork *work, HrOrt *ort, GError **error)
   guint64 resting, peak;
   gboolean has_mark;
 
-  hr_progress_report (work->progress, 0.1, _("Measuring"));
+  hr_progress_report (work->progress, 0.1, _ ("Measuring"));
   hr_meter_trim ();
   hr_meter_get_peak (); /* brings the meter's own pages in */
   has_mark = hr_meter_reset_peak ();
@@ -68,13 +68,13 @@ measure (HrWork *work, HrOrt *ort, GError **error)
     return FALSE;
   peak = has_mark ? hr_meter_get_peak () : hr_meter_get_resident ();
   result->measured_peak_bytes = peak - MIN (peak, resting);
-  result->measured_by = g_strdup (_("the growth of the process in ONNX Runtime"));
+  result->measured_by = g_strdup (_ ("the growth of the process in ONNX Runtime"));
   result->seconds = G_MAXDOUBLE;
   for (guint i = 0; i < repeat; i++)
     {
       gint64 start = g_get_monotonic_time ();
 
-      hr_progress_report (work->progress, 0.1 + 0.9 * (i + 1) / (repeat + 1), _("Measuring"));
+      hr_progress_report (work->progress, 0.1 + 0.9 * (i + 1) / (repeat + 1), _ ("Measuring"));
       if (!hr_ort_run (ort, error))
         return FALSE;
       hr_work_note_time (work, start);

@@ -53,8 +53,9 @@ check_free_memory (const HrWork *work, const HrProgram *program, GError **error)
 
   return needed <= available ||
          hr_fail (error, HR_ERROR_NO_MEMORY,
-                  _("The run needs %s of memory, %s of it for activations, but only %s is free; use smaller sizes, or a plan with a smaller budget"),
-                     needed_text, arena_text, free_text);
+                  _ ("The run needs %s of memory, %s of it for activations, but only %s is free; "
+                     "use smaller sizes, or a plan with a smaller budget"),
+                  needed_text, arena_text, free_text);
 }
 
 static gboolean
@@ -73,8 +74,9 @@ check_device_memory (const HrProgram *program, GError **error)
       if (g_str_equal (device->name, hr_program_get_target (program)->name) &&
           needed > device->memory_bytes)
         return hr_fail (error, HR_ERROR_NO_MEMORY,
-                        _("The run needs %s of memory, but %s has only %s; use smaller sizes, or a plan with a smaller budget"),
-                           needed_text, device->name, size_text);
+                        _ ("The run needs %s of memory, but %s has only %s; use smaller sizes, or "
+                           "a plan with a smaller budget"),
+                        needed_text, device->name, size_text);
     }
   return TRUE;
 }
@@ -142,8 +144,8 @@ read_device_usage (HrDevice *device, guint n_runs, HrRunResult *result)
   HrDeviceUsage usage = hr_device_get_usage (device);
 
   result->measured_peak_bytes = usage.peak_bytes - MIN (usage.peak_bytes, usage.bytes);
-  result->measured_by = g_strdup (usage.source == HR_USAGE_DRIVER ? _("the driver’s figures")
-                                                                  : _("counted allocations"));
+  result->measured_by = g_strdup (usage.source == HR_USAGE_DRIVER ? _ ("the driver’s figures")
+                                                                  : _ ("counted allocations"));
   result->host_kernels = usage.host_kernels / n_runs;
   result->transfer_bytes = usage.transfer_bytes / n_runs;
 }
@@ -161,7 +163,7 @@ measure (Run *run, HrProgram *program, GError **error)
   guint64 peak, resting;
 
   run->n_passes = 1 + repeat + samples;
-  if (!run_pass (run, _("Warming up"), error) || !deliver_outputs (run, error))
+  if (!run_pass (run, _ ("Warming up"), error) || !deliver_outputs (run, error))
     return FALSE;
   hr_meter_trim ();
   hr_meter_get_peak (); /* brings the meter's own pages in */
@@ -174,7 +176,7 @@ measure (Run *run, HrProgram *program, GError **error)
 
       if (samples)
         hr_step_sampler_time (sampler);
-      if (!run_pass (run, _("Measuring"), error))
+      if (!run_pass (run, _ ("Measuring"), error))
         return FALSE;
       hr_work_note_time (run->work, start);
     }
@@ -185,13 +187,13 @@ measure (Run *run, HrProgram *program, GError **error)
   resting = hr_meter_get_resident ();
   result->measured_peak_bytes = peak - MIN (peak, resting);
   if (hr_program_get_target (program)->is_cpu)
-    result->measured_by = g_strdup (_("the process’s resident set"));
+    result->measured_by = g_strdup (_ ("the process’s resident set"));
   else
     read_device_usage (run->device, repeat, result);
   if (!samples)
     return TRUE;
   hr_step_sampler_weigh (sampler, hr_meter_get_resident_quickly ());
-  return run_pass (run, _("Measuring each step"), error);
+  return run_pass (run, _ ("Measuring each step"), error);
 }
 
 gboolean
@@ -216,8 +218,8 @@ hr_work_run_in_engine (HrWork *self, GError **error)
   executor = hr_executor_new (
       program, device, job->options.random_weights ? hr_stand_ins_load_weight : NULL,
       self->stand_ins,
-      hr_stage_begin (&loading, self->progress, 0, LOADING_SHARE, _("Loading the weights")),
-                      error);
+      hr_stage_begin (&loading, self->progress, 0, LOADING_SHARE, _ ("Loading the weights")),
+      error);
   if (executor == NULL ||
       (inputs = hr_inputs_collect (self->graph, self->given, self->stand_ins, error)) == NULL)
     return FALSE;

@@ -97,9 +97,8 @@ check (const HrOrt *self, gpointer status, GError **error)
 {
   if (status == NULL)
     return TRUE;
-  hr_fail (error, HR_ERROR_FAILED,
-           _("ONNX Runtime failed: %s"),
-              (const char *) API (self, GET_ERROR_MESSAGE, gpointer) (status));
+  hr_fail (error, HR_ERROR_FAILED, _ ("ONNX Runtime failed: %s"),
+           (const char *) API (self, GET_ERROR_MESSAGE, gpointer) (status));
   release (self, RELEASE_STATUS, status);
   return FALSE;
 }
@@ -113,12 +112,14 @@ load_api (const char *library, GError **error)
 
   if (get_base == NULL)
     hr_fail (error, HR_ERROR_UNSUPPORTED,
-             _("ONNX Runtime was not found (%s). Install it with “pip install --upgrade onnxruntime”, or set HEADROOM_ONNXRUNTIME to the path of libonnxruntime.so"),
-                hr_library_get_failure ());
+             _ ("ONNX Runtime was not found (%s). Install it with “pip install --upgrade "
+                "onnxruntime”, or set HEADROOM_ONNXRUNTIME to the path of libonnxruntime.so"),
+             hr_library_get_failure ());
   else if ((api = get_base ()->get_api (API_VERSION)) == NULL)
     hr_fail (error, HR_ERROR_UNSUPPORTED,
-             _("The ONNX Runtime in “%s” is too old. Install a newer one with “pip install --upgrade onnxruntime”"),
-                library);
+             _ ("The ONNX Runtime in “%s” is too old. Install a newer one with “pip install "
+                "--upgrade onnxruntime”"),
+             library);
   return api;
 }
 
@@ -260,8 +261,8 @@ hr_ort_get_output (HrOrt *self, guint index, GError **error)
   if (rank > HR_MAX_RANK || dtype >= HR_N_DTYPES || hr_dtype_get_bits (dtype) == 0)
     {
       hr_fail (error, HR_ERROR_UNSUPPORTED,
-               _("The output “%s” has a type that cannot be compared"),
-                  (const char *) self->output_names->pdata[index]);
+               _ ("The output “%s” has a type that cannot be compared"),
+               (const char *) self->output_names->pdata[index]);
       return NULL;
     }
   shape.rank = (int) rank;

@@ -62,8 +62,9 @@ plan_part (HrGraph *part, HrPlan *part_plan, const HrPlan *plan, GError **error)
     return g_steal_pointer (&program);
   needed = hr_format_bytes (hr_program_get_arena_bytes (program));
   hr_fail (error, HR_ERROR_NO_MEMORY,
-           _("Finding the sizes that depend on the data needs %s of memory, which is more than is free"),
-              needed);
+           _ ("Finding the sizes that depend on the data needs %s of memory, which is more than is "
+              "free"),
+           needed);
   return NULL;
 }
 
@@ -87,8 +88,8 @@ compute (HrModel *model, const HrPlan *plan, const char *const *names, guint cou
     {
       if (g_hash_table_contains (values, names[i]))
         return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                        _("A shape depends on “%s”, whose own shape changes from run to run"),
-                           names[i]);
+                        _ ("A shape depends on “%s”, whose own shape changes from run to run"),
+                        names[i]);
       g_ptr_array_add (part_plan->outputs, g_strdup (names[i]));
     }
   if ((part = hr_bind (model, part_plan, values, error)) == NULL ||
@@ -134,12 +135,12 @@ hr_resolve (HrModel *model, const HrPlan *plan, GHashTable **given, gboolean ran
         }
       if (values == NULL)
         g_hash_table_foreach (*given, copy_value, values = new_values ());
-      hr_progress_report (progress, 0, _("Finding the sizes that depend on the data"));
+      hr_progress_report (progress, 0, _ ("Finding the sizes that depend on the data"));
       if (!compute (model, plan, awaited, count, values, random_weights, progress, error))
         return NULL;
     }
   hr_fail (error, HR_ERROR_LIMIT,
-           _("The model’s shapes depend on its data more than %d times over, which is the limit"),
-              MAX_ROUNDS);
+           _ ("The model’s shapes depend on its data more than %d times over, which is the limit"),
+           MAX_ROUNDS);
   return NULL;
 }

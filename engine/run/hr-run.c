@@ -41,7 +41,7 @@ or_empty (const char *text)
 static gboolean
 fail_to_start (GError **error)
 {
-  return hr_fail (error, HR_ERROR_FAILED, _("Cannot start the run: %s"), g_strerror (errno));
+  return hr_fail (error, HR_ERROR_FAILED, _ ("Cannot start the run: %s"), g_strerror (errno));
 }
 
 /* A file in memory that holds the job, or -1. A pipe would block on a long plan. */
@@ -142,13 +142,12 @@ hr_child_explain_death (GSubprocess *child, GError **error)
 
   if (hr_process_was_killed (child))
     hr_fail (error, HR_ERROR_NO_MEMORY,
-             _("The run was killed, most likely by the system for lack of memory"));
+             _ ("The run was killed, most likely by the system for lack of memory"));
   else if (signal_number != 0)
-    hr_fail (error, HR_ERROR_FAILED, _("The run crashed: %s"), g_strsignal (signal_number));
+    hr_fail (error, HR_ERROR_FAILED, _ ("The run crashed: %s"), g_strsignal (signal_number));
   else
-    hr_fail (error, HR_ERROR_FAILED,
-             _("The run ended without a result, with status %d"),
-                g_subprocess_get_exit_status (child));
+    hr_fail (error, HR_ERROR_FAILED, _ ("The run ended without a result, with status %d"),
+             g_subprocess_get_exit_status (child));
 }
 
 static GPtrArray *
@@ -232,7 +231,7 @@ supervise (const HrJob *job, int outputs_file, GPtrArray **outputs, const HrProg
     return read_answer (answer, outputs_file, outputs, error);
   if (is_on_mesh (job))
     hr_fail (error, HR_ERROR_FAILED,
-             _("A rank failed or was killed, so the run on the mesh was ended"));
+             _ ("A rank failed or was killed, so the run on the mesh was ended"));
   else
     hr_child_explain_death (child, error);
   return NULL;
@@ -247,14 +246,14 @@ hr_job_spawn (const HrJob *job, GPtrArray **outputs, const HrProgress *progress,
   if (hr_ranks_get () != NULL && job->keeps_outputs)
     {
       hr_fail (error, HR_ERROR_UNSUPPORTED,
-               _("Confirming starts ranks of its own, so start it without mpirun"));
+               _ ("Confirming starts ranks of its own, so start it without mpirun"));
       return NULL;
     }
   if (hr_ranks_get () != NULL)
     return hr_job_run_as_rank (job, progress, error);
   if (hr_model_get_path (job->model) == NULL)
     {
-      hr_fail (error, HR_ERROR_UNSUPPORTED, _("Only a model that is saved in a file can be run"));
+      hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("Only a model that is saved in a file can be run"));
       return NULL;
     }
   outputs_file = hr_open_memory_file ("headroom-outputs");

@@ -335,9 +335,8 @@ make (const HrTensor *tensor, Range range, GError **error)
 
   if (hr_dtype_get_bits (tensor->dtype) == 0)
     {
-      hr_fail (error, HR_ERROR_UNSUPPORTED,
-               _("Cannot make up values for “%s”, whose type is %s"), tensor->name,
-                  hr_dtype_get_name (tensor->dtype));
+      hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("Cannot make up values for “%s”, whose type is %s"),
+               tensor->name, hr_dtype_get_name (tensor->dtype));
       return NULL;
     }
   array = hr_array_new (tensor->dtype, &tensor->shape, error);

@@ -29,16 +29,16 @@ add_obstacle (GString *text, const HrProgram *program, const HrStay *stay)
   g_autofree char *size = hr_format_bytes (stay->bytes);
 
   if (stay->reason == HR_ALIVE_OUTPUT)
-    add_sentence (text, _("“%s” (%s) is an output, so it stays whole to the end."), tensor->name,
-                           size);
+    add_sentence (text, _ ("“%s” (%s) is an output, so it stays whole to the end."), tensor->name,
+                  size);
   else if (tensor->kind == HR_TENSOR_INPUT)
-    add_sentence (text, _("“%s” (%s) is an input, so it arrives whole."), tensor->name, size);
+    add_sentence (text, _ ("“%s” (%s) is an input, so it arrives whole."), tensor->name, size);
   else if (stay->last_reader != HR_NONE)
-    add_sentence (text, _("“%s” (%s) is kept whole until %s has read it."), tensor->name, size,
-                           hr_graph_get_node (graph, stay->last_reader)->op_type);
+    add_sentence (text, _ ("“%s” (%s) is kept whole until %s has read it."), tensor->name, size,
+                  hr_graph_get_node (graph, stay->last_reader)->op_type);
   else
-    add_sentence (text, _("“%s” (%s) is made whole by %s."), tensor->name, size,
-                           hr_graph_get_node (graph, tensor->producer)->op_type);
+    add_sentence (text, _ ("“%s” (%s) is made whole by %s."), tensor->name, size,
+                  hr_graph_get_node (graph, tensor->producer)->op_type);
 }
 
 static void
@@ -114,12 +114,14 @@ suggest_dropping (HrSearchResult *result, GString *text, const HrProgram *progra
       result->output_to_drop = g_strdup (output->name);
       result->output_instead = source != NULL ? g_strdup (source->name) : NULL;
       if (source != NULL)
-        add_sentence (text, _("The output “%s” alone takes %s. If you can do without it, leave it out and compute only up to “%s”."),
-                               output->name, size, source->name);
+        add_sentence (text,
+                      _ ("The output “%s” alone takes %s. If you can do without it, leave it out "
+                         "and compute only up to “%s”."),
+                      output->name, size, source->name);
       else
         add_sentence (text,
-                      _("The output “%s” alone takes %s. If you can do without it, leave it out."),
-                         output->name, size);
+                      _ ("The output “%s” alone takes %s. If you can do without it, leave it out."),
+                      output->name, size);
     }
 }
 
@@ -137,13 +139,15 @@ hr_search_result_advise (HrSearchResult *result, const HrProgram *program,
   if (result->cancelled)
     return;
   if (result->baseline_arena_bytes <= floor_bytes + floor_bytes / 20)
-    add_sentence (text, _("Without a plan the model is already at its floor: its inputs or outputs alone take %s, and cannot be chunked away."),
-                           floor_size);
+    add_sentence (text,
+                  _ ("Without a plan the model is already at its floor: its inputs or outputs "
+                     "alone take %s, and cannot be chunked away."),
+                  floor_size);
   if (!result->fits)
     {
       add_sentence (text,
-                    _("The smallest plan found needs %s, which is more than the budget of %s."),
-                       size, budget);
+                    _ ("The smallest plan found needs %s, which is more than the budget of %s."),
+                    size, budget);
       add_obstacles (result, text, program);
     }
   suggest_dropping (result, text, program);
@@ -151,8 +155,8 @@ hr_search_result_advise (HrSearchResult *result, const HrProgram *program,
   hr_graph_get_dims (hr_program_get_graph (program), &n_dims);
   if (!result->fits && result->output_to_drop == NULL)
     add_sentence (text, "%s",
-                  n_dims > 0 ? _("Smaller dimensions or a 16-bit type would help.")
-                             : _("Smaller inputs or a 16-bit type would help."));
+                  n_dims > 0 ? _ ("Smaller dimensions or a 16-bit type would help.")
+                             : _ ("Smaller inputs or a 16-bit type would help."));
   if (text->len > 0)
     result->advice = g_strdup (text->str);
 }

@@ -148,20 +148,20 @@ hr_region_dup_axis_name (HrGraph *graph, const HrRegion *region, gint64 *extent)
 
   if (clues.normalised && clues.rows_of_product && !clues.from_features)
     /* Translators: those of attention, as in queries, keys and values. */
-    return g_strdup (_("keys"));
+    return g_strdup (_ ("keys"));
   if (clues.dim != NULL)
     return g_strdup (clues.dim);
   if (clues.batches_product && clues.grouped)
-    return g_strdup (_("heads"));
+    return g_strdup (_ ("heads"));
   if (clues.from_features)
-    return g_strdup (_("features"));
+    return g_strdup (_ ("features"));
   if (clues.factor != NULL)
-    return g_strdup (_(clues.factor));
+    return g_strdup (_ (clues.factor));
   if (seed.cut.axis > 0 && seed.cut.axis == rank - 1 && !clues.rows_of_product)
-    return g_strdup (_("features"));
+    return g_strdup (_ ("features"));
   if (clues.rows_of_product)
-    return g_strdup (_("rows"));
-  return g_strdup_printf (_("axis %d"), region->axis);
+    return g_strdup (_ ("rows"));
+  return g_strdup_printf (_ ("axis %d"), region->axis);
 }
 
 /* Lengthens the first @length bytes of @module by a child that holds @needed of the work, if one

@@ -148,8 +148,8 @@ find_largest (Fitter *self, gint64 known, gint64 first_guess)
       g_autoptr (HrGraph) graph = bind_near (self, low.size, high.size, &trial.size, &error);
 
       hr_progress_report (self->progress, 1 - exp (-(double) ++self->n_trials / EXPECTED_TRIALS),
-                          self->with_plan ? _("Trying sizes with a plan")
-                                          : _("Trying sizes without a plan"));
+                          self->with_plan ? _ ("Trying sizes with a plan")
+                                          : _ ("Trying sizes without a plan"));
       if (graph != NULL)
         trial.bytes = (double) measure (self, graph, trial.size);
       if (graph != NULL && trial.bytes <= (double) self->options->budget)
@@ -203,11 +203,11 @@ find_first_guess (const Fitter *self, gint64 *size, GError **error)
         i++;
       if (n_dims == 0)
         return hr_fail (error, HR_ERROR_INVALID,
-                        _("The model has no open dimension, so “%s” cannot grow."), *name);
+                        _ ("The model has no open dimension, so “%s” cannot grow."), *name);
       if (i == n_dims)
         return hr_fail (error, HR_ERROR_INVALID,
-                        _("The model has no dimension “%s” to grow. It has: %s."), *name,
-                           names->str);
+                        _ ("The model has no dimension “%s” to grow. It has: %s."), *name,
+                        names->str);
       *size = MAX (*size, MIN (dims[i].size, MAX_SIZE));
     }
   return TRUE;
@@ -257,9 +257,9 @@ hr_fit (HrModel *model, const HrPlan *start, const HrFitOptions *options,
   fit->plan = self.plan;
   if (self.refusal != NULL && fit->planned_size > 0)
     fit->limit =
-        g_strdup_printf (_("The model itself takes no larger size. %s"), self.refusal->message);
+        g_strdup_printf (_ ("The model itself takes no larger size. %s"), self.refusal->message);
   else if (fit->planned_size == MAX_SIZE)
-    fit->limit = g_strdup (_("Memory does not grow with this dimension."));
+    fit->limit = g_strdup (_ ("Memory does not grow with this dimension."));
   g_clear_error (&self.refusal);
   return hr_progress_is_cancelled (progress, error) ? NULL : g_steal_pointer (&fit);
 }

@@ -143,7 +143,7 @@ hr_plan_recompute_named (HrPlan *plan, const HrGraph *graph, const char *name, G
 
   if (hr_graph_get_training (graph) == NULL)
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("Only training has a backward pass to recompute “%s” in"), name);
+                    _ ("Only training has a backward pass to recompute “%s” in"), name);
   /* A name may hold dots of its own. */
   for (const char *dots = name;
        hr_graph_find_tensor (graph, to) == NULL || hr_graph_find_tensor (graph, from) == NULL;
@@ -153,7 +153,7 @@ hr_plan_recompute_named (HrPlan *plan, const HrGraph *graph, const char *name, G
       if (dots == NULL)
         return add_modules (plan, graph, name) > 0 ||
                hr_fail (error, HR_ERROR_INVALID,
-                        _("The model has no tensor, range or module “%s” to recompute"), name);
+                        _ ("The model has no tensor, range or module “%s” to recompute"), name);
       g_free (from);
       from = g_strndup (name, (gsize) (dots - name));
       to = dots + 2;

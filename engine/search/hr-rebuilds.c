@@ -73,8 +73,8 @@ hr_plan_rebuild_chain (HrPlan *plan, HrGraph *graph, const char *name, gboolean 
   guint64 source_bytes;
 
   if (tensor == NULL)
-    return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
-                    _("The model has no tensor “%s” to rebuild."), name);
+    return hr_fail (error, HR_ERROR_ILLEGAL_REGION, _ ("The model has no tensor “%s” to rebuild."),
+                    name);
   if (!rebuilt)
     hr_plan_set_rebuilt (plan, name, FALSE);
   if (!hr_rebuild_check (graph, tensor, rebuilt ? error : NULL))

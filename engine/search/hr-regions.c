@@ -154,7 +154,8 @@ hr_region_snap (HrGraph *graph, const guint *nodes, guint n_nodes, guint *first,
       }
   if (low == HR_NONE)
     return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
-                    _("The selection holds only constants and shape arithmetic, which take no memory to speak of."));
+                    _ ("The selection holds only constants and shape arithmetic, which take no "
+                       "memory to speak of."));
   while (probe.nodes[start] < low)
     start++;
   for (end = start; probe.nodes[end] < high;)
@@ -179,8 +180,8 @@ hr_region_snap (HrGraph *graph, const guint *nodes, guint n_nodes, guint *first,
           why = hr_refusal_dup_text (&probe.refusal, graph);
       }
   return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
-                  _("No axis can be split across the selection. %s"),
-                     why != NULL ? why : _("Its tensors have no axis longer than 1."));
+                  _ ("No axis can be split across the selection. %s"),
+                  why != NULL ? why : _ ("Its tensors have no axis longer than 1."));
 }
 
 static void
@@ -279,7 +280,7 @@ weigh_choice (const Lister *self, Probe *probe, const HrSeed *seed, HrAxisChoice
   if (choice->extent <= 1)
     {
       choice->refusal =
-          g_strdup (_("This axis has a single position, so there is nothing to split."));
+          g_strdup (_ ("This axis has a single position, so there is nothing to split."));
       return;
     }
   if (probe_run (probe, 0, probe->n_nodes - 1, seed))

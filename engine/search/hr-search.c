@@ -219,13 +219,13 @@ search_variants (Search *self)
   shadows = hr_plan_dup (expanded);
   hr_plan_rebuild_shadows (shadows, baseline);
 
-  hr_progress_report (self->progress, 0.05, _("Looking for regions"));
+  hr_progress_report (self->progress, 0.05, _ ("Looking for regions"));
   search_variant (self, expanded);
-  hr_progress_report (self->progress, 0.3, _("Looking for regions"));
+  hr_progress_report (self->progress, 0.3, _ ("Looking for regions"));
   if (shadows->rebuilt->len > expanded->rebuilt->len &&
       !hr_progress_is_cancelled (self->progress, NULL))
     search_variant (self, shadows);
-  hr_progress_report (self->progress, 0.55, _("Looking for regions"));
+  hr_progress_report (self->progress, 0.55, _ ("Looking for regions"));
   if (expanded->rebuilt->len > self->start->rebuilt->len &&
       !hr_progress_is_cancelled (self->progress, NULL))
     search_variant (self, self->start);
@@ -456,7 +456,7 @@ hr_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *options,
     search_training (&self);
   else
     search_variants (&self);
-  hr_progress_report (progress, 0.8, _("Checking the plans"));
+  hr_progress_report (progress, 0.8, _ ("Checking the plans"));
   minimum = find_minimum (&self);
 
   result = g_new0 (HrSearchResult, 1);

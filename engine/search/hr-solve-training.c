@@ -481,7 +481,7 @@ hr_solve_training (const HrProgram *baseline, const HrPlan *pinned, HrPool *pool
         continue;
       fronts[stretch->start] = settle (&arrivals, pool);
       hr_progress_report (progress, 0.8 * i / self.stretches->len,
-                          _("Looking for what to recompute"));
+                          _ ("Looking for what to recompute"));
     }
   return fronts[0];
 }

@@ -252,9 +252,9 @@ hr_devices_suggest (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *
     {
       if (hr_progress_is_cancelled (progress, error))
         return FALSE;
-      hr_progress_report (progress, g_bit_storage (count) / 12.0, _("Trying meshes"));
+      hr_progress_report (progress, g_bit_storage (count) / 12.0, _ ("Trying meshes"));
       consider_count (&self, count);
     }
   return suggestion->mesh.rank > 0 ||
-         hr_fail (error, HR_ERROR_FAILED, _("The plan cannot be built on any mesh"));
+         hr_fail (error, HR_ERROR_FAILED, _ ("The plan cannot be built on any mesh"));
 }

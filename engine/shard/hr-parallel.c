@@ -44,10 +44,11 @@ split_inputs (HrShardPlan *plan, const HrGraph *graph, gboolean by_batch, int me
       first->shape.dims[axis] < plan->mesh.dims[mesh_axis] ||
       !pin_axis (plan, first, axis, mesh_axis))
     return hr_fail (error, HR_ERROR_INVALID,
-                    by_batch ? _("Data parallelism over %d devices needs a batch at least that large, in the first axis of “%s”")
-                             : _("Sequence parallelism over %d devices needs an axis at least that long, after the first of “%s”"),
-                                  (int) plan->mesh.dims[mesh_axis],
-                                  first != NULL ? first->name : "");
+                    by_batch ? _ ("Data parallelism over %d devices needs a batch at least that "
+                                  "large, in the first axis of “%s”")
+                             : _ ("Sequence parallelism over %d devices needs an axis at least "
+                                  "that long, after the first of “%s”"),
+                    (int) plan->mesh.dims[mesh_axis], first != NULL ? first->name : "");
   for (guint i = 1; i < n_inputs; i++)
     {
       const HrTensor *input = hr_graph_get_tensor (graph, inputs[i]);
@@ -172,8 +173,8 @@ split_weights (HrShardPlan *plan, const HrGraph *graph, int mesh_axis, GError **
   return any ||
          hr_fail (
              error, HR_ERROR_INVALID,
-             _("The model has no pair of matrix products whose weights divide among %d devices"),
-                (int) self.count);
+             _ ("The model has no pair of matrix products whose weights divide among %d devices"),
+             (int) self.count);
 }
 
 /* For each node: the bytes of weights read up to it, and of activations that would cross a cut
@@ -238,8 +239,8 @@ place_stages (HrShardPlan *plan, const HrGraph *graph, gint64 count, GError **er
           best = id;
         }
       if (best == HR_NONE)
-        return hr_fail (error, HR_ERROR_INVALID,
-                        _("The model has too few layers for %d stages"), (int) count);
+        return hr_fail (error, HR_ERROR_INVALID, _ ("The model has too few layers for %d stages"),
+                        (int) count);
       start = best + 1;
       pin.tensor = pin.op =
           (char *) hr_graph_get_tensor (graph, hr_graph_get_node (graph, best)->outputs[0])->name;

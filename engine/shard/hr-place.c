@@ -34,17 +34,16 @@ find_pin (const HrGraph *graph, const HrShardPin *pin, Pin *found, GError **erro
 
   *found = (Pin){ pin, hr_graph_find_tensor (graph, pin->tensor) };
   if (found->tensor == NULL || (pin->op != NULL && named == NULL))
-    return hr_fail (error, HR_ERROR_INVALID,
-                    _("The model has no tensor “%s” to shard"),
-                       found->tensor == NULL ? pin->tensor : pin->op);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("The model has no tensor “%s” to shard"),
+                    found->tensor == NULL ? pin->tensor : pin->op);
   if (named == NULL)
     return TRUE;
   found->node = named->producer != HR_NONE ? hr_graph_get_node (graph, named->producer) : NULL;
   for (guint i = 0; found->node != NULL && i < found->node->n_inputs + found->node->n_outputs; i++)
     has_operand |= hr_node_get_operand (found->node, i) == found->tensor->id;
   return has_operand ||
-         hr_fail (error, HR_ERROR_INVALID,
-                  _("“%s” is not an operand of the op that makes “%s”"), pin->tensor, pin->op);
+         hr_fail (error, HR_ERROR_INVALID, _ ("“%s” is not an operand of the op that makes “%s”"),
+                  pin->tensor, pin->op);
 }
 
 static gboolean
@@ -55,8 +54,8 @@ fail_clash (const HrShardPin *a, const HrShardPin *b, GError **error)
 
   return hr_fail (
       error, HR_ERROR_INVALID,
-      _("“%s” is on a mesh of %s and “%s” on one of %s, but the tensors of one op share a mesh"),
-         a->tensor, ours, b->tensor, theirs);
+      _ ("“%s” is on a mesh of %s and “%s” on one of %s, but the tensors of one op share a mesh"),
+      a->tensor, ours, b->tensor, theirs);
 }
 
 static gboolean
@@ -67,9 +66,9 @@ add_wish (Wish *wish, const HrShardPin *pin, GError **error)
   if (pin->placement >= 0 && wish->placement != NULL &&
       pin->placement != wish->placement->placement)
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("One op is placed on device %d for “%s” and on device %d for “%s”"),
-                       wish->placement->placement, wish->placement->tensor, pin->placement,
-                       pin->tensor);
+                    _ ("One op is placed on device %d for “%s” and on device %d for “%s”"),
+                    wish->placement->placement, wish->placement->tensor, pin->placement,
+                    pin->tensor);
   wish->mesh = pin->mesh.rank > 0 ? pin : wish->mesh;
   wish->placement = pin->placement >= 0 ? pin : wish->placement;
   return TRUE;
@@ -210,8 +209,8 @@ check_sizes (const Pin *pin, int axis, gint64 count, GError **error)
   if (sizes != NULL && sizes->len != count)
     return hr_fail (
         error, HR_ERROR_INVALID,
-        _("Axis %d of “%s” is split over %d devices, but the number of its shard sizes is %u"),
-           axis, pin->tensor->name, (int) count, sizes->len);
+        _ ("Axis %d of “%s” is split over %d devices, but the number of its shard sizes is %u"),
+        axis, pin->tensor->name, (int) count, sizes->len);
   for (guint i = 0; sizes != NULL && i < sizes->len; i++)
     {
       sum += g_array_index (sizes, gint64, i);
@@ -220,13 +219,13 @@ check_sizes (const Pin *pin, int axis, gint64 count, GError **error)
   if (sizes != NULL && sum != length)
     return hr_fail (
         error, HR_ERROR_INVALID,
-        _("The shard sizes of “%s” add up to %lld, but its axis %d has the length %lld"),
-           pin->tensor->name, (long long) sum, axis, (long long) length);
+        _ ("The shard sizes of “%s” add up to %lld, but its axis %d has the length %lld"),
+        pin->tensor->name, (long long) sum, axis, (long long) length);
   return least > 0 ||
          hr_fail (
              error, HR_ERROR_INVALID,
-             _("Axis %d of “%s” has the length %lld, which leaves one of %d devices with nothing"),
-                axis, pin->tensor->name, (long long) length, (int) count);
+             _ ("Axis %d of “%s” has the length %lld, which leaves one of %d devices with nothing"),
+             axis, pin->tensor->name, (long long) length, (int) count);
 }
 
 static gboolean
@@ -239,19 +238,19 @@ apply_axis (HrSharding *sharding, const Pin *pin, int axis, HrPlacing *placing, 
 
   if (m < -1 || m >= mesh->rank)
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("“%s” is mapped to mesh axis %d, but its mesh has only the axes 0 to %d"),
-                       name, (int) m, mesh->rank - 1);
+                    _ ("“%s” is mapped to mesh axis %d, but its mesh has only the axes 0 to %d"),
+                    name, (int) m, mesh->rank - 1);
   if (m == -1)
     return sizes == NULL ||
            hr_fail (error, HR_ERROR_INVALID,
-                    _("Axis %d of “%s” has shard sizes, but is not split"), axis, name);
+                    _ ("Axis %d of “%s” has shard sizes, but is not split"), axis, name);
   if (placing->spread.axes[m] >= 0)
-    return hr_fail (error, HR_ERROR_INVALID, _("“%s” uses mesh axis %d twice"), name, (int) m);
+    return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” uses mesh axis %d twice"), name, (int) m);
   if (hr_dtype_get_bits (pin->tensor->dtype) < 8 || pin->tensor->size_kind != HR_SIZE_EXACT)
     return hr_fail (
         error, HR_ERROR_UNSUPPORTED,
-        _("“%s” cannot be split, since its elements are packed or its size depends on data"),
-           name);
+        _ ("“%s” cannot be split, since its elements are packed or its size depends on data"),
+        name);
   if (!check_sizes (pin, axis, mesh->dims[m], error))
     return FALSE;
 
@@ -273,8 +272,9 @@ apply_pin (HrSharding *sharding, const Pin *pin, HrPlacing *placing, GError **er
                     (mapping->rank >= 0 ? HR_PINNED_MAPPING : 0);
   if (mapping->rank >= 0 && mapping->rank != pin->tensor->shape.rank)
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("“%s” has rank %d, but its mapping has rank %d: give one mesh axis, or -1, for each of its axes"),
-                       pin->tensor->name, pin->tensor->shape.rank, mapping->rank);
+                    _ ("“%s” has rank %d, but its mapping has rank %d: give one mesh axis, or -1, "
+                       "for each of its axes"),
+                    pin->tensor->name, pin->tensor->shape.rank, mapping->rank);
   placing->spread = hr_spread_whole (placing->spread.site);
   for (int axis = 0; axis < mapping->rank; axis++)
     if (!apply_axis (sharding, pin, axis, placing, error))
@@ -340,7 +340,7 @@ hr_sharding_place (HrSharding *sharding, const HrShardPlan *plan, GError **error
   spread_sites (&self, n_forward, n_nodes);
   assign_sites (&self);
   if (sharding->n_devices > HR_MAX_DEVICES)
-    return hr_fail (error, HR_ERROR_LIMIT,
-                    _("The sharding uses more than %d devices"), HR_MAX_DEVICES);
+    return hr_fail (error, HR_ERROR_LIMIT, _ ("The sharding uses more than %d devices"),
+                    HR_MAX_DEVICES);
   return apply_pins (sharding, pins, plan->pins->len, error);
 }

@@ -242,9 +242,10 @@ check_operand_pins (const HrSharding *self, const HrNode *node, const HrPlacing 
       chosen.partial = 0;
       if (pins[i].pinned & HR_PINNED_MAPPING && !hr_spread_equal (&chosen, &pins[i].spread))
         return hr_fail (error, HR_ERROR_INVALID,
-                        _("%s cannot work on “%s” split as it is pinned there: its axis rule or its other pins do not allow that"),
-                           node->op_type,
-                           hr_graph_get_tensor (self->graph, hr_node_get_operand (node, i))->name);
+                        _ ("%s cannot work on “%s” split as it is pinned there: its axis rule or "
+                           "its other pins do not allow that"),
+                        node->op_type,
+                        hr_graph_get_tensor (self->graph, hr_node_get_operand (node, i))->name);
     }
   return TRUE;
 }

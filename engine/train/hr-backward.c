@@ -104,8 +104,8 @@ choose_sources (Differentiator *self, const HrGraph *forward, const HrTraining *
   for (guint i = 0; i < training->frozen->len; i++)
     if (!hr_graph_mark_weights (forward, training->frozen->pdata[i], frozen))
       return hr_fail (error, HR_ERROR_INVALID,
-                      _("The model has no weight or module “%s” to freeze"),
-                         (const char *) training->frozen->pdata[i]);
+                      _ ("The model has no weight or module “%s” to freeze"),
+                      (const char *) training->frozen->pdata[i]);
   for (guint id = 0; id < self->n_forward_tensors; id++)
     {
       gboolean learnt =
@@ -122,9 +122,9 @@ choose_sources (Differentiator *self, const HrGraph *forward, const HrTraining *
         return hr_fail (
             error, HR_ERROR_INVALID,
             tensor == NULL
-            ? _("The model has no tensor “%s” to probe")
-            : _("“%s” has no gradient to probe, since it holds no floating-point numbers"),
-                 (const char *) training->probes->pdata[i]);
+                ? _ ("The model has no tensor “%s” to probe")
+                : _ ("“%s” has no gradient to probe, since it holds no floating-point numbers"),
+            (const char *) training->probes->pdata[i]);
       self->flows[tensor->id].probed = self->flows[tensor->id].varies = TRUE;
     }
   return TRUE;
@@ -212,14 +212,15 @@ find_paths (Differentiator *self, guint loss, GError **error)
       rule = hr_gradient_choose (self->graph, node);
       if (rule == NULL)
         return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                        _("Headroom has no gradient rule for the op %s, which makes “%s”; freeze the weights before it to train the rest"),
-                           node->op_type, get_label (self->graph, node));
+                        _ ("Headroom has no gradient rule for the op %s, which makes “%s”; freeze "
+                           "the weights before it to train the rest"),
+                        node->op_type, get_label (self->graph, node));
       for (guint i = 1; i < node->n_outputs && !(rule->flags & HR_RULE_MANY_OUTPUTS); i++)
         if (node->outputs[i] != HR_NONE && self->flows[node->outputs[i]].matters)
           return hr_fail (
               error, HR_ERROR_UNSUPPORTED,
-              _("Headroom has no gradient rule for “%s”, which is output %u of the op %s"),
-                 hr_graph_get_tensor (self->graph, node->outputs[i])->name, i, node->op_type);
+              _ ("Headroom has no gradient rule for “%s”, which is output %u of the op %s"),
+              hr_graph_get_tensor (self->graph, node->outputs[i])->name, i, node->op_type);
       for (guint i = 0; i < node->n_inputs; i++)
         if (wanted[i])
           {
@@ -290,8 +291,8 @@ add_backward (Differentiator *self, const HrNode *node, GError **error)
     if (wanted[i] && self->flows[node->inputs[i]].first_reader == node->id)
       give_out (self, node->inputs[i]);
   if (self->x.error != NULL)
-    g_prefix_error (&self->x.error, _("Cannot differentiate the op %s, which makes “%s”: "),
-                                       node->op_type, get_label (self->graph, node));
+    g_prefix_error (&self->x.error, _ ("Cannot differentiate the op %s, which makes “%s”: "),
+                    node->op_type, get_label (self->graph, node));
   return end (self, error);
 }
 
@@ -397,8 +398,9 @@ hr_differentiate (HrGraph *forward, const HrTraining *training, GError **error)
       find_varying (&self);
       if (!flows[loss].varies && training->probes->len == 0)
         hr_fail (error, HR_ERROR_INVALID,
-                 _("There is nothing to train: the loss on “%s” depends on no weight that is not frozen"),
-                    source->name);
+                 _ ("There is nothing to train: the loss on “%s” depends on no weight that is not "
+                    "frozen"),
+                 source->name);
       else if (find_paths (&self, loss, error) && add_backward_pass (&self, loss, error))
         {
           add_outputs (&self, loss);

@@ -71,7 +71,7 @@ hr_gradient_refuse (HrGradient *self)
 {
   if (self->x->error == NULL)
     hr_fail (&self->x->error, HR_ERROR_UNSUPPORTED,
-             _("its gradient rule does not cover these attributes"));
+             _ ("its gradient rule does not cover these attributes"));
   return HR_NONE;
 }
 

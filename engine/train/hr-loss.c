@@ -24,14 +24,15 @@ hr_loss_find_source (const HrGraph *graph, HrLoss loss, GError **error)
         hr_graph_get_tensor (graph, outputs[i])->producer != HR_NONE)
       return hr_graph_get_tensor (graph, outputs[i]);
   if (first == NULL || first->producer == HR_NONE)
-    hr_fail (error, HR_ERROR_INVALID, _("The model computes no output to take a loss from"));
+    hr_fail (error, HR_ERROR_INVALID, _ ("The model computes no output to take a loss from"));
   else if (!hr_dtype_is_float (first->dtype))
     hr_fail (error, HR_ERROR_INVALID,
-             _("No loss can be taken from “%s”, which is %s; choose a floating-point tensor as the output"),
-                first->name, hr_dtype_get_name (first->dtype));
+             _ ("No loss can be taken from “%s”, which is %s; choose a floating-point tensor as "
+                "the output"),
+             first->name, hr_dtype_get_name (first->dtype));
   else if (loss == HR_LOSS_CROSS_ENTROPY && first->shape.rank == 0)
-    hr_fail (error, HR_ERROR_INVALID,
-             _("Cross-entropy needs logits, but “%s” is a scalar"), first->name);
+    hr_fail (error, HR_ERROR_INVALID, _ ("Cross-entropy needs logits, but “%s” is a scalar"),
+             first->name);
   else
     return first;
   return NULL;
@@ -51,8 +52,8 @@ get_labels (HrExpansion *x, const HrShape *shape)
   else if (x->error == NULL &&
            (hr_dtype_is_float (labels->dtype) || !hr_shape_equal (&labels->shape, shape)))
     hr_fail (&x->error, HR_ERROR_INVALID,
-             _("Cross-entropy needs “%s” to hold whole numbers in the shape %s"), HR_LABELS_NAME,
-                text);
+             _ ("Cross-entropy needs “%s” to hold whole numbers in the shape %s"), HR_LABELS_NAME,
+             text);
   return labels->id;
 }
 

@@ -57,7 +57,7 @@ read_model_of_plan (const HrPlanFile *file, const char *spare, GError **error)
   if (path == NULL)
     {
       hr_fail (error, HR_ERROR_INVALID,
-               _("This plan names no model. Open the model first, and then the plan."));
+               _ ("This plan names no model. Open the model first, and then the plan."));
       return NULL;
     }
   if (!g_file_test (path, G_FILE_TEST_EXISTS))
@@ -65,8 +65,9 @@ read_model_of_plan (const HrPlanFile *file, const char *spare, GError **error)
       g_autofree char *name = g_filename_display_name (path);
 
       hr_fail (error, HR_ERROR_INVALID,
-               _("This plan’s model, “%s”, is not there. If it has moved, open it first, and then the plan."),
-                  name);
+               _ ("This plan’s model, “%s”, is not there. If it has moved, open it first, and then "
+                  "the plan."),
+               name);
       return NULL;
     }
   model = hr_onnx_read (path, error);
@@ -107,7 +108,7 @@ hr_open (const HrOpenRequest *request, const HrProgress *progress, GError **erro
   g_autoptr (HrModel) model = NULL;
   g_autoptr (HrPlan) plan = NULL;
 
-  hr_progress_report (progress, 0, _("Reading the file"));
+  hr_progress_report (progress, 0, _ ("Reading the file"));
   if (hr_lesson_sniff (request->path))
     {
       self->lesson = hr_lesson_read (request->path, error);
@@ -132,9 +133,10 @@ hr_open (const HrOpenRequest *request, const HrProgress *progress, GError **erro
       plan = hr_plan_dup (request->start);
       model = hr_onnx_read (request->path, error);
     }
-  if (model == NULL || hr_progress_is_cancelled (progress, error) || (request->complete != NULL && !request->complete (request->data, model, plan, error)))
+  if (model == NULL || hr_progress_is_cancelled (progress, error) ||
+      (request->complete != NULL && !request->complete (request->data, model, plan, error)))
     return NULL;
-  hr_progress_report (progress, 0, _("Working out shapes and memory"));
+  hr_progress_report (progress, 0, _ ("Working out shapes and memory"));
   self->snapshot = hr_snapshot_new (model, plan, &request->options, NULL, error);
   if (self->snapshot == NULL || hr_progress_is_cancelled (progress, error))
     return NULL;

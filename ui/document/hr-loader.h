@@ -14,7 +14,7 @@ typedef struct
   HrBudgetSetting budget; /* overrides the plan's, if it has a size */
   double budget_share;    /* or this part of the baseline's arena, if above 0 */
   gboolean reloading;     /* the document that is open lives on in it */
-/* Or NULL. Finishes the plan once the model is read, off the main thread. @data is borrowed. */
+  /* Or NULL. Finishes the plan once the model is read, off the main thread. @data is borrowed. */
   gboolean (*complete) (gconstpointer data, HrModel *model, HrPlan *plan, GError **error);
   gconstpointer data;
 } HrOpenRequest;

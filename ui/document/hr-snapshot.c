@@ -100,7 +100,7 @@ describe_regions (HrSnapshot *self)
         {
           info->first = info->last = HR_NONE;
           info->module = g_strdup ("");
-          info->axis_name = g_strdup_printf (_("axis %d"), region->axis);
+          info->axis_name = g_strdup_printf (_ ("axis %d"), region->axis);
           continue;
         }
       info->leader = find_leader (self, i, leaders);
@@ -268,7 +268,6 @@ hr_snapshot_describe_region (const HrSnapshot *self, guint region)
   const HrRegion *split = hr_plan_get_region (self->plan, region);
 
   /* Translators: an axis's name, and the positions of it in one chunk. */
-  return g_strdup_printf (split->accumulate ? _("%s by %lld, accumulated")
-                                            : _("%s by %lld"), self->regions[region].axis_name,
-                                                 (long long) split->size);
+  return g_strdup_printf (split->accumulate ? _ ("%s by %lld, accumulated") : _ ("%s by %lld"),
+                          self->regions[region].axis_name, (long long) split->size);
 }

@@ -104,7 +104,7 @@ label_range (Folder *self, const HrBranch *first, const HrBranch *last)
 
   if (first->kind == HR_ENTRY_OP || last->kind == HR_ENTRY_OP || first->label[stem] == '\0' ||
       stem != get_stem_length (last->label) || strncmp (first->label, last->label, stem) != 0)
-    return format_label (self, _("ops %u–%u"), first->first + 1, last->first + last->count);
+    return format_label (self, _ ("ops %u–%u"), first->first + 1, last->first + last->count);
   return format_label (self, "%s … %s", first->label, last->label + stem);
 }
 
@@ -144,7 +144,7 @@ fold_blocks (Folder *self, HrBranch *const *blocks, guint count)
 
   while (stem > 0 && strchr ("._- ", blocks[0]->label[stem - 1]) != NULL)
     stem--;
-  name = stem > 0 ? g_strndup (blocks[0]->label, stem) : g_strdup (_("block"));
+  name = stem > 0 ? g_strndup (blocks[0]->label, stem) : g_strdup (_ ("block"));
   if (count < 4)
     return hr_branch_new_group (self->grower, HR_ENTRY_REPEATS,
                                 format_label (self, "%s ×%u", name, count), blocks, count);
@@ -260,8 +260,8 @@ fold_period (Folder *self, HrBranch *const *children, guint period, guint n_bloc
   for (guint i = 0; i < n_blocks; i++)
     {
       blocks[i] = hr_branch_new_group (self->grower, HR_ENTRY_PART,
-                                       format_label (self, "%s.%u", _("block"), i),
-                                                     children + (gsize) i * period, period);
+                                       format_label (self, "%s.%u", _ ("block"), i),
+                                       children + (gsize) i * period, period);
       group_unnamed (self, blocks[i], MAX_CHILDREN);
     }
   return fold_blocks (self, blocks, n_blocks);

@@ -105,8 +105,8 @@ new_page (HrDetailsPane *self)
 
   gtk_widget_add_css_class (page, "facts");
   if (self->facts->len == 0)
-    hr_append (page, new_text (_("Select an op, an edge or a module to see its details."),
-                                  "dim-label", FALSE));
+    hr_append (page, new_text (_ ("Select an op, an edge or a module to see its details."),
+                               "dim-label", FALSE));
   for (guint i = 0; i < self->facts->len; i++)
     {
       const HrFact *fact = &g_array_index (self->facts, HrFact, i);

@@ -86,7 +86,7 @@ hr_facts_explain_life (const HrFigures *figures, guint id)
   const char *reader;
 
   if (hr_figures_is_rebuilt (figures, id))
-    return g_strdup (_("It is not kept, but computed again wherever it is read."));
+    return g_strdup (_ ("It is not kept, but computed again wherever it is read."));
   if (stay == NULL)
     return NULL;
   reader =
@@ -94,26 +94,26 @@ hr_facts_explain_life (const HrFigures *figures, guint id)
   if (stay->tensor != id)
     {
       owner = shorten (hr_tensor_dup_short_name (hr_graph_get_tensor (graph, stay->tensor)));
-      return g_strdup_printf (_("It is a view of “%s”, and takes no memory of its own."), owner);
+      return g_strdup_printf (_ ("It is a view of “%s”, and takes no memory of its own."), owner);
     }
   if (stay->through != HR_NONE && stay->through != id)
     through = shorten (hr_tensor_dup_short_name (hr_graph_get_tensor (graph, stay->through)));
   if (stay->reason == HR_ALIVE_OUTPUT && through != NULL)
-    return g_strdup_printf (_("It stays to the end, because the output “%s” is a view of it."),
-                               through);
+    return g_strdup_printf (_ ("It stays to the end, because the output “%s” is a view of it."),
+                            through);
   if (stay->reason == HR_ALIVE_OUTPUT)
-    return g_strdup (_("It stays to the end, because it is an output of the model."));
+    return g_strdup (_ ("It stays to the end, because it is an output of the model."));
   if (stay->reason == HR_ALIVE_LOOP)
-    return g_strdup_printf (_("It stays until step %u, because every chunk of a region needs it."),
-                               stay->last_step);
+    return g_strdup_printf (_ ("It stays until step %u, because every chunk of a region needs it."),
+                            stay->last_step);
   if (reader == NULL)
-    return g_strdup (_("Nothing reads it, so it goes at once."));
+    return g_strdup (_ ("Nothing reads it, so it goes at once."));
   if (through != NULL)
     return g_strdup_printf (
-        _("It stays until step %u, where %s reads “%s”, which is a view of it."), stay->last_step,
-           reader, through);
-  return g_strdup_printf (_("It stays until step %u, where %s is the last to read it."),
-                             stay->last_step, reader);
+        _ ("It stays until step %u, where %s reads “%s”, which is a view of it."), stay->last_step,
+        reader, through);
+  return g_strdup_printf (_ ("It stays until step %u, where %s is the last to read it."),
+                          stay->last_step, reader);
 }
 
 static void
@@ -135,10 +135,10 @@ add_tensor_links (Lister *self, const char *heading, const guint *tensors, guint
         const HrTensor *tensor = hr_graph_get_tensor (self->graph, tensors[i]);
         g_autofree char *name = hr_tensor_dup_short_name (tensor);
         g_autofree char *label =
-            g_strdup_printf (hr_tensor_is_transient (tensor) ? "%s"
-                                                             : tensor->kind == HR_TENSOR_CONSTANT
-                                 ? _("%s (constant)")
-                                 : _("%s (weight)"), name);
+            g_strdup_printf (hr_tensor_is_transient (tensor)      ? "%s"
+                             : tensor->kind == HR_TENSOR_CONSTANT ? _ ("%s (constant)")
+                                                                  : _ ("%s (weight)"),
+                             name);
 
         add (self, HR_FACT_LINK, label, describe_tensor (self->figures, tensors[i]))->tensor =
             tensors[i];
@@ -156,14 +156,14 @@ add_fate (Lister *self, guint id)
   char *why = hr_facts_explain_life (self->figures, id);
 
   if (stay != NULL && !hr_figures_is_rebuilt (self->figures, id))
-    add (self, HR_FACT_PAIR,
-         _("Lifetime"), stay->first_step == stay->last_step
-            ? g_strdup_printf (_("step %u"), stay->first_step)
-            : g_strdup_printf (_("steps %u to %u"), stay->first_step, stay->last_step));
+    add (self, HR_FACT_PAIR, _ ("Lifetime"),
+         stay->first_step == stay->last_step
+             ? g_strdup_printf (_ ("step %u"), stay->first_step)
+             : g_strdup_printf (_ ("steps %u to %u"), stay->first_step, stay->last_step));
   if (why != NULL)
     add (self, HR_FACT_SENTENCE, NULL, why);
   if (tensor->n_readers > 0)
-    add (self, HR_FACT_HEADING, _("Read by"), NULL);
+    add (self, HR_FACT_HEADING, _ ("Read by"), NULL);
   for (guint i = 0; i < MIN (tensor->n_readers, MAX_LISTED); i++)
     add_node_link (self, tensor->readers[i]);
   if (tensor->n_readers > MAX_LISTED)
@@ -177,34 +177,30 @@ add_sizes (Lister *self, guint id)
   const HrStay *stay = hr_program_find_stay (self->program, id);
   HrChange bytes = hr_figures_get_tensor_bytes (self->figures, id);
 
-  add (self, HR_FACT_PAIR, _("Shape"), hr_tensor_dup_shape_text (tensor));
+  add (self, HR_FACT_PAIR, _ ("Shape"), hr_tensor_dup_shape_text (tensor));
   if (stay != NULL && stay->tensor == id && bytes.after < bytes.before)
-    add (self, HR_FACT_PAIR, _("One chunk"), hr_shape_to_string (&stay->shape));
-  add (self, HR_FACT_PAIR, _("Type"), g_strdup (hr_dtype_get_name (tensor->dtype)));
-  add (self, HR_FACT_PAIR, _("Size"), hr_change_to_string (bytes));
+    add (self, HR_FACT_PAIR, _ ("One chunk"), hr_shape_to_string (&stay->shape));
+  add (self, HR_FACT_PAIR, _ ("Type"), g_strdup (hr_dtype_get_name (tensor->dtype)));
+  add (self, HR_FACT_PAIR, _ ("Size"), hr_change_to_string (bytes));
 }
 
 static void
 list_tensor (Lister *self, guint id)
 {
-  static const char
-      *const
-          kinds[] = {
-            [HR_TENSOR_ACTIVATION] = N_("Tensor"),
-                                         [HR_TENSOR_INPUT] = N_("Input of the model"),
-                                                                 [HR_TENSOR_WEIGHT] = N_("Weight"),
-                                                                                          [HR_TENSOR_DERIVED] = N_("Made once from weights"),
-                                                                                                                    [HR_TENSOR_CONSTANT] = N_("Constant"),
-                                                                                                                    };
+  static const char *const kinds[] = {
+    [HR_TENSOR_ACTIVATION] = N_ ("Tensor"), [HR_TENSOR_INPUT] = N_ ("Input of the model"),
+    [HR_TENSOR_WEIGHT] = N_ ("Weight"),     [HR_TENSOR_DERIVED] = N_ ("Made once from weights"),
+    [HR_TENSOR_CONSTANT] = N_ ("Constant"),
+  };
   const HrTensor *tensor = hr_graph_get_tensor (self->graph, id);
 
   add (self, HR_FACT_TITLE, tensor->name,
-       g_strdup (tensor->is_output ? _("Output of the model") : _(kinds[tensor->kind])));
+       g_strdup (tensor->is_output ? _ ("Output of the model") : _ (kinds[tensor->kind])));
   add_sizes (self, id);
   add_fate (self, id);
   if (tensor->producer == HR_NONE)
     return;
-  add (self, HR_FACT_HEADING, _("Made by"), NULL);
+  add (self, HR_FACT_HEADING, _ ("Made by"), NULL);
   add_node_link (self, tensor->producer);
 }
 
@@ -241,7 +237,7 @@ static void
 add_attributes (Lister *self, const HrAttr *attrs, guint count)
 {
   if (count > 0)
-    add (self, HR_FACT_HEADING, _("Attributes"), NULL);
+    add (self, HR_FACT_HEADING, _ ("Attributes"), NULL);
   for (guint i = 0; i < MIN (count, 3 * MAX_LISTED); i++)
     add (self, HR_FACT_PAIR, attrs[i].name, format_attribute (&attrs[i]));
 }
@@ -249,10 +245,10 @@ add_attributes (Lister *self, const HrAttr *attrs, guint count)
 static void
 add_costs (Lister *self, const HrEntryFigures *costs)
 {
-  add (self, HR_FACT_PAIR, _("Peak while it runs"), hr_change_to_string (costs->peak));
-  add (self, HR_FACT_PAIR, _("FLOPs"), hr_figures_format_flops (costs->flops));
+  add (self, HR_FACT_PAIR, _ ("Peak while it runs"), hr_change_to_string (costs->peak));
+  add (self, HR_FACT_PAIR, _ ("FLOPs"), hr_figures_format_flops (costs->flops));
   if (costs->weights > 0)
-    add (self, HR_FACT_PAIR, _("Weights"), hr_format_bytes (costs->weights));
+    add (self, HR_FACT_PAIR, _ ("Weights"), hr_format_bytes (costs->weights));
 }
 
 static void
@@ -265,38 +261,37 @@ list_op (Lister *self, guint id)
 
   add (self, HR_FACT_TITLE, node->op_type, locate_node (self->figures, id));
   if (node->name[0] != '\0')
-    add (self, HR_FACT_PAIR, _("Name"), g_strdup (node->name));
+    add (self, HR_FACT_PAIR, _ ("Name"), g_strdup (node->name));
   if (step != HR_NONE && costs != NULL)
     {
-      add (self, HR_FACT_PAIR,
-           C_("position in the program", "Step"), g_strdup_printf ("%u", step));
+      add (self, HR_FACT_PAIR, C_ ("position in the program", "Step"),
+           g_strdup_printf ("%u", step));
       add_costs (self, costs);
     }
   if (hr_node_get_exchange (node) != NULL)
-    add (self, HR_FACT_PAIR,
-         _("Sent by this device"),
-            hr_format_bytes (hr_exchange_get_sent_bytes (hr_node_get_exchange (node))));
+    add (self, HR_FACT_PAIR, _ ("Sent by this device"),
+         hr_format_bytes (hr_exchange_get_sent_bytes (hr_node_get_exchange (node))));
   if (hr_node_runs_elsewhere (node, self->graph))
-    add (self, HR_FACT_SENTENCE, NULL, g_strdup (_("It runs on another device.")));
+    add (self, HR_FACT_SENTENCE, NULL, g_strdup (_ ("It runs on another device.")));
   else if (node->role != HR_NODE_DATA)
     add (self, HR_FACT_SENTENCE, NULL,
          g_strdup (node->role == HR_NODE_DEAD
-                   ? _("No output needs it, so it never runs.")
-                   : _("It is worked out once, before the model runs.")));
+                       ? _ ("No output needs it, so it never runs.")
+                       : _ ("It is worked out once, before the model runs.")));
   add_attributes (self, node->attrs, node->n_attrs);
-  add_tensor_links (self, _("Inputs"), node->inputs, node->n_inputs);
+  add_tensor_links (self, _ ("Inputs"), node->inputs, node->n_inputs);
   if (node->n_outputs != 1 || node->outputs[0] == HR_NONE)
     {
-      add_tensor_links (self, _("Outputs"), node->outputs, node->n_outputs);
+      add_tensor_links (self, _ ("Outputs"), node->outputs, node->n_outputs);
       return;
     }
-  add (self, HR_FACT_HEADING, _("Output"), NULL);
-  add (self, HR_FACT_PAIR,
-       _("Name"), g_strdup (hr_graph_get_tensor (self->graph, node->outputs[0])->name));
+  add (self, HR_FACT_HEADING, _ ("Output"), NULL);
+  add (self, HR_FACT_PAIR, _ ("Name"),
+       g_strdup (hr_graph_get_tensor (self->graph, node->outputs[0])->name));
   add_sizes (self, node->outputs[0]);
   if (costs != NULL && costs->in_place)
     add (self, HR_FACT_SENTENCE, NULL,
-         g_strdup (_("It is written over an input that nothing needs any more.")));
+         g_strdup (_ ("It is written over an input that nothing needs any more.")));
   add_fate (self, node->outputs[0]);
 }
 
@@ -330,7 +325,7 @@ list_several (Lister *self, const guint *nodes, guint n_nodes)
   if (common != HR_NONE && common != 0 && ops->len == group->count)
     {
       add (self, HR_FACT_TITLE, group->label, hr_outline_dup_path (outline, group->parent));
-      add (self, HR_FACT_PAIR, _("Ops"), g_strdup_printf ("%u", ops->len));
+      add (self, HR_FACT_PAIR, _ ("Ops"), g_strdup_printf ("%u", ops->len));
       sum = self->figures->entries[common];
     }
   else
@@ -347,7 +342,7 @@ list_several (Lister *self, const guint *nodes, guint n_nodes)
   g_ptr_array_sort (ops, compare_largest);
   for (; n_largest < MIN (ops->len, G_N_ELEMENTS (largest)); n_largest++)
     largest[n_largest] = ((HrEntryFigures *) ops->pdata[n_largest])->tensor;
-  add_tensor_links (self, _("Largest tensors"), largest, n_largest);
+  add_tensor_links (self, _ ("Largest tensors"), largest, n_largest);
 }
 
 GArray *
@@ -401,8 +396,8 @@ hr_facts_summarise_entry (const HrFigures *figures, guint index)
   const HrNode *node;
 
   if (hr_entry_is_group (entry))
-    return g_strdup_printf (_("%s\nPeak: %s\nFLOPs: %s\nWeights: %s"), title, peak, flops,
-                               weights);
+    return g_strdup_printf (_ ("%s\nPeak: %s\nFLOPs: %s\nWeights: %s"), title, peak, flops,
+                            weights);
   if (entry->kind != HR_ENTRY_OP)
     return hr_facts_summarise_tensors (figures, &entry->id, 1);
   node = hr_graph_get_node (figures->snapshot->graph, entry->id);

@@ -410,7 +410,7 @@ hr_graph_canvas_init (HrGraphCanvas *self)
   gtk_widget_set_size_request (widget, 200, 100);
   gtk_widget_set_hexpand (widget, TRUE);
   gtk_widget_set_vexpand (widget, TRUE);
-  hr_set_name (widget, _("Op graph"));
+  hr_set_name (widget, _ ("Op graph"));
   gtk_widget_add_css_class (widget, "chart");
   hr_theme_follow (widget);
 }

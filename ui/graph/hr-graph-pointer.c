@@ -331,11 +331,11 @@ new_menu (void)
   g_autoptr (GMenu) menu = g_menu_new ();
   g_autoptr (GMenu) groups = g_menu_new ();
 
-  g_menu_append (menu, _("Make a _Region"), "doc.new-region");
-  g_menu_append (menu, _("Copy _Name"), "graph.copy-name");
-  g_menu_append (groups, _("_Open or Close"), "graph.toggle");
-  g_menu_append (groups, _("Open _Everything Inside"), "graph.open-inside");
-  g_menu_append (groups, _("_Close the Group Around"), "graph.close-around");
+  g_menu_append (menu, _ ("Make a _Region"), "doc.new-region");
+  g_menu_append (menu, _ ("Copy _Name"), "graph.copy-name");
+  g_menu_append (groups, _ ("_Open or Close"), "graph.toggle");
+  g_menu_append (groups, _ ("Open _Everything Inside"), "graph.open-inside");
+  g_menu_append (groups, _ ("_Close the Group Around"), "graph.close-around");
   g_menu_append_section (menu, NULL, G_MENU_MODEL (groups));
   return g_object_new (GTK_TYPE_POPOVER_MENU, "menu-model", menu, "has-arrow", FALSE, "halign",
                        GTK_ALIGN_START, NULL);

@@ -46,7 +46,7 @@ static void
 prepend_crumb (HrGraphView *self, guint entry)
 {
   const char *name =
-      entry != 0 ? hr_outline_get_entry (self->crumb_outline, entry)->label : _("Model");
+      entry != 0 ? hr_outline_get_entry (self->crumb_outline, entry)->label : _ ("Model");
   GtkWidget *label =
       g_object_new (GTK_TYPE_LABEL, "label", name, "ellipsize", PANGO_ELLIPSIZE_MIDDLE,
                     "single-line-mode", TRUE, "max-width-chars", 28, NULL);
@@ -142,10 +142,9 @@ static GtkWidget *
 new_bar (HrGraphView *self)
 {
   GtkWidget *bar = gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 0);
-  GtkWidget *peak =
-      g_object_new (GTK_TYPE_BUTTON, "label",
-                    _("Peak"), "has-frame", FALSE, "focus-on-click", FALSE, "action-name",
-                       "graph.peak", "tooltip-text", _("Go to the Peak (P)"), NULL);
+  GtkWidget *peak = g_object_new (GTK_TYPE_BUTTON, "label", _ ("Peak"), "has-frame", FALSE,
+                                  "focus-on-click", FALSE, "action-name", "graph.peak",
+                                  "tooltip-text", _ ("Go to the Peak (P)"), NULL);
   g_autoptr (GMenu) menu = g_menu_new ();
 
   self->crumbs = gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 0);
@@ -155,16 +154,17 @@ new_bar (HrGraphView *self)
                                 GTK_POLICY_NEVER, NULL));
   gtk_box_append (GTK_BOX (bar), peak);
   g_object_bind_property (add_tool (bar, GTK_TYPE_TOGGLE_BUTTON, "edit-select-all-symbolic", NULL,
-                                    _("Select by Dragging (Hold Shift)")),
-                                    "active", self->canvas, "selects", G_BINDING_DEFAULT);
-  add_tool (bar, GTK_TYPE_BUTTON, "zoom-out-symbolic", "graph.zoom-out", _("Zoom Out (−)"));
-  add_tool (bar, GTK_TYPE_BUTTON, "zoom-in-symbolic", "graph.zoom-in", _("Zoom In (+)"));
-  add_tool (bar, GTK_TYPE_BUTTON, "zoom-fit-best-symbolic", "graph.fit", _("Fit the Graph (F)"));
-  g_menu_append (menu, _("_Open All Groups"), "graph.open-all");
-  g_menu_append (menu, _("_Close All Groups"), "graph.close-all");
-  g_menu_append (menu, _("Show _Shape Arithmetic and Constants"), "graph.everything");
-  gtk_menu_button_set_menu_model (GTK_MENU_BUTTON (
-      add_tool (bar, GTK_TYPE_MENU_BUTTON, "view-more-symbolic", NULL, _("Graph Options"))),
+                                    _ ("Select by Dragging (Hold Shift)")),
+                          "active", self->canvas, "selects", G_BINDING_DEFAULT);
+  add_tool (bar, GTK_TYPE_BUTTON, "zoom-out-symbolic", "graph.zoom-out", _ ("Zoom Out (−)"));
+  add_tool (bar, GTK_TYPE_BUTTON, "zoom-in-symbolic", "graph.zoom-in", _ ("Zoom In (+)"));
+  add_tool (bar, GTK_TYPE_BUTTON, "zoom-fit-best-symbolic", "graph.fit", _ ("Fit the Graph (F)"));
+  g_menu_append (menu, _ ("_Open All Groups"), "graph.open-all");
+  g_menu_append (menu, _ ("_Close All Groups"), "graph.close-all");
+  g_menu_append (menu, _ ("Show _Shape Arithmetic and Constants"), "graph.everything");
+  gtk_menu_button_set_menu_model (
+      GTK_MENU_BUTTON (
+          add_tool (bar, GTK_TYPE_MENU_BUTTON, "view-more-symbolic", NULL, _ ("Graph Options"))),
       G_MENU_MODEL (menu));
   gtk_widget_add_css_class (bar, "graph-bar");
   return bar;

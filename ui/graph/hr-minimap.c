@@ -128,7 +128,7 @@ hr_minimap_new (HrGraphCanvas *canvas)
 
   self->canvas = canvas;
   gtk_drawing_area_set_draw_func (GTK_DRAWING_AREA (area), draw, self, free_minimap);
-  hr_set_name (area, _("Minimap"));
+  hr_set_name (area, _ ("Minimap"));
   g_signal_connect (drag, "drag-begin", G_CALLBACK (dragged), self);
   g_signal_connect (drag, "drag-update", G_CALLBACK (dragged), self);
   gtk_widget_add_controller (area, GTK_EVENT_CONTROLLER (drag));

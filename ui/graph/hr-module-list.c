@@ -157,7 +157,7 @@ create_module_row (gpointer owner)
       hr_append (row, g_object_new (GTK_TYPE_BUTTON, "icon-name", "pan-end-symbolic", "has-frame",
                                     FALSE, "focusable", FALSE, "valign", GTK_ALIGN_CENTER, NULL));
 
-  hr_set_name (expander, _("Expand or Collapse"));
+  hr_set_name (expander, _ ("Expand or Collapse"));
   g_signal_connect_swapped (expander, "clicked", G_CALLBACK (expander_clicked), owner);
   gtk_widget_set_hexpand (hr_append (row, hr_line_label_new ("", NULL)), TRUE);
   bar = hr_append (row, g_object_new (GTK_TYPE_DRAWING_AREA, "content-width", 40, "content-height",
@@ -176,7 +176,7 @@ fill_module_row (gpointer owner, GtkWidget *row, guint position)
   GtkWidget *expander = gtk_widget_get_first_child (row), *bar = gtk_widget_get_last_child (row);
   g_autofree char *bytes = hr_change_to_string (self->figures->entries[entry].peak);
   g_autofree char *tooltip =
-      g_strdup_printf (_("%s: peak %s"), get_entry (self, entry)->label, bytes);
+      g_strdup_printf (_ ("%s: peak %s"), get_entry (self, entry)->label, bytes);
 
   for (guint i = get_entry (self, entry)->parent; i != 0; i = get_entry (self, i)->parent)
     depth++;
@@ -294,11 +294,11 @@ show_matches (gpointer owner, gpointer input, gpointer result, const GError *err
   self->matches = matches;
   hr_rows_set_count (self->match_rows, matches->len);
   hr_rows_scroll_to_top (self->match_rows);
-  gtk_label_set_text (GTK_LABEL (self->note), input != NULL ? count : _("peak"));
+  gtk_label_set_text (GTK_LABEL (self->note), input != NULL ? count : _ ("peak"));
   gtk_label_set_text (GTK_LABEL (gtk_stack_get_child_by_name (GTK_STACK (self->stack), "none")),
                       input != NULL
-                      ? _("Nothing matches. Try an op’s type, a name or a regular expression.")
-                      : _("This model has no modules."));
+                          ? _ ("Nothing matches. Try an op’s type, a name or a regular expression.")
+                          : _ ("This model has no modules."));
   gtk_stack_set_visible_child_name (GTK_STACK (self->stack),
                                     (input != NULL ? matches : self->modules)->len == 0 ? "none"
                                     : input != NULL                                     ? "matches"
@@ -401,17 +401,17 @@ build (HrPane *pane)
   GtkWidget *top = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
   GtkWidget *none = hr_text_label_new ("", "dim-label");
 
-  gtk_widget_set_hexpand (hr_append (top, hr_line_label_new (_("Modules"), "heading")), TRUE);
-  self->note = hr_append (top, gtk_label_new (_("peak")));
+  gtk_widget_set_hexpand (hr_append (top, hr_line_label_new (_ ("Modules"), "heading")), TRUE);
+  self->note = hr_append (top, gtk_label_new (_ ("peak")));
   hr_add_classes (self->note, "caption dim-label");
   hr_add_classes (GTK_WIDGET (self), "modules");
   self->entry = hr_append (self, g_object_new (GTK_TYPE_SEARCH_ENTRY, "placeholder-text",
-                                               _("Search ops and tensors"), NULL));
-  hr_set_name (self->entry, _("Search ops and tensors"));
+                                               _ ("Search ops and tensors"), NULL));
+  hr_set_name (self->entry, _ ("Search ops and tensors"));
   self->stack =
       hr_append (self, g_object_new (GTK_TYPE_STACK, "vexpand", TRUE, "height-request", 120, NULL));
-  self->module_rows = add_list (self, &modules, "modules", _("Modules"));
-  self->match_rows = add_list (self, &matches, "matches", _("Matches"));
+  self->module_rows = add_list (self, &modules, "modules", _ ("Modules"));
+  self->match_rows = add_list (self, &matches, "matches", _ ("Matches"));
   gtk_widget_set_valign (none, GTK_ALIGN_START);
   gtk_stack_add_named (GTK_STACK (self->stack), none, "none");
   gtk_widget_set_hexpand (GTK_WIDGET (self), FALSE);

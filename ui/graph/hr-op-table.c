@@ -9,13 +9,13 @@ static const struct
   const char *title, *tooltip;
   int width;
 } columns[HR_N_TALLY_COLUMNS] = {
-  { N_("Name"), N_("Sort in the model’s order"), 100 },
-    { N_("Ops"), N_("Sort by the number of ops"), 56 },
-      { N_("Largest Tensor"), N_("Sort by the most that one op makes"), 140 },
-        { N_("Peak"), N_("Sort by the most that is alive while it runs"), 140 },
-          { N_("FLOPs"), N_("Sort by the amount of arithmetic"), 74 },
-            { N_("Weights"), N_("Sort by the size of the weights that it reads"), 88 },
-          };
+  { N_ ("Name"), N_ ("Sort in the model’s order"), 100 },
+  { N_ ("Ops"), N_ ("Sort by the number of ops"), 56 },
+  { N_ ("Largest Tensor"), N_ ("Sort by the most that one op makes"), 140 },
+  { N_ ("Peak"), N_ ("Sort by the most that is alive while it runs"), 140 },
+  { N_ ("FLOPs"), N_ ("Sort by the amount of arithmetic"), 74 },
+  { N_ ("Weights"), N_ ("Sort by the size of the weights that it reads"), 88 },
+};
 
 struct _HrOpTable
 {
@@ -84,11 +84,11 @@ refill (HrOpTable *self)
 
   for (HrTallyColumn i = 0; i < HR_N_TALLY_COLUMNS; i++)
     {
-      g_autofree char *title = g_strconcat (_(columns[i].title),
-                                               i != self->column ? ""
-                                               : self->falling   ? " ▾"
-                                                                 : " ▴",
-                                               NULL);
+      g_autofree char *title = g_strconcat (_ (columns[i].title),
+                                            i != self->column ? ""
+                                            : self->falling   ? " ▾"
+                                                              : " ▴",
+                                            NULL);
 
       gtk_label_set_text (GTK_LABEL (gtk_button_get_child (GTK_BUTTON (self->headers[i]))), title);
     }
@@ -199,8 +199,8 @@ static void
 build (HrPane *pane)
 {
   static const HrRowsSource source = { create_row, fill_row, choose_row, hover_row };
-  static const char *const kinds[HR_N_TALLY_KINDS] = { N_("By Module"), N_("By Op"),
-                                                                             N_("By Op Type") };
+  static const char *const kinds[HR_N_TALLY_KINDS] = { N_ ("By Module"), N_ ("By Op"),
+                                                       N_ ("By Op Type") };
   HrOpTable *self = HR_OP_TABLE (pane);
   GtkWidget *choice = hr_append (self, g_object_new (GTK_TYPE_BOX, "halign", GTK_ALIGN_START,
                                                      "margin-top", 6, "margin-start", 8, NULL));
@@ -212,9 +212,8 @@ build (HrPane *pane)
   gtk_widget_add_css_class (header, "headers");
   for (HrTallyKind i = 0; i < HR_N_TALLY_KINDS; i++)
     {
-      GtkWidget *button = g_object_new (GTK_TYPE_TOGGLE_BUTTON, "label",
-                                        _(kinds[i]), "active", i == 0, "group",
-                                           gtk_widget_get_first_child (choice), NULL);
+      GtkWidget *button = g_object_new (GTK_TYPE_TOGGLE_BUTTON, "label", _ (kinds[i]), "active",
+                                        i == 0, "group", gtk_widget_get_first_child (choice), NULL);
 
       hr_set_index (hr_append (choice, button), i);
       g_signal_connect_swapped (button, "toggled", G_CALLBACK (kind_toggled), self);
@@ -223,13 +222,13 @@ build (HrPane *pane)
     {
       self->headers[i] =
           hr_append (header, g_object_new (GTK_TYPE_BUTTON, "child", new_cell (i), "has-frame",
-                                           FALSE, "tooltip-text", _(columns[i].tooltip), NULL));
+                                           FALSE, "tooltip-text", _ (columns[i].tooltip), NULL));
       hr_set_index (self->headers[i], i);
       g_signal_connect_swapped (self->headers[i], "clicked", G_CALLBACK (header_clicked), self);
     }
   self->rows = HR_ROWS (hr_rows_new (&source, self));
 
-  hr_set_name (GTK_WIDGET (self->rows), _("Table of costs"));
+  hr_set_name (GTK_WIDGET (self->rows), _ ("Table of costs"));
   hr_append (self, hr_rows_wrap (self->rows));
 
   self->navigator = hr_navigator_get (pane->document);

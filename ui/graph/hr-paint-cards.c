@@ -57,7 +57,7 @@ hr_paint_dup_peak (const HrEntryFigures *figures)
 {
   g_autofree char *bytes = hr_change_to_string (figures->peak);
 
-  return g_strdup_printf (_("peak %s"), bytes);
+  return g_strdup_printf (_ ("peak %s"), bytes);
 }
 
 void
@@ -128,21 +128,21 @@ dup_note (const HrPaint *self, const HrEntry *entry, const HrEntryFigures *figur
   const HrNode *node;
 
   if (entry->kind == HR_ENTRY_INPUT || entry->kind == HR_ENTRY_OUTPUT)
-    return g_strdup (entry->kind == HR_ENTRY_INPUT ? _("input") : _("output"));
+    return g_strdup (entry->kind == HR_ENTRY_INPUT ? _ ("input") : _ ("output"));
   if (hr_entry_is_group (entry))
     return g_strdup_printf (g_dngettext (GETTEXT_PACKAGE, "%u op", "%u ops", entry->count),
                             entry->count);
   node = hr_graph_get_node (self->diagram->figures->snapshot->graph, entry->id);
   if (hr_node_runs_elsewhere (node, self->diagram->figures->snapshot->graph))
-    return g_strdup (_("elsewhere"));
+    return g_strdup (_ ("elsewhere"));
   if (node->role != HR_NODE_DATA)
-    return g_strdup (node->role == HR_NODE_DEAD ? _("unused") : _("constant"));
+    return g_strdup (node->role == HR_NODE_DEAD ? _ ("unused") : _ ("constant"));
   if (figures->is_rebuilt)
-    return g_strdup (_("rebuilt"));
+    return g_strdup (_ ("rebuilt"));
   if (node->n_outputs > 1)
     return g_strdup_printf (
         g_dngettext (GETTEXT_PACKAGE, "%u output", "%u outputs", node->n_outputs), node->n_outputs);
-  return g_strdup (figures->is_view ? _("view") : figures->in_place ? _("in place") : "");
+  return g_strdup (figures->is_view ? _ ("view") : figures->in_place ? _ ("in place") : "");
 }
 
 /* NULL unless it is an exchange between devices. */
@@ -157,7 +157,7 @@ dup_sent (const HrPaint *self, const HrEntry *entry)
                                ? hr_format_bytes (hr_exchange_get_sent_bytes (exchange))
                                : NULL;
 
-  return bytes != NULL ? g_strdup_printf (_("sends %s"), bytes) : NULL;
+  return bytes != NULL ? g_strdup_printf (_ ("sends %s"), bytes) : NULL;
 }
 
 static void
@@ -290,7 +290,7 @@ hr_paint_stub_label (const HrPaint *self, cairo_t *cr, const HrLink *link, gbool
   if (link->n_tensors > 1)
     title = g_strdup_printf ("%s +%u", name, link->n_tensors - 1);
   else
-    title = is_rebuilt ? g_strdup_printf (_("%s (rebuilt)"), name) : g_strdup (name);
+    title = is_rebuilt ? g_strdup_printf (_ ("%s (rebuilt)"), name) : g_strdup (name);
   hr_lettering_draw (self->lettering, cr, rect->x + rect->width / 2, rect->y + 13.5, title, &style);
   style.color = self->palette->dim_text;
   hr_lettering_draw (self->lettering, cr, rect->x + rect->width / 2, rect->y + 26, bytes, &style);

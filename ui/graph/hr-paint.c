@@ -446,8 +446,8 @@ hr_paint_diagram (const HrPaint *paint, cairo_t *cr)
   if (paint->zoom >= HR_ZOOM_FULL)
     paint_regions (&self, paint_region_label);
   if (blocker != paint->diagram->figures->peak_node)
-    paint_badge (&self, paint->diagram->figures->peak_node, _("peak"), FALSE);
-  paint_badge (&self, blocker, _("blocks the split"), TRUE);
+    paint_badge (&self, paint->diagram->figures->peak_node, _ ("peak"), FALSE);
+  paint_badge (&self, blocker, _ ("blocks the split"), TRUE);
   cairo_restore (cr);
 }
 

@@ -47,7 +47,7 @@ check (HrExerciseCard *self)
   if (hr_tutor_get_answer (self->tutor) == NULL)
     return;
   if (self->entry == NULL && self->chosen == HR_NONE)
-    tell (self, _("Choose an answer first."), "warning");
+    tell (self, _ ("Choose an answer first."), "warning");
   else if (self->entry != NULL &&
            !hr_question_parse (self->step->question,
                                gtk_editable_get_text (GTK_EDITABLE (self->entry)), &given, &error))
@@ -95,7 +95,7 @@ add_entry (HrExerciseCard *self)
   self->entry =
       hr_append (self->inputs, g_object_new (GTK_TYPE_ENTRY, "width-chars", 6, "max-width-chars", 6,
                                              "hexpand", TRUE, NULL));
-  hr_set_name (self->entry, _("Your prediction"));
+  hr_set_name (self->entry, _ ("Your prediction"));
   g_signal_connect_swapped (self->entry, "activate", G_CALLBACK (check), self);
   g_signal_connect_swapped (self->entry, "changed", G_CALLBACK (on_typed), self);
   if (unit == HR_UNIT_BYTES || unit == HR_UNIT_RATIO)
@@ -114,13 +114,14 @@ update_question (HrExerciseCard *self, HrLessonStepState state)
   gtk_widget_set_sensitive (self->check, answer != NULL);
   if (state == HR_LESSON_STEP_OPEN || answer == NULL)
     {
-      tell (self, hr_tutor_has_missed (self->tutor)
-            ? _("Not quite. Try again, or take a hint.") : NULL, "error");
+      tell (self,
+            hr_tutor_has_missed (self->tutor) ? _ ("Not quite. Try again, or take a hint.") : NULL,
+            "error");
       return;
     }
   /* Translators: the prediction was correct; %s is the answer. */
-  text = g_strdup_printf (state == HR_LESSON_STEP_SOLVED ? _("Right: %s")
-                                                         : _("The answer: %s"), shown);
+  text = g_strdup_printf (state == HR_LESSON_STEP_SOLVED ? _ ("Right: %s") : _ ("The answer: %s"),
+                          shown);
   tell (self, text, state == HR_LESSON_STEP_SOLVED ? "success" : "accent");
 }
 
@@ -140,7 +141,7 @@ update_requirement (GtkWidget *line, const HrRequirement *requirement, const dou
                                 is_met ? "object-select-symbolic" : "window-close-symbolic");
   gtk_widget_set_css_classes (icon, (const char *[]){ is_met ? "success" : "dim-label", NULL });
   /* Translators: of one of a goal’s conditions. */
-  hr_set_name (icon, is_met ? _("Met") : _("Not met"));
+  hr_set_name (icon, is_met ? _ ("Met") : _ ("Not met"));
   gtk_label_set_label (GTK_LABEL (gtk_widget_get_first_child (gtk_widget_get_last_child (line))),
                        text);
 }
@@ -159,10 +160,10 @@ update_goal (HrExerciseCard *self, HrLessonStepState state)
   if (verdict != NULL && verdict->objection != NULL)
     tell (self, verdict->objection, "warning");
   else if (verdict != NULL && verdict->reached)
-    tell (self, _("Goal reached"), "success");
+    tell (self, _ ("Goal reached"), "success");
   else
-    tell (self, state == HR_LESSON_STEP_SOLVED ? _("You reached this goal earlier.") : NULL,
-                                                    "dim-label");
+    tell (self, state == HR_LESSON_STEP_SOLVED ? _ ("You reached this goal earlier.") : NULL,
+          "dim-label");
 }
 
 void
@@ -193,7 +194,7 @@ add_question (HrExerciseCard *self)
     add_entry (self);
   /* Translators: a button that marks the learner’s prediction. */
   self->check =
-      hr_append (self->inputs, hr_text_button_new (_("Check"), NULL, "suggested-action"));
+      hr_append (self->inputs, hr_text_button_new (_ ("Check"), NULL, "suggested-action"));
   g_signal_connect_swapped (self->check, "clicked", G_CALLBACK (check), self);
 }
 
@@ -224,7 +225,7 @@ hr_exercise_card_new (HrTutor *tutor)
   self->tutor = tutor;
   self->step = step;
   hr_append (self,
-             hr_line_label_new (step->goal != NULL ? _("Goal") : _("Predict"), "heading accent"));
+             hr_line_label_new (step->goal != NULL ? _ ("Goal") : _ ("Predict"), "heading accent"));
   hr_append (self, create_text (step->goal != NULL ? step->goal->text : step->question->text));
   self->inputs = hr_append (self, gtk_box_new (GTK_ORIENTATION_VERTICAL, 6));
   self->feedback = hr_append (self, hr_text_label_new ("", NULL));

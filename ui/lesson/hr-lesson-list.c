@@ -28,7 +28,7 @@ read_entry (const char *path)
 
   if (lesson == NULL)
     return (Entry){ g_strdup (path), g_filename_display_basename (path),
-                    g_strdup (_("It cannot be read. Open it to see why.")) };
+                    g_strdup (_ ("It cannot be read. Open it to see why.")) };
   return (Entry){ g_strdup (path), g_strdup (lesson->title), g_strdup (lesson->summary),
                   hr_lesson_progress_count (progress), progress->n_steps };
 }
@@ -90,7 +90,7 @@ hr_lesson_list_new (void)
   GtkWidget *list = hr_boxed_list_new ();
   HrWorker *worker = hr_worker_new (list);
 
-  hr_set_name (list, _("Lessons"));
+  hr_set_name (list, _ ("Lessons"));
   g_signal_connect_swapped (list, "destroy", G_CALLBACK (hr_worker_free), worker);
   hr_worker_submit (worker, &work, NULL);
   return list;

@@ -99,7 +99,7 @@ update_place (HrLessonPanel *self)
 {
   const HrLessonProgress *progress = hr_tutor_get_progress (self->tutor);
   g_autofree char *text =
-      g_strdup_printf (_("Step %u of %u"), progress->current + 1, progress->n_steps);
+      g_strdup_printf (_ ("Step %u of %u"), progress->current + 1, progress->n_steps);
   GtkWidget *mark = gtk_widget_get_first_child (self->marks);
 
   gtk_label_set_label (GTK_LABEL (self->place), text);
@@ -123,7 +123,7 @@ update_help (HrLessonPanel *self, const HrLessonRecord *record, gboolean is_open
   gtk_widget_set_visible (self->help, is_open);
   /* Translators: one of three buttons in a narrow row. “Show Me” gives the answer away. */
   gtk_button_set_label (GTK_BUTTON (self->help),
-                        has_more_hints (self) ? _("Hint") : _("Show Me"));
+                        has_more_hints (self) ? _ ("Hint") : _ ("Show Me"));
 }
 
 static void
@@ -144,8 +144,9 @@ update (HrLessonPanel *self)
   if (self->exercise != NULL)
     hr_exercise_card_update (HR_EXERCISE_CARD (self->exercise));
   gtk_widget_set_sensitive (self->back, get_current (self) > 0);
-  gtk_button_set_label (GTK_BUTTON (self->next),
-                        is_at_end (self) ? _("Finish") : is_open ? _("Skip") : _("Next"));
+  gtk_button_set_label (GTK_BUTTON (self->next), is_at_end (self) ? _ ("Finish")
+                                                 : is_open        ? _ ("Skip")
+                                                                  : _ ("Next"));
   hr_set_class (self->next, "suggested-action", !is_open);
   if (has_ended && gtk_widget_get_visible (self->explanation))
     hr_scroll_to (self->sizes != NULL ? self->sizes : self->exercise, self->explanation);
@@ -175,7 +176,7 @@ add_heading (HrLessonPanel *self, GMenuModel *menu)
                                     "menu-model", menu, "has-frame", FALSE, NULL));
 
   hr_add_classes (row, "lesson-bar");
-  hr_describe (button, _("Lesson Options"));
+  hr_describe (button, _ ("Lesson Options"));
   hr_append (names, hr_line_label_new (lesson->title, "heading"));
   self->place = hr_append (names, hr_line_label_new ("", "caption dim-label"));
   self->marks =
@@ -243,7 +244,7 @@ hr_lesson_panel_new (HrTutor *tutor, GMenuModel *menu)
   add_page (self);
   row = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
   hr_add_classes (row, "lesson-buttons");
-  self->back = add_button (self, row, _("Back"), G_CALLBACK (hr_lesson_panel_go_back));
+  self->back = add_button (self, row, _ ("Back"), G_CALLBACK (hr_lesson_panel_go_back));
   self->help = add_button (self, row, "", G_CALLBACK (help));
   self->next = add_button (self, row, "", G_CALLBACK (hr_lesson_panel_go_on));
   g_signal_connect_swapped (tutor, "changed", G_CALLBACK (update), self);

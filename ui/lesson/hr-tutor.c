@@ -82,7 +82,7 @@ save (HrTutor *self)
   g_autoptr (GError) error = NULL;
 
   if (!hr_lesson_progress_save (self->progress, self->lesson, &error))
-    g_prefix_error_literal (&error, _("Your progress cannot be kept: "));
+    g_prefix_error_literal (&error, _ ("Your progress cannot be kept: "));
   announce (self, error);
 }
 

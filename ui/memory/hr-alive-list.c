@@ -30,17 +30,17 @@ explain (const HrGraph *graph, const HrStay *stay)
       g_autofree char *purpose = hr_saved_dup_reader (&saved, graph);
 
       /* Translators: %s is such as “the gradient of Softmax”. */
-      return g_strdup_printf (_("Saved for %s"), purpose);
+      return g_strdup_printf (_ ("Saved for %s"), purpose);
     }
   if (stay->reason == HR_ALIVE_OUTPUT)
-    return g_strdup (_("Kept as an output"));
+    return g_strdup (_ ("Kept as an output"));
   if (stay->reason == HR_ALIVE_LOOP)
-    return g_strdup_printf (_("Kept for a loop until step %u"), stay->last_step);
+    return g_strdup_printf (_ ("Kept for a loop until step %u"), stay->last_step);
   if (reader == NULL)
-    return g_strdup_printf (_("Kept until step %u"), stay->last_step);
-  return g_strdup_printf (stay->reason == HR_ALIVE_VIEW
-                          ? _("%s reads a view of it at step %u")
-                          : _("%s reads it at step %u"), reader, stay->last_step);
+    return g_strdup_printf (_ ("Kept until step %u"), stay->last_step);
+  return g_strdup_printf (stay->reason == HR_ALIVE_VIEW ? _ ("%s reads a view of it at step %u")
+                                                        : _ ("%s reads it at step %u"),
+                          reader, stay->last_step);
 }
 
 static void
@@ -90,7 +90,7 @@ create_row (HrAliveList *self, const HrStay *stay)
   if (tensor->producer != HR_NONE && !tensor->is_output)
     {
       GtkWidget *button =
-          hr_icon_button_new ("view-refresh-symbolic", _("Rebuild Instead of Keeping"), NULL);
+          hr_icon_button_new ("view-refresh-symbolic", _ ("Rebuild Instead of Keeping"), NULL);
 
       gtk_actionable_set_action_target (GTK_ACTIONABLE (button), "s", tensor->name);
       gtk_actionable_set_action_name (GTK_ACTIONABLE (button), "doc.rebuild-tensor");
@@ -114,8 +114,9 @@ fill (HrAliveList *self, const HrProgram *program)
   g_autofree char *size = hr_label_bytes (program, step->live_bytes),
                   *op = hr_label_node (self->snapshot->graph, step->node);
   g_autofree char *place = g_strdup_printf (self->step == hr_program_get_peak_step (program)
-                                            ? _("Alive at step %u, the peak: %s")
-                                            : _("Alive at step %u: %s"), self->step, op);
+                                                ? _ ("Alive at step %u, the peak: %s")
+                                                : _ ("Alive at step %u: %s"),
+                                            self->step, op);
   guint64 rest = step->live_bytes;
 
   hr_text_label_set (self->heading, size);
@@ -184,9 +185,9 @@ build (HrPane *pane)
 
   self->heading = hr_append (self, hr_text_label_new ("", "title-2 numeric"));
   self->place =
-      hr_append (self, hr_text_label_new (_("This model computes nothing."), "dim-label"));
+      hr_append (self, hr_text_label_new (_ ("This model computes nothing."), "dim-label"));
   self->list = hr_append (self, hr_boxed_list_new ());
-  hr_set_name (self->list, _("Tensors alive"));
+  hr_set_name (self->list, _ ("Tensors alive"));
   hr_add_classes (GTK_WIDGET (self), "sidebar-page");
   g_signal_connect_swapped (self->list, "row-activated", G_CALLBACK (on_row_activated), self);
   g_signal_connect_after (self, "map", G_CALLBACK (hr_pane_update), NULL);

@@ -52,11 +52,11 @@ draw_title (cairo_t *cr, const HrChartLayout *layout, const HrPalette *palette)
   const HrBox *map = &layout->map;
   g_autofree char *arena = hr_format_bytes (hr_program_get_arena_bytes (layout->timeline->program));
   HrTextStyle style = { 13, palette->text, TRUE, .yalign = 0.5 };
-  double x = 16 + hr_text_draw (cr, 16, map->top - 14, _("Buffers"), &style) + 12;
+  double x = 16 + hr_text_draw (cr, 16, map->top - 14, _ ("Buffers"), &style) + 12;
 
   style = (HrTextStyle){ 12, palette->dim_text, .yalign = 0.5, .max_width = map->right - x };
-  hr_text_draw (cr, x, map->top - 13,
-                _("where each tensor lives in the arena, and for how long"), &style);
+  hr_text_draw (cr, x, map->top - 13, _ ("where each tensor lives in the arena, and for how long"),
+                &style);
   style = (HrTextStyle){ 11, palette->dim_text, .xalign = 1 };
   hr_text_draw (cr, map->left - 8, map->top - 2, arena, &style);
   style.yalign = 1;

@@ -159,7 +159,7 @@ on_selection_changed (HrChartArea *self, guint parts)
     {
       g_autofree char *op = hr_label_node (hr_program_get_graph (program), steps[step].node);
       g_autofree char *size = hr_label_bytes (program, steps[step].live_bytes);
-      g_autofree char *text = g_strdup_printf (_("%s at %s"), size, op);
+      g_autofree char *text = g_strdup_printf (_ ("%s at %s"), size, op);
 
       gtk_accessible_update_property (GTK_ACCESSIBLE (self), GTK_ACCESSIBLE_PROPERTY_DESCRIPTION,
                                       text, -1);
@@ -235,7 +235,7 @@ hr_chart_area_init (HrChartArea *self)
   self->style.show_buffers = TRUE;
   g_object_set (self, "focusable", TRUE, "vexpand", TRUE, "overflow", GTK_OVERFLOW_HIDDEN,
                 "width-request", 200, "height-request", 130, NULL);
-  hr_set_name (widget, _("Memory curve"));
+  hr_set_name (widget, _ ("Memory curve"));
   gtk_widget_add_css_class (widget, "chart");
   hr_theme_follow (widget);
   g_signal_connect (self, "notify::scale-factor", G_CALLBACK (hr_chart_area_redraw), NULL);

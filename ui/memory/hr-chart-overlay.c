@@ -150,18 +150,18 @@ describe_step (HrChartArea *self, const HrChartColumn *column, GPtrArray *lines)
     const HrSeries *series;
     const char *format;
   } others[] = {
-      { &timeline->counted, _("%s counted") },
-        { &timeline->pinned, _("%s with what is pinned") },
-          { &timeline->measured, _("%s measured") },
-            { &timeline->comparison, _("%s in the comparison") },
-          };
+    { &timeline->counted, _ ("%s counted") },
+    { &timeline->pinned, _ ("%s with what is pinned") },
+    { &timeline->measured, _ ("%s measured") },
+    { &timeline->comparison, _ ("%s in the comparison") },
+  };
 
-  g_ptr_array_add (lines, g_strdup_printf (_("%s at %s"), size, op));
+  g_ptr_array_add (lines, g_strdup_printf (_ ("%s at %s"), size, op));
   if (unplanned < timeline->baseline.count)
     {
       g_autofree char *other = hr_format_bytes (timeline->baseline.bytes[unplanned]);
 
-      g_ptr_array_add (lines, g_strdup_printf (_("%s without a plan"), other));
+      g_ptr_array_add (lines, g_strdup_printf (_ ("%s without a plan"), other));
     }
   for (guint i = 0; i < G_N_ELEMENTS (others); i++)
     {
@@ -176,10 +176,12 @@ describe_step (HrChartArea *self, const HrChartColumn *column, GPtrArray *lines)
     {
       g_autofree char *copied = hr_format_bytes (step->transfer_bytes);
 
-      g_ptr_array_add (lines, g_strdup_printf (_("The device waits while the CPU runs it; %s is copied"), copied));
+      g_ptr_array_add (
+          lines,
+          g_strdup_printf (_ ("The device waits while the CPU runs it; %s is copied"), copied));
     }
   if (step->rebuilt)
-    g_ptr_array_add (lines, g_strdup (_("Computed again here instead of being kept")));
+    g_ptr_array_add (lines, g_strdup (_ ("Computed again here instead of being kept")));
 }
 
 static void
@@ -196,9 +198,9 @@ describe_loops (HrChartArea *self, GPtrArray *lines)
       split = hr_snapshot_describe_region (self->timeline->snapshot, loop->region);
       if (placed->round >= 0)
         g_ptr_array_add (lines,
-                         g_strdup_printf (_("%s: chunk %lld of %lld"), split,
-                                             (long long) placed->round * MAX (loop->lanes, 1) + 1,
-                                             (long long) loop->n_chunks));
+                         g_strdup_printf (_ ("%s: chunk %lld of %lld"), split,
+                                          (long long) placed->round * MAX (loop->lanes, 1) + 1,
+                                          (long long) loop->n_chunks));
       else
         g_ptr_array_add (
             lines, g_strdup_printf (ngettext ("%s: %lld chunk", "%s: %lld chunks", loop->n_chunks),
@@ -217,9 +219,9 @@ describe_buffer (HrChartArea *self, const HrChartBuffer *placed, GPtrArray *line
 
   g_ptr_array_add (lines, tensor != HR_NONE
                               ? hr_label_tensor (self->timeline->snapshot->graph, tensor)
-                              : g_strdup (_("A kernel’s scratch space")));
-  g_ptr_array_add (lines, g_strdup_printf (_("%s at offset %s, from step %u to %u"), size, offset,
-                                              buffer->first_step, buffer->last_step));
+                              : g_strdup (_ ("A kernel’s scratch space")));
+  g_ptr_array_add (lines, g_strdup_printf (_ ("%s at offset %s, from step %u to %u"), size, offset,
+                                           buffer->first_step, buffer->last_step));
 }
 
 static void
@@ -272,10 +274,8 @@ static void
 draw_budget_handle (HrChartArea *self, cairo_t *cr, const HrPalette *palette)
 {
   const HrBox *plot = &self->layout->plot;
-  double width =
-      hr_text_draw (cr, plot->right, plot->top,
-                    _("drag down for a budget"),
-                       &(HrTextStyle){ 11, palette->dim_text, .xalign = 1, .yalign = 0.6 });
+  double width = hr_text_draw (cr, plot->right, plot->top, _ ("drag down for a budget"),
+                               &(HrTextStyle){ 11, palette->dim_text, .xalign = 1, .yalign = 0.6 });
 
   cairo_move_to (cr, plot->left, plot->top + 0.5);
   cairo_line_to (cr, plot->right - width - 6, plot->top + 0.5);

@@ -100,11 +100,11 @@ get_bands (const Painter *self, Band *bands)
 {
   const HrProgram *program = self->timeline->program;
 
-  bands[0] = (Band){ _("weights"), hr_program_get_weight_bytes (program), self->palette->weights };
-  bands[1] = (Band){ _("gradients"), hr_program_get_gradient_bytes (program),
-                        self->palette->categories[3] };
-  bands[2] = (Band){ _("optimiser state"), hr_program_get_optimiser_bytes (program),
-                        self->palette->categories[5] };
+  bands[0] = (Band){ _ ("weights"), hr_program_get_weight_bytes (program), self->palette->weights };
+  bands[1] = (Band){ _ ("gradients"), hr_program_get_gradient_bytes (program),
+                     self->palette->categories[3] };
+  bands[2] = (Band){ _ ("optimiser state"), hr_program_get_optimiser_bytes (program),
+                     self->palette->categories[5] };
 }
 
 /* Returns its height. */
@@ -116,37 +116,36 @@ draw_legend (Painter *self, const HrChartView *view, const char *comparison_name
   HrSizeKind kind = hr_program_get_size_kind (timeline->program);
   Band bands[N_BANDS];
   g_autofree char *size = hr_format_bytes (hr_program_get_floor_bytes (timeline->program));
-  g_autofree char *floor_text = g_strdup_printf (_("floor %s"), size);
+  g_autofree char *floor_text = g_strdup_printf (_ ("floor %s"), size);
 
   self->legend_x = 16;
-  add_legend_item (self, view, _("no plan"), palette->baseline, STROKE_AREA);
+  add_legend_item (self, view, _ ("no plan"), palette->baseline, STROKE_AREA);
   if (timeline->snapshot->planned != NULL)
-    add_legend_item (self, view, _("with plan"), palette->planned, STROKE_AREA);
+    add_legend_item (self, view, _ ("with plan"), palette->planned, STROKE_AREA);
   if (timeline->measured.count > 0)
-    add_legend_item (self, view, _("measured"), palette->measured, STROKE_SOLID);
+    add_legend_item (self, view, _ ("measured"), palette->measured, STROKE_SOLID);
   if (timeline->counted.count > 0)
-    add_legend_item (self, view, _("counted"), palette->measured, STROKE_SOLID);
+    add_legend_item (self, view, _ ("counted"), palette->measured, STROKE_SOLID);
   if (timeline->pinned.count > 0)
-    add_legend_item (self, view, _("with pins"), palette->text, STROKE_DASHED);
+    add_legend_item (self, view, _ ("with pins"), palette->text, STROKE_DASHED);
   if (timeline->comparison.count > 0)
     add_legend_item (self, view, comparison_name, palette->comparison, STROKE_DASHED);
   if (timeline->saved != NULL)
-    add_legend_item (self, view,
-                     _("saved, under the temporaries"), palette->categories[2], STROKE_AREA);
+    add_legend_item (self, view, _ ("saved, under the temporaries"), palette->categories[2],
+                     STROKE_AREA);
   get_bands (self, bands);
   for (guint i = N_BANDS; view->stack_weights && i-- > 0;)
     if (i == 0 || bands[i].bytes > 0)
       add_legend_item (self, view, bands[i].name, bands[i].color, STROKE_AREA);
   add_legend_item (self, view, floor_text, palette->text, STROKE_DOTTED);
   if (timeline->host.count > 0)
-    add_legend_item (self, view,
-                     _("falls back to the CPU, with its memory there"), palette->categories[3],
-                        STROKE_AREA);
+    add_legend_item (self, view, _ ("falls back to the CPU, with its memory there"),
+                     palette->categories[3], STROKE_AREA);
   if (kind != HR_SIZE_EXACT)
     add_legend_item (self, view,
-                     kind == HR_SIZE_AT_MOST ? _("upper bound: sizes depend on the data")
-                                             : _("lower bound: some sizes are unknown"),
-                                                  palette->categories[1], STROKE_AREA);
+                     kind == HR_SIZE_AT_MOST ? _ ("upper bound: sizes depend on the data")
+                                             : _ ("lower bound: some sizes are unknown"),
+                     palette->categories[1], STROKE_AREA);
   return self->legend_y + LEGEND_ROW + 10;
 }
 
@@ -188,7 +187,7 @@ draw_axis_ticks (Painter *self)
          y = layout->lane.bottom + 2;
 
   hr_text_draw (self->cr, layout->plot.left - 8, y,
-                self->timeline->by_time ? _("est. time") : _("step"), &style);
+                self->timeline->by_time ? _ ("est. time") : _ ("step"), &style);
   if (!self->timeline->by_time)
     gap = fmax (gap, 1);
   style.xalign = 0.5;
@@ -204,7 +203,7 @@ draw_axis_ticks (Painter *self)
       else if (gap >= position / 100)
         text = hr_label_seconds (position);
       else
-        text = g_strdup_printf (_("%.7g ms"), position * 1e3);
+        text = g_strdup_printf (_ ("%.7g ms"), position * 1e3);
       if (i == 0 || x > layout->plot.left + 24)
         hr_text_draw (self->cr, x + (i == 0 ? 3 : 0), y, text, &style);
     }
@@ -354,11 +353,11 @@ draw_training (Painter *self)
     }
   if (x < layout->plot.right - 80)
     hr_text_draw (self->cr, fmax (x, layout->plot.left) + 6, layout->plot.bottom - 1,
-                  _("backward"), &style);
+                  _ ("backward"), &style);
   style.xalign = 1;
   if (x > layout->plot.left + 80)
     hr_text_draw (self->cr, fmin (x, layout->plot.right) - 6, layout->plot.bottom - 1,
-                  _("forward"), &style);
+                  _ ("forward"), &style);
 }
 
 static gboolean
@@ -460,8 +459,8 @@ draw_peak (Painter *self, const HrProgram *program, const HrSeries *series)
     return;
   size = hr_label_bytes (program, (guint64) bytes);
   op = hr_label_node (hr_program_get_graph (program), steps[step].node);
-  text = planned ? g_strdup_printf (_("Peak %s"), size)
-                 : g_strdup_printf (_("Peak %s at %s"), size, op);
+  text = planned ? g_strdup_printf (_ ("Peak %s"), size)
+                 : g_strdup_printf (_ ("Peak %s at %s"), size, op);
   draw_label (self, x, y - 12, text, color, TRUE);
   cairo_move_to (self->cr, x, y - 2);
   cairo_rel_line_to (self->cr, -4.5, -8);
@@ -478,7 +477,7 @@ draw_budget_label (Painter *self)
       hr_chart_layout_get_base (layout, &self->timeline->shown) + (double) layout->view.budget;
   g_autofree char *size = hr_format_bytes ((guint64) bytes);
   g_autofree char *text =
-      g_strdup_printf (bytes > layout->high ? _("budget %s ↑") : _("budget %s"), size);
+      g_strdup_printf (bytes > layout->high ? _ ("budget %s ↑") : _ ("budget %s"), size);
   double y = hr_chart_layout_get_budget_y (layout);
 
   draw_label (self, layout->plot.right, y - 10 < layout->plot.top ? y : y - 10, text,
@@ -493,9 +492,8 @@ draw_lane (Painter *self)
   const HrBox *lane = &layout->lane;
   double peak = fmax ((double) hr_program_get_peak_bytes (self->timeline->snapshot->baseline), 1);
 
-  hr_text_draw (self->cr, lane->left - 8, (lane->top + lane->bottom) / 2 - 1,
-                _("regions"),
-                   &(HrTextStyle){ 11, self->palette->dim_text, .xalign = 1, .yalign = 0.5 });
+  hr_text_draw (self->cr, lane->left - 8, (lane->top + lane->bottom) / 2 - 1, _ ("regions"),
+                &(HrTextStyle){ 11, self->palette->dim_text, .xalign = 1, .yalign = 0.5 });
   for (guint i = 0; i < layout->loops->len; i++)
     {
       const HrChartLoop *loop = &g_array_index (layout->loops, HrChartLoop, i);
@@ -585,7 +583,8 @@ hr_chart_draw_curve_picture (cairo_t *cr, HrSnapshot *snapshot, const HrPalette 
                              double width, double height)
 {
   g_autoptr (HrTimeline) timeline = hr_timeline_new (snapshot, NULL, NULL, FALSE);
-HrChartView view = { width, height, .show_curve = TRUE, .end = 1, .budget = snapshot->plan->budget };
+  HrChartView view = { width, height, .show_curve = TRUE, .end = 1,
+                       .budget = snapshot->plan->budget };
 
-hr_chart_layout_free (hr_chart_draw (cr, timeline, &view, NULL, palette));
+  hr_chart_layout_free (hr_chart_draw (cr, timeline, &view, NULL, palette));
 }

@@ -28,12 +28,12 @@ hr_label_node (const HrGraph *graph, guint node)
       g_autofree char *forward = hr_label_node (graph, op->forward);
 
       /* Translators: %s is an op, perhaps with its module. */
-      return g_strdup_printf (_("Gradient of %s"), forward);
+      return g_strdup_printf (_ ("Gradient of %s"), forward);
     }
   if (*module == '\0')
     return g_strdup (op->op_type);
   /* Translators: an op, and the module that it is in. */
-  return g_strdup_printf (_("%s in %s"), op->op_type, module);
+  return g_strdup_printf (_ ("%s in %s"), op->op_type, module);
 }
 
 char *
@@ -51,10 +51,10 @@ char *
 hr_label_seconds (double seconds)
 {
   if (seconds >= 0.9995)
-    return g_strdup_printf (seconds >= 100 ? _("%.0f s") : _("%.3g s"), seconds);
+    return g_strdup_printf (seconds >= 100 ? _ ("%.0f s") : _ ("%.3g s"), seconds);
   if (seconds >= 0.9995e-3)
-    return g_strdup_printf (_("%.3g ms"), seconds * 1e3);
-  return g_strdup_printf (_("%.3g µs"), seconds * 1e6);
+    return g_strdup_printf (_ ("%.3g ms"), seconds * 1e3);
+  return g_strdup_printf (_ ("%.3g µs"), seconds * 1e6);
 }
 
 char *
@@ -65,9 +65,9 @@ hr_label_bytes (const HrProgram *program, guint64 bytes)
   switch (hr_program_get_size_kind (program))
     {
     case HR_SIZE_AT_MOST:
-      return g_strdup_printf (_("at most %s"), size);
+      return g_strdup_printf (_ ("at most %s"), size);
     case HR_SIZE_UNKNOWN:
-      return g_strdup_printf (_("at least %s"), size);
+      return g_strdup_printf (_ ("at least %s"), size);
     default:
       return g_steal_pointer (&size);
     }

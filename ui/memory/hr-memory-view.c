@@ -53,16 +53,16 @@ create_menu_button (void)
   g_autoptr (GMenu) menu = g_menu_new (), layers = g_menu_new (), compare = g_menu_new ();
   GtkWidget *button;
 
-  g_menu_append (layers, _("Stack _Weights In"), "chart.weights");
-  g_menu_append (layers, _("Show _Buffers"), "chart.buffers");
-  g_menu_append (compare, _("_Keep for Comparison"), "doc.keep-comparison");
-  g_menu_append (compare, _("Compare With a _File…"), "doc.compare");
-  g_menu_append (compare, _("_Remove Comparison"), "doc.remove-comparison");
+  g_menu_append (layers, _ ("Stack _Weights In"), "chart.weights");
+  g_menu_append (layers, _ ("Show _Buffers"), "chart.buffers");
+  g_menu_append (compare, _ ("_Keep for Comparison"), "doc.keep-comparison");
+  g_menu_append (compare, _ ("Compare With a _File…"), "doc.compare");
+  g_menu_append (compare, _ ("_Remove Comparison"), "doc.remove-comparison");
   g_menu_append_section (menu, NULL, G_MENU_MODEL (layers));
   g_menu_append_section (menu, NULL, G_MENU_MODEL (compare));
   button = g_object_new (GTK_TYPE_MENU_BUTTON, "icon-name", "view-more-symbolic", "menu-model",
                          menu, "has-frame", FALSE, NULL);
-  hr_describe (button, _("Curve Options"));
+  hr_describe (button, _ ("Curve Options"));
   return button;
 }
 
@@ -86,13 +86,13 @@ hr_memory_view_new (HrChartArea *chart)
   gtk_widget_insert_action_group (view, "chart", G_ACTION_GROUP (actions));
   hr_add_classes (view, "view");
   hr_add_classes (bar, "chart-bar");
-  hr_append (bar, hr_line_label_new (_("Memory over Time"), "heading"));
-  hr_append (bar, create_choice ("chart.by-time", _("Steps"), _("Time")));
+  hr_append (bar, hr_line_label_new (_ ("Memory over Time"), "heading"));
+  hr_append (bar, create_choice ("chart.by-time", _ ("Steps"), _ ("Time")));
   /* Translators: “Log” is short for logarithmic. */
-  hr_append (bar, create_choice ("chart.log", _("Linear"), _("Log")));
-  hr_append (bar, create_zoom_button ("zoom-out-symbolic", _("Zoom the Curve Out"), 0.5));
-  hr_append (bar, create_zoom_button ("zoom-in-symbolic", _("Zoom the Curve In"), 2));
-  hr_append (bar, create_zoom_button ("zoom-fit-best-symbolic", _("Show the Whole Curve"), 0));
+  hr_append (bar, create_choice ("chart.log", _ ("Linear"), _ ("Log")));
+  hr_append (bar, create_zoom_button ("zoom-out-symbolic", _ ("Zoom the Curve Out"), 0.5));
+  hr_append (bar, create_zoom_button ("zoom-in-symbolic", _ ("Zoom the Curve In"), 2));
+  hr_append (bar, create_zoom_button ("zoom-fit-best-symbolic", _ ("Show the Whole Curve"), 0));
   hr_append (bar, create_menu_button ());
   hr_append (view, hr_magnifier_new (GTK_WIDGET (chart)));
   return view;

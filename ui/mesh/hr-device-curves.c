@@ -61,9 +61,10 @@ describe_device (const GPtrArray *programs, guint device)
 
   return g_strdup_printf (
       hr_graph_get_training (hr_program_get_graph (program)) != NULL
-      ? _("Device %u needs %s of working memory, and %s for weights, gradients and optimiser state. It sends %s.")
-      : _("Device %u needs %s of working memory and %s of weights. It sends %s."), device, arena,
-           weights, sent);
+          ? _ ("Device %u needs %s of working memory, and %s for weights, gradients and optimiser "
+               "state. It sends %s.")
+          : _ ("Device %u needs %s of working memory and %s of weights. It sends %s."),
+      device, arena, weights, sent);
 }
 
 static void
@@ -124,11 +125,10 @@ draw_row (cairo_t *cr, const Layout *layout, guint device, const HrPalette *pale
   gboolean over = budget.bytes > 0 &&
                   (budget.counts_weights ? hr_program_get_total_bytes (program)
                                          : hr_program_get_arena_bytes (program)) > budget.bytes;
-  g_autofree char *name = g_strdup_printf (
-                      _("Device %u"), device),
-                      *arena = hr_format_bytes (hr_program_get_arena_bytes (program)),
-                      *resting = hr_format_bytes (hr_program_get_resting_bytes (program)),
-                      *figures = g_strdup_printf ("%s%s + %s", over ? "⚠ " : "", arena, resting);
+  g_autofree char *name = g_strdup_printf (_ ("Device %u"), device),
+                  *arena = hr_format_bytes (hr_program_get_arena_bytes (program)),
+                  *resting = hr_format_bytes (hr_program_get_resting_bytes (program)),
+                  *figures = g_strdup_printf ("%s%s + %s", over ? "⚠ " : "", arena, resting);
 
   if (shown)
     {
@@ -252,8 +252,8 @@ update (HrPane *pane)
                                   description, -1);
   hr_text_label_take (
       self->summary,
-      g_strdup_printf (_("Working memory + weights. The fullest is device %u, with %s."),
-                          hr_devices_find_fullest (layout.programs, TRUE), most));
+      g_strdup_printf (_ ("Working memory + weights. The fullest is device %u, with %s."),
+                       hr_devices_find_fullest (layout.programs, TRUE), most));
   gtk_widget_queue_draw (self->area);
 }
 
@@ -269,7 +269,7 @@ build (HrPane *pane)
       hr_append (self, g_object_new (GTK_TYPE_DRAWING_AREA, "focusable", TRUE, "has-tooltip", TRUE,
                                      "accessible-role", GTK_ACCESSIBLE_ROLE_IMG, NULL));
   self->summary = hr_append (self, hr_text_label_new ("", "caption dim-label"));
-  hr_set_name (self->area, _("Memory of each device"));
+  hr_set_name (self->area, _ ("Memory of each device"));
   hr_add_classes (self->area, "chart");
   hr_theme_follow (self->area);
   gtk_widget_set_cursor_from_name (self->area, "pointer");

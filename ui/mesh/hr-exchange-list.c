@@ -49,9 +49,9 @@ update (HrPane *pane)
       bytes[exchange->kind] += hr_exchange_get_sent_bytes (exchange);
     }
   hr_text_label_take (self->heading,
-                      g_strdup_printf (share->n_exchanges > 0
-                                       ? _("Sent by Device %u in a Run")
-                                       : _("Device %u Exchanges Nothing"), share->device));
+                      g_strdup_printf (share->n_exchanges > 0 ? _ ("Sent by Device %u in a Run")
+                                                              : _ ("Device %u Exchanges Nothing"),
+                                       share->device));
   gtk_widget_set_visible (self->list, share->n_exchanges > 0);
   for (HrExchangeKind kind = HR_EXCHANGE_ALL_REDUCE; kind < N_KINDS; kind++)
     {
@@ -96,7 +96,7 @@ build (HrPane *pane)
       hr_add_classes (self->sizes[kind], "numeric dim-label");
       hr_set_index (self->rows[kind], kind);
       g_object_set (self->rows[kind], "activatable", TRUE, "tooltip-text",
-                    _("Show the next one in the graph"), NULL);
+                    _ ("Show the next one in the graph"), NULL);
       adw_action_row_add_suffix (ADW_ACTION_ROW (self->rows[kind]), self->sizes[kind]);
       gtk_list_box_append (GTK_LIST_BOX (self->list), self->rows[kind]);
     }

@@ -56,7 +56,7 @@ update (HrPane *pane)
   gtk_widget_set_sensitive (self->clear, enabled);
   gtk_widget_set_visible (self->resets, enabled && sharding->pins->len > 0);
   gtk_button_set_label (GTK_BUTTON (self->infer),
-                        sharding->only_pinned ? _("Infer Again") : _("Clear Inferred"));
+                        sharding->only_pinned ? _ ("Infer Again") : _ ("Clear Inferred"));
 }
 
 /* Of rank 0 if the entry is empty. */
@@ -70,8 +70,8 @@ read_mesh (HrMeshCard *self, HrShape *mesh)
   mesh->rank = 0;
   if (*text == '\0' || hr_mesh_parse (text, mesh))
     return TRUE;
-  message = g_strdup_printf (_("Give a mesh such as 4 or 2x2, with at most %d devices."),
-                                HR_MAX_DEVICES);
+  message = g_strdup_printf (_ ("Give a mesh such as 4 or 2x2, with at most %d devices."),
+                             HR_MAX_DEVICES);
   hr_mesh_notice_refuse (self->notice, message);
   return FALSE;
 }
@@ -186,11 +186,11 @@ suggest_done (gpointer owner, gpointer data, gpointer result, const GError *erro
       return;
     }
   bytes = hr_format_bytes (found->bytes);
-  remark = g_strdup_printf (
-      found->fits
-      ? _("This is the smallest mesh that fits %s without chunking. The fullest device needs %s.")
-      : _("No mesh fits %s without chunking. This one comes nearest, with %s. Find Plan may save the rest."),
-           budget, bytes);
+  remark = g_strdup_printf (found->fits ? _ ("This is the smallest mesh that fits %s without "
+                                             "chunking. The fullest device needs %s.")
+                                        : _ ("No mesh fits %s without chunking. This one comes "
+                                             "nearest, with %s. Find Plan may save the rest."),
+                            budget, bytes);
   hr_document_set_budget (self->pane.document,
                           (HrBudgetSetting){ ((Request *) data)->budget, TRUE }, NULL);
   hr_mesh_notice_try_parallel (self->notice, &found->mesh, found->kinds, remark);
@@ -205,14 +205,14 @@ on_suggest (HrMeshCard *self)
 
   if (!hr_parse_bytes (text, &request.budget, NULL) || request.budget == 0)
     {
-      hr_mesh_notice_refuse (self->notice, _("Give each device’s memory, such as 2 GiB."));
+      hr_mesh_notice_refuse (self->notice, _ ("Give each device’s memory, such as 2 GiB."));
       gtk_widget_grab_focus (self->budget);
       return;
     }
   hr_mesh_notice_hide (self->notice);
   hr_snapshot_ref (request.snapshot);
-  hr_job_bar_start (self->jobs, _("Suggesting a Mesh"), &work,
-                                   g_memdup2 (&request, sizeof request));
+  hr_job_bar_start (self->jobs, _ ("Suggesting a Mesh"), &work,
+                    g_memdup2 (&request, sizeof request));
 }
 
 static GtkWidget *
@@ -232,11 +232,11 @@ static void
 add_kinds (HrMeshCard *self, int axis)
 {
   const char *const texts[N_KINDS][2] = {
-    { _("Data"), _("Data parallel: each device takes a part of the batch") },
-      { _("Tensor"), _("Tensor parallel: each device holds a part of the weight matrices") },
-        { _("Sequence"), _("Sequence parallel: each device takes a part of the positions") },
-          { _("Stages"), _("Each device runs some of the layers, and sends the result on") },
-        };
+    { _ ("Data"), _ ("Data parallel: each device takes a part of the batch") },
+    { _ ("Tensor"), _ ("Tensor parallel: each device holds a part of the weight matrices") },
+    { _ ("Sequence"), _ ("Sequence parallel: each device takes a part of the positions") },
+    { _ ("Stages"), _ ("Each device runs some of the layers, and sends the result on") },
+  };
   GtkWidget *row;
 
   self->rows[axis] = hr_append (self, gtk_box_new (GTK_ORIENTATION_VERTICAL, 2));
@@ -263,33 +263,30 @@ build (HrPane *pane)
   GtkWidget *line = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
 
   hr_add_classes (GTK_WIDGET (self), "card padded");
-  hr_append (line, hr_text_label_new (_("Devices"), "heading"));
-  self->entry = add_entry (
-      self, line, _("Mesh of devices"), _("such as 4 or 2x2"), G_CALLBACK (on_mesh_typed));
+  hr_append (line, hr_text_label_new (_ ("Devices"), "heading"));
+  self->entry = add_entry (self, line, _ ("Mesh of devices"), _ ("such as 4 or 2x2"),
+                           G_CALLBACK (on_mesh_typed));
   self->clear =
-      hr_append (line, hr_icon_button_new ("edit-clear-symbolic", _("Use One Device"), NULL));
+      hr_append (line, hr_icon_button_new ("edit-clear-symbolic", _ ("Use One Device"), NULL));
   hr_add_classes (self->clear, "small");
   g_signal_connect_swapped (self->clear, "clicked", G_CALLBACK (on_cleared), self);
   for (int axis = 0; axis < HR_MAX_RANK; axis++)
     add_kinds (self, axis);
 
   line = hr_append (self, hr_button_row_new ());
-  self->budget = add_entry (self, line,
-                            _("Each device’s memory, weights included"),
-                               _("Memory per device"), G_CALLBACK (on_suggest));
-  g_object_set (hr_button_row_add (line,
-                                   _("Suggest"),
-                                      _("Find the smallest mesh that fits, and a sharding for it"),
-                                         G_CALLBACK (on_suggest), self),
-                                   "hexpand", FALSE, "valign", GTK_ALIGN_FILL, NULL);
+  self->budget = add_entry (self, line, _ ("Each device’s memory, weights included"),
+                            _ ("Memory per device"), G_CALLBACK (on_suggest));
+  g_object_set (hr_button_row_add (line, _ ("Suggest"),
+                                   _ ("Find the smallest mesh that fits, and a sharding for it"),
+                                   G_CALLBACK (on_suggest), self),
+                "hexpand", FALSE, "valign", GTK_ALIGN_FILL, NULL);
   self->resets = hr_append (self, hr_button_row_new ());
-  self->infer =
-      hr_button_row_add (self->resets, "",
-                         _("Without inference, what is not pinned is whole on every device"),
-                            G_CALLBACK (on_reset), self);
+  self->infer = hr_button_row_add (
+      self->resets, "", _ ("Without inference, what is not pinned is whole on every device"),
+      G_CALLBACK (on_reset), self);
   self->unpin =
-      hr_button_row_add (self->resets, _("Clear All"), _("Clear everything but the mesh"),
-                                                           G_CALLBACK (on_reset), self);
+      hr_button_row_add (self->resets, _ ("Clear All"), _ ("Clear everything but the mesh"),
+                         G_CALLBACK (on_reset), self);
   hr_button_let_shrink (self->infer);
   hr_button_let_shrink (self->unpin);
 

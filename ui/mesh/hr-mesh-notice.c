@@ -63,8 +63,8 @@ raise_batch (Attempt *self, const HrGraph *graph)
         self->batch = self->mesh.dims[axis];
         hr_plan_set_dim (self->plan, name, self->batch);
         g_string_append_printf (begin_remark (self),
-                                _("“%s” is now %d, so that each device has a part of the batch."),
-                                   name, (int) self->batch);
+                                _ ("“%s” is now %d, so that each device has a part of the batch."),
+                                name, (int) self->batch);
         return;
       }
 }
@@ -91,7 +91,8 @@ attempt_work (gpointer data, const HrProgress *progress, GError **error)
   programs = hr_devices_build_programs (graph, self->plan, &self->snapshot->options, NULL);
   self->drops_regions = programs == NULL;
   if (self->drops_regions)
-    g_string_append (begin_remark (self), _("The regions did not suit this sharding, and were removed. Find a plan again, or undo."));
+    g_string_append (begin_remark (self), _ ("The regions did not suit this sharding, and were "
+                                             "removed. Find a plan again, or undo."));
   return self;
 }
 

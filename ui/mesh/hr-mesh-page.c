@@ -14,8 +14,11 @@ hr_mesh_page_new (HrDocument *document)
   hr_add_classes (page, "sidebar-page mesh-page");
   gtk_widget_set_hexpand (page, FALSE);
   hr_append (page, hr_pane_new (HR_TYPE_MESH_CARD, document));
-  hint = hr_append (page, hr_text_label_new (_("When one device is not enough, split the model over several. Pick a way to start, or give each device’s memory for a suggestion."),
-                              "dim-label"));
+  hint = hr_append (
+      page,
+      hr_text_label_new (_ ("When one device is not enough, split the model over several. Pick a "
+                            "way to start, or give each device’s memory for a suggestion."),
+                         "dim-label"));
   curves = hr_append (page, hr_pane_new (HR_TYPE_DEVICE_CURVES, document));
   g_object_bind_property (curves, "visible", hint, "visible",
                           G_BINDING_SYNC_CREATE | G_BINDING_INVERT_BOOLEAN);

@@ -47,11 +47,11 @@ static char *
 describe_strategy (const HrNode *node, const HrStrategy *strategy)
 {
   if (strategy->operand >= node->n_inputs)
-    return g_strdup_printf (_("Output %u by axis %d"), strategy->operand - node->n_inputs,
-                               strategy->axis);
-  return g_strdup_printf (strategy->sums
-                          ? _("Input %u by axis %d, summed")
-                          : _("Input %u by axis %d"), strategy->operand, strategy->axis);
+    return g_strdup_printf (_ ("Output %u by axis %d"), strategy->operand - node->n_inputs,
+                            strategy->axis);
+  return g_strdup_printf (strategy->sums ? _ ("Input %u by axis %d, summed")
+                                         : _ ("Input %u by axis %d"),
+                          strategy->operand, strategy->axis);
 }
 
 static void
@@ -60,7 +60,7 @@ show_strategy (HrOpCard *self, int mesh_axis)
   g_autoptr (GArray) strategies =
       hr_sharding_list_strategies (get_sharding (self), self->node, mesh_axis);
   g_autoptr (GtkStringList) names =
-      gtk_string_list_new ((const char *const[]){ _("Not split"), NULL });
+      gtk_string_list_new ((const char *const[]){ _ ("Not split"), NULL });
   guint chosen = 0;
 
   for (guint i = 0; i < strategies->len; i++)
@@ -104,8 +104,8 @@ show_choices (HrOpCard *self)
 
   for (int m = 0; m < HR_MAX_RANK; m++)
     {
-      hr_text_label_take (self->titles[m],
-                          m < rank && rank > 1 ? g_strdup_printf (_("Along mesh axis %d"), m)
+      hr_text_label_take (self->titles[m], m < rank && rank > 1
+                                               ? g_strdup_printf (_ ("Along mesh axis %d"), m)
                                                : NULL);
       gtk_widget_set_visible (self->strategies[m], m < rank);
       if (m < rank)
@@ -127,12 +127,13 @@ add_operand_row (HrOpCard *self, guint operand)
       &hr_sharding_get_operands (get_sharding (self), self->node)[operand].spread;
   g_autofree char *name = hr_tensor_dup_short_name (tensor),
                   *mapping = hr_field_dup_text (HR_FIELD_MAPPING, spread, &tensor->shape);
-  g_autofree char *title = operand < node->n_inputs
-      ? g_strdup_printf (_("Input %u: %s"), operand, name)
-      : g_strdup_printf (_("Output %u: %s"), operand - node->n_inputs, name);
+  g_autofree char *title =
+      operand < node->n_inputs
+          ? g_strdup_printf (_ ("Input %u: %s"), operand, name)
+          : g_strdup_printf (_ ("Output %u: %s"), operand - node->n_inputs, name);
   GtkWidget *row = hr_row_new (title,
-                               spread->partial != 0 ? _("A partial sum on each device") : NULL),
-                               *label = gtk_label_new (mapping);
+                               spread->partial != 0 ? _ ("A partial sum on each device") : NULL),
+            *label = gtk_label_new (mapping);
 
   hr_add_classes (label, "numeric dim-label");
   adw_action_row_add_suffix (ADW_ACTION_ROW (row), label);
@@ -335,17 +336,17 @@ build (HrPane *pane)
 
   self->node = HR_NONE;
   self->hint = hr_append (
-      self, hr_text_label_new (_("Select an op or a tensor to see and pin how it is split."),
-                                  "dim-label"));
+      self, hr_text_label_new (_ ("Select an op or a tensor to see and pin how it is split."),
+                               "dim-label"));
   self->heading = hr_append (self, hr_line_label_new ("", "heading"));
   self->card = hr_append (self, hr_card_new ());
   line = hr_append (self->card, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
-  hr_append (line, hr_line_label_new (_("Strategy"), NULL));
+  hr_append (line, hr_line_label_new (_ ("Strategy"), NULL));
   self->strategy_pin =
-      hr_append (line, hr_pin_button_new (_("Strategy"), G_CALLBACK (on_strategy_pinned), self));
+      hr_append (line, hr_pin_button_new (_ ("Strategy"), G_CALLBACK (on_strategy_pinned), self));
   for (int m = 0; m < HR_MAX_RANK; m++)
     {
-      g_autofree char *name = g_strdup_printf (_("Strategy along mesh axis %d"), m);
+      g_autofree char *name = g_strdup_printf (_ ("Strategy along mesh axis %d"), m);
 
       self->titles[m] = hr_append (self->card, hr_text_label_new ("", "caption dim-label"));
       self->strategies[m] =
@@ -359,13 +360,12 @@ build (HrPane *pane)
   self->recompute = hr_append (
       line,
       g_object_new (
-          GTK_TYPE_CHECK_BUTTON, "label",
-          _("Recompute"), "hexpand", TRUE, "tooltip-text",
-             _("In training, run it again in the backward pass, instead of keeping what it makes"),
-                NULL));
+          GTK_TYPE_CHECK_BUTTON, "label", _ ("Recompute"), "hexpand", TRUE, "tooltip-text",
+          _ ("In training, run it again in the backward pass, instead of keeping what it makes"),
+          NULL));
   g_signal_connect_swapped (self->recompute, "toggled", G_CALLBACK (on_recompute_toggled), self);
   self->recompute_pin = hr_append (
-      line, hr_pin_button_new (_("Recompute"), G_CALLBACK (on_recompute_toggled), self));
+      line, hr_pin_button_new (_ ("Recompute"), G_CALLBACK (on_recompute_toggled), self));
   self->notice =
       HR_MESH_NOTICE (hr_append (self->card, hr_pane_new (HR_TYPE_MESH_NOTICE, pane->document)));
   g_signal_connect_swapped (self->notice, "refused", G_CALLBACK (on_refused), self);

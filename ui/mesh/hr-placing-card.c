@@ -23,9 +23,9 @@ hr_pin_button_new (const char *field, GCallback toggled, gpointer data)
 {
   GtkWidget *button =
       g_object_new (GTK_TYPE_TOGGLE_BUTTON, "valign", GTK_ALIGN_CENTER, "tooltip-text",
-                    _("A pinned value stays as it is. The others follow from the pins."), NULL);
+                    _ ("A pinned value stays as it is. The others follow from the pins."), NULL);
   /* Translators: %s is the name of a field, such as “Mapping”. */
-  g_autofree char *name = g_strdup_printf (_("Pin: %s"), field);
+  g_autofree char *name = g_strdup_printf (_ ("Pin: %s"), field);
 
   hr_set_name (button, name);
   hr_add_classes (button, "small pin flat");
@@ -36,9 +36,11 @@ hr_pin_button_new (const char *field, GCallback toggled, gpointer data)
 void
 hr_pin_button_set (GtkWidget *button, gboolean pinned, gboolean infers)
 {
-  g_object_set (
-      button, "active", pinned, "label",
-      pinned ? C_ ("sharding set by hand", "pinned") : infers ? _("inferred") : _("unset"), NULL);
+  g_object_set (button, "active", pinned, "label",
+                pinned   ? C_ ("sharding set by hand", "pinned")
+                : infers ? _ ("inferred")
+                         : _ ("unset"),
+                NULL);
 }
 
 static const HrDeviceShare *
@@ -106,7 +108,7 @@ show_placing (HrPlacingCard *self)
       gtk_widget_remove_css_class (self->entries[field], "error");
     }
   gtk_entry_set_placeholder_text (GTK_ENTRY (self->entries[HR_FIELD_SIZES]),
-                                  is_split ? _("even") : _("not split"));
+                                  is_split ? _ ("even") : _ ("not split"));
   gtk_widget_set_sensitive (self->entries[HR_FIELD_SIZES], is_split);
   gtk_widget_set_sensitive (self->pins[HR_FIELD_SIZES], is_split);
   show_pins (self);
@@ -216,21 +218,20 @@ build (HrPane *pane)
   self->shape = hr_append (line, hr_line_label_new ("", "numeric dim-label"));
   gtk_label_set_xalign (GTK_LABEL (self->shape), 1);
   self->scopes = hr_append (self, hr_button_row_new ());
-  self->at_op = add_scope (
-      self, _("At This Op"),
-               _("How the op takes or makes the tensor"),
-                  add_scope (self, _("Between Ops"), _("How the tensor itself lies"), NULL));
+  self->at_op =
+      add_scope (self, _ ("At This Op"), _ ("How the op takes or makes the tensor"),
+                 add_scope (self, _ ("Between Ops"), _ ("How the tensor itself lies"), NULL));
   self->picture = HR_SHARD_PICTURE (hr_append (self, g_object_new (HR_TYPE_SHARD_PICTURE, NULL)));
   self->holds = hr_append (self, hr_text_label_new ("", "caption dim-label"));
   grid = GTK_GRID (
       hr_append (self, g_object_new (GTK_TYPE_GRID, "row-spacing", 4, "column-spacing", 6, NULL)));
-  add_field (self, grid, HR_FIELD_MAPPING,
-             _("Mapping"), _("For each axis, the mesh axis that splits it, or -1"));
-  add_field (self, grid, HR_FIELD_SIZES,
-             _("Shard sizes"), _("For each split axis, a sum such as 5+3"));
-  add_field (self, grid, HR_FIELD_MESH, _("Its mesh"), _("The tensors of one op share a mesh"));
-  add_field (self, grid, HR_FIELD_PLACEMENT,
-             _("First device"), _("Its mesh lies on this device and the following ones"));
+  add_field (self, grid, HR_FIELD_MAPPING, _ ("Mapping"),
+             _ ("For each axis, the mesh axis that splits it, or -1"));
+  add_field (self, grid, HR_FIELD_SIZES, _ ("Shard sizes"),
+             _ ("For each split axis, a sum such as 5+3"));
+  add_field (self, grid, HR_FIELD_MESH, _ ("Its mesh"), _ ("The tensors of one op share a mesh"));
+  add_field (self, grid, HR_FIELD_PLACEMENT, _ ("First device"),
+             _ ("Its mesh lies on this device and the following ones"));
   self->notice =
       HR_MESH_NOTICE (hr_append (self, hr_pane_new (HR_TYPE_MESH_NOTICE, pane->document)));
   g_signal_connect_swapped (self->at_op, "toggled", G_CALLBACK (show_placing), self);

@@ -75,11 +75,11 @@ hr_field_pin (HrField field, const char *text, const HrTensor *tensor, const cha
               const HrSpread *spread, HrShardPlan *plan, GError **error)
 {
   const char *const hints[] = {
-    _("Give a mesh axis, or -1, for each axis of “%s”, such as 0, -1."),
-       _("Give the shards’ sizes for each split axis of “%s”, such as 5+3."),
-          _("Give a mesh for “%s”, such as 4 or 2x2."),
-             _("Give the number of the first device that holds “%s”."),
-          };
+    _ ("Give a mesh axis, or -1, for each axis of “%s”, such as 0, -1."),
+    _ ("Give the shards’ sizes for each split axis of “%s”, such as 5+3."),
+    _ ("Give a mesh for “%s”, such as 4 or 2x2."),
+    _ ("Give the number of the first device that holds “%s”."),
+  };
   const HrShardPin *old = hr_shard_plan_find_pin (plan, tensor->name, op);
   HrShardPin pin = old != NULL ? *old : (HrShardPin) HR_SHARD_PIN_INIT;
   g_auto (HrShardPin) typed = HR_SHARD_PIN_INIT;

@@ -142,14 +142,14 @@ hr_shard_picture_describe (HrShardPicture *self, guint device)
   HrShardBox box;
 
   if (!hr_site_has (self->spread.site, device))
-    return g_strdup_printf (_("Device %u holds none of it."), device);
+    return g_strdup_printf (_ ("Device %u holds none of it."), device);
   box = hr_spread_get_box (&self->spread, &self->shape, device);
   part = hr_shard_box_dup_text (&box, &self->shape);
   if (self->spread.partial != 0)
-    return g_strdup_printf (_("Device %u holds a partial sum of %s."), device, part);
+    return g_strdup_printf (_ ("Device %u holds a partial sum of %s."), device, part);
   return hr_shape_equal (&box.shape, &self->shape)
-      ? g_strdup_printf (_("Device %u holds all of it."), device)
-      : g_strdup_printf (_("Device %u holds %s."), device, part);
+             ? g_strdup_printf (_ ("Device %u holds all of it."), device)
+             : g_strdup_printf (_ ("Device %u holds %s."), device, part);
 }
 
 static gboolean
@@ -212,6 +212,6 @@ hr_shard_picture_init (HrShardPicture *self)
   g_signal_connect_swapped (click, "released", G_CALLBACK (on_released), self);
   gtk_widget_add_controller (GTK_WIDGET (self), GTK_EVENT_CONTROLLER (click));
   gtk_drawing_area_set_draw_func (GTK_DRAWING_AREA (self), draw, NULL, NULL);
-  hr_set_name (GTK_WIDGET (self), _("Which device holds which part"));
+  hr_set_name (GTK_WIDGET (self), _ ("Which device holds which part"));
   hr_theme_follow (GTK_WIDGET (self));
 }

@@ -147,7 +147,7 @@ write_question (Handout *self, const HrQuestion *question)
   const HrColor *bar = &self->palette->planned;
 
   make_room (self, (5 + 2 * MAX (question->choices->len, 2)) * TEXT_SIZE);
-  write_labelled (self, _("Predict"), question->text, bar);
+  write_labelled (self, _ ("Predict"), question->text, bar);
   for (guint i = 0; i < question->choices->len; i++)
     {
       g_autofree char *line = g_strconcat ("○  ", question->choices->pdata[i], NULL);
@@ -166,7 +166,7 @@ static void
 write_goal (Handout *self, const HrTask *goal)
 {
   make_room (self, (5 + 2 * goal->requirements->len) * TEXT_SIZE);
-  write_labelled (self, _("Goal"), goal->text, &self->palette->planned);
+  write_labelled (self, _ ("Goal"), goal->text, &self->palette->planned);
   for (guint i = 0; self->answers == NULL && i < goal->requirements->len; i++)
     {
       const HrRequirement *requirement = &g_array_index (goal->requirements, HrRequirement, i);
@@ -175,7 +175,7 @@ write_goal (Handout *self, const HrTask *goal)
       /* Translators: a figure’s name, its value, and what is asked: “Peak: 9 MiB (at most 5 MiB)”.
        */
       g_autofree char *line =
-          bounds != NULL ? g_strdup_printf (_("%s: %s (%s)"), name, "____________", bounds)
+          bounds != NULL ? g_strdup_printf (_ ("%s: %s (%s)"), name, "____________", bounds)
                          : g_strconcat ("○  ", name, NULL);
 
       write_text (self, line, &self->palette->planned);
@@ -188,9 +188,9 @@ write_answer (Handout *self, const HrLessonStep *step, const char *answer, GErro
   const HrColor *bar = &self->palette->trace;
 
   for (guint i = 0; i < step->hints->len; i++)
-    write_labelled (self, _("Hint"), step->hints->pdata[i], &self->palette->border);
+    write_labelled (self, _ ("Hint"), step->hints->pdata[i], &self->palette->border);
   if (*answer != '\0')
-    write_labelled (self, _("Answer"), answer, bar);
+    write_labelled (self, _ ("Answer"), answer, bar);
   write_text (self, step->explanation, bar);
   return step->goal == NULL || draw_model (self, step->goal->solution, FALSE, error);
 }

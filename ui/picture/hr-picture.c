@@ -220,8 +220,8 @@ finish (cairo_t *cr, cairo_surface_t *surface, HrPictureFormat format, GString *
   cairo_surface_destroy (surface);
   if (status == CAIRO_STATUS_SUCCESS)
     return g_bytes_new (output->str, output->len);
-  hr_fail (error, HR_ERROR_FAILED,
-           _("Cannot draw the picture: %s"), cairo_status_to_string (status));
+  hr_fail (error, HR_ERROR_FAILED, _ ("Cannot draw the picture: %s"),
+           cairo_status_to_string (status));
   return NULL;
 }
 
@@ -239,7 +239,7 @@ render (const HrPictureSource *source, HrPictureKind kind, HrPictureFormat forma
     {
       hr_fail (
           error, HR_ERROR_LIMIT,
-          _("The graph is too large for one picture of this kind. Close some of its groups."));
+          _ ("The graph is too large for one picture of this kind. Close some of its groups."));
       return NULL;
     }
   surface = create_surface (&self, format, output);
@@ -291,7 +291,7 @@ hr_picture_save (const HrPictureSource *source, HrPictureKind kind, const char *
 
   if (!hr_picture_format_from_path (path, &format))
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("A picture’s name must end in .svg, .pdf or .png, and “%s” does not"), name);
+                    _ ("A picture’s name must end in .svg, .pdf or .png, and “%s” does not"), name);
   bytes = hr_picture_render (source, kind, format, error);
   return bytes != NULL &&
          hr_export_write_bytes (hr_graph_get_model (hr_program_get_graph (source->baseline)), path,

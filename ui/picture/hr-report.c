@@ -57,20 +57,18 @@ write_figures (Page *self)
                   *program = hr_snapshot_get_program (self->snapshot);
   double ratio = hr_program_get_seconds (program) / MAX (hr_program_get_seconds (baseline), 1e-12);
 
-  write_tile (self, 0,
-              _("Memory needed, weights aside"),
-                 hr_change_to_string ((HrChange){ hr_program_get_arena_bytes (baseline),
-                                                  hr_program_get_arena_bytes (program) }));
-  write_tile (self, 1,
-              _("Inputs or outputs alone"),
-                 hr_format_bytes (hr_program_get_floor_bytes (program)));
-  write_tile (self, 2,
-              _("With the weights"), hr_format_bytes (hr_program_get_arena_bytes (program) +
-                                                       hr_program_get_weight_bytes (program)));
+  write_tile (self, 0, _ ("Memory needed, weights aside"),
+              hr_change_to_string ((HrChange){ hr_program_get_arena_bytes (baseline),
+                                               hr_program_get_arena_bytes (program) }));
+  write_tile (self, 1, _ ("Inputs or outputs alone"),
+              hr_format_bytes (hr_program_get_floor_bytes (program)));
+  write_tile (self, 2, _ ("With the weights"),
+              hr_format_bytes (hr_program_get_arena_bytes (program) +
+                               hr_program_get_weight_bytes (program)));
   if (self->snapshot->planned != NULL)
-    write_tile (self, 3, _("Estimated time, against no plan"), g_strdup_printf ("%.2f×", ratio));
+    write_tile (self, 3, _ ("Estimated time, against no plan"), g_strdup_printf ("%.2f×", ratio));
   else
-    write_tile (self, 3, _("FLOPs"), hr_figures_format_flops (hr_program_get_flops (program)));
+    write_tile (self, 3, _ ("FLOPs"), hr_figures_format_flops (hr_program_get_flops (program)));
   self->y += 58;
 }
 
@@ -121,7 +119,7 @@ write_regions (Page *self)
 {
   guint n_written = 0, n_left = 0;
 
-  write_heading (self, _("Regions, and the peak within each"));
+  write_heading (self, _ ("Regions, and the peak within each"));
   for (guint i = 0; i < self->snapshot->plan->regions->len; i++)
     {
       const HrRegionInfo *info = &self->snapshot->regions[i];
@@ -151,7 +149,7 @@ write_alive (Page *self, guint most)
   if (hr_program_get_peak_step (baseline) == HR_NONE)
     return;
   alive = hr_program_list_alive (baseline, hr_program_get_peak_step (baseline));
-  write_heading (self, _("Alive at the peak, without a plan"));
+  write_heading (self, _ ("Alive at the peak, without a plan"));
   for (guint i = 0; i < MIN (alive->len, most); i++)
     {
       const HrStay *stay = alive->pdata[i];
@@ -192,18 +190,18 @@ hr_sheet_draw_report (const HrSheet *sheet, cairo_t *cr)
   write_text (&self, MARGIN, MARGIN + 40, subtitle,
               (HrTextStyle){ 12, sheet->palette->dim_text, .max_width = WIDTH });
   write_figures (&self);
-  write_heading (&self, _("Memory over time"));
+  write_heading (&self, _ ("Memory over time"));
   hr_sheet_draw_curve (sheet, cr, &(HrRect){ MARGIN, self.y, WIDTH, 220 });
   self.y += 210;
   if (self.snapshot->planned != NULL && self.snapshot->plan->regions->len > 0)
     write_regions (&self);
   write_alive (&self, self.snapshot->planned != NULL ? 3 : MAX_ROWS);
   draw_graph (&self);
-  write_text (
-      &self, MARGIN, HR_REPORT_HEIGHT - 24,
-      size_kind == HR_SIZE_EXACT ? _("Figures are predicted by Headroom, not measured.")
-                                 : size_kind == HR_SIZE_AT_MOST
-      ? _("Figures are predicted by Headroom. Some sizes depend on the data, so they are upper bounds.")
-      : _("Figures are predicted by Headroom. Some sizes are unknown, so they are lower bounds."),
-           (HrTextStyle){ 9.5, sheet->palette->dim_text });
+  write_text (&self, MARGIN, HR_REPORT_HEIGHT - 24,
+              size_kind == HR_SIZE_EXACT ? _ ("Figures are predicted by Headroom, not measured.")
+              : size_kind == HR_SIZE_AT_MOST ? _ ("Figures are predicted by Headroom. Some sizes "
+                                                  "depend on the data, so they are upper bounds.")
+                                             : _ ("Figures are predicted by Headroom. Some sizes "
+                                                  "are unknown, so they are lower bounds."),
+              (HrTextStyle){ 9.5, sheet->palette->dim_text });
 }

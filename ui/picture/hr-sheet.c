@@ -29,7 +29,7 @@ hr_sheet_dup_title (const HrSheet *self)
 {
   const char *path = hr_model_get_path (hr_graph_get_model (self->figures->snapshot->graph));
 
-  return path != NULL ? g_filename_display_basename (path) : g_strdup (_("Model"));
+  return path != NULL ? g_filename_display_basename (path) : g_strdup (_ ("Model"));
 }
 
 char *
@@ -86,8 +86,8 @@ hr_sheet_dup_peak_heading (const HrSheet *self)
   g_autofree char *path =
       hr_outline_dup_path (self->figures->outline, find_peak_module (self->figures));
 
-  return path[0] != '\0' ? g_strdup_printf (_("The peak is in %s"), path)
-                         : g_strdup (_("Around the peak"));
+  return path[0] != '\0' ? g_strdup_printf (_ ("The peak is in %s"), path)
+                         : g_strdup (_ ("Around the peak"));
 }
 
 typedef struct

@@ -20,10 +20,9 @@ update (HrPane *pane)
     hr_scroll_to (GTK_WIDGET (self), GTK_WIDGET (self));
   gtk_widget_set_visible (GTK_WIDGET (self), text != NULL);
   hr_text_label_set (self->text, text);
-  hr_text_label_set (self->heading, search == NULL ? _("This Plan Cannot Be Used")
-                                                   : search->fits
-                     ? _("What Stands in the Way")
-                     : _("The Budget Cannot Be Met"));
+  hr_text_label_set (self->heading, search == NULL ? _ ("This Plan Cannot Be Used")
+                                    : search->fits ? _ ("What Stands in the Way")
+                                                   : _ ("The Budget Cannot Be Met"));
   hr_set_class (self->heading, "error", search == NULL || !search->fits);
   gtk_widget_set_visible (self->undo, search == NULL && hr_document_can_undo (pane->document));
   gtk_widget_set_visible (self->show, search != NULL && search->obstacles != NULL &&
@@ -81,9 +80,9 @@ build (HrPane *pane)
   self->heading = hr_append (self, hr_text_label_new ("", "heading"));
   self->text = hr_append (self, hr_text_label_new ("", "caption"));
   buttons = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
-  self->show = hr_append (buttons, hr_text_button_new (_("Show"), NULL, "small"));
-  self->drop = hr_append (buttons, hr_text_button_new (_("Leave the Output Out"), NULL, "small"));
-  self->undo = hr_append (buttons, hr_text_button_new (_("Undo"), "doc.undo", "small"));
+  self->show = hr_append (buttons, hr_text_button_new (_ ("Show"), NULL, "small"));
+  self->drop = hr_append (buttons, hr_text_button_new (_ ("Leave the Output Out"), NULL, "small"));
+  self->undo = hr_append (buttons, hr_text_button_new (_ ("Undo"), "doc.undo", "small"));
   g_signal_connect_swapped (self->show, "clicked", G_CALLBACK (on_show), self);
   g_signal_connect_swapped (self->drop, "clicked", G_CALLBACK (on_drop), self);
 }

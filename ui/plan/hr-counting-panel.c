@@ -11,11 +11,11 @@ static const struct
   const char *title;
   glong option;
 } savings[] = {
-  { N_("Views"), G_STRUCT_OFFSET (HrProgramOptions, no_views) },
-    { N_("In-Place Ops"), G_STRUCT_OFFSET (HrProgramOptions, no_in_place) },
-      { N_("Reordering"), G_STRUCT_OFFSET (HrProgramOptions, no_reordering) },
-        { N_("All of These, and Simplifying"), G_STRUCT_OFFSET (HrProgramOptions, naive) },
-      };
+  { N_ ("Views"), G_STRUCT_OFFSET (HrProgramOptions, no_views) },
+  { N_ ("In-Place Ops"), G_STRUCT_OFFSET (HrProgramOptions, no_in_place) },
+  { N_ ("Reordering"), G_STRUCT_OFFSET (HrProgramOptions, no_reordering) },
+  { N_ ("All of These, and Simplifying"), G_STRUCT_OFFSET (HrProgramOptions, naive) },
+};
 
 #define N_SAVINGS G_N_ELEMENTS (savings)
 #define OPTION(options, index) G_STRUCT_MEMBER (gboolean, options, savings[index].option)
@@ -64,11 +64,11 @@ show_worth (gpointer owner, gpointer input, gpointer result, const GError *error
   for (guint i = 0; i < N_SAVINGS; i++)
     {
       g_autofree char *size = hr_format_bytes (MAX (worth[i], 0));
-      g_autofree char *text =
-          g_strdup_printf (OPTION (&((HrSnapshot *) input)->options, i) ? _("Would save %s")
-                                                                        : _("Saves %s"), size);
+      g_autofree char *text = g_strdup_printf (
+          OPTION (&((HrSnapshot *) input)->options, i) ? _ ("Would save %s") : _ ("Saves %s"),
+          size);
 
-      hr_row_set_subtitle (self->rows[i], worth[i] > 0 ? text : _("Does not lower this peak"));
+      hr_row_set_subtitle (self->rows[i], worth[i] > 0 ? text : _ ("Does not lower this peak"));
     }
 }
 
@@ -94,9 +94,8 @@ update (HrPane *pane)
     gtk_menu_button_set_label (GTK_MENU_BUTTON (self->button),
                                options.precision != HR_DTYPE_UNKNOWN
                                    ? hr_dtype_get_name (options.precision)
-                                   : all_on
-                                   ? _("As Stored")
-                                   : _("Fewer Savings"));
+                               : all_on ? _ ("As Stored")
+                                        : _ ("Fewer Savings"));
   if (!gtk_widget_get_mapped (GTK_WIDGET (self)) || snapshot == self->weighed)
     return;
   g_clear_pointer (&self->weighed, hr_snapshot_unref);
@@ -132,7 +131,7 @@ build (HrPane *pane)
 
   self->worker = hr_worker_new (self);
   hr_add_classes (GTK_WIDGET (self), "popover-page");
-  hr_append (self, hr_line_label_new (_("Count Floats"), "heading"));
+  hr_append (self, hr_line_label_new (_ ("Count Floats"), "heading"));
   box =
       hr_append (self, g_object_new (GTK_TYPE_BOX, "homogeneous", TRUE, "margin-bottom", 6, NULL));
   hr_add_classes (box, "linked");
@@ -140,20 +139,19 @@ build (HrPane *pane)
     {
       self->toggles[i] =
           hr_append (box, g_object_new (GTK_TYPE_TOGGLE_BUTTON, "label",
-                                        i > 0 ? hr_dtype_get_name (precisions[i])
-                                              : _("As Stored"), "group",
-                                                   i > 0 ? self->toggles[0] : NULL, NULL));
+                                        i > 0 ? hr_dtype_get_name (precisions[i]) : _ ("As Stored"),
+                                        "group", i > 0 ? self->toggles[0] : NULL, NULL));
       hr_set_index (self->toggles[i], i);
       g_signal_connect_swapped (self->toggles[i], "toggled", G_CALLBACK (on_precision), self);
     }
-  hr_append (self, hr_line_label_new (_("Savings That Need No Plan"), "heading"));
+  hr_append (self, hr_line_label_new (_ ("Savings That Need No Plan"), "heading"));
   list = hr_append (self, hr_boxed_list_new ());
   for (guint i = 0; i < N_SAVINGS; i++)
     {
-      self->rows[i] = hr_row_new (_(savings[i].title), "…");
+      self->rows[i] = hr_row_new (_ (savings[i].title), "…");
       self->switches[i] = g_object_new (GTK_TYPE_SWITCH, "valign", GTK_ALIGN_CENTER, NULL);
       hr_set_index (self->switches[i], i);
-      hr_set_name (self->switches[i], _(savings[i].title));
+      hr_set_name (self->switches[i], _ (savings[i].title));
       adw_action_row_add_suffix (ADW_ACTION_ROW (self->rows[i]), self->switches[i]);
       adw_action_row_set_activatable_widget (ADW_ACTION_ROW (self->rows[i]), self->switches[i]);
       gtk_list_box_append (GTK_LIST_BOX (list), self->rows[i]);
@@ -170,7 +168,7 @@ hr_counting_panel_new_button (HrDocument *document)
 
   self->button = g_object_new (GTK_TYPE_MENU_BUTTON, "popover",
                                g_object_new (GTK_TYPE_POPOVER, "child", self, NULL), NULL);
-  hr_describe (self->button, _("How Memory Is Counted"));
+  hr_describe (self->button, _ ("How Memory Is Counted"));
   hr_pane_update (&self->pane);
   return self->button;
 }

@@ -79,16 +79,15 @@ static void
 add_row (HrDeviceChooser *self, guint index)
 {
   const HrDeviceInfo *device = get_device (self, index);
-  const char *kind = device->kind == HR_DEVICE_GPU ? _("GPU")
-                                                   : device->kind == HR_DEVICE_CPU
-      ? _("CPU")
-      : _("Accelerator");
+  const char *kind = device->kind == HR_DEVICE_GPU   ? _ ("GPU")
+                     : device->kind == HR_DEVICE_CPU ? _ ("CPU")
+                                                     : _ ("Accelerator");
   g_autofree char *memory = hr_format_bytes (device->memory_bytes);
   g_autofree char *details =
       index == 0 ? g_strdup_printf ("%s · %s", kind, memory)
-                 : g_strdup_printf (_("%s through %s · %s"), kind, device->driver, memory);
+                 : g_strdup_printf (_ ("%s through %s · %s"), kind, device->driver, memory);
   GtkWidget *row = hr_row_new (device->description, details),
-            *button = hr_text_button_new (_("Use as Budget"), NULL, "small");
+            *button = hr_text_button_new (_ ("Use as Budget"), NULL, "small");
   GtkWidget *radio =
       g_object_new (GTK_TYPE_CHECK_BUTTON, "group", index > 0 ? self->radios->pdata[0] : NULL,
                     "valign", GTK_ALIGN_CENTER, NULL);
@@ -150,12 +149,12 @@ build (HrPane *pane)
 
   self->worker = hr_worker_new (self);
   self->radios = g_ptr_array_new ();
-  hr_append (self, hr_line_label_new (_("Device"), "heading"));
+  hr_append (self, hr_line_label_new (_ ("Device"), "heading"));
   self->list = hr_append (self, hr_boxed_list_new ());
   self->notes =
-      hr_append (self, hr_text_label_new (_("Looking for devices…"), "caption dim-label"));
+      hr_append (self, hr_text_label_new (_ ("Looking for devices…"), "caption dim-label"));
   gtk_label_set_max_width_chars (GTK_LABEL (self->notes), 44);
-  hr_set_name (self->list, _("Devices"));
+  hr_set_name (self->list, _ ("Devices"));
   hr_add_classes (GTK_WIDGET (self), "popover-page");
   g_signal_connect (self, "map", G_CALLBACK (on_map), NULL);
 }

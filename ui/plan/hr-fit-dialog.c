@@ -49,7 +49,7 @@ static void
 show_size (GtkWidget *label, gint64 size)
 {
   g_autofree char *text =
-      size > 0 ? g_strdup_printf ("%lld", (long long) size) : g_strdup (_("nothing fits"));
+      size > 0 ? g_strdup_printf ("%lld", (long long) size) : g_strdup (_ ("nothing fits"));
 
   gtk_label_set_label (GTK_LABEL (label), text);
 }
@@ -112,7 +112,7 @@ start (HrFitDialog *self)
       dims[0] == NULL)
     {
       hr_text_label_set (self->message,
-                         error != NULL ? error->message : _("Choose a dimension to grow."));
+                         error != NULL ? error->message : _ ("Choose a dimension to grow."));
       return;
     }
 
@@ -122,7 +122,7 @@ start (HrFitDialog *self)
   query->options =
       (HrFitOptions){ (const char *const *) query->dims, self->fitted.bytes,
                       self->fitted.counts_weights, *hr_document_get_options (document) };
-  hr_job_bar_start (self->jobs, _("Trying Sizes"), &work, query);
+  hr_job_bar_start (self->jobs, _ ("Trying Sizes"), &work, query);
 }
 
 static void
@@ -169,24 +169,24 @@ build (HrPane *pane)
   g_object_set (self, "spacing", 12, "margin-start", 24, "margin-end", 24, "margin-top", 6,
                 "margin-bottom", 24, NULL);
   self->form = hr_append (self, gtk_box_new (GTK_ORIENTATION_VERTICAL, 8));
-  hr_append (self->form, hr_line_label_new (_("Budget"), "heading"));
+  hr_append (self->form, hr_line_label_new (_ ("Budget"), "heading"));
   line = hr_append (self->form, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
   self->budget =
       hr_append (line, g_object_new (GTK_TYPE_ENTRY, "text", size, "hexpand", TRUE, NULL));
   self->counts_weights =
-      hr_append (line, g_object_new (GTK_TYPE_CHECK_BUTTON, "label",
-                                     _("With weights"), "active", budget.counts_weights, NULL));
-  hr_set_name (self->budget, _("Budget to fit"));
-  hr_append (self->form, hr_line_label_new (_("Dimensions to Grow Together"), "heading"));
+      hr_append (line, g_object_new (GTK_TYPE_CHECK_BUTTON, "label", _ ("With weights"), "active",
+                                     budget.counts_weights, NULL));
+  hr_set_name (self->budget, _ ("Budget to fit"));
+  hr_append (self->form, hr_line_label_new (_ ("Dimensions to Grow Together"), "heading"));
   self->dimensions = hr_append (self->form, gtk_box_new (GTK_ORIENTATION_VERTICAL, 0));
   add_dimensions (self);
-  find = hr_append (self->form, hr_text_button_new (_("Find the _Size"), NULL, NULL));
+  find = hr_append (self->form, hr_text_button_new (_ ("Find the _Size"), NULL, NULL));
 
   self->jobs = hr_job_bar_new (self);
 
   self->results = hr_append (self, hr_boxed_list_new ());
-  self->without_plan = add_result_row (self, _("Without a plan"), "numeric");
-  self->with_plan = add_result_row (self, _("With a plan"), "numeric title-3 accent");
+  self->without_plan = add_result_row (self, _ ("Without a plan"), "numeric");
+  self->with_plan = add_result_row (self, _ ("With a plan"), "numeric title-3 accent");
   /* The progress and the message take turns in one place, so the dialog keeps its size. */
   status = hr_append (self, g_object_new (GTK_TYPE_BOX, "orientation", GTK_ORIENTATION_VERTICAL,
                                           "height-request", 76, NULL));
@@ -195,7 +195,7 @@ build (HrPane *pane)
   g_object_bind_property (self->jobs, "visible", self->message, "visible",
                           G_BINDING_INVERT_BOOLEAN);
   self->use = hr_append (
-      self, hr_text_button_new (_("_Use This Size and Plan"), NULL, "suggested-action"));
+      self, hr_text_button_new (_ ("_Use This Size and Plan"), NULL, "suggested-action"));
   gtk_label_set_max_width_chars (GTK_LABEL (self->message), 40);
   clear_results (self);
   g_object_bind_property (self->jobs, "visible", self->form, "sensitive", G_BINDING_INVERT_BOOLEAN);
@@ -209,10 +209,9 @@ hr_fit_dialog_show (GtkWidget *parent, HrDocument *document)
 {
   GtkWidget *box = gtk_box_new (GTK_ORIENTATION_VERTICAL, 0);
   GtkWidget *window =
-      g_object_new (ADW_TYPE_WINDOW, "title",
-                    _("Largest Size That Fits"), "transient-for", gtk_widget_get_root (parent),
-                       "modal", TRUE, "destroy-with-parent", TRUE, "resizable", FALSE,
-                       "width-request", 400, "content", box, NULL);
+      g_object_new (ADW_TYPE_WINDOW, "title", _ ("Largest Size That Fits"), "transient-for",
+                    gtk_widget_get_root (parent), "modal", TRUE, "destroy-with-parent", TRUE,
+                    "resizable", FALSE, "width-request", 400, "content", box, NULL);
   GtkEventController *keys = gtk_shortcut_controller_new ();
 
   hr_add_classes (hr_append (box, adw_header_bar_new ()), "flat");

@@ -38,8 +38,8 @@ update (HrPane *pane)
       const HrChoice *choice = &g_array_index (search->frontier, HrChoice, i);
       g_autofree char *size = hr_format_bytes (choice->arena_bytes);
       HrPlotPoint point = { (double) choice->arena_bytes, choice->time_ratio,
-                            .text = g_strdup_printf (_("%s, in about %.2f times the time"), size,
-                                                        choice->time_ratio) };
+                            .text = g_strdup_printf (_ ("%s, in about %.2f times the time"), size,
+                                                     choice->time_ratio) };
 
       g_array_append_val (points, point);
       if (hr_plan_same_program (choice->plan, hr_document_get_plan (pane->document)))
@@ -66,9 +66,9 @@ build (HrPane *pane)
   GtkWidget *header = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
 
   hr_add_classes (GTK_WIDGET (self), "card padded");
-  hr_append (header, hr_line_label_new (_("Memory against Time"), "heading"));
-  hr_add_classes (hr_append (header, gtk_label_new (_("pick a point"))), "caption dim-label");
-  self->plot = hr_mini_plot_new (_("Plans by memory and time"), &axes);
+  hr_append (header, hr_line_label_new (_ ("Memory against Time"), "heading"));
+  hr_add_classes (hr_append (header, gtk_label_new (_ ("pick a point"))), "caption dim-label");
+  self->plot = hr_mini_plot_new (_ ("Plans by memory and time"), &axes);
   hr_append (self, GTK_WIDGET (self->plot));
   g_signal_connect_swapped (self->plot, "picked", G_CALLBACK (on_picked), self);
 }

@@ -119,7 +119,7 @@ remove_level (HrRegionEditor *self, guint level)
     return;
   plan = hr_pane_dup_plan (&self->pane);
   hr_region_group_remove_from (self->group, plan, get_scope (self), level);
-  hr_show_toast (GTK_WIDGET (self), _("Region removed"), _("_Undo"), "doc.undo");
+  hr_show_toast (GTK_WIDGET (self), _ ("Region removed"), _ ("_Undo"), "doc.undo");
   hr_document_edit (self->pane.document, plan, NULL);
 }
 
@@ -234,11 +234,11 @@ update_level (Level *level, const HrRegionInfo *info, const HrRegion *region)
          n_chunks = (extent + size - 1) / size;
   guint stop = list_sizes (level->sizes, extent, size);
   g_autoptr (GString) chunks = g_string_new (NULL);
-  g_autofree char *name = g_strdup_printf (_("Chunk size along %s"), info->axis_name);
+  g_autofree char *name = g_strdup_printf (_ ("Chunk size along %s"), info->axis_name);
 
   g_string_printf (chunks, ngettext ("%lld chunk", "%lld chunks", n_chunks), (long long) n_chunks);
   if (region->lanes > 1)
-    g_string_append_printf (chunks, _(", %u at once"), region->lanes);
+    g_string_append_printf (chunks, _ (", %u at once"), region->lanes);
   gtk_label_set_label (GTK_LABEL (level->name), info->axis_name);
   gtk_label_set_label (GTK_LABEL (level->chunks), chunks->str);
   hr_set_name (level->scale, name);
@@ -335,7 +335,7 @@ build_level (HrRegionEditor *self, guint index)
   if (self->n_levels > 1)
     {
       GtkWidget *button = hr_append (
-          line, hr_icon_button_new ("window-close-symbolic", _("Remove This Axis"), NULL));
+          line, hr_icon_button_new ("window-close-symbolic", _ ("Remove This Axis"), NULL));
 
       hr_set_index (button, index);
       g_signal_connect_swapped (button, "clicked", G_CALLBACK (on_remove_level), self);
@@ -369,13 +369,12 @@ build (HrPane *pane)
   self->spread = hr_append (self, g_object_new (GTK_TYPE_BUTTON, "visible", FALSE, NULL));
   buttons = hr_append (self, g_object_new (GTK_TYPE_BOX, "spacing", 6, NULL));
   self->pin = hr_append (
-      buttons, g_object_new (GTK_TYPE_TOGGLE_BUTTON, "label",
-                             _("Pin"), "tooltip-text",
-                                _("Find Plan keeps a pinned region, and works around it"), NULL));
+      buttons, g_object_new (GTK_TYPE_TOGGLE_BUTTON, "label", _ ("Pin"), "tooltip-text",
+                             _ ("Find Plan keeps a pinned region, and works around it"), NULL));
   gtk_widget_set_hexpand (
-      hr_append (buttons, hr_text_button_new (_("Add Axis"), "doc.new-region", NULL)), TRUE);
+      hr_append (buttons, hr_text_button_new (_ ("Add Axis"), "doc.new-region", NULL)), TRUE);
   remove =
-      hr_append (buttons, hr_icon_button_new ("user-trash-symbolic", _("Remove Region"), NULL));
+      hr_append (buttons, hr_icon_button_new ("user-trash-symbolic", _ ("Remove Region"), NULL));
   g_signal_connect_swapped (self->spread, "clicked", G_CALLBACK (on_spread), self);
   g_signal_connect_swapped (self->pin, "toggled", G_CALLBACK (on_pinned), self);
   g_signal_connect_swapped (remove, "clicked", G_CALLBACK (hr_region_editor_remove), self);

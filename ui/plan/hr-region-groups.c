@@ -171,15 +171,15 @@ hr_region_group_dup_subtitle (const HrRegionGroup *self)
       g_string_append_printf (text, "%s%s", level > 0 ? ", " : "", split);
     }
   if (repeats_differ (self))
-    g_string_append_printf (text, " · %s", _("repeats differ"));
+    g_string_append_printf (text, " · %s", _ ("repeats differ"));
   if (hr_plan_get_region (self->snapshot->plan, root)->pinned)
-    g_string_append_printf (text, " · %s", _("pinned"));
+    g_string_append_printf (text, " · %s", _ ("pinned"));
   if (hr_region_group_is_enabled (self) && info->bytes_before > info->bytes_after)
     {
       g_autofree char *size = hr_format_bytes (info->bytes_before - info->bytes_after);
 
       g_string_append (text, " · ");
-      g_string_append_printf (text, _("saves %s"), size);
+      g_string_append_printf (text, _ ("saves %s"), size);
     }
   return g_string_free (text, FALSE);
 }

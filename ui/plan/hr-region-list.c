@@ -103,7 +103,7 @@ update_row (GtkWidget *row, const HrRegionGroup *group)
   GtkWidget *toggle = g_object_get_data (G_OBJECT (row), "switch");
   g_autofree char *title = hr_region_group_dup_title (group),
                   *subtitle = hr_region_group_dup_subtitle (group);
-  g_autofree char *name = g_strdup_printf (_("Use %s"), title);
+  g_autofree char *name = g_strdup_printf (_ ("Use %s"), title);
 
   adw_preferences_row_set_title (ADW_PREFERENCES_ROW (row), title);
   hr_row_set_subtitle (row, subtitle);
@@ -177,8 +177,8 @@ add_rebuilt_row (HrRegionList *self, const char *name)
       is_made ? hr_label_node (self->snapshot->graph, tensor->producer) : g_strdup (name);
   g_autofree char *shape = is_made ? hr_shape_to_string (&tensor->shape) : NULL;
   GtkWidget *row = hr_row_new (title, shape),
-            *button = hr_icon_button_new ("window-close-symbolic", _("Keep Instead of Rebuilding"),
-                                                                      NULL);
+            *button = hr_icon_button_new ("window-close-symbolic", _ ("Keep Instead of Rebuilding"),
+                                          NULL);
 
   gtk_widget_set_tooltip_text (row, name);
   gtk_actionable_set_action_target (GTK_ACTIONABLE (button), "s", name);
@@ -301,21 +301,22 @@ build (HrPane *pane)
   self->rows = g_ptr_array_new ();
   self->limit = PAGE_ROWS;
   self->rebuilt_limit = 3;
-  hr_append (header, hr_line_label_new (_("Regions"), "heading"));
+  hr_append (header, hr_line_label_new (_ ("Regions"), "heading"));
   hr_append (header,
-             hr_text_button_new (_("From Selection"), "doc.new-region", "flat accent small"));
+             hr_text_button_new (_ ("From Selection"), "doc.new-region", "flat accent small"));
   self->hint =
-      hr_append (self, hr_text_label_new (_("A region is computed a chunk at a time. Drag over a peak of the curve to make one, or press Find Plan."),
-                                             "dim-label"));
+      hr_append (self, hr_text_label_new (_ ("A region is computed a chunk at a time. Drag over a "
+                                             "peak of the curve to make one, or press Find Plan."),
+                                          "dim-label"));
   self->list = hr_append (self, hr_boxed_list_new ());
   self->more = hr_append (self, hr_text_button_new ("", NULL, "flat small"));
   self->rebuilt_box = hr_append (self, gtk_box_new (GTK_ORIENTATION_VERTICAL, 8));
-  hr_append (self->rebuilt_box, hr_line_label_new (_("Rebuilt Instead of Kept"), "heading"));
+  hr_append (self->rebuilt_box, hr_line_label_new (_ ("Rebuilt Instead of Kept"), "heading"));
   self->rebuilt_list = hr_append (self->rebuilt_box, hr_boxed_list_new ());
   self->rebuilt_more = hr_append (self->rebuilt_box, hr_text_button_new ("", NULL, "flat small"));
   gtk_widget_set_margin_top (self->rebuilt_box, 6);
-  hr_set_name (self->list, _("Regions"));
-  hr_set_name (self->rebuilt_list, _("Rebuilt tensors"));
+  hr_set_name (self->list, _ ("Regions"));
+  hr_set_name (self->rebuilt_list, _ ("Rebuilt tensors"));
   g_signal_connect_swapped (self->list, "row-activated", G_CALLBACK (on_row_activated), self);
   g_signal_connect_swapped (self->more, "clicked", G_CALLBACK (on_more), self);
   g_signal_connect_swapped (self->rebuilt_more, "clicked", G_CALLBACK (on_more), self);

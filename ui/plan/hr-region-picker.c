@@ -88,9 +88,9 @@ describe_saving (const HrAxisChoice *choice)
   g_autofree char *saved = NULL;
 
   if (choice->bytes_after >= choice->bytes_before)
-    return g_strdup_printf (_("Saves nothing: %s → %s here"), before, after);
+    return g_strdup_printf (_ ("Saves nothing: %s → %s here"), before, after);
   saved = hr_format_bytes (choice->bytes_before - choice->bytes_after);
-  return g_strdup_printf (_("Saves %s: %s → %s here"), saved, before, after);
+  return g_strdup_printf (_ ("Saves %s: %s → %s here"), saved, before, after);
 }
 
 static GtkWidget *
@@ -100,12 +100,12 @@ create_row (HrRegionPicker *self, guint index)
   gboolean present = hr_plan_find_region (self->asked->plan, &choice->region) != HR_NONE;
   gboolean usable = choice->refusal == NULL && !present;
   g_autofree char *title =
-      g_strdup_printf (choice->region.accumulate ? _("%s (%lld), accumulated") : "%s (%lld)",
-                                                      choice->name, (long long) choice->extent);
+      g_strdup_printf (choice->region.accumulate ? _ ("%s (%lld), accumulated") : "%s (%lld)",
+                       choice->name, (long long) choice->extent);
   g_autofree char *saving = describe_saving (choice);
-  GtkWidget *row = hr_row_new (title, present ? _("The plan already splits this axis.")
-                           : usable ? saving
-                                    : choice->refusal);
+  GtkWidget *row = hr_row_new (title, present  ? _ ("The plan already splits this axis.")
+                                      : usable ? saving
+                                               : choice->refusal);
   GtkWidget *icon = gtk_image_new_from_icon_name (usable    ? "list-add-symbolic"
                                                   : present ? "object-select-symbolic"
                                                             : "action-unavailable-symbolic");
@@ -203,7 +203,7 @@ ask (HrRegionPicker *self)
                     hr_selection_get_region (self->pane.selection) };
   forget (self);
   self->asked = hr_snapshot_ref (query->snapshot);
-  hr_text_label_set (self->description, _("Looking for axes to split…"));
+  hr_text_label_set (self->description, _ ("Looking for axes to split…"));
   gtk_widget_set_visible (self->spinner, TRUE);
   gtk_widget_set_visible (GTK_WIDGET (self), TRUE);
   hr_worker_submit (self->worker, &work, query);
@@ -290,15 +290,15 @@ build (HrPane *pane)
   GtkWidget *header = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6)), *close;
 
   self->worker = hr_worker_new (self);
-  hr_append (header, hr_line_label_new (_("New Region"), "heading accent"));
+  hr_append (header, hr_line_label_new (_ ("New Region"), "heading accent"));
   self->spinner = hr_append (header, g_object_new (GTK_TYPE_SPINNER, "spinning", TRUE, NULL));
   close =
-      hr_append (header, hr_icon_button_new ("window-close-symbolic", _("Make No Region"), NULL));
+      hr_append (header, hr_icon_button_new ("window-close-symbolic", _ ("Make No Region"), NULL));
   hr_add_classes (close, "small");
   self->description = hr_append (self, hr_text_label_new ("", "caption"));
   self->with_repeats = hr_append (self, g_object_new (GTK_TYPE_CHECK_BUTTON, "active", TRUE, NULL));
   self->list = hr_append (self, hr_boxed_list_new ());
-  hr_set_name (self->list, _("Axes to split"));
+  hr_set_name (self->list, _ ("Axes to split"));
   g_signal_connect_swapped (close, "clicked", G_CALLBACK (dismiss), self);
   g_signal_connect_swapped (self->list, "row-activated", G_CALLBACK (on_row_activated), self);
   dismiss (self);

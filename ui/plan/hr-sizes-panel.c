@@ -66,7 +66,7 @@ on_shape_entered (HrSizesPanel *self, GtkEditable *entry)
 
   if (!parse_shape (text, &shape))
     {
-      hr_text_label_set (self->problem, _("Write a shape as 1x3x224x224."));
+      hr_text_label_set (self->problem, _ ("Write a shape as 1x3x224x224."));
       return;
     }
   plan = hr_pane_dup_plan (&self->pane);
@@ -125,7 +125,7 @@ make_fields (HrSizesPanel *self, const HrGraph *graph)
   for (guint i = 0; i < count; i++)
     add_field (self, names[i], n_dims > 0);
   gtk_label_set_label (GTK_LABEL (self->heading),
-                       n_dims > 0 ? _("Dimensions") : _("Input Shapes"));
+                       n_dims > 0 ? _ ("Dimensions") : _ ("Input Shapes"));
 }
 
 static void
@@ -147,7 +147,7 @@ show_dimension (GtkSpinButton *spin, const HrDim *dim, const HrPlan *plan)
   /* Steps that are worth a click, and keep a round size round. */
   gtk_spin_button_set_increments (spin, exp2 (fmax (floor (log2 (fmax (size, 1))) - 2, 0)), size);
   gtk_widget_set_tooltip_text (GTK_WIDGET (spin),
-                               chosen ? NULL : _("A default: the model leaves this size open"));
+                               chosen ? NULL : _ ("A default: the model leaves this size open"));
 }
 
 static void
@@ -181,11 +181,11 @@ update (HrPane *pane)
   if (plan->outputs->len > 0)
     {
       guint more = plan->outputs->len - 1;
-      g_autofree char *text = more == 0
-          ? g_strdup_printf (_("Computing only %s"), (char *) plan->outputs->pdata[0])
-          : g_strdup_printf (
-                ngettext ("Computing only %s and %u more", "Computing only %s and %u more", more),
-                (char *) plan->outputs->pdata[0], more);
+      g_autofree char *text =
+          more == 0 ? g_strdup_printf (_ ("Computing only %s"), (char *) plan->outputs->pdata[0])
+                    : g_strdup_printf (ngettext ("Computing only %s and %u more",
+                                                 "Computing only %s and %u more", more),
+                                       (char *) plan->outputs->pdata[0], more);
 
       hr_text_label_set (self->outputs_label, text);
     }
@@ -217,8 +217,8 @@ build (HrPane *pane)
   self->outputs = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
   self->outputs_label = hr_append (self->outputs, hr_text_label_new ("", "caption"));
   gtk_widget_set_hexpand (self->outputs_label, TRUE);
-  hr_append (self->outputs, hr_icon_button_new ("edit-clear-symbolic", _("Compute Every Output"),
-                                                                          "doc.all-outputs"));
+  hr_append (self->outputs, hr_icon_button_new ("edit-clear-symbolic", _ ("Compute Every Output"),
+                                                "doc.all-outputs"));
   self->sweep = HR_SWEEP_PLOT (hr_append (self, hr_pane_new (HR_TYPE_SWEEP_PLOT, pane->document)));
 }
 

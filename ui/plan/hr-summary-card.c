@@ -40,20 +40,19 @@ describe_saving (const HrSnapshot *snapshot)
   GString *text = g_string_new (NULL);
 
   if (fabs (memory - 1) < 0.005)
-    g_string_append (text, _("No saving"));
+    g_string_append (text, _ ("No saving"));
   else
-    g_string_printf (text,
-                     memory < 1 ? _("%.0f%% less")
-                                : _("%.0f%% more"), memory < 1 ? fmin (100 - 100 * memory, 99)
-                                                                : 100 * memory - 100);
+    g_string_printf (text, memory < 1 ? _ ("%.0f%% less") : _ ("%.0f%% more"),
+                     memory < 1 ? fmin (100 - 100 * memory, 99) : 100 * memory - 100);
   g_string_append (text, " · ");
   if (fabs (time - 1) < 0.035)
-    g_string_append (text, _("about the same time"));
+    g_string_append (text, _ ("about the same time"));
   else if (time >= 2)
-    g_string_append_printf (text, _("about %.1f times as slow"), time);
+    g_string_append_printf (text, _ ("about %.1f times as slow"), time);
   else
-    g_string_append_printf (text, time < 1 ? _("about %.0f%% less time")
-                                           : _("about %.0f%% more time"), fabs (100 * time - 100));
+    g_string_append_printf (text,
+                            time < 1 ? _ ("about %.0f%% less time") : _ ("about %.0f%% more time"),
+                            fabs (100 * time - 100));
   return g_string_free (text, FALSE);
 }
 
@@ -68,9 +67,9 @@ update_figures (HrSummaryCard *self, const HrSnapshot *snapshot)
           : hr_label_bytes (program, arena);
   g_autofree char *saving = snapshot->planned != NULL
                                 ? describe_saving (snapshot)
-                                : g_strdup (_("Working memory, with no plan"));
+                                : g_strdup (_ ("Working memory, with no plan"));
   g_autofree char *size = hr_format_bytes (hr_program_get_floor_bytes (program));
-  g_autofree char *floor_text = g_strdup_printf (_("Inputs or outputs alone take %s"), size);
+  g_autofree char *floor_text = g_strdup_printf (_ ("Inputs or outputs alone take %s"), size);
 
   hr_text_label_set (self->figure, figure);
   hr_text_label_set (self->saving, saving);
@@ -101,19 +100,21 @@ update_verdict (HrSummaryCard *self, const HrProgram *program, HrBudgetSetting b
   if (budget.bytes == 0)
     {
       text = g_strdup_printf (hr_graph_get_share (hr_program_get_graph (program)) != NULL
-                              ? _("With its weights the fullest device needs %s")
-                              : _("With its weights it needs %s"), need);
+                                  ? _ ("With its weights the fullest device needs %s")
+                                  : _ ("With its weights it needs %s"),
+                              need);
       show_verdict (self, text, NULL, "dim-label");
       return;
     }
   if (!sure)
-    text = g_strdup_printf (_("May fit in %s: needs %s"), limit, need);
+    text = g_strdup_printf (_ ("May fit in %s: needs %s"), limit, need);
   else if (budget.counts_weights)
-    text = g_strdup_printf (fits ? _("Fits in %s: %s with weights")
-                                 : _("Does not fit in %s: %s with weights"), limit, need);
+    text = g_strdup_printf (fits ? _ ("Fits in %s: %s with weights")
+                                 : _ ("Does not fit in %s: %s with weights"),
+                            limit, need);
   else
-    text = g_strdup_printf (fits ? _("Fits in %s: needs %s")
-                                 : _("Does not fit in %s: needs %s"), limit, need);
+    text = g_strdup_printf (fits ? _ ("Fits in %s: needs %s") : _ ("Does not fit in %s: needs %s"),
+                            limit, need);
   show_verdict (self, text, fits && sure ? "emblem-ok-symbolic" : "dialog-warning-symbolic",
                 !sure  ? "warning"
                 : fits ? "success"
@@ -166,7 +167,7 @@ parse_budget (HrSummaryCard *self, char *text, HrBudgetSetting *budget, GError *
     return *text == '\0' || hr_parse_bytes (text, &budget->bytes, error);
   percent = g_ascii_strtod (g_strdelimit (text, ",", '.'), &end);
   if (!g_str_equal (g_strchug (end), "%") || !(percent > 0 && percent <= 100))
-    return hr_fail (error, HR_ERROR_INVALID, _("Give a percentage above 0 and up to 100."));
+    return hr_fail (error, HR_ERROR_INVALID, _ ("Give a percentage above 0 and up to 100."));
   budget->bytes = (guint64) fmax (
       1, percent / 100 *
              (double) hr_program_get_arena_bytes (hr_pane_get_snapshot (&self->pane)->baseline));
@@ -226,24 +227,23 @@ build (HrPane *pane)
   self->figure = hr_append (self, hr_text_label_new ("", "figure numeric"));
   gtk_widget_set_tooltip_text (
       self->figure,
-      _("The arena: every tensor but the weights, with gaps and the kernels’ scratch space"));
+      _ ("The arena: every tensor but the weights, with gaps and the kernels’ scratch space"));
   self->saving = hr_append (self, hr_text_label_new ("", NULL));
   self->floor = hr_append (self, hr_text_label_new ("", "caption dim-label"));
 
   line = hr_append (
       self, g_object_new (GTK_TYPE_BOX, "spacing", 4, "margin-top", 8, "margin-bottom", 2, NULL));
   self->entry = hr_append (
-      line, g_object_new (GTK_TYPE_ENTRY, "placeholder-text",
-                          _("Budget"), "width-chars", 7, "max-width-chars", 7, "hexpand", TRUE,
-                             "tooltip-text",
-                             _("A size such as 200 MiB or 8 GB, or a percentage"), NULL));
-  hr_set_name (self->entry, _("Memory budget"));
-  self->counts_weights = hr_append (line, gtk_check_button_new_with_label (_("With weights")));
+      line, g_object_new (GTK_TYPE_ENTRY, "placeholder-text", _ ("Budget"), "width-chars", 7,
+                          "max-width-chars", 7, "hexpand", TRUE, "tooltip-text",
+                          _ ("A size such as 200 MiB or 8 GB, or a percentage"), NULL));
+  hr_set_name (self->entry, _ ("Memory budget"));
+  self->counts_weights = hr_append (line, gtk_check_button_new_with_label (_ ("With weights")));
   devices =
       hr_append (line, g_object_new (GTK_TYPE_MENU_BUTTON, "icon-name", "computer-symbolic",
                                      "has-frame", FALSE, "popover",
                                      hr_device_chooser_new_popover (pane->document, NULL), NULL));
-  hr_describe (devices, _("Devices and Their Memory"));
+  hr_describe (devices, _ ("Devices and Their Memory"));
 
   line = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
   self->icon = hr_append (line, g_object_new (GTK_TYPE_IMAGE, "valign", GTK_ALIGN_START, NULL));

@@ -63,7 +63,7 @@ add_point (GArray *points, const Sweep *sweep, gint64 size)
   point.other_y = snapshot->planned != NULL ? (double) hr_program_get_peak_bytes (baseline) : 0;
   peak = hr_format_bytes ((guint64) point.y);
   point.text =
-      g_strdup_printf (_("Peak %s with %s at %lld"), peak, sweep->dim->name, (long long) size);
+      g_strdup_printf (_ ("Peak %s with %s at %lld"), peak, sweep->dim->name, (long long) size);
   g_array_append_val (points, point);
 }
 
@@ -120,7 +120,7 @@ sweep_done (gpointer owner, gpointer input, gpointer result, const GError *error
 {
   HrSweepPlot *self = owner;
   const HrDim *dim = ((Sweep *) input)->dim;
-  g_autofree char *title = g_strdup_printf (_("Peak against %s"), dim->name);
+  g_autofree char *title = g_strdup_printf (_ ("Peak against %s"), dim->name);
   guint marked = 0;
 
   g_clear_pointer (&self->points, g_array_unref);
@@ -231,8 +231,8 @@ build (HrPane *pane)
 
   self->worker = hr_worker_new (self);
   gtk_box_set_spacing (GTK_BOX (self), 2);
-  self->title = hr_append (self, hr_line_label_new (_("Peak against size"), "caption dim-label"));
-  self->plot = hr_mini_plot_new (_("Peak against size"), &axes);
+  self->title = hr_append (self, hr_line_label_new (_ ("Peak against size"), "caption dim-label"));
+  self->plot = hr_mini_plot_new (_ ("Peak against size"), &axes);
   hr_append (self, GTK_WIDGET (self->plot));
   g_signal_connect_swapped (self->plot, "picked", G_CALLBACK (on_picked), self);
 }

@@ -35,7 +35,7 @@ show_run (HrTrialCard *self, int column, const HrRunResult *run, guint64 predict
 {
   set_cell (self, ROW_PREDICTED, column, hr_format_bytes (predicted));
   set_cell (self, ROW_MEASURED, column,
-            run != NULL ? hr_format_bytes (run->measured_peak_bytes) : g_strdup (_("too large")));
+            run != NULL ? hr_format_bytes (run->measured_peak_bytes) : g_strdup (_ ("too large")));
   set_cell (self, ROW_TIME, column, run != NULL ? hr_label_seconds (run->seconds) : g_strdup ("–"));
 }
 
@@ -46,18 +46,17 @@ dup_heading (const HrTrial *trial)
   guint n_ranks = trial->confirmation->planned->ranks->len;
 
   if (trial->in_onnxruntime)
-    return g_strdup (trial->confirmation->confirmed ? _("Confirmed in ONNX Runtime")
-                                                    : _("Not Confirmed in ONNX Runtime"));
+    return g_strdup (trial->confirmation->confirmed ? _ ("Confirmed in ONNX Runtime")
+                                                    : _ ("Not Confirmed in ONNX Runtime"));
   if (n_ranks > 0)
     return g_strdup_printf (
         trial->confirmation->confirmed
             ? ngettext ("Confirmed on %u Rank", "Confirmed on %u Ranks", n_ranks)
             : ngettext ("Not Confirmed on %u Rank", "Not Confirmed on %u Ranks", n_ranks),
         n_ranks);
-  return g_strdup_printf (trial->confirmation->confirmed
-                          ? _("Confirmed on %s")
-                                                           : _("Not Confirmed on %s"),
-                               g_str_equal (device, "cpu") ? _("CPU") : device);
+  return g_strdup_printf (trial->confirmation->confirmed ? _ ("Confirmed on %s")
+                                                         : _ ("Not Confirmed on %s"),
+                          g_str_equal (device, "cpu") ? _ ("CPU") : device);
 }
 
 static void
@@ -82,7 +81,7 @@ update (HrPane *pane)
   show_run (self, 1, result->baseline, result->baseline_arena_bytes);
   show_run (self, 2, result->planned, result->planned->arena_bytes);
   set_cell (self, ROW_DIFFERENCE, 2, g_strdup_printf ("%.2g", result->max_abs_error));
-  source = g_strdup_printf (_("Measured by %s, without weights"), result->planned->measured_by);
+  source = g_strdup_printf (_ ("Measured by %s, without weights"), result->planned->measured_by);
   gtk_widget_set_tooltip_text (self->cells[ROW_MEASURED][0], source);
   /* The prediction is for Headroom's own arena, which another runtime does not use. */
   for (int column = 0; column < 3; column++)
@@ -94,7 +93,7 @@ update (HrPane *pane)
                             : NULL);
   if (trial->random_weights)
     g_string_append_printf (notes, "%s%s", notes->len > 0 ? " " : "",
-                            _("Random weights stood in for the missing ones."));
+                            _ ("Random weights stood in for the missing ones."));
   hr_text_label_set (self->notes, notes->len > 0 ? notes->str : NULL);
 }
 
@@ -102,8 +101,8 @@ static void
 build (HrPane *pane)
 {
   HrTrialCard *self = HR_TRIAL_CARD (pane);
-  const char *names[N_ROWS] = { "", _("Predicted"), _("Measured"), _("Time"),
-                                                                        _("Largest difference") };
+  const char *names[N_ROWS] = { "", _ ("Predicted"), _ ("Measured"), _ ("Time"),
+                                _ ("Largest difference") };
   const char *styles[3] = { "dim-label", "numeric", "numeric heading" };
   GtkWidget *card, *grid;
 
@@ -126,8 +125,8 @@ build (HrPane *pane)
         gtk_grid_attach (GTK_GRID (grid), cell, column, row, wide ? 2 : 1, 1);
         self->cells[row][column] = cell;
       }
-  gtk_label_set_label (GTK_LABEL (self->cells[ROW_HEADER][1]), _("no plan"));
-  gtk_label_set_label (GTK_LABEL (self->cells[ROW_HEADER][2]), _("with plan"));
+  gtk_label_set_label (GTK_LABEL (self->cells[ROW_HEADER][1]), _ ("no plan"));
+  gtk_label_set_label (GTK_LABEL (self->cells[ROW_HEADER][2]), _ ("with plan"));
 }
 
 static void

@@ -56,9 +56,9 @@ describe_loop (const HrSnapshot *snapshot, const HrCursorLoop *loop)
             end = loop->start + loop->size;
 
   if (loop->lanes > 1)
-    return g_strdup_printf (_("Chunks %lld–%lld of %lld: %s %lld:%lld"), first,
-                               first + loop->lanes - 1, count, axis, start, end);
-  return g_strdup_printf (_("Chunk %lld of %lld: %s %lld:%lld"), first, count, axis, start, end);
+    return g_strdup_printf (_ ("Chunks %lld–%lld of %lld: %s %lld:%lld"), first,
+                            first + loop->lanes - 1, count, axis, start, end);
+  return g_strdup_printf (_ ("Chunk %lld of %lld: %s %lld:%lld"), first, count, axis, start, end);
 }
 
 static char *
@@ -69,11 +69,11 @@ describe_memory (const HrCursor *cursor)
                   *freed = hr_format_bytes (cursor->freed_bytes);
 
   if (cursor->taken_bytes > 0 && cursor->freed_bytes > 0)
-    return g_strdup_printf (_("%s alive: %s freed, then %s taken"), alive, freed, taken);
+    return g_strdup_printf (_ ("%s alive: %s freed, then %s taken"), alive, freed, taken);
   if (cursor->taken_bytes + cursor->freed_bytes == 0)
-    return g_strdup_printf (_("%s alive"), alive);
-  return cursor->taken_bytes > 0 ? g_strdup_printf (_("%s alive: %s taken"), alive, taken)
-                                 : g_strdup_printf (_("%s alive: %s freed"), alive, freed);
+    return g_strdup_printf (_ ("%s alive"), alive);
+  return cursor->taken_bytes > 0 ? g_strdup_printf (_ ("%s alive: %s taken"), alive, taken)
+                                 : g_strdup_printf (_ ("%s alive: %s freed"), alive, freed);
 }
 
 static void
@@ -83,14 +83,13 @@ show_step (HrCursorCard *self, const HrOutcome *outcome, const HrProgram *progra
   guint n_steps;
   const HrStep *step = &hr_program_get_steps (program, &n_steps)[cursor->step];
   const char *module = hr_graph_get_node (hr_program_get_graph (program), step->node)->module;
-  g_autofree char *reads = g_strdup_printf (_("Reads %s"), outcome->inputs),
-                                            *makes =
-                                                g_strdup_printf (_("Makes %s"), outcome->outputs);
+  g_autofree char *reads = g_strdup_printf (_ ("Reads %s"), outcome->inputs),
+                  *makes = g_strdup_printf (_ ("Makes %s"), outcome->outputs);
   g_autofree char *operands =
       g_strjoin ("\n", *outcome->inputs != '\0' ? reads : makes,
                  *outcome->inputs != '\0' && *outcome->outputs != '\0' ? makes : NULL, NULL);
 
-  hr_text_label_take (self->place, g_strdup_printf (_("step %u of %u"), cursor->step, n_steps));
+  hr_text_label_take (self->place, g_strdup_printf (_ ("step %u of %u"), cursor->step, n_steps));
   hr_text_label_set (self->title, outcome->title);
   hr_text_label_take (self->module, *module != '\0' ? hr_label_module (module) : NULL);
   gtk_widget_set_tooltip_text (self->title, operands);
@@ -104,7 +103,7 @@ describe_end (const HrCursor *cursor, const HrProgram *program)
   g_autofree char *counted = hr_format_bytes (cursor->peak_bytes),
                   *predicted = hr_label_bytes (program, hr_program_get_peak_bytes (program));
 
-  return g_strdup_printf (_("The counted peak was %s; the prediction is %s."), counted, predicted);
+  return g_strdup_printf (_ ("The counted peak was %s; the prediction is %s."), counted, predicted);
 }
 
 /* The ops whose results are stale. */
@@ -142,11 +141,11 @@ update_notes (HrCursorCard *self, const HrOutcome *outcome)
   if (outcome != NULL && outcome->findings.is_resolved)
     hr_text_label_set (
         self->note,
-        _("Shapes and branches that depend on the data were worked out from these inputs."));
+        _ ("Shapes and branches that depend on the data were worked out from these inputs."));
   else
-    hr_text_label_set (self->note, self->lacks_weights
-                       ? _("The weights’ file is absent, so seeded values stand in.")
-                       : NULL);
+    hr_text_label_set (
+        self->note,
+        self->lacks_weights ? _ ("The weights’ file is absent, so seeded values stand in.") : NULL);
 }
 
 static void
@@ -181,14 +180,15 @@ update (HrPane *pane)
   hr_text_label_set (self->module, NULL);
   gtk_widget_set_tooltip_text (self->title, NULL);
   hr_text_label_set (self->title,
-                     cursor != NULL && cursor->finished ? _("Finished") : _("At the Start"));
+                     cursor != NULL && cursor->finished ? _ ("Finished") : _ ("At the Start"));
   if (cursor != NULL && cursor->finished)
     hr_text_label_take (self->explanation,
                         describe_end (cursor, hr_snapshot_get_program (snapshot)));
   else
     hr_text_label_set (self->explanation,
                        obstacle != NULL ? obstacle
-                                        : _("Each step really runs an op: it takes memory for its outputs, and frees what it was the last to read."));
+                                        : _ ("Each step really runs an op: it takes memory for its "
+                                             "outputs, and frees what it was the last to read."));
 }
 
 static void
@@ -218,7 +218,7 @@ build (HrPane *pane)
   self->note = hr_append (card, hr_text_label_new ("", "caption dim-label"));
   self->stale = hr_append (card, hr_text_button_new ("", NULL, "small"));
   gtk_widget_set_tooltip_text (self->stale,
-                               _("Select the ops that a replaced value has put out of date"));
+                               _ ("Select the ops that a replaced value has put out of date"));
   g_signal_connect_swapped (self->stale, "clicked", G_CALLBACK (select_stale), self);
 }
 

@@ -77,7 +77,7 @@ read_picture (const char *path, const HrTensor *tensor, GError **error)
                                     GDK_INTERP_BILINEAR);
   if (scaled == NULL)
     {
-      hr_fail (error, HR_ERROR_NO_MEMORY, _("There is not enough memory for the picture."));
+      hr_fail (error, HR_ERROR_NO_MEMORY, _ ("There is not enough memory for the picture."));
       return NULL;
     }
   return hr_pixels_dup_array (&layout, tensor, gdk_pixbuf_read_pixels (scaled),
@@ -123,7 +123,7 @@ choose_other_device (HrPlan *plan, GError **error)
       best = &g_array_index (devices, HrDeviceInfo, i);
   if (best == NULL)
     return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                    _("This computer has no device but the CPU to compare with."));
+                    _ ("This computer has no device but the CPU to compare with."));
   g_free (plan->device);
   plan->device = g_strdup (best->name);
   return TRUE;
@@ -145,9 +145,9 @@ describe_comparison (const HrErrand *self, const HrDivergence *found)
 {
   const HrPlan *own = self->order->plan, *other = self->order->other_plan;
   g_autofree char *rival = g_strcmp0 (own->device, other->device) == 0
-      ? g_strdup (_("Compared with a run without the plan."))
-      : g_strdup_printf (_("Compared with a run on %s."),
-                            other->device != NULL ? other->device : "cpu");
+                               ? g_strdup (_ ("Compared with a run without the plan."))
+                               : g_strdup_printf (_ ("Compared with a run on %s."),
+                                                  other->device != NULL ? other->device : "cpu");
   g_autofree char *verdict = NULL;
   const HrComparison *comparison = &found->comparison;
   const char *name = found->tensor != HR_NONE
@@ -168,13 +168,13 @@ describe_comparison (const HrErrand *self, const HrDivergence *found)
             found->n_compared),
         found->n_compared, comparison->max_abs_error, comparison->allowed_error);
   else if (comparison->agreement == HR_DIFFER_IN_SHAPE)
-    verdict = g_strdup_printf (_("“%s” is the first to differ: it has another shape."), name);
+    verdict = g_strdup_printf (_ ("“%s” is the first to differ: it has another shape."), name);
   else if (comparison->agreement == HR_DIFFER_BY_NAN)
-    verdict = g_strdup_printf (_("“%s” is the first to differ: by a NaN or an infinity."), name);
+    verdict = g_strdup_printf (_ ("“%s” is the first to differ: by a NaN or an infinity."), name);
   else
     verdict = g_strdup_printf (
-        _("“%s” is the first to differ: by up to %.2g, among values of up to %.3g."), name,
-           comparison->max_abs_error, comparison->max_magnitude);
+        _ ("“%s” is the first to differ: by up to %.2g, among values of up to %.3g."), name,
+        comparison->max_abs_error, comparison->max_magnitude);
   return g_strconcat (rival, " ", verdict, NULL);
 }
 
@@ -189,11 +189,11 @@ hr_errand_dup_message (const HrErrand *self, const HrOutcome *outcome)
   if (action == HR_ACTION_COMPARE)
     return describe_comparison (self, &outcome->findings.divergence);
   if (action == HR_ACTION_SAVE)
-    return g_strdup_printf (_("Saved as “%s”."), file);
+    return g_strdup_printf (_ ("Saved as “%s”."), file);
   if (action == HR_ACTION_COMPUTE)
-    return ops == 0
-        ? g_strdup (_("That needed no op."))
-        : g_strdup_printf (ngettext ("That ran %llu op.", "That ran %llu ops.", (gulong) ops),
-                           (unsigned long long) ops);
+    return ops == 0 ? g_strdup (_ ("That needed no op."))
+                    : g_strdup_printf (
+                          ngettext ("That ran %llu op.", "That ran %llu ops.", (gulong) ops),
+                          (unsigned long long) ops);
   return NULL;
 }

@@ -51,7 +51,7 @@ describe (HrMarkLists *self, guint id)
                   *size = hr_format_bytes (hr_tensor_get_bytes (tensor));
 
   if (outcome != NULL && g_array_index (outcome->tensors, HrTensorStatus, id).is_replaced)
-    return g_strdup_printf (_("%s · %s · replaced"), shape, size);
+    return g_strdup_printf (_ ("%s · %s · replaced"), shape, size);
   return g_strdup_printf ("%s · %s", shape, size);
 }
 
@@ -88,7 +88,7 @@ add_row (HrMarkLists *self, guint list, guint tensor)
     return;
   remove =
       hr_icon_button_new ("window-close-symbolic",
-                          list == HR_MARK_PINNED ? _("Unpin") : _("Withdraw the Request"), NULL);
+                          list == HR_MARK_PINNED ? _ ("Unpin") : _ ("Withdraw the Request"), NULL);
   gtk_widget_set_valign (remove, GTK_ALIGN_CENTER);
   hr_set_index (remove, list);
   g_signal_connect_swapped (remove, "clicked", G_CALLBACK (on_removed), self);
@@ -129,8 +129,8 @@ build (HrPane *pane)
 {
   HrMarkLists *self = HR_MARK_LISTS (pane);
   const char *const titles[N_LISTS] = {
-    [HR_MARK_PINNED] = _("Pinned"), [HR_MARK_REQUESTED] = _("Requested"), [INPUTS] =
-                                                                                _("Inputs") };
+    [HR_MARK_PINNED] = _ ("Pinned"), [HR_MARK_REQUESTED] = _ ("Requested"), [INPUTS] = _ ("Inputs")
+  };
 
   gtk_box_set_spacing (GTK_BOX (self), 14);
   for (guint list = 0; list < N_LISTS; list++)
@@ -141,9 +141,9 @@ build (HrPane *pane)
       g_signal_connect_swapped (self->lists[list], "row-activated", G_CALLBACK (on_activated),
                                 self);
     }
-  hr_button_row_add (self->sections[HR_MARK_REQUESTED],
-                     _("Compute Together"), _("Run each op that they depend on, once"),
-                                                G_CALLBACK (hr_stepper_flush), self->base.stepper);
+  hr_button_row_add (self->sections[HR_MARK_REQUESTED], _ ("Compute Together"),
+                     _ ("Run each op that they depend on, once"), G_CALLBACK (hr_stepper_flush),
+                     self->base.stepper);
 }
 
 static void

@@ -102,10 +102,10 @@ take_stages (gpointer owner, gpointer input, gpointer result, const GError *erro
 static char *
 describe_counts (HrLruCounts counts)
 {
-  return g_strdup_printf (_("Kept: %u of %u · hits: %llu · misses: %llu · evicted: %llu"),
-                             counts.count, counts.capacity, (unsigned long long) counts.hits,
-                             (unsigned long long) counts.misses,
-                             (unsigned long long) counts.evictions);
+  return g_strdup_printf (_ ("Kept: %u of %u · hits: %llu · misses: %llu · evicted: %llu"),
+                          counts.count, counts.capacity, (unsigned long long) counts.hits,
+                          (unsigned long long) counts.misses,
+                          (unsigned long long) counts.evictions);
 }
 
 static void
@@ -116,12 +116,12 @@ show_caches (HrPassesPane *self)
       hr_program_cache_get_counts (hr_pane_get_snapshot (&self->base.pane)->cache));
   g_autofree char *evaluators = session != NULL ? describe_counts (session->evaluators) : NULL;
   g_autofree char *uploaded = session != NULL ? hr_format_bytes (session->heap.weight_bytes) : NULL;
-  g_autofree char *text = session != NULL
-      ? g_strdup_printf (_("%s\nWeights uploaded so far: %s"), evaluators, uploaded)
-      : NULL;
+  g_autofree char *text = session != NULL ? g_strdup_printf (_ ("%s\nWeights uploaded so far: %s"),
+                                                             evaluators, uploaded)
+                                          : NULL;
 
   hr_row_set_subtitle (self->programs, programs);
-  hr_row_set_subtitle (self->evaluators, text != NULL ? text : _("Nothing has been run yet"));
+  hr_row_set_subtitle (self->evaluators, text != NULL ? text : _ ("Nothing has been run yet"));
 }
 
 static void
@@ -185,20 +185,20 @@ create_side (HrPassesPane *self)
             *caches, *clear;
 
   hr_add_classes (side, "padded");
-  hr_append (side, hr_line_label_new (_("The Peak After Each Pass"), "heading"));
+  hr_append (side, hr_line_label_new (_ ("The Peak After Each Pass"), "heading"));
   self->list = hr_append (side, hr_boxed_list_new ());
   gtk_list_box_set_selection_mode (GTK_LIST_BOX (self->list), GTK_SELECTION_BROWSE);
   for (HrPass pass = 0; pass < HR_N_PASSES; pass++)
     add_pass (self, pass);
   g_signal_connect_swapped (self->list, "row-selected", G_CALLBACK (show_listing), self);
 
-  gtk_widget_set_margin_top (hr_append (side, hr_line_label_new (_("Cache"), "heading")), 8);
+  gtk_widget_set_margin_top (hr_append (side, hr_line_label_new (_ ("Cache"), "heading")), 8);
   caches = hr_append (side, hr_boxed_list_new ());
   gtk_list_box_append (GTK_LIST_BOX (caches),
-                       self->programs = hr_row_new (_("Compiled Programs"), ""));
+                       self->programs = hr_row_new (_ ("Compiled Programs"), ""));
   gtk_list_box_append (GTK_LIST_BOX (caches),
-                       self->evaluators = hr_row_new (_("Programs Ready to Step"), ""));
-  clear = hr_append (side, hr_text_button_new (_("_Clear the Cache"), NULL, NULL));
+                       self->evaluators = hr_row_new (_ ("Programs Ready to Step"), ""));
+  clear = hr_append (side, hr_text_button_new (_ ("_Clear the Cache"), NULL, NULL));
   g_signal_connect_swapped (clear, "clicked", G_CALLBACK (hr_stepper_clear_cache),
                             self->base.stepper);
   side = hr_scroller_new (side);
@@ -220,7 +220,7 @@ build (HrPane *pane)
   hr_append (body, gtk_separator_new (GTK_ORIENTATION_VERTICAL));
   self->text = g_object_new (GTK_TYPE_TEXT_VIEW, "editable", FALSE, "monospace", TRUE, "top-margin",
                              12, "left-margin", 6, NULL);
-  hr_set_name (self->text, _("The program after the selected pass"));
+  hr_set_name (self->text, _ ("The program after the selected pass"));
   hr_add_classes (self->text, "caption");
   hr_append (body, g_object_new (GTK_TYPE_SCROLLED_WINDOW, "child", self->text, "hexpand", TRUE,
                                  "vexpand", TRUE, NULL));
@@ -254,10 +254,10 @@ void
 hr_passes_dialog_show (GtkWidget *widget, HrStepper *stepper)
 {
   GtkWidget *window =
-      g_object_new (ADW_TYPE_WINDOW, "title",
-                    _("Passes and Cache"), "transient-for", gtk_widget_get_root (widget), "modal",
-                       TRUE, "destroy-with-parent", TRUE, "default-width", 1100, "default-height",
-                       720, "content", hr_step_pane_new (HR_TYPE_PASSES_PANE, stepper), NULL);
+      g_object_new (ADW_TYPE_WINDOW, "title", _ ("Passes and Cache"), "transient-for",
+                    gtk_widget_get_root (widget), "modal", TRUE, "destroy-with-parent", TRUE,
+                    "default-width", 1100, "default-height", 720, "content",
+                    hr_step_pane_new (HR_TYPE_PASSES_PANE, stepper), NULL);
   GtkEventController *keys = gtk_shortcut_controller_new ();
 
   gtk_shortcut_controller_add_shortcut (

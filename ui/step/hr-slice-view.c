@@ -147,9 +147,8 @@ on_tooltip (HrSliceView *self, int x, int y, gboolean by_keyboard, GtkTooltip *t
         g_string_append_printf (text, "%lld", (long long) slice->index[axis]);
     }
   g_string_append_printf (
-      text, strchr (text->str, ':') != NULL
-      ? _("] has a mean of %.6g") : "] = %.6g",
-           ((const double *) self->shown->data)[row * self->shown->shape.dims[1] + column]);
+      text, strchr (text->str, ':') != NULL ? _ ("] has a mean of %.6g") : "] = %.6g",
+      ((const double *) self->shown->data)[row * self->shown->shape.dims[1] + column]);
   gtk_tooltip_set_text (tooltip, text->str);
   return TRUE;
 }
@@ -173,8 +172,8 @@ show_axes (HrSliceView *self)
                                                     (shape->dims[axis] > 1 || role != ROLE_FIXED));
       if (axis >= shape->rank)
         continue;
-      hr_text_label_take (self->labels[axis], g_strdup_printf (_("Axis %d (%lld)"), axis,
-                                                                  (long long) shape->dims[axis]));
+      hr_text_label_take (self->labels[axis], g_strdup_printf (_ ("Axis %d (%lld)"), axis,
+                                                               (long long) shape->dims[axis]));
       gtk_drop_down_set_selected (GTK_DROP_DOWN (self->roles[axis]), role);
       gtk_widget_set_visible (self->indices[axis], role == ROLE_FIXED);
       gtk_spin_button_set_range (GTK_SPIN_BUTTON (self->indices[axis]), 0,
@@ -253,9 +252,8 @@ on_role (HrSliceView *self, GParamSpec *property, GtkDropDown *choice)
 static void
 add_axis (HrSliceView *self, guint axis)
 {
-  g_autofree char *role_name = g_strdup_printf (
-                      _("Role of axis %u"), axis),
-                      *index_name = g_strdup_printf (_("Position on axis %u"), axis);
+  g_autofree char *role_name = g_strdup_printf (_ ("Role of axis %u"), axis),
+                  *index_name = g_strdup_printf (_ ("Position on axis %u"), axis);
   GtkWidget *row =
       hr_append (self, g_object_new (GTK_TYPE_BOX, "spacing", 4, "visible", FALSE, NULL));
 
@@ -264,7 +262,7 @@ add_axis (HrSliceView *self, guint axis)
   self->indices[axis] = hr_append (row, gtk_spin_button_new_with_range (0, 1, 1));
   gtk_editable_set_width_chars (GTK_EDITABLE (self->indices[axis]), 3);
   self->roles[axis] = hr_append (row, gtk_drop_down_new_from_strings ((const char *const[]){
-                                          _("Down"), _("Across"), _("Fixed"), NULL }));
+                                          _ ("Down"), _ ("Across"), _ ("Fixed"), NULL }));
   hr_set_name (self->indices[axis], index_name);
   hr_set_name (self->roles[axis], role_name);
   hr_set_index (self->roles[axis], axis);
@@ -280,7 +278,7 @@ build (HrPane *pane)
   gtk_box_set_spacing (GTK_BOX (self), 4);
   self->map = hr_append (self, g_object_new (GTK_TYPE_DRAWING_AREA, "has-tooltip", TRUE,
                                              "accessible-role", GTK_ACCESSIBLE_ROLE_IMG, NULL));
-  hr_set_name (self->map, _("Heat map"));
+  hr_set_name (self->map, _ ("Heat map"));
   hr_theme_follow (self->map);
   gtk_drawing_area_set_draw_func (GTK_DRAWING_AREA (self->map), draw_map, self, NULL);
   g_signal_connect_swapped (self->map, "query-tooltip", G_CALLBACK (on_tooltip), self);

@@ -162,7 +162,7 @@ update (HrPane *pane)
 
   gtk_button_set_icon_name (GTK_BUTTON (self->play), goes ? "media-playback-pause-symbolic"
                                                           : "media-playback-start-symbolic");
-  hr_describe (self->play, goes ? _("Pause") : _("Play"));
+  hr_describe (self->play, goes ? _ ("Pause") : _ ("Play"));
   if (self->actions == NULL)
     return;
   update_actions (self);
@@ -208,30 +208,30 @@ create_controls (HrStepPage *self)
   GtkWidget *top = hr_append (box, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
   GtkWidget *row = hr_append (top, hr_button_row_new ());
   GtkWidget *pace = hr_append (top, gtk_drop_down_new_from_strings ((const char *const[]){
-                                        _("Slow"), _("Steady"), _("Fast"), NULL }));
+                                        _ ("Slow"), _ ("Steady"), _ ("Fast"), NULL }));
 
   hr_add_classes (box, "step-controls");
-  add_icon (row, "media-skip-backward-symbolic", _("Back to the Start"), "doc.restart");
-  self->play = add_icon (row, "media-playback-start-symbolic", _("Play"), "doc.play");
-  add_icon (row, "media-skip-forward-symbolic", _("Run to the End"), "doc.run-to-end");
-  add_icon (row, "media-playback-stop-symbolic", _("Stop, and Free the Memory"), "doc.stop");
-  hr_describe (pace, _("Pace of Playing"));
+  add_icon (row, "media-skip-backward-symbolic", _ ("Back to the Start"), "doc.restart");
+  self->play = add_icon (row, "media-playback-start-symbolic", _ ("Play"), "doc.play");
+  add_icon (row, "media-skip-forward-symbolic", _ ("Run to the End"), "doc.run-to-end");
+  add_icon (row, "media-playback-stop-symbolic", _ ("Stop, and Free the Memory"), "doc.stop");
+  hr_describe (pace, _ ("Pace of Playing"));
   gtk_drop_down_set_selected (GTK_DROP_DOWN (pace), 1);
   g_signal_connect_swapped (pace, "notify::selected", G_CALLBACK (on_pace), self);
 
   row = hr_append (box, hr_button_row_new ());
-  add_button (row, _("Next"), _("Run one step (F7)"), "doc.step");
+  add_button (row, _ ("Next"), _ ("Run one step (F7)"), "doc.step");
   /* Translators: a debugger's “step over”. Keep it short. */
-  add_button (row, _("Over"), _("Run the whole module or loop that comes next (F8)"),
-                                  "doc.step-over");
+  add_button (row, _ ("Over"), _ ("Run the whole module or loop that comes next (F8)"),
+              "doc.step-over");
   /* Translators: a debugger's “step out”. Keep it short. */
-  add_button (row, _("Out"), _("Finish this loop or module (Shift+F8)"), "doc.step-out");
-  add_button (row, C_ ("button that finishes one", "Chunk"),
-                       _("Finish a chunk (Shift+F7)"), "doc.step-chunk");
+  add_button (row, _ ("Out"), _ ("Finish this loop or module (Shift+F8)"), "doc.step-out");
+  add_button (row, C_ ("button that finishes one", "Chunk"), _ ("Finish a chunk (Shift+F7)"),
+              "doc.step-chunk");
   row = hr_append (box, hr_button_row_new ());
-  add_button (row, _("Run to Here"), _("Run to the selected op (F4)"), "doc.run-to-here");
-  add_button (row, _("Run to the Peak"), _("Run to where the most is alive (Shift+F4)"),
-                                             "doc.run-to-peak");
+  add_button (row, _ ("Run to Here"), _ ("Run to the selected op (F4)"), "doc.run-to-here");
+  add_button (row, _ ("Run to the Peak"), _ ("Run to where the most is alive (Shift+F4)"),
+              "doc.run-to-peak");
   return box;
 }
 
@@ -241,13 +241,13 @@ create_tools (HrStepPage *self)
   GtkWidget *box = gtk_box_new (GTK_ORIENTATION_VERTICAL, 6);
   GtkWidget *row;
 
-  hr_append (box, hr_line_label_new (_("Find the First Difference"), "heading"));
+  hr_append (box, hr_line_label_new (_ ("Find the First Difference"), "heading"));
   row = hr_append (box, hr_button_row_new ());
-  add_button (row, _("Without the Plan"), _("Compare with a run that has no regions"),
-                                              "doc.compare-unplanned");
-  add_button (row, _("Other Device"), _("Compare the CPU with a GPU"), "doc.compare-devices");
-  self->exact = hr_append (box, gtk_check_button_new_with_label (_("Rounding counts too")));
-  row = hr_append (box, hr_text_button_new (_("Passes and Cache…"), "doc.passes", NULL));
+  add_button (row, _ ("Without the Plan"), _ ("Compare with a run that has no regions"),
+              "doc.compare-unplanned");
+  add_button (row, _ ("Other Device"), _ ("Compare the CPU with a GPU"), "doc.compare-devices");
+  self->exact = hr_append (box, gtk_check_button_new_with_label (_ ("Rounding counts too")));
+  row = hr_append (box, hr_text_button_new (_ ("Passes and Cache…"), "doc.passes", NULL));
   gtk_widget_set_margin_top (row, 8);
   return box;
 }

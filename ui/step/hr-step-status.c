@@ -19,7 +19,7 @@ show_progress (gpointer data)
   double fraction;
   g_autofree char *activity = hr_stepper_dup_progress (self->base.stepper, &fraction);
 
-  gtk_label_set_label (GTK_LABEL (self->activity), activity != NULL ? activity : _("Working"));
+  gtk_label_set_label (GTK_LABEL (self->activity), activity != NULL ? activity : _ ("Working"));
   if (fraction > 0)
     gtk_progress_bar_set_fraction (GTK_PROGRESS_BAR (self->progress), MIN (fraction, 1));
   else
@@ -67,9 +67,8 @@ build (HrPane *pane)
   hr_append (self->bar, text);
   self->activity = hr_append (text, hr_line_label_new ("", "caption"));
   self->progress = hr_append (text, gtk_progress_bar_new ());
-  g_signal_connect_swapped (hr_append (self->bar, hr_text_button_new (_("Cancel"), NULL, NULL)),
-                                       "clicked", G_CALLBACK (hr_stepper_pause),
-                                       self->base.stepper);
+  g_signal_connect_swapped (hr_append (self->bar, hr_text_button_new (_ ("Cancel"), NULL, NULL)),
+                            "clicked", G_CALLBACK (hr_stepper_pause), self->base.stepper);
 }
 
 static void

@@ -354,9 +354,11 @@ const char *
 hr_stepper_get_obstacle (HrStepper *self)
 {
   if (self->snapshot->options.naive || self->snapshot->options.precision != HR_DTYPE_UNKNOWN)
-    return _("This program only counts memory. To run it, count floats as they are stored, and leave simplifying on.");
+    return _ ("This program only counts memory. To run it, count floats as they are stored, and "
+              "leave simplifying on.");
   if (hr_shard_plan_is_enabled (&self->snapshot->plan->sharding))
-    return _("Stepping runs on one device. Clear the mesh on the Mesh page to step through the model.");
+    return _ (
+        "Stepping runs on one device. Clear the mesh on the Mesh page to step through the model.");
   return NULL;
 }
 

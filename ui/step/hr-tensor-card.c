@@ -48,22 +48,19 @@ static char *
 describe_state (const HrTensor *tensor, const HrTensorStatus *status, const HrTensorView *view)
 {
   const char *const states[] = {
-    [HR_VALUE_ABSENT] = tensor->kind == HR_TENSOR_ACTIVATION
-    ? _("Not computed yet")
-    : _("Not loaded yet"),
-         [HR_VALUE_HELD] =
-             _("In memory"), [HR_VALUE_DROPPED] =
-                                  _("Not in memory; it is computed again when asked for"),
-                                     [HR_VALUE_STALE] =
-                                         _("Stale: something that it depends on was replaced"),
-                                     };
+    [HR_VALUE_ABSENT] =
+        tensor->kind == HR_TENSOR_ACTIVATION ? _ ("Not computed yet") : _ ("Not loaded yet"),
+    [HR_VALUE_HELD] = _ ("In memory"),
+    [HR_VALUE_DROPPED] = _ ("Not in memory; it is computed again when asked for"),
+    [HR_VALUE_STALE] = _ ("Stale: something that it depends on was replaced"),
+  };
   const char *state = view != NULL && view->findings.is_chunk
-      ? _("The chunk at the cursor")
-      : states[status != NULL ? status->state : HR_VALUE_ABSENT];
+                          ? _ ("The chunk at the cursor")
+                          : states[status != NULL ? status->state : HR_VALUE_ABSENT];
 
   return status != NULL && status->version > 1
-      ? g_strdup_printf (_("%s · version %u"), state, status->version)
-      : g_strdup (state);
+             ? g_strdup_printf (_ ("%s · version %u"), state, status->version)
+             : g_strdup (state);
 }
 
 static void
@@ -71,15 +68,15 @@ show_summary (HrTensorCard *self, const HrSummary *summary)
 {
   gboolean has_finite = summary->count > summary->n_nan + summary->n_infinite;
 
-  hr_text_label_take (self->range, has_finite
-                      ? g_strdup_printf (_("From %.4g to %.4g\nMean %.4g, deviation %.4g"),
-                                            summary->min, summary->max, summary->mean,
-                                            summary->deviation)
-                      : NULL);
   hr_text_label_take (
-      self->oddities,
-      g_strdup_printf (_("NaN: %lld · infinite: %lld · zero: %lld"), (long long) summary->n_nan,
-                          (long long) summary->n_infinite, (long long) summary->n_zero));
+      self->range,
+      has_finite ? g_strdup_printf (_ ("From %.4g to %.4g\nMean %.4g, deviation %.4g"),
+                                    summary->min, summary->max, summary->mean, summary->deviation)
+                 : NULL);
+  hr_text_label_take (self->oddities,
+                      g_strdup_printf (_ ("NaN: %lld · infinite: %lld · zero: %lld"),
+                                       (long long) summary->n_nan, (long long) summary->n_infinite,
+                                       (long long) summary->n_zero));
   hr_set_class (self->oddities, "error", summary->n_nan > 0);
   gtk_widget_set_visible (self->histogram, has_finite);
   gtk_widget_queue_draw (self->histogram);
@@ -113,7 +110,7 @@ update (HrPane *pane)
   hr_text_label_take (self->state, describe_state (tensor, status, view));
 
   gtk_button_set_label (GTK_BUTTON (self->compute),
-                        view != NULL && view->findings.is_chunk ? _("Whole") : _("Compute"));
+                        view != NULL && view->findings.is_chunk ? _ ("Whole") : _ ("Compute"));
   for (HrMark mark = 0; mark < HR_N_MARKS; mark++)
     gtk_toggle_button_set_active (GTK_TOGGLE_BUTTON (self->marks[mark]),
                                   hr_stepper_is_marked (stepper, mark, tensor->name));
@@ -158,10 +155,10 @@ on_save (HrTensorCard *self)
 
   hr_choose_file (
       GTK_WIDGET (self),
-      &(HrFileRequest){ _("Save the Tensor"), flat,
-                           hr_model_get_path (hr_document_get_model (self->base.pane.document)),
-                           _("NumPy arrays"), "*.npy" },
-                        save_to, NULL);
+      &(HrFileRequest){ _ ("Save the Tensor"), flat,
+                        hr_model_get_path (hr_document_get_model (self->base.pane.document)),
+                        _ ("NumPy arrays"), "*.npy" },
+      save_to, NULL);
 }
 
 static void
@@ -174,14 +171,13 @@ load_from (GtkWidget *self, const char *path, gconstpointer unused)
 static void
 on_load (HrTensorCard *self)
 {
-  hr_choose_file (
-      GTK_WIDGET (self),
-      &(HrFileRequest){
-          _("Load a Value"), NULL,
-             hr_model_get_path (hr_document_get_model (self->base.pane.document)),
-             _("Tensors and pictures"),
-                "*.npy *.pb *.png *.jpg *.jpeg *.PNG *.JPG *.JPEG *.bmp *.gif *.tif *.tiff" },
-          load_from, NULL);
+  hr_choose_file (GTK_WIDGET (self),
+                  &(HrFileRequest){
+                      _ ("Load a Value"), NULL,
+                      hr_model_get_path (hr_document_get_model (self->base.pane.document)),
+                      _ ("Tensors and pictures"),
+                      "*.npy *.pb *.png *.jpg *.jpeg *.PNG *.JPG *.JPEG *.bmp *.gif *.tif *.tiff" },
+                  load_from, NULL);
 }
 
 /* In the person's language or with a point; NaN if it is no number, which the debugger refuses. */
@@ -221,16 +217,15 @@ create_replacing (HrTensorCard *self)
   GtkWidget *box = gtk_box_new (GTK_ORIENTATION_VERTICAL, 6),
             *row = hr_append (box, hr_button_row_new ());
 
-  hr_button_row_add (row, _("Load…"), _("Replace it by a .npy file or a picture"),
-                                          G_CALLBACK (on_load), self);
-  self->restore = hr_button_row_add (row, _("Restore"), _("Give it its own value back"),
-                                                            G_CALLBACK (hr_stepper_restore),
-                                                            self->base.stepper);
+  hr_button_row_add (row, _ ("Load…"), _ ("Replace it by a .npy file or a picture"),
+                     G_CALLBACK (on_load), self);
+  self->restore = hr_button_row_add (row, _ ("Restore"), _ ("Give it its own value back"),
+                                     G_CALLBACK (hr_stepper_restore), self->base.stepper);
   row = hr_append (box, hr_button_row_new ());
-  self->low = add_bound (self, row, "0", _("Lowest Seeded Value"));
-  self->high = add_bound (self, row, "1", _("Highest Seeded Value"));
-  hr_button_row_add (row, _("Seed in Range"), _("Replace it by seeded values between these two"),
-                                                  G_CALLBACK (on_seed), self);
+  self->low = add_bound (self, row, "0", _ ("Lowest Seeded Value"));
+  self->high = add_bound (self, row, "1", _ ("Highest Seeded Value"));
+  hr_button_row_add (row, _ ("Seed in Range"), _ ("Replace it by seeded values between these two"),
+                     G_CALLBACK (on_seed), self);
   return box;
 }
 
@@ -253,7 +248,7 @@ build (HrPane *pane)
 
   hr_add_classes (GTK_WIDGET (self), "tensor-card");
   self->hint = hr_append (
-      self, hr_text_label_new (_("Select an op or a tensor to see its values."), "dim-label"));
+      self, hr_text_label_new (_ ("Select an op or a tensor to see its values."), "dim-label"));
   self->card = hr_append (self, hr_card_new ());
   gtk_box_set_spacing (GTK_BOX (self->card), 6);
   row = hr_append (self->card, gtk_box_new (GTK_ORIENTATION_VERTICAL, 2));
@@ -263,16 +258,14 @@ build (HrPane *pane)
   self->state = hr_append (row, hr_text_label_new ("", "caption dim-label"));
 
   row = hr_append (self->card, hr_button_row_new ());
-  self->compute = hr_button_row_add (row, "",
-                                     _("Run only what the whole tensor depends on"),
-                                        G_CALLBACK (hr_stepper_compute), self->base.stepper);
-  add_mark (self, row, HR_MARK_REQUESTED,
-            _("Later"), _("Request it, to be computed together with others"));
-  add_mark (self, row, HR_MARK_PINNED,
-            C_ ("keep a tensor in memory", "Pin"),
-                _("Keep it in memory; the curve shows the cost"));
-  hr_button_row_add (row, _("Save…"), _("Save the whole tensor as a .npy file"),
-                                          G_CALLBACK (on_save), self);
+  self->compute = hr_button_row_add (row, "", _ ("Run only what the whole tensor depends on"),
+                                     G_CALLBACK (hr_stepper_compute), self->base.stepper);
+  add_mark (self, row, HR_MARK_REQUESTED, _ ("Later"),
+            _ ("Request it, to be computed together with others"));
+  add_mark (self, row, HR_MARK_PINNED, C_ ("keep a tensor in memory", "Pin"),
+            _ ("Keep it in memory; the curve shows the cost"));
+  hr_button_row_add (row, _ ("Save…"), _ ("Save the whole tensor as a .npy file"),
+                     G_CALLBACK (on_save), self);
   self->replacing = hr_append (self->card, create_replacing (self));
 
   self->values =
@@ -283,7 +276,7 @@ build (HrPane *pane)
   self->histogram = hr_append (self->values, g_object_new (GTK_TYPE_DRAWING_AREA, "content-height",
                                                            HISTOGRAM_HEIGHT, "accessible-role",
                                                            GTK_ACCESSIBLE_ROLE_IMG, NULL));
-  hr_describe (self->histogram, _("Histogram, from the lowest value to the highest"));
+  hr_describe (self->histogram, _ ("Histogram, from the lowest value to the highest"));
   hr_theme_follow (self->histogram);
   gtk_drawing_area_set_draw_func (GTK_DRAWING_AREA (self->histogram), draw_histogram, self, NULL);
   hr_append (self->values, hr_step_pane_new (HR_TYPE_SLICE_VIEW, self->base.stepper));

@@ -5,9 +5,9 @@
 #include "engine/memory/hr-saved.h"
 #include "ui/train/hr-training-marks.h"
 
-static const char *const kinds[] = {
-  N_("Temporaries at the peak"), N_("Saved for the backward pass"),
-                                      N_("Optimiser state"), N_("Gradients"), N_("Weights") };
+static const char *const kinds[] = { N_ ("Temporaries at the peak"),
+                                     N_ ("Saved for the backward pass"), N_ ("Optimiser state"),
+                                     N_ ("Gradients"), N_ ("Weights") };
 
 struct _HrTrainingCard
 {
@@ -103,22 +103,22 @@ static void
 build (HrPane *pane)
 {
   HrTrainingCard *self = HR_TRAINING_CARD (pane);
-  const char *losses[] = { _("Automatic"), _("Mean Square"), _("Cross-Entropy"), NULL };
-  const char *optimisers[] = { _("None"), _("SGD with Momentum"), _("Adam"), NULL };
+  const char *losses[] = { _ ("Automatic"), _ ("Mean Square"), _ ("Cross-Entropy"), NULL };
+  const char *optimisers[] = { _ ("None"), _ ("SGD with Momentum"), _ ("Adam"), NULL };
   GtkWidget *card = hr_append (self, hr_card_new ());
 
-  self->toggle = g_object_ref_sink (gtk_toggle_button_new_with_label (_("Training")));
-  gtk_widget_set_tooltip_text (self->toggle, _("Count the backward pass too"));
+  self->toggle = g_object_ref_sink (gtk_toggle_button_new_with_label (_ ("Training")));
+  gtk_widget_set_tooltip_text (self->toggle, _ ("Count the backward pass too"));
   g_signal_connect_object (self->toggle, "toggled", G_CALLBACK (on_toggled), self,
                            G_CONNECT_SWAPPED);
-  self->loss = add_choice (self, card, _("Loss"), losses);
+  self->loss = add_choice (self, card, _ ("Loss"), losses);
   gtk_widget_set_tooltip_text (
       self->loss,
-      _("Automatic takes a scalar output, or else the mean square of the first output"));
-  self->optimiser = add_choice (self, card, _("Optimiser"), optimisers);
+      _ ("Automatic takes a scalar output, or else the mean square of the first output"));
+  self->optimiser = add_choice (self, card, _ ("Optimiser"), optimisers);
   for (guint i = 0; i < G_N_ELEMENTS (kinds); i++)
     {
-      self->sizes[i] = add_line (card, _(kinds[i]), gtk_label_new (NULL));
+      self->sizes[i] = add_line (card, _ (kinds[i]), gtk_label_new (NULL));
       hr_add_classes (self->sizes[i], "numeric");
     }
   /* First, so that a selection's list of axes does not push them out of sight. */

@@ -154,7 +154,7 @@ update (HrPane *pane)
                      n_probes == 0 ? NULL
                      : trial != NULL
                          ? trial->confirmation->probes
-                         : _("Confirm runs the model and shows each probe’s gradient."));
+                         : _ ("Confirm runs the model and shows each probe’s gradient."));
 }
 
 static void
@@ -203,26 +203,25 @@ static void
 build (HrPane *pane)
 {
   static const char *const texts[N_MARKS][3] = {
-    { N_("Recompute"),
-          N_("Run the selected ops again in the backward pass, instead of keeping what they make"),
-              N_("Recompute Nothing") },
-          { N_("Freeze"),
-                N_("Do not train the weights of the selected ops"), N_("Train Every Weight") },
-                { N_("Probe"), N_("Show the gradient of the selected tensor after a run"),
-                                    N_("Remove Every Probe") },
-                };
+    { N_ ("Recompute"),
+      N_ ("Run the selected ops again in the backward pass, instead of keeping what they make"),
+      N_ ("Recompute Nothing") },
+    { N_ ("Freeze"), N_ ("Do not train the weights of the selected ops"),
+      N_ ("Train Every Weight") },
+    { N_ ("Probe"), N_ ("Show the gradient of the selected tensor after a run"),
+      N_ ("Remove Every Probe") },
+  };
   HrTrainingMarks *self = HR_TRAINING_MARKS (pane);
   GtkWidget *box = hr_append (self, hr_button_row_new ());
 
   gtk_box_set_spacing (GTK_BOX (self), 2);
   for (Mark mark = 0; mark < N_MARKS; mark++)
     {
-      GtkWidget *clear = hr_icon_button_new ("edit-clear-symbolic", _(texts[mark][2]), NULL);
+      GtkWidget *clear = hr_icon_button_new ("edit-clear-symbolic", _ (texts[mark][2]), NULL);
 
       self->buttons[mark] =
-          hr_append (box, g_object_new (GTK_TYPE_TOGGLE_BUTTON, "label",
-                                        _(texts[mark][0]), "tooltip-text",
-                                           _(texts[mark][1]), "hexpand", TRUE, NULL));
+          hr_append (box, g_object_new (GTK_TYPE_TOGGLE_BUTTON, "label", _ (texts[mark][0]),
+                                        "tooltip-text", _ (texts[mark][1]), "hexpand", TRUE, NULL));
       hr_add_classes (self->buttons[mark], "small");
       self->lines[mark] = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
       self->counts[mark] = hr_append (self->lines[mark], hr_line_label_new ("", NULL));

@@ -34,7 +34,7 @@ hr_show_message (GtkWidget *widget, const char *heading, const char *body)
   GtkWidget *dialog =
       adw_message_dialog_new (GTK_WINDOW (gtk_widget_get_root (widget)), heading, text);
 
-  adw_message_dialog_add_response (ADW_MESSAGE_DIALOG (dialog), "close", _("_Close"));
+  adw_message_dialog_add_response (ADW_MESSAGE_DIALOG (dialog), "close", _ ("_Close"));
   adw_message_dialog_set_default_response (ADW_MESSAGE_DIALOG (dialog), "close");
   gtk_window_present (GTK_WINDOW (dialog));
 }
@@ -64,8 +64,8 @@ on_file_response (GtkNativeDialog *dialog, int response, Choice *choice)
   if (gtk_widget_get_mapped (choice->widget))
     {
       if (file != NULL && path == NULL)
-        hr_show_message (choice->widget, _("Cannot Use This Place"),
-                                            _("Choose a file on this computer."));
+        hr_show_message (choice->widget, _ ("Cannot Use This Place"),
+                         _ ("Choose a file on this computer."));
       choice->chosen (choice->widget, path, choice->data);
     }
   g_object_unref (choice->widget);
@@ -98,7 +98,7 @@ hr_choose_file (GtkWidget *widget, const HrFileRequest *request, HrFileFunc chos
 
   *choice = (Choice){ g_object_ref (widget), chosen, data };
   add_filter (chooser, request->kind, request->patterns);
-  add_filter (chooser, _("All Files"), "*");
+  add_filter (chooser, _ ("All Files"), "*");
   if (request->beside != NULL)
     {
       g_autofree char *path = g_path_get_dirname (request->beside);
@@ -132,8 +132,8 @@ hr_check_not_overwriting (GtkWidget *widget, const char *chosen, const char *nam
   if (g_str_equal (chosen, named) || !g_file_test (named, G_FILE_TEST_EXISTS))
     return TRUE;
   name = g_filename_display_basename (named);
-  text = g_strdup_printf (_("“%s” already exists. To replace it, choose it by its whole name."),
-                             name);
-  hr_show_message (widget, _("Nothing Was Written"), text);
+  text = g_strdup_printf (_ ("“%s” already exists. To replace it, choose it by its whole name."),
+                          name);
+  hr_show_message (widget, _ ("Nothing Was Written"), text);
   return FALSE;
 }

@@ -101,7 +101,7 @@ hr_job_bar_init (HrJobBar *self)
   self->title = hr_append (text, hr_line_label_new ("", "heading"));
   self->progress = hr_append (text, gtk_progress_bar_new ());
   self->message = hr_append (text, hr_line_label_new ("", "caption dim-label"));
-  self->cancel = hr_append (self, hr_text_button_new (_("Cancel"), NULL, NULL));
+  self->cancel = hr_append (self, hr_text_button_new (_ ("Cancel"), NULL, NULL));
   g_signal_connect_swapped (self->cancel, "clicked", G_CALLBACK (hr_job_bar_cancel), self);
   hr_add_classes (GTK_WIDGET (self), "job-bar");
 }
@@ -137,7 +137,7 @@ hr_job_bar_cancel (HrJobBar *self)
 {
   hr_worker_cancel (self->worker);
   gtk_widget_set_sensitive (self->cancel, FALSE);
-  gtk_label_set_label (GTK_LABEL (self->message), _("Stopping…"));
+  gtk_label_set_label (GTK_LABEL (self->message), _ ("Stopping…"));
 }
 
 void

@@ -12,7 +12,7 @@ hr_menu_new (const HrMenuItem *items)
       g_autoptr (GMenu) section = g_menu_new ();
 
       for (; items->action != NULL; items++)
-        g_menu_append (section, _(items->label), items->action);
+        g_menu_append (section, _ (items->label), items->action);
       g_menu_append_section (menu, NULL, G_MENU_MODEL (section));
       if (items->label != NULL)
         items++;
@@ -39,7 +39,7 @@ create_recent_menu (void)
                                                g_variant_new_bytestring (paths[i]));
       g_menu_append_item (recent, item);
     }
-  g_menu_append (menu, _("_Examples and Lessons"), "win.gallery");
+  g_menu_append (menu, _ ("_Examples and Lessons"), "win.gallery");
   g_menu_prepend_section (menu, NULL, G_MENU_MODEL (recent));
   return G_MENU_MODEL (menu);
 }
@@ -48,32 +48,36 @@ AdwHeaderBar *
 hr_header_new (void)
 {
   static const HrMenuItem items[] = {
-    { N_("_Save Plan"), "win.save" },
-      { N_("Save Plan _As…"), "win.save-as" },
-        { N_("Re_load"), "win.reload" }, { "" },
-          { N_("_Undo"), "doc.undo" },
-            { N_("_Redo"), "doc.redo" }, { "" },
-              { N_("Jump to the _Peak"), "doc.show-peak" },
-                { N_("Re_build the Selected Tensor"), "doc.rebuild" },
-                  { N_("_Compute Only the Selected Tensor"), "doc.only-output" }, { "" },
-                    { N_("S_ystem Style"), "win.style(0)" },
-                      { N_("Li_ght Style"), "win.style(1)" },
-                        { N_("_Dark Style"), "win.style(4)" },
-                          { N_("Prese_ntation Mode"), "win.present" }, { "" },
-                            { N_("_Keyboard Shortcuts"), "win.shortcuts" },
-                              { N_("Ab_out Headroom"), "win.about" }, { NULL },
-                            };
+    { N_ ("_Save Plan"), "win.save" },
+    { N_ ("Save Plan _As…"), "win.save-as" },
+    { N_ ("Re_load"), "win.reload" },
+    { "" },
+    { N_ ("_Undo"), "doc.undo" },
+    { N_ ("_Redo"), "doc.redo" },
+    { "" },
+    { N_ ("Jump to the _Peak"), "doc.show-peak" },
+    { N_ ("Re_build the Selected Tensor"), "doc.rebuild" },
+    { N_ ("_Compute Only the Selected Tensor"), "doc.only-output" },
+    { "" },
+    { N_ ("S_ystem Style"), "win.style(0)" },
+    { N_ ("Li_ght Style"), "win.style(1)" },
+    { N_ ("_Dark Style"), "win.style(4)" },
+    { N_ ("Prese_ntation Mode"), "win.present" },
+    { "" },
+    { N_ ("_Keyboard Shortcuts"), "win.shortcuts" },
+    { N_ ("Ab_out Headroom"), "win.about" },
+    { NULL },
+  };
   g_autoptr (GMenuModel) recent = create_recent_menu (), menu = hr_menu_new (items);
   AdwHeaderBar *bar = ADW_HEADER_BAR (adw_header_bar_new ());
-  GtkWidget *open =
-      g_object_new (ADW_TYPE_SPLIT_BUTTON, "label",
-                    _("_Open"), "use-underline", TRUE, "action-name", "win.open", "menu-model",
-                       recent, "dropdown-tooltip", _("Recent Files"), NULL);
+  GtkWidget *open = g_object_new (ADW_TYPE_SPLIT_BUTTON, "label", _ ("_Open"), "use-underline",
+                                  TRUE, "action-name", "win.open", "menu-model", recent,
+                                  "dropdown-tooltip", _ ("Recent Files"), NULL);
   GtkWidget *main_menu = g_object_new (GTK_TYPE_MENU_BUTTON, "icon-name", "open-menu-symbolic",
                                        "menu-model", menu, "primary", TRUE, NULL);
 
   G_STATIC_ASSERT (ADW_COLOR_SCHEME_FORCE_LIGHT == 1 && ADW_COLOR_SCHEME_FORCE_DARK == 4);
-  hr_describe (main_menu, _("Main Menu"));
+  hr_describe (main_menu, _ ("Main Menu"));
   adw_header_bar_pack_start (bar, open);
   adw_header_bar_pack_end (bar, main_menu);
   return bar;

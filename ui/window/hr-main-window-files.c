@@ -64,7 +64,7 @@ open_done (gpointer owner, gpointer input, gpointer result, const GError *error)
     {
       g_clear_pointer (&self->orphan, hr_orphan_free);
       hr_main_window_show_current_page (self);
-      hr_show_error (GTK_WIDGET (self), _("Cannot Open This File"), error);
+      hr_show_error (GTK_WIDGET (self), _ ("Cannot Open This File"), error);
       return;
     }
   document = hr_opened_create_document (opened, request);
@@ -81,7 +81,7 @@ open_done (gpointer owner, gpointer input, gpointer result, const GError *error)
   if (opened->lesson != NULL)
     hr_workspace_start_lesson (self->workspace, opened->lesson);
   if (opened->device_problem != NULL)
-    hr_show_message (GTK_WIDGET (self), _("The Plan Now Uses the CPU"), opened->device_problem);
+    hr_show_message (GTK_WIDGET (self), _ ("The Plan Now Uses the CPU"), opened->device_problem);
   if (recovering)
     hr_orphan_delete (g_steal_pointer (&self->orphan));
   else if (is_first)
@@ -94,7 +94,7 @@ start_opening (HrMainWindow *self, HrOpenRequest *request)
   static const HrWork work = { open_work, open_done, (GDestroyNotify) hr_open_request_free,
                                (GDestroyNotify) hr_opened_free };
   g_autofree char *name = g_filename_display_basename (request->path);
-  g_autofree char *title = g_strdup_printf (_("Opening “%s”"), name);
+  g_autofree char *title = g_strdup_printf (_ ("Opening “%s”"), name);
 
   request->spare_model = g_strdup (get_model_path (self));
   hr_job_bar_start (self->opener, title, &work, request);
@@ -141,13 +141,13 @@ save_done (gpointer owner, gpointer data, gpointer result, const GError *error)
   if (result == NULL)
     {
       stay (self);
-      hr_show_error (GTK_WIDGET (self), _("Cannot Save the Plan"), error);
+      hr_show_error (GTK_WIDGET (self), _ ("Cannot Save the Plan"), error);
       return;
     }
   hr_document_set_saved (self->document, input->path, input->plan);
   hr_settings_add_recent (input->path);
   watch_plan (self);
-  hr_show_toast (GTK_WIDGET (self), _("Plan saved"), NULL, NULL);
+  hr_show_toast (GTK_WIDGET (self), _ ("Plan saved"), NULL, NULL);
   carry_on (self);
 }
 
@@ -176,10 +176,11 @@ save_as (GSimpleAction *action, GVariant *unused, gpointer data)
   g_autofree char *name = plan_path != NULL ? g_filename_display_basename (plan_path)
                                             : g_strconcat (stem, HR_PLAN_SUFFIX, NULL);
 
-  hr_choose_file (data, &(HrFileRequest){ _("Save Plan"), name,
-                                             plan_path != NULL ? plan_path : get_model_path (self),
-                                             _("Plans"), "*.json" },
-                                          save_to, NULL);
+  hr_choose_file (data,
+                  &(HrFileRequest){ _ ("Save Plan"), name,
+                                    plan_path != NULL ? plan_path : get_model_path (self),
+                                    _ ("Plans"), "*.json" },
+                  save_to, NULL);
 }
 
 static void
@@ -202,8 +203,8 @@ ask (HrMainWindow *self, const char *heading, const char *body, const char *canc
   AdwMessageDialog *dialog =
       ADW_MESSAGE_DIALOG (adw_message_dialog_new (GTK_WINDOW (self), heading, body));
 
-  adw_message_dialog_add_responses (dialog, "cancel", cancel, "discard",
-                                    _("_Discard"), "yes", yes, NULL);
+  adw_message_dialog_add_responses (dialog, "cancel", cancel, "discard", _ ("_Discard"), "yes", yes,
+                                    NULL);
   adw_message_dialog_set_response_appearance (dialog, "discard", ADW_RESPONSE_DESTRUCTIVE);
   adw_message_dialog_set_response_appearance (dialog, "yes", ADW_RESPONSE_SUGGESTED);
   adw_message_dialog_set_default_response (dialog, "yes");
@@ -235,8 +236,8 @@ ask_to_save (HrMainWindow *self)
   if (hr_workspace_get_lesson (self->workspace) != NULL &&
       hr_document_get_plan_path (self->document) == NULL)
     return FALSE;
-  ask (self, _("Save the Plan?"), _("The plan has changes that will be lost unless it is saved."),
-                                      _("_Cancel"), _("_Save"), G_CALLBACK (on_save_answered));
+  ask (self, _ ("Save the Plan?"), _ ("The plan has changes that will be lost unless it is saved."),
+       _ ("_Cancel"), _ ("_Save"), G_CALLBACK (on_save_answered));
   return TRUE;
 }
 
@@ -269,10 +270,11 @@ open_chosen (GtkWidget *self, const char *path, gconstpointer unused)
 static void
 open_by_dialog (GSimpleAction *action, GVariant *unused, gpointer self)
 {
-  hr_choose_file (self, &(HrFileRequest){ _("Open a Model, a Plan or a Lesson"), NULL,
-                                             get_model_path (self),
-                                             _("Models, Plans and Lessons"), "*.onnx *.json" },
-                                          open_chosen, NULL);
+  hr_choose_file (self,
+                  &(HrFileRequest){ _ ("Open a Model, a Plan or a Lesson"), NULL,
+                                    get_model_path (self), _ ("Models, Plans and Lessons"),
+                                    "*.onnx *.json" },
+                  open_chosen, NULL);
 }
 
 static void
@@ -335,10 +337,10 @@ hr_main_window_offer_recovery (HrMainWindow *self)
   self->orphan = hr_orphan_find ();
   if (self->orphan == NULL)
     return;
-  body = g_strdup_printf (_("Headroom ended without saving its plan for “%s”."),
-                             self->orphan->model_name);
-  ask (self, _("Recover the Unsaved Plan?"), body,
-                _("_Later"), _("_Recover"), G_CALLBACK (on_recovery_answered));
+  body = g_strdup_printf (_ ("Headroom ended without saving its plan for “%s”."),
+                          self->orphan->model_name);
+  ask (self, _ ("Recover the Unsaved Plan?"), body, _ ("_Later"), _ ("_Recover"),
+       G_CALLBACK (on_recovery_answered));
 }
 
 void

@@ -117,8 +117,8 @@ on_drop (HrMainWindow *self, const GValue *value)
   if (path != NULL)
     hr_main_window_open (self, hr_open_request_new (path));
   else
-    hr_show_message (GTK_WIDGET (self), _("Cannot Open This File"),
-                                           _("Download it first, and then drop the file here."));
+    hr_show_message (GTK_WIDGET (self), _ ("Cannot Open This File"),
+                     _ ("Download it first, and then drop the file here."));
   return path != NULL;
 }
 
@@ -142,12 +142,11 @@ static void
 show_about (GSimpleAction *action, GVariant *unused, gpointer self)
 {
   adw_show_about_window (
-      self, "application-name",
-      _("Headroom"), "application-icon", HR_APP_ID, "version", HR_VERSION, "license-type",
-         GTK_LICENSE_APACHE_2_0, "comments",
-         _("See where a neural network’s memory goes, make it fit, and confirm that it worked."),
-            "translator-credits",
-            _("The translations are model-made, and no native speaker has reviewed them."), NULL);
+      self, "application-name", _ ("Headroom"), "application-icon", HR_APP_ID, "version",
+      HR_VERSION, "license-type", GTK_LICENSE_APACHE_2_0, "comments",
+      _ ("See where a neural network’s memory goes, make it fit, and confirm that it worked."),
+      "translator-credits",
+      _ ("The translations are model-made, and no native speaker has reviewed them."), NULL);
 }
 
 static gboolean
@@ -242,7 +241,7 @@ HrMainWindow *
 hr_main_window_new (GtkApplication *application, HrOpenRequest *request)
 {
   HrMainWindow *self = g_object_new (HR_TYPE_MAIN_WINDOW, "application", application, "title",
-                                     _("Headroom"), "icon-name", HR_APP_ID, NULL);
+                                     _ ("Headroom"), "icon-name", HR_APP_ID, NULL);
   int style = g_settings_get_enum (hr_settings_get (), "style");
 
   hr_main_window_set_document (self, NULL);

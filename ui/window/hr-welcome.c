@@ -17,10 +17,10 @@ add_recent (GtkWidget *box)
 
   if (paths[0] == NULL)
     return;
-  gtk_widget_set_margin_top (hr_append (box, hr_line_label_new (_("Recent Files"), "heading")),
-                                        18);
+  gtk_widget_set_margin_top (hr_append (box, hr_line_label_new (_ ("Recent Files"), "heading")),
+                             18);
   list = hr_append (box, hr_boxed_list_new ());
-  hr_set_name (list, _("Recent files"));
+  hr_set_name (list, _ ("Recent files"));
   for (guint i = 0; paths[i] != NULL && i < MAX_ROWS; i++)
     {
       g_autofree char *name = g_filename_display_basename (paths[i]),
@@ -45,15 +45,15 @@ create_banner (void)
   words = hr_append (banner,
                      g_object_new (GTK_TYPE_BOX, "orientation", GTK_ORIENTATION_VERTICAL, "spacing",
                                    2, "hexpand", TRUE, "valign", GTK_ALIGN_CENTER, NULL));
-  hr_append (words, hr_text_label_new (_("See Where a Model’s Memory Goes"), "title-1"));
+  hr_append (words, hr_text_label_new (_ ("See Where a Model’s Memory Goes"), "title-1"));
   hr_append (words,
-             hr_text_label_new (_("Drop an ONNX model here, with or without its weights"), NULL));
-  gtk_widget_set_valign (hr_append (
-      banner, hr_text_button_new (_("Open a _Model…"), "win.open", "pill suggested-action")),
-      GTK_ALIGN_CENTER);
+             hr_text_label_new (_ ("Drop an ONNX model here, with or without its weights"), NULL));
+  gtk_widget_set_valign (hr_append (banner, hr_text_button_new (_ ("Open a _Model…"), "win.open",
+                                                                "pill suggested-action")),
+                         GTK_ALIGN_CENTER);
   gtk_widget_set_valign (
-      hr_append (banner, hr_text_button_new (_("_Try the Example"), "win.open-example", "pill")),
-                 GTK_ALIGN_CENTER);
+      hr_append (banner, hr_text_button_new (_ ("_Try the Example"), "win.open-example", "pill")),
+      GTK_ALIGN_CENTER);
   return banner;
 }
 
@@ -76,13 +76,13 @@ hr_welcome_new (gboolean can_go_back)
 
   if (can_go_back)
     adw_header_bar_pack_start (
-        bar, hr_icon_button_new ("go-previous-symbolic", _("Back to the Open Model"), "win.back"));
+        bar, hr_icon_button_new ("go-previous-symbolic", _ ("Back to the Open Model"), "win.back"));
   hr_add_classes (hr_append (page, GTK_WIDGET (bar)), "flat");
   hr_add_classes (box, "welcome");
   hr_append (box, create_banner ());
   columns = hr_append (box, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 20));
-  add_recent (add_column (columns, _("Examples"), hr_gallery_new ()));
-  lessons = add_column (columns, _("Lessons"), hr_lesson_list_new ());
+  add_recent (add_column (columns, _ ("Examples"), hr_gallery_new ()));
+  lessons = add_column (columns, _ ("Lessons"), hr_lesson_list_new ());
   g_object_set (lessons, "width-request", LESSONS_WIDTH, "hexpand", FALSE, NULL);
   gtk_widget_set_hexpand (gtk_widget_get_first_child (columns), TRUE);
   hr_append (page,

@@ -129,12 +129,13 @@ toggle_rebuilt (HrWorkspace *self, const char *name)
     hr_plan_set_rebuilt (plan, name, FALSE);
   else if (!hr_plan_rebuild_chain (plan, graph, name, rebuilt, &error))
     {
-      hr_show_error (GTK_WIDGET (self), _("Cannot Rebuild This Tensor"), error);
+      hr_show_error (GTK_WIDGET (self), _ ("Cannot Rebuild This Tensor"), error);
       return;
     }
   hr_show_toast (GTK_WIDGET (self),
-                 rebuilt ? _("It is now computed again wherever it is read")
-                         : _("It is now kept until its last reader"), _("_Undo"), "doc.undo");
+                 rebuilt ? _ ("It is now computed again wherever it is read")
+                         : _ ("It is now kept until its last reader"),
+                 _ ("_Undo"), "doc.undo");
   hr_document_edit (self->pane.document, g_steal_pointer (&plan), NULL);
 }
 
@@ -263,7 +264,7 @@ keep_comparison (GSimpleAction *action, GVariant *unused, gpointer self)
   const HrSnapshot *snapshot = hr_pane_get_snapshot (self);
 
   hr_document_set_comparison (get_document (self), hr_snapshot_get_program (snapshot),
-                              snapshot->planned != NULL ? _("kept plan") : _("kept curve"));
+                              snapshot->planned != NULL ? _ ("kept plan") : _ ("kept curve"));
 }
 
 static void

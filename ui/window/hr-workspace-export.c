@@ -11,13 +11,13 @@ typedef struct
 } Format;
 
 static const Format formats[] = {
-  { "onnx", "-chunked", N_("ONNX Models"), "*.onnx" },
-    { "py", "_chunked", N_("Python Modules"), "*.py" },
-      { "svg", "", N_("SVG, PDF and PNG Pictures"), "*.svg *.pdf *.png", HR_PICTURE_OVERVIEW },
-        { "pdf", "-report", N_("PDF Documents"), "*.pdf", HR_PICTURE_REPORT },
-          { "csv", "", N_("CSV Tables"), "*.csv" },
-            { "trace.json", "", N_("Traces"), "*.trace.json" },
-          };
+  { "onnx", "-chunked", N_ ("ONNX Models"), "*.onnx" },
+  { "py", "_chunked", N_ ("Python Modules"), "*.py" },
+  { "svg", "", N_ ("SVG, PDF and PNG Pictures"), "*.svg *.pdf *.png", HR_PICTURE_OVERVIEW },
+  { "pdf", "-report", N_ ("PDF Documents"), "*.pdf", HR_PICTURE_REPORT },
+  { "csv", "", N_ ("CSV Tables"), "*.csv" },
+  { "trace.json", "", N_ ("Traces"), "*.trace.json" },
+};
 
 /* A job's mode is a picture's kind, with these. */
 enum
@@ -81,10 +81,10 @@ export_done (gpointer self, gpointer data, gpointer result, const GError *error)
 {
   g_autofree char *notes = result,
                   *name = g_filename_display_basename (((HrJobInput *) data)->path);
-  g_autofree char *text = g_strdup_printf (_("Exported “%s”"), name);
+  g_autofree char *text = g_strdup_printf (_ ("Exported “%s”"), name);
 
   if (notes == NULL)
-    hr_show_error (self, _("Cannot Export"), error);
+    hr_show_error (self, _ ("Cannot Export"), error);
   else if (*notes != '\0')
     hr_show_message (self, text, notes);
   else
@@ -116,7 +116,7 @@ export_to (GtkWidget *widget, const char *path, gconstpointer data)
               ? g_strdup (path)
               : g_strdup_printf ("%s.%s", path, format->ending);
   if (hr_check_not_overwriting (widget, path, named))
-    hr_job_bar_start (self->jobs, _("Exporting"), &work, create_input (self, named, mode));
+    hr_job_bar_start (self->jobs, _ ("Exporting"), &work, create_input (self, named, mode));
 }
 
 static void
@@ -134,8 +134,8 @@ export_as (GSimpleAction *action, GVariant *ending, gpointer data)
             format->stem_ending, format->ending);
 
         hr_choose_file (
-            data, &(HrFileRequest){ _("Export"), name, model, _(format->kind), format->patterns },
-                                    export_to, format);
+            data, &(HrFileRequest){ _ ("Export"), name, model, _ (format->kind), format->patterns },
+            export_to, format);
       }
 }
 
@@ -143,7 +143,7 @@ static void
 copy_texture (GtkWidget *widget, GdkTexture *texture)
 {
   gdk_clipboard_set_texture (gtk_widget_get_clipboard (widget), texture);
-  hr_show_toast (widget, _("Picture copied"), NULL, NULL);
+  hr_show_toast (widget, _ ("Picture copied"), NULL, NULL);
 }
 
 static gpointer
@@ -163,7 +163,7 @@ graph_rendered (gpointer self, gpointer data, gpointer result, const GError *err
   if (texture != NULL)
     copy_texture (self, texture);
   else
-    hr_show_error (self, _("Cannot Copy the Picture"), error);
+    hr_show_error (self, _ ("Cannot Copy the Picture"), error);
 }
 
 static void
@@ -172,9 +172,8 @@ copy_graph (GSimpleAction *action, GVariant *unused, gpointer data)
   static const HrWork work = { render_graph, graph_rendered, hr_job_input_free, g_object_unref };
   HrWorkspace *self = data;
 
-  hr_job_bar_start (self->jobs,
-                    _("Drawing"), &work,
-                       create_input (self, NULL, hr_theme_get_palette ()->dark ? MODE_DARK : 0));
+  hr_job_bar_start (self->jobs, _ ("Drawing"), &work,
+                    create_input (self, NULL, hr_theme_get_palette ()->dark ? MODE_DARK : 0));
 }
 
 static void
@@ -217,9 +216,9 @@ comparison_opened (gpointer self, gpointer data, gpointer result, const GError *
   g_autofree char *name = g_filename_display_basename (((HrJobInput *) data)->path);
 
   if (snapshot == NULL)
-    hr_show_error (self, _("Cannot Compare With This File"), error);
+    hr_show_error (self, _ ("Cannot Compare With This File"), error);
   else if (snapshot->refusal != NULL)
-    hr_show_message (self, _("Cannot Compare With This File"), snapshot->refusal);
+    hr_show_message (self, _ ("Cannot Compare With This File"), snapshot->refusal);
   else
     hr_document_set_comparison (((HrPane *) self)->document, hr_snapshot_get_program (snapshot),
                                 name);
@@ -233,17 +232,19 @@ compare_with (GtkWidget *widget, const char *path, gconstpointer unused)
   HrWorkspace *self = HR_WORKSPACE (widget);
 
   if (path != NULL)
-    hr_job_bar_start (self->jobs, _("Opening"), &work,
-                                     hr_job_input_new (self->pane.document, path, 0));
+    hr_job_bar_start (self->jobs, _ ("Opening"), &work,
+                      hr_job_input_new (self->pane.document, path, 0));
 }
 
 static void
 compare (GSimpleAction *action, GVariant *unused, gpointer self)
 {
-  hr_choose_file (self, &(HrFileRequest){ _("Compare With"), NULL,
-                            hr_model_get_path (hr_document_get_model (((HrPane *) self)->document)),
-                            _("Models and Plans"), "*.onnx *.json" },
-                                          compare_with, NULL);
+  hr_choose_file (
+      self,
+      &(HrFileRequest){ _ ("Compare With"), NULL,
+                        hr_model_get_path (hr_document_get_model (((HrPane *) self)->document)),
+                        _ ("Models and Plans"), "*.onnx *.json" },
+      compare_with, NULL);
 }
 
 void

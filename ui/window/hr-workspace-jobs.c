@@ -89,27 +89,28 @@ search_done (gpointer owner, gpointer data, gpointer found, const GError *error)
 
   if (result == NULL)
     {
-      hr_show_error (GTK_WIDGET (self), _("Cannot Find a Plan"), error);
+      hr_show_error (GTK_WIDGET (self), _ ("Cannot Find a Plan"), error);
       return;
     }
   hr_document_set_search (document, input->snapshot, result);
   gtk_stack_set_visible_child_name (self->pages, "plan");
   if (!hr_plan_same_baseline (input->plan, hr_document_get_plan (document)))
-    hr_show_toast (GTK_WIDGET (self), _("The sizes changed during the search"),
-                                         _("_Search Again"), "doc.find-plan");
+    hr_show_toast (GTK_WIDGET (self), _ ("The sizes changed during the search"),
+                   _ ("_Search Again"), "doc.find-plan");
   else if (!hr_plan_same_program (result->best.plan, hr_document_get_plan (document)))
     {
       hr_selection_clear (self->pane.selection);
       hr_document_preview (document, hr_plan_dup (result->best.plan));
       if (result->cancelled)
-        hr_show_toast (GTK_WIDGET (self), _("Stopped early: this is the best plan found so far"),
-                                             NULL, NULL);
+        hr_show_toast (GTK_WIDGET (self), _ ("Stopped early: this is the best plan found so far"),
+                       NULL, NULL);
     }
   else if (!result->cancelled)
     hr_show_toast (GTK_WIDGET (self),
                    result->fits && input->mode == HR_GOAL_DEFAULT && input->plan->budget > 0
-                   ? _("It already fits the budget")
-                   : _("No better plan was found"), NULL, NULL);
+                       ? _ ("It already fits the budget")
+                       : _ ("No better plan was found"),
+                   NULL, NULL);
 }
 
 static void
@@ -119,8 +120,8 @@ start_search (HrWorkspace *self, HrGoal goal)
                                (GDestroyNotify) hr_search_result_free };
 
   finish_typing (self);
-  hr_job_bar_start (self->jobs, _("Finding a Plan"), &work,
-                                   hr_job_input_new (self->pane.document, NULL, goal));
+  hr_job_bar_start (self->jobs, _ ("Finding a Plan"), &work,
+                    hr_job_input_new (self->pane.document, NULL, goal));
 }
 
 static void
@@ -173,15 +174,15 @@ confirm_done (gpointer owner, gpointer data, gpointer trial, const GError *error
 
   if (trial == NULL)
     {
-      hr_show_error (GTK_WIDGET (self), _("Cannot Run the Model"), error);
+      hr_show_error (GTK_WIDGET (self), _ ("Cannot Run the Model"), error);
       return;
     }
   gtk_stack_set_visible_child_name (self->pages, "plan");
   hr_document_set_trial (self->pane.document, trial);
   if (hr_document_is_current (self->pane.document) &&
       hr_document_get_trial (self->pane.document) == NULL)
-    hr_show_toast (GTK_WIDGET (self), _("The plan changed during the run; undo to see the result"),
-                                         NULL, NULL);
+    hr_show_toast (GTK_WIDGET (self), _ ("The plan changed during the run; undo to see the result"),
+                   NULL, NULL);
 }
 
 static void
@@ -196,8 +197,8 @@ start_confirming (HrWorkspace *self, gboolean in_onnxruntime)
       (in_onnxruntime ||
        !hr_shard_plan_is_enabled (&hr_document_get_plan (self->pane.document)->sharding)))
     {
-      hr_show_toast (GTK_WIDGET (self), _("There is no plan to confirm yet"), _("_Find Plan"),
-                                                                                  "doc.find-plan");
+      hr_show_toast (GTK_WIDGET (self), _ ("There is no plan to confirm yet"), _ ("_Find Plan"),
+                     "doc.find-plan");
       return;
     }
   if (options.naive || options.precision != HR_DTYPE_UNKNOWN)
@@ -206,12 +207,11 @@ start_confirming (HrWorkspace *self, gboolean in_onnxruntime)
       options.precision = HR_DTYPE_UNKNOWN;
       hr_document_set_options (self->pane.document, &options);
       hr_show_toast (GTK_WIDGET (self),
-                     _("A model runs as it is stored, so it is now counted that way"), NULL, NULL);
+                     _ ("A model runs as it is stored, so it is now counted that way"), NULL, NULL);
     }
-  hr_job_bar_start (self->jobs, in_onnxruntime
-                    ? _("Confirming in ONNX Runtime")
-                    : _("Confirming"), &work,
-                         hr_job_input_new (self->pane.document, NULL, in_onnxruntime));
+  hr_job_bar_start (self->jobs,
+                    in_onnxruntime ? _ ("Confirming in ONNX Runtime") : _ ("Confirming"), &work,
+                    hr_job_input_new (self->pane.document, NULL, in_onnxruntime));
 }
 
 static void

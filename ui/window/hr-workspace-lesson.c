@@ -41,10 +41,10 @@ static void
 handout_done (gpointer self, gpointer data, gpointer result, const GError *error)
 {
   g_autofree char *name = g_filename_display_basename (((Handout *) data)->path);
-  g_autofree char *text = g_strdup_printf (_("Exported “%s”"), name);
+  g_autofree char *text = g_strdup_printf (_ ("Exported “%s”"), name);
 
   if (result == NULL)
-    hr_show_error (self, _("Cannot Export"), error);
+    hr_show_error (self, _ ("Cannot Export"), error);
   else
     hr_show_toast (self, text, NULL, NULL);
 }
@@ -67,7 +67,7 @@ save_handout (GtkWidget *widget, const char *path, gconstpointer with_answers)
   *job = (Handout){ hr_lesson_ref (hr_tutor_get_lesson (self->tutor)),
                     hr_model_ref (hr_document_get_model (self->pane.document)),
                     g_steal_pointer (&named), with_answers != NULL };
-  hr_job_bar_start (self->jobs, _("Exporting"), &work, job);
+  hr_job_bar_start (self->jobs, _ ("Exporting"), &work, job);
 }
 
 static void
@@ -77,8 +77,8 @@ handout (GSimpleAction *action, GVariant *parameter, gpointer self)
   g_autofree char *name = g_strconcat (hr_workspace_get_lesson (self)->name,
                                        with_answers ? "-answers.pdf" : ".pdf", NULL);
 
-  hr_choose_file (self, &(HrFileRequest){ _("Export"), name, NULL, _("PDF Documents"), "*.pdf" },
-                                          save_handout, with_answers ? self : NULL);
+  hr_choose_file (self, &(HrFileRequest){ _ ("Export"), name, NULL, _ ("PDF Documents"), "*.pdf" },
+                  save_handout, with_answers ? self : NULL);
 }
 
 static HrLessonPanel *
@@ -174,7 +174,7 @@ hr_workspace_start_lesson (HrWorkspace *self, HrLesson *lesson)
   g_action_map_add_action_entries (G_ACTION_MAP (self->actions), entries, G_N_ELEMENTS (entries),
                                    self);
   gtk_stack_add_titled (self->left_pages, hr_lesson_panel_new (tutor, menu), "lesson",
-                        _("Lesson"));
+                        _ ("Lesson"));
   gtk_widget_set_visible (self->left_switcher, TRUE);
   gtk_paned_set_position (GTK_PANED (gtk_widget_get_parent (self->sidebar)), LESSON_WIDTH);
   hr_lesson_panel_focus (show_panel (self));

@@ -32,7 +32,7 @@ void
 hr_workspace_note_file_changed (HrWorkspace *self, const char *path)
 {
   g_autofree char *name = g_filename_display_basename (path);
-  g_autofree char *text = g_strdup_printf (_("“%s” has changed on disk."), name);
+  g_autofree char *text = g_strdup_printf (_ ("“%s” has changed on disk."), name);
 
   gtk_label_set_label (GTK_LABEL (self->reload_label), text);
   gtk_widget_set_visible (self->reload_bar, TRUE);
@@ -48,53 +48,56 @@ create_split_button (const char *label, const char *action, const char *tooltip,
 static GtkWidget *
 create_header (HrWorkspace *self)
 {
-  static const HrMenuItem searches[] = { { N_("Find the _Smallest Plan"), "doc.find-smallest" },
-                                           { N_("Find the _Largest Size That Fits…"), "doc.fit" },
-                                             { NULL } };
+  static const HrMenuItem searches[] = { { N_ ("Find the _Smallest Plan"), "doc.find-smallest" },
+                                         { N_ ("Find the _Largest Size That Fits…"), "doc.fit" },
+                                         { NULL } };
   static const HrMenuItem exports[] = {
-    { N_("Chunked _ONNX Model…"), "doc.export::onnx" },
-      { N_("_PyTorch Module…"), "doc.export::py" },
-        { N_("Keep _Every Region"), "doc.all-regions" },
-          { N_("_Unroll ONNX Loops"), "doc.unroll" }, { "" },
-            { N_("P_icture…"), "doc.export::svg" },
-              { N_("_Report…"), "doc.export::pdf" },
-                { N_("Timeline as _CSV…"), "doc.export::csv" },
-                  { N_("_Trace for Perfetto…"), "doc.export::trace.json" }, { "" },
-                    { N_("Copy the _Graph"), "doc.copy-graph" },
-                      { N_("Copy the Cur_ve"), "doc.copy-curve" }, { NULL },
-                    };
+    { N_ ("Chunked _ONNX Model…"), "doc.export::onnx" },
+    { N_ ("_PyTorch Module…"), "doc.export::py" },
+    { N_ ("Keep _Every Region"), "doc.all-regions" },
+    { N_ ("_Unroll ONNX Loops"), "doc.unroll" },
+    { "" },
+    { N_ ("P_icture…"), "doc.export::svg" },
+    { N_ ("_Report…"), "doc.export::pdf" },
+    { N_ ("Timeline as _CSV…"), "doc.export::csv" },
+    { N_ ("_Trace for Perfetto…"), "doc.export::trace.json" },
+    { "" },
+    { N_ ("Copy the _Graph"), "doc.copy-graph" },
+    { N_ ("Copy the Cur_ve"), "doc.copy-curve" },
+    { NULL },
+  };
   g_autoptr (GMenuModel) search_menu = hr_menu_new (searches), export_menu = hr_menu_new (exports);
   AdwHeaderBar *bar = hr_header_new ();
   GtkWidget *find = create_split_button (
-      _("_Find Plan"), "doc.find-plan",
-         _("The fastest plan within the budget, or else the smallest that costs almost no time"),
-            _("Other Searches"));
+      _ ("_Find Plan"), "doc.find-plan",
+      _ ("The fastest plan within the budget, or else the smallest that costs almost no time"),
+      _ ("Other Searches"));
   GtkWidget *confirm =
-      create_split_button (_("_Confirm"), "doc.confirm",
-                              _("Run without and with the plan, and compare"), _("Where to Run"));
+      create_split_button (_ ("_Confirm"), "doc.confirm",
+                           _ ("Run without and with the plan, and compare"), _ ("Where to Run"));
   GtkWidget *table = g_object_new (GTK_TYPE_TOGGLE_BUTTON, "icon-name", "view-list-symbolic",
                                    "action-name", "doc.table", NULL);
 
   self->title = adw_window_title_new ("", "");
   adw_header_bar_set_title_widget (bar, self->title);
   hr_add_classes (find, "suggested-action");
-  hr_describe (table, _("Table of Modules and Ops"));
+  hr_describe (table, _ ("Table of Modules and Ops"));
   adw_split_button_set_menu_model (ADW_SPLIT_BUTTON (find), search_menu);
   adw_split_button_set_popover (
       ADW_SPLIT_BUTTON (confirm),
       GTK_POPOVER (hr_device_chooser_new_popover (
           self->pane.document,
-          hr_text_button_new (_("Confirm in ONNX _Runtime"), "doc.confirm-onnxruntime", NULL))));
+          hr_text_button_new (_ ("Confirm in ONNX _Runtime"), "doc.confirm-onnxruntime", NULL))));
   adw_header_bar_pack_start (bar, hr_training_card_get_switch (HR_TRAINING_CARD (self->training)));
   adw_header_bar_pack_start (bar, hr_counting_panel_new_button (self->pane.document));
   adw_header_bar_pack_start (bar, table);
   adw_header_bar_pack_start (bar,
-                             hr_icon_button_new ("edit-undo-symbolic", _("Undo"), "doc.undo"));
+                             hr_icon_button_new ("edit-undo-symbolic", _ ("Undo"), "doc.undo"));
   adw_header_bar_pack_start (bar,
-                             hr_icon_button_new ("edit-redo-symbolic", _("Redo"), "doc.redo"));
-  adw_header_bar_pack_end (
-      bar, g_object_new (GTK_TYPE_MENU_BUTTON, "label",
-                         _("_Export"), "use-underline", TRUE, "menu-model", export_menu, NULL));
+                             hr_icon_button_new ("edit-redo-symbolic", _ ("Redo"), "doc.redo"));
+  adw_header_bar_pack_end (bar,
+                           g_object_new (GTK_TYPE_MENU_BUTTON, "label", _ ("_Export"),
+                                         "use-underline", TRUE, "menu-model", export_menu, NULL));
   adw_header_bar_pack_end (bar, confirm);
   adw_header_bar_pack_end (bar, find);
   return GTK_WIDGET (bar);
@@ -107,10 +110,10 @@ create_reload_bar (HrWorkspace *self)
 
   hr_add_classes (bar, "notice");
   self->reload_label = hr_append (bar, hr_line_label_new ("", "heading"));
-  hr_append (bar, hr_text_button_new (_("_Reload"), "win.reload", "small"));
+  hr_append (bar, hr_text_button_new (_ ("_Reload"), "win.reload", "small"));
   g_signal_connect_swapped (
-      hr_append (bar, hr_icon_button_new ("window-close-symbolic", _("Keep What Is Open"), NULL)),
-                 "clicked", G_CALLBACK (gtk_widget_hide), bar);
+      hr_append (bar, hr_icon_button_new ("window-close-symbolic", _ ("Keep What Is Open"), NULL)),
+      "clicked", G_CALLBACK (gtk_widget_hide), bar);
   return bar;
 }
 
@@ -135,7 +138,7 @@ create_left (HrWorkspace *self)
   self->modules = hr_append (page, hr_module_list_new (self->pane.document));
   gtk_widget_set_vexpand (self->modules, TRUE);
   self->left_pages = g_object_new (GTK_TYPE_STACK, "vhomogeneous", FALSE, NULL);
-  gtk_stack_add_titled (self->left_pages, page, "model", _("Model"));
+  gtk_stack_add_titled (self->left_pages, page, "model", _ ("Model"));
   self->left_switcher = hr_append (box, g_object_new (GTK_TYPE_STACK_SWITCHER, "stack",
                                                       self->left_pages, "visible", FALSE, NULL));
   hr_add_classes (self->left_switcher, "pages");
@@ -205,10 +208,10 @@ create_preview_bar (void)
 
   hr_add_classes (bar, "notice");
   gtk_widget_set_tooltip_text (
-      bar, _("Switch off any region that you do not want, then accept the rest"));
-  hr_append (bar, hr_line_label_new (_("Proposal"), "heading"));
-  hr_append (bar, hr_text_button_new (_("_Discard"), "doc.discard", NULL));
-  hr_append (bar, hr_text_button_new (_("_Accept"), "doc.accept", "suggested-action"));
+      bar, _ ("Switch off any region that you do not want, then accept the rest"));
+  hr_append (bar, hr_line_label_new (_ ("Proposal"), "heading"));
+  hr_append (bar, hr_text_button_new (_ ("_Discard"), "doc.discard", NULL));
+  hr_append (bar, hr_text_button_new (_ ("_Accept"), "doc.accept", "suggested-action"));
   return bar;
 }
 
@@ -219,17 +222,17 @@ create_right (HrWorkspace *self)
                                  "width-request", RIGHT_WIDTH, NULL);
 
   self->pages = g_object_new (GTK_TYPE_STACK, "vexpand", TRUE, NULL);
-  gtk_stack_add_titled (self->pages, create_plan_page (self), "plan", _("Plan"));
+  gtk_stack_add_titled (self->pages, create_plan_page (self), "plan", _ ("Plan"));
   gtk_stack_add_titled (self->pages, hr_details_pane_new (self->pane.document), "details",
-                        _("Details"));
+                        _ ("Details"));
   gtk_stack_add_titled (self->pages,
                         hr_scroller_new (hr_pane_new (HR_TYPE_ALIVE_LIST, self->pane.document)),
-                        "alive", _("Alive"));
+                        "alive", _ ("Alive"));
   gtk_stack_add_titled (
       self->pages,
       hr_step_page_new (self->pane.document, G_ACTION_MAP (self->actions), self->chart), "step",
       C_ ("page for stepping through a run", "Step"));
-  gtk_stack_add_titled (self->pages, hr_mesh_page_new (self->pane.document), "mesh", _("Mesh"));
+  gtk_stack_add_titled (self->pages, hr_mesh_page_new (self->pane.document), "mesh", _ ("Mesh"));
   hr_add_classes (
       hr_append (box, g_object_new (GTK_TYPE_STACK_SWITCHER, "stack", self->pages, NULL)), "pages");
   hr_append (box, GTK_WIDGET (self->pages));
@@ -284,7 +287,7 @@ update (HrPane *pane)
   if (share != NULL)
     {
       g_string_append (subtitle, " · ");
-      g_string_append_printf (subtitle, _("on device %u"), share->device);
+      g_string_append_printf (subtitle, _ ("on device %u"), share->device);
     }
   if (plan_name != NULL)
     g_string_append_printf (subtitle, " · %s", plan_name);

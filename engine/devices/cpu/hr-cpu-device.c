@@ -50,7 +50,7 @@ cpu_alloc (HrDevice *device, guint64 bytes, GError **error)
     {
       g_autofree char *size = hr_format_bytes (bytes);
 
-      hr_fail (error, HR_ERROR_NO_MEMORY, _("The system cannot give %s of memory"), size);
+      hr_fail (error, HR_ERROR_NO_MEMORY, _ ("The system cannot give %s of memory"), size);
       return NULL;
     }
   g_hash_table_insert (self->blocks, memory, g_memdup2 (&block, sizeof block));

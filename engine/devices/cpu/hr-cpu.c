@@ -103,8 +103,8 @@ hr_cpu_check (const HrKernel *kernel, GError **error)
       HrDtype dtype = hr_kernel_get_operand (kernel, i)->dtype;
 
       if (dtype == HR_STRING || (!only_moves && (dtype == HR_C64 || dtype == HR_C128)))
-        return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                        _("Headroom cannot compute with %s values"), hr_dtype_get_name (dtype));
+        return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("Headroom cannot compute with %s values"),
+                        hr_dtype_get_name (dtype));
     }
   return TRUE;
 }
@@ -153,7 +153,7 @@ hr_kernel_run_on_host (const HrKernel *kernel, GError **error)
     return hr_cpu_run (&cpu, kernel, error);
   with_scratch = g_try_malloc (sizeof *kernel + bytes);
   if (with_scratch == NULL)
-    return hr_fail (error, HR_ERROR_NO_MEMORY, _("There is not enough memory to sort a tensor"));
+    return hr_fail (error, HR_ERROR_NO_MEMORY, _ ("There is not enough memory to sort a tensor"));
   *with_scratch = *kernel;
   with_scratch->scratch = (HrView){ .memory = with_scratch + 1, .dtype = HR_U8 };
   return hr_cpu_run (&cpu, with_scratch, error);

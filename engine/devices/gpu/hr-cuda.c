@@ -50,7 +50,8 @@ need_nvrtc (GError **error)
 
   return g_once (&once, load_nvrtc, NULL) != NULL ||
          hr_fail (error, HR_ERROR_UNSUPPORTED,
-                  _("CUDA’s compiler library (libnvrtc.so) was not found. Install the CUDA toolkit, or set CUDA_HOME to its folder."));
+                  _ ("CUDA’s compiler library (libnvrtc.so) was not found. Install the CUDA "
+                     "toolkit, or set CUDA_HOME to its folder."));
 }
 
 static gboolean
@@ -60,7 +61,8 @@ need_cublas (GError **error)
 
   return g_once (&once, load_cublas, NULL) != NULL ||
          hr_fail (error, HR_ERROR_UNSUPPORTED,
-                  _("cuBLAS (libcublas.so) was not found. Install the CUDA toolkit, or set CUDA_HOME to its folder."));
+                  _ ("cuBLAS (libcublas.so) was not found. Install the CUDA toolkit, or set "
+                     "CUDA_HOME to its folder."));
 }
 
 static gboolean
@@ -71,10 +73,10 @@ check (int status, GError **error)
   if (status == 0)
     return TRUE;
   if (status == HR_CUDA_OUT_OF_MEMORY)
-    return hr_fail (error, HR_ERROR_NO_MEMORY, _("The CUDA device has run out of memory"));
+    return hr_fail (error, HR_ERROR_NO_MEMORY, _ ("The CUDA device has run out of memory"));
   api.cuGetErrorString (status, &text);
-  return hr_fail (error, HR_ERROR_FAILED,
-                  _("CUDA failed with status %d (%s)."), status, text != NULL ? text : "?");
+  return hr_fail (error, HR_ERROR_FAILED, _ ("CUDA failed with status %d (%s)."), status,
+                  text != NULL ? text : "?");
 }
 
 static gboolean
@@ -83,7 +85,7 @@ check_blas (int status, GError **error)
   if (status == HR_CUBLAS_OUT_OF_MEMORY)
     return check (HR_CUDA_OUT_OF_MEMORY, error);
   return status == 0 ||
-         hr_fail (error, HR_ERROR_FAILED, _("cuBLAS failed with status %d"), status);
+         hr_fail (error, HR_ERROR_FAILED, _ ("cuBLAS failed with status %d"), status);
 }
 
 /* The current context belongs to the thread, and a device may move between threads. */
@@ -110,7 +112,7 @@ cuda_list (GArray *devices, GError **error)
 
   if (!hr_library_load (HR_LIBRARY_CUDA, symbols, &api))
     return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                    _("NVIDIA’s CUDA driver is not installed (libcuda.so.1)."));
+                    _ ("NVIDIA’s CUDA driver is not installed (libcuda.so.1)."));
   status = api.cuInit (0);
   if (status == HR_CUDA_NO_DEVICE)
     return TRUE;

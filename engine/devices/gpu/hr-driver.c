@@ -18,8 +18,8 @@ make_listing (const HrDriver *driver, Listing *listing)
   listing->devices = g_array_new (FALSE, TRUE, sizeof (HrDeviceInfo));
   if (driver->list (listing->devices, &listing->error) && listing->devices->len == 0)
     hr_fail (&listing->error, HR_ERROR_UNSUPPORTED,
-             _("%s is installed, but it has no device. Install the driver of your graphics card."),
-                driver->title);
+             _ ("%s is installed, but it has no device. Install the driver of your graphics card."),
+             driver->title);
   for (guint i = 0; i < listing->devices->len; i++)
     {
       HrDeviceInfo *info = &g_array_index (listing->devices, HrDeviceInfo, i);
@@ -56,6 +56,6 @@ hr_fail_build (GError **error, const char *log)
 {
   g_autofree char *start = g_utf8_make_valid (log, (gssize) MIN (strlen (log), MAX_LOG_BYTES));
 
-  hr_fail (error, HR_ERROR_FAILED,
-           _("The device’s compiler could not build a kernel: %s"), g_strstrip (start));
+  hr_fail (error, HR_ERROR_FAILED, _ ("The device’s compiler could not build a kernel: %s"),
+           g_strstrip (start));
 }

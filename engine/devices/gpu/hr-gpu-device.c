@@ -25,12 +25,12 @@ fail_to_fit (HrGpu *self, guint64 bytes, GError **error)
 
   if (self->info.max_allocation > 0 && bytes > self->info.max_allocation)
     hr_fail (error, HR_ERROR_NO_MEMORY,
-             _("A buffer of %s is needed, but the largest that %s gives is %s"), wanted,
-                self->info.name, largest);
+             _ ("A buffer of %s is needed, but the largest that %s gives is %s"), wanted,
+             self->info.name, largest);
   else
     hr_fail (error, HR_ERROR_NO_MEMORY,
-             _("There is no room for %s more on %s, where %s of %s is in use"), wanted,
-                self->info.name, used, total);
+             _ ("There is no room for %s more on %s, where %s of %s is in use"), wanted,
+             self->info.name, used, total);
 }
 
 static gpointer
@@ -150,7 +150,7 @@ hr_gpu_device_new (const HrTarget *target, const HrDeviceInfo *info, GError **er
 
   if (connection == NULL)
     {
-      g_prefix_error (error, _("Cannot use %s: "), info->name);
+      g_prefix_error (error, _ ("Cannot use %s: "), info->name);
       return NULL;
     }
   self = g_new (HrGpu, 1);
@@ -169,7 +169,7 @@ hr_gpu_device_new (const HrTarget *target, const HrDeviceInfo *info, GError **er
   if (self->fault == NULL || !clear_fault (self, error) ||
       !hr_device_test_itself (&self->parent, error))
     {
-      g_prefix_error (error, _("Cannot use %s: "), info->name);
+      g_prefix_error (error, _ ("Cannot use %s: "), info->name);
       gpu_free (&self->parent);
       return NULL;
     }

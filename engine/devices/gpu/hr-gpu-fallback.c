@@ -118,7 +118,7 @@ take_host_memory (GPtrArray *blocks, guint64 bytes, GError **error)
 
   if (block == NULL)
     hr_fail (error, HR_ERROR_NO_MEMORY,
-             _("There is not enough memory on the CPU for an op that the device lacks"));
+             _ ("There is not enough memory on the CPU for an op that the device lacks"));
   g_ptr_array_add (blocks, block);
   return block;
 }

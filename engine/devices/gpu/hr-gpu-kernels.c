@@ -220,7 +220,7 @@ find_taps (HrGpu *self, const HrKernel *kernel, gint64 n_taps, GError **error)
 
   if (taps == NULL)
     {
-      hr_fail (error, HR_ERROR_NO_MEMORY, _("There is not enough memory to resize a tensor"));
+      hr_fail (error, HR_ERROR_NO_MEMORY, _ ("There is not enough memory to resize a tensor"));
       return NULL;
     }
   for (gint64 i = 0; i < length; i++)

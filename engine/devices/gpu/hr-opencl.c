@@ -67,10 +67,10 @@ static gboolean
 check (cl_int status, const char *call, GError **error)
 {
   if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY)
-    return hr_fail (error, HR_ERROR_NO_MEMORY, _("The OpenCL device has run out of memory"));
+    return hr_fail (error, HR_ERROR_NO_MEMORY, _ ("The OpenCL device has run out of memory"));
   return status == CL_SUCCESS ||
-         hr_fail (error, HR_ERROR_FAILED,
-                  _("The OpenCL call %s failed with status %d"), call, status);
+         hr_fail (error, HR_ERROR_FAILED, _ ("The OpenCL call %s failed with status %d"), call,
+                  status);
 }
 
 /* For properties of 32 or 64 bits. 0 if the device does not say. */
@@ -133,7 +133,7 @@ opencl_list (GArray *devices, GError **error)
   cl_uint n_platforms = 0;
 
   if (!hr_library_load (HR_LIBRARY_OPENCL, symbols, &cl))
-    return hr_fail (error, HR_ERROR_UNSUPPORTED, _("OpenCL is not installed (libOpenCL.so.1)."));
+    return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("OpenCL is not installed (libOpenCL.so.1)."));
   if (cl.GetPlatformIDs (MAX_PLATFORMS, platforms, &n_platforms) != CL_SUCCESS)
     return TRUE;
   for (guint i = 0; i < MIN (n_platforms, MAX_PLATFORMS); i++)

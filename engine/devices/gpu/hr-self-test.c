@@ -88,8 +88,9 @@ hr_device_test_itself (HrDevice *device, GError **error)
 
       if (!(fabsf (given - right) <= TOLERANCE * right))
         return hr_fail (error, HR_ERROR_FAILED,
-                        _("It failed its self-test, giving %g where the CPU gives %g. Its driver may be faulty."),
-                           given, right);
+                        _ ("It failed its self-test, giving %g where the CPU gives %g. Its driver "
+                           "may be faulty."),
+                        given, right);
     }
   return TRUE;
 }

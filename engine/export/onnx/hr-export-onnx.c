@@ -146,17 +146,17 @@ save (const HrExportJob *job, const HrRope *rope, const HrCopier *copier, GError
 
   if (file == NULL ||
       !hr_rope_write (rope, file,
-                      hr_stage_begin (&stage, job->progress, 0.2, 0.5, _("Writing the model")),
-                                      error) ||
-                      !hr_file_writer_flush (file, error))
+                      hr_stage_begin (&stage, job->progress, 0.2, 0.5, _ ("Writing the model")),
+                      error) ||
+      !hr_file_writer_flush (file, error))
     return FALSE;
   if (hr_rope_get_size (data) > 0)
     {
       if (!hr_export_check_target (model, data_path, error) ||
           (data_file = hr_file_writer_new (data_path, error)) == NULL ||
           !hr_rope_write (data, data_file,
-                          hr_stage_begin (&stage, job->progress, 0.5, 1, _("Writing the weights")),
-                                          error))
+                          hr_stage_begin (&stage, job->progress, 0.5, 1, _ ("Writing the weights")),
+                          error))
         return FALSE;
       g_ptr_array_add (job->result->files, g_strdup (data_path));
     }
@@ -192,10 +192,11 @@ hr_export_onnx (const HrExportJob *job, GError **error)
   if (dialect.unrolls && !job->options->unroll && script->n_loops > 0)
     g_ptr_array_add (
         notes, g_strdup_printf (
-                   _("The regions are unrolled, since opset %d is too old for them to be loops."),
-                      opset));
+                   _ ("The regions are unrolled, since opset %d is too old for them to be loops."),
+                   opset));
   if (!hr_model_check_weights (model, NULL))
-    g_ptr_array_add (notes, g_strdup (_("The model’s weights are absent. The export points at the same files, so put them beside it.")));
+    g_ptr_array_add (notes, g_strdup (_ ("The model’s weights are absent. The export points at the "
+                                         "same files, so put them beside it.")));
   rope = write_model (script, job->sharding, copier);
   return hr_wire_reader_check (hr_copier_get_reader (copier), error) &&
          save (job, rope, copier, error);

@@ -86,12 +86,12 @@ hr_onnx_check_node (const HrGraph *graph, const HrNode *node, GError **error)
   for (guint i = 0; i < node->source->n_attrs; i++)
     if (node->source->attrs[i].graph != NULL)
       return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                      _("It lies inside %s, which is exported only as a whole."),
-                         node->source->op_type);
+                      _ ("It lies inside %s, which is exported only as a whole."),
+                      node->source->op_type);
   return (exists && node->def != &hr_op_opaque) ||
          hr_fail (error, HR_ERROR_UNSUPPORTED,
-                  _("Taking %s apart needs %s, which the model’s opset lacks."),
-                     node->source->op_type, node->op_type);
+                  _ ("Taking %s apart needs %s, which the model’s opset lacks."),
+                  node->source->op_type, node->op_type);
 }
 
 static GByteArray *

@@ -232,8 +232,9 @@ encode_list_as_attr (HrOnnxWriter *self, const char *name, const HrOperand *oper
     return hr_onnx_encode_attr (&(HrAttr) HR_INTS_N (name, numbers, count));
   hr_wire_reader_fail (hr_copier_get_reader (self->copier),
                        g_error_new (HR_ERROR, HR_ERROR_UNSUPPORTED,
-                                    _("The plan needs “%s” to depend on the sizes, which opset %d does not allow; convert the model to a later opset"),
-                                       name, self->opset));
+                                    _ ("The plan needs “%s” to depend on the sizes, which opset %d "
+                                       "does not allow; convert the model to a later opset"),
+                                    name, self->opset));
   return g_byte_array_new ();
 }
 

@@ -157,10 +157,10 @@ list_repeats (HrScripter *self, const Member *member, const HrChunk *output)
 
   if (given == NULL)
     {
-      hr_scripter_fail (
-          self, HR_NONE,
-          g_error_new (HR_ERROR, HR_ERROR_UNSUPPORTED,
-                       _("%s cannot be exported in chunks along that axis."), "Tile"));
+      hr_scripter_fail (self, HR_NONE,
+                        g_error_new (HR_ERROR, HR_ERROR_UNSUPPORTED,
+                                     _ ("%s cannot be exported in chunks along that axis."),
+                                     "Tile"));
       return member->inputs[0];
     }
   hr_scripter_get_dims (self, output, dims);
@@ -275,8 +275,8 @@ count_groups (HrScripter *self, const Member *member, const HrChunk *output)
       hr_node_get_int (member->node, "group", 1) != output->tensor->shape.dims[1])
     hr_scripter_fail (self, HR_NONE,
                       g_error_new (HR_ERROR, HR_ERROR_UNSUPPORTED,
-                                   _("%s cannot be exported in chunks along that axis."),
-                                      member->node->op_type));
+                                   _ ("%s cannot be exported in chunks along that axis."),
+                                   member->node->op_type));
   return replace_attr (self, member->node,
                        (HrAttr){ "group", HR_ATTR_INT, 1, .ints = &dims[1]->number });
 }

@@ -93,15 +93,15 @@ static gboolean
 refuse_op (const HrNode *node, GError **error)
 {
   return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                  _("%s cannot be exported in chunks along that axis."), node->op_type);
+                  _ ("%s cannot be exported in chunks along that axis."), node->op_type);
 }
 
 static gboolean
 refuse_sizes (const HrNode *node, GError **error)
 {
   return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                  _("The split through %s holds at the plan’s sizes, but not at every size."),
-                     node->op_type);
+                  _ ("The split through %s holds at the plan’s sizes, but not at every size."),
+                  node->op_type);
 }
 
 static gboolean

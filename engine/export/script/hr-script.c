@@ -173,7 +173,7 @@ attempt (HrScript *script, const HrDialect *dialect, guint *culprit, GError **er
     {
       *culprit = find_illegal_region (reference, plan);
       return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                      _("The split is legal only while a dimension is 1."));
+                      _ ("The split is legal only while a dimension is 1."));
     }
   g_clear_pointer (&script->pool, hr_pool_free);
   script->pool = pool = hr_pool_new ();
@@ -240,8 +240,8 @@ hr_script_report (const HrScript *self, HrExportResult *result)
       g_ptr_array_add (
           result->notes,
           g_strdup_printf (
-              _("The model took no size of “%s” but %lld, so the export holds only for that."),
-                 dim->name, (long long) dim->size));
+              _ ("The model took no size of “%s” but %lld, so the export holds only for that."),
+              dim->name, (long long) dim->size));
     }
 }
 
@@ -254,7 +254,7 @@ hr_script_new (HrGraph *graph, const HrPlan *plan, const HrProgress *progress, G
 
   self->omissions = g_array_new (FALSE, FALSE, sizeof (Omission));
   g_array_set_clear_func (self->omissions, omission_clear);
-  hr_progress_report (progress, 0, _("Checking the plan at other sizes"));
+  hr_progress_report (progress, 0, _ ("Checking the plan at other sizes"));
   if (own == NULL || (self->probes = hr_probes_new (graph, plan, progress, error)) == NULL)
     return NULL;
   self->shapes = hr_shapes_new (self->probes);

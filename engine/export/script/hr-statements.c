@@ -56,7 +56,7 @@ hr_scripter_add (HrScripter *self, guint depth, const HrNode *node, const HrOper
   if (++self->n_statements > MAX_STATEMENTS && self->dialect->unrolls && self->depth > 0)
     hr_scripter_fail (self, HR_NONE,
                       g_error_new_literal (HR_ERROR, HR_ERROR_LIMIT,
-                                           _("Unrolled, it would have too many nodes.")));
+                                           _ ("Unrolled, it would have too many nodes.")));
   return statement;
 }
 
@@ -97,7 +97,7 @@ hr_scripter_need_size (HrScripter *self, const HrSize *size)
         self, HR_NONE,
         g_error_new_literal (
             HR_ERROR, HR_ERROR_UNSUPPORTED,
-            _("Chunks of an open size need opset 11 or later; convert the model to that first.")));
+            _ ("Chunks of an open size need opset 11 or later; convert the model to that first.")));
   if (size->tensor != NULL)
     {
       hr_scripter_need_whole (self, size->tensor);

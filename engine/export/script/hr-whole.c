@@ -49,8 +49,8 @@ fail_for_sizes (HrScripter *self, const HrNode *node)
   fail_for (
       self, node,
       g_error_new (HR_ERROR, HR_ERROR_UNSUPPORTED,
-                   _("The parts of %s depend on the sizes in a way that cannot be exported."),
-                      node->source->op_type));
+                   _ ("The parts of %s depend on the sizes in a way that cannot be exported."),
+                   node->source->op_type));
 }
 
 void
@@ -166,10 +166,10 @@ hr_scripter_need_name (HrScripter *self, const char *name)
        hr_graph_get_node (self->shapes->graph, tensor->producer)->source == maker))
     hr_scripter_need_whole (self, tensor);
   else if (maker != NULL && g_hash_table_contains (self->parted, maker))
-    hr_scripter_fail (
-        self, GPOINTER_TO_UINT (g_hash_table_lookup (self->parted, maker)) - 1,
-        g_error_new (HR_ERROR, HR_ERROR_UNSUPPORTED,
-                     _("It lies inside %s, which is exported only as a whole."), maker->op_type));
+    hr_scripter_fail (self, GPOINTER_TO_UINT (g_hash_table_lookup (self->parted, maker)) - 1,
+                      g_error_new (HR_ERROR, HR_ERROR_UNSUPPORTED,
+                                   _ ("It lies inside %s, which is exported only as a whole."),
+                                   maker->op_type));
   else if (maker != NULL && ++self->recursion < MAX_RECURSION)
     {
       pass_through (self, maker);
@@ -179,7 +179,7 @@ hr_scripter_need_name (HrScripter *self, const char *name)
     hr_scripter_fail (
         self, HR_NONE,
         g_error_new_literal (HR_ERROR, HR_ERROR_LIMIT,
-                             _("The model’s shape arithmetic is nested too deeply.")));
+                             _ ("The model’s shape arithmetic is nested too deeply.")));
 }
 
 static void
@@ -248,8 +248,8 @@ make (HrScripter *self, const HrTensor *tensor)
     hr_scripter_fail (
         self, self->regions[node->id],
         g_error_new (HR_ERROR, HR_ERROR_UNSUPPORTED,
-                     _("A size has to be read from “%s”, which is then never whole."),
-                        tensor->name));
+                     _ ("A size has to be read from “%s”, which is then never whole."),
+                     tensor->name));
   else if (g_str_equal (node->op_type, "CastLike") && !(keeps && node->expanded) &&
            (!keeps || skips_absent_input (self, node, 1)))
     {
@@ -284,7 +284,7 @@ hr_scripter_need_whole (HrScripter *self, const HrTensor *tensor)
     hr_scripter_fail (
         self, HR_NONE,
         g_error_new_literal (HR_ERROR, HR_ERROR_LIMIT,
-                             _("The model’s shape arithmetic is nested too deeply.")));
+                             _ ("The model’s shape arithmetic is nested too deeply.")));
   else if (tensor->producer != HR_NONE && self->error == NULL)
     {
       self->recursion++;
@@ -295,8 +295,8 @@ hr_scripter_need_whole (HrScripter *self, const HrTensor *tensor)
     {
       hr_scripter_fail (self, HR_NONE,
                         g_error_new (HR_ERROR, HR_ERROR_UNSUPPORTED,
-                                     _("“%s” is inside a node that is exported only as a whole."),
-                                        tensor->name));
+                                     _ ("“%s” is inside a node that is exported only as a whole."),
+                                     tensor->name));
       define (self, tensor, HR_OPERAND_COMPUTED);
     }
   return self->wholes[tensor->id];

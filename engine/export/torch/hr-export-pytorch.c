@@ -22,16 +22,13 @@ static const char opening[] =
     "\n"
     "from __future__ import annotations\n"
     "\n"
-    "%s"
-    "from collections.abc import Sequence\n"
+    "%sfrom collections.abc import Sequence\n"
     "from pathlib import Path\n"
     "\n"
     "import torch\n"
-    "%s"
-    "from safetensors.torch import load_file\n"
+    "%sfrom safetensors.torch import load_file\n"
     "from torch import Tensor\n"
-    "%s%s"
-    "\n"
+    "%s%s\n"
     "Ints = Sequence[int]\n"
     "Floats = Sequence[float]\n"
     "\n"
@@ -213,7 +210,7 @@ write_weights (const HrExportJob *job, GArray *weights, GError **error)
     return NULL;
   for (guint i = 0; i < weights->len; i++)
     {
-      hr_progress_report (job->progress, (double) i / weights->len, _("Writing the weights"));
+      hr_progress_report (job->progress, (double) i / weights->len, _ ("Writing the weights"));
       if (hr_progress_is_cancelled (job->progress, error) ||
           !write_weight (g_array_index (weights, HrTorchWeight, i).stored, file, error))
         return NULL;
@@ -237,7 +234,8 @@ save (const HrExportJob *job, const HrScript *script, GError **error)
   text = write_module (&writer, job->graph, job->sharding);
   if (!hr_model_check_weights (model, NULL))
     g_ptr_array_add (job->result->notes,
-                     g_strdup (_("The model’s weights are absent, so the module was written without its weights file and cannot run yet.")));
+                     g_strdup (_ ("The model’s weights are absent, so the module was written "
+                                  "without its weights file and cannot run yet.")));
   else if ((weights = write_weights (job, writer.weights, error)) == NULL)
     return FALSE;
   return (module = hr_file_writer_new (job->path, error)) != NULL &&

@@ -142,8 +142,9 @@ hr_checkpoint_dup_forward_plan (const HrGraph *graph, const HrPlan *plan, GPtrAr
       if (!hr_graph_find_range (graph, region->from, region->to, &first, &last, NULL) ||
           last < hr_graph_get_training (graph)->first_loss)
         continue;
-      g_ptr_array_add (notes, g_strdup_printf (_("The region from “%s” to the loss was left out, since the module ends at the model’s outputs."),
-                                                  region->from));
+      g_ptr_array_add (notes, g_strdup_printf (_ ("The region from “%s” to the loss was left out, "
+                                                  "since the module ends at the model’s outputs."),
+                                               region->from));
       g_array_remove_index (forward->regions, i);
     }
   return forward;

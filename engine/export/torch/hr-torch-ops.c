@@ -491,7 +491,8 @@ hr_torch_check_node (const HrGraph *graph, const HrNode *node, GError **error)
                hr_node_get_input (graph, node, 0)->dtype == output->dtype;
     }
   return can || hr_fail (error, HR_ERROR_UNSUPPORTED,
-                         _("The %s that makes “%s” cannot be written in PyTorch; export the model as .onnx instead."),
-                            node->source->op_type,
-                            node->source->n_outputs > 0 ? node->source->outputs[0] : node->name);
+                         _ ("The %s that makes “%s” cannot be written in PyTorch; export the model "
+                            "as .onnx instead."),
+                         node->source->op_type,
+                         node->source->n_outputs > 0 ? node->source->outputs[0] : node->name);
 }

@@ -42,11 +42,12 @@ plan_rank (Rank *self, HrWork *work, const HrMpi *mpi, GError **error)
     return FALSE;
   if (hr_sharding_get_n_devices (sharding) != mpi->transport.n_devices)
     return hr_fail (error, HR_ERROR_INVALID,
-                    _("The number of the mesh’s devices is %u, but that of the ranks that mpirun started is %u"),
-                       hr_sharding_get_n_devices (sharding), mpi->transport.n_devices);
+                    _ ("The number of the mesh’s devices is %u, but that of the ranks that mpirun "
+                       "started is %u"),
+                    hr_sharding_get_n_devices (sharding), mpi->transport.n_devices);
   if (plan->device != NULL || job.options.eager)
     return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                    _("A run on a mesh uses the CPU of each rank, in an arena"));
+                    _ ("A run on a mesh uses the CPU of each rank, in an arena"));
 
   /* Ranks that mpirun has not bound to cores of their own share them. */
   if (plan->threads == 0 && g_getenv ("OMPI_MCA_orte_bound_at_launch") == NULL)

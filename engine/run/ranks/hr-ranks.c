@@ -19,7 +19,8 @@ find_module (GError **error)
 
   if (path == NULL)
     hr_fail (error, HR_ERROR_UNSUPPORTED,
-             _("This Headroom was built without Open MPI, which running on a mesh needs. Install openmpi-bin and libopenmpi-dev, and build it again"));
+             _ ("This Headroom was built without Open MPI, which running on a mesh needs. Install "
+                "openmpi-bin and libopenmpi-dev, and build it again"));
   return path;
 }
 
@@ -35,8 +36,8 @@ hr_ranks_join (GError **error)
     return FALSE;
   join = (HrMpi * (*) (void) ) hr_library_enter_mpi (path, HR_MPI_ENTRY);
   if (join == NULL)
-    return hr_fail (error, HR_ERROR_FAILED,
-                    _("Cannot load Open MPI: %s"), hr_library_get_failure ());
+    return hr_fail (error, HR_ERROR_FAILED, _ ("Cannot load Open MPI: %s"),
+                    hr_library_get_failure ());
   mpi = join ();
   return TRUE;
 }
@@ -97,7 +98,7 @@ hr_ranks_agree (GError **error)
 
   text = g_utf8_make_valid (report.text, -1);
   if (*error == NULL)
-    hr_fail (error, (HrError) report.code, _("Rank %u failed: %s"), culprit, text);
+    hr_fail (error, (HrError) report.code, _ ("Rank %u failed: %s"), culprit, text);
   return FALSE;
 }
 
@@ -117,7 +118,7 @@ hr_ranks_leave (GError **error)
 void
 hr_ranks_abort (const GError *error)
 {
-  g_printerr (_("Rank %u failed: %s"), mpi->transport.device, error->message);
+  g_printerr (_ ("Rank %u failed: %s"), mpi->transport.device, error->message);
   g_printerr ("\n");
   mpi->abort ();
   _exit (1);
@@ -138,11 +139,12 @@ hr_ranks_dup_command (guint count, const char *argument, GError **error)
     {
       if (mpirun == NULL)
         hr_fail (error, HR_ERROR_UNSUPPORTED,
-                 _("Running on a mesh needs Open MPI’s mpirun. Install openmpi-bin"));
+                 _ ("Running on a mesh needs Open MPI’s mpirun. Install openmpi-bin"));
       else
         hr_fail (error, HR_ERROR_LIMIT,
-                 _("%u ranks are too many for one machine. Start “headroom-cli run” under mpirun, with a host file"),
-                    count);
+                 _ ("%u ranks are too many for one machine. Start “headroom-cli run” under mpirun, "
+                    "with a host file"),
+                 count);
       return NULL;
     }
   /* They talk through shared memory, and share the cores if there are too few. */
