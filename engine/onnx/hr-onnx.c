@@ -1,5 +1,6 @@
 #include "engine/onnx/hr-onnx.h"
 
+#include "engine/base/hr-file.h"
 #include "engine/base/hr-limits.h"
 #include "engine/base/hr-scalar.h"
 #include "engine/onnx/hr-parser.h"

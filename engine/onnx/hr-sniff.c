@@ -43,7 +43,7 @@ static const struct
         "from.") },
   { 0, "\x1f\x8b", compressed },
   { 0, "\x28\xb5\x2f\xfd", compressed },
-  { 0, "\xfd7zXZ", compressed },
+  { 0, "\3757zXZ", compressed },
   { 0, "7z\xbc\xaf", compressed },
   { 0, "BZh", compressed },
   { 257, "ustar", compressed },

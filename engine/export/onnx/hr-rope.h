@@ -1,6 +1,7 @@
 /* Bytes to be written, of which the large runs stay in their files until then. */
 #pragma once
 
+#include "engine/base/hr-file.h"
 #include "engine/base/hr-progress.h"
 #include "engine/onnx/hr-wire.h"
 

@@ -1,4 +1,5 @@
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-file.h"
 #include "engine/base/hr-scalar.h"
 #include "engine/onnx/hr-onnx-fields.h"
 #include "engine/onnx/hr-onnx.h"
