@@ -90,16 +90,14 @@ lesson (HrCli *cli, GError **error)
   g_auto (GStrv) names = NULL;
   g_autofree char *out = NULL;
   gboolean with_answers = FALSE;
-  /* clang-format off */
   const GOptionEntry entries[] = {
-    { "out", 'o', 0, G_OPTION_ARG_FILENAME, &out, N_("Write the lesson as a handout, in PDF"),
-      N_("FILE") },
+    { "out", 'o', 0, G_OPTION_ARG_FILENAME, &out, N_ ("Write the lesson as a handout, in PDF"),
+      N_ ("FILE") },
     { "answers", 0, 0, G_OPTION_ARG_NONE, &with_answers,
-      N_("Put the answers, hints and explanations in the handout") },
-    { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &names, NULL, N_("[LESSON]") },
+      N_ ("Put the answers, hints and explanations in the handout") },
+    { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &names, NULL, N_ ("[LESSON]") },
     G_OPTION_ENTRY_NULL,
   };
-  /* clang-format on */
 
   if (!hr_cli_parse (cli, entries, error))
     return HR_EXIT_FAILED;

@@ -175,30 +175,28 @@ struct _HrQuantityKind
   double (*of_reading) (const HrReading *reading);
 };
 
-/* clang-format off */
 static const HrQuantityKind kinds[] = {
-  { "peak_bytes", N_("Peak"), HR_UNIT_BYTES, hr_program_get_peak_bytes },
-  { "arena_bytes", N_("Working memory"), HR_UNIT_BYTES, hr_program_get_arena_bytes },
-  { "floor_bytes", N_("Inputs or outputs alone"), HR_UNIT_BYTES, hr_program_get_floor_bytes },
-  { "weight_bytes", N_("Weights"), HR_UNIT_BYTES, hr_program_get_weight_bytes },
-  { "total_bytes", N_("With the weights"), HR_UNIT_BYTES, hr_program_get_total_bytes },
-  { "saved_bytes", N_("Saved for the backward pass"), HR_UNIT_BYTES, hr_program_get_saved_bytes },
-  { "resting_bytes", N_("Weights, gradients and optimiser state"), HR_UNIT_BYTES,
+  { "peak_bytes", N_ ("Peak"), HR_UNIT_BYTES, hr_program_get_peak_bytes },
+  { "arena_bytes", N_ ("Working memory"), HR_UNIT_BYTES, hr_program_get_arena_bytes },
+  { "floor_bytes", N_ ("Inputs or outputs alone"), HR_UNIT_BYTES, hr_program_get_floor_bytes },
+  { "weight_bytes", N_ ("Weights"), HR_UNIT_BYTES, hr_program_get_weight_bytes },
+  { "total_bytes", N_ ("With the weights"), HR_UNIT_BYTES, hr_program_get_total_bytes },
+  { "saved_bytes", N_ ("Saved for the backward pass"), HR_UNIT_BYTES, hr_program_get_saved_bytes },
+  { "resting_bytes", N_ ("Weights, gradients and optimiser state"), HR_UNIT_BYTES,
     hr_program_get_resting_bytes },
-  { "sent_bytes", N_("Sent by one device"), HR_UNIT_BYTES, hr_program_get_sent_bytes },
-  { "tensor_bytes", N_("Size of “%s”"), HR_UNIT_BYTES, .of_subject = get_tensor_bytes },
-  { "alive_bytes", N_("Alive while “%s” is made"), HR_UNIT_BYTES, .of_subject = get_alive_bytes },
-  { "dim", N_("Dimension “%s”"), HR_UNIT_COUNT, .of_subject = get_dim },
-  { "ops", N_("Ops computed"), HR_UNIT_COUNT, count_ops },
-  { "regions", N_("Regions"), HR_UNIT_COUNT, count_regions },
-  { "chunks", N_("Chunks in a loop"), HR_UNIT_COUNT, count_chunks },
-  { "savings", N_("Savings switched on"), HR_UNIT_COUNT, .of_reading = count_savings },
-  { "devices", N_("Devices"), HR_UNIT_COUNT, .of_reading = count_devices },
-  { "time_ratio", N_("Estimated time, against no plan"), HR_UNIT_RATIO,
+  { "sent_bytes", N_ ("Sent by one device"), HR_UNIT_BYTES, hr_program_get_sent_bytes },
+  { "tensor_bytes", N_ ("Size of “%s”"), HR_UNIT_BYTES, .of_subject = get_tensor_bytes },
+  { "alive_bytes", N_ ("Alive while “%s” is made"), HR_UNIT_BYTES, .of_subject = get_alive_bytes },
+  { "dim", N_ ("Dimension “%s”"), HR_UNIT_COUNT, .of_subject = get_dim },
+  { "ops", N_ ("Ops computed"), HR_UNIT_COUNT, count_ops },
+  { "regions", N_ ("Regions"), HR_UNIT_COUNT, count_regions },
+  { "chunks", N_ ("Chunks in a loop"), HR_UNIT_COUNT, count_chunks },
+  { "savings", N_ ("Savings switched on"), HR_UNIT_COUNT, .of_reading = count_savings },
+  { "devices", N_ ("Devices"), HR_UNIT_COUNT, .of_reading = count_devices },
+  { "time_ratio", N_ ("Estimated time, against no plan"), HR_UNIT_RATIO,
     .of_reading = get_time_ratio },
-  { "confirmed", N_("Confirmed by a run"), HR_UNIT_TRUTH, .of_reading = is_confirmed },
+  { "confirmed", N_ ("Confirmed by a run"), HR_UNIT_TRUTH, .of_reading = is_confirmed },
 };
-/* clang-format on */
 
 gboolean
 hr_quantity_read (HrQuantity *self, const HrJsonPlace *place)

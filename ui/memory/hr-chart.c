@@ -416,8 +416,9 @@ static void
 draw_label (Painter *self, double x, double y, const char *text, HrColor color, gboolean bold)
 {
   const HrBox *plot = &self->layout->plot;
+  double room = MAX (x - plot->left, plot->right - x) - 16;
   HrTextStyle style = { 12, color, bold, .yalign = 0.5,
-                        .max_width = (plot->right - plot->left) * 0.6 };
+                        .max_width = MIN (room, (plot->right - plot->left) * 0.6) };
   double width = hr_text_measure (self->cr, text, &style) + 10;
 
   for (int attempt = 0; attempt < 80; attempt++)

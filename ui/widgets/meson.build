@@ -4,5 +4,6 @@ widget_sources += files(
   'hr-magnifier.c',
   'hr-mini-plot.c',
   'hr-pane.c',
+  'hr-warm-up.c',
   'hr-widgets.c',
 )

@@ -78,8 +78,7 @@ open_done (gpointer owner, gpointer input, gpointer result, const GError *error)
   hr_main_window_set_document (self, document);
   self->model_watch = hr_file_watch_new (get_model_path (self), on_model_changed, self);
   watch_plan (self);
-  if (opened->lesson != NULL)
-    hr_workspace_start_lesson (self->workspace, opened->lesson);
+  self->lesson = g_steal_pointer (&opened->lesson);
   if (opened->device_problem != NULL)
     hr_show_message (GTK_WIDGET (self), _ ("The Plan Now Uses the CPU"), opened->device_problem);
   if (recovering)

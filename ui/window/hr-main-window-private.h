@@ -17,6 +17,8 @@ struct _HrMainWindow
   /* These come and go with the document. */
   HrDocument *document;
   HrWorkspace *workspace;
+  guint warm_up;    /* the source that runs until the workspace shows */
+  HrLesson *lesson; /* to start then */
   HrRecovery *recovery;
   HrFileWatch *model_watch, *plan_watch;
   gboolean plan_changed; /* on disk */

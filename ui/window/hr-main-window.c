@@ -1,5 +1,6 @@
 #include "ui/widgets/hr-dialogs.h"
 #include "ui/widgets/hr-magnifier.h"
+#include "ui/widgets/hr-warm-up.h"
 #include "ui/window/hr-main-window-private.h"
 #include "ui/window/hr-settings.h"
 #include "ui/window/hr-shortcuts.h"
@@ -14,9 +15,17 @@ hr_main_window_get_document (HrMainWindow *self)
   return self->document;
 }
 
+gboolean
+hr_main_window_is_preparing (HrMainWindow *self)
+{
+  return self->warm_up != 0;
+}
+
 static void
 forget_document (HrMainWindow *self)
 {
+  g_clear_handle_id (&self->warm_up, g_source_remove);
+  g_clear_pointer (&self->lesson, hr_lesson_unref);
   gtk_widget_insert_action_group (GTK_WIDGET (self), "doc", NULL);
   g_clear_pointer (&self->recovery, hr_recovery_free);
   g_clear_pointer (&self->model_watch, hr_file_watch_free);
@@ -78,6 +87,21 @@ follow_theme (GtkWidget *self)
   hr_set_class (self, "on-black", hr_theme_get_palette ()->dark);
 }
 
+static void
+show_workspace (gpointer data)
+{
+  HrMainWindow *self = data;
+  g_autofree char *name =
+      g_filename_display_basename (hr_model_get_path (hr_document_get_model (self->document)));
+
+  self->warm_up = 0;
+  hr_main_window_show_current_page (self);
+  gtk_widget_activate_action (GTK_WIDGET (self), "doc.focus-graph", NULL);
+  if (self->lesson != NULL)
+    hr_workspace_start_lesson (self->workspace, self->lesson);
+  gtk_window_set_title (GTK_WINDOW (self), name);
+}
+
 void
 hr_main_window_set_document (HrMainWindow *self, HrDocument *document)
 {
@@ -96,15 +120,10 @@ hr_main_window_set_document (HrMainWindow *self, HrDocument *document)
         document != NULL);
   if (document != NULL)
     {
-      g_autofree char *name =
-          g_filename_display_basename (hr_model_get_path (hr_document_get_model (document)));
-
       self->workspace = HR_WORKSPACE (hr_pane_new (HR_TYPE_WORKSPACE, document));
       self->recovery = hr_recovery_new (document);
       gtk_stack_add_named (self->pages, GTK_WIDGET (self->workspace), "workspace");
-      gtk_window_set_title (GTK_WINDOW (self), name);
-      hr_main_window_show_current_page (self);
-      gtk_widget_activate_action (GTK_WIDGET (self), "doc.focus-graph", NULL);
+      self->warm_up = hr_warm_up (GTK_WIDGET (self->workspace), show_workspace, self);
     }
 }
 

@@ -13,3 +13,5 @@ HrMainWindow *hr_main_window_new (GtkApplication *application, HrOpenRequest *re
 void hr_main_window_open (HrMainWindow *self, HrOpenRequest *request);
 /* NULL on the welcome page. */
 HrDocument *hr_main_window_get_document (HrMainWindow *self);
+/* TRUE between a document being read and its views being shown. */
+gboolean hr_main_window_is_preparing (HrMainWindow *self);

@@ -156,16 +156,17 @@ hr_workspace_get_lesson (HrWorkspace *self)
 void
 hr_workspace_start_lesson (HrWorkspace *self, HrLesson *lesson)
 {
-  /* clang-format off */
   static const HrMenuItem items[] = {
-    { N_("Start This _Step Again"), "doc.lesson-reset" },
-    { N_("Start the Lesson _Again"), "doc.lesson-restart" }, { "" },
-    { N_("Export a _Handout…"), "doc.handout(false)" },
-    { N_("Export a Handout _With Answers…"), "doc.handout(true)" }, { "" },
-    { N_("_Other Lessons"), "win.gallery" },
-    { N_("_Leave the Lesson"), "doc.lesson-leave" }, { NULL },
+    { N_ ("Start This _Step Again"), "doc.lesson-reset" },
+    { N_ ("Start the Lesson _Again"), "doc.lesson-restart" },
+    { "" },
+    { N_ ("Export a _Handout…"), "doc.handout(false)" },
+    { N_ ("Export a Handout _With Answers…"), "doc.handout(true)" },
+    { "" },
+    { N_ ("_Other Lessons"), "win.gallery" },
+    { N_ ("_Leave the Lesson"), "doc.lesson-leave" },
+    { NULL },
   };
-  /* clang-format on */
   g_autoptr (GMenuModel) menu = hr_menu_new (items);
   g_autoptr (HrTutor) tutor = hr_tutor_new (lesson, self->pane.document);
 

@@ -252,7 +252,7 @@ is_at_rest (void)
   GtkWidget *graph =
       window != NULL ? visit (GTK_WIDGET (window), has_type, &(GType){ HR_TYPE_GRAPH_VIEW }) : NULL;
 
-  return !hr_worker_any_running () &&
+  return !hr_worker_any_running () && (window == NULL || !hr_main_window_is_preparing (window)) &&
          (graph == NULL || hr_graph_view_get_settled (HR_GRAPH_VIEW (graph)));
 }
 

@@ -73,6 +73,7 @@ test_counting_switches (void)
   hr_driver_see ("Would save 1 MiB");
   hr_driver_click ("float16");
   g_assert_cmpuint (hr_shown_peak (), ==, MIB);
+  hr_driver_press ("Escape");
   hr_driver_close ();
 }
 
