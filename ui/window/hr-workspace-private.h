@@ -19,7 +19,7 @@ struct _HrWorkspace
   GtkWidget *training;
   GtkWidget *title, *reload_bar, *reload_label, *preview_bar, *sidebar, *modules;
   GtkStack *views;      /* "graph" and, once asked for, "table" */
-  GtkStack *pages;      /* "plan", "details" and "alive" */
+  GtkStack *pages;      /* "plan", "details", "alive", "step" and "mesh" */
   GtkStack *left_pages; /* "model" and, during a lesson, "lesson" */
   GtkWidget *left_switcher;
   HrTutor *tutor; /* belongs to that page; NULL without it */

@@ -215,6 +215,17 @@ create_preview_bar (void)
   return bar;
 }
 
+/* In a turn of the main loop of its own: it takes nearly as long to build as all the rest. */
+static gboolean
+add_mesh_page (gpointer data)
+{
+  HrWorkspace *self = data;
+
+  if (gtk_widget_get_root (GTK_WIDGET (self)) != NULL)
+    gtk_stack_add_titled (self->pages, hr_mesh_page_new (self->pane.document), "mesh", _ ("Mesh"));
+  return G_SOURCE_REMOVE;
+}
+
 static GtkWidget *
 create_right (HrWorkspace *self)
 {
@@ -232,7 +243,7 @@ create_right (HrWorkspace *self)
       self->pages,
       hr_step_page_new (self->pane.document, G_ACTION_MAP (self->actions), self->chart), "step",
       C_ ("page for stepping through a run", "Step"));
-  gtk_stack_add_titled (self->pages, hr_mesh_page_new (self->pane.document), "mesh", _ ("Mesh"));
+  g_idle_add_full (G_PRIORITY_HIGH_IDLE, add_mesh_page, g_object_ref (self), g_object_unref);
   hr_add_classes (
       hr_append (box, g_object_new (GTK_TYPE_STACK_SWITCHER, "stack", self->pages, NULL)), "pages");
   hr_append (box, GTK_WIDGET (self->pages));
