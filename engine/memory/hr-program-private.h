@@ -80,7 +80,7 @@ struct _HrProgram
   guint *node_steps;   /* by node of @graph */
   guint *tensor_stays; /* by tensor of @graph */
 
-  guint64 peak_bytes, arena_bytes, weight_bytes;
+  guint64 peak_bytes, arena_bytes, weight_bytes, floor_bytes;
   guint peak_step;
   HrSizeKind size_kind;
   HrOptimiser optimiser;

@@ -36,6 +36,25 @@ hr_program_unref (HrProgram *self)
   g_atomic_rc_box_release_full (self, program_clear);
 }
 
+static guint64
+count_floor_bytes (const HrProgram *self)
+{
+  guint n_inputs;
+  const guint *inputs = hr_graph_get_inputs (self->graph, &n_inputs);
+  guint64 input_bytes = 0, output_bytes = 0;
+
+  for (guint i = 0; i < n_inputs; i++)
+    input_bytes += hr_program_get_tensor_bytes (self, inputs[i]);
+  for (guint i = 0; i < hr_graph_get_n_tensors (self->graph); i++)
+    {
+      const HrTensor *tensor = hr_graph_get_tensor (self->graph, i);
+
+      if (tensor->is_output && hr_tensor_is_transient (tensor) && !tensor->outside_arena)
+        output_bytes += hr_program_get_tensor_bytes (self, i);
+    }
+  return MAX (input_bytes, output_bytes);
+}
+
 static HrProgram *
 program_new_empty (HrGraph *graph, const HrTarget *target, const HrCalibration *calibration,
                    const HrProgramOptions *options)
@@ -54,6 +73,7 @@ program_new_empty (HrGraph *graph, const HrTarget *target, const HrCalibration *
   self->slots = g_array_new (FALSE, TRUE, sizeof (HrSlot));
   self->node_steps = new_ids (self->pool, hr_graph_get_n_nodes (graph));
   self->tensor_stays = new_ids (self->pool, hr_graph_get_n_tensors (graph));
+  self->floor_bytes = count_floor_bytes (self);
   return self;
 }
 
@@ -318,20 +338,7 @@ hr_program_get_tensor_bytes (const HrProgram *self, guint id)
 guint64
 hr_program_get_floor_bytes (const HrProgram *self)
 {
-  guint n_inputs;
-  const guint *inputs = hr_graph_get_inputs (self->graph, &n_inputs);
-  guint64 input_bytes = 0, output_bytes = 0;
-
-  for (guint i = 0; i < n_inputs; i++)
-    input_bytes += hr_program_get_tensor_bytes (self, inputs[i]);
-  for (guint i = 0; i < hr_graph_get_n_tensors (self->graph); i++)
-    {
-      const HrTensor *tensor = hr_graph_get_tensor (self->graph, i);
-
-      if (tensor->is_output && hr_tensor_is_transient (tensor) && !tensor->outside_arena)
-        output_bytes += hr_program_get_tensor_bytes (self, i);
-    }
-  return MAX (input_bytes, output_bytes);
+  return self->floor_bytes;
 }
 
 double

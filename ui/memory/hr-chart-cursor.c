@@ -41,14 +41,14 @@ find_column (const HrChartLayout *layout, const HrCursor *cursor)
       {
         const HrChartLoop *placed = &g_array_index (layout->loops, HrChartLoop, i);
         const HrProgramLoop *loop = &layout->timeline->loops[placed->loop];
+        gint64 rounds;
 
         if (placed->depth != depth || placed->round < 0 || cursor->step < loop->first_step ||
             cursor->step > loop->last_step || placed->right <= left || placed->left >= right)
           continue;
         /* From any round, the cursor's is so many widths away. */
-        left = placed->left +
-               (placed->right - placed->left) *
-                   (double) (cursor->loops[depth].chunk / MAX (loop->lanes, 1) - placed->round);
+        rounds = cursor->loops[depth].chunk / MAX (loop->lanes, 1) - placed->round;
+        left = placed->left + (placed->right - placed->left) * (double) rounds;
         right = left + placed->right - placed->left;
         break;
       }

@@ -142,6 +142,9 @@ hr_set_class (GtkWidget *widget, const char *name, gboolean wanted)
 void
 hr_set_name (GtkWidget *widget, const char *name)
 {
+  /* A new name restyles the widget. */
+  if (g_strcmp0 (gtk_widget_get_name (widget), name) == 0)
+    return;
   gtk_accessible_update_property (GTK_ACCESSIBLE (widget), GTK_ACCESSIBLE_PROPERTY_LABEL, name, -1);
   /* GTK cannot give the accessible name back; tests and the inspector find widgets by this one. */
   gtk_widget_set_name (widget, name);
@@ -151,7 +154,8 @@ void
 hr_describe (GtkWidget *widget, const char *name)
 {
   hr_set_name (widget, name);
-  gtk_widget_set_tooltip_text (widget, name);
+  if (g_strcmp0 (gtk_widget_get_tooltip_text (widget), name) != 0)
+    gtk_widget_set_tooltip_text (widget, name);
 }
 
 void

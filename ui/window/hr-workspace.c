@@ -215,14 +215,23 @@ create_preview_bar (void)
   return bar;
 }
 
-/* In a turn of the main loop of its own: it takes nearly as long to build as all the rest. */
+/* Each has a turn of the main loop to itself: together they take as long to build as the rest. */
 static gboolean
-add_mesh_page (gpointer data)
+add_late_page (gpointer data)
 {
   HrWorkspace *self = data;
 
-  if (gtk_widget_get_root (GTK_WIDGET (self)) != NULL)
-    gtk_stack_add_titled (self->pages, hr_mesh_page_new (self->pane.document), "mesh", _ ("Mesh"));
+  if (gtk_widget_get_root (GTK_WIDGET (self)) == NULL)
+    return G_SOURCE_REMOVE;
+  if (gtk_stack_get_child_by_name (self->pages, "step") == NULL)
+    {
+      gtk_stack_add_titled (
+          self->pages,
+          hr_step_page_new (self->pane.document, G_ACTION_MAP (self->actions), self->chart), "step",
+          C_ ("page for stepping through a run", "Step"));
+      return G_SOURCE_CONTINUE;
+    }
+  gtk_stack_add_titled (self->pages, hr_mesh_page_new (self->pane.document), "mesh", _ ("Mesh"));
   return G_SOURCE_REMOVE;
 }
 
@@ -239,11 +248,7 @@ create_right (HrWorkspace *self)
   gtk_stack_add_titled (self->pages,
                         hr_scroller_new (hr_pane_new (HR_TYPE_ALIVE_LIST, self->pane.document)),
                         "alive", _ ("Alive"));
-  gtk_stack_add_titled (
-      self->pages,
-      hr_step_page_new (self->pane.document, G_ACTION_MAP (self->actions), self->chart), "step",
-      C_ ("page for stepping through a run", "Step"));
-  g_idle_add_full (G_PRIORITY_HIGH_IDLE, add_mesh_page, g_object_ref (self), g_object_unref);
+  g_idle_add_full (G_PRIORITY_HIGH_IDLE, add_late_page, g_object_ref (self), g_object_unref);
   hr_add_classes (
       hr_append (box, g_object_new (GTK_TYPE_STACK_SWITCHER, "stack", self->pages, NULL)), "pages");
   hr_append (box, GTK_WIDGET (self->pages));

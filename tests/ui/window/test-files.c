@@ -50,7 +50,7 @@ test_closing_asks (void)
   hr_driver_press ("ctrl+q");
   hr_driver_click ("Save");
   hr_driver_choose_file (path);
-  hr_wait_until (window == NULL);
+  hr_wait_until (g_atomic_pointer_get (&window) == NULL);
   g_assert_null (hr_orphan_find ());
 
   hr_driver_open (hr_open_request_new (path));
