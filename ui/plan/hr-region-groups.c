@@ -161,15 +161,18 @@ hr_region_group_dup_subtitle (const HrRegionGroup *self)
 {
   guint root = hr_region_group_get_region (self, 0, 0);
   const HrRegionInfo *info = &self->snapshot->regions[root];
+  const guint most_listed = 4; /* a loop around a whole model holds dozens */
   GString *text = g_string_new (NULL);
 
-  for (guint level = 0; level < self->n_levels; level++)
+  for (guint level = 0; level < MIN (self->n_levels, most_listed); level++)
     {
       g_autofree char *split =
           hr_snapshot_describe_region (self->snapshot, hr_region_group_get_region (self, 0, level));
 
       g_string_append_printf (text, "%s%s", level > 0 ? ", " : "", split);
     }
+  if (self->n_levels > most_listed)
+    g_string_append (text, ", …");
   if (repeats_differ (self))
     g_string_append_printf (text, " · %s", _ ("repeats differ"));
   if (hr_plan_get_region (self->snapshot->plan, root)->pinned)
