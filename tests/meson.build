@@ -3,8 +3,9 @@ test_env = environment({
   'G_TEST_BUILDDIR': meson.current_build_dir(),
   'HEADROOM_BUILD': meson.project_build_root(),
   'G_SLICE': 'always-malloc',
-  # PoCL's LLVM replaces a thread's signal stack, which ASan would then fail to free.
-  'ASAN_OPTIONS': 'allocator_may_return_null=1:use_sigaltstack=0',
+  # PoCL's LLVM replaces a thread's signal stack, which ASan would then fail to free. And GCC 12's
+  # leak checker crashes when it misreads where a loaded library's thread-local block lies.
+  'ASAN_OPTIONS': 'allocator_may_return_null=1:use_sigaltstack=0:intercept_tls_get_addr=0',
   'LSAN_OPTIONS': 'print_suppressions=0:suppressions=' + meson.current_source_dir() / 'leaks.supp',
   'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
   # Tests run side by side, so idle threads must not spin.
