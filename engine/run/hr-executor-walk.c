@@ -152,21 +152,40 @@ run_loop (Walk *self, const HrInstruction *instruction, GError **error)
   return done;
 }
 
-/* Only inside loops, where nothing samples memory step by step: outside them, a run holds all that
- * the curve says. */
+static HrOpClass
+get_class (const HrInstruction *instruction)
+{
+  return instruction->loop == NULL && instruction->kind == HR_STEP_OP
+             ? instruction->node->def->op_class
+             : HR_OP_CLASS_OTHER;
+}
+
+/* What lives to the last step of all may be an output. */
+static gboolean
+is_last_step (const Walk *self, guint step)
+{
+  return self->lane.loop == NULL && step + 1 == self->executor->program->steps->len;
+}
+
+/* Outside loops a run holds all that the curve says, so there only a product gives up its inputs:
+ * a device spares no more than a softmax that was to be written in place. */
 static void
 discard_spent_inputs (const Walk *self, const HrInstruction *instruction)
 {
-  for (guint i = 0;
-       self->lane.loop != NULL && instruction->loop == NULL && i < instruction->n_inputs; i++)
+  guint loop = self->lane.loop != NULL ? self->lane.loop->index : HR_NONE;
+
+  if (instruction->loop != NULL || is_last_step (self, instruction->step) ||
+      (loop == HR_NONE && get_class (instruction) != HR_OP_CLASS_PRODUCT))
+    return;
+  for (guint i = 0; i < instruction->n_inputs; i++)
     {
       guint slot = instruction->inputs[i].slot;
       guint id = slot != HR_NONE ? hr_program_get_slot (self->lane.program, slot)->buffer : HR_NONE;
       const HrBuffer *buffer = id != HR_NONE ? get_buffer (self, id) : NULL;
       HrView place;
 
-      if (buffer == NULL || buffer->last_step != instruction->step ||
-          buffer->loop != self->lane.loop->index)
+      if (buffer == NULL || buffer->last_step != instruction->step || buffer->loop != loop ||
+          self->executor->gradients[id] != NULL)
         continue;
       hr_executor_locate (self->executor, buffer->offset + self->shift, &place);
       hr_device_discard (self->device, place.memory, (guint64) place.offset, buffer->bytes);
@@ -180,8 +199,7 @@ poison_dead_buffers (const Walk *self, guint step, GError **error)
   guint first = self->lane.loop != NULL ? self->lane.loop->first_buffer : 0,
         end = self->lane.loop != NULL ? self->lane.loop->end_buffer : program->buffers->len;
 
-  /* What lives to the last step of all may be an output. */
-  if (self->lane.loop == NULL && step + 1 == program->steps->len)
+  if (is_last_step (self, step))
     return TRUE;
   for (guint i = first; i < end; i++)
     {
@@ -196,17 +214,23 @@ poison_dead_buffers (const Walk *self, guint step, GError **error)
   return TRUE;
 }
 
-/* Whether the next instruction that moves data is of a kind that a device may fuse with others. */
+/* The class of the nearest instruction from @i on, in steps of @direction, that moves data. */
+static HrOpClass
+find_class (const HrCode *code, gint64 i, int direction)
+{
+  for (; i >= 0 && i < code->count; i += direction)
+    if (code->instructions[i].loop != NULL || code->instructions[i].kind != HR_STEP_VIEW)
+      return get_class (&code->instructions[i]);
+  return HR_OP_CLASS_OTHER;
+}
+
 static gboolean
 may_fuse_with_next (const HrCode *code, guint i)
 {
-  for (const HrInstruction *next = &code->instructions[i + 1];
-       next < code->instructions + code->count; next++)
-    if (next->loop != NULL || next->kind != HR_STEP_VIEW)
-      return next->loop == NULL && next->kind == HR_STEP_OP &&
-             next->node->def->op_class >= HR_OP_CLASS_MAP &&
-             next->node->def->op_class <= HR_OP_CLASS_SOFTMAX;
-  return FALSE;
+  HrOpClass next = find_class (code, i + 1, 1);
+
+  return (next >= HR_OP_CLASS_MAP && next <= HR_OP_CLASS_SOFTMAX) ||
+         (next == HR_OP_CLASS_PRODUCT && find_class (code, i, -1) == HR_OP_CLASS_SOFTMAX);
 }
 
 static gboolean

@@ -109,33 +109,46 @@ cpu_launch (HrDevice *device, const HrKernel *kernel, GError **error)
   return hr_queue_push (((CpuDevice *) device)->queue, kernel, error);
 }
 
+typedef struct
+{
+  const CpuDevice *device;
+  HrLaneFunc func;
+  gpointer user_data;
+  GError **errors;
+  gint failures;
+} Lanes;
+
+static void
+run_lane (gpointer data, gint64 index, gint64 end, guint thread)
+{
+  Lanes *lanes = data;
+  CpuDevice lane = { .parent = lanes->device->parent,
+                     .cpu = { .threads = 1, .filters = lanes->device->cpu.filters } };
+
+  lane.parent.target.threads = 1;
+  lane.queue = hr_queue_new (&lane.cpu);
+  if (!lanes->func (&lane.parent, (guint) index, lanes->user_data, &lanes->errors[index]))
+    g_atomic_int_inc (&lanes->failures);
+  hr_queue_flush (lane.queue);
+  hr_queue_free (lane.queue);
+}
+
 static gboolean
 cpu_run_lanes (HrDevice *device, guint n_lanes, HrLaneFunc func, gpointer user_data, GError **error)
 {
   CpuDevice *self = (CpuDevice *) device;
   g_autofree GError **errors = g_new0 (GError *, n_lanes);
-  int failures = 0;
+  Lanes lanes = { self, func, user_data, errors };
 
   if (!cpu_finish (device, error))
     return FALSE;
-#pragma omp parallel for num_threads(self->cpu.threads) schedule(static, 1) reduction(+ : failures)
-  for (guint i = 0; i < n_lanes; i++)
-    {
-      CpuDevice lane = { .parent = self->parent,
-                         .cpu = { .threads = 1, .filters = self->cpu.filters } };
-
-      lane.parent.target.threads = 1;
-      lane.queue = hr_queue_new (&lane.cpu);
-      failures += !func (&lane.parent, i, user_data, &errors[i]);
-      hr_queue_flush (lane.queue);
-      hr_queue_free (lane.queue);
-    }
+  hr_team_run (self->cpu.threads, n_lanes, n_lanes, run_lane, &lanes);
   for (guint i = 0; i < n_lanes; i++)
     if (errors[i] != NULL && error != NULL && *error == NULL)
       *error = errors[i];
     else
       g_clear_error (&errors[i]);
-  return failures == 0;
+  return lanes.failures == 0;
 }
 
 static void

@@ -1,6 +1,7 @@
 #include "engine/devices/cpu/hr-gemm.h"
 #include "engine/devices/cpu/hr-interleaved.h"
 #include "engine/devices/cpu/hr-product.h"
+#include "engine/devices/cpu/hr-strips.h"
 #include "engine/devices/hr-matmul.h"
 
 /* Multiplications that take about as long as touching an element. */
@@ -128,6 +129,9 @@ choose_pieces (Job *job, gint64 threads)
   gint64 panel = hr_gemm_get_panel_width (), batches = matmul->batches.count;
   gint64 down = hr_divide_up (matmul->m, HR_GEMM_BLOCK_ROWS);
   gint64 across = threads == 1 ? 1 : hr_divide_up (PIECES_PER_THREAD * threads, batches * down);
+
+  if (batches * down * (matmul->n / HR_PANEL_WIDTH) >= threads)
+    panel = MAX (panel, HR_PANEL_WIDTH);
 
   job->width = hr_divide_up (matmul->n, across * panel) * panel;
   job->across = hr_divide_up (matmul->n, job->width);

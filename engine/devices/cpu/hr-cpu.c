@@ -53,9 +53,7 @@ hr_cpu_share (const HrCpu *cpu, gint64 count, gint64 cost, HrRangeFunc func, gpo
     }
   if (shares > cpu->threads && shares < count)
     shares -= shares % cpu->threads;
-#pragma omp parallel for num_threads(cpu->threads) schedule(dynamic)
-  for (gint64 i = 0; i < shares; i++)
-    func (job, count * i / shares, count * (i + 1) / shares, (guint) omp_get_thread_num ());
+  hr_team_run (cpu->threads, count, shares, func, job);
 }
 
 guint64

@@ -1,6 +1,7 @@
 /* The CPU's kernels. They work in small tiles on the stack, so all but the sort need no scratch. */
 #pragma once
 
+#include "engine/devices/cpu/hr-team.h"
 #include "engine/devices/cpu/hr-values.h"
 #include "engine/devices/hr-device-list.h"
 #include "engine/devices/hr-device-private.h"
@@ -22,8 +23,6 @@ typedef struct
 guint hr_cpu_count_cores (void);
 HrDeviceInfo hr_cpu_describe (void);
 
-/* Does items [@begin, @end). @thread is under the number of threads. */
-typedef void (*HrRangeFunc) (gpointer job, gint64 begin, gint64 end, guint thread);
 /* Shares @count items among the threads, if there is enough to do. An item's @cost is about the
  * number of elements that it touches. */
 void hr_cpu_share (const HrCpu *cpu, gint64 count, gint64 cost, HrRangeFunc func, gpointer job);

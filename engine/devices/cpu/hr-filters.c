@@ -5,7 +5,7 @@
 typedef struct
 {
   gconstpointer memory;
-  gint64 offset, groups;
+  gint64 offset, groups, panel;
   gint64 dims[MAX_AXES], strides[MAX_AXES];
 } Key;
 
@@ -49,11 +49,11 @@ hr_filters_forget (HrFilters *self, gconstpointer memory)
 }
 
 const float *
-hr_filters_get (HrFilters *self, const HrView *weights, gint64 groups, HrPackFunc pack,
-                gconstpointer job)
+hr_filters_get (HrFilters *self, const HrView *weights, gint64 groups, gint64 panel,
+                HrPackFunc pack, gconstpointer job)
 {
   G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-  Key key = { weights->memory, weights->offset, groups };
+  Key key = { weights->memory, weights->offset, groups, panel };
   g_autoptr (GBytes) bytes = NULL;
   gpointer copy;
 

@@ -11,6 +11,7 @@ void hr_filters_free (HrFilters *self);
 /* Drops the copies of what is in @memory, or with NULL all of them. */
 void hr_filters_forget (HrFilters *self, gconstpointer memory);
 
-/* The copy of @weights for this many @groups. NULL if there is no room for it. */
-const float *hr_filters_get (HrFilters *self, const HrView *weights, gint64 groups, HrPackFunc pack,
-                             gconstpointer job);
+/* The copy of @weights for this many @groups and this @panel width. NULL if there is no room for
+ * it. */
+const float *hr_filters_get (HrFilters *self, const HrView *weights, gint64 groups, gint64 panel,
+                             HrPackFunc pack, gconstpointer job);

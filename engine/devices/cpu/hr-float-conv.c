@@ -5,12 +5,14 @@
 
 #include "engine/devices/cpu/hr-filters.h"
 #include "engine/devices/cpu/hr-gemm.h"
+#include "engine/devices/cpu/hr-strips.h"
 #include "engine/devices/hr-matmul.h"
 #include "engine/devices/hr-window.h"
 
 /* A tile of patches fits the second-level cache beside a panel of weights. */
 #define TILE_PIXELS 144
 #define DEPTH 384
+#define STRIP_WIDTH 96
 #define TILES_PER_THREAD 4
 #define LAST_AXIS (HR_MAX_SPATIAL - 1)
 
@@ -18,7 +20,7 @@ typedef struct
 {
   const HrKernel *kernel;
   HrWindow window;
-  gboolean depthwise;
+  gboolean depthwise, in_strips;
   gint64 groups, channels, m, k; /* input channels, output channels and rows, of one group */
   gint64 panel;
   const float *packed;
@@ -151,12 +153,17 @@ multiply_tile (const Job *job, const Tile *tile, float *patches)
           gather_tap (job, tile->pixel, tile->n_pixels, tap, tile->group * job->channels + channel,
                       count, hr_matrix_move (a, 0, done));
         }
-      for (gint64 left = tile->left; left < tile->right; left += job->panel)
+      for (gint64 left = tile->left; left < tile->right;
+           left += job->in_strips ? STRIP_WIDTH : job->panel)
         {
-          HrMatrix b = get_panel (job, job->packed, tile->group, top, left);
+          HrMatrix b = get_panel (job, job->packed, tile->group, top, left),
+                   c = hr_matrix_move (tile->out, 0, left);
 
-          hr_gemm_block (tile->n_pixels, b.row, depth, 1, a, b, 1,
-                         hr_matrix_move (tile->out, 0, left));
+          if (job->in_strips)
+            hr_strips_multiply_packed (&(HrGemm){
+                tile->n_pixels, MIN (STRIP_WIDTH, tile->right - left), depth, 1, 1, a, b, c, c });
+          else
+            hr_gemm_block (tile->n_pixels, b.row, depth, 1, a, b, 1, c);
         }
     }
 }
@@ -265,8 +272,7 @@ run_forwards (const HrCpu *cpu, const HrKernel *kernel)
 {
   const HrView *out = &kernel->out[0];
   gint64 groups = MAX (kernel->conv.groups, 1), n_tiles;
-  Job job = { kernel, .channels = kernel->in[0].shape.dims[1] / groups,
-              .panel = hr_gemm_get_panel_width () };
+  Job job = { kernel, .channels = kernel->in[0].shape.dims[1] / groups };
 
   hr_window_init (&job.window, kernel);
   job.depthwise =
@@ -278,7 +284,11 @@ run_forwards (const HrCpu *cpu, const HrKernel *kernel)
   if (!hr_strides_are_row_major (job.line, job.m, job.pixel_stride, out->strides[1]) &&
       !hr_strides_are_row_major (job.m, job.line, out->strides[1], job.pixel_stride))
     return FALSE;
-  job.packed = hr_filters_get (cpu->filters, &kernel->in[1], job.groups, pack_weights, &job);
+  job.in_strips = hr_gemm_prefers_strips () && !job.depthwise && out->strides[1] == 1 &&
+                  job.m % hr_strips_get_tile_width () == 0;
+  job.panel = job.in_strips ? hr_strips_get_tile_width () : hr_gemm_get_panel_width ();
+  job.packed =
+      hr_filters_get (cpu->filters, &kernel->in[1], job.groups, job.panel, pack_weights, &job);
   if (job.packed == NULL)
     return FALSE;
   n_tiles = choose_tiles (&job, cpu->threads);

@@ -1,14 +1,14 @@
-/* With AVX2, oneDNN multiplies thin matrices where they lie, and loses half its speed when B's rows
- * are a multiple of 4 KiB apart. So B is packed here, one narrow panel at a time. With
- * other instruction sets it packs for itself, and is only kept from taking large buffers to do so.
- */
+/* With AVX2, our own strips are about a tenth faster than oneDNN, and take what they can. For the
+ * rest, oneDNN there loses half its speed when B's rows are a multiple of 4 KiB apart, so B is
+ * packed here, one narrow panel at a time. With other instruction sets it packs for itself, and is
+ * only kept from taking large buffers to do so. */
 #include "engine/devices/cpu/hr-gemm.h"
 
 #include "engine/devices/cpu/hr-cpu.h"
+#include "engine/devices/cpu/hr-strips.h"
 #include "engine/devices/hr-matmul.h"
 
 #include <dnnl.h>
-#include <math.h>
 #include <omp.h>
 
 /* Under this many multiplications, calling the library takes longer than doing them. */
@@ -25,19 +25,13 @@ is_row_major (HrMatrix matrix, gint64 rows, gint64 columns)
   return hr_strides_are_row_major (rows, columns, matrix.row, matrix.column);
 }
 
-static HrMatrix
-transpose (HrMatrix matrix)
-{
-  return (HrMatrix){ matrix.data, matrix.column, matrix.row };
-}
-
 void
 hr_matrix_copy (HrMatrix to, HrMatrix from, gint64 rows, gint64 columns)
 {
   if (is_row_major (to, rows, columns))
     hr_simd_get ()->copy_block (to.data, to.row, from, rows, columns);
   else
-    hr_simd_get ()->copy_block (to.data, to.column, transpose (from), columns, rows);
+    hr_simd_get ()->copy_block (to.data, to.column, hr_matrix_transpose (from), columns, rows);
 }
 
 static void
@@ -83,32 +77,23 @@ hr_gemm_block (gint64 m, gint64 n, gint64 k, float alpha, HrMatrix a, HrMatrix b
   if (m * n * k >= TINY_PRODUCT)
     done = is_row_major (c, m, n)
                ? call_library (m, n, k, alpha, a, b, beta, c)
-               : call_library (n, m, k, alpha, transpose (b), transpose (a), beta, transpose (c));
+               : call_library (n, m, k, alpha, hr_matrix_transpose (b), hr_matrix_transpose (a),
+                               beta, hr_matrix_transpose (c));
   /* The library fails only for want of memory, before it writes. */
   if (!done)
     multiply_plainly (m, n, k, alpha, a, b, beta, c);
 }
 
+gboolean
+hr_gemm_prefers_strips (void)
+{
+  return hr_simd_get ()->lanes == 8;
+}
+
 gint64
 hr_gemm_get_panel_width (void)
 {
-  return hr_simd_get ()->lanes == 8 ? NARROW_PANEL : WIDE_PANEL;
-}
-
-/* The rows at the top of A that add nothing to the product with a packed B. Under a causal mask,
- * half of the attention weights are exactly 0; other matrices fail the test at their first element.
- */
-static gint64
-count_idle_rows (HrMatrix a, const float *panel, gint64 m, gint64 n, gint64 k)
-{
-  const HrSimd *simd = hr_simd_get ();
-  gint64 rows = 0;
-
-  while (rows < m && a.column == 1 && k >= HR_SIMD_MIN_ROW && a.data[rows * a.row] == 0 &&
-         simd->is_zero (a.data + rows * a.row, k))
-    rows++;
-  /* 0 times what is not finite is NaN. */
-  return rows >= MIN_ROWS_TO_PACK && isfinite (simd->sum (panel, n * k)) ? rows : 0;
+  return hr_gemm_prefers_strips () ? NARROW_PANEL : WIDE_PANEL;
 }
 
 /* Fills the part of C that starts at @top and @left. */
@@ -126,23 +111,33 @@ fill_block (const HrGemm *self, gint64 top, gint64 left, gint64 m, gint64 n, gin
     {
       gint64 k = MIN (depth, self->k - start);
       HrMatrix a = hr_matrix_move (self->a, top, start), b = hr_matrix_move (self->b, start, left);
-      gint64 idle = 0;
 
       if (packs)
         {
           hr_simd_get ()->copy_block (panel, n, b, k, n);
           b = (HrMatrix){ panel, n, 1 };
-          idle = start > 0 ? count_idle_rows (a, panel, m, n, k) : 0;
         }
-      hr_gemm_block (m - idle, n, k, self->alpha, hr_matrix_move (a, idle, 0), b,
-                     start == 0 ? first_beta : 1, hr_matrix_move (c, idle, 0));
+      hr_gemm_block (m, n, k, self->alpha, a, b, start == 0 ? first_beta : 1, c);
     }
+}
+
+static void
+run_strips (HrGemm gemm)
+{
+  if (gemm.beta == 0)
+    gemm.addend.data = NULL;
+  if (gemm.addend.data != NULL && gemm.addend.column != 1)
+    {
+      hr_matrix_copy (gemm.c, gemm.addend, gemm.m, gemm.n);
+      gemm.addend = gemm.c;
+    }
+  hr_strips_multiply (&gemm);
 }
 
 void
 hr_gemm_run (const HrGemm *self)
 {
-  gboolean packs = hr_gemm_get_panel_width () == NARROW_PANEL && self->m >= MIN_ROWS_TO_PACK;
+  gboolean packs = hr_gemm_prefers_strips () && self->m >= MIN_ROWS_TO_PACK;
   gint64 depth = hr_split_evenly (self->k, PANEL_DEPTH, 4),
          height = hr_split_evenly (self->m, HR_GEMM_BLOCK_ROWS, HR_GEMM_ROW_STEP);
   /* A shallow product takes wider panels, or the calls would be too short. */
@@ -151,8 +146,13 @@ hr_gemm_run (const HrGemm *self)
   if (!is_row_major (self->c, self->m, self->n))
     {
       hr_gemm_run (&(HrGemm){ self->n, self->m, self->k, self->alpha, self->beta,
-                              transpose (self->b), transpose (self->a), transpose (self->c),
-                              transpose (self->addend) });
+                              hr_matrix_transpose (self->b), hr_matrix_transpose (self->a),
+                              hr_matrix_transpose (self->c), hr_matrix_transpose (self->addend) });
+      return;
+    }
+  if (packs && self->a.column == 1 && self->c.column == 1)
+    {
+      run_strips (*self);
       return;
     }
   for (gint64 top = 0; top < self->m; top += height)

@@ -1,11 +1,17 @@
-/* Two things are fused. A map that writes over the result of the one before, or is the last to read
- * it, joins its expression. And a run of kernels over the same outer axes is cut into blocks that
- * fit the cache, each of which goes through the whole run before the next begins. */
+/* Three things are fused. A map that writes over the result of the one before, or is the last to
+ * read it, joins its expression. A run of kernels over the same outer axes is cut into blocks that
+ * fit the cache, each of which goes through the whole run before the next begins. And a product
+ * that is the last to read a softmax takes it over. */
 #include "engine/devices/cpu/hr-queue.h"
+
+#include "engine/devices/cpu/hr-aliasing.h"
+#include "engine/devices/cpu/hr-attention.h"
 
 #define MAX_KERNELS 12
 /* A few tensors' blocks fit the second-level cache together. */
 #define BLOCK_ELEMENTS 16384
+/* A longer row up to this is a block of its own, so that a softmax over it can join. */
+#define LONGEST_ROW 131072
 /* An input with a stride this long along the output's rows needs the map's own, taller tiles. */
 #define CROSSING_STRIDE 16
 
@@ -25,6 +31,9 @@ struct _HrQueue
   Blocks blocks;
   guint length;
   HrKernel kernels[MAX_KERNELS];
+  /* It reads the last kernel, a softmax, and waits to hear whether anything else will. */
+  gboolean holds_product;
+  HrKernel product;
 };
 
 HrQueue *
@@ -34,6 +43,7 @@ hr_queue_new (const HrCpu *cpu)
 
   self->cpu = cpu;
   self->length = 0;
+  self->holds_product = FALSE;
   return self;
 }
 
@@ -97,10 +107,14 @@ choose_blocks (Blocks *self, const HrView *frame)
   int n = frame->shape.rank;
 
   hr_view_get_order (frame, order);
+  if (n > 1 && frame->shape.dims[order[n - 1]] <= LONGEST_ROW &&
+      frame->shape.dims[order[n - 1]] < hr_shape_get_count (&frame->shape))
+    elements = frame->shape.dims[order[--n]];
   for (; n > 0 && elements * frame->shape.dims[order[n - 1]] <= BLOCK_ELEMENTS; n--)
     elements *= frame->shape.dims[order[n - 1]];
-  *self =
-      (Blocks){ .shape = frame->shape, .n_axes = n, .step = BLOCK_ELEMENTS / elements, .count = 1 };
+  *self = (Blocks){
+    .shape = frame->shape, .n_axes = n, .step = MAX (BLOCK_ELEMENTS / elements, 1), .count = 1
+  };
   for (int i = 0; i < n; i++)
     {
       self->axes[i] = order[i];
@@ -122,38 +136,6 @@ fits_blocks (const Blocks *blocks, const HrKernel *kernel)
   return TRUE;
 }
 
-static gboolean
-overlap (const HrKernel *first, const HrView *a, const HrKernel *second, const HrView *b)
-{
-  gint64 a_start, a_end, b_start, b_end;
-  gint64 distance = (gint64) ((guintptr) b->memory - (guintptr) a->memory);
-
-  if (!hr_view_is_present (a) || !hr_view_is_present (b))
-    return FALSE;
-  hr_kernel_get_span (first, a, &a_start, &a_end);
-  hr_kernel_get_span (second, b, &b_start, &b_end);
-  return a_start < b_end + distance && b_start + distance < a_end;
-}
-
-/* Whether @view has the very elements of @output, but for @inner axes that it stays put along. */
-static gboolean
-lies_within (const HrView *view, const HrView *output, guint32 inner)
-{
-  if (hr_view_get_data (view) != hr_view_get_data (output) || view->dtype != output->dtype ||
-      view->shape.rank != output->shape.rank)
-    return FALSE;
-  for (int axis = 0; axis < view->shape.rank; axis++)
-    {
-      gint64 size = view->shape.dims[axis];
-      gboolean same = size == output->shape.dims[axis] &&
-                      (size == 1 || view->strides[axis] == output->strides[axis]);
-
-      if (!same && !(inner >> axis & 1 && (size == 1 || view->strides[axis] == 0)))
-        return FALSE;
-    }
-  return TRUE;
-}
-
 /* Whether no block of @other touches what a different block of @writer writes. */
 static gboolean
 keeps_to_blocks (const HrKernel *writer, const HrKernel *other, guint32 inner)
@@ -163,7 +145,8 @@ keeps_to_blocks (const HrKernel *writer, const HrKernel *other, guint32 inner)
       {
         const HrView *view = hr_kernel_get_operand (other, i);
 
-        if (overlap (writer, output, other, view) && !lies_within (view, output, inner))
+        if (hr_views_overlap (writer, output, other, view) &&
+            !hr_view_lies_within (view, output, inner))
           return FALSE;
       }
   return TRUE;
@@ -186,7 +169,7 @@ add_input (HrKernel *kernel, const HrView *view)
 {
   guint8 i = 0;
 
-  while (i < kernel->n_inputs && !lies_within (view, &kernel->in[i], 0))
+  while (i < kernel->n_inputs && !hr_view_lies_within (view, &kernel->in[i], 0))
     i++;
   if (i == kernel->n_inputs)
     kernel->in[kernel->n_inputs++] = *view;
@@ -213,7 +196,7 @@ merge_maps (HrKernel *first, const HrKernel *next)
     {
       HrMapInstruction code = next->map.code[i];
 
-      if (code.op == HR_MAP_INPUT && lies_within (&next->in[code.a], &first->out[0], 0))
+      if (code.op == HR_MAP_INPUT && hr_view_lies_within (&next->in[code.a], &first->out[0], 0))
         code = (HrMapInstruction){ HR_MAP_CAST, code.dtype, stored };
       else if (code.op == HR_MAP_INPUT)
         code.a = add_input (first, &next->in[code.a]);
@@ -232,7 +215,7 @@ merge_maps (HrKernel *first, const HrKernel *next)
 static gboolean
 merge_in_place (HrKernel *first, const HrKernel *next)
 {
-  return lies_within (&next->out[0], &first->out[0], 0) && merge_maps (first, next);
+  return hr_view_lies_within (&next->out[0], &first->out[0], 0) && merge_maps (first, next);
 }
 
 /* Makes @part the block of @whole that starts at @corner, of which it is a copy. */
@@ -312,7 +295,10 @@ hr_queue_flush (HrQueue *self)
   else if (self->length > 1)
     hr_cpu_share (self->cpu, self->blocks.count, (gint64) BLOCK_ELEMENTS * self->length, run_blocks,
                   self);
+  if (self->holds_product)
+    hr_cpu_matmul (self->cpu, &self->product);
   self->length = 0;
+  self->holds_product = FALSE;
 }
 
 gboolean
@@ -322,7 +308,15 @@ hr_queue_push (HrQueue *self, const HrKernel *kernel, GError **error)
 
   if (!hr_cpu_check (kernel, error))
     return FALSE;
-  if (!waits || self->length == MAX_KERNELS || (self->length > 0 && !can_join (self, kernel)))
+  if (self->length > 0 && !self->holds_product &&
+      hr_attention_fits (&self->kernels[self->length - 1], kernel))
+    {
+      self->product = *kernel;
+      self->holds_product = TRUE;
+      return TRUE;
+    }
+  if (!waits || self->holds_product || self->length == MAX_KERNELS ||
+      (self->length > 0 && !can_join (self, kernel)))
     hr_queue_flush (self);
   if (waits && self->length == 0)
     choose_blocks (&self->blocks, get_frame (kernel));
@@ -334,18 +328,30 @@ hr_queue_push (HrQueue *self, const HrKernel *kernel, GError **error)
   return TRUE;
 }
 
+static void
+attend (HrQueue *self)
+{
+  const HrKernel *softmax = &self->kernels[--self->length], *map = NULL;
+
+  self->holds_product = FALSE;
+  if (self->length > 0 && self->kernels[self->length - 1].kind == HR_KERNEL_MAP)
+    map = &self->kernels[--self->length];
+  hr_queue_flush (self);
+  hr_attention_run (self->cpu, map, softmax, &self->product);
+}
+
 void
 hr_queue_discard (HrQueue *self, gconstpointer start, guint64 bytes)
 {
   HrKernel *maker;
-  gint64 first, end, base;
 
-  if (self->length < 2 || self->kernels[self->length - 2].kind != HR_KERNEL_MAP)
+  if (self->holds_product &&
+      hr_kernel_writes_within (&self->kernels[self->length - 1], start, bytes))
+    attend (self);
+  if (self->holds_product || self->length < 2)
     return;
   maker = &self->kernels[self->length - 2];
-  base = (gint64) ((guintptr) start - (guintptr) maker->out[0].memory);
-  hr_kernel_get_span (maker, &maker->out[0], &first, &end);
-  if (first < base || end > base + (gint64) bytes || !merge_maps (maker, maker + 1))
+  if (!hr_kernel_writes_within (maker, start, bytes) || !merge_maps (maker, maker + 1))
     return;
   self->length--;
   if (self->length >= 2 && merge_in_place (maker - 1, maker))

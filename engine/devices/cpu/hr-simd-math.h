@@ -9,11 +9,11 @@
 /* Adding this leaves a float's nearest integer in the low bits. */
 #define HR_ROUNDER 0x1.8p23F
 
-/* exp (r), for r within ±ln 2 / 2. */
+/* exp (r), for r within ±ln 2 / 2. Terms are paired, so that fewer wait for each other. */
 #define HR_EXP_NEAR_ZERO(r)                                                                        \
-  (((((0.00831252505F * (r) + 0.0418901134F) * (r) + 0.166671145F) * (r) + 0.499992318F) * (r) +   \
-    1) *                                                                                           \
-       (r) +                                                                                       \
+  ((((0.00831252505F * (r) + 0.0418901134F) * ((r) * (r)) + (0.166671145F * (r) + 0.499992318F)) * \
+        ((r) * (r)) +                                                                              \
+    (r)) +                                                                                         \
    1)
 
 /* exp (x) = the result × 2 to the power in the low bits of @rounded. */
@@ -83,26 +83,21 @@ hr_tanh (float x)
 static inline float
 hr_erf (float x)
 {
-  float t = x * x;
+  float t = x * x, u = t * t, a = fabsf (x), d = (a < 4 ? a : 4) - 1, e = d * d;
   float near =
-      ((((((7.8891228e-05F * t - 0.000802084226F) * t + 0.00518953545F) * t - 0.0268544446F) * t +
-         0.112836002F) *
-            t -
-        0.376126271F) *
+      ((((7.8891228e-05F * t - 0.000802084226F) * u + (0.00518953545F * t - 0.0268544446F)) * u +
+        (0.112836002F * t - 0.376126271F)) *
            t +
        1.12837917F) *
       x;
-  float a = fabsf (x);
-  float log_rest =
-      (((((0.000133162685F * a - 0.00240182478F) * a + 0.0195787407F) * a - 0.0982640913F) * a -
-        0.643826502F) *
-           a -
-       1.12362237F) *
-          a -
-      0.0012026743F;
-  guint32 power;
-  float rest = hr_exp_fraction (log_rest, &power);
+  /* The eighth root of what is left to 1. */
+  float rest =
+      (((0.000149838931F * d - 0.00157059721F) * e + (0.00282489729F * d + 0.0186295963F)) * e +
+       (-0.0404414241F * d - 0.261780068F)) *
+          d +
+      0.793580197F;
 
-  rest = a > 4 ? 0 : rest * hr_power_of_two (power);
-  return t < 1 ? near : copysignf (1 - rest, x);
+  rest *= rest;
+  rest *= rest;
+  return t >= 1 ? copysignf (1 - rest * rest, x) : near;
 }

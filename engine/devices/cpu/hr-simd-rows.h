@@ -72,6 +72,25 @@ add_lanes (Vector x)
   return (total[0] + total[2]) + (total[1] + total[3]);
 }
 
+/* None may be NaN. */
+static inline float
+get_largest_lane (Vector x)
+{
+#ifdef __AVX2__
+#ifdef __AVX512F__
+  __m256 half = _mm256_max_ps (_mm512_castps512_ps256 (x), _mm512_extractf32x8_ps (x, 1));
+#else
+  __m256 half = x;
+#endif
+  __m128 four = _mm_max_ps (_mm256_castps256_ps128 (half), _mm256_extractf128_ps (half, 1));
+  __m128 two = _mm_max_ps (four, _mm_movehl_ps (four, four));
+
+  return _mm_max_ss (two, _mm_movehdup_ps (two))[0];
+#else
+  return MAX (MAX (x[0], x[1]), MAX (x[2], x[3]));
+#endif
+}
+
 typedef enum
 {
   TERM_PLAIN,
@@ -112,7 +131,7 @@ add_terms (Term term, float *to, const float *x, float centre, gint64 n, guintpt
           EACH_WAY terms[way] = get_term (term, AT (x + i + way * LANES), centre);
           if (term == TERM_EXP)
             EACH_WAY AT (to + i + way * LANES) = terms[way];
-          for (gint64 line = 0; line < WAYS * LANES && term == TERM_EXP; line += LINE)
+          for (gint64 line = 0; line < WAYS * LANES && wanted != 0; line += LINE)
             {
               __builtin_prefetch (x + i + line + EXP_AHEAD, 0, 2);
               __builtin_prefetch ((gconstpointer) (wanted + (guintptr) (i + line) * sizeof (float)),
@@ -149,14 +168,14 @@ hr_row_sum_squares (const float *x, float centre, gint64 n)
 static inline double
 hr_row_exp_sum (float *to, const float *x, float shift, gint64 n, guintptr wanted)
 {
-  return add_terms (TERM_EXP, to, x, shift, n, wanted);
+  return wanted != 0 ? add_terms (TERM_EXP, to, x, shift, n, wanted)
+                     : add_terms (TERM_EXP, to, x, shift, n, 0);
 }
 
 static inline float
 hr_row_maximum (const float *x, gint64 n)
 {
   Vector best[WAYS];
-  float result;
   gint64 i = 0;
 
   EACH_WAY best[way] = get_larger (AT (x + n - LANES), (Vector){ 0 } - INFINITY);
@@ -165,10 +184,7 @@ hr_row_maximum (const float *x, gint64 n)
   for (; i + LANES <= n; i += LANES)
     best[0] = get_larger (AT (x + i), best[0]);
   best[0] = get_larger (get_larger (best[0], best[1]), get_larger (best[2], best[3]));
-  result = best[0][0];
-  for (int lane = 1; lane < LANES; lane++)
-    result = MAX (result, best[0][lane]);
-  return result;
+  return get_largest_lane (best[0]);
 }
 
 static inline Vector

@@ -3,6 +3,7 @@
 
 #include "engine/devices/cpu/hr-simd-math.h"
 #include "engine/devices/cpu/hr-simd-rows.h"
+#include "engine/devices/cpu/hr-simd-strips.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define EACH _Pragma ("omp simd") for (gint64 i = 0; i < n; i++)
@@ -221,4 +222,7 @@ const HrSimd G_PASTE (hr_simd_, HR_SIMD) = {
   .rescale = hr_row_rescale,
   .copy_block = hr_block_copy,
   .multiply_bundles = hr_bundles_multiply,
+  .pack_panel = hr_panel_pack,
+  .multiply_strip = hr_strip_multiply,
+  .mix = hr_row_mix,
 };

@@ -8,6 +8,10 @@
 #define HR_BUNDLE 16
 #define HR_BUNDLE_ROWS 3
 #define HR_BUNDLE_COLUMNS 3
+/* The sums of a strip of so many rows by a tile of so many vectors fit the registers. */
+#define HR_STRIP_ROWS 6
+#define HR_TILE_VECTORS 2
+#define HR_MIX_TERMS 2
 
 /* Its elements are @row apart down a column and @column apart along a row. */
 typedef struct
@@ -21,6 +25,36 @@ hr_matrix_move (HrMatrix self, gint64 row, gint64 column)
 {
   return (HrMatrix){ self.data + row * self.row + column * self.column, self.row, self.column };
 }
+
+static inline HrMatrix
+hr_matrix_transpose (HrMatrix self)
+{
+  return (HrMatrix){ self.data, self.column, self.row };
+}
+
+/* C (m, n) = alpha × A (m, k) × B (k, n) + beta × the addend, which may have no data. */
+typedef struct
+{
+  gint64 m, n, k;
+  float alpha, beta;
+  HrMatrix a, b, c, addend;
+} HrGemm;
+
+/* Rows to fetch into the cache. They may lie anywhere, and are never read. */
+typedef struct
+{
+  guintptr address, stride; /* in bytes */
+  gint64 count;
+} HrWanted;
+
+/* (x × factor + terms[0]) + terms[1], along a row. */
+typedef struct
+{
+  const float *x;
+  float factor;
+  int n_terms;
+  const float *terms[HR_MIX_TERMS];
+} HrMix;
 
 typedef struct
 {
@@ -44,7 +78,7 @@ typedef struct
   /* Passes over NaN. */
   float (*maximum) (const float *x, gint64 n);
   /* Sets @to to exp (x − @shift), for x up to @shift, and returns the sum. Prefetches as many
-   * floats from @wanted. */
+   * floats from @wanted, unless that is 0. */
   double (*exp_sum) (float *to, const float *x, float shift, gint64 n, guintptr wanted);
   /* (x − @centre) × @factor × gain + bias, where the last two may be NULL. */
   void (*rescale) (float *to, const float *x, float centre, float factor, const float *gain,
@@ -55,6 +89,15 @@ typedef struct
   /* Adds to a tile of bundles in @c the products of rows of @a and of @b, each of @k bundles. */
   void (*multiply_bundles) (float *c, gint64 c_stride, const float *a, const float *b,
                             gint64 stride, gint64 k);
+
+  /* Lays out a matrix of @k rows as multiply_strip() reads it, with @n rounded up to whole tiles.
+   */
+  void (*pack_panel) (float *to, HrMatrix from, gint64 k, gint64 n);
+  /* For up to HR_STRIP_ROWS rows, where B is a packed panel and the other rows run along memory.
+   * Meanwhile fetches k floats from each of some @wanted rows, and counts those off. */
+  void (*multiply_strip) (const HrGemm *strip, HrWanted *wanted, guint n_wanted);
+  /* Returns the largest result, passing over NaN. @to overlaps no operand. */
+  float (*mix) (float *to, const HrMix *mix, gint64 n);
 } HrSimd;
 
 /* The best that this processor runs. The environment's HEADROOM_CPU_ISA, "baseline" or "avx2",

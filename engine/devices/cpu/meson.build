@@ -4,6 +4,8 @@ engine_deps += [
 ]
 
 engine_sources += files(
+  'hr-aliasing.c',
+  'hr-attention.c',
   'hr-cpu-conv.c',
   'hr-cpu-device.c',
   'hr-cpu-index.c',
@@ -21,7 +23,10 @@ engine_sources += files(
   'hr-interleaved.c',
   'hr-queue.c',
   'hr-rows.c',
+  'hr-scaling.c',
   'hr-simd-select.c',
+  'hr-strips.c',
+  'hr-team.c',
   'hr-values-apply.c',
 )
 

@@ -4,7 +4,7 @@ kernel_cases = static_library('kernel-cases', 'kernel-cases.c', 'kernel-layout.c
   dependencies: test_support_dep,
 )
 device_tests = {}
-foreach name : ['kernels', 'gpu']
+foreach name : ['kernels', 'attention', 'gpu']
   device_tests += {name: executable('test-' + name, 'test-' + name + '.c',
     dependencies: test_support_dep,
     link_with: kernel_cases,
@@ -23,6 +23,12 @@ foreach name, settings : {
     args: [settings, device_tests['kernels']],
     env: test_env, protocol: 'tap', suite: 'devices', timeout: 900, priority: 5,
   )
+  if name.startswith('cpu')
+    test('attention-' + name, find_program('env'),
+      args: [settings, device_tests['attention']],
+      env: test_env, protocol: 'tap', suite: 'devices',
+    )
+  endif
 endforeach
 
 # After the table, which leaves most of its kernels in the cache.

@@ -288,6 +288,41 @@ test_lanes_finish_and_report (void)
   g_assert_cmpstr (error->message, ==, "lane 3");
 }
 
+static gboolean
+multiply_in_first_lane (HrDevice *device, guint lane, gpointer product, GError **error)
+{
+  return lane > 0 || hr_device_launch (device, product, error);
+}
+
+/* A row that was done twice or not at all would have the wrong sum. */
+static void
+test_idle_lanes_change_no_result (void)
+{
+  enum
+  {
+    M = 500,
+    K = 1000,
+    N = 200
+  };
+  g_autoptr (HrDevice) device = new_device (4);
+  g_autofree float *a = g_new (float, (gsize) M *K);
+  g_autofree float *b = g_new (float, (gsize) K *N);
+  g_autofree float *c = g_new0 (float, (gsize) M *N);
+  HrKernel product = { HR_KERNEL_MATMUL, 3, 1, .matmul = { 1, 1 } };
+
+  for (int i = 0; i < M * K; i++)
+    a[i] = (float) (i / K % 7 + 1);
+  for (int i = 0; i < K * N; i++)
+    b[i] = (float) (i % N);
+  hr_view_init (&product.in[0], a, 0, HR_F32, &(HrShape){ 2, { M, K } });
+  hr_view_init (&product.in[1], b, 0, HR_F32, &(HrShape){ 2, { K, N } });
+  hr_view_init (&product.out[0], c, 0, HR_F32, &(HrShape){ 2, { M, N } });
+  product.in[2] = product.out[0];
+  g_assert_true (hr_device_run_lanes (device, 4, multiply_in_first_lane, &product, NULL));
+  for (int i = 0; i < M * N; i++)
+    g_assert_cmpint ((int) c[i], ==, (gint64) K * (i / N % 7 + 1) * (i % N));
+}
+
 static void
 test_forgotten_weights_are_packed_again (void)
 {
@@ -318,6 +353,7 @@ main (int argc, char **argv)
   g_test_add_func ("/cpu/fusing-keeps-rounding", test_fusing_keeps_rounding);
   g_test_add_func ("/cpu/zero-rows-still-meet-infinity", test_zero_rows_still_meet_infinity);
   g_test_add_func ("/cpu/lanes-finish-and-report", test_lanes_finish_and_report);
+  g_test_add_func ("/cpu/idle-lanes-change-no-result", test_idle_lanes_change_no_result);
   g_test_add_func ("/cpu/forgotten-weights-are-packed-again",
                    test_forgotten_weights_are_packed_again);
   return g_test_run ();
