@@ -112,6 +112,7 @@ const KernelCase kernel_cases[] = {
   { "conv/upsampling", "float32:2x4x5x4 float32:4x6x4x3 float32:6 -> float32:2x6x11x7", CONV (TRUE, WINDOW (3, 2, 1, 1), 1, TRUE) },
   { "conv/upsampling-strip", "float32:1x4x9 float32:4x6x5 -> float32:1x6x14", CONV (TRUE, WINDOW (5, 3, 1, 7), 1, TRUE) },
   { "conv/deep", "float32:1x40x13x12 float32:70x40x3x3 float32:70 -> float32:1x70x13x12", CONV (TRUE, WINDOW (3, 1, 2, 2), 1), .range = 1 },
+  { "conv/wide", "float32:1x90x5x4 float32:256x45x3x3 float32:256 -> float32:1x256x5x4", CONV (TRUE, WINDOW (3, 1, 1, 1), 2), .range = 1 },
   { "conv/float16", "float16:1x3x6x5 float16:8x3x3x3 float16:8 -> float16:1x8x6x5", CONV (TRUE, WINDOW (3, 1, 1, 1), 1) },
   { "conv/8-bit", "uint8:1x3x6x5 int8:4x3x3x3 int32:4 -> int32:1x4x6x5", CONV (TRUE, WINDOW (3, 1, 1, 1), 1), .range = 256 },
 

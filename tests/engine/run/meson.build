@@ -1,3 +1,4 @@
 engine_tests += [
+  'run/fusing',
   'run/measuring',
 ]
