@@ -4,8 +4,6 @@
 
 /* Of the memory traffic of an op in place: the first of a fused run pays for the rest. */
 #define IN_PLACE_SHARE 0.2
-/* Of a product's, which fetches the rest while it multiplies. */
-#define PRODUCT_SHARE 0.2
 /* A device keeps work shorter than this on one thread. */
 #define SERIAL_SECONDS 20e-6
 
@@ -26,7 +24,7 @@ get_serial_seconds (const HrCalibration *calibration, const HrWork *work)
     {
     case HR_OP_CLASS_PRODUCT:
       return work->flops / calibration->product_flops +
-             work->packed_bytes / calibration->pack_bytes + streamed + cold * PRODUCT_SHARE;
+             work->packed_bytes / calibration->pack_bytes + streamed + cold;
     case HR_OP_CLASS_CONV:
       return work->flops / calibration->conv_flops + streamed + cold;
     case HR_OP_CLASS_SOFTMAX:
