@@ -18,7 +18,7 @@ complete_plan (gconstpointer data, HrModel *model, HrPlan *plan, GError **error)
       !hr_model_options_get_budget (options, &budget, error))
     return FALSE;
   if (!hr_mesh_options_need_model (&options->mesh))
-    return TRUE;
+    return options->mesh.shards == NULL || hr_mesh_options_check (plan, error);
   whole = hr_bind (model, plan, NULL, error);
   return whole != NULL &&
          hr_mesh_options_resolve (&options->mesh, whole, plan, &program,

@@ -125,9 +125,7 @@ hr_cli_open (HrCli *self, GError **error)
   if (!hr_model_options_apply (&self->typed, self->plan, &(HrProgramOptions){ 0 }, error))
     return FALSE;
   if (!hr_mesh_options_need_model (&self->typed.mesh))
-    return self->plan->sharding.pins->len == 0 ||
-           hr_shard_plan_is_enabled (&self->plan->sharding) ||
-           hr_option_fail (error, _ ("--shard needs a --mesh"));
+    return hr_mesh_options_check (self->plan, error);
   whole = hr_bind_for_run (self->model, self->plan, &self->run, error);
   return whole != NULL &&
          hr_mesh_options_resolve (&self->typed.mesh, whole, self->plan, &self->program,

@@ -111,6 +111,13 @@ hr_mesh_options_apply (const HrMeshOptions *self, HrPlan *plan, GError **error)
 }
 
 gboolean
+hr_mesh_options_check (const HrPlan *plan, GError **error)
+{
+  return plan->sharding.pins->len == 0 || hr_shard_plan_is_enabled (&plan->sharding) ||
+         hr_option_fail (error, _ ("--shard needs a --mesh"));
+}
+
+gboolean
 hr_mesh_options_resolve (const HrMeshOptions *self, HrGraph *whole, HrPlan *plan,
                          const HrProgramOptions *program, guint64 budget,
                          HrMeshSuggestion *suggestion, GError **error)

@@ -15,6 +15,8 @@ void hr_mesh_options_clear (HrMeshOptions *self);
 void hr_mesh_options_add_entries (HrMeshOptions *self, GArray *entries);
 /* Sets the mesh and the pins. A value that cannot be read gives a G_OPTION_ERROR. */
 gboolean hr_mesh_options_apply (const HrMeshOptions *self, HrPlan *plan, GError **error);
+/* Fails if @plan, with its file's fields and the options applied, has pins but no mesh. */
+gboolean hr_mesh_options_check (const HrPlan *plan, GError **error);
 /* What needs the model: --parallel, and --mesh auto, which wants a @budget for each device. @plan
  * has the other options applied. With --mesh auto, @suggestion gets the choice; it may be NULL. */
 gboolean hr_mesh_options_resolve (const HrMeshOptions *self, HrGraph *whole, HrPlan *plan,

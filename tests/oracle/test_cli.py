@@ -233,6 +233,8 @@ def test_a_terminal_shows_progress(cli, model):
         "inspect M --shape x=1xx2",
         "inspect M --budget lots",
         "inspect M --precision int8",
+        "inspect M --shard x=0,-1",
+        "inspect M --parallel data",
         "plan M --budget 1GiB --total-budget 1GiB",
         "plan M --chunk s..y",
         "plan M --chunk s..y:0:0",

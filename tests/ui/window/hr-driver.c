@@ -456,6 +456,25 @@ hr_driver_choose_file (const char *path)
   hr_driver_settle ();
 }
 
+void
+hr_driver_drop_file (const char *path)
+{
+  g_autoptr (GListModel) controllers = gtk_widget_observe_controllers (GTK_WIDGET (window));
+  g_auto (GValue) file = G_VALUE_INIT;
+  gboolean taken = FALSE;
+
+  g_value_take_object (g_value_init (&file, G_TYPE_FILE), g_file_new_for_path (path));
+  for (guint i = 0; i < g_list_model_get_n_items (controllers); i++)
+    {
+      g_autoptr (GObject) controller = g_list_model_get_item (controllers, i);
+
+      if (GTK_IS_DROP_TARGET (controller))
+        g_signal_emit_by_name (controller, "drop", &file, 0.0, 0.0, &taken);
+    }
+  g_assert_true (taken);
+  hr_driver_settle ();
+}
+
 HrMainWindow *
 hr_driver_open (HrOpenRequest *request)
 {

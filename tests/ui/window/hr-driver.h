@@ -56,6 +56,8 @@ void hr_driver_press (const char *keys);
 void hr_driver_enter (const char *text);
 /* Answers the file chooser that is opening. */
 void hr_driver_choose_file (const char *path);
+/* A real drag needs a second program; this gives the window what it would get from one. */
+void hr_driver_drop_file (const char *path);
 
 /* Runs xdotool and handles what it sends, but does not wait for work to end. */
 void hr_driver_run (const char *format, ...) G_GNUC_PRINTF (1, 2);

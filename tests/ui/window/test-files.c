@@ -10,26 +10,12 @@ test_bad_file_is_explained (void)
   g_autoptr (GBytes) bytes = g_bytes_new_static (page, sizeof page - 1);
   g_autofree char *path = hr_test_temp_file ("<b>page&.onnx", bytes);
   HrDocument *document = hr_open_text ("good.onnx", HR_ATTENTION);
-  g_autoptr (GListModel) controllers =
-      gtk_widget_observe_controllers (GTK_WIDGET (gtk_widget_get_root (hr_get_chart ())));
-  g_auto (GValue) file = G_VALUE_INIT;
-  gboolean taken = FALSE;
 
-  /* A drag needs a second program; this is what the window gets from one. */
-  g_value_take_object (g_value_init (&file, G_TYPE_FILE), g_file_new_for_path (path));
-  for (guint i = 0; i < g_list_model_get_n_items (controllers); i++)
-    {
-      g_autoptr (GObject) controller = g_list_model_get_item (controllers, i);
-
-      if (GTK_IS_DROP_TARGET (controller))
-        g_signal_emit_by_name (controller, "drop", &file, 0.0, 0.0, &taken);
-    }
-  g_assert_true (taken);
+  hr_driver_drop_file (path);
   hr_driver_see ("*<b>page&.onnx*web page*");
   hr_driver_click ("Close");
   hr_driver_see ("good.onnx");
   g_assert_true (hr_driver_get_document () == document);
-  g_clear_object (&controllers);
   hr_driver_close ();
 }
 

@@ -105,6 +105,22 @@ test_a_file_resumes_and_can_be_left (void)
 }
 
 static void
+test_a_file_is_chosen_or_dropped (void)
+{
+  g_autofree char *third = hr_shelf_find_lesson ("3"), *fifth = hr_shelf_find_lesson ("5");
+
+  hr_driver_open (NULL);
+  hr_driver_press ("ctrl+o");
+  hr_driver_choose_file (third);
+  hr_driver_see ("Why Attention Grows*");
+  hr_driver_see ("Step 1 of *");
+  hr_driver_drop_file (fifth);
+  hr_driver_see ("Why Some Axes*");
+  hr_driver_see ("Step 1 of *");
+  hr_driver_close ();
+}
+
+static void
 test_a_mistake_in_an_own_lesson_is_shown (void)
 {
   g_autofree char *folder = hr_shelf_dup_own_folder ();
@@ -126,6 +142,7 @@ hr_add_lesson_tests (void)
   g_test_add_func ("/lessons/from-the-gallery-through-a-lesson",
                    test_from_the_gallery_through_a_lesson);
   g_test_add_func ("/lessons/a-file-resumes-and-can-be-left", test_a_file_resumes_and_can_be_left);
+  g_test_add_func ("/lessons/a-file-is-chosen-or-dropped", test_a_file_is_chosen_or_dropped);
   g_test_add_func ("/lessons/a-mistake-in-an-own-lesson-is-shown",
                    test_a_mistake_in_an_own_lesson_is_shown);
 }
