@@ -100,7 +100,7 @@ paint_frame (const Painter *self, guint box)
   cairo_stroke (self->cr);
 }
 
-/* It slides along the frame to stay in sight. */
+/* It slides along the frame to stay in sight, and is left out where the top edge would cut it. */
 static void
 paint_frame_title (const Painter *self, guint box)
 {
@@ -118,6 +118,8 @@ paint_frame_title (const Painter *self, guint box)
   double note_width = hr_lettering_measure (paint->lettering, note, &dim) + 8;
   gboolean has_note;
 
+  if (y - 0.75 * size < paint->viewport.y)
+    return;
   width = 1.2 * size + hr_lettering_measure (paint->lettering, entry->label, &style);
   has_note = paint->zoom >= HR_ZOOM_FULL && width + note_width + 20 < rect->width;
   x = MAX (rect->x + 10, MIN (paint->viewport.x + 10,

@@ -108,6 +108,8 @@ build (HrPane *pane)
   GtkWidget *card = hr_append (self, hr_card_new ());
 
   self->toggle = g_object_ref_sink (gtk_toggle_button_new_with_label (_ ("Training")));
+  /* Among flat buttons, a raised one would look switched on. */
+  gtk_widget_add_css_class (self->toggle, "flat");
   gtk_widget_set_tooltip_text (self->toggle, _ ("Count the backward pass too"));
   g_signal_connect_object (self->toggle, "toggled", G_CALLBACK (on_toggled), self,
                            G_CONNECT_SWAPPED);
