@@ -33,14 +33,16 @@ hr_team_run (guint threads, gint64 count, gint64 shares, HrRangeFunc func, gpoin
 static void
 share_with_idle (gint64 begin, gint64 count, gint64 parts, HrRangeFunc func, gpointer job)
 {
-#pragma omp taskloop grainsize(1)
+  /* Not a taskloop, which crashes Clang 14 under the sanitisers. */
   for (gint64 i = 0; i < parts; i++)
+#pragma omp task
     {
       guint64 saved = hr_cpu_flush_denormals ();
 
       func (job, begin + count * i / parts, begin + count * (i + 1) / parts, 0);
       hr_cpu_restore_denormals (saved);
     }
+#pragma omp taskwait
 }
 
 void

@@ -31,7 +31,7 @@ assert_agree (const char *reference, const char *graph, const char *plan)
 static void
 test_product_is_the_same (void)
 {
-  static const char *const plans[] = { "", ROWS, ROWS ":x2", "s..o:0:1", "s..o:sum2:256" };
+  static const char *const plans[] = { "", ROWS, (ROWS ":x2"), "s..o:0:1", "s..o:sum2:256" };
 
   for (guint i = 0; i < G_N_ELEMENTS (plans); i++)
     assert_agree (SOFTMAX PRODUCT "y = Neg(o); return y, p", SOFTMAX PRODUCT "y = Neg(o)",
