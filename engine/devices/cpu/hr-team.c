@@ -30,18 +30,22 @@ hr_team_run (guint threads, gint64 count, gint64 shares, HrRangeFunc func, gpoin
   }
 }
 
+/* Apart from its task, since Clang 14 crashes on a call through a pointer that a task captures. */
+static void
+run_part (gint64 begin, gint64 end, HrRangeFunc func, gpointer job)
+{
+  guint64 saved = hr_cpu_flush_denormals ();
+
+  func (job, begin, end, 0);
+  hr_cpu_restore_denormals (saved);
+}
+
 static void
 share_with_idle (gint64 begin, gint64 count, gint64 parts, HrRangeFunc func, gpointer job)
 {
-  /* Not a taskloop, which crashes Clang 14 under the sanitisers. */
   for (gint64 i = 0; i < parts; i++)
 #pragma omp task
-    {
-      guint64 saved = hr_cpu_flush_denormals ();
-
-      func (job, begin + count * i / parts, begin + count * (i + 1) / parts, 0);
-      hr_cpu_restore_denormals (saved);
-    }
+    run_part (begin + count * i / parts, begin + count * (i + 1) / parts, func, job);
 #pragma omp taskwait
 }
 
