@@ -2,6 +2,8 @@
 
 #include "engine/export/hr-helpers-resource.h"
 
+#define FOLDER "/headroom/torch/helpers/"
+
 char *
 hr_to_snake_case (const char *text)
 {
@@ -53,15 +55,33 @@ parse_function (const char *text)
   return helper;
 }
 
-/* The file's opening, and then each function. */
-static GStrv
-read_functions (void)
+static void
+add_file (GArray *helpers, const char *name)
 {
-  g_autoptr (GBytes) file = NULL;
+  g_autofree char *path = g_strconcat (FOLDER, name, NULL);
+  g_autoptr (GBytes) file = g_resource_lookup_data (hr_helpers_get_resource (), path, 0, NULL);
+  /* The file's opening, and then each function. */
+  g_auto (GStrv) parts = g_strsplit (g_bytes_get_data (file, NULL), "\n\n\n", -1);
+
+  for (guint i = 1; parts[i] != NULL; i++)
+    {
+      HrHelper helper = parse_function (g_strchomp (parts[i]));
+
+      g_array_append_val (helpers, helper);
+    }
+}
+
+static GArray *
+read_helpers (void)
+{
+  GArray *helpers = g_array_new (FALSE, FALSE, sizeof (HrHelper));
+  g_auto (GStrv) names = NULL;
 
   hr_helpers_register_resource ();
-  file = g_resource_lookup_data (hr_helpers_get_resource (), "/headroom/torch/helpers.py", 0, NULL);
-  return g_strsplit (g_bytes_get_data (file, NULL), "\n\n\n", -1);
+  names = g_resource_enumerate_children (hr_helpers_get_resource (), FOLDER, 0, NULL);
+  for (guint i = 0; names[i] != NULL; i++)
+    add_file (helpers, names[i]);
+  return helpers;
 }
 
 const HrHelper *
@@ -70,18 +90,7 @@ hr_helpers_list (guint *count)
   static GArray *helpers;
 
   if (g_once_init_enter (&helpers))
-    {
-      g_auto (GStrv) functions = read_functions ();
-      GArray *parsed = g_array_new (FALSE, FALSE, sizeof (HrHelper));
-
-      for (guint i = 1; functions[i] != NULL; i++)
-        {
-          HrHelper helper = parse_function (g_strchomp (functions[i]));
-
-          g_array_append_val (parsed, helper);
-        }
-      g_once_init_leave (&helpers, parsed);
-    }
+    g_once_init_leave (&helpers, read_helpers ());
   *count = helpers->len;
   return (const HrHelper *) (gpointer) helpers->data;
 }

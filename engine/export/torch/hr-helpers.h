@@ -1,4 +1,4 @@
-/* The functions of helpers.py, which is built into the program. */
+/* The Python functions in helpers/, which are built into the program. */
 #pragma once
 
 #include <glib.h>
@@ -18,7 +18,7 @@ typedef struct
   gboolean is_variadic, returns_several;
 } HrHelper;
 
-/* In the file's order, where each follows those that it calls. They live as long as the program. */
+/* Each follows those that it calls. They live as long as the program. */
 const HrHelper *hr_helpers_list (guint *count);
 /* NULL if there is none. */
 const HrHelper *hr_helper_find (const char *op_type);

@@ -1,5 +1,5 @@
-/* Each op as a PyTorch expression: from a template, from a function here, or as a call to one of
- * helpers.py. */
+/* Each op as a PyTorch expression: from a template, from a function here, or as a call to one in
+ * helpers/. */
 #include "engine/export/torch/hr-torch-writer.h"
 
 #include "engine/base/hr-error.h"

@@ -1,0 +1,12 @@
+"""ONNX ops that have no one-line form in PyTorch. An export copies the functions that it calls.
+
+A function is found by its op's name in snake case. Its parameters before `*` are the op's inputs,
+and attributes are passed by name. `Ints`, `Floats` and `int` inputs are given as Python values.
+`opset`, `n_outputs` and `dtype` (of the first output) are filled in where a function asks.
+A function may call those above it in its own file. Each file is listed in helpers.gresource.xml.
+"""
+
+from collections.abc import Sequence
+
+Ints = Sequence[int]
+Floats = Sequence[float]

@@ -1,0 +1,99 @@
+"""Sums, extremes and rankings along axes."""
+
+import torch
+from torch import Tensor
+
+from . import Ints
+
+
+def reduce(x: Tensor, kind: str, axes: Ints | None, keepdims: int, noop: int) -> Tensor:
+    axes = [axis % x.ndim for axis in axes] if axes else [] if noop else range(x.ndim)
+    y = x.double() if kind in ("mean", "logsumexp") and not x.is_floating_point() else x
+    for axis in sorted(axes, reverse=True):
+        y = getattr(y, kind)(axis, keepdim=bool(keepdims))
+    return y.to(x.dtype)
+
+
+def reduce_sum(
+    x: Tensor, axes: Ints | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
+) -> Tensor:
+    return reduce(x, "sum", axes, keepdims, noop_with_empty_axes)
+
+
+def reduce_mean(
+    x: Tensor, axes: Ints | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
+) -> Tensor:
+    return reduce(x, "mean", axes, keepdims, noop_with_empty_axes)
+
+
+def reduce_max(
+    x: Tensor, axes: Ints | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
+) -> Tensor:
+    return reduce(x, "amax", axes, keepdims, noop_with_empty_axes)
+
+
+def reduce_min(
+    x: Tensor, axes: Ints | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
+) -> Tensor:
+    return reduce(x, "amin", axes, keepdims, noop_with_empty_axes)
+
+
+def reduce_prod(
+    x: Tensor, axes: Ints | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
+) -> Tensor:
+    return reduce(x, "prod", axes, keepdims, noop_with_empty_axes)
+
+
+def reduce_l1(
+    x: Tensor, axes: Ints | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
+) -> Tensor:
+    return reduce(x.abs(), "sum", axes, keepdims, noop_with_empty_axes)
+
+
+def reduce_l2(
+    x: Tensor, axes: Ints | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
+) -> Tensor:
+    return reduce(x * x, "sum", axes, keepdims, noop_with_empty_axes).sqrt().to(x.dtype)
+
+
+def reduce_sum_square(
+    x: Tensor, axes: Ints | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
+) -> Tensor:
+    return reduce(x * x, "sum", axes, keepdims, noop_with_empty_axes)
+
+
+def reduce_log_sum(
+    x: Tensor, axes: Ints | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
+) -> Tensor:
+    return reduce(x, "sum", axes, keepdims, noop_with_empty_axes).log()
+
+
+def reduce_log_sum_exp(
+    x: Tensor, axes: Ints | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
+) -> Tensor:
+    return reduce(x, "logsumexp", axes, keepdims, noop_with_empty_axes)
+
+
+def arg_max(x: Tensor, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Tensor:
+    if select_last_index:
+        return torch.rsub(x.flip(axis).argmax(axis, bool(keepdims)), x.shape[axis] - 1)
+    return x.argmax(axis, bool(keepdims))
+
+
+def arg_min(x: Tensor, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Tensor:
+    if select_last_index:
+        return torch.rsub(x.flip(axis).argmin(axis, bool(keepdims)), x.shape[axis] - 1)
+    return x.argmin(axis, bool(keepdims))
+
+
+def cum_sum(x: Tensor, axis: int, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
+    y = (x.flip(axis) if reverse else x).cumsum(axis, dtype=x.dtype)
+    if exclusive:
+        y = y.roll(1, axis)
+        y.narrow(axis, 0, 1).zero_()
+    return y.flip(axis) if reverse else y
+
+
+def top_k(x: Tensor, k: int, *, axis: int = -1, largest: int = 1) -> tuple[Tensor, Tensor]:
+    values, positions = x.sort(dim=axis, descending=bool(largest), stable=True)
+    return values.narrow(axis, 0, k), positions.narrow(axis, 0, k)

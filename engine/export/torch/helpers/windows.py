@@ -1,0 +1,180 @@
+"""Convolutions and pools."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from . import Ints
+
+
+def get_pads(x: Tensor, reach: Ints, strides: Ints, pads: Ints, auto_pad: str) -> list[int]:
+    """The padding before each spatial axis, and then after each."""
+    if not auto_pad.startswith("SAME"):
+        return list(pads) or [0] * (2 * len(reach))
+    sizes = zip(x.shape[2:], reach, strides, strict=True)
+    totals = [max((-(-size // step) - 1) * step + width - size, 0) for size, width, step in sizes]
+    before = [(total + (auto_pad == "SAME_LOWER")) // 2 for total in totals]
+    return before + [total - first for total, first in zip(totals, before, strict=True)]
+
+
+def pad_last_axes(x: Tensor, pads: Ints, value: float = 0) -> Tensor:
+    half = len(pads) // 2
+    pairs = [pads[axis + side] for axis in reversed(range(half)) for side in (0, half)]
+    return F.pad(x, pairs, value=value) if any(pairs) else x
+
+
+def conv(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    *,
+    strides: Ints = (),
+    pads: Ints = (),
+    dilations: Ints = (),
+    group: int = 1,
+    auto_pad: str = "NOTSET",
+) -> Tensor:
+    n = x.ndim - 2
+    strides, dilations = list(strides) or [1] * n, list(dilations) or [1] * n
+    reach = [(size - 1) * gap + 1 for size, gap in zip(weight.shape[2:], dilations, strict=True)]
+    pads = get_pads(x, reach, strides, pads, auto_pad)
+    if pads[:n] != pads[n:]:
+        x, pads = pad_last_axes(x, pads), [0] * n
+    return torch.convolution(x, weight, bias, strides, pads[:n], dilations, False, [0] * n, group)
+
+
+def conv_transpose(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    *,
+    strides: Ints = (),
+    pads: Ints = (),
+    dilations: Ints = (),
+    group: int = 1,
+    output_padding: Ints = (),
+    output_shape: Ints = (),
+    auto_pad: str = "NOTSET",
+) -> Tensor:
+    n = x.ndim - 2
+    strides, dilations, zeros = list(strides) or [1] * n, list(dilations) or [1] * n, [0] * n
+    y = torch.convolution(x, weight, None, strides, zeros, dilations, True, zeros, group)
+    y = pad_last_axes(y, zeros + (list(output_padding) or zeros))
+    if auto_pad.startswith("SAME") and not output_shape:
+        output_shape = [size * step for size, step in zip(x.shape[2:], strides, strict=True)]
+    if output_shape:
+        totals = [full - size for full, size in zip(y.shape[2:], output_shape[-n:], strict=True)]
+        before = [max(total + (auto_pad != "SAME_UPPER"), 0) // 2 for total in totals]
+        pads = before + [total - first for total, first in zip(totals, before, strict=True)]
+    y = pad_last_axes(y, [-size for size in pads])
+    return y if bias is None else y + bias.reshape(-1, *[1] * n)
+
+
+def list_taps(
+    x: Tensor,
+    kernel: Ints,
+    strides: Ints,
+    pads: Ints,
+    dilations: Ints,
+    auto_pad: str,
+    ceil_mode: int,
+    fill: float,
+    beyond: float,
+) -> list[Tensor]:
+    """For each position in a pool's kernel, a view of what every window has there."""
+    n = len(kernel)
+    strides, dilations = list(strides) or [1] * n, list(dilations) or [1] * n
+    reach = [(size - 1) * gap + 1 for size, gap in zip(kernel, dilations, strict=True)]
+    pads = get_pads(x, reach, strides, pads, auto_pad)
+    extra = []
+    for axis, (size, width, step) in enumerate(zip(x.shape[2:], reach, strides, strict=True)):
+        padded = size + pads[axis] + pads[n + axis]
+        more = -(padded - width) % step if ceil_mode else 0
+        extra.append(more if padded + more - width < size + pads[axis] else 0)
+    x = pad_last_axes(pad_last_axes(x, pads, fill), [0] * n + extra, beyond)
+    for axis in range(n):
+        x = x.unfold(2 + axis, reach[axis], strides[axis])[..., :: dilations[axis]]
+    taps = [x]
+    for _ in range(n):
+        taps = [tap for part in taps for tap in part.unbind(-1)]
+    return taps
+
+
+def max_pool(
+    x: Tensor,
+    *,
+    kernel_shape: Ints,
+    strides: Ints = (),
+    pads: Ints = (),
+    dilations: Ints = (),
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+) -> Tensor:
+    low = -math.inf if x.is_floating_point() else torch.iinfo(x.dtype).min
+    y, *taps = list_taps(x, kernel_shape, strides, pads, dilations, auto_pad, ceil_mode, low, low)
+    for tap in taps:
+        y = torch.maximum(y, tap)
+    return y
+
+
+def average_pool(
+    x: Tensor,
+    *,
+    kernel_shape: Ints,
+    strides: Ints = (),
+    pads: Ints = (),
+    dilations: Ints = (),
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    count_include_pad: int = 0,
+) -> Tensor:
+    window = (kernel_shape, strides, pads, dilations, auto_pad, ceil_mode)
+    counts = list_taps(torch.ones_like(x[:1, :1]), *window, count_include_pad, 0)
+    zero = x.new_zeros(())
+    return sum(list_taps(x, *window, 0, 0), zero) / sum(counts, zero)
+
+
+def lp_pool(
+    x: Tensor,
+    *,
+    kernel_shape: Ints,
+    strides: Ints = (),
+    pads: Ints = (),
+    dilations: Ints = (),
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    p: int = 2,
+) -> Tensor:
+    window = (kernel_shape, strides, pads, dilations, auto_pad, ceil_mode)
+    return sum(list_taps(x.abs().pow(p), *window, 0, 0), x.new_zeros(())).pow(1 / p)
+
+
+def global_average_pool(x: Tensor) -> Tensor:
+    return x.mean(list(range(2, x.ndim)), keepdim=True)
+
+
+def global_max_pool(x: Tensor) -> Tensor:
+    return x.amax(list(range(2, x.ndim)), keepdim=True)
+
+
+def conv_integer(
+    x: Tensor,
+    weight: Tensor,
+    x_zero: Tensor | None = None,
+    weight_zero: Tensor | None = None,
+    *,
+    strides: Ints = (),
+    pads: Ints = (),
+    dilations: Ints = (),
+    group: int = 1,
+    auto_pad: str = "NOTSET",
+) -> Tensor:
+    x, weight = x.double() - (0 if x_zero is None else x_zero), weight.double()
+    if weight_zero is not None:
+        weight = weight - weight_zero.reshape(-1, *[1] * (x.ndim - 1))
+    y = conv(
+        x, weight, strides=strides, pads=pads, dilations=dilations, group=group, auto_pad=auto_pad
+    )
+    return y.round().int()
