@@ -3,8 +3,6 @@
 #include "engine/passes/hr-bind.h"
 #include "engine/search/hr-fit.h"
 
-#include <math.h>
-
 static const char *
 describe_size (const char *names, gint64 size)
 {
@@ -15,10 +13,6 @@ static void
 print_report (const HrCli *cli, const HrFitOptions *options, const HrFit *fit, const char *path)
 {
   const char *names = hr_text_take (g_strjoinv ("=", (GStrv) options->dims));
-  double growth = fit->baseline_size > 0
-                      ? pow ((double) fit->planned_size / (double) fit->baseline_size,
-                             g_strv_length ((GStrv) options->dims))
-                      : 0;
   HrTable *table = hr_table_new ("lll");
   guint count;
   const HrDim *dims = hr_graph_get_dims (cli->graph, &count);
@@ -30,7 +24,7 @@ print_report (const HrCli *cli, const HrFitOptions *options, const HrFit *fit, c
   hr_print_gap ();
   hr_table_add (table, _ ("Without a plan"), describe_size (names, fit->baseline_size), "");
   hr_table_add (table, _ ("With a plan"), describe_size (names, fit->planned_size),
-                growth > 0 ? hr_text (_ ("%.1f× the input"), growth) : "");
+                fit->input_ratio > 0 ? hr_text (_ ("%.1f× the input"), fit->input_ratio) : "");
   for (guint i = 0; i < count; i++)
     if (!g_strv_contains (options->dims, dims[i].name))
       /* Translators: a dimension that does not grow follows, such as batch=1. */

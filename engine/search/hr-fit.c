@@ -235,6 +235,38 @@ find_fastest_plan (Fitter *self, gint64 size)
     }
 }
 
+static HrGraph *
+bind_whole (const Fitter *self, gint64 size)
+{
+  g_autoptr (HrPlan) plan = hr_plan_dup (self->sizes);
+
+  set_size (self, plan, size);
+  return hr_bind (self->model, plan, NULL, NULL);
+}
+
+/* Measured, since the dimensions may lie in one input or in several, and each more than once. */
+static double
+get_input_ratio (const Fitter *self, gint64 from, gint64 to)
+{
+  g_autoptr (HrGraph) small = bind_whole (self, from);
+  g_autoptr (HrGraph) large = bind_whole (self, to);
+  guint count = 0;
+  const guint *inputs = small != NULL && large != NULL ? hr_graph_get_inputs (small, &count) : NULL;
+  double before = 0, after = 0;
+
+  for (guint i = 0; i < count; i++)
+    {
+      const HrTensor *input = hr_graph_get_tensor (small, inputs[i]);
+      const HrTensor *grown = hr_graph_find_tensor (large, input->name);
+
+      if (hr_shape_equal (&input->shape, &grown->shape))
+        continue;
+      before += (double) hr_tensor_get_bytes (input);
+      after += (double) hr_tensor_get_bytes (grown);
+    }
+  return before > 0 ? after / before : count > 0;
+}
+
 HrFit *
 hr_fit (HrModel *model, const HrPlan *start, const HrFitOptions *options,
         const HrProgress *progress, GError **error)
@@ -253,6 +285,8 @@ hr_fit (HrModel *model, const HrPlan *start, const HrFitOptions *options,
   fit->planned_size = find_largest (&self, fit->baseline_size, guess);
   if (fit->planned_size > 0 && !hr_progress_is_cancelled (progress, NULL))
     find_fastest_plan (&self, fit->planned_size);
+  if (fit->baseline_size > 0 && !hr_progress_is_cancelled (progress, NULL))
+    fit->input_ratio = get_input_ratio (&self, fit->baseline_size, fit->planned_size);
 
   fit->plan = self.plan;
   if (self.refusal != NULL && fit->planned_size > 0)

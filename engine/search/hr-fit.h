@@ -14,6 +14,7 @@ typedef struct
 typedef struct
 {
   gint64 baseline_size, planned_size; /* 0 if nothing fits */
+  double input_ratio;                 /* of the growing inputs' bytes at the two; 0 if unknown */
   HrPlan *plan;                       /* for the planned size, or NULL */
   char *limit;                        /* why the model itself allows no more, or NULL */
 } HrFit;
