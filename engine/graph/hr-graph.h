@@ -17,7 +17,7 @@ typedef enum
 {
   HR_TENSOR_ACTIVATION,
   HR_TENSOR_INPUT,
-  HR_TENSOR_WEIGHT,   /* stored in the model */
+  HR_TENSOR_WEIGHT,   /* stored in the model, or an input that the plan marks */
   HR_TENSOR_DERIVED,  /* made from weights alone, once, by a HR_NODE_WEIGHTS node */
   HR_TENSOR_CONSTANT, /* evaluated while binding, by a HR_NODE_FOLDED node */
 } HrTensorKind;
@@ -28,6 +28,19 @@ typedef enum
   HR_SIZE_AT_MOST, /* it depends on the data */
   HR_SIZE_UNKNOWN, /* it lies behind an op that cannot be sized; the shape is a stand-in */
 } HrSizeKind;
+
+/* Whether training gives a weight a gradient, or why it does not. */
+typedef enum
+{
+  HR_LEARNING_NONE, /* it is no floating-point weight that a training graph reads */
+  HR_LEARNING_TRAINED,
+  HR_LEARNING_FROZEN,
+  HR_LEARNING_BUFFER, /* the file says so */
+  HR_LEARNING_CONSTANT,
+  HR_LEARNING_MASK,
+  HR_LEARNING_SINE,
+  HR_LEARNING_NO_SLOPE, /* it feeds only indices, conditions or running statistics */
+} HrLearning;
 
 typedef struct
 {
@@ -47,6 +60,9 @@ typedef struct
   guint original;          /* what a rebuilt copy stands for; otherwise its own id */
   const char *gradient_of; /* for an output of a training graph: whose gradient it is; else NULL */
   gboolean outside_arena;  /* a weight's gradient */
+  HrLearning learning;
+  guint8 is_marked; /* a weight that is an input in the file, though not among the graph's */
+  guint8 is_wave;   /* the op that reads it takes it for sines or cosines */
 } HrTensor;
 
 typedef enum

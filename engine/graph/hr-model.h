@@ -10,6 +10,15 @@ typedef struct _HrModel HrModel;
 typedef struct _HrSourceGraph HrSourceGraph;
 typedef struct _HrStorage HrStorage;
 
+/* What a tensor was in the program that the file was exported from. */
+typedef enum
+{
+  HR_ORIGIN_UNKNOWN,
+  HR_ORIGIN_PARAMETER, /* or it was worked out from one */
+  HR_ORIGIN_FIXED,     /* a buffer or a constant */
+  HR_ORIGIN_ARGUMENT,
+} HrOrigin;
+
 /* A tensor kept in the file or beside it. Its data is read only by hr_stored_load(). */
 typedef struct
 {
@@ -17,6 +26,7 @@ typedef struct
   HrDtype dtype;
   HrShape shape;
   const HrStorage *storage;
+  HrOrigin origin;
 } HrStored;
 
 /* Safe from any thread. Fails with HR_ERROR_MISSING_WEIGHTS, naming the file, if that is absent. */
@@ -76,6 +86,7 @@ typedef struct
   int rank;                     /* -1 if not given */
   const gint64 *dims;           /* -1 where open */
   const char *const *dim_names; /* NULL where fixed or unnamed */
+  HrOrigin origin;              /* of an input */
 } HrValueInfo;
 
 struct _HrSourceGraph

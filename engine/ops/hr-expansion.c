@@ -199,6 +199,24 @@ hr_emit_cast (HrExpansion *self, guint value, HrDtype dtype)
 }
 
 guint
+hr_emit_widen (HrExpansion *self, guint value)
+{
+  HrDtype dtype = hr_expansion_dtype (self, value);
+  const char *prefix = self->prefix;
+  g_autofree char *own_prefix = NULL;
+  guint n_names = self->n_names;
+
+  if (!hr_dtype_is_float (dtype) || hr_dtype_get_bits (dtype) >= 32)
+    return value;
+  self->prefix = own_prefix = g_strconcat (prefix, "#wide", NULL);
+  self->n_names = self->n_widenings++;
+  value = hr_emit_cast (self, value, HR_F32);
+  self->prefix = prefix;
+  self->n_names = n_names;
+  return value;
+}
+
+guint
 hr_emit_reshape (HrExpansion *self, guint value, const HrShape *shape)
 {
   if (hr_shape_equal (hr_expansion_shape (self, value), shape))

@@ -23,7 +23,7 @@ struct _HrExpansion
   const char *const *names;
   const char *prefix;
   guint *outputs;
-  guint first_tensor, n_names, n_constants;
+  guint first_tensor, n_names, n_constants, n_widenings;
   gboolean kept;
   gboolean assumed; /* its outputs rest on a value that is not known yet */
   HrSizeKind assumed_kind;
@@ -95,8 +95,11 @@ guint hr_emit_list (HrExpansion *self, const gint64 *values, guint count);
 /* Takes a reference to @array. */
 guint hr_emit_array (HrExpansion *self, HrArray *array);
 
-/* Common steps. The first two add nothing where they would change nothing. */
+/* Common steps. The first three add nothing where they would change nothing. */
 guint hr_emit_cast (HrExpansion *self, guint value, HrDtype dtype);
+/* To float32 from a narrower float, for sums and squares. Like a constant, it leaves the names of
+ * the other tensors as they are in float32. */
+guint hr_emit_widen (HrExpansion *self, guint value);
 /* One size may be −1, and 0 means 0. Write HR_SHAPE (2, -1). */
 guint hr_emit_reshape (HrExpansion *self, guint value, const HrShape *shape);
 #define hr_emit_transpose(x, value, ...)                                                           \

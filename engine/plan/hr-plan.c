@@ -61,6 +61,7 @@ hr_plan_new (void)
   hr_shard_plan_init (&self->sharding);
   self->outputs = g_ptr_array_new_with_free_func (g_free);
   self->rebuilt = g_ptr_array_new_with_free_func (g_free);
+  self->weight_inputs = names_dup (NULL);
   self->training.frozen = names_dup (NULL);
   self->training.probes = names_dup (NULL);
   self->recomputed = array_new (sizeof (HrRecompute), recompute_clear);
@@ -86,6 +87,7 @@ hr_plan_dup_sizes (const HrPlan *self)
     }
   for (guint i = 0; i < self->outputs->len; i++)
     g_ptr_array_add (copy->outputs, g_strdup (self->outputs->pdata[i]));
+  g_ptr_array_extend_and_steal (copy->weight_inputs, names_dup (self->weight_inputs));
   hr_shard_plan_copy (&copy->sharding, &self->sharding);
   copy->device = g_strdup (self->device);
   copy->threads = self->threads;
@@ -120,6 +122,7 @@ hr_plan_free (HrPlan *self)
   g_array_unref (self->regions);
   g_ptr_array_unref (self->outputs);
   g_ptr_array_unref (self->rebuilt);
+  g_ptr_array_unref (self->weight_inputs);
   g_ptr_array_unref (self->training.frozen);
   g_ptr_array_unref (self->training.probes);
   g_array_unref (self->recomputed);
@@ -206,4 +209,30 @@ gboolean
 hr_names_have (GPtrArray *names, const char *name)
 {
   return g_ptr_array_find_with_equal_func (names, name, g_str_equal, NULL);
+}
+
+gboolean
+hr_name_matches (const char *pattern, const char *name)
+{
+  const char *star = NULL, *resume = NULL;
+
+  while (*name != '\0')
+    if (*pattern == '*')
+      {
+        star = ++pattern;
+        resume = name;
+      }
+    else if (*pattern == *name)
+      {
+        pattern++;
+        name++;
+      }
+    else if (star != NULL)
+      {
+        pattern = star;
+        name = ++resume;
+      }
+    else
+      return FALSE;
+  return pattern[strspn (pattern, "*")] == '\0';
 }

@@ -84,6 +84,7 @@ typedef struct
   HrTraining training;
   GArray *recomputed; /* HrRecompute */
   HrShardPlan sharding;
+  GPtrArray *weight_inputs; /* names or patterns of the inputs that are weights */
 } HrPlan;
 
 HrPlan *hr_plan_new (void);
@@ -102,6 +103,8 @@ void hr_plan_add_recompute (HrPlan *self, const HrRecompute *range);
 /* Puts a copy of @name in a plan's list of names, or takes it out. */
 void hr_names_set (GPtrArray *names, const char *name, gboolean present);
 gboolean hr_names_have (GPtrArray *names, const char *name);
+/* Whether @pattern, in which `*` stands for any run of characters, matches the whole of @name. */
+gboolean hr_name_matches (const char *pattern, const char *name);
 
 static inline HrRegion *
 hr_plan_get_region (const HrPlan *self, guint index)
