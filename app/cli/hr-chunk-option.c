@@ -52,7 +52,7 @@ gboolean
 hr_cli_add_chunk (HrCli *self, const char *text, GError **error)
 {
   g_autoptr (GRegex) pattern =
-      g_regex_new ("^(.+\\.\\..+):(sum|(?=.?[0-9]))(-?[0-9]+|):([0-9]+)(?::x([0-9]+))?$",
+      g_regex_new ("^(.+\\.\\..+):(sum|(?=.?[0-9]))(-?[0-9]+|):([0-9.]+[kKM]?)(?::x([0-9]+))?$",
                    G_REGEX_DOTALL, 0, NULL);
   g_autofree char *valid = g_utf8_make_valid (text, -1);
   g_autoptr (GMatchInfo) match = NULL;

@@ -1,5 +1,6 @@
 #include "app/cli/hr-cli.h"
 
+#include "engine/graph/hr-unknown-sizes.h"
 #include "engine/onnx/hr-onnx.h"
 #include "engine/passes/hr-bind.h"
 #include "engine/plan/hr-plan-file.h"
@@ -170,6 +171,30 @@ gboolean
 hr_cli_has_plan (const HrCli *self)
 {
   return self->plan->regions->len + self->plan->rebuilt->len + self->plan->recomputed->len > 0;
+}
+
+guint64
+hr_cli_get_plan_budget (const HrCli *self)
+{
+  guint count;
+  const HrDim *dims = hr_graph_get_dims (self->graph, &count);
+
+  /* Other sizes may also come from --inputs. A mesh's budget is that of only one of its devices. */
+  for (guint i = 0; i < count; i++)
+    for (guint k = 0; k < self->plan->dims->len; k++)
+      if (g_str_equal (g_array_index (self->plan->dims, HrPlanDim, k).name, dims[i].name) &&
+          g_array_index (self->plan->dims, HrPlanDim, k).size != dims[i].size)
+        return 0;
+  return self->typed.dims == NULL && self->typed.shapes == NULL &&
+                 !hr_shard_plan_is_enabled (&self->plan->sharding)
+             ? self->plan->budget
+             : 0;
+}
+
+const char *
+hr_cli_explain_unknown (const HrCli *self)
+{
+  return hr_text_take (hr_graph_explain_unknown_sizes (hr_graph_get_whole (self->graph)));
 }
 
 HrSearchResult *

@@ -71,6 +71,10 @@ GPtrArray *hr_cli_turn_to_device (HrCli *self, const HrPlan *plan, GError **erro
 HrProgram *hr_cli_build_baseline (HrCli *self, GError **error);
 /* Whether the plan has regions or rebuilt tensors. */
 gboolean hr_cli_has_plan (const HrCli *self);
+/* The arena bytes that the plan was made to fit, if it is used at its own sizes; else 0. */
+guint64 hr_cli_get_plan_budget (const HrCli *self);
+/* Why the figures are only a lower bound, and what to do about it; or NULL. */
+const char *hr_cli_explain_unknown (const HrCli *self);
 /* Searches under the budget that was typed, keeping the plan's pinned regions. */
 HrSearchResult *hr_cli_search (HrCli *self, gboolean want_frontier, GError **error);
 

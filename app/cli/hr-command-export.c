@@ -101,6 +101,47 @@ print_report (const HrCli *cli, const Request *request, const HrExportResult *re
     hr_print_paragraph (result->notes->pdata[i]);
 }
 
+/* A sentence on why the budget is not met, or NULL if it is or there is none. */
+static const char *
+judge (const HrCli *cli, const HrSearchResult *search, const HrExportResult *result)
+{
+  gboolean is_total = cli->budget.kind == HR_BUDGET_TOTAL;
+  guint64 budget = is_total         ? cli->budget.bytes
+                   : search != NULL ? cli->plan->budget
+                                    : hr_cli_get_plan_budget (cli);
+  guint64 needed = is_total ? result->total_bytes : result->arena_bytes;
+
+  if (cli->budget.kind <= HR_BUDGET_MINIMUM && (budget == 0 || result->plan == NULL))
+    return NULL;
+  if (search != NULL && !search->fits)
+    return hr_text (_ ("The budget was not met: the smallest plan needs %s."),
+                    hr_text_bytes (search->best.arena_bytes));
+  if (needed > budget)
+    return hr_text (
+        _ ("The budget of %s was not met: with the regions that were written, the model needs %s."),
+        hr_text_bytes (budget), hr_text_bytes (needed));
+  return hr_cli_explain_unknown (cli);
+}
+
+static void
+print_json (const HrExportResult *result, gboolean fits)
+{
+  json_t *uris = json_array ();
+  json_t *object = json_pack ("{s:o, s:o, s:i, s:o, s:b}", "files", hr_json_texts (result->files),
+                              "uris", uris, "regions_written", (int) result->n_regions, "notes",
+                              hr_json_texts (result->notes), "fits", fits);
+
+  for (guint i = 0; i < result->files->len; i++)
+    {
+      g_autoptr (GFile) file = g_file_new_for_path (result->files->pdata[i]);
+
+      json_array_append_new (uris, json_string (hr_text_take (g_file_get_uri (file))));
+    }
+  if (result->plan != NULL)
+    json_object_set_new (object, "arena_bytes", hr_json_count (result->arena_bytes));
+  hr_print_json (object);
+}
+
 static HrExit export(HrCli *cli, GError **error)
 {
   g_auto (Request) request = { 0 };
@@ -119,6 +160,7 @@ static HrExit export(HrCli *cli, GError **error)
   g_autoptr (HrSearchResult) search = NULL;
   g_autoptr (HrExportResult) result = NULL;
   g_autoptr (GPtrArray) devices = NULL;
+  const char *shortfall;
 
   if (!hr_cli_parse (cli, entries, error) || !check_request (&request, error) ||
       !hr_cli_open (cli, error) || !hr_cli_bind (cli, error) ||
@@ -135,17 +177,14 @@ static HrExit export(HrCli *cli, GError **error)
   result = write_files (cli, &request, error);
   if (result == NULL)
     return HR_EXIT_FAILED;
-  if (search != NULL && !search->fits)
-    g_ptr_array_add (result->notes,
-                     g_strdup_printf (_ ("The budget was not met: the smallest plan needs %s."),
-                                      hr_text_bytes (search->best.arena_bytes)));
+  shortfall = judge (cli, search, result);
+  if (shortfall != NULL)
+    g_ptr_array_add (result->notes, g_strdup (shortfall));
   if (cli->json)
-    hr_print_json (json_pack ("{s:o, s:i, s:o}", "files", hr_json_texts (result->files),
-                              "regions_written", (int) result->n_regions, "notes",
-                              hr_json_texts (result->notes)));
+    print_json (result, shortfall == NULL);
   else
     print_report (cli, &request, result);
-  return search == NULL || search->fits ? HR_EXIT_DONE : HR_EXIT_NOT_MET;
+  return shortfall == NULL ? HR_EXIT_DONE : HR_EXIT_NOT_MET;
 }
 
 const HrCommand hr_command_export = {

@@ -4,8 +4,10 @@
 #include "engine/search/hr-fit.h"
 
 static const char *
-describe_size (const char *names, gint64 size)
+describe_size (const HrFit *fit, const char *names, gint64 size)
 {
+  if (fit->is_unknown)
+    return _ ("unknown");
   return size > 0 ? hr_text ("%s=%lld", names, (long long) size) : _ ("nothing fits");
 }
 
@@ -22,8 +24,8 @@ print_report (const HrCli *cli, const HrFitOptions *options, const HrFit *fit, c
                     hr_text_take (g_filename_display_basename (cli->model_path)),
                     hr_text_bytes (options->budget));
   hr_print_gap ();
-  hr_table_add (table, _ ("Without a plan"), describe_size (names, fit->baseline_size), "");
-  hr_table_add (table, _ ("With a plan"), describe_size (names, fit->planned_size),
+  hr_table_add (table, _ ("Without a plan"), describe_size (fit, names, fit->baseline_size), "");
+  hr_table_add (table, _ ("With a plan"), describe_size (fit, names, fit->planned_size),
                 fit->input_ratio > 0 ? hr_text (_ ("%.1f× the input"), fit->input_ratio) : "");
   for (guint i = 0; i < count; i++)
     if (!g_strv_contains (options->dims, dims[i].name))

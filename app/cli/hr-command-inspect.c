@@ -10,9 +10,10 @@ typedef struct
   HrProgram *program, *baseline;
   guint n_steps;
   guint64 *curve;
-  const HrNode *peak_node; /* NULL with no steps */
-  GPtrArray *alive;        /* HrStay, at the peak */
-  gboolean has_budget, fits;
+  const HrNode *peak_node;              /* NULL with no steps */
+  GPtrArray *alive;                     /* HrStay, at the peak */
+  gboolean has_budget, is_within, fits; /* a lower bound can be within a budget, and yet not fit */
+  const char *unknown;
   guint64 budget;     /* what the arena may take */
   GPtrArray *passes;  /* HrProgram, if they are wanted */
   GPtrArray *devices; /* HrProgram, on a mesh */
@@ -73,13 +74,15 @@ print_json (const Inspection *self)
       hr_json_count (hr_program_get_arena_bytes (program)), "floor_bytes",
       hr_json_count (hr_program_get_floor_bytes (program)), "total_bytes",
       hr_json_count (hr_program_get_total_bytes (program)), "bound",
-      bounds[hr_program_get_size_kind (program)], "peak", peak_to_json (self), "curve", curve);
+      bounds[self->unknown != NULL ? HR_SIZE_UNKNOWN : hr_program_get_size_kind (program)], "peak",
+      peak_to_json (self), "curve", curve);
 
   for (guint i = 0; i < n_dims; i++)
     if (dims[i].is_default)
       json_array_append_new (defaults, json_string (dims[i].name));
   for (guint i = 0; i < self->n_steps; i++)
     json_array_append_new (curve, hr_json_count (self->curve[i]));
+  json_object_set_new (object, "unknown", hr_json_text (self->unknown));
   if (self->has_budget)
     json_object_set_new (object, "fits", json_boolean (self->fits));
   if (self->passes != NULL)
@@ -125,13 +128,13 @@ print_figures (const Inspection *self)
       _ ("Work"), format_flops (hr_program_get_flops (program)),
       hr_text (g_dngettext (GETTEXT_PACKAGE, "in %u node", "in %u nodes", n_nodes), n_nodes));
   hr_table_print (table, FALSE);
-  if (hr_program_get_size_kind (program) == HR_SIZE_EXACT)
+  if (self->unknown == NULL && hr_program_get_size_kind (program) == HR_SIZE_EXACT)
     return;
   hr_print_gap ();
   hr_print_paragraph (
-      hr_program_get_size_kind (program) == HR_SIZE_AT_MOST
-          ? _ ("Some sizes depend on the data, so these figures are an upper bound.")
-          : _ ("Some sizes cannot be known before a run, so these figures are a lower bound."));
+      self->unknown != NULL
+          ? self->unknown
+          : _ ("Some sizes depend on the data, so these figures are an upper bound."));
 }
 
 static void
@@ -184,9 +187,14 @@ print_verdict (const Inspection *self)
   const char *limit = hr_text_bytes (total ? self->cli->budget.bytes : self->budget);
 
   hr_print_gap ();
-  hr_print_heading (self->fits ? _ ("It fits: it needs %s of the budget of %s.")
-                               : _ ("It does not fit: it needs %s, and the budget is %s."),
-                    needed, limit);
+  hr_print_heading (
+      self->fits ? _ ("It fits: it needs %s of the budget of %s.")
+      : self->is_within
+          ? _ ("Whether it fits is unknown: it needs at least %s, and the budget is %s.")
+      : hr_program_get_size_kind (self->program) == HR_SIZE_AT_MOST
+          ? _ ("It may not fit: it needs up to %s, and the budget is %s.")
+          : _ ("It does not fit: it needs %s, and the budget is %s."),
+      needed, limit);
 }
 
 static void
@@ -246,9 +254,11 @@ inspect (HrCli *cli, GError **error)
   self.alive = alive = peak != HR_NONE ? hr_program_list_alive (program, peak) : g_ptr_array_new ();
   self.has_budget = cli->budget.kind != HR_BUDGET_NONE;
   self.budget = hr_budget_get_arena_bytes (&cli->budget, baseline);
-  self.fits = cli->budget.kind == HR_BUDGET_TOTAL
-                  ? hr_program_get_total_bytes (program) <= cli->budget.bytes
-                  : hr_program_get_arena_bytes (program) <= self.budget;
+  self.is_within = cli->budget.kind == HR_BUDGET_TOTAL
+                       ? hr_program_get_total_bytes (program) <= cli->budget.bytes
+                       : hr_program_get_arena_bytes (program) <= self.budget;
+  self.unknown = hr_cli_explain_unknown (cli);
+  self.fits = self.is_within && self.unknown == NULL;
   if (cli->json)
     print_json (&self);
   else

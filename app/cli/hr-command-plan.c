@@ -11,6 +11,7 @@ typedef struct
   HrChoice choice;
   guint64 baseline_arena_bytes;
   gboolean fits;
+  const char *unknown;
   const char *path;   /* where it was saved, or NULL */
   GPtrArray *devices; /* HrProgram, on a mesh */
 } Outcome;
@@ -48,6 +49,7 @@ print_json (const Outcome *self)
                               hr_json_text (search != NULL ? search->advice : NULL), "cancelled",
                               search != NULL && search->cancelled);
 
+  json_object_set_new (object, "unknown", hr_json_text (self->unknown));
   if (search != NULL && search->frontier->len > 0)
     json_object_set_new (object, "frontier", frontier_to_json (search->frontier));
   if (choice->plan->training.enabled)
@@ -101,9 +103,17 @@ print_report (const Outcome *self)
   if (cli->budget.kind > HR_BUDGET_MINIMUM)
     hr_table_add (
         table, cli->budget.kind == HR_BUDGET_TOTAL ? _ ("Budget, less the weights") : _ ("Budget"),
-        hr_text_bytes (cli->plan->budget), self->fits ? _ ("met") : _ ("not met"));
+        hr_text_bytes (cli->plan->budget),
+        self->fits           ? _ ("met")
+        : self->search->fits ? _ ("not known to be met")
+                             : _ ("not met"));
   hr_table_add (table, _ ("Time"), hr_text ("%.2f×", choice->time_ratio), _ ("estimated"));
   hr_table_print (table, FALSE);
+  if (self->unknown != NULL)
+    {
+      hr_print_gap ();
+      hr_print_paragraph (self->unknown);
+    }
   if (self->devices->len > 0)
     hr_report_devices (cli, self->devices);
   hr_report_regions (cli->graph, choice->plan);
@@ -193,6 +203,8 @@ plan (HrCli *cli, GError **error)
     return HR_EXIT_FAILED;
   if (search != NULL)
     outcome = (Outcome){ cli, search, search->best, search->baseline_arena_bytes, search->fits };
+  outcome.unknown = hr_cli_explain_unknown (cli);
+  outcome.fits &= outcome.unknown == NULL || cli->budget.kind <= HR_BUDGET_MINIMUM;
   outcome.path = path;
   if ((outcome.devices = devices = hr_cli_turn_to_device (cli, outcome.choice.plan, error)) == NULL)
     return HR_EXIT_FAILED;

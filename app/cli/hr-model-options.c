@@ -101,9 +101,7 @@ gboolean
 hr_option_parse_number (const char *name, const char *text, gint64 least, gint64 most,
                         gint64 *number, GError **error)
 {
-  g_autofree char *bare = g_strstrip (g_strdup (text));
-
-  return g_ascii_string_to_signed (bare, 10, least, most, number, NULL) ||
+  return hr_parse_count (text, least, most, number) ||
          hr_option_fail (error, _ ("%s takes a whole number from %lld to %lld, not “%s”"), name,
                          (long long) least, (long long) most, text);
 }
@@ -148,7 +146,7 @@ apply_shape (const char *text, HrPlan *plan, GError **error)
   gboolean readable = name != NULL && shape.rank <= HR_MAX_RANK;
 
   for (int axis = 0; readable && axis < shape.rank; axis++)
-    readable = g_ascii_string_to_signed (sizes[axis], 10, 0, G_MAXINT64, &shape.dims[axis], NULL);
+    readable = hr_parse_count (sizes[axis], 0, G_MAXINT64, &shape.dims[axis]);
   if (!readable)
     return hr_option_fail (
         error, _ ("--shape takes an input and its sizes, such as input=1x3x224x224, not “%s”"),

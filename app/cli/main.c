@@ -59,23 +59,28 @@ dispatch (HrCli *cli, char **arguments, GError **error)
   return HR_EXIT_FAILED;
 }
 
-static HrExit
-report_failure (const HrCli *cli, const GError *error)
+static const char *
+describe_failure (const HrCli *cli, const GError *error)
 {
   if (error->domain == G_OPTION_ERROR)
-    {
-      hr_print_error (hr_text (_ ("%s (see “%s --help”)"), error->message,
-                               cli->command != NULL ? g_get_prgname () : "headroom-cli"));
-      return HR_EXIT_USAGE;
-    }
+    return hr_text (_ ("%s (see “%s --help”)"), error->message,
+                    cli->command != NULL ? g_get_prgname () : "headroom-cli");
   if (g_error_matches (error, HR_ERROR, HR_ERROR_MISSING_WEIGHTS) &&
       cli->command->flags & HR_TAKES_RUN_OPTIONS && !cli->run.random_weights)
-    hr_print_error (
-        hr_text (_ ("%s (--random-weights runs the model with stand-ins)"), error->message));
-  else
-    hr_print_error (g_error_matches (error, G_IO_ERROR, G_IO_ERROR_CANCELLED) ? _ ("Cancelled")
-                                                                              : error->message);
-  return HR_EXIT_FAILED;
+    return hr_text (_ ("%s (--random-weights runs the model with stand-ins)"), error->message);
+  return g_error_matches (error, G_IO_ERROR, G_IO_ERROR_CANCELLED) ? _ ("Cancelled")
+                                                                   : error->message;
+}
+
+static HrExit
+report_failure (const HrCli *cli, gboolean json, const GError *error)
+{
+  const char *message = describe_failure (cli, error);
+
+  hr_print_error (message);
+  if (json)
+    hr_print_json (json_pack ("{s:o}", "error", hr_json_text (message)));
+  return error->domain == G_OPTION_ERROR ? HR_EXIT_USAGE : HR_EXIT_FAILED;
 }
 
 int
@@ -83,11 +88,13 @@ main (int argc, char **argv)
 {
   g_autoptr (GError) error = NULL;
   HrCli cli = { 0 };
+  /* Known here, since the failure may be that the options cannot be read. */
+  gboolean json = g_strv_contains ((const char *const *) argv, "--json");
   HrExit status;
 
   hr_run_serve_if_child (argc, argv);
   /* What scripts read is the same in every language. Child processes inherit this. */
-  if (g_strv_contains ((const char *const *) argv, "--json"))
+  if (json)
     g_setenv ("LANGUAGE", "C", TRUE);
   hr_use_translations ();
   hr_process_survive_file_limit ();
@@ -100,7 +107,7 @@ main (int argc, char **argv)
   if (!hr_ranks_leave (&error))
     status = HR_EXIT_DONE;
   else if (error != NULL)
-    status = report_failure (&cli, error);
+    status = report_failure (&cli, json, error);
   hr_cli_clear (&cli);
   if (fflush (stdout) != 0 || ferror (stdout))
     {

@@ -1,6 +1,7 @@
 #include "engine/base/hr-file.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/platform/hr-temporary.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +16,8 @@ struct _HrFileWriter
   FILE *stream;
   char *display_name;
   char *target;
-  char *temporary; /* NULL when writing directly, and once committed */
+  char *temporary;    /* its name just before it replaces the target; NULL when writing directly */
+  HrTemporary *named; /* on a file system where it needs that name from the start */
   guint64 offset;
   int failure; /* the first errno */
 };
@@ -67,11 +69,11 @@ open_target (HrFileWriter *self, const char *path)
 
   self->target = follow_links (path);
   folder = g_path_get_dirname (self->target);
-  self->temporary = g_build_filename (folder, ".headroom-XXXXXX", NULL);
-  fd = g_mkstemp_full (self->temporary, O_WRONLY | O_CLOEXEC, 0666);
-  if (fd < 0)
-    g_clear_pointer (&self->temporary, g_free);
-  else if (exists)
+  self->temporary = hr_temporary_dup_name (folder);
+  fd = hr_open_unnamed (folder);
+  if (fd < 0 && (self->named = hr_temporary_new (self->temporary, NULL)) != NULL)
+    fd = open (self->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (fd >= 0 && exists)
     fchmod (fd, old.st_mode & 0777); /* some file systems have no permissions to keep */
   return fd;
 }
@@ -117,16 +119,27 @@ hr_file_writer_flush (HrFileWriter *self, GError **error)
   return TRUE;
 }
 
+static gboolean
+replace_target (HrFileWriter *self)
+{
+  int file = fileno (self->stream), code;
+
+  if (self->named == NULL && hr_name_unnamed (file, self->target))
+    return TRUE;
+  if ((self->named != NULL || hr_name_unnamed (file, self->temporary)) &&
+      rename (self->temporary, self->target) == 0)
+    return TRUE;
+  code = errno;
+  unlink (self->temporary);
+  errno = code;
+  return FALSE;
+}
+
 gboolean
 hr_file_writer_commit (HrFileWriter *self, GError **error)
 {
-  if (!hr_file_writer_flush (self, error))
-    return FALSE;
-  if (fclose (g_steal_pointer (&self->stream)) != 0 ||
-      (self->temporary != NULL && rename (self->temporary, self->target) < 0))
-    return fail_errno (self, errno, error);
-  g_clear_pointer (&self->temporary, g_free);
-  return TRUE;
+  return hr_file_writer_flush (self, error) &&
+         (self->temporary == NULL || replace_target (self) || fail_errno (self, errno, error));
 }
 
 void
@@ -134,8 +147,7 @@ hr_file_writer_free (HrFileWriter *self)
 {
   if (self->stream != NULL)
     fclose (self->stream);
-  if (self->temporary != NULL)
-    unlink (self->temporary);
+  g_clear_pointer (&self->named, hr_temporary_free);
   g_free (self->temporary);
   g_free (self->target);
   g_free (self->display_name);

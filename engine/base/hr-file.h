@@ -3,9 +3,9 @@
 
 #include <glib.h>
 
-/* Writes to a temporary file beside the target, which only hr_file_writer_commit() replaces. A
- * symbolic link is followed, and the old file's permissions are kept. A pipe or a device is written
- * directly. Errors name the target. */
+/* Writes to a temporary file beside the target, which only hr_file_writer_commit() replaces.
+ * Nothing is left if the process is killed before. A symbolic link is followed, and the old file's
+ * permissions are kept. A pipe or a device is written directly. Errors name the target. */
 typedef struct _HrFileWriter HrFileWriter;
 
 HrFileWriter *hr_file_writer_new (const char *path, GError **error);

@@ -81,7 +81,7 @@ hr_json_read_bytes (const HrJsonPlace *place, const char *key, guint64 *bytes)
   if (hr_json_get_integer (value, &number) && number >= 0)
     *bytes = (guint64) number;
   else if (value != NULL &&
-           (!json_is_string (value) || !hr_parse_bytes (json_string_value (value), bytes, NULL)))
+           (!json_is_string (value) || !hr_parse_stored_bytes (json_string_value (value), bytes)))
     return hr_json_refuse (place, key, value, _ ("%s must be a size such as \"40 MiB\", not %s"));
   return TRUE;
 }

@@ -51,31 +51,80 @@ skip_spaces (const char *text)
   return text;
 }
 
-gboolean
-hr_parse_bytes (const char *text, guint64 *bytes, GError **error)
+/* A number as it was written, and the unit after it. */
+typedef struct
+{
+  double value;
+  char mark; /* a point or a comma with digits after it, or 0 */
+  gboolean is_ambiguous;
+  const char *unit;
+} Amount;
+
+static gboolean
+read_amount (const char *text, Amount *amount)
 {
   static const char digits[] = "0123456789";
-  g_autofree char *valid = g_utf8_make_valid (text, -1);
-  const char *start = skip_spaces (valid);
+  const char *start = skip_spaces (text);
   gsize n_whole = strspn (start, digits);
-  char mark = start[n_whole];
-  gboolean has_mark = mark == '.' || mark == ',';
+  gboolean has_mark = start[n_whole] == '.' || start[n_whole] == ',';
   gsize n_fraction = has_mark ? strspn (start + n_whole + 1, digits) : 0;
   gsize length = n_whole + has_mark + n_fraction;
   g_autofree char *number = g_strdelimit (g_strndup (start, length), ",", '.');
-  guint64 unit = parse_unit (skip_spaces (start + length));
-  double value = g_ascii_strtod (number, NULL) * (double) unit;
 
-  if (n_whole + n_fraction == 0 || unit == 0 || (unit == 1 && n_fraction > 0))
+  *amount = (Amount){ g_ascii_strtod (number, NULL), (char) (n_fraction > 0 ? start[n_whole] : 0),
+                      n_fraction == 3 && n_whole >= 1 && n_whole <= 3 && *start != '0',
+                      skip_spaces (start + length) };
+  return n_whole + n_fraction > 0;
+}
+
+static gboolean
+parse_bytes (const char *text, gboolean point_is_decimal, guint64 *bytes, GError **error)
+{
+  g_autofree char *valid = g_utf8_make_valid (text, -1);
+  Amount amount;
+  guint64 unit = read_amount (valid, &amount) ? parse_unit (amount.unit) : 0;
+
+  if (unit > 0 && amount.is_ambiguous && !(point_is_decimal && amount.mark == '.'))
+    return hr_fail (error, HR_ERROR_INVALID,
+                    _ ("“%s” is ambiguous: the “%c” could mark thousands or a fraction. Leave it "
+                       "out, or write two or four decimals."),
+                    valid, amount.mark);
+  if (unit == 0 || (unit == 1 && amount.mark != 0))
     return hr_fail (error, HR_ERROR_INVALID,
                     _ ("“%s” is not a size. Write it like 200MiB, 2G or 1.5 GB."), valid);
-  if (mark == ',' && n_fraction == 3 && n_whole >= 1 && n_whole <= 3 && *start != '0')
-    return hr_fail (
-        error, HR_ERROR_INVALID,
-        _ ("The comma in “%s” could mark thousands or a fraction. Leave it out, or use a point."),
-        valid);
-  if (value >= 0x1p62)
+  if (amount.value * (double) unit >= 0x1p62)
     return hr_fail (error, HR_ERROR_LIMIT, _ ("The size “%s” is too large"), valid);
-  *bytes = (guint64) llround (value);
+  *bytes = (guint64) llround (amount.value * (double) unit);
+  return TRUE;
+}
+
+gboolean
+hr_parse_bytes (const char *text, guint64 *bytes, GError **error)
+{
+  return parse_bytes (text, FALSE, bytes, error);
+}
+
+gboolean
+hr_parse_stored_bytes (const char *text, guint64 *bytes)
+{
+  return parse_bytes (text, TRUE, bytes, NULL);
+}
+
+gboolean
+hr_parse_count (const char *text, gint64 least, gint64 most, gint64 *count)
+{
+  g_autofree char *bare = g_strstrip (g_utf8_make_valid (text, -1));
+  Amount amount;
+  double value;
+
+  if (g_ascii_string_to_signed (bare, 10, least, most, count, NULL))
+    return TRUE;
+  if (!read_amount (bare, &amount) || amount.is_ambiguous ||
+      !g_strv_contains ((const char *const[]){ "k", "K", "M", NULL }, amount.unit))
+    return FALSE;
+  value = amount.value * (double) parse_unit (amount.unit);
+  if (value != floor (value) || value < (double) least || value > MIN ((double) most, 0x1p53))
+    return FALSE;
+  *count = (gint64) value;
   return TRUE;
 }

@@ -1,33 +1,15 @@
 /* Confirming an export where it is meant to run. */
 #include "engine/base/hr-error.h"
 #include "engine/export/hr-export-private.h"
+#include "engine/platform/hr-temporary.h"
 #include "engine/run/hr-job.h"
 #include "engine/run/hr-onnxruntime.h"
 #include "engine/run/hr-stage.h"
 
+#include <errno.h>
 #include <glib/gstdio.h>
 
 #define EXPORT_SHARE 0.05 /* of the progress */
-
-/* A temporary folder, removed with its files. */
-typedef char Scratch;
-
-static void
-scratch_free (Scratch *folder)
-{
-  g_autoptr (GDir) listing = g_dir_open (folder, 0, NULL);
-
-  for (const char *name; listing != NULL && (name = g_dir_read_name (listing)) != NULL;)
-    {
-      g_autofree char *path = g_build_filename (folder, name, NULL);
-
-      g_unlink (path);
-    }
-  g_rmdir (folder);
-  g_free (folder);
-}
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (Scratch, scratch_free)
 
 static void
 append_notes (HrConfirmation *confirmation, const GPtrArray *notes)
@@ -46,7 +28,8 @@ hr_confirm_in_onnxruntime (HrModel *model, const HrPlan *plan, const HrRunOption
                            GError **error)
 {
   g_autoptr (HrGraph) graph = hr_bind_for_run (model, plan, options, error);
-  g_autoptr (Scratch) folder = graph != NULL ? g_dir_make_tmp ("headroom-XXXXXX", error) : NULL;
+  g_autofree char *folder = hr_temporary_dup_name (g_get_tmp_dir ());
+  g_autoptr (HrTemporary) scratch = graph != NULL ? hr_temporary_new (folder, error) : NULL;
   g_autoptr (HrPlan) alone = hr_plan_dup (plan), sizes = hr_plan_dup_sizes (plan);
   g_autoptr (HrExportResult) chunked = NULL, whole = NULL;
   g_autofree char *library = NULL, *chunked_path = NULL, *whole_path = NULL;
@@ -54,7 +37,9 @@ hr_confirm_in_onnxruntime (HrModel *model, const HrPlan *plan, const HrRunOption
   HrConfirmation *confirmation;
   HrStage stage;
 
-  if (folder == NULL)
+  if (scratch == NULL ||
+      (g_mkdir (folder, 0700) < 0 &&
+       !hr_fail (error, HR_ERROR_FAILED, _ ("Cannot write “%s”: %s"), folder, g_strerror (errno))))
     return NULL;
   /* The runtime runs on one device, and an old one cannot read the annotations. */
   alone->sharding.mesh.rank = sizes->sharding.mesh.rank = 0;

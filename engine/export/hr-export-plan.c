@@ -34,6 +34,16 @@ hr_export_check_target (const HrModel *model, const char *path, GError **error)
 }
 
 gboolean
+hr_export_refuse_side_file (const char *path, const char *side_path, GError **error)
+{
+  return hr_fail (
+      error, HR_ERROR_INVALID,
+      _ ("The weights of “%s” belong in “%s”, but that file is there already and is not "
+         "what an earlier export of that name left; move it, or choose another name"),
+      path, side_path);
+}
+
+gboolean
 hr_export_write_bytes (const HrModel *model, const char *path, GBytes *bytes, GError **error)
 {
   return hr_export_check_target (model, path, error) &&
@@ -81,7 +91,8 @@ hr_plan_dup_with_dims (const HrPlan *plan, const HrGraph *graph)
   const HrDim *dims = hr_graph_get_dims (graph, &count);
 
   for (guint i = 0; i < count; i++)
-    hr_plan_set_dim (copy, dims[i].name, dims[i].size);
+    if (!dims[i].is_unknown)
+      hr_plan_set_dim (copy, dims[i].name, dims[i].size);
   return copy;
 }
 

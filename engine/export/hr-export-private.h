@@ -6,6 +6,8 @@
 
 /* Fails if @path is the model's file or one of its side files. */
 gboolean hr_export_check_target (const HrModel *model, const char *path, GError **error);
+/* Fails, since @side_path holds something that replacing the export at @path must not destroy. */
+gboolean hr_export_refuse_side_file (const char *path, const char *side_path, GError **error);
 gboolean hr_export_write_text (const HrModel *model, const char *path, const char *text,
                                GError **error);
 /* A copy that names every dimension at @graph's size. @plan may be NULL. */

@@ -53,6 +53,36 @@ export_timeline (const HrExportJob *job, HrExportFormat format, GError **error)
          hr_export_write_text (hr_graph_get_model (job->graph), job->path, text, error);
 }
 
+/* Regions may have been left out or enlarged, so the plan's own figures do not hold. */
+static gboolean
+weigh_written (const HrExportJob *job, GError **error)
+{
+  HrExportResult *result = job->result;
+  g_autoptr (HrPlan) plan = hr_plan_dup (job->plan);
+  g_autoptr (HrGraph) graph = hr_shard (job->graph, &plan->sharding, error);
+  g_autoptr (GPtrArray) programs = NULL;
+
+  g_array_set_size (plan->regions, 0);
+  for (guint i = 0; i < result->plan->regions->len; i++)
+    {
+      hr_plan_add_region (plan, hr_plan_get_region (result->plan, i));
+      hr_plan_get_region (plan, i)->lanes = 1;
+    }
+  if (result->n_regions == 0)
+    g_ptr_array_set_size (plan->rebuilt, 0);
+  if (graph == NULL ||
+      (programs = hr_devices_build_programs (graph, plan, &job->options->program, error)) == NULL)
+    return FALSE;
+  for (guint i = 0; i < programs->len; i++)
+    {
+      result->arena_bytes =
+          MAX (result->arena_bytes, hr_program_get_arena_bytes (programs->pdata[i]));
+      result->total_bytes =
+          MAX (result->total_bytes, hr_program_get_total_bytes (programs->pdata[i]));
+    }
+  return TRUE;
+}
+
 static gboolean
 export_whole (const HrExportJob *given, gboolean (*write) (const HrExportJob *, GError **),
               GError **error)
@@ -68,7 +98,7 @@ export_whole (const HrExportJob *given, gboolean (*write) (const HrExportJob *, 
     g_ptr_array_add (job.result->notes,
                      g_strdup (_ ("The format gives only the number of shards, so the runtime will "
                                   "choose the uneven sizes itself.")));
-  return write (&job, error);
+  return write (&job, error) && weigh_written (&job, error);
 }
 
 static gboolean

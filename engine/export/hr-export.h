@@ -31,6 +31,9 @@ typedef struct
 {
   guint n_regions; /* written as loops */
   HrPlan *plan; /* those regions, at the sizes chosen for the runtime; NULL for data and pictures */
+  /* What those regions need in Headroom's own executor, on the fullest device: the arena, and that
+   * with the weights. Zero for data and pictures. */
+  guint64 arena_bytes, total_bytes;
   GPtrArray *files; /* paths written, the main one first */
   GPtrArray *notes; /* sentences for a person: what was left out, and why */
 } HrExportResult;

@@ -26,6 +26,7 @@ engine_sources += files(
   'torch/hr-torch-ops.c',
   'torch/hr-torch-placements.c',
   'torch/hr-torch-text.c',
+  'torch/hr-torch-weights.c',
   'torch/hr-torch-writer.c',
   'script/hr-ranges.c',
 )

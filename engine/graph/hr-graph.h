@@ -105,6 +105,7 @@ typedef struct
   const char *name; /* the file's, or "INPUT:AXIS" for an unnamed one */
   gint64 size;
   gboolean is_default; /* nobody chose the size */
+  gboolean is_unknown; /* and it depends on the data, so the default is only a lower bound */
 } HrDim;
 
 /* What a training graph has besides. Nodes are those of the bound graph. Its outputs are the loss,

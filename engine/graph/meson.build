@@ -3,4 +3,5 @@ engine_sources += files(
   'hr-model.c',
   'hr-source-modules.c',
   'hr-source-order.c',
+  'hr-unknown-sizes.c',
 )

@@ -21,6 +21,11 @@ hr_question_parse (const HrQuestion *self, const char *text, double *value, GErr
     *value = (double) bytes / (is_size ? 1 : MIB);
   else if (is_size && hr_parse_bytes (text, &bytes, NULL))
     *value = (double) bytes;
+  else if (hr_parse_stored_bytes (in_mib, &bytes) ||
+           (is_size && hr_parse_stored_bytes (text, &bytes)))
+    return hr_fail (error, HR_ERROR_INVALID,
+                    _ ("The point could mark thousands or a fraction. Leave it out, or round to "
+                       "two decimals."));
   else
     return hr_fail (error, HR_ERROR_INVALID, "%s",
                     is_size ? _ ("Type a size, such as 12 or 1.5 GiB.") : _ ("Type a number."));

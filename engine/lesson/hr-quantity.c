@@ -15,22 +15,6 @@ struct _HrReading
   GPtrArray *baselines, *programs; /* one for each device */
 };
 
-static GPtrArray *
-build_programs (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *options, GError **error)
-{
-  HrProgram *program;
-  GPtrArray *programs;
-
-  if (hr_graph_get_share (graph) != NULL)
-    return hr_devices_build_programs (graph, plan, options, error);
-  program = hr_program_new (graph, plan, options, error);
-  if (program == NULL)
-    return NULL;
-  programs = g_ptr_array_new_with_free_func ((GDestroyNotify) hr_program_unref);
-  g_ptr_array_add (programs, program);
-  return programs;
-}
-
 HrReading *
 hr_reading_new (const HrAttempt *attempt, GError **error)
 {
@@ -46,8 +30,8 @@ hr_reading_new (const HrAttempt *attempt, GError **error)
   self->confirmed = attempt->confirmed;
   if ((whole = hr_bind (attempt->model, plan, NULL, error)) == NULL ||
       (graph = hr_shard (whole, &plan->sharding, error)) == NULL ||
-      (self->baselines = build_programs (graph, sizes, &self->options, error)) == NULL ||
-      (self->programs = build_programs (graph, plan, &self->options, error)) == NULL)
+      (self->baselines = hr_devices_build_programs (graph, sizes, &self->options, error)) == NULL ||
+      (self->programs = hr_devices_build_programs (graph, plan, &self->options, error)) == NULL)
     return NULL;
   return g_steal_pointer (&self);
 }

@@ -111,8 +111,8 @@ hr_parser_count (HrParser *self, HrWireSpan message, guint32 number)
   return count;
 }
 
-char *
-hr_parser_dup_entry (HrParser *self, HrWireSpan message, guint32 number, const char *key)
+HrWireField
+hr_parser_find_entry (HrParser *self, HrWireSpan message, guint32 number, const char *key)
 {
   HrWireField entry;
 
@@ -122,10 +122,15 @@ hr_parser_dup_entry (HrParser *self, HrWireSpan message, guint32 number, const c
       g_autofree char *found = hr_wire_dup_string (self->wire, &field);
 
       if (g_str_equal (found, key))
-        {
-          field = hr_parser_find (self, entry.body, HR_ENTRY_VALUE);
-          return hr_wire_dup_string (self->wire, &field);
-        }
+        return hr_parser_find (self, entry.body, HR_ENTRY_VALUE);
     }
-  return NULL;
+  return (HrWireField){ 0 };
+}
+
+char *
+hr_parser_dup_entry (HrParser *self, HrWireSpan message, guint32 number, const char *key)
+{
+  HrWireField value = hr_parser_find_entry (self, message, number, key);
+
+  return value.number != 0 ? hr_wire_dup_string (self->wire, &value) : NULL;
 }

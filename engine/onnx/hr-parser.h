@@ -44,7 +44,10 @@ HrWireField hr_parser_find (HrParser *self, HrWireSpan message, guint32 number);
 const char *hr_parser_find_text (HrParser *self, HrWireSpan message, guint32 number);
 /* Fails past HR_MAX_NODES. */
 guint hr_parser_count (HrParser *self, HrWireSpan message, guint32 number);
-/* In a message that repeats a StringStringEntryProto as @number, the value for @key, or NULL. */
+/* In a message that repeats a StringStringEntryProto as @number, the value for @key: all zeroes
+ * or NULL if there is none. */
+HrWireField hr_parser_find_entry (HrParser *self, HrWireSpan message, guint32 number,
+                                  const char *key);
 char *hr_parser_dup_entry (HrParser *self, HrWireSpan message, guint32 number, const char *key);
 
 /* From a TensorProto, and from a SparseTensorProto. */

@@ -66,7 +66,8 @@ hr_side_file_new (HrPool *pool, const char *model_path, const char *location, GE
   g_autofree char *real = NULL;
   gboolean has_drive = g_ascii_isalpha (relative[0]) && g_str_has_prefix (relative + 1, ":/");
 
-  self->location = self->path = hr_pool_strdup (pool, location);
+  self->location = hr_pool_adopt (pool, g_filename_display_name (location), g_free);
+  self->path = hr_pool_strdup (pool, location);
   if (model_path == NULL)
     return self;
 

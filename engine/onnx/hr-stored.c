@@ -165,15 +165,15 @@ parse_offset (const char *text, guint64 *value)
 static void
 locate_external (HrParser *parser, HrWireSpan message, const HrStored *self, HrStorage *storage)
 {
-  g_autofree char *location =
-      hr_parser_dup_entry (parser, message, HR_TENSOR_PROTO_EXTERNAL, "location");
+  HrWireField entry = hr_parser_find_entry (parser, message, HR_TENSOR_PROTO_EXTERNAL, "location");
+  g_autofree char *location = hr_wire_dup_bytes (parser->wire, &entry);
   g_autofree char *offset_text =
       hr_parser_dup_entry (parser, message, HR_TENSOR_PROTO_EXTERNAL, "offset");
   g_autofree char *length_text =
       hr_parser_dup_entry (parser, message, HR_TENSOR_PROTO_EXTERNAL, "length");
   guint64 offset = 0, length = 0;
 
-  if (location == NULL || *location == '\0' || !parse_offset (offset_text, &offset) ||
+  if (*location == '\0' || !parse_offset (offset_text, &offset) ||
       !parse_offset (length_text, &length))
     hr_parser_fail (
         parser, HR_ERROR_INVALID,

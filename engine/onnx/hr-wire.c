@@ -202,7 +202,7 @@ escape_invalid (const char *bytes, gsize size)
 }
 
 char *
-hr_wire_dup_string (HrWireReader *self, const HrWireField *field)
+hr_wire_dup_bytes (HrWireReader *self, const HrWireField *field)
 {
   guint64 size = hr_wire_span_get_size (field->body);
   g_autofree char *text = NULL;
@@ -219,8 +219,15 @@ hr_wire_dup_string (HrWireReader *self, const HrWireField *field)
       return g_strdup ("");
     }
   text = g_malloc0 (size + 1);
-  if (!hr_wire_read (self, field->body, text))
-    return g_strdup ("");
+  return hr_wire_read (self, field->body, text) ? g_steal_pointer (&text) : g_strdup ("");
+}
+
+char *
+hr_wire_dup_string (HrWireReader *self, const HrWireField *field)
+{
+  g_autofree char *text = hr_wire_dup_bytes (self, field);
+  guint64 size = hr_wire_reader_check (self, NULL) ? hr_wire_span_get_size (field->body) : 0;
+
   return g_utf8_validate_len (text, size, NULL) ? g_steal_pointer (&text)
                                                 : escape_invalid (text, size);
 }

@@ -50,6 +50,8 @@ gboolean hr_wire_next (HrWireReader *self, HrWireSpan *rest, HrWireField *field)
 /* Takes the first number of @type off a repeated @field, packed or not. */
 gboolean hr_wire_next_number (HrWireReader *self, HrWireField *field, HrWireType type,
                               guint64 *value);
+/* Never NULL. For the name of a file, which need not be text. */
+char *hr_wire_dup_bytes (HrWireReader *self, const HrWireField *field);
 /* Never NULL. Bytes that are not UTF-8 become "\xNN", so distinct names stay distinct. */
 char *hr_wire_dup_string (HrWireReader *self, const HrWireField *field);
 gboolean hr_wire_read (HrWireReader *self, HrWireSpan span, gpointer buffer);

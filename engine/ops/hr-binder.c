@@ -21,6 +21,7 @@ hr_binder_init (HrBinder *self, HrModel *model, GHashTable *values)
     .values = values,
     .dims = g_hash_table_new (g_str_hash, g_str_equal),
     .lengths = g_hash_table_new (g_str_hash, g_str_equal),
+    .bounds = g_hash_table_new (g_str_hash, g_str_equal),
     .facts = g_array_new (FALSE, TRUE, sizeof (HrFacts)),
     .asks = g_array_new (FALSE, FALSE, sizeof (HrAsk)),
     .lists = g_array_new (FALSE, FALSE, sizeof (HrList)),
@@ -40,6 +41,7 @@ hr_binder_clear (HrBinder *self)
   g_clear_pointer (&self->asks, g_array_unref);
   g_clear_pointer (&self->facts, g_array_unref);
   g_clear_pointer (&self->lengths, g_hash_table_unref);
+  g_clear_pointer (&self->bounds, g_hash_table_unref);
   g_clear_pointer (&self->dims, g_hash_table_unref);
   g_clear_pointer (&self->graph, hr_graph_unref);
 }

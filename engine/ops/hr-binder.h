@@ -58,6 +58,7 @@ struct _HrBinder
   GHashTable *values;         /* may be NULL */
   GHashTable *dims;           /* name to HrDim */
   GHashTable *lengths;        /* name to the gint64 that was chosen, for hr_infer_assume_length() */
+  GHashTable *bounds;         /* name to the largest HrShape that a person gave an inner tensor */
   GArray *facts;              /* HrFacts, by tensor */
   GArray *asks;               /* HrAsk */
   GArray *lists;              /* HrList */

@@ -230,8 +230,8 @@ hr_infer_assume_length (HrInfer *self, HrDtype dtype)
   gint64 length = chosen != NULL ? *chosen : 1;
 
   if (is_open)
-    hr_graph_add_dim (self->binder->graph,
-                      &(HrDim){ hr_pool_strdup (self->pool, name), length, chosen == NULL });
+    hr_graph_add_dim (self->binder->graph, &(HrDim){ hr_pool_strdup (self->pool, name), length,
+                                                     chosen == NULL, chosen == NULL });
   hr_infer_assume (self, 0, dtype, HR_SHAPE (length),
                    chosen != NULL ? HR_SIZE_EXACT : HR_SIZE_UNKNOWN);
 }

@@ -224,7 +224,8 @@ is_to_blame (const HrScope *self, const HrCall *call, const GError *error)
   return TRUE;
 }
 
-/* Behind an op that could not be sized, the file's stored shapes are better than stand-ins. */
+/* Where a size cannot be worked out, a bound that a person gave and then the file's stored shape
+ * are better than a stand-in. */
 static void
 recover_sizes (HrScope *self, const HrSourceNode *source, guint first_tensor, const guint *outputs)
 {
@@ -233,23 +234,27 @@ recover_sizes (HrScope *self, const HrSourceNode *source, guint first_tensor, co
       HrTensor *tensor = outputs[i] < HR_LIST_BIT && outputs[i] >= first_tensor
                              ? hr_graph_edit_tensor (self->binder->graph, outputs[i])
                              : NULL;
-      HrAssumption stored;
+      const HrShape *bound;
+      HrAssumption size;
 
-      if (tensor == NULL || tensor->size_kind != HR_SIZE_UNKNOWN ||
-          hr_binder_get_facts (self->binder, tensor->id)->known != HR_KNOWN_NEVER)
+      if (tensor == NULL || tensor->size_kind == HR_SIZE_EXACT)
         continue;
-      stored = get_stored_size (self, source->outputs[i], tensor->dtype);
-      if (stored.kind != HR_SIZE_EXACT)
+      bound = g_hash_table_lookup (self->binder->bounds, tensor->name);
+      size = bound != NULL ? (HrAssumption){ { tensor->dtype, *bound }, HR_SIZE_AT_MOST }
+                           : get_stored_size (self, source->outputs[i], tensor->dtype);
+      if (bound == NULL &&
+          (size.kind != HR_SIZE_EXACT || tensor->size_kind != HR_SIZE_UNKNOWN ||
+           hr_binder_get_facts (self->binder, tensor->id)->known != HR_KNOWN_NEVER))
         continue;
-      if (!hr_shape_equal (&stored.tensor.shape, &tensor->shape))
+      if (!hr_shape_equal (&size.tensor.shape, &tensor->shape))
         {
           HrNode *node = hr_graph_edit_node (self->binder->graph, tensor->producer);
 
           node->def = &hr_op_opaque;
           node->rule = NULL;
-          tensor->shape = stored.tensor.shape;
+          tensor->shape = size.tensor.shape;
         }
-      tensor->size_kind = HR_SIZE_EXACT;
+      tensor->size_kind = size.kind;
     }
 }
 
@@ -293,15 +298,14 @@ bind_node (HrScope *self, const HrSourceNode *source, GError **error)
     }
   resolve_attrs (self, &call);
 
-  if (hr_binder_add (binder, &call, outputs, &failure))
-    recover_sizes (self, source, first_tensor, outputs);
-  else if (g_error_matches (failure, HR_ERROR, HR_ERROR_LIMIT) &&
-           (binder->exhausted || is_to_blame (self, &call, failure)))
+  if (!hr_binder_add (binder, &call, outputs, &failure) &&
+      g_error_matches (failure, HR_ERROR, HR_ERROR_LIMIT) &&
+      (binder->exhausted || is_to_blame (self, &call, failure)))
     {
       g_propagate_error (error, g_steal_pointer (&failure));
       return FALSE;
     }
-  else
+  if (failure != NULL)
     {
       HrNode *node = add_stand_in (self, source, &call, outputs);
 
@@ -310,6 +314,7 @@ bind_node (HrScope *self, const HrSourceNode *source, GError **error)
       if (is_to_blame (self, &call, failure))
         g_hash_table_insert (binder->failures, node, g_steal_pointer (&failure));
     }
+  recover_sizes (self, source, first_tensor, outputs);
   for (guint i = 0; i < source->n_outputs; i++)
     if (*source->outputs[i] != '\0')
       hr_scope_define (self, source->outputs[i], outputs[i]);

@@ -124,39 +124,65 @@ fail_unknown_dim (const Sizer *self, const char *name, GError **error)
                   name, names->str);
 }
 
-/* Whether @name is one that hr_infer_assume_length() may give. A plan keeps it even where the
- * values are known, and there is no such dimension. */
+/* Whether @name is that of a tensor that a node makes, followed by @suffix. */
 static gboolean
-names_length (const HrSourceGraph *graph, const char *name)
+names_output (const HrSourceGraph *graph, const char *name, const char *suffix)
 {
   for (guint i = 0; i < graph->n_nodes; i++)
-    {
-      const char *output = graph->nodes[i].n_outputs > 0 ? graph->nodes[i].outputs[0] : NULL;
+    for (guint k = 0; k < graph->nodes[i].n_outputs; k++)
+      {
+        const char *output = graph->nodes[i].outputs[k];
 
-      if (output != NULL && g_str_has_prefix (name, output) &&
-          g_str_equal (name + strlen (output), HR_OPEN_LENGTH_SUFFIX))
-        return TRUE;
-    }
+        if (g_str_has_prefix (name, output) && g_str_equal (name + strlen (output), suffix))
+          return TRUE;
+      }
   return FALSE;
 }
 
+/* A shape that is no input's is a bound on an inner tensor. Those in bodies have a # in their name.
+ */
 static gboolean
-check_shape_names (const Sizer *self, GError **error)
+take_bounds (const Sizer *self, GError **error)
 {
   for (guint i = 0; self->plan != NULL && i < self->plan->shapes->len; i++)
     {
-      const char *name = g_array_index (self->plan->shapes, HrPlanShape, i).input;
+      HrPlanShape *given = &g_array_index (self->plan->shapes, HrPlanShape, i);
       g_autoptr (GString) names = g_string_new (NULL);
       gboolean found = FALSE;
 
       for (guint k = 0; k < self->graph->n_inputs && !found; k++)
         {
-          found = g_str_equal (self->graph->inputs[k].name, name);
+          found = g_str_equal (self->graph->inputs[k].name, given->input);
           append_quoted (names, self->graph->inputs[k].name);
         }
-      if (!found)
+      if (found)
+        continue;
+      if (strchr (given->input, '#') == NULL && !names_output (self->graph, given->input, ""))
         return hr_fail (error, HR_ERROR_INVALID,
-                        _ ("The model has no input called “%s”. It has %s."), name, names->str);
+                        _ ("The model has no input called “%s”. It has %s."), given->input,
+                        names->str);
+      g_hash_table_insert (self->binder->bounds, given->input, &given->shape);
+    }
+  return TRUE;
+}
+
+gboolean
+hr_bind_check_bounds (HrBinder *binder, GError **error)
+{
+  GHashTableIter bounds;
+  gpointer name;
+
+  g_hash_table_iter_init (&bounds, binder->bounds);
+  /* A run knows more, and has no use for them. */
+  while (binder->values == NULL && g_hash_table_iter_next (&bounds, &name, NULL))
+    {
+      const HrTensor *tensor = hr_graph_find_tensor (binder->graph, name);
+
+      if (tensor == NULL || tensor->size_kind == HR_SIZE_EXACT)
+        return hr_fail (error, HR_ERROR_INVALID,
+                        _ ("“%s” is neither an input nor a tensor of unknown size, so its shape "
+                           "cannot be given"),
+                        (const char *) name);
     }
   return TRUE;
 }
@@ -386,7 +412,8 @@ hr_bind_inputs (HrBinder *binder, HrScope *scope, const HrPlan *plan, guint defa
       const HrPlanDim *chosen = &g_array_index (plan->dims, HrPlanDim, i);
       HrDim *dim = g_hash_table_lookup (binder->dims, chosen->name);
 
-      if (dim == NULL && !names_length (graph, chosen->name))
+      /* A plan keeps a length even where the values are known, and there is no such dimension. */
+      if (dim == NULL && !names_output (graph, chosen->name, HR_OPEN_LENGTH_SUFFIX))
         return fail_unknown_dim (&self, chosen->name, error);
       if (chosen->size < 0)
         return hr_fail (error, HR_ERROR_INVALID, _ ("The dimension “%s” cannot be negative"),
@@ -396,7 +423,7 @@ hr_bind_inputs (HrBinder *binder, HrScope *scope, const HrPlan *plan, guint defa
       else
         g_hash_table_insert (binder->lengths, chosen->name, (gpointer) &chosen->size);
     }
-  if (!check_shape_names (&self, error))
+  if (!take_bounds (&self, error))
     return FALSE;
   for (guint i = 0; i < graph->n_inputs; i++)
     if (!take_given_shape (&self, &graph->inputs[i], error))

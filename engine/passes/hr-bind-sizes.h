@@ -11,3 +11,5 @@
  * other sizes. */
 gboolean hr_bind_inputs (HrBinder *binder, HrScope *scope, const HrPlan *plan, guint default_set,
                          gboolean *guessed, GError **error);
+/* Once the graph is finished: fails if a shape was given for a tensor that needs none. */
+gboolean hr_bind_check_bounds (HrBinder *binder, GError **error);

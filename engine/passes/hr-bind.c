@@ -208,7 +208,7 @@ bind_with_defaults (HrModel *model, const HrPlan *plan, GHashTable *values, guin
   if (!assign_roles (&binder, plan, error))
     return NULL;
   hr_graph_finish (binder.graph);
-  return g_steal_pointer (&binder.graph);
+  return hr_bind_check_bounds (&binder, error) ? g_steal_pointer (&binder.graph) : NULL;
 }
 
 HrGraph *

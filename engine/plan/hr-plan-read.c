@@ -227,11 +227,12 @@ static gboolean
 read_root (HrPlanFile *self, const HrJsonPlace *root, const char *folder)
 {
   g_auto (HrJsonPlace) model = hr_json_place_enter (root, "model");
-  const char *path = NULL, *fingerprint = NULL;
+  const char *path = NULL, *escaped = NULL, *fingerprint = NULL;
   json_t *regions;
 
   if (!check_version (root) || !hr_json_read_object (root, "model", &model.object) ||
       !hr_json_read_text (&model, "path", FALSE, &path) ||
+      !hr_json_read_text (&model, "escaped_path", FALSE, &escaped) ||
       !hr_json_read_text (&model, "fingerprint", FALSE, &fingerprint) ||
       !hr_plan_read_keys (root, self->plan) || !hr_json_read_list (root, "regions", TRUE, &regions))
     return FALSE;
@@ -241,8 +242,12 @@ read_root (HrPlanFile *self, const HrJsonPlace *root, const char *folder)
       /* The path was made between real folders, so ".." must not climb out of a link. */
       g_autofree char *real = realpath (folder, NULL);
       g_autofree char *base = g_canonicalize_filename (real != NULL ? real : folder, NULL);
+      g_autofree char *exact = g_uri_unescape_string (escaped, NULL);
+      g_autofree char *shown = exact != NULL ? g_utf8_make_valid (exact, -1) : NULL;
 
-      self->model_path = g_canonicalize_filename (path, base);
+      /* A path that was edited since is the one that counts. */
+      self->model_path =
+          g_canonicalize_filename (g_strcmp0 (shown, path) == 0 ? exact : path, base);
     }
   return TRUE;
 }

@@ -41,6 +41,12 @@ write_model (const HrModel *model, const char *folder)
       g_autofree char *path = make_relative (hr_model_get_path (model), folder);
 
       json_object_set_new (object, "path", hr_json_text (path));
+      if (!g_utf8_validate (path, -1, NULL))
+        {
+          g_autofree char *escaped = g_uri_escape_string (path, "/", TRUE);
+
+          json_object_set_new (object, "escaped_path", json_string (escaped));
+        }
     }
   json_object_set_new (object, "fingerprint", json_string (fingerprint));
   return object;

@@ -7,5 +7,6 @@ engine_sources += files(
   'hr-pages.c',
   'hr-process.c',
   'hr-streams.c',
+  'hr-temporary.c',
 )
 engine_deps += [dependency('gio-unix-2.0'), dependency('dl')]

@@ -1,6 +1,7 @@
 #include "engine/search/hr-fit.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/graph/hr-unknown-sizes.h"
 #include "engine/memory/hr-saved.h"
 #include "engine/passes/hr-bind.h"
 #include "engine/shard/hr-sharding.h"
@@ -42,8 +43,11 @@ static HrGraph *
 bind_device (const Fitter *self, const HrPlan *plan, GError **error)
 {
   g_autoptr (HrGraph) whole = hr_bind (self->model, plan, NULL, error);
+  g_autofree char *unknown = whole != NULL ? hr_graph_explain_unknown_sizes (whole) : NULL;
 
-  return whole != NULL ? hr_shard (whole, &plan->sharding, error) : NULL;
+  if (unknown != NULL)
+    hr_fail (error, HR_ERROR_UNSUPPORTED, "%s", unknown);
+  return whole != NULL && unknown == NULL ? hr_shard (whole, &plan->sharding, error) : NULL;
 }
 
 /* Binds at @size, or at the nearest rounder size strictly between @low and @high that the model
@@ -184,7 +188,7 @@ bind_first (const Fitter *self, GError **error)
 }
 
 static gboolean
-find_first_guess (const Fitter *self, gint64 *size, GError **error)
+find_first_guess (const Fitter *self, gint64 *size, char **unknown, GError **error)
 {
   g_autoptr (HrGraph) graph = bind_first (self, error);
   g_autoptr (GString) names = g_string_new (NULL);
@@ -210,6 +214,7 @@ find_first_guess (const Fitter *self, gint64 *size, GError **error)
                         names->str);
       *size = MAX (*size, MIN (dims[i].size, MAX_SIZE));
     }
+  *unknown = hr_graph_explain_unknown_sizes (graph);
   return TRUE;
 }
 
@@ -278,8 +283,11 @@ hr_fit (HrModel *model, const HrPlan *start, const HrFitOptions *options,
   gint64 guess = 1;
 
   if (!hr_target_init (&target, sizes->device, sizes->threads, error) ||
-      !find_first_guess (&self, &guess, error))
+      !find_first_guess (&self, &guess, &fit->limit, error))
     return NULL;
+  fit->is_unknown = fit->limit != NULL;
+  if (fit->is_unknown)
+    return g_steal_pointer (&fit);
   fit->baseline_size = find_largest (&self, 0, guess);
   self.with_plan = TRUE;
   fit->planned_size = find_largest (&self, fit->baseline_size, guess);

@@ -17,6 +17,7 @@ typedef struct
   double input_ratio;                 /* of the growing inputs' bytes at the two; 0 if unknown */
   HrPlan *plan;                       /* for the planned size, or NULL */
   char *limit;                        /* why the model itself allows no more, or NULL */
+  gboolean is_unknown;                /* no size can be known to fit, and @limit says why */
 } HrFit;
 
 HrFit *hr_fit (HrModel *model, const HrPlan *start, const HrFitOptions *options,

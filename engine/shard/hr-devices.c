@@ -30,7 +30,17 @@ GPtrArray *
 hr_devices_build_programs (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *options,
                            GError **error)
 {
-  return build_programs (hr_graph_get_share (graph)->sharding, plan, options, error);
+  HrProgram *program;
+  GPtrArray *programs;
+
+  if (hr_graph_get_share (graph) != NULL)
+    return build_programs (hr_graph_get_share (graph)->sharding, plan, options, error);
+  program = hr_program_new (graph, plan, options, error);
+  if (program == NULL)
+    return NULL;
+  programs = g_ptr_array_new_with_free_func ((GDestroyNotify) hr_program_unref);
+  g_ptr_array_add (programs, program);
+  return programs;
 }
 
 guint

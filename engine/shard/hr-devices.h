@@ -6,7 +6,8 @@
 #include "engine/shard/hr-parallel.h"
 #include "engine/shard/hr-sharding.h"
 
-/* An HrProgram for each device; devices with the same graph share one. @graph is any device's. */
+/* An HrProgram for each device; devices with the same graph share one. @graph is any device's,
+ * or a whole one, which runs on one device. */
 GPtrArray *hr_devices_build_programs (HrGraph *graph, const HrPlan *plan,
                                       const HrProgramOptions *options, GError **error);
 /* The device whose program needs most, with or without its weights. */

@@ -49,6 +49,7 @@ hr_copier_new (const HrModel *model, const char *path)
 {
   HrCopier *self = g_new (HrCopier, 1);
   const char *source = hr_model_get_path (model);
+  g_autofree char *name = g_path_get_basename (path), *spelled = NULL;
   g_autofree char *folder = g_path_get_dirname (path),
                   *source_folder = source != NULL ? g_path_get_dirname (source) : NULL;
 
@@ -58,10 +59,15 @@ hr_copier_new (const HrModel *model, const char *path)
     /* A link's side files may lie beside its target, where the export would not look. */
     source != NULL && hr_file_is_same (folder, source_folder) &&
         !g_file_test (source, G_FILE_TEST_IS_SYMLINK),
-    hr_blob_get_size (hr_model_get_blob (model)) > MAX_INLINE_MODEL_BYTES,
-    g_strconcat (path, ".data", NULL), NULL, hr_rope_new ()
+    hr_blob_get_size (hr_model_get_blob (model)) > MAX_INLINE_MODEL_BYTES, NULL, NULL,
+    hr_rope_new ()
   };
-  self->data_name = g_path_get_basename (self->data_path);
+  /* ONNX holds the side file's name as UTF-8, so other bytes are spelled out. */
+  spelled =
+      g_utf8_validate (name, -1, NULL) ? g_strdup (name) : g_uri_escape_string (name, NULL, TRUE);
+  self->data_name = g_strconcat (spelled, ".data", NULL);
+  self->data_path =
+      g_strdup_printf ("%.*s%s", (int) (strlen (path) - strlen (name)), path, self->data_name);
   return self;
 }
 
@@ -123,7 +129,7 @@ find_external (HrCopier *self, HrWireSpan tensor, HrWireSpan *span)
         HrWireField key_field = hr_copier_find (self, field.body, HR_ENTRY_KEY),
                     value_field = hr_copier_find (self, field.body, HR_ENTRY_VALUE);
         g_autofree char *key = hr_wire_dup_string (self->reader, &key_field),
-                        *value = hr_wire_dup_string (self->reader, &value_field);
+                        *value = hr_wire_dup_bytes (self->reader, &value_field);
 
         if (g_str_equal (key, "offset"))
           span->start = MIN (g_ascii_strtoull (value, NULL, 10), G_MAXINT64);

@@ -4,6 +4,7 @@
 #include "engine/export/onnx/hr-onnx-writer.h"
 #include "engine/export/onnx/hr-tune.h"
 #include "engine/onnx/hr-onnx-fields.h"
+#include "engine/onnx/hr-onnx.h"
 #include "engine/run/hr-stage.h"
 
 #define FIRST_OPSET_WITH_SIZES 11     /* Range, and a Slice whose ends are inputs */
@@ -134,6 +135,21 @@ write_model (const HrScript *script, const HrSharding *sharding, HrCopier *copie
   return model;
 }
 
+/* The side file may be replaced only along with the model that points at it. */
+static gboolean
+check_data_file (const char *path, const char *data_path, GError **error)
+{
+  g_autoptr (HrModel) old = NULL;
+
+  if (!g_file_test (data_path, G_FILE_TEST_EXISTS))
+    return TRUE;
+  old = g_file_test (path, G_FILE_TEST_IS_REGULAR) ? hr_onnx_read (path, NULL) : NULL;
+  for (guint i = 0; old != NULL && hr_model_get_side_files (old)[i] != NULL; i++)
+    if (hr_file_is_same (hr_model_get_side_files (old)[i], data_path))
+      return TRUE;
+  return hr_export_refuse_side_file (path, data_path, error);
+}
+
 /* Both files are whole on the disk before either replaces an old one. */
 static gboolean
 save (const HrExportJob *job, const HrRope *rope, const HrCopier *copier, GError **error)
@@ -153,6 +169,7 @@ save (const HrExportJob *job, const HrRope *rope, const HrCopier *copier, GError
   if (hr_rope_get_size (data) > 0)
     {
       if (!hr_export_check_target (model, data_path, error) ||
+          !check_data_file (job->path, data_path, error) ||
           (data_file = hr_file_writer_new (data_path, error)) == NULL ||
           !hr_rope_write (data, data_file,
                           hr_stage_begin (&stage, job->progress, 0.5, 1, _ ("Writing the weights")),

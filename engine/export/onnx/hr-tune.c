@@ -266,9 +266,7 @@ hr_tune_for_onnxruntime (HrGraph *graph, HrPlan *plan, GPtrArray *notes, const H
   switch_off_regions (&self, 0);
   limit = (guint64) CLAMP (SHARE_OF_ORIGINAL * (double) original, LEAST_RISE * (double) self.peak,
                            MOST_RISE * (double) self.peak);
-  if (plan->budget > 0)
-    limit = MAX (plan->budget, (guint64) (LEAST_RISE * (double) self.peak));
-  limit = MAX (limit, SMALLEST_PEAK);
+  limit = plan->budget > 0 ? plan->budget : MAX (limit, SMALLEST_PEAK);
   switch_off_regions (&self, limit);
   grow_chunks (&self, limit);
   switch_off_regions (&self, limit);

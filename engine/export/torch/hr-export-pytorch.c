@@ -1,14 +1,9 @@
 /* A PyTorch module, with its weights beside it as safetensors. */
 #include "engine/base/hr-error.h"
-#include "engine/base/hr-file.h"
-#include "engine/base/hr-json.h"
-#include "engine/base/hr-scalar.h"
-#include "engine/export/hr-export-private.h"
 #include "engine/export/torch/hr-torch-checkpoint.h"
 #include "engine/export/torch/hr-torch-placements.h"
+#include "engine/export/torch/hr-torch-weights.h"
 #include "engine/passes/hr-bind.h"
-
-#define WEIGHTS_SUFFIX ".safetensors"
 
 static const char opening[] =
     "\"\"\"%s as a PyTorch module, written by Headroom.\n"
@@ -32,7 +27,7 @@ static const char opening[] =
     "Ints = Sequence[int]\n"
     "Floats = Sequence[float]\n"
     "\n"
-    "WEIGHTS = Path(__file__).with_suffix(\"" WEIGHTS_SUFFIX "\")\n"
+    "WEIGHTS = Path(__file__).with_suffix(\"" HR_WEIGHTS_SUFFIX "\")\n"
     "\n"
     "\n"
     "%s";
@@ -129,103 +124,13 @@ write_module (HrTorchWriter *writer, const HrGraph *graph, const HrSharding *sha
       body->str);
 }
 
-/* "F32", "BF16", "U8". */
-static char *
-name_dtype (HrDtype dtype)
-{
-  if (dtype == HR_BOOL || dtype == HR_BF16)
-    return g_strdup (dtype == HR_BOOL ? "BOOL" : "BF16");
-  return g_strdup_printf ("%c%u",
-                          hr_dtype_is_float (dtype)    ? 'F'
-                          : hr_dtype_is_signed (dtype) ? 'I'
-                                                       : 'U',
-                          hr_dtype_get_bits (dtype));
-}
-
-static int
-compare_widths_falling (gconstpointer a, gconstpointer b)
-{
-  return (int) hr_dtype_get_bits (
-             hr_torch_get_stored_dtype (((const HrTorchWeight *) b)->stored->dtype)) -
-         (int) hr_dtype_get_bits (
-             hr_torch_get_stored_dtype (((const HrTorchWeight *) a)->stored->dtype));
-}
-
-static gboolean
-write_header (const GArray *weights, HrFileWriter *file, GError **error)
-{
-  g_autoptr (json_t) header = json_pack ("{s:{s:s}}", "__metadata__", "format", "pt");
-  g_autoptr (GString) text = g_string_new (NULL);
-  guint64 offset = 0, size;
-
-  for (guint i = 0; i < weights->len; i++)
-    {
-      const HrTorchWeight *weight = &g_array_index (weights, HrTorchWeight, i);
-      HrDtype dtype = hr_torch_get_stored_dtype (weight->stored->dtype);
-      g_autofree char *type = name_dtype (dtype);
-
-      size = hr_dtype_get_bytes (dtype, hr_shape_get_count (&weight->stored->shape));
-      json_object_set_new (header, weight->name,
-                           json_pack ("{s:s, s:o, s:[o, o]}", "dtype", type, "shape",
-                                      hr_json_shape (&weight->stored->shape), "data_offsets",
-                                      hr_json_count (offset), hr_json_count (offset + size)));
-      offset += size;
-    }
-  hr_json_append (text, header, JSON_COMPACT);
-  while (text->len % sizeof size != 0)
-    g_string_append_c (text, ' ');
-  size = GUINT64_TO_LE (text->len);
-  return hr_file_writer_write (file, &size, sizeof size, error) &&
-         hr_file_writer_write (file, text->str, text->len, error);
-}
-
-static gboolean
-write_weight (const HrStored *stored, HrFileWriter *file, GError **error)
-{
-  HrDtype dtype = hr_torch_get_stored_dtype (stored->dtype);
-  g_autoptr (HrArray) array = hr_stored_load (stored, error), wide = NULL;
-
-  if (array == NULL || dtype == stored->dtype)
-    return array != NULL && hr_file_writer_write (file, array->data, array->size, error);
-  if ((wide = hr_array_new (dtype, &stored->shape, error)) == NULL)
-    return FALSE;
-  hr_scalar_convert (array->dtype, array->data, dtype, wide->data,
-                     hr_shape_get_count (&stored->shape));
-  return hr_file_writer_write (file, wide->data, wide->size, error);
-}
-
-/* Not yet committed. The widest types come first, which keeps every tensor aligned. */
-static HrFileWriter *
-write_weights (const HrExportJob *job, GArray *weights, GError **error)
-{
-  g_autofree char *path = g_strdup_printf ("%.*s" WEIGHTS_SUFFIX,
-                                           (int) (strlen (job->path) - strlen (".py")), job->path);
-  g_autoptr (HrFileWriter) file =
-      hr_export_check_target (hr_graph_get_model (job->graph), path, error)
-          ? hr_file_writer_new (path, error)
-          : NULL;
-
-  g_array_sort (weights, compare_widths_falling);
-  if (file == NULL || !write_header (weights, file, error))
-    return NULL;
-  for (guint i = 0; i < weights->len; i++)
-    {
-      hr_progress_report (job->progress, (double) i / weights->len, _ ("Writing the weights"));
-      if (hr_progress_is_cancelled (job->progress, error) ||
-          !write_weight (g_array_index (weights, HrTorchWeight, i).stored, file, error))
-        return NULL;
-    }
-  g_ptr_array_add (job->result->files, g_steal_pointer (&path));
-  return g_steal_pointer (&file);
-}
-
 /* Both files are whole on the disk before either replaces an old one. */
 static gboolean
 save (const HrExportJob *job, const HrScript *script, GError **error)
 {
   const HrModel *model = hr_graph_get_model (job->graph);
   g_autoptr (HrFileWriter) module = NULL, weights = NULL;
-  g_autofree char *text = NULL;
+  g_autofree char *text = NULL, *checksum = NULL, *ending = NULL;
   g_auto (HrTorchWriter) writer;
 
   hr_torch_writer_init (&writer, script);
@@ -236,10 +141,14 @@ save (const HrExportJob *job, const HrScript *script, GError **error)
     g_ptr_array_add (job->result->notes,
                      g_strdup (_ ("The model’s weights are absent, so the module was written "
                                   "without its weights file and cannot run yet.")));
-  else if ((weights = write_weights (job, writer.weights, error)) == NULL)
+  else if ((weights = hr_torch_write_weights (job, writer.weights, &checksum, error)) == NULL)
     return FALSE;
+  else
+    ending = g_strdup_printf (
+        "\n\n# The weights as exported, which a later export may replace: MD5 %s\n", checksum);
   return (module = hr_file_writer_new (job->path, error)) != NULL &&
          hr_file_writer_write (module, text, strlen (text), error) &&
+         (ending == NULL || hr_file_writer_write (module, ending, strlen (ending), error)) &&
          hr_file_writer_flush (module, error) &&
          (weights == NULL || hr_file_writer_commit (weights, error)) &&
          hr_file_writer_commit (module, error);
