@@ -40,7 +40,7 @@ struct _HrDocument
 
 G_DEFINE_FINAL_TYPE (HrDocument, hr_document, G_TYPE_OBJECT)
 
-static guint changed_signal, state_changed_signal;
+static guint replaced_signal, changed_signal, state_changed_signal;
 
 static void
 state_free (gpointer data)
@@ -169,6 +169,7 @@ refresh_done (gpointer owner, gpointer input, gpointer result, const GError *err
       self->snapshot = result;
       hr_selection_freeze (self->selection);
       carry_selection (self, old);
+      g_signal_emit (self, replaced_signal, 0);
       g_signal_emit (self, changed_signal, 0);
       hr_selection_thaw (self->selection);
     }
@@ -242,6 +243,8 @@ static void
 hr_document_class_init (HrDocumentClass *klass)
 {
   G_OBJECT_CLASS (klass)->finalize = hr_document_finalize;
+  replaced_signal = g_signal_new ("replaced", HR_TYPE_DOCUMENT, G_SIGNAL_RUN_LAST, 0, NULL, NULL,
+                                  NULL, G_TYPE_NONE, 0);
   changed_signal = g_signal_new ("changed", HR_TYPE_DOCUMENT, G_SIGNAL_RUN_LAST, 0, NULL, NULL,
                                  NULL, G_TYPE_NONE, 0);
   state_changed_signal = g_signal_new ("state-changed", HR_TYPE_DOCUMENT, G_SIGNAL_RUN_LAST, 0,

@@ -2,6 +2,8 @@
  * thread, and does its long work on others. A window shows one document for as long as it lives.
  *
  * Signals:
+ *   replaced ()       comes just before "changed". Whatever holds ids or steps of the old snapshot
+ *                     drops them here, and emits nothing, so that no view meets the two together
  *   changed ()        there is a new snapshot; compare its graph with the old one's to see whether
  *                     the sizes changed
  *   state-changed ()  something else did: the history, the preview, the file, the budget */

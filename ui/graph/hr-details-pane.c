@@ -8,16 +8,23 @@ struct _HrDetailsPane
   HrPane pane;
   HrNavigator *navigator;
   GtkWidget *scroller;
-  GArray *facts; /* those shown, or NULL */
+  GArray *facts; /* those shown; NULL while the page is about an earlier snapshot */
   guint tick;
 };
 
 G_DEFINE_FINAL_TYPE (HrDetailsPane, hr_details_pane, HR_TYPE_PANE)
 
+static void
+forget_facts (HrDetailsPane *self)
+{
+  g_clear_pointer (&self->facts, g_array_unref);
+}
+
+/* NULL if the link leads nowhere any more. */
 static const HrFact *
 get_fact (HrDetailsPane *self, GtkWidget *button)
 {
-  return &g_array_index (self->facts, HrFact, hr_get_index (button));
+  return self->facts != NULL ? &g_array_index (self->facts, HrFact, hr_get_index (button)) : NULL;
 }
 
 static void
@@ -25,6 +32,8 @@ link_clicked (HrDetailsPane *self, GtkWidget *button)
 {
   const HrFact *fact = get_fact (self, button);
 
+  if (fact == NULL)
+    return;
   if (fact->tensor != HR_NONE)
     hr_navigator_select_tensor (self->navigator, fact->tensor);
   else
@@ -37,7 +46,7 @@ link_entered (GtkEventController *motion, double x, double y, HrDetailsPane *sel
 {
   const HrFact *fact = get_fact (self, gtk_event_controller_get_widget (motion));
 
-  if (self->tick != 0)
+  if (fact == NULL || self->tick != 0)
     return;
   if (fact->tensor != HR_NONE)
     hr_navigator_hover_tensor (self->navigator, fact->tensor);
@@ -183,13 +192,14 @@ build (HrPane *pane)
   self->navigator = hr_navigator_get (pane->document);
   g_signal_connect_object (self->navigator, "changed", G_CALLBACK (queue_refill), self,
                            G_CONNECT_SWAPPED);
+  g_signal_connect_swapped (pane->document, "replaced", G_CALLBACK (forget_facts), self);
   g_signal_connect_after (self, "map", G_CALLBACK (queue_refill), NULL);
 }
 
 static void
 hr_details_pane_finalize (GObject *object)
 {
-  g_clear_pointer (&HR_DETAILS_PANE (object)->facts, g_array_unref);
+  forget_facts (HR_DETAILS_PANE (object));
   G_OBJECT_CLASS (hr_details_pane_parent_class)->finalize (object);
 }
 

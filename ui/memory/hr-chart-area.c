@@ -249,7 +249,7 @@ hr_chart_area_new (HrDocument *document)
 
   self->document = g_object_ref (document);
   self->selection = hr_document_get_selection (document);
-  g_signal_connect_object (document, "changed", G_CALLBACK (forget_timeline), self,
+  g_signal_connect_object (document, "replaced", G_CALLBACK (forget_timeline), self,
                            G_CONNECT_SWAPPED);
   g_signal_connect_object (document, "state-changed", G_CALLBACK (forget_timeline), self,
                            G_CONNECT_SWAPPED);

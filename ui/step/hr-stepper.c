@@ -274,21 +274,39 @@ on_selection_changed (HrStepper *self)
 }
 
 static void
-on_document_changed (HrStepper *self)
+cancel_errands (HrStepper *self)
+{
+  g_clear_handle_id (&self->play_timer, g_source_remove);
+  g_queue_clear_full (&self->waiting, hr_errand_free);
+  hr_worker_cancel (self->worker);
+}
+
+static void
+forget_outcome (HrStepper *self)
+{
+  g_clear_pointer (&self->outcome, hr_outcome_free);
+  set_message (self, NULL, FALSE);
+  forget_view (self);
+}
+
+static void
+on_snapshot_replaced (HrStepper *self)
 {
   g_autoptr (HrSnapshot) before = self->snapshot;
 
   self->snapshot = hr_snapshot_ref (hr_document_get_snapshot (self->document));
-  if (hr_snapshot_get_program (before) != hr_snapshot_get_program (self->snapshot))
-    {
-      hr_stepper_pause (self);
-      g_clear_pointer (&self->outcome, hr_outcome_free);
-      set_message (self, NULL, FALSE);
-      forget_view (self);
-      self->tensor = find_selected_tensor (self);
-      glance (self);
-    }
-  announce (self);
+  if (hr_snapshot_get_program (before) == hr_snapshot_get_program (self->snapshot))
+    return;
+  cancel_errands (self);
+  forget_outcome (self);
+  self->tensor = find_selected_tensor (self);
+}
+
+static void
+on_document_changed (HrStepper *self)
+{
+  if (self->outcome == NULL)
+    glance (self);
 }
 
 static void
@@ -337,6 +355,8 @@ hr_stepper_new (HrDocument *document)
   self->selection = hr_document_get_selection (document);
   self->snapshot = hr_snapshot_ref (hr_document_get_snapshot (document));
   self->debugger = hr_debugger_new (hr_document_get_model (document));
+  g_signal_connect_object (document, "replaced", G_CALLBACK (on_snapshot_replaced), self,
+                           G_CONNECT_SWAPPED);
   g_signal_connect_object (document, "changed", G_CALLBACK (on_document_changed), self,
                            G_CONNECT_SWAPPED);
   g_signal_connect_object (self->selection, "changed", G_CALLBACK (on_selection_changed), self,
@@ -447,9 +467,7 @@ hr_stepper_pause (HrStepper *self)
 {
   gboolean was_playing = hr_stepper_is_playing (self);
 
-  g_clear_handle_id (&self->play_timer, g_source_remove);
-  g_queue_clear_full (&self->waiting, hr_errand_free);
-  hr_worker_cancel (self->worker);
+  cancel_errands (self);
   if (was_playing)
     glance (self);
   announce (self);
@@ -474,9 +492,7 @@ hr_stepper_stop (HrStepper *self)
 {
   hr_debugger_stop (self->debugger);
   self->has_child = FALSE;
-  g_clear_pointer (&self->outcome, hr_outcome_free);
-  set_message (self, NULL, FALSE);
-  forget_view (self);
+  forget_outcome (self);
   hr_stepper_pause (self);
 }
 

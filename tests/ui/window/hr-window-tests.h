@@ -39,3 +39,7 @@ void hr_see_size (const char *format, guint64 bytes);
 #define HR_ATTENTION                                                                               \
   "q: f32[4, n=512, 16]; k: f32[4, 16, n=512]; v: f32[4, n=512, 16]; a = MatMul(q, k);"            \
   "s = Softmax(a, axis=-1); y = MatMul(s, v)"
+/* Three ops, whose middle tensor takes 2 MiB. */
+#define HR_MLP                                                                                     \
+  "x: f32[n=512, 8]; u: weight f32[8, 1024]; v: weight f32[1024, 8]; a = MatMul(x, u);"            \
+  "h = Tanh(a); y = MatMul(h, v)"

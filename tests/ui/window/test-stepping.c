@@ -1,5 +1,6 @@
 #include "engine/onnx/hr-tensor-file.h"
 #include "tests/ui/window/hr-window-tests.h"
+#include "ui/graph/hr-navigator.h"
 #include "ui/step/hr-step-page.h"
 
 #include <signal.h>
@@ -129,6 +130,81 @@ test_passes_and_cache (void)
   hr_driver_close ();
 }
 
+static void
+step_into_region (HrDocument *document)
+{
+  HrPlan *plan = hr_plan_dup_sizes (hr_document_get_plan (document));
+
+  hr_plan_add_region (plan, &(HrRegion){ "a", "y", 0, 128 });
+  hr_document_edit (document, plan, NULL);
+  hr_driver_settle ();
+  hr_driver_press ("F7 F7");
+  hr_driver_see ("Chunk 1 of 4: n 0:128");
+}
+
+static void
+test_program_changes_under_the_cursor (void)
+{
+  HrDocument *document = hr_open_text ("under.onnx", HR_MLP);
+
+  step_into_region (document);
+  hr_driver_press ("ctrl+z");
+  hr_driver_see ("At the Start");
+  g_assert_null (hr_driver_find ("Chunk 1 of *"));
+
+  step_into_region (document);
+  hr_driver_click ("Training");
+  hr_driver_see ("At the Start");
+
+  /* The cursor and the tensor lie beyond the end of the next program. */
+  hr_driver_click ("Run to the End");
+  hr_driver_see ("Finished");
+  hr_driver_press ("ctrl+m End F4");
+  hr_driver_see ("step * of *");
+  hr_driver_click ("Training");
+  hr_driver_see ("At the Start");
+  hr_driver_press ("F7");
+  hr_driver_see ("step 0 of 4");
+  hr_driver_close ();
+}
+
+static gboolean
+is_link (GtkWidget *widget, gconstpointer unused)
+{
+  return gtk_widget_has_css_class (widget, "fact-link");
+}
+
+static void
+click_link (gpointer link)
+{
+  g_signal_emit_by_name (link, "clicked");
+}
+
+/* The Details page is filled a frame after the snapshot, and the graph is laid out in between. */
+static void
+test_link_into_an_earlier_graph (void)
+{
+  HrDocument *document = hr_open_text ("links.onnx", HR_MLP);
+  const HrGraph *graph;
+  GtkWidget *link;
+  guint count;
+
+  hr_driver_click ("Training");
+  graph = hr_driver_get_snapshot ()->graph;
+  select_tensor (document,
+                 hr_graph_get_tensor (graph, hr_graph_get_outputs (graph, &count)[1])->name);
+  hr_driver_press ("alt+2");
+  link = hr_driver_visit (is_link, NULL);
+  g_assert_nonnull (link);
+  g_signal_connect_object (hr_navigator_get (document), "changed", G_CALLBACK (click_link), link,
+                           G_CONNECT_SWAPPED);
+  hr_driver_click ("Training");
+  hr_selection_get_nodes (hr_document_get_selection (document), &count);
+  g_assert_cmpuint (count, ==, 0);
+  hr_driver_see ("Select an op, an edge or a module to see its details.");
+  hr_driver_close ();
+}
+
 void
 hr_add_stepping_tests (void)
 {
@@ -136,4 +212,7 @@ hr_add_stepping_tests (void)
   g_test_add_func ("/stepping/values-are-seen-and-replaced", test_values_are_seen_and_replaced);
   g_test_add_func ("/stepping/failures", test_failures_leave_the_window_standing);
   g_test_add_func ("/stepping/passes-and-cache", test_passes_and_cache);
+  g_test_add_func ("/stepping/program-changes-under-the-cursor",
+                   test_program_changes_under_the_cursor);
+  g_test_add_func ("/stepping/link-into-an-earlier-graph", test_link_into_an_earlier_graph);
 }
