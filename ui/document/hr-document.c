@@ -427,6 +427,19 @@ hr_document_forget_history (HrDocument *self)
 }
 
 void
+hr_document_take_history (HrDocument *self, HrDocument *other)
+{
+  GPtrArray *history = self->history;
+  guint position = self->position;
+
+  self->history = other->history;
+  self->position = other->position;
+  other->history = history;
+  other->position = position;
+  show_state (self);
+}
+
+void
 hr_document_undo (HrDocument *self)
 {
   g_return_if_fail (hr_document_can_undo (self));
@@ -493,6 +506,8 @@ hr_document_discard_preview (HrDocument *self)
     hr_plan_set_rebuilt (state->plan, state->before_preview->rebuilt->pdata[i], TRUE);
   for (guint i = 0; i < state->before_preview->recomputed->len; i++)
     hr_plan_add_recompute (state->plan, hr_plan_get_recompute (state->before_preview, i));
+  /* Without training, a saved plan would lose its ranges. */
+  state->plan->training.enabled |= state->plan->recomputed->len > 0;
   g_clear_pointer (&state->before_preview, hr_plan_free);
   push_state (self, state, NULL);
 }

@@ -64,6 +64,8 @@ void hr_document_undo (HrDocument *self);
 void hr_document_redo (HrDocument *self);
 /* Makes the present state the first. */
 void hr_document_forget_history (HrDocument *self);
+/* Swaps histories with @other, the same file's document before it was reloaded. */
+void hr_document_take_history (HrDocument *self, HrDocument *other);
 /* The next edit is undone by itself, whatever its key. */
 void hr_document_end_merging (HrDocument *self);
 

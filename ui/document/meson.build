@@ -2,6 +2,7 @@ draw_sources += files(
   'hr-document.c',
   'hr-file-watch.c',
   'hr-loader.c',
+  'hr-plan-carry.c',
   'hr-plan-compare.c',
   'hr-recovery.c',
   'hr-selection.c',

@@ -2,6 +2,7 @@
 
 #include "ui/document/hr-plan-compare.h"
 #include "ui/document/hr-worker.h"
+#include "ui/plan/hr-plan-change.h"
 
 struct _HrMeshNotice
 {
@@ -9,6 +10,7 @@ struct _HrMeshNotice
   GtkWidget *label;
   HrWorker *worker;
   HrPlan *subject; /* the document's plan when the text was said */
+  char *remarks;   /* to say once the change in hand is made */
 };
 
 G_DEFINE_FINAL_TYPE (HrMeshNotice, hr_mesh_notice, HR_TYPE_PANE)
@@ -24,7 +26,6 @@ typedef struct
   /* What else the change takes. */
   char *batch_name;
   gint64 batch;
-  gboolean drops_regions;
   GString *remarks;
 } Attempt;
 
@@ -76,7 +77,6 @@ attempt_work (gpointer data, const HrProgress *progress, GError **error)
   HrProgramCache *cache = self->snapshot->cache;
   HrShardPlan *sharding = &self->plan->sharding;
   g_autoptr (HrGraph) whole = NULL, graph = NULL;
-  g_autoptr (GPtrArray) programs = NULL;
 
   raise_batch (self, hr_graph_get_whole (self->snapshot->graph));
   whole =
@@ -86,13 +86,6 @@ attempt_work (gpointer data, const HrProgress *progress, GError **error)
        !hr_shard_plan_set_parallel (sharding, whole, &self->mesh, self->kinds, error)) ||
       (graph = hr_program_cache_shard (cache, whole, sharding, error)) == NULL)
     return NULL;
-  if (graph == whole || hr_plan_is_baseline (self->plan))
-    return self;
-  programs = hr_devices_build_programs (graph, self->plan, &self->snapshot->options, NULL);
-  self->drops_regions = programs == NULL;
-  if (self->drops_regions)
-    g_string_append (begin_remark (self), _ ("The regions did not suit this sharding, and were "
-                                             "removed. Find a plan again, or undo."));
   return self;
 }
 
@@ -122,25 +115,47 @@ hr_mesh_notice_hide (HrMeshNotice *self)
 }
 
 static void
+change_done (HrPane *pane, gboolean was_made)
+{
+  HrMeshNotice *self = HR_MESH_NOTICE (pane);
+
+  if (was_made)
+    say (self, *self->remarks != '\0' ? self->remarks : NULL, FALSE);
+  else
+    hr_mesh_notice_refuse (self, _ ("The sharding stays as it was."));
+}
+
+/* Those of a starting point can be had again with a click. */
+static guint
+count_pins_by_hand (const HrSnapshot *snapshot)
+{
+  for (int axis = 0; axis < snapshot->mesh.rank; axis++)
+    if (snapshot->kinds[axis] != HR_PARALLEL_NONE)
+      return 0;
+  return snapshot->plan->sharding.pins->len;
+}
+
+static void
 attempt_done (gpointer owner, gpointer data, gpointer result, const GError *error)
 {
   HrMeshNotice *self = owner;
   Attempt *attempt = data;
-  const HrPlan *old = hr_document_get_plan (self->pane.document);
-  g_autoptr (HrPlan) plan = NULL;
+  HrPlan *plan;
 
   if (result == NULL)
     {
       hr_mesh_notice_refuse (self, error->message);
       return;
     }
-  plan = attempt->drops_regions ? hr_plan_dup_sizes (old) : hr_plan_dup (old);
+  plan = hr_pane_dup_plan (&self->pane);
   hr_shard_plan_copy (&plan->sharding, &attempt->plan->sharding);
   if (attempt->batch_name != NULL)
     hr_plan_set_dim (plan, attempt->batch_name, attempt->batch);
-  if (!hr_plan_same_regions (plan, old))
-    hr_document_edit (self->pane.document, g_steal_pointer (&plan), NULL);
-  say (self, attempt->remarks->len > 0 ? attempt->remarks->str : NULL, FALSE);
+  g_free (self->remarks);
+  self->remarks = g_strdup (attempt->remarks->str);
+  hr_pane_change_plan (&self->pane, plan,
+                       attempt->mesh.rank > 0 ? count_pins_by_hand (attempt->snapshot) : 0,
+                       change_done);
 }
 
 /* The result is the input, which is freed once. */
@@ -201,6 +216,7 @@ hr_mesh_notice_dispose (GObject *object)
 {
   g_clear_pointer (&HR_MESH_NOTICE (object)->worker, hr_worker_free);
   g_clear_pointer (&HR_MESH_NOTICE (object)->subject, hr_plan_free);
+  g_clear_pointer (&HR_MESH_NOTICE (object)->remarks, g_free);
   G_OBJECT_CLASS (hr_mesh_notice_parent_class)->dispose (object);
 }
 

@@ -1,5 +1,7 @@
 #include "ui/plan/hr-advice-card.h"
 
+#include "ui/plan/hr-plan-change.h"
+
 struct _HrAdviceCard
 {
   HrPane pane;
@@ -47,11 +49,18 @@ on_show (HrAdviceCard *self)
 }
 
 static void
+search_again (HrPane *pane, gboolean was_made)
+{
+  if (was_made)
+    gtk_widget_activate_action (GTK_WIDGET (pane), "doc.find-plan", NULL);
+}
+
+static void
 on_drop (HrAdviceCard *self)
 {
   const HrSearchResult *search = hr_document_get_search (self->pane.document);
   const HrSnapshot *snapshot = hr_pane_get_snapshot (&self->pane);
-  HrPlan *plan = hr_plan_dup_sizes (snapshot->plan);
+  HrPlan *plan = hr_pane_dup_plan (&self->pane);
   guint count;
   const guint *outputs = hr_graph_get_outputs (hr_graph_get_whole (snapshot->graph), &count);
 
@@ -66,8 +75,7 @@ on_drop (HrAdviceCard *self)
           !g_ptr_array_find_with_equal_func (plan->outputs, name, g_str_equal, NULL))
         g_ptr_array_add (plan->outputs, g_strdup (name));
     }
-  hr_document_edit (self->pane.document, plan, NULL);
-  gtk_widget_activate_action (GTK_WIDGET (self), "doc.find-plan", NULL);
+  hr_pane_change_plan (&self->pane, plan, 0, search_again);
 }
 
 static void

@@ -8,6 +8,7 @@ widget_sources += files(
   'hr-device-chooser.c',
   'hr-fit-dialog.c',
   'hr-frontier-card.c',
+  'hr-plan-change.c',
   'hr-region-editor.c',
   'hr-region-list.c',
   'hr-region-picker.c',

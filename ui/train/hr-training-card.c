@@ -3,6 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
 #include "engine/memory/hr-saved.h"
+#include "ui/plan/hr-plan-change.h"
 #include "ui/train/hr-training-marks.h"
 
 static const char *const kinds[] = { N_ ("Temporaries at the peak"),
@@ -51,33 +52,18 @@ update (HrPane *pane)
     show_sizes (self, hr_snapshot_get_program (hr_pane_get_snapshot (pane)));
 }
 
-/* What suits one mode seldom suits the other, so each starts without regions. Undo has them. */
-static void
-on_toggled (HrTrainingCard *self)
-{
-  HrPlan *plan;
-
-  if (self->pane.updating)
-    return;
-  plan = hr_plan_dup_sizes (hr_document_get_plan (self->pane.document));
-  plan->training.enabled = gtk_toggle_button_get_active (GTK_TOGGLE_BUTTON (self->toggle));
-  hr_document_edit (self->pane.document, plan, NULL);
-}
-
 static void
 on_chosen (HrTrainingCard *self)
 {
-  HrLoss loss = gtk_drop_down_get_selected (GTK_DROP_DOWN (self->loss));
-  const HrPlan *old = hr_document_get_plan (self->pane.document);
   HrPlan *plan;
 
   if (self->pane.updating)
     return;
-  /* A plan may name the tensors of the loss that it was made for. */
-  plan = loss != old->training.loss ? hr_plan_dup_sizes (old) : hr_plan_dup (old);
-  plan->training.loss = loss;
+  plan = hr_pane_dup_plan (&self->pane);
+  plan->training.enabled = gtk_toggle_button_get_active (GTK_TOGGLE_BUTTON (self->toggle));
+  plan->training.loss = gtk_drop_down_get_selected (GTK_DROP_DOWN (self->loss));
   plan->training.optimiser = gtk_drop_down_get_selected (GTK_DROP_DOWN (self->optimiser));
-  hr_document_edit (self->pane.document, plan, NULL);
+  hr_pane_change_plan (&self->pane, plan, 0, NULL);
 }
 
 static GtkWidget *
@@ -111,7 +97,7 @@ build (HrPane *pane)
   /* Among flat buttons, a raised one would look switched on. */
   gtk_widget_add_css_class (self->toggle, "flat");
   gtk_widget_set_tooltip_text (self->toggle, _ ("Count the backward pass too"));
-  g_signal_connect_object (self->toggle, "toggled", G_CALLBACK (on_toggled), self,
+  g_signal_connect_object (self->toggle, "toggled", G_CALLBACK (on_chosen), self,
                            G_CONNECT_SWAPPED);
   self->loss = add_choice (self, card, _ ("Loss"), losses);
   gtk_widget_set_tooltip_text (

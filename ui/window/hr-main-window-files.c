@@ -75,6 +75,8 @@ open_done (gpointer owner, gpointer input, gpointer result, const GError *error)
                            hr_document_is_modified (self->document) ? NULL : request->start);
   else
     hr_settings_add_recent (request->path);
+  if (request->reloading)
+    hr_document_take_history (document, self->document);
   hr_main_window_set_document (self, document);
   self->model_watch = hr_file_watch_new (get_model_path (self), on_model_changed, self);
   watch_plan (self);

@@ -2,6 +2,7 @@
 #include "ui/document/hr-plan-compare.h"
 #include "ui/graph/hr-module-list.h"
 #include "ui/graph/hr-op-table.h"
+#include "ui/plan/hr-plan-change.h"
 #include "ui/window/hr-workspace-private.h"
 
 /* The one that was picked, or else what the last selected op makes. NULL unless it is computed. */
@@ -155,22 +156,11 @@ static void
 compute_only (HrWorkspace *self, const char *name)
 {
   HrPlan *plan = hr_pane_dup_plan (&self->pane);
-  const HrSnapshot *snapshot = hr_pane_get_snapshot (&self->pane);
-  guint last = name != NULL ? hr_graph_find_tensor (snapshot->graph, name)->producer : HR_NONE;
 
   g_ptr_array_set_size (plan->outputs, 0);
   if (name != NULL)
     g_ptr_array_add (plan->outputs, g_strdup (name));
-  /* Regions that reach past the new output have nothing left to compute. */
-  for (guint i = plan->regions->len; i-- > 0;)
-    {
-      const HrTensor *end =
-          hr_graph_find_tensor (snapshot->graph, hr_plan_get_region (plan, i)->to);
-
-      if (end != NULL && end->producer > last)
-        g_array_remove_index (plan->regions, i);
-    }
-  hr_document_edit (self->pane.document, plan, NULL);
+  hr_pane_change_plan (&self->pane, plan, 0, NULL);
 }
 
 static void

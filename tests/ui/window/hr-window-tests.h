@@ -14,11 +14,14 @@ void hr_add_training_tests (void);
 void hr_add_file_tests (void);
 void hr_add_stepping_tests (void);
 void hr_add_graph_tests (void);
+void hr_add_keeping_tests (void);
 
 /* At 1,024 tokens. */
 HrDocument *hr_open_example (void);
 /* Writes @text as a model called @name, and opens it at the text's sizes. */
 HrDocument *hr_open_text (const char *name, const char *text);
+/* Adds a region to the plan, and settles. */
+void hr_add_region (HrRegion region);
 
 /* Of the program that is shown. */
 guint64 hr_shown_arena (void);

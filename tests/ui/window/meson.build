@@ -8,6 +8,7 @@ driver_dep = declare_dependency(
 test_window = executable('test-window',
   'test-files.c',
   'test-graph.c',
+  'test-keeping.c',
   'test-lessons.c',
   'test-main-job.c',
   'test-memory.c',
@@ -23,7 +24,10 @@ test_window = executable('test-window',
   dependencies: driver_dep,
 )
 
-foreach part : ['lessons', 'main-job', 'memory', 'regions', 'files', 'graph', 'stepping', 'training', 'mesh']
+foreach part : [
+  'lessons', 'main-job', 'memory', 'regions', 'files', 'graph', 'stepping', 'training', 'mesh',
+  'keeping',
+]
   test('window-' + part, test_window,
     args: ['-p', '/' + part], depends: [teaching_data, headroom],
     env: test_env, protocol: 'tap', suite: 'window', timeout: 600,

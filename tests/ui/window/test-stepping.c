@@ -131,13 +131,9 @@ test_passes_and_cache (void)
 }
 
 static void
-step_into_region (HrDocument *document)
+step_into_region (void)
 {
-  HrPlan *plan = hr_plan_dup_sizes (hr_document_get_plan (document));
-
-  hr_plan_add_region (plan, &(HrRegion){ "a", "y", 0, 128 });
-  hr_document_edit (document, plan, NULL);
-  hr_driver_settle ();
+  hr_add_region ((HrRegion){ "a", "y", 0, 128 });
   hr_driver_press ("F7 F7");
   hr_driver_see ("Chunk 1 of 4: n 0:128");
 }
@@ -145,14 +141,13 @@ step_into_region (HrDocument *document)
 static void
 test_program_changes_under_the_cursor (void)
 {
-  HrDocument *document = hr_open_text ("under.onnx", HR_MLP);
-
-  step_into_region (document);
+  hr_open_text ("under.onnx", HR_MLP);
+  step_into_region ();
   hr_driver_press ("ctrl+z");
   hr_driver_see ("At the Start");
   g_assert_null (hr_driver_find ("Chunk 1 of *"));
 
-  step_into_region (document);
+  step_into_region ();
   hr_driver_click ("Training");
   hr_driver_see ("At the Start");
 

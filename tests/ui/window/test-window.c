@@ -21,6 +21,16 @@ hr_open_text (const char *name, const char *text)
   return hr_main_window_get_document (hr_driver_open (request));
 }
 
+void
+hr_add_region (HrRegion region)
+{
+  HrPlan *plan = hr_plan_dup (hr_document_get_plan (hr_driver_get_document ()));
+
+  hr_plan_add_region (plan, &region);
+  hr_document_edit (hr_driver_get_document (), plan, NULL);
+  hr_driver_settle ();
+}
+
 guint64
 hr_shown_arena (void)
 {
@@ -120,6 +130,7 @@ main (int argc, char **argv)
   hr_add_file_tests ();
   hr_add_stepping_tests ();
   hr_add_graph_tests ();
+  hr_add_keeping_tests ();
   status = g_test_run ();
   hr_driver_stop ();
   return status;
