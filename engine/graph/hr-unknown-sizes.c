@@ -38,25 +38,41 @@ is_tensor_input (const HrGraph *graph, const char *name)
   return TRUE;
 }
 
+/* Whether all that is unknown of @tensor is a length, which is one of the graph's dimensions. */
 static gboolean
-has_dim (const HrGraph *graph, const char *name)
+has_open_length (const HrGraph *graph, const HrTensor *tensor)
 {
+  g_autofree char *name = g_strconcat (tensor->name, ":0", NULL);
   guint count;
   const HrDim *dims = hr_graph_get_dims (graph, &count);
 
-  for (guint i = 0; i < count; i++)
+  for (guint i = 0; tensor->producer != HR_NONE && i < count; i++)
     if (g_str_equal (dims[i].name, name))
       return TRUE;
   return FALSE;
 }
 
+GArray *
+hr_graph_list_unknown_shapes (const HrGraph *graph)
+{
+  GArray *ids = g_array_new (FALSE, FALSE, sizeof (guint));
+
+  for (guint id = 0; id < hr_graph_get_n_tensors (graph); id++)
+    {
+      const HrTensor *tensor = hr_graph_get_tensor (graph, id);
+
+      if (is_origin (graph, tensor) && !has_open_length (graph, tensor) &&
+          is_tensor_input (graph, tensor->name))
+        g_array_append_val (ids, id);
+    }
+  return ids;
+}
+
 static void
 append_origin (GString *text, const HrGraph *graph, const HrTensor *tensor)
 {
-  g_autofree char *length = g_strconcat (tensor->name, ":0", NULL);
-  gboolean is_length = tensor->producer != HR_NONE && has_dim (graph, length);
-  g_autofree char *setting =
-      is_length ? g_strconcat (length, "=SIZE", NULL) : g_strconcat (tensor->name, "=SHAPE", NULL);
+  gboolean is_length = has_open_length (graph, tensor);
+  g_autofree char *setting = g_strconcat (tensor->name, is_length ? ":0=SIZE" : "=SHAPE", NULL);
   g_autofree char *quoted = g_shell_quote (setting);
 
   g_string_append_c (text, ' ');

@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
+#include "engine/graph/hr-unknown-sizes.h"
 #include "engine/passes/hr-bind.h"
 #include "engine/run/hr-confirm.h"
 
@@ -88,6 +89,16 @@ same_shapes (const GArray *a, const GArray *b)
   return a->len == b->len;
 }
 
+static gboolean
+asks_for (const HrTask *goal, HrUnit unit)
+{
+  for (guint i = 0; i < goal->requirements->len; i++)
+    if (hr_quantity_get_unit (&g_array_index (goal->requirements, HrRequirement, i).quantity) ==
+        unit)
+      return TRUE;
+  return FALSE;
+}
+
 /* The graphs know the sizes that the plans leave open. */
 static gboolean
 check_dims (const HrTask *goal, const HrPlan *start, const HrAttempt *attempt, GError **error)
@@ -97,9 +108,12 @@ check_dims (const HrTask *goal, const HrPlan *start, const HrAttempt *attempt, G
       wanted != NULL ? hr_bind (attempt->model, attempt->plan, NULL, error) : NULL;
   guint n_wanted, n_given;
   const HrDim *ours, *theirs;
+  g_autofree char *unknown = NULL;
 
   if (given == NULL)
     return FALSE;
+  if (asks_for (goal, HR_UNIT_BYTES) && (unknown = hr_graph_explain_unknown_sizes (given)) != NULL)
+    return hr_fail (error, HR_ERROR_INVALID, "%s", unknown);
   ours = hr_graph_get_dims (wanted, &n_wanted);
   theirs = hr_graph_get_dims (given, &n_given);
   for (guint i = 0; i < MIN (n_wanted, n_given); i++)
@@ -202,16 +216,6 @@ hr_verdict_free (HrVerdict *self)
   g_free (self);
 }
 
-static gboolean
-needs_a_run (const HrTask *goal)
-{
-  for (guint i = 0; i < goal->requirements->len; i++)
-    if (hr_quantity_get_unit (&g_array_index (goal->requirements, HrRequirement, i).quantity) ==
-        HR_UNIT_TRUTH)
-      return TRUE;
-  return FALSE;
-}
-
 static char *
 describe_values (const HrTask *goal, const HrVerdict *verdict)
 {
@@ -240,7 +244,7 @@ solve_goal (const HrLessonStep *step, const HrAttempt *start, const HrProgress *
   g_autofree char *figures = NULL;
 
   if (plan == NULL ||
-      (needs_a_run (step->goal) &&
+      (asks_for (step->goal, HR_UNIT_TRUTH) &&
        (run = hr_confirm (start->model, plan,
                           &(HrRunOptions){ .random_weights = TRUE, .program = solution->options },
                           progress, error)) == NULL))

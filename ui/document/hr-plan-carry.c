@@ -53,14 +53,10 @@ static gboolean
 compiles (const Carrier *self, GError **error)
 {
   g_autoptr (HrPlan) kept = dup_kept (self);
-  g_autoptr (GPtrArray) programs = NULL;
-  g_autoptr (HrProgram) program = NULL;
+  g_autoptr (GPtrArray) programs =
+      hr_devices_build_programs (self->graph, kept, self->options, error);
 
-  if (hr_graph_get_share (self->graph) != NULL)
-    programs = hr_devices_build_programs (self->graph, kept, self->options, error);
-  else
-    program = hr_program_new (self->graph, kept, self->options, error);
-  return programs != NULL || program != NULL;
+  return programs != NULL;
 }
 
 /* Tries the parts together and then by halves, so that a few that are refused cost few programs. */

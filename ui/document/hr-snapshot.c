@@ -1,6 +1,7 @@
 #include "ui/document/hr-snapshot.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/graph/hr-unknown-sizes.h"
 #include "engine/search/hr-regions.h"
 #include "ui/document/hr-plan-compare.h"
 
@@ -167,6 +168,7 @@ build (HrProgramCache *cache, HrGraph *graph, const HrPlan *plan, const HrProgra
   if (hr_shard_plan_is_enabled (&self->plan->sharding))
     hr_shard_plan_find_parallel (&self->plan->sharding, hr_graph_get_whole (graph), &self->mesh,
                                  self->kinds);
+  self->unknown_sizes = hr_graph_explain_unknown_sizes (hr_graph_get_whole (graph));
   describe_regions (self);
   return g_steal_pointer (&self);
 }
@@ -249,6 +251,7 @@ snapshot_clear (gpointer data)
   g_free (self->regions);
   g_clear_pointer (&self->devices, g_ptr_array_unref);
   g_free (self->refusal);
+  g_free (self->unknown_sizes);
   g_clear_pointer (&self->planned, hr_program_unref);
   g_clear_pointer (&self->baseline, hr_program_unref);
   hr_plan_free (self->plan);
@@ -260,6 +263,33 @@ void
 hr_snapshot_unref (HrSnapshot *self)
 {
   g_atomic_rc_box_release_full (self, snapshot_clear);
+}
+
+HrSizeKind
+hr_snapshot_get_size_kind (const HrSnapshot *self)
+{
+  HrSizeKind kind = HR_SIZE_EXACT;
+
+  for (guint i = 0; i < hr_snapshot_get_n_devices (self); i++)
+    kind = MAX (kind, hr_program_get_size_kind (hr_snapshot_get_device (self, i)));
+  return kind;
+}
+
+/* Not through the cache, which is for plans that were shown. */
+gboolean
+hr_snapshot_weigh_plan (const HrSnapshot *self, const HrPlan *plan, gint64 *growth)
+{
+  g_autoptr (HrProgram) other = NULL;
+
+  if (self->refusal != NULL)
+    return FALSE;
+  other = hr_plan_is_baseline (plan) ? hr_program_ref (self->baseline)
+                                     : hr_program_new (self->graph, plan, &self->options, NULL);
+  if (other == NULL)
+    return FALSE;
+  *growth = (gint64) hr_program_get_arena_bytes (other) -
+            (gint64) hr_program_get_arena_bytes (hr_snapshot_get_program (self));
+  return TRUE;
 }
 
 char *

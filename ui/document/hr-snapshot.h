@@ -26,6 +26,7 @@ typedef struct
   HrProgram *baseline;
   HrProgram *planned;    /* NULL if the plan changes nothing, or is refused */
   char *refusal;         /* why the plan's regions or sharding do not apply, or NULL */
+  char *unknown_sizes;   /* why the figures are only a lower bound, or NULL */
   HrRegionInfo *regions; /* one for each of the plan's, disabled ones too */
   HrProgramCache *cache; /* shared with those made from it; NULL for one made of programs */
   GPtrArray *devices;    /* on a mesh, each device's shown program; else NULL */
@@ -54,6 +55,25 @@ hr_snapshot_get_program (const HrSnapshot *self)
 {
   return self->planned != NULL ? self->planned : self->baseline;
 }
+
+static inline guint
+hr_snapshot_get_n_devices (const HrSnapshot *self)
+{
+  return self->devices != NULL ? self->devices->len : 1;
+}
+
+static inline HrProgram *
+hr_snapshot_get_device (const HrSnapshot *self, guint device)
+{
+  return self->devices != NULL ? self->devices->pdata[device] : hr_snapshot_get_program (self);
+}
+
+/* The least certain of every device's. */
+HrSizeKind hr_snapshot_get_size_kind (const HrSnapshot *self);
+
+/* Slow. By how many bytes the arena that is shown would grow with @plan, which has the same
+ * baseline. FALSE if either plan is refused. */
+gboolean hr_snapshot_weigh_plan (const HrSnapshot *self, const HrPlan *plan, gint64 *growth);
 
 /* NULL without a mesh, and if the sharding is refused. */
 static inline const HrDeviceShare *

@@ -1,4 +1,5 @@
 draw_sources += files(
+  'hr-budget-check.c',
   'hr-document.c',
   'hr-file-watch.c',
   'hr-loader.c',

@@ -58,11 +58,11 @@ hr_label_seconds (double seconds)
 }
 
 char *
-hr_label_bytes (const HrProgram *program, guint64 bytes)
+hr_label_bound (HrSizeKind kind, guint64 bytes)
 {
   g_autofree char *size = hr_format_bytes (bytes);
 
-  switch (hr_program_get_size_kind (program))
+  switch (kind)
     {
     case HR_SIZE_AT_MOST:
       return g_strdup_printf (_ ("at most %s"), size);
@@ -71,4 +71,10 @@ hr_label_bytes (const HrProgram *program, guint64 bytes)
     default:
       return g_steal_pointer (&size);
     }
+}
+
+char *
+hr_label_bytes (const HrProgram *program, guint64 bytes)
+{
+  return hr_label_bound (hr_program_get_size_kind (program), bytes);
 }

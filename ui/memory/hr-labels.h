@@ -13,3 +13,5 @@ char *hr_label_tensor (const HrGraph *graph, guint tensor);
 char *hr_label_seconds (double seconds);
 /* "868 MiB", "at most 868 MiB" or "at least 868 MiB", as the program's sizes are known. */
 char *hr_label_bytes (const HrProgram *program, guint64 bytes);
+/* Likewise, for a figure that is no one program's. */
+char *hr_label_bound (HrSizeKind kind, guint64 bytes);

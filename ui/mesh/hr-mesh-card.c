@@ -209,6 +209,11 @@ on_suggest (HrMeshCard *self)
       gtk_widget_grab_focus (self->budget);
       return;
     }
+  if (request.snapshot->unknown_sizes != NULL)
+    {
+      hr_mesh_notice_refuse (self->notice, request.snapshot->unknown_sizes);
+      return;
+    }
   hr_mesh_notice_hide (self->notice);
   hr_snapshot_ref (request.snapshot);
   hr_job_bar_start (self->jobs, _ ("Suggesting a Mesh"), &work,

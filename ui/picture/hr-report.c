@@ -63,8 +63,7 @@ write_figures (Page *self)
   write_tile (self, 1, _ ("Inputs or outputs alone"),
               hr_format_bytes (hr_program_get_floor_bytes (program)));
   write_tile (self, 2, _ ("With the weights"),
-              hr_format_bytes (hr_program_get_arena_bytes (program) +
-                               hr_program_get_weight_bytes (program)));
+              hr_label_bytes (program, hr_program_get_total_bytes (program)));
   if (self->snapshot->planned != NULL)
     write_tile (self, 3, _ ("Estimated time, against no plan"), g_strdup_printf ("%.2f×", ratio));
   else

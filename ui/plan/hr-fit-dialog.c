@@ -46,10 +46,11 @@ fit_work (gpointer input, const HrProgress *progress, GError **error)
 }
 
 static void
-show_size (GtkWidget *label, gint64 size)
+show_size (GtkWidget *label, const HrFit *fit, gint64 size)
 {
-  g_autofree char *text =
-      size > 0 ? g_strdup_printf ("%lld", (long long) size) : g_strdup (_ ("nothing fits"));
+  g_autofree char *text = size > 0
+                              ? g_strdup_printf ("%lld", (long long) size)
+                              : g_strdup (fit->is_unknown ? _ ("cannot tell") : _ ("nothing fits"));
 
   gtk_label_set_label (GTK_LABEL (label), text);
 }
@@ -67,8 +68,8 @@ fit_done (gpointer owner, gpointer input, gpointer result, const GError *error)
                                             : error->message);
       return;
     }
-  show_size (self->without_plan, self->fit->baseline_size);
-  show_size (self->with_plan, self->fit->planned_size);
+  show_size (self->without_plan, self->fit, self->fit->baseline_size);
+  show_size (self->with_plan, self->fit, self->fit->planned_size);
   hr_text_label_set (self->message, self->fit->limit != NULL ? self->fit->limit : "");
   gtk_widget_set_sensitive (self->use, self->fit->plan != NULL);
 }

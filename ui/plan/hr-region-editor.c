@@ -326,7 +326,7 @@ build_level (HrRegionEditor *self, guint index)
   level->sizes = g_array_new (FALSE, FALSE, sizeof (gint64));
   level->name = hr_append (names, hr_line_label_new ("", NULL));
   level->chunks = hr_append (names, hr_line_label_new ("", "caption dim-label numeric"));
-  level->spin = hr_append (line, gtk_spin_button_new_with_range (1, 2, 1));
+  level->spin = hr_append (line, hr_count_spin_new (1, 2));
   level->scale = hr_append (box, gtk_scale_new_with_range (GTK_ORIENTATION_HORIZONTAL, 0, 1, 1));
   g_object_set (level->spin, "valign", GTK_ALIGN_CENTER, "width-chars", 5, "max-width-chars", 5,
                 NULL);

@@ -1,5 +1,7 @@
 #include "ui/plan/hr-sizes-panel.h"
 
+#include "engine/base/hr-units.h"
+#include "engine/graph/hr-unknown-sizes.h"
 #include "ui/plan/hr-sweep-plot.h"
 
 #include <math.h>
@@ -12,9 +14,9 @@ struct _HrSizesPanel
   HrPane pane;
   GtkWidget *heading, *list, *problem, *outputs, *outputs_label;
   HrSweepPlot *sweep;
-  GPtrArray
-      *fields; /* spin buttons or entries; each keeps its dimension's or input's name as "key" */
-  char *keys;  /* all those names */
+  /* Spin buttons and then entries. Each keeps its dimension's or tensor's name as "key". */
+  GPtrArray *fields;
+  char *keys; /* all those names */
 };
 
 G_DEFINE_FINAL_TYPE (HrSizesPanel, hr_sizes_panel, HR_TYPE_PANE)
@@ -51,8 +53,7 @@ parse_shape (const char *text, HrShape *shape)
   *shape = (HrShape){ 0 };
   for (; parts[shape->rank] != NULL; shape->rank++)
     if (shape->rank == HR_MAX_RANK ||
-        !g_ascii_string_to_signed (parts[shape->rank], 10, 0, HR_MAX_ELEMENTS,
-                                   &shape->dims[shape->rank], NULL))
+        !hr_parse_count (parts[shape->rank], 0, HR_MAX_ELEMENTS, &shape->dims[shape->rank]))
       return FALSE;
   return shape->rank > 0 && hr_shape_is_valid (shape);
 }
@@ -82,8 +83,7 @@ add_field (HrSizesPanel *self, const char *key, gboolean is_dimension)
             *field;
 
   gtk_widget_set_tooltip_text (hr_append (box, hr_line_label_new (key, NULL)), key);
-  field = hr_append (box, is_dimension ? gtk_spin_button_new_with_range (0, MAX_SIZE, 1)
-                                       : gtk_entry_new ());
+  field = hr_append (box, is_dimension ? hr_count_spin_new (0, MAX_SIZE) : gtk_entry_new ());
   g_object_set (field, "width-chars", 5, "max-width-chars", 5, "xalign", is_dimension ? 1.0 : 0.0,
                 NULL);
   g_object_set_data_full (G_OBJECT (field), "key", g_strdup (key), g_free);
@@ -105,25 +105,58 @@ add_field (HrSizesPanel *self, const char *key, gboolean is_dimension)
   g_ptr_array_add (self->fields, field);
 }
 
-static void
-make_fields (HrSizesPanel *self, const HrGraph *graph)
+static int
+compare_ids (gconstpointer a, gconstpointer b)
 {
-  guint n_dims, n_inputs;
-  const HrDim *dims = hr_graph_get_dims (graph, &n_dims);
+  return (*(const guint *) a > *(const guint *) b) - (*(const guint *) a < *(const guint *) b);
+}
+
+/* The tensors whose shapes a person gives: those that nothing else sizes, and without dimensions
+ * every input. */
+static GPtrArray *
+list_shaped (const HrSnapshot *snapshot, guint n_dims)
+{
+  const HrGraph *graph = hr_graph_get_whole (snapshot->graph);
+  g_autoptr (GArray) ids = snapshot->unknown_sizes != NULL
+                               ? hr_graph_list_unknown_shapes (graph)
+                               : g_array_new (FALSE, FALSE, sizeof (guint));
+  GPtrArray *tensors = g_ptr_array_new ();
+  guint n_inputs;
   const guint *inputs = hr_graph_get_inputs (graph, &n_inputs);
-  guint count = MIN (n_dims > 0 ? n_dims : n_inputs, MAX_ROWS);
+
+  g_array_append_vals (ids, inputs, n_dims == 0 ? n_inputs : 0);
+  for (guint i = 0; i < snapshot->plan->shapes->len; i++)
+    {
+      const HrTensor *given = hr_graph_find_tensor (
+          graph, g_array_index (snapshot->plan->shapes, HrPlanShape, i).input);
+
+      if (given != NULL)
+        g_array_append_vals (ids, &given->id, 1);
+    }
+  g_array_sort (ids, compare_ids);
+  for (guint i = 0; i < ids->len; i++)
+    if (i == 0 || g_array_index (ids, guint, i) != g_array_index (ids, guint, i - 1))
+      g_ptr_array_add (tensors,
+                       (gpointer) hr_graph_get_tensor (graph, g_array_index (ids, guint, i)));
+  return tensors;
+}
+
+static void
+make_fields (HrSizesPanel *self, const HrDim *dims, guint n_dims, const GPtrArray *shaped)
+{
+  guint count = MIN (n_dims + shaped->len, MAX_ROWS);
   g_autofree const char **names = g_new0 (const char *, count + 1);
   g_autofree char *old_keys = self->keys;
 
   for (guint i = 0; i < count; i++)
-    names[i] = n_dims > 0 ? dims[i].name : hr_graph_get_tensor (graph, inputs[i])->name;
+    names[i] = i < n_dims ? dims[i].name : ((const HrTensor *) shaped->pdata[i - n_dims])->name;
   self->keys = g_strjoinv ("\n", (char **) names);
   if (g_strcmp0 (self->keys, old_keys) == 0)
     return;
   g_ptr_array_set_size (self->fields, 0);
   hr_list_box_clear (self->list);
   for (guint i = 0; i < count; i++)
-    add_field (self, names[i], n_dims > 0);
+    add_field (self, names[i], i < n_dims);
   gtk_label_set_label (GTK_LABEL (self->heading),
                        n_dims > 0 ? _ ("Dimensions") : _ ("Input Shapes"));
 }
@@ -151,30 +184,31 @@ show_dimension (GtkSpinButton *spin, const HrDim *dim, const HrPlan *plan)
 }
 
 static void
-show_shape (GtkWidget *entry, const HrTensor *input, gboolean is_settled)
+show_shape (GtkWidget *entry, const HrTensor *tensor, gboolean is_settled)
 {
-  g_autofree char *text = hr_shape_to_string (&input->shape);
+  g_autofree char *text = hr_shape_to_string (&tensor->shape);
+  gboolean is_known = tensor->size_kind != HR_SIZE_UNKNOWN;
 
+  gtk_entry_set_placeholder_text (GTK_ENTRY (entry), is_known ? NULL : _ ("its largest shape"));
   if (is_settled)
-    gtk_editable_set_text (GTK_EDITABLE (entry), text);
+    gtk_editable_set_text (GTK_EDITABLE (entry), is_known ? text : "");
 }
 
 static void
 update (HrPane *pane)
 {
   HrSizesPanel *self = HR_SIZES_PANEL (pane);
-  const HrGraph *graph = hr_pane_get_snapshot (pane)->graph;
   const HrPlan *plan = hr_document_get_plan (pane->document);
-  guint n_dims, n_inputs;
-  const HrDim *dims = hr_graph_get_dims (graph, &n_dims);
-  const guint *inputs = hr_graph_get_inputs (graph, &n_inputs);
+  guint n_dims;
+  const HrDim *dims = hr_graph_get_dims (hr_pane_get_snapshot (pane)->graph, &n_dims);
+  g_autoptr (GPtrArray) shaped = list_shaped (hr_pane_get_snapshot (pane), n_dims);
 
-  make_fields (self, graph);
+  make_fields (self, dims, n_dims, shaped);
   for (guint i = 0; i < self->fields->len; i++)
-    if (n_dims > 0)
+    if (i < n_dims)
       show_dimension (self->fields->pdata[i], &dims[i], plan);
     else
-      show_shape (self->fields->pdata[i], hr_graph_get_tensor (graph, inputs[i]),
+      show_shape (self->fields->pdata[i], shaped->pdata[i - n_dims],
                   hr_document_is_current (pane->document));
   hr_text_label_set (self->problem, hr_document_get_problem (pane->document));
   gtk_widget_set_visible (self->outputs, plan->outputs->len > 0);

@@ -1,7 +1,7 @@
 #include "ui/plan/hr-summary-card.h"
 
 #include "engine/base/hr-units.h"
-#include "engine/memory/hr-saved.h"
+#include "ui/document/hr-budget-check.h"
 #include "ui/memory/hr-labels.h"
 #include "ui/plan/hr-device-chooser.h"
 
@@ -11,7 +11,7 @@ struct _HrSummaryCard
 {
   HrPane pane;
   GtkWidget *figure, *saving, *floor;
-  GtkWidget *entry, *counts_weights, *icon, *verdict;
+  GtkWidget *entry, *counts_weights, *icon, *verdict, *unknown;
   HrBudgetSetting shown; /* in the entry, */
   char *shown_text;      /* as this text */
 };
@@ -20,9 +20,11 @@ G_DEFINE_FINAL_TYPE (HrSummaryCard, hr_summary_card, HR_TYPE_PANE)
 
 /* "868 → 58 MiB". */
 static char *
-format_change (guint64 before, guint64 after)
+format_change (const HrSnapshot *snapshot)
 {
-  g_autofree char *from = hr_format_bytes (before), *to = hr_format_bytes (after);
+  g_autofree char *from = hr_format_bytes (hr_program_get_arena_bytes (snapshot->baseline)),
+                  *to = hr_label_bytes (snapshot->planned,
+                                        hr_program_get_arena_bytes (snapshot->planned));
   char *unit = strrchr (from, ' ');
 
   if (unit != NULL && g_str_has_suffix (to, unit))
@@ -60,11 +62,9 @@ static void
 update_figures (HrSummaryCard *self, const HrSnapshot *snapshot)
 {
   const HrProgram *program = hr_snapshot_get_program (snapshot);
-  guint64 arena = hr_program_get_arena_bytes (program);
-  g_autofree char *figure =
-      snapshot->planned != NULL
-          ? format_change (hr_program_get_arena_bytes (snapshot->baseline), arena)
-          : hr_label_bytes (program, arena);
+  g_autofree char *figure = snapshot->planned != NULL
+                                ? format_change (snapshot)
+                                : hr_label_bytes (program, hr_program_get_arena_bytes (program));
   g_autofree char *saving = snapshot->planned != NULL
                                 ? describe_saving (snapshot)
                                 : g_strdup (_ ("Working memory, with no plan"));
@@ -74,6 +74,7 @@ update_figures (HrSummaryCard *self, const HrSnapshot *snapshot)
   hr_text_label_set (self->figure, figure);
   hr_text_label_set (self->saving, saving);
   hr_text_label_set (self->floor, floor_text);
+  hr_text_label_set (self->unknown, snapshot->unknown_sizes);
 }
 
 static void
@@ -86,39 +87,59 @@ show_verdict (HrSummaryCard *self, const char *text, const char *icon, const cha
   hr_text_label_set (self->verdict, text);
 }
 
-static void
-update_verdict (HrSummaryCard *self, const HrProgram *program, HrBudgetSetting budget)
+static char *
+describe_check (const HrBudgetCheck *check, HrBudgetSetting budget, gboolean has_mesh)
 {
-  guint64 weights = hr_program_get_resting_bytes (program);
-  guint64 needed = hr_program_get_arena_bytes (program) +
-                   (budget.counts_weights || budget.bytes == 0 ? weights : 0);
-  g_autofree char *limit = hr_format_bytes (budget.bytes), *need = hr_label_bytes (program, needed),
-                  *text = NULL;
-  gboolean fits = needed <= budget.bytes,
-           sure = hr_program_get_size_kind (program) != (fits ? HR_SIZE_UNKNOWN : HR_SIZE_AT_MOST);
+  g_autofree char *limit = hr_format_bytes (budget.bytes),
+                  *need = hr_label_bound (check->size_kind, check->bytes);
 
-  if (budget.bytes == 0)
+  switch (check->outcome)
     {
-      text = g_strdup_printf (hr_graph_get_share (hr_program_get_graph (program)) != NULL
-                                  ? _ ("With its weights the fullest device needs %s")
-                                  : _ ("With its weights it needs %s"),
+    case HR_BUDGET_NONE:
+      return g_strdup_printf (has_mesh ? _ ("With its weights the fullest device needs %s")
+                                       : _ ("With its weights it needs %s"),
                               need);
-      show_verdict (self, text, NULL, "dim-label");
-      return;
+    case HR_BUDGET_MET:
+      return g_strdup_printf (budget.counts_weights ? _ ("Fits in %s: %s with weights")
+                                                    : _ ("Fits in %s: needs %s"),
+                              limit, need);
+    case HR_BUDGET_MISSED:
+      return g_strdup_printf (budget.counts_weights ? _ ("Does not fit in %s: %s with weights")
+                                                    : _ ("Does not fit in %s: needs %s"),
+                              limit, need);
+    case HR_BUDGET_MISSED_BY_RUN:
+      return g_strdup_printf (budget.counts_weights
+                                  ? _ ("Does not fit in %s: a run took %s with weights")
+                                  : _ ("Does not fit in %s: a run took %s"),
+                              limit, need);
+    default:
+      return g_strdup_printf (_ ("Cannot tell whether %s is enough: needs %s"), limit, need);
     }
-  if (!sure)
-    text = g_strdup_printf (_ ("May fit in %s: needs %s"), limit, need);
-  else if (budget.counts_weights)
-    text = g_strdup_printf (fits ? _ ("Fits in %s: %s with weights")
-                                 : _ ("Does not fit in %s: %s with weights"),
-                            limit, need);
+}
+
+static void
+update_verdict (HrSummaryCard *self, HrBudgetSetting budget)
+{
+  static const struct
+  {
+    const char *icon, *style;
+  } looks[] = {
+    [HR_BUDGET_NONE] = { NULL, "dim-label" },
+    [HR_BUDGET_MET] = { "emblem-ok-symbolic", "success" },
+    [HR_BUDGET_MISSED] = { "dialog-warning-symbolic", "error" },
+    [HR_BUDGET_MISSED_BY_RUN] = { "dialog-warning-symbolic", "error" },
+    [HR_BUDGET_UNSURE] = { "dialog-warning-symbolic", "warning" },
+  };
+  HrBudgetCheck check = hr_document_check_budget (self->pane.document);
+  g_autofree char *text =
+      describe_check (&check, budget, hr_pane_get_snapshot (&self->pane)->devices != NULL);
+
+  /* The snapshot is then of other sizes than those that were asked for. */
+  if (hr_document_get_problem (self->pane.document) != NULL)
+    show_verdict (self, _ ("These figures are for the last settings that worked"),
+                  looks[HR_BUDGET_UNSURE].icon, looks[HR_BUDGET_UNSURE].style);
   else
-    text = g_strdup_printf (fits ? _ ("Fits in %s: needs %s") : _ ("Does not fit in %s: needs %s"),
-                            limit, need);
-  show_verdict (self, text, fits && sure ? "emblem-ok-symbolic" : "dialog-warning-symbolic",
-                !sure  ? "warning"
-                : fits ? "success"
-                       : "error");
+    show_verdict (self, text, looks[check.outcome].icon, looks[check.outcome].style);
 }
 
 static void
@@ -147,12 +168,7 @@ update (HrPane *pane)
   self->shown = budget;
   gtk_check_button_set_active (GTK_CHECK_BUTTON (self->counts_weights), budget.counts_weights);
   if (!gtk_widget_has_css_class (self->entry, "error"))
-    update_verdict (self,
-                    snapshot->devices != NULL
-                        ? snapshot->devices->pdata[hr_devices_find_fullest (
-                              snapshot->devices, budget.counts_weights || budget.bytes == 0)]
-                        : hr_snapshot_get_program (snapshot),
-                    budget);
+    update_verdict (self, budget);
 }
 
 /* A size, or a percentage of the baseline's arena. */
@@ -248,6 +264,7 @@ build (HrPane *pane)
   line = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
   self->icon = hr_append (line, g_object_new (GTK_TYPE_IMAGE, "valign", GTK_ALIGN_START, NULL));
   self->verdict = hr_append (line, hr_text_label_new ("", "caption"));
+  self->unknown = hr_append (self, hr_text_label_new ("", "caption dim-label"));
 
   g_signal_connect_swapped (self->entry, "activate", G_CALLBACK (hr_summary_card_commit), self);
   g_signal_connect_swapped (focus, "leave", G_CALLBACK (hr_summary_card_commit), self);

@@ -1,6 +1,7 @@
 #include "ui/plan/hr-trial-card.h"
 
 #include "engine/base/hr-units.h"
+#include "ui/document/hr-budget-check.h"
 #include "ui/memory/hr-labels.h"
 
 enum
@@ -39,24 +40,56 @@ show_run (HrTrialCard *self, int column, const HrRunResult *run, guint64 predict
   set_cell (self, ROW_TIME, column, run != NULL ? hr_label_seconds (run->seconds) : g_strdup ("–"));
 }
 
+typedef enum
+{
+  VERDICT_CONFIRMED,
+  VERDICT_NOT_CONFIRMED,
+  VERDICT_OVER_BUDGET, /* and otherwise confirmed */
+} Verdict;
+
 static char *
-dup_heading (const HrTrial *trial)
+dup_heading (const HrTrial *trial, Verdict verdict)
 {
   const char *device = trial->confirmation->planned->device;
   guint n_ranks = trial->confirmation->planned->ranks->len;
+  const char *const in_onnxruntime[] = { _ ("Confirmed in ONNX Runtime"),
+                                         _ ("Not Confirmed in ONNX Runtime"),
+                                         _ ("Over the Budget in ONNX Runtime") };
+  const char *const on_ranks[] = {
+    ngettext ("Confirmed on %u Rank", "Confirmed on %u Ranks", n_ranks),
+    ngettext ("Not Confirmed on %u Rank", "Not Confirmed on %u Ranks", n_ranks),
+    ngettext ("Over the Budget on %u Rank", "Over the Budget on %u Ranks", n_ranks),
+  };
+  const char *const on_device[] = { _ ("Confirmed on %s"), _ ("Not Confirmed on %s"),
+                                    _ ("Over the Budget on %s") };
 
   if (trial->in_onnxruntime)
-    return g_strdup (trial->confirmation->confirmed ? _ ("Confirmed in ONNX Runtime")
-                                                    : _ ("Not Confirmed in ONNX Runtime"));
+    return g_strdup (in_onnxruntime[verdict]);
   if (n_ranks > 0)
-    return g_strdup_printf (
-        trial->confirmation->confirmed
-            ? ngettext ("Confirmed on %u Rank", "Confirmed on %u Ranks", n_ranks)
-            : ngettext ("Not Confirmed on %u Rank", "Not Confirmed on %u Ranks", n_ranks),
-        n_ranks);
-  return g_strdup_printf (trial->confirmation->confirmed ? _ ("Confirmed on %s")
-                                                         : _ ("Not Confirmed on %s"),
-                          g_str_equal (device, "cpu") ? _ ("CPU") : device);
+    return g_strdup_printf (on_ranks[verdict], n_ranks);
+  return g_strdup_printf (on_device[verdict], g_str_equal (device, "cpu") ? _ ("CPU") : device);
+}
+
+static GString *
+begin_note (GString *notes)
+{
+  return g_string_append (notes, notes->len > 0 ? " " : "");
+}
+
+static char *
+dup_notes (const HrTrial *trial, Verdict verdict, guint64 excess)
+{
+  const HrConfirmation *result = trial->confirmation;
+  gboolean is_plain =
+      verdict == VERDICT_CONFIRMED && result->baseline != NULL && result->planned->ranks->len == 0;
+  GString *notes = g_string_new (is_plain ? NULL : result->summary);
+  g_autofree char *size = hr_format_bytes (excess);
+
+  if (excess > 0)
+    g_string_append_printf (begin_note (notes), _ ("The run took %s more than the budget."), size);
+  if (trial->random_weights)
+    g_string_append (begin_note (notes), _ ("Random weights stood in for the missing ones."));
+  return g_string_free (notes, notes->len == 0);
 }
 
 static void
@@ -64,9 +97,13 @@ update (HrPane *pane)
 {
   HrTrialCard *self = HR_TRIAL_CARD (pane);
   const HrTrial *trial = hr_document_get_trial (pane->document);
-  g_autofree char *heading = NULL, *source = NULL;
-  g_autoptr (GString) notes = NULL;
+  HrBudgetCheck check = hr_document_check_budget (pane->document);
+  guint64 excess = check.outcome == HR_BUDGET_MISSED_BY_RUN
+                       ? check.bytes - hr_document_get_budget (pane->document).bytes
+                       : 0;
+  g_autofree char *source = NULL;
   const HrConfirmation *result;
+  Verdict verdict;
 
   if (trial != NULL && !gtk_widget_get_visible (GTK_WIDGET (self)))
     hr_scroll_to (GTK_WIDGET (self), GTK_WIDGET (self));
@@ -74,10 +111,12 @@ update (HrPane *pane)
   if (trial == NULL)
     return;
   result = trial->confirmation;
-  heading = dup_heading (trial);
-  hr_text_label_set (self->heading, heading);
-  hr_set_class (self->heading, "success", result->confirmed);
-  hr_set_class (self->heading, "error", !result->confirmed);
+  verdict = !result->confirmed ? VERDICT_NOT_CONFIRMED
+            : excess > 0       ? VERDICT_OVER_BUDGET
+                               : VERDICT_CONFIRMED;
+  hr_text_label_take (self->heading, dup_heading (trial, verdict));
+  hr_set_class (self->heading, "success", verdict == VERDICT_CONFIRMED);
+  hr_set_class (self->heading, "error", verdict != VERDICT_CONFIRMED);
   show_run (self, 1, result->baseline, result->baseline_arena_bytes);
   show_run (self, 2, result->planned, result->planned->arena_bytes);
   set_cell (self, ROW_DIFFERENCE, 2, g_strdup_printf ("%.2g", result->max_abs_error));
@@ -86,15 +125,7 @@ update (HrPane *pane)
   /* The prediction is for Headroom's own arena, which another runtime does not use. */
   for (int column = 0; column < 3; column++)
     gtk_widget_set_visible (self->cells[ROW_PREDICTED][column], !trial->in_onnxruntime);
-
-  notes = g_string_new (!result->confirmed || result->baseline == NULL ||
-                                result->planned->ranks->len > 0
-                            ? result->summary
-                            : NULL);
-  if (trial->random_weights)
-    g_string_append_printf (notes, "%s%s", notes->len > 0 ? " " : "",
-                            _ ("Random weights stood in for the missing ones."));
-  hr_text_label_set (self->notes, notes->len > 0 ? notes->str : NULL);
+  hr_text_label_take (self->notes, dup_notes (trial, verdict, excess));
 }
 
 static void

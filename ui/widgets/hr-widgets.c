@@ -1,5 +1,7 @@
 #include "ui/widgets/hr-widgets.h"
 
+#include "engine/base/hr-units.h"
+
 GtkWidget *
 hr_text_label_new (const char *text, const char *classes)
 {
@@ -93,6 +95,30 @@ void
 hr_row_set_subtitle (GtkWidget *row, const char *subtitle)
 {
   g_object_set (row, "subtitle", subtitle != NULL ? subtitle : "", NULL);
+}
+
+static int
+read_count (GtkSpinButton *spin, double *value)
+{
+  double least, most;
+  gint64 count;
+
+  gtk_spin_button_get_range (spin, &least, &most);
+  if (hr_parse_count (gtk_editable_get_text (GTK_EDITABLE (spin)), 0, G_MAXINT64, &count))
+    *value = CLAMP ((double) count, least, most);
+  else
+    *value = gtk_spin_button_get_value (spin);
+  return TRUE;
+}
+
+GtkWidget *
+hr_count_spin_new (double least, double most)
+{
+  GtkWidget *spin = gtk_spin_button_new_with_range (least, most, 1);
+
+  gtk_spin_button_set_numeric (GTK_SPIN_BUTTON (spin), FALSE);
+  g_signal_connect (spin, "input", G_CALLBACK (read_count), NULL);
+  return spin;
 }
 
 GtkWidget *

@@ -20,6 +20,8 @@ GtkWidget *hr_boxed_list_new (void);
 /* An AdwActionRow. @subtitle may be NULL. */
 GtkWidget *hr_row_new (const char *title, const char *subtitle);
 void hr_row_set_subtitle (GtkWidget *row, const char *subtitle);
+/* A spin button that also takes "4k". What is no number leaves it as it was. */
+GtkWidget *hr_count_spin_new (double least, double most);
 GtkWidget *hr_scroller_new (GtkWidget *child);
 
 /* Appends @child to @box, and returns it. */

@@ -1,6 +1,8 @@
 /* Exporting, copying pictures, and comparing with another file. */
+#include "engine/base/hr-units.h"
 #include "engine/export/hr-export.h"
 #include "ui/document/hr-loader.h"
+#include "ui/memory/hr-labels.h"
 #include "ui/window/hr-theme.h"
 #include "ui/window/hr-workspace-private.h"
 
@@ -47,48 +49,70 @@ create_input (HrWorkspace *self, const char *path, guint mode)
   return input;
 }
 
-/* Returns the notes, which may be empty. */
 static gpointer
 export_work (gpointer data, const HrProgress *progress, GError **error)
 {
   HrJobInput *input = data;
   HrExportOptions options = { (input->mode & MODE_ALL_REGIONS) != 0,
                               (input->mode & MODE_UNROLL) != 0, input->options };
-  g_autoptr (HrExportResult) result = NULL;
+  HrPictureSource source;
   HrPictureFormat format;
-  GString *notes;
 
   if (!hr_job_input_prepare (input, error))
     return NULL;
-  if (hr_picture_format_from_path (input->path, &format))
-    {
-      HrPictureSource source = get_picture_source (input);
+  if (!hr_picture_format_from_path (input->path, &format))
+    return hr_export (input->snapshot->graph, input->plan, input->path, &options, progress, error);
+  source = get_picture_source (input);
+  return hr_picture_save (&source, input->mode & MODE_KIND, input->path, error)
+             ? hr_export_result_new ()
+             : NULL;
+}
 
-      return hr_picture_save (&source, input->mode & MODE_KIND, input->path, error) ? g_strdup ("")
-                                                                                    : NULL;
+/* The heading. Puts the reason first among the notes, if the file is not known to fit. */
+static char *
+judge_export (const HrJobInput *input, HrExportResult *result)
+{
+  guint64 needed = input->budget.counts_weights ? result->total_bytes : result->arena_bytes;
+  g_autofree char *name = g_filename_display_basename (input->path),
+                  *limit = hr_format_bytes (input->budget.bytes),
+                  *need = hr_label_bound (hr_snapshot_get_size_kind (input->snapshot), needed);
+  gboolean has_budget = input->budget.bytes > 0 && result->plan != NULL;
+
+  if (has_budget && needed > input->budget.bytes)
+    {
+      g_ptr_array_insert (result->notes, 0,
+                          g_strdup_printf (_ ("With the regions that were written, the model needs "
+                                              "%s, and the budget is %s."),
+                                           need, limit));
+      return g_strdup_printf (_ ("“%s” Is Over the Budget"), name);
     }
-  result = hr_export (input->snapshot->graph, input->plan, input->path, &options, progress, error);
-  if (result == NULL)
-    return NULL;
-  notes = g_string_new (NULL);
-  for (guint i = 0; i < result->notes->len; i++)
-    g_string_append_printf (notes, "%s%s", i > 0 ? "\n\n" : "", (char *) result->notes->pdata[i]);
-  return g_string_free (notes, FALSE);
+  if (has_budget && input->snapshot->unknown_sizes != NULL)
+    {
+      g_ptr_array_insert (result->notes, 0, g_strdup (input->snapshot->unknown_sizes));
+      return g_strdup_printf (_ ("“%s” May Be Over the Budget"), name);
+    }
+  return g_strdup_printf (_ ("Exported “%s”"), name);
 }
 
 static void
-export_done (gpointer self, gpointer data, gpointer result, const GError *error)
+export_done (gpointer self, gpointer input, gpointer exported, const GError *error)
 {
-  g_autofree char *notes = result,
-                  *name = g_filename_display_basename (((HrJobInput *) data)->path);
-  g_autofree char *text = g_strdup_printf (_ ("Exported “%s”"), name);
+  g_autoptr (HrExportResult) result = exported;
+  g_autoptr (GString) notes = g_string_new (NULL);
+  g_autofree char *heading = NULL;
 
-  if (notes == NULL)
-    hr_show_error (self, _ ("Cannot Export"), error);
-  else if (*notes != '\0')
-    hr_show_message (self, text, notes);
+  if (result == NULL)
+    {
+      hr_show_error (self, _ ("Cannot Export"), error);
+      return;
+    }
+  heading = judge_export (input, result);
+  for (guint i = 0; i < result->notes->len; i++)
+    g_string_append_printf (notes, "%s%s", i > 0 ? "\n\n" : "", (char *) result->notes->pdata[i]);
+  if (notes->len > 0)
+    hr_show_message (self, heading, notes->str);
   else
-    hr_show_toast (self, text, NULL, NULL);
+    hr_show_toast (self, heading, NULL, NULL);
 }
 
 static guint
@@ -103,7 +127,8 @@ get_flag (HrWorkspace *self, const char *action, guint flag)
 static void
 export_to (GtkWidget *widget, const char *path, gconstpointer data)
 {
-  static const HrWork work = { export_work, export_done, hr_job_input_free, g_free };
+  static const HrWork work = { export_work, export_done, hr_job_input_free,
+                               (GDestroyNotify) hr_export_result_free };
   HrWorkspace *self = HR_WORKSPACE (widget);
   const Format *format = data;
   guint mode = format->picture | get_flag (self, "all-regions", MODE_ALL_REGIONS) |

@@ -1,5 +1,6 @@
 /* Searching and confirming. */
 #include "engine/export/hr-export.h"
+#include "ui/document/hr-budget-check.h"
 #include "ui/document/hr-plan-compare.h"
 #include "ui/plan/hr-fit-dialog.h"
 #include "ui/window/hr-workspace-private.h"
@@ -107,7 +108,8 @@ search_done (gpointer owner, gpointer data, gpointer found, const GError *error)
     }
   else if (!result->cancelled)
     hr_show_toast (GTK_WIDGET (self),
-                   result->fits && input->mode == HR_GOAL_DEFAULT && input->plan->budget > 0
+                   input->mode == HR_GOAL_DEFAULT &&
+                           hr_document_check_budget (document).outcome == HR_BUDGET_MET
                        ? _ ("It already fits the budget")
                        : _ ("No better plan was found"),
                    NULL, NULL);

@@ -83,6 +83,18 @@ test_windows_text_and_other_names (void)
 }
 
 static void
+test_lower_bound_reaches_no_goal (void)
+{
+  g_autoptr (GBytes) bytes = hr_test_model_bytes (MODEL "; m = com.example.Mystery(y)");
+  g_autofree char *path = hr_test_temp_file ("unknown.onnx", bytes);
+  g_autoptr (GError) error = NULL;
+  g_autoptr (GPtrArray) answers = solve ("own model.onnx", "unknown.onnx", &error);
+
+  g_assert_null (answers);
+  g_assert_true (g_pattern_match_simple ("*does not reach the goal*lower bound*", error->message));
+}
+
+static void
 test_mistakes_have_a_place (void)
 {
   static const char *const cases[][3] = {
@@ -194,5 +206,6 @@ main (int argc, char **argv)
                    test_progress_follows_unchanged_steps);
   g_test_add_func ("/lesson-file/own-folder-follows-the-bundled-ones",
                    test_own_folder_follows_the_bundled_ones);
+  g_test_add_func ("/lesson-file/lower-bound", test_lower_bound_reaches_no_goal);
   return g_test_run ();
 }

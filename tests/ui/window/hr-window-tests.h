@@ -15,6 +15,7 @@ void hr_add_file_tests (void);
 void hr_add_stepping_tests (void);
 void hr_add_graph_tests (void);
 void hr_add_keeping_tests (void);
+void hr_add_budget_tests (void);
 
 /* At 1,024 tokens. */
 HrDocument *hr_open_example (void);

@@ -6,6 +6,7 @@ driver_dep = declare_dependency(
 )
 
 test_window = executable('test-window',
+  'test-budget.c',
   'test-files.c',
   'test-graph.c',
   'test-keeping.c',
@@ -26,7 +27,7 @@ test_window = executable('test-window',
 
 foreach part : [
   'lessons', 'main-job', 'memory', 'regions', 'files', 'graph', 'stepping', 'training', 'mesh',
-  'keeping',
+  'keeping', 'budget',
 ]
   test('window-' + part, test_window,
     args: ['-p', '/' + part], depends: [teaching_data, headroom],

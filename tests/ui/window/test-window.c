@@ -131,6 +131,7 @@ main (int argc, char **argv)
   hr_add_stepping_tests ();
   hr_add_graph_tests ();
   hr_add_keeping_tests ();
+  hr_add_budget_tests ();
   status = g_test_run ();
   hr_driver_stop ();
   return status;

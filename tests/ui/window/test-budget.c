@@ -1,0 +1,147 @@
+/* The window says "fits" only of what is known to. */
+#include "tests/ui/window/hr-window-tests.h"
+
+#define MIB ((guint64) 1 << 20)
+
+static void
+type_budget (const char *text)
+{
+  hr_driver_press ("ctrl+b");
+  hr_driver_enter (text);
+}
+
+/* As if the plan that is shown had been confirmed, with this measurement. */
+static void
+report_run (guint64 measured, gboolean in_onnxruntime)
+{
+  HrDocument *document = hr_driver_get_document ();
+  HrConfirmation *result = g_new (HrConfirmation, 1);
+  HrTrial *trial = g_new (HrTrial, 1);
+
+  *result = (HrConfirmation){ .confirmed = TRUE,
+                              .outputs_agree = TRUE,
+                              .memory_fell = TRUE,
+                              .baseline = hr_run_result_new (),
+                              .planned = hr_run_result_new (),
+                              .summary = g_strdup ("It fell.") };
+  result->baseline->measured_peak_bytes = 2 * measured;
+  result->planned->measured_peak_bytes = measured;
+  result->planned->measured_by = g_strdup ("the test");
+  g_strlcpy (result->planned->device, "cpu", sizeof result->planned->device);
+  *trial = (HrTrial){ result, hr_plan_dup (hr_shown_plan ()), *hr_document_get_options (document),
+                      in_onnxruntime };
+  hr_document_set_trial (document, trial);
+  hr_driver_settle ();
+}
+
+static void
+test_measurement_over_the_budget_is_no_fit (void)
+{
+  hr_open_text ("measured.onnx", HR_MLP);
+  hr_add_region ((HrRegion){ "a", "y", 0, 64 });
+  type_budget ("6 MiB");
+  hr_driver_see ("Fits in 6 MiB*");
+
+  report_run (107 * MIB / 10, TRUE);
+  g_assert_null (hr_driver_find ("Fits in *"));
+  g_assert_null (hr_driver_find ("Confirmed *"));
+  hr_driver_see ("Does not fit in 6 MiB: a run took 10.7 MiB");
+  hr_driver_see ("*took 4.7 MiB more than the budget.");
+  g_assert_false (
+      gtk_widget_has_css_class (hr_driver_see ("Over the Budget in ONNX Runtime"), "success"));
+  type_budget ("11 MiB");
+  hr_driver_see ("Fits in 11 MiB*");
+  hr_driver_see ("Confirmed in ONNX Runtime");
+
+  /* The 64 KiB of weights tip it over. */
+  report_run (11 * MIB, FALSE);
+  hr_driver_see ("Confirmed on CPU");
+  hr_driver_click ("With weights");
+  hr_driver_see ("Over the Budget on CPU");
+  hr_driver_see ("Does not fit in 11 MiB: a run took 11.1 MiB with weights");
+  hr_driver_close ();
+}
+
+static void
+test_lower_bound_is_no_fit (void)
+{
+  g_autofree char *path = hr_test_temp_path ("bounded-out.onnx");
+
+  hr_open_text ("bounded.onnx", HR_MLP "; m = com.example.Mystery(y); z = Relu(m)");
+  type_budget ("1 GiB");
+  hr_driver_press ("ctrl+p");
+  g_assert_null (hr_driver_find ("It already fits*"));
+  hr_driver_see ("Cannot tell whether 1 GiB is enough: needs at least *");
+  hr_driver_see ("*The shape of “m”, which Mystery makes*");
+  hr_add_region ((HrRegion){ "a", "y", 0, 64 });
+  hr_see_size ("* → at least %s", hr_shown_arena ());
+
+  gtk_widget_activate_action (hr_get_chart (), "doc.fit", NULL);
+  hr_driver_click ("Find the Size");
+  hr_driver_see ("cannot tell");
+  g_assert_false (gtk_widget_is_sensitive (hr_driver_see ("Use This Size and Plan")));
+  hr_driver_press ("Escape");
+
+  hr_driver_press ("ctrl+e");
+  hr_driver_choose_file (path);
+  hr_driver_see ("“bounded-out.onnx” May Be Over the Budget");
+  hr_driver_click ("Close");
+
+  hr_driver_click ("Mesh");
+  hr_driver_click ("Each device’s memory, weights included");
+  hr_driver_enter ("1 GiB");
+  hr_driver_see ("*The shape of “m”*");
+  g_assert_null (hr_driver_get_snapshot ()->devices);
+
+  /* Its field follows that of “n”. */
+  hr_driver_press ("alt+1 ctrl+d Tab");
+  hr_driver_enter ("1k x 1k");
+  hr_driver_see ("Fits in 1 GiB: needs at most *");
+  g_assert_cmpuint (hr_shown_arena (), >=, 4 * MIB);
+  hr_driver_close ();
+}
+
+static void
+test_size_that_the_model_refuses_is_no_fit (void)
+{
+  hr_open_text ("refusing.onnx", "x: f32[n=8, 4]; y = Reshape(x, [-1, 32])");
+  type_budget ("1 MiB");
+  hr_driver_press ("ctrl+d");
+  hr_driver_enter ("4k");
+  g_assert_cmpint (g_array_index (hr_shown_plan ()->dims, HrPlanDim, 0).size, ==, 4096);
+  hr_driver_see ("Fits in 1 MiB*");
+  hr_driver_enter ("many");
+  g_assert_cmpint (g_array_index (hr_shown_plan ()->dims, HrPlanDim, 0).size, ==, 4096);
+  hr_driver_enter ("999999");
+  g_assert_nonnull (hr_document_get_problem (hr_driver_get_document ()));
+  g_assert_null (hr_driver_find ("Fits in *"));
+  hr_driver_close ();
+}
+
+/* A module ends at the model's outputs, so it leaves out a region that takes in the loss. */
+static void
+test_export_without_its_regions_is_no_fit (void)
+{
+  g_autofree char *path = hr_test_temp_path ("left_out.py");
+
+  hr_open_text ("logits.onnx", "x: f32[n=512, 8]; u: weight f32[8, 1024]; y = MatMul(x, u)");
+  hr_driver_click ("Training");
+  type_budget ("1 MiB");
+  hr_driver_press ("ctrl+p");
+  hr_driver_see ("Fits in 1 MiB*");
+  gtk_widget_activate_action (hr_get_chart (), "doc.export", "s", "py");
+  hr_driver_choose_file (path);
+  hr_driver_see ("“left_out.py” Is Over the Budget");
+  hr_see_size ("With the regions that were written, the model needs %s, and the budget is 1 MiB.*",
+               hr_program_get_arena_bytes (hr_driver_get_snapshot ()->baseline));
+  hr_driver_close ();
+}
+
+void
+hr_add_budget_tests (void)
+{
+  g_test_add_func ("/budget/measurement", test_measurement_over_the_budget_is_no_fit);
+  g_test_add_func ("/budget/lower-bound", test_lower_bound_is_no_fit);
+  g_test_add_func ("/budget/refused-size", test_size_that_the_model_refuses_is_no_fit);
+  g_test_add_func ("/budget/export", test_export_without_its_regions_is_no_fit);
+}
