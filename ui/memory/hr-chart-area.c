@@ -49,6 +49,7 @@ paint (HrChartArea *self)
   /* Only the first rank reports its steps. */
   const HrTrial *trial =
       share == NULL || share->device == 0 ? hr_document_get_trial (self->document) : NULL;
+  HrBudgetSetting budget = hr_document_get_budget (self->document);
   const char *comparison_name;
   HrProgram *comparison = hr_document_get_comparison (self->document, &comparison_name);
   int width = MAX (gtk_widget_get_width (widget), 200),
@@ -65,6 +66,7 @@ paint (HrChartArea *self)
     .show_buffers = self->style.show_buffers && height >= 200,
     .budget = hr_document_get_arena_budget (self->document),
     .top = self->held_top,
+    .total_budget = budget.counts_weights ? budget.bytes : 0,
   };
   cairo_surface_t *surface =
       cairo_image_surface_create (CAIRO_FORMAT_ARGB32, width * scale, height * scale);

@@ -10,8 +10,9 @@ typedef struct
   double start, end; /* the visible part of the axis, from 0 to 1 */
   gboolean log_scale, stack_weights;
   gboolean show_curve, show_buffers;
-  guint64 budget; /* arena bytes, or 0 */
-  double top;     /* keeps the vertical scale still at this many bytes; 0 to fit the curves */
+  guint64 budget;       /* arena bytes, or 0 */
+  double top;           /* keeps the vertical scale still at this many bytes; 0 to fit the curves */
+  guint64 total_budget; /* the budget as it was given, if it counts the weights; else 0 */
 } HrChartView;
 
 typedef struct

@@ -440,15 +440,31 @@ draw_label (Painter *self, double x, double y, const char *text, HrColor color, 
     }
 }
 
+char *
+hr_chart_dup_peak_label (const HrChartLayout *layout, const HrProgram *program)
+{
+  guint n_steps;
+  const HrStep *peak =
+      &hr_program_get_steps (program, &n_steps)[hr_program_get_peak_step (program)];
+  g_autofree char *size = hr_label_bytes (program, peak->live_bytes),
+                  *op = hr_label_node (hr_program_get_graph (program), peak->node);
+
+  if (program == layout->timeline->snapshot->planned)
+    return g_strdup_printf (
+        layout->view.stack_weights ? _ ("Peak %s above the weights") : _ ("Peak %s"), size);
+  return g_strdup_printf (layout->view.stack_weights ? _ ("Peak %s above the weights, at %s")
+                                                     : _ ("Peak %s at %s"),
+                          size, op);
+}
+
 static void
 draw_peak (Painter *self, const HrProgram *program, const HrSeries *series)
 {
   const HrChartLayout *layout = self->layout;
   gboolean planned = program == self->timeline->snapshot->planned;
-  guint n_steps, step = hr_program_get_peak_step (program);
-  const HrStep *steps = hr_program_get_steps (program, &n_steps);
+  guint step = hr_program_get_peak_step (program);
   HrColor color = planned ? self->palette->planned : self->palette->text;
-  g_autofree char *size = NULL, *op = NULL, *text = NULL;
+  g_autofree char *text = NULL;
   double x, y, bytes;
 
   if (step == HR_NONE)
@@ -458,10 +474,7 @@ draw_peak (Painter *self, const HrProgram *program, const HrSeries *series)
   y = hr_chart_layout_get_y (layout, bytes);
   if (x < layout->plot.left || x > layout->plot.right)
     return;
-  size = hr_label_bytes (program, (guint64) bytes);
-  op = hr_label_node (hr_program_get_graph (program), steps[step].node);
-  text = planned ? g_strdup_printf (_ ("Peak %s"), size)
-                 : g_strdup_printf (_ ("Peak %s at %s"), size, op);
+  text = hr_chart_dup_peak_label (layout, program);
   draw_label (self, x, y - 12, text, color, TRUE);
   cairo_move_to (self->cr, x, y - 2);
   cairo_rel_line_to (self->cr, -4.5, -8);
@@ -470,15 +483,26 @@ draw_peak (Painter *self, const HrProgram *program, const HrSeries *series)
   cairo_fill (self->cr);
 }
 
+char *
+hr_chart_dup_budget_label (const HrChartLayout *layout)
+{
+  const HrChartView *view = &layout->view;
+  g_autofree char *size = hr_format_bytes (MAX (view->total_budget, view->budget));
+
+  return g_strdup_printf (view->total_budget > 0 ? _ ("budget %s with weights")
+                          : view->stack_weights  ? _ ("budget %s above the weights")
+                                                 : _ ("budget %s"),
+                          size);
+}
+
 static void
 draw_budget_label (Painter *self)
 {
   const HrChartLayout *layout = self->layout;
   double bytes =
       hr_chart_layout_get_base (layout, &self->timeline->shown) + (double) layout->view.budget;
-  g_autofree char *size = hr_format_bytes ((guint64) bytes);
-  g_autofree char *text =
-      g_strdup_printf (bytes > layout->high ? _ ("budget %s ↑") : _ ("budget %s"), size);
+  g_autofree char *label = hr_chart_dup_budget_label (layout);
+  g_autofree char *text = g_strconcat (label, bytes > layout->high ? " ↑" : NULL, NULL);
   double y = hr_chart_layout_get_budget_y (layout);
 
   draw_label (self, layout->plot.right, y - 10 < layout->plot.top ? y : y - 10, text,

@@ -12,3 +12,8 @@ void hr_chart_draw_curve_picture (cairo_t *cr, HrSnapshot *snapshot, const HrPal
  * @comparison_name may be NULL if the timeline has no such curve. */
 HrChartLayout *hr_chart_draw (cairo_t *cr, const HrTimeline *timeline, const HrChartView *view,
                               const char *comparison_name, const HrPalette *palette);
+
+/* Both give the figure that the rest of the window gives, even where the weights are stacked in.
+ * @program has a step. */
+char *hr_chart_dup_peak_label (const HrChartLayout *layout, const HrProgram *program);
+char *hr_chart_dup_budget_label (const HrChartLayout *layout);

@@ -42,6 +42,30 @@ describe (const HrProposal *self, const HrGraph *graph, const guint *nodes, guin
   return g_string_free (text, FALSE);
 }
 
+static gint64
+weigh (const HrProposal *self, const HrSnapshot *snapshot, guint choice, gboolean with_repeats)
+{
+  g_autoptr (HrPlan) plan = hr_plan_dup (snapshot->plan);
+  gint64 growth;
+
+  hr_proposal_apply (self, choice, with_repeats, plan);
+  return hr_snapshot_weigh_plan (snapshot, plan, &growth) ? -growth : 0;
+}
+
+static void
+weigh_choices (HrProposal *self, const HrSnapshot *snapshot, const HrProgress *progress)
+{
+  self->savings = g_malloc0_n (self->choices->len, sizeof *self->savings);
+  for (guint i = 0; i < self->choices->len && !hr_progress_is_cancelled (progress, NULL); i++)
+    if (g_array_index (self->choices, HrAxisChoice, i).refusal == NULL)
+      {
+        self->savings[i][FALSE] = weigh (self, snapshot, i, FALSE);
+        self->savings[i][TRUE] = ((GArray *) self->repeats->pdata[i])->len > 0
+                                     ? weigh (self, snapshot, i, TRUE)
+                                     : self->savings[i][FALSE];
+      }
+}
+
 HrProposal *
 hr_proposal_new (const HrSnapshot *snapshot, const guint *nodes, guint n_nodes, guint region,
                  const HrProgress *progress, GError **error)
@@ -75,6 +99,7 @@ hr_proposal_new (const HrSnapshot *snapshot, const guint *nodes, guint n_nodes, 
                                           ? hr_region_find_repeats (graph, &choice->region)
                                           : g_array_new (FALSE, FALSE, sizeof (HrRegion)));
     }
+  weigh_choices (self, snapshot, progress);
   return self;
 }
 
@@ -85,6 +110,7 @@ hr_proposal_free (HrProposal *self)
   g_array_unref (self->choices);
   g_ptr_array_unref (self->traces);
   g_ptr_array_unref (self->repeats);
+  g_free (self->savings);
   g_free (self);
 }
 

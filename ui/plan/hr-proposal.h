@@ -12,6 +12,8 @@ typedef struct
   GArray *choices;    /* HrAxisChoice */
   GPtrArray *traces;  /* for each choice, an array of HrTensorAxis */
   GPtrArray *repeats; /* for each choice, an array of HrRegion */
+  /* For each choice, without and with its repeats: the bytes that it takes off the arena. */
+  gint64 (*savings)[2];
 } HrProposal;
 
 /* Slow. @nodes rise. With a @region other than HR_NONE, it is for another axis of that one. Fails,

@@ -160,7 +160,6 @@ char *
 hr_region_group_dup_subtitle (const HrRegionGroup *self)
 {
   guint root = hr_region_group_get_region (self, 0, 0);
-  const HrRegionInfo *info = &self->snapshot->regions[root];
   const guint most_listed = 4; /* a loop around a whole model holds dozens */
   GString *text = g_string_new (NULL);
 
@@ -177,13 +176,6 @@ hr_region_group_dup_subtitle (const HrRegionGroup *self)
     g_string_append_printf (text, " · %s", _ ("repeats differ"));
   if (hr_plan_get_region (self->snapshot->plan, root)->pinned)
     g_string_append_printf (text, " · %s", _ ("pinned"));
-  if (hr_region_group_is_enabled (self) && info->bytes_before > info->bytes_after)
-    {
-      g_autofree char *size = hr_format_bytes (info->bytes_before - info->bytes_after);
-
-      g_string_append (text, " · ");
-      g_string_append_printf (text, _ ("saves %s"), size);
-    }
   return g_string_free (text, FALSE);
 }
 
@@ -221,6 +213,34 @@ hr_region_group_list_in (const HrRegionGroup *self, const HrPlan *plan, guint re
         g_ptr_array_add (regions, hr_plan_get_region (plan, index));
     }
   return regions;
+}
+
+void
+hr_region_group_switch_in (const HrRegionGroup *self, HrPlan *plan, gboolean enabled)
+{
+  g_autoptr (GPtrArray) regions = hr_region_group_list_in (self, plan, HR_NONE, HR_NONE);
+
+  for (guint i = 0; i < regions->len; i++)
+    ((HrRegion *) regions->pdata[i])->disabled = !enabled;
+}
+
+char *
+hr_region_group_dup_saving (const HrRegionGroup *self)
+{
+  g_autoptr (HrPlan) switched = hr_plan_dup (self->snapshot->plan);
+  gboolean is_on = hr_region_group_is_enabled (self);
+  g_autofree char *size = NULL;
+  gint64 growth;
+
+  hr_region_group_switch_in (self, switched, !is_on);
+  if (!hr_snapshot_weigh_plan (self->snapshot, switched, &growth))
+    return g_strdup ("");
+  if (growth == 0)
+    return g_strdup (is_on ? _ ("saves nothing") : _ ("would save nothing"));
+  size = hr_format_bytes ((guint64) ABS (growth));
+  if (is_on)
+    return g_strdup_printf (growth > 0 ? _ ("saves %s") : _ ("costs %s"), size);
+  return g_strdup_printf (growth < 0 ? _ ("would save %s") : _ ("would cost %s"), size);
 }
 
 void

@@ -30,8 +30,11 @@ hr_region_group_get_region (const HrRegionGroup *self, guint repeat, guint level
 
 /* "attention ×12". */
 char *hr_region_group_dup_title (const HrRegionGroup *self);
-/* "heads by 1, rows by 256 · saves 810 MiB". */
+/* "heads by 1, rows by 256 · pinned". */
 char *hr_region_group_dup_subtitle (const HrRegionGroup *self);
+/* Slow. "saves 810 MiB": what its switch does to the arena, with the rest of the plan as it is.
+ * Empty if the plan is refused either way. */
+char *hr_region_group_dup_saving (const HrRegionGroup *self);
 /* Whether any of it is switched on. */
 gboolean hr_region_group_is_enabled (const HrRegionGroup *self);
 
@@ -39,6 +42,7 @@ gboolean hr_region_group_is_enabled (const HrRegionGroup *self);
  * for every repeat, or every level. */
 GPtrArray *hr_region_group_list_in (const HrRegionGroup *self, const HrPlan *plan, guint repeat,
                                     guint level);
+void hr_region_group_switch_in (const HrRegionGroup *self, HrPlan *plan, gboolean enabled);
 void hr_region_group_remove_from (const HrRegionGroup *self, HrPlan *plan, guint repeat,
                                   guint level);
 

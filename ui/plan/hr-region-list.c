@@ -1,5 +1,6 @@
 #include "ui/plan/hr-region-list.h"
 
+#include "ui/document/hr-worker.h"
 #include "ui/memory/hr-labels.h"
 #include "ui/plan/hr-region-editor.h"
 #include "ui/plan/hr-region-groups.h"
@@ -14,8 +15,10 @@ struct _HrRegionList
   GtkWidget *rebuilt_box, *rebuilt_list, *rebuilt_more;
   HrSnapshot *snapshot;
   GPtrArray *groups;
-  GPtrArray *rows; /* for the first groups; each keeps its switch as "switch" */
-  char *structure; /* the rows last as long as this stays the same */
+  GPtrArray *rows;    /* for the first groups; each keeps its switch as "switch" */
+  GPtrArray *savings; /* texts, for the first rows */
+  HrWorker *worker;   /* works out the next of those */
+  char *structure;    /* the rows last as long as this stays the same */
   char *rebuilt_names;
   guint limit, rebuilt_limit;
   GtkWidget *editor; /* or NULL */
@@ -27,16 +30,13 @@ G_DEFINE_FINAL_TYPE (HrRegionList, hr_region_list, HR_TYPE_PANE)
 static void
 on_switched (HrRegionList *self, GParamSpec *property, GtkSwitch *toggle)
 {
-  g_autoptr (GPtrArray) regions = NULL;
   HrPlan *plan;
 
   if (self->pane.updating)
     return;
   plan = hr_pane_dup_plan (&self->pane);
-  regions =
-      hr_region_group_list_in (self->groups->pdata[hr_get_index (toggle)], plan, HR_NONE, HR_NONE);
-  for (guint i = 0; i < regions->len; i++)
-    ((HrRegion *) regions->pdata[i])->disabled = !gtk_switch_get_active (toggle);
+  hr_region_group_switch_in (self->groups->pdata[hr_get_index (toggle)], plan,
+                             gtk_switch_get_active (toggle));
   hr_document_edit (self->pane.document, plan, NULL);
 }
 
@@ -98,17 +98,79 @@ add_row (HrRegionList *self)
 }
 
 static void
-update_row (GtkWidget *row, const HrRegionGroup *group)
+update_row (HrRegionList *self, guint index)
 {
-  GtkWidget *toggle = g_object_get_data (G_OBJECT (row), "switch");
+  const HrRegionGroup *group = self->groups->pdata[index];
+  GtkWidget *row = self->rows->pdata[index], *toggle = g_object_get_data (G_OBJECT (row), "switch");
+  const char *saving = index < self->savings->len ? self->savings->pdata[index] : _ ("weighing…");
   g_autofree char *title = hr_region_group_dup_title (group),
-                  *subtitle = hr_region_group_dup_subtitle (group);
+                  *splits = hr_region_group_dup_subtitle (group);
+  g_autofree char *subtitle = g_strjoin (" · ", splits, *saving != '\0' ? saving : NULL, NULL);
   g_autofree char *name = g_strdup_printf (_ ("Use %s"), title);
 
   adw_preferences_row_set_title (ADW_PREFERENCES_ROW (row), title);
   hr_row_set_subtitle (row, subtitle);
   hr_describe (toggle, name);
-  gtk_switch_set_active (GTK_SWITCH (toggle), hr_region_group_is_enabled (group));
+}
+
+typedef struct
+{
+  GPtrArray *groups;
+  guint index;
+} Weighing;
+
+static void
+weighing_free (gpointer data)
+{
+  g_ptr_array_unref (((Weighing *) data)->groups);
+  g_free (data);
+}
+
+static gpointer
+weigh (gpointer input, const HrProgress *progress, GError **error)
+{
+  const Weighing *weighing = input;
+
+  return hr_region_group_dup_saving (weighing->groups->pdata[weighing->index]);
+}
+
+static void weigh_next (HrRegionList *self);
+
+static void
+show_saving (gpointer owner, gpointer input, gpointer result, const GError *error)
+{
+  HrRegionList *self = owner;
+  const Weighing *weighing = input;
+  g_autofree char *saving = result;
+
+  if (weighing->groups == self->groups)
+    {
+      g_ptr_array_add (self->savings, g_steal_pointer (&saving));
+      update_row (self, weighing->index);
+    }
+  weigh_next (self);
+}
+
+/* Each row takes a program of its own, so they are done one at a time, from the top. */
+static void
+weigh_next (HrRegionList *self)
+{
+  static const HrWork work = { weigh, show_saving, weighing_free, g_free };
+  Weighing weighing = { self->groups, self->savings->len };
+
+  if (hr_worker_is_busy (self->worker) || weighing.index >= self->rows->len)
+    return;
+  g_ptr_array_ref (weighing.groups);
+  hr_worker_submit (self->worker, &work, g_memdup2 (&weighing, sizeof weighing));
+}
+
+/* Only for a new row or snapshot: the switch of an edit that is on its way stays as it was put. */
+static void
+reset_row (HrRegionList *self, guint index)
+{
+  update_row (self, index);
+  gtk_switch_set_active (g_object_get_data (self->rows->pdata[index], "switch"),
+                         hr_region_group_is_enabled (self->groups->pdata[index]));
 }
 
 static void
@@ -132,8 +194,9 @@ place_editor (HrRegionList *self)
          (self->rows->len < self->limit || (index != HR_NONE && self->rows->len <= index)))
     {
       add_row (self);
-      update_row (self->rows->pdata[self->rows->len - 1], self->groups->pdata[self->rows->len - 1]);
+      reset_row (self, self->rows->len - 1);
     }
+  weigh_next (self);
   show_more_button (self->more, self->rows->len, self->groups->len);
   if (self->editor != NULL && index != self->edited)
     {
@@ -259,8 +322,9 @@ update (HrPane *pane)
           g_ptr_array_set_size (self->rows, 0);
           hr_list_box_clear (self->list);
         }
+      g_ptr_array_set_size (self->savings, 0);
       for (guint i = 0; i < self->rows->len; i++)
-        update_row (self->rows->pdata[i], self->groups->pdata[i]);
+        reset_row (self, i);
     }
   gtk_widget_set_visible (self->hint, self->groups->len == 0);
   gtk_widget_set_visible (self->list, self->groups->len > 0);
@@ -299,6 +363,8 @@ build (HrPane *pane)
   GtkWidget *header = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
 
   self->rows = g_ptr_array_new ();
+  self->savings = g_ptr_array_new_with_free_func (g_free);
+  self->worker = hr_worker_new (self);
   self->limit = PAGE_ROWS;
   self->rebuilt_limit = 3;
   hr_append (header, hr_line_label_new (_ ("Regions"), "heading"));
@@ -330,6 +396,8 @@ hr_region_list_dispose (GObject *object)
   g_clear_pointer (&self->snapshot, hr_snapshot_unref);
   g_clear_pointer (&self->groups, g_ptr_array_unref);
   g_clear_pointer (&self->rows, g_ptr_array_unref);
+  g_clear_pointer (&self->savings, g_ptr_array_unref);
+  g_clear_pointer (&self->worker, hr_worker_free);
   g_clear_pointer (&self->structure, g_free);
   g_clear_pointer (&self->rebuilt_names, g_free);
   G_OBJECT_CLASS (hr_region_list_parent_class)->dispose (object);

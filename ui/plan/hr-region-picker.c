@@ -81,16 +81,34 @@ dismiss (HrRegionPicker *self)
 }
 
 static char *
-describe_saving (const HrAxisChoice *choice)
+describe_saving (HrRegionPicker *self, guint index)
 {
+  const HrAxisChoice *choice = get_choice (self, index);
+  gint64 saving =
+      self->proposal
+          ->savings[index][gtk_check_button_get_active (GTK_CHECK_BUTTON (self->with_repeats))];
   g_autofree char *before = hr_format_bytes (choice->bytes_before),
                   *after = hr_format_bytes (choice->bytes_after);
   g_autofree char *saved = NULL;
 
-  if (choice->bytes_after >= choice->bytes_before)
-    return g_strdup_printf (_ ("Saves nothing: %s → %s here"), before, after);
-  saved = hr_format_bytes (choice->bytes_before - choice->bytes_after);
-  return g_strdup_printf (_ ("Saves %s: %s → %s here"), saved, before, after);
+  if (saving <= 0)
+    return g_strdup_printf (_ ("Saves nothing overall: %s → %s here"), before, after);
+  saved = hr_format_bytes ((guint64) saving);
+  return g_strdup_printf (_ ("Saves %s overall: %s → %s here"), saved, before, after);
+}
+
+static void
+update_savings (HrRegionPicker *self)
+{
+  GtkListBoxRow *row;
+
+  for (int i = 0; (row = gtk_list_box_get_row_at_index (GTK_LIST_BOX (self->list), i)) != NULL; i++)
+    if (gtk_list_box_row_get_activatable (row))
+      {
+        g_autofree char *saving = describe_saving (self, i);
+
+        hr_row_set_subtitle (GTK_WIDGET (row), saving);
+      }
 }
 
 static GtkWidget *
@@ -102,7 +120,7 @@ create_row (HrRegionPicker *self, guint index)
   g_autofree char *title =
       g_strdup_printf (choice->region.accumulate ? _ ("%s (%lld), accumulated") : "%s (%lld)",
                        choice->name, (long long) choice->extent);
-  g_autofree char *saving = describe_saving (choice);
+  g_autofree char *saving = describe_saving (self, index);
   GtkWidget *row = hr_row_new (title, present  ? _ ("The plan already splits this axis.")
                                       : usable ? saving
                                                : choice->refusal);
@@ -300,6 +318,7 @@ build (HrPane *pane)
   self->list = hr_append (self, hr_boxed_list_new ());
   hr_set_name (self->list, _ ("Axes to split"));
   g_signal_connect_swapped (close, "clicked", G_CALLBACK (dismiss), self);
+  g_signal_connect_swapped (self->with_repeats, "toggled", G_CALLBACK (update_savings), self);
   g_signal_connect_swapped (self->list, "row-activated", G_CALLBACK (on_row_activated), self);
   dismiss (self);
 }

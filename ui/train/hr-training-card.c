@@ -3,17 +3,31 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
 #include "engine/memory/hr-saved.h"
+#include "ui/memory/hr-labels.h"
 #include "ui/plan/hr-plan-change.h"
 #include "ui/train/hr-training-marks.h"
 
-static const char *const kinds[] = { N_ ("Temporaries at the peak"),
-                                     N_ ("Saved for the backward pass"), N_ ("Optimiser state"),
-                                     N_ ("Gradients"), N_ ("Weights") };
+/* Each sum is of the lines above it, back to the sum before. */
+static const struct
+{
+  const char *title;
+  gboolean is_sum;
+} kinds[] = {
+  { N_ ("Saved tensors at the peak") },
+  { N_ ("Temporaries at the peak") },
+  { N_ ("Peak"), TRUE },
+  { N_ ("Gaps and scratch space") },
+  { N_ ("Working memory"), TRUE },
+  { N_ ("Weights") },
+  { N_ ("Gradients") },
+  { N_ ("Optimiser state") },
+  { N_ ("With the weights"), TRUE },
+};
 
 struct _HrTrainingCard
 {
   HrPane pane;
-  GtkWidget *toggle, *loss, *optimiser;
+  GtkWidget *toggle, *loss, *optimiser, *saved;
   GtkWidget *sizes[G_N_ELEMENTS (kinds)];
 };
 
@@ -23,19 +37,25 @@ static void
 show_sizes (HrTrainingCard *self, const HrProgram *program)
 {
   g_autofree guint64 *saved = hr_program_dup_saved_curve (program);
-  guint peak = hr_program_get_peak_step (program);
-  const guint64 bytes[] = { peak != HR_NONE ? hr_program_get_peak_bytes (program) - saved[peak] : 0,
-                            hr_program_get_saved_bytes (program),
-                            hr_program_get_optimiser_bytes (program),
-                            hr_program_get_gradient_bytes (program),
-                            hr_program_get_weight_bytes (program) };
+  guint step = hr_program_get_peak_step (program);
+  guint64 peak = hr_program_get_peak_bytes (program), arena = hr_program_get_arena_bytes (program),
+          saved_at_peak = step != HR_NONE ? saved[step] : 0;
+  const guint64 bytes[G_N_ELEMENTS (kinds)] = {
+    saved_at_peak,
+    peak - saved_at_peak,
+    peak,
+    arena - MIN (peak, arena),
+    arena,
+    hr_program_get_weight_bytes (program),
+    hr_program_get_gradient_bytes (program),
+    hr_program_get_optimiser_bytes (program),
+    hr_program_get_total_bytes (program),
+  };
 
+  hr_text_label_take (self->saved, hr_format_bytes (hr_program_get_saved_bytes (program)));
   for (guint i = 0; i < G_N_ELEMENTS (kinds); i++)
-    {
-      g_autofree char *size = hr_format_bytes (bytes[i]);
-
-      gtk_label_set_label (GTK_LABEL (self->sizes[i]), size);
-    }
+    hr_text_label_take (self->sizes[i], kinds[i].is_sum ? hr_label_bytes (program, bytes[i])
+                                                        : hr_format_bytes (bytes[i]));
 }
 
 static void
@@ -76,6 +96,15 @@ add_line (GtkWidget *card, const char *title, GtkWidget *value)
 }
 
 static GtkWidget *
+add_size (GtkWidget *card, const char *title)
+{
+  GtkWidget *size = add_line (card, title, gtk_label_new (NULL));
+
+  hr_add_classes (size, "numeric");
+  return size;
+}
+
+static GtkWidget *
 add_choice (HrTrainingCard *self, GtkWidget *card, const char *title, const char *const *choices)
 {
   GtkWidget *choice = add_line (card, title, gtk_drop_down_new_from_strings (choices));
@@ -91,7 +120,7 @@ build (HrPane *pane)
   HrTrainingCard *self = HR_TRAINING_CARD (pane);
   const char *losses[] = { _ ("Automatic"), _ ("Mean Square"), _ ("Cross-Entropy"), NULL };
   const char *optimisers[] = { _ ("None"), _ ("SGD with Momentum"), _ ("Adam"), NULL };
-  GtkWidget *card = hr_append (self, hr_card_new ());
+  GtkWidget *card = hr_append (self, hr_card_new ()), *sum;
 
   self->toggle = g_object_ref_sink (gtk_toggle_button_new_with_label (_ ("Training")));
   /* Among flat buttons, a raised one would look switched on. */
@@ -104,10 +133,15 @@ build (HrPane *pane)
       self->loss,
       _ ("Automatic takes a scalar output, or else the mean square of the first output"));
   self->optimiser = add_choice (self, card, _ ("Optimiser"), optimisers);
+  self->saved = add_size (card, _ ("Saved for the backward pass"));
+  gtk_widget_set_tooltip_text (gtk_widget_get_parent (self->saved),
+                               _ ("When the forward pass ends. The peak may lie elsewhere."));
+  hr_append (card, gtk_separator_new (GTK_ORIENTATION_HORIZONTAL));
+  sum = hr_append (card, gtk_box_new (GTK_ORIENTATION_VERTICAL, 2));
   for (guint i = 0; i < G_N_ELEMENTS (kinds); i++)
     {
-      self->sizes[i] = add_line (card, _ (kinds[i]), gtk_label_new (NULL));
-      hr_add_classes (self->sizes[i], "numeric");
+      self->sizes[i] = add_size (sum, _ (kinds[i].title));
+      hr_set_class (gtk_widget_get_parent (self->sizes[i]), "heading", kinds[i].is_sum);
     }
   /* First, so that a selection's list of axes does not push them out of sight. */
   gtk_box_prepend (GTK_BOX (card), hr_pane_new (HR_TYPE_TRAINING_MARKS, pane->document));

@@ -137,6 +137,27 @@ test_curves_differ_for_colour_blind_people (void)
     }
 }
 
+/* In training the weights are always stacked in. */
+static void
+test_labels_leave_the_weights_out (void)
+{
+  g_autoptr (HrSnapshot) snapshot = create_snapshot (MODEL, &(HrRegion){ "a", "c", 0, 8 });
+  g_autoptr (HrTimeline) timeline = hr_timeline_new (snapshot, NULL, NULL, FALSE);
+  HrChartView view = {
+    900, 300, .end = 1, .stack_weights = TRUE, .show_curve = TRUE, .budget = 32 << 10
+  };
+  g_autoptr (HrChartLayout) layout = hr_chart_layout_new (timeline, &view);
+  g_autofree char *peak = hr_chart_dup_peak_label (layout, snapshot->baseline),
+                  *budget = hr_chart_dup_budget_label (layout), *total = NULL;
+
+  /* 64 × (8 + 256) floats. */
+  g_assert_cmpstr (peak, ==, "Peak 66 KiB above the weights, at MatMul");
+  g_assert_cmpstr (budget, ==, "budget 32 KiB above the weights");
+  layout->view.total_budget = 48 << 10;
+  total = hr_chart_dup_budget_label (layout);
+  g_assert_cmpstr (total, ==, "budget 48 KiB with weights");
+}
+
 int
 main (int argc, char **argv)
 {
@@ -146,5 +167,6 @@ main (int argc, char **argv)
   g_test_add_func ("/chart/close-up-shows-every-round", test_close_up_shows_every_round);
   g_test_add_func ("/chart/every-view-has-a-usable-scale", test_every_view_has_a_usable_scale);
   g_test_add_func ("/chart/colour-blind", test_curves_differ_for_colour_blind_people);
+  g_test_add_func ("/chart/labels-leave-the-weights-out", test_labels_leave_the_weights_out);
   return g_test_run ();
 }

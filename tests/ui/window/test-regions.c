@@ -159,6 +159,49 @@ test_illegal_region_is_explained (void)
   hr_driver_close ();
 }
 
+/* The second peak, of 1 MiB, is what is left once the first, of 2 MiB, is cut down. */
+#define TWO_PEAKS                                                                                  \
+  HR_MLP "; p: weight f32[8, 512]; q: weight f32[512, 8]; b = MatMul(y, p); g = Relu(b);"          \
+         "z = MatMul(g, q)"
+
+static void
+test_saving_is_what_the_switch_gives_back (void)
+{
+  guint64 none, first, both;
+
+  hr_open_text ("peaks.onnx", TWO_PEAKS);
+  none = hr_shown_arena ();
+  hr_add_region ((HrRegion){ "a", "y", 0, 64 });
+  first = hr_shown_arena ();
+  g_assert_cmpuint (first, >, 1 << 20);
+  hr_see_size ("n by 64 · saves %s", none - first);
+  hr_add_region ((HrRegion){ "b", "z", 0, 32 });
+  both = hr_shown_arena ();
+  hr_see_size ("n by 32 · saves %s", first - both);
+
+  hr_driver_click ("Use *");
+  hr_see_size ("n by 64 · would save %s", hr_shown_arena () - both);
+  hr_driver_see ("n by 32 · saves nothing");
+  hr_driver_close ();
+}
+
+static void
+test_offer_is_what_the_region_saves (void)
+{
+  g_autofree char *offer = NULL, *saved = NULL, *expected = NULL;
+  guint64 none;
+
+  hr_open_text ("offer.onnx", TWO_PEAKS);
+  none = hr_shown_arena ();
+  hr_drag_over_steps (0, 2);
+  offer = g_strdup (gtk_label_get_text (GTK_LABEL (hr_driver_see ("Saves *: * here"))));
+  hr_driver_click ("Saves *: * here");
+  saved = hr_format_bytes (none - hr_shown_arena ());
+  expected = g_strdup_printf ("Saves %s overall: *", saved);
+  g_assert_true (g_pattern_match_simple (expected, offer));
+  hr_driver_close ();
+}
+
 void
 hr_add_region_tests (void)
 {
@@ -168,4 +211,6 @@ hr_add_region_tests (void)
   g_test_add_func ("/regions/repeats", test_repeats);
   g_test_add_func ("/regions/rebuilding", test_rebuilding);
   g_test_add_func ("/regions/illegal", test_illegal_region_is_explained);
+  g_test_add_func ("/regions/saving", test_saving_is_what_the_switch_gives_back);
+  g_test_add_func ("/regions/offer", test_offer_is_what_the_region_saves);
 }

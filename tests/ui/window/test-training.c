@@ -17,6 +17,48 @@ select_from (HrDocument *document, const char *from, const char *to)
   hr_driver_settle ();
 }
 
+/* The size at the end of a line of the card, as exactly as it is written. */
+static double
+read_line (const char *title)
+{
+  GtkWidget *size = gtk_widget_get_next_sibling (hr_driver_see (title));
+  guint64 bytes;
+
+  g_assert_true (hr_parse_bytes (gtk_label_get_text (GTK_LABEL (size)), &bytes, NULL));
+  return (double) bytes;
+}
+
+static void
+test_figures_add_up (void)
+{
+  const double rounding = 0.15 * 1024;
+  double arena, total;
+
+  /* Small enough for every figure to be in KiB. Its peak lies well into the backward pass. */
+  hr_open_text ("sum.onnx", "x: f32[n=32, 8]; u: weight f32[8, 256]; v: weight f32[256, 8];"
+                            "w: weight f32[8, 64]; a = MatMul(x, u); h = Tanh(a); b = MatMul(h, v);"
+                            "y = MatMul(b, w)");
+  hr_driver_click ("Training");
+  hr_driver_click ("None");
+  hr_driver_click ("Adam");
+  arena = read_line ("Working memory");
+  total = read_line ("With the weights");
+  g_assert_cmpfloat (read_line ("Saved tensors at the peak"), <,
+                     read_line ("Saved for the backward pass"));
+  g_assert_cmpfloat_with_epsilon (read_line ("Saved tensors at the peak") +
+                                      read_line ("Temporaries at the peak"),
+                                  (double) hr_shown_peak (), rounding);
+  g_assert_cmpfloat_with_epsilon ((double) hr_shown_peak () + read_line ("Gaps and scratch space"),
+                                  (double) hr_shown_arena (), 0.5 * 1024);
+  g_assert_cmpfloat_with_epsilon (arena, (double) hr_shown_arena (), 0.5 * 1024);
+  g_assert_cmpfloat (read_line ("Weights") + read_line ("Gradients") +
+                         read_line ("Optimiser state"),
+                     ==, 4 * 18 * 1024);
+  g_assert_cmpfloat_with_epsilon (total, arena + 4 * 18 * 1024, 1024);
+  hr_see_size ("With its weights it needs %s", (guint64) total);
+  hr_driver_close ();
+}
+
 static void
 test_marks_search_and_confirm (void)
 {
@@ -55,4 +97,5 @@ void
 hr_add_training_tests (void)
 {
   g_test_add_func ("/training/marks-search-and-confirm", test_marks_search_and_confirm);
+  g_test_add_func ("/training/figures-add-up", test_figures_add_up);
 }
