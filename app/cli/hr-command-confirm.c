@@ -4,16 +4,27 @@
 
 #include <math.h>
 
+static gboolean
+is_over_budget (const HrCli *cli, const HrConfirmation *self)
+{
+  return hr_cli_get_plan_budget (cli) > 0 &&
+         !hr_measurement_fits (self->planned->measured_peak_bytes, hr_cli_get_plan_budget (cli));
+}
+
 static void
 print_json (const HrCli *cli, const HrConfirmation *self)
 {
-  hr_print_json (json_pack (
+  json_t *object = json_pack (
       "{s:b, s:o, s:o, s:o, s:o, s:b, s:b, s:o, s:o}", "confirmed", self->confirmed, "dims",
       hr_report_dims_json (cli->graph), "baseline",
       self->baseline != NULL ? hr_report_run_json (self->baseline) : json_null (), "planned",
       hr_report_run_json (self->planned), "max_abs_error", hr_json_real (self->max_abs_error),
       "outputs_agree", self->outputs_agree, "memory_fell", self->memory_fell, "max_magnitude",
-      hr_json_real (self->max_magnitude), "summary", hr_json_text (self->summary)));
+      hr_json_real (self->max_magnitude), "summary", hr_json_text (self->summary));
+
+  if (hr_cli_get_plan_budget (cli) > 0)
+    json_object_set_new (object, "fits", json_boolean (!is_over_budget (cli, self)));
+  hr_print_json (object);
 }
 
 static void
@@ -47,7 +58,10 @@ print_report (const HrCli *cli, const HrConfirmation *self, gboolean in_engine)
   /* Translators: a device, then a source such as “the driver’s figures”. */
   hr_print_line (_ ("Measured on %s from %s, without weights."), after->device, after->measured_by);
   hr_print_gap ();
-  hr_print_heading ("%s", self->confirmed ? _ ("Confirmed") : _ ("Not confirmed"));
+  if (self->confirmed && is_over_budget (cli, self))
+    hr_print_heading (_ ("Over the plan’s budget of %s"), hr_text_bytes (cli->plan->budget));
+  else
+    hr_print_heading ("%s", self->confirmed ? _ ("Confirmed") : _ ("Not confirmed"));
   hr_print_paragraph (self->summary);
   if (self->probes != NULL)
     {
@@ -103,7 +117,7 @@ confirm (HrCli *cli, GError **error)
     print_json (cli, result);
   else
     print_report (cli, result, in_engine);
-  return result->confirmed ? HR_EXIT_DONE : HR_EXIT_NOT_MET;
+  return result->confirmed && !is_over_budget (cli, result) ? HR_EXIT_DONE : HR_EXIT_NOT_MET;
 }
 
 const HrCommand hr_command_confirm = {

@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
+#include "engine/platform/hr-pages.h"
 
 HrArray *
 hr_array_new (HrDtype dtype, const HrShape *shape, GError **error)
@@ -9,6 +10,7 @@ hr_array_new (HrDtype dtype, const HrShape *shape, GError **error)
   guint64 size = hr_dtype_get_bytes (dtype, hr_shape_get_count (shape));
   gpointer data = g_try_malloc0 (MAX (size, 1));
   g_autoptr (GBytes) bytes = NULL;
+  HrArray *self;
 
   if (data == NULL)
     {
@@ -19,14 +21,17 @@ hr_array_new (HrDtype dtype, const HrShape *shape, GError **error)
       return NULL;
     }
   bytes = g_bytes_new_take (data, size);
-  return hr_array_new_for_bytes (dtype, shape, bytes);
+  self = hr_array_new_for_bytes (dtype, shape, bytes);
+  self->owns_data = TRUE;
+  return self;
 }
 
 HrArray *
 hr_array_new_for_bytes (HrDtype dtype, const HrShape *shape, GBytes *bytes)
 {
-  HrArray *self = g_atomic_rc_box_new0 (HrArray);
+  HrArray *self = g_new0 (HrArray, 1);
 
+  g_atomic_ref_count_init (&self->references);
   self->dtype = dtype;
   self->shape = *shape;
   self->owner = g_bytes_ref (bytes);
@@ -37,19 +42,24 @@ hr_array_new_for_bytes (HrDtype dtype, const HrShape *shape, GBytes *bytes)
 HrArray *
 hr_array_ref (HrArray *self)
 {
-  return g_atomic_rc_box_acquire (self);
-}
-
-static void
-array_clear (gpointer data)
-{
-  g_bytes_unref (((HrArray *) data)->owner);
+  g_atomic_ref_count_inc (&self->references);
+  return self;
 }
 
 void
 hr_array_unref (HrArray *self)
 {
-  g_atomic_rc_box_release_full (self, array_clear);
+  if (!g_atomic_ref_count_dec (&self->references))
+    return;
+  g_bytes_unref (self->owner);
+  g_free (self);
+}
+
+void
+hr_array_give_up (HrArray *self, gsize start, gsize end)
+{
+  if (self->owns_data && g_atomic_ref_count_compare (&self->references, 1))
+    hr_pages_drop ((guint8 *) self->data + start, end - start);
 }
 
 HrView

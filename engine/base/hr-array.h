@@ -10,6 +10,8 @@ typedef struct
   gpointer data; /* aligned for its type; only its maker writes to it */
   gsize size;    /* bytes */
   GBytes *owner;
+  gboolean owns_data;
+  gatomicrefcount references;
 } HrArray;
 
 /* Zeroed. NULL if the memory cannot be had. */
@@ -19,5 +21,9 @@ HrArray *hr_array_new_for_bytes (HrDtype dtype, const HrShape *shape, GBytes *by
 HrArray *hr_array_ref (HrArray *self);
 void hr_array_unref (HrArray *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrArray, hr_array_unref)
+
+/* The caller will not read these bytes again. Their memory goes back to the system,
+ * unless someone else holds the array. */
+void hr_array_give_up (HrArray *self, gsize start, gsize end);
 
 HrView hr_array_get_view (const HrArray *self);

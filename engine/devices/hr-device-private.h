@@ -19,7 +19,6 @@ typedef struct
   gboolean (*run_lanes) (HrDevice *self, guint n_lanes, HrLaneFunc func, gpointer user_data,
                          GError **error);
   void (*discard) (HrDevice *self, gpointer memory, guint64 offset, guint64 bytes); /* optional */
-  void (*forget_weights) (HrDevice *self);                                          /* optional */
   void (*update_usage) (HrDevice *self); /* optional: sets usage.source and usage.bytes */
 } HrDeviceFuncs;
 

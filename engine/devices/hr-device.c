@@ -113,13 +113,6 @@ hr_device_discard (HrDevice *self, gpointer memory, guint64 offset, guint64 byte
     self->funcs->discard (self, memory, offset, bytes);
 }
 
-void
-hr_device_forget_weights (HrDevice *self)
-{
-  if (self->funcs->forget_weights != NULL)
-    self->funcs->forget_weights (self);
-}
-
 HrDeviceUsage
 hr_device_get_usage (HrDevice *self)
 {

@@ -53,10 +53,6 @@ gboolean hr_device_finish (HrDevice *self, GError **error);
  * back can then pass a value from one to the next without storing it. */
 void hr_device_discard (HrDevice *self, gpointer memory, guint64 offset, guint64 bytes);
 
-/* Drops the packed copies of fixed inputs, which are known by their addresses. Call it before
- * freeing weights that did not come from hr_device_alloc(). */
-void hr_device_forget_weights (HrDevice *self);
-
 typedef enum
 {
   HR_USAGE_NONE,    /* the CPU: ask the operating system */

@@ -170,8 +170,7 @@ typedef struct
   guint n_inputs, n_outputs;
   HrView in[HR_KERNEL_MAX_INPUTS];
   HrView out[HR_KERNEL_MAX_OUTPUTS];
-  guint32 fixed_inputs; /* bit i: in[i] is a weight, so a device may keep a packed copy */
-  HrView scratch;       /* hr_kernel_get_scratch_bytes() bytes of the arena */
+  HrView scratch; /* hr_kernel_get_scratch_bytes() bytes of the arena */
   union
   {
     HrMap map;

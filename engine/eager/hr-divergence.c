@@ -98,13 +98,13 @@ take_step (Search *self, Side *side, GError **error)
 static double
 get_closeness (const HrComparison *comparison)
 {
-  return comparison->allowed_error > 0 ? comparison->max_abs_error / comparison->allowed_error : 0;
+  return comparison->allowed_error > 0 ? comparison->worst_error / comparison->allowed_error : 0;
 }
 
 static gboolean
 differs (const Search *self, const HrComparison *comparison)
 {
-  return comparison->max_abs_error > (self->exact ? 0 : comparison->allowed_error);
+  return comparison->agreement != HR_AGREE || (self->exact && comparison->max_abs_error > 0);
 }
 
 static gboolean
@@ -155,7 +155,7 @@ compare_wholes (Search *self, GError **error)
 
 /* Compares a lane's chunk with its part of @whole. */
 static gboolean
-compare_chunk (HrEvaluator *subject, guint slot, guint lane, const HrArray *whole,
+compare_chunk (HrEvaluator *subject, guint slot, guint lane, const HrArray *whole, HrScale scale,
                HrComparison *comparison, GError **error)
 {
   const HrSlot *chunk = hr_program_get_slot (subject->program, slot);
@@ -180,7 +180,7 @@ compare_chunk (HrEvaluator *subject, guint slot, guint lane, const HrArray *whol
   if (expected->size > 0 && !hr_kernel_run_on_host (&copy, error))
     return FALSE;
   expected->shape = actual->shape; /* the same elements, with merged axes whole again */
-  *comparison = hr_compare (expected, actual);
+  *comparison = hr_compare_part (expected, actual, scale);
   return TRUE;
 }
 
@@ -194,7 +194,8 @@ watch_chunks (Search *self, const HrInstruction *watched, guint index, gboolean 
   const HrTensor *other = find_namesake (&self->reference, tensor);
   g_autoptr (HrArray) whole = NULL;
   const HrInstruction *ran;
-  HrComparison own, chunk;
+  HrComparison chunk;
+  HrScale scale;
   guint kept = 1;
 
   if (other == NULL || !hr_shape_equal (&other->shape, &tensor->shape) ||
@@ -203,17 +204,15 @@ watch_chunks (Search *self, const HrInstruction *watched, guint index, gboolean 
   if ((whole = hr_evaluator_dup_array (self->reference.evaluator, other->id, &self->silent,
                                        error)) == NULL)
     return FALSE;
-  own = hr_compare (whole, whole);
+  scale = hr_array_measure_scale (whole);
   for (; kept > 0; hr_walker_peek (subject->walker, &kept))
     {
       if (!hr_evaluator_advance (subject, &ran, &self->silent, error))
         return FALSE;
       for (guint lane = 0; ran == watched && lane < hr_walker_count_lanes (subject->walker); lane++)
         {
-          if (!compare_chunk (subject, watched->outputs[index], lane, whole, &chunk, error))
+          if (!compare_chunk (subject, watched->outputs[index], lane, whole, scale, &chunk, error))
             return FALSE;
-          chunk.max_magnitude = own.max_magnitude;
-          chunk.allowed_error = own.allowed_error;
           if (!(*found = differs (self, &chunk)))
             continue;
           *self->result = (HrDivergence){ tensor->original, chunk, self->result->n_compared };

@@ -8,15 +8,18 @@
 static gboolean
 give_inputs (HrWork *work, HrEvaluator *evaluator, GError **error)
 {
-  g_autoptr (GPtrArray) arrays =
-      hr_inputs_collect (work->graph, work->given, work->stand_ins, error);
   guint count;
   const guint *inputs = hr_graph_get_inputs (work->graph, &count);
 
-  for (guint i = 0; arrays != NULL && i < count; i++)
-    if (!hr_evaluator_replace (evaluator, inputs[i], arrays->pdata[i], error))
-      return FALSE;
-  return arrays != NULL;
+  for (guint i = 0; i < count; i++)
+    {
+      g_autoptr (HrArray) array =
+          hr_inputs_load (hr_graph_get_tensor (work->graph, inputs[i]), &work->inputs, error);
+
+      if (array == NULL || !hr_evaluator_replace (evaluator, inputs[i], array, error))
+        return FALSE;
+    }
+  return TRUE;
 }
 
 static gboolean
@@ -33,8 +36,7 @@ deliver_outputs (HrWork *work, HrEvaluator *evaluator, GError **error)
   guint count;
   const guint *outputs = hr_graph_get_outputs (work->graph, &count);
 
-  for (guint i = 0;
-       i < count && (work->job->keeps_outputs || work->job->options.save_folder != NULL); i++)
+  for (guint i = 0; i < count && hr_job_wants_outputs (work->job); i++)
     {
       g_autoptr (HrArray) output = hr_evaluator_dup_array (evaluator, outputs[i], NULL, error);
 

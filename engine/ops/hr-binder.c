@@ -317,12 +317,35 @@ check_output (const HrInferred *output, guint index, GError **error)
                   (long long) HR_MAX_ELEMENTS);
 }
 
+/* A size that was read off an upper bound gives another only where results rise with it. And as
+ * mere data, it casts no doubt on a size. */
+static HrSizeKind
+inherit_size_kind (const HrBinder *self, const HrNode *node)
+{
+  HrSizeKind most = HR_SIZE_EXACT;
+
+  for (guint i = 0; i < node->n_inputs; i++)
+    {
+      const HrTensor *input = hr_node_get_input (self->graph, node, i);
+      HrSizeKind kind = input != NULL ? input->size_kind : HR_SIZE_EXACT;
+      gboolean is_size = kind != HR_SIZE_EXACT && input->kind == HR_TENSOR_CONSTANT;
+
+      if (is_size && node->role != HR_NODE_FOLDED && node->def->op_class != HR_OP_CLASS_MOVE)
+        kind = HR_SIZE_AT_MOST;
+      else if (is_size && node->def->falls_with >> MIN (i, 31) & 1)
+        kind = HR_SIZE_UNKNOWN;
+      most = MAX (most, kind);
+    }
+  return most;
+}
+
 static gboolean
 add_plain (HrBinder *self, const HrCall *call, const HrOpDef *def, guint *outputs, GError **error)
 {
   g_autofree HrInferred *inferred = g_new0 (HrInferred, call->n_outputs);
   HrNode draft = describe_call (self, call, def);
   HrInfer infer = { self->graph, &draft, self->pool, self, call->names, inferred };
+  HrNode *node;
 
   for (guint i = 0; i < call->n_inputs; i++)
     if (hr_binder_get_list (self, call->inputs[i]) != NULL)
@@ -332,10 +355,13 @@ add_plain (HrBinder *self, const HrCall *call, const HrOpDef *def, guint *output
   for (guint i = 0; i < call->n_outputs; i++)
     if (call->names[i] != NULL && !check_output (&inferred[i], i, error))
       return FALSE;
-  finish_node (self, commit (self, &draft, call->names, inferred, outputs));
-  if (infer.sized_by_first)
-    hr_graph_edit_tensor (self->graph, outputs[0])->size_kind =
-        hr_infer_input (&infer, 0)->size_kind;
+  node = commit (self, &draft, call->names, inferred, outputs);
+  finish_node (self, node);
+  for (guint i = 0; i < call->n_outputs; i++)
+    if (outputs[i] != HR_NONE)
+      hr_graph_edit_tensor (self->graph, outputs[i])->size_kind =
+          i == 0 && infer.sized_by_first ? hr_infer_input (&infer, 0)->size_kind
+                                         : inherit_size_kind (self, node);
   return TRUE;
 }
 

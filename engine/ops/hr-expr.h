@@ -35,8 +35,6 @@ void hr_kernel_init_matmul (HrKernel *self, const HrView *a, const HrView *b, co
 /* NULL for an operand that is absent, or past the end. */
 const HrView *hr_lowering_input (const HrLowering *self, guint index);
 const HrView *hr_lowering_output (const HrLowering *self, guint index);
-/* Whether an input stays the same from run to run, for HrKernel.fixed_inputs. */
-gboolean hr_lowering_is_fixed (const HrLowering *self, guint index);
 void hr_lowering_fill (HrLowering *self, const HrView *to, double value);
 /* Copies the elements in row-major order between views of different shapes. Takes no scratch. */
 void hr_lowering_copy_flat (HrLowering *self, const HrView *from, const HrView *to);

@@ -39,7 +39,6 @@ run_kernel (HrLowering *lowering, HrKernel *kernel)
 {
   gboolean *ok = lowering->user_data;
 
-  kernel->fixed_inputs = 0;
   *ok = *ok && hr_kernel_run_on_host (kernel, NULL);
 }
 

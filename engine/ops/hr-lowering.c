@@ -32,14 +32,6 @@ hr_lowering_output (const HrLowering *self, guint index)
                                                                                  : NULL;
 }
 
-gboolean
-hr_lowering_is_fixed (const HrLowering *self, guint index)
-{
-  const HrTensor *input = hr_node_get_input (self->graph, self->node, index);
-
-  return self->node->role == HR_NODE_DATA && input != NULL && !hr_tensor_is_transient (input);
-}
-
 void
 hr_lowering_copy (HrLowering *self, const HrView *from, const HrView *to)
 {

@@ -51,6 +51,7 @@ struct _HrOpDef
   HrOpClass op_class;
   HrOpFlags flags;
   HrLayout layout;
+  guint falls_with; /* bit i: as input i rises, the result's values or its size may fall */
   guint min_inputs; /* so many must be there, and none of them left out */
 
   /* Validates the node and gives its outputs their types and shapes. */

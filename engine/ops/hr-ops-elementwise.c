@@ -540,13 +540,15 @@ where_lower (HrLowering *lowering)
               NEEDS_FLOAT)
 #define REAL(name, map_op) UNARY (name, map_op, NEEDS_FLOAT)
 #define FORMULA(name, ...) UNARY (name, .traits = NEEDS_FLOAT, .formula = __VA_ARGS__)
-#define BINARY_WITH(name, infer, type, ...)                                                        \
+#define BINARY_WITH(name, infer, type, ...) FALLING (name, 0, infer, type, __VA_ARGS__)
+#define BINARY(name, type, ...) BINARY_WITH (name, function_infer, type, __VA_ARGS__)
+/* For an op whose result may fall as the inputs in the mask @falling rise. */
+#define FALLING(name, falling, infer, type, ...)                                                   \
   {                                                                                                \
     ELEMENTWISE (name, 2, infer, binary_lower,                                                     \
                  "a: " type "[3, 1, 5]; b: " type "[4, 5]; y = " name "(a, b)"),                   \
-        FUNCTION (__VA_ARGS__)                                                                     \
+        FUNCTION (__VA_ARGS__), .falls_with = (falling)                                            \
   }
-#define BINARY(name, type, ...) BINARY_WITH (name, function_infer, type, __VA_ARGS__)
 #define VARIADIC(name, ...)                                                                        \
   {                                                                                                \
     ELEMENTWISE (name, 1, variadic_infer, variadic_lower,                                          \
@@ -557,7 +559,8 @@ where_lower (HrLowering *lowering)
 
 const HrOpDef hr_ops_elementwise[] = {
   UNARY ("Abs", HR_MAP_ABS),
-  UNARY ("Neg", HR_MAP_NEG),
+  { ELEMENTWISE ("Neg", 1, function_infer, unary_lower, "a: f32[3, 5]; y = Neg(a)"),
+    FUNCTION (HR_MAP_NEG), .falls_with = 1 << 0 },
   UNARY ("Sign", HR_MAP_SIGN),
   UNARY ("Relu", .formula = relu),
   UNARY_WITH ("Not", function_infer, "a: bool[3, 5]", HR_MAP_NOT, NEEDS_INTEGER),
@@ -604,10 +607,10 @@ const HrOpDef hr_ops_elementwise[] = {
               .formula = is_inf),
 
   BINARY ("Add", "f32", HR_MAP_ADD),
-  BINARY ("Sub", "f32", HR_MAP_SUB),
+  FALLING ("Sub", 1 << 1, function_infer, "f32", HR_MAP_SUB),
   BINARY ("Mul", "f32", HR_MAP_MUL),
-  BINARY ("Div", "f32", HR_MAP_DIV),
-  BINARY_WITH ("Mod", mod_infer, "i32", HR_MAP_MOD),
+  FALLING ("Div", 1 << 1, function_infer, "f32", HR_MAP_DIV),
+  FALLING ("Mod", 1 << 0 | 1 << 1, mod_infer, "i32", HR_MAP_MOD),
   BINARY ("And", "bool", HR_MAP_AND, NEEDS_INTEGER),
   BINARY ("Or", "bool", HR_MAP_OR, NEEDS_INTEGER),
   BINARY ("Xor", "bool", HR_MAP_XOR, NEEDS_INTEGER),

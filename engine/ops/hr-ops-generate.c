@@ -289,6 +289,7 @@ const HrOpDef hr_ops_generate[] = {
     .flags = HR_OP_CHEAP,
     .examples = HR_EXAMPLES ("x: f32[3, 4]; s = Shape(x); z = ConstantOfShape(s); y = Add(x, z)") },
   { GENERATOR ("Range", 3, range_infer, hr_rule_positional, range_lower), .flags = HR_OP_CHEAP,
+    .falls_with = 1 << 0 | 1 << 2,
     .examples = HR_EXAMPLES ("x: f32[3, 7]; r = Range(0.5, 4.0, 0.5); y = Add(x, r)") },
   { GENERATOR ("EyeLike", 1, eye_infer, hr_rule_positional, eye_lower), .flags = HR_OP_CHEAP,
     .examples = HR_EXAMPLES ("x: f32[5, 7]; e = EyeLike(x, k=1); y = Add(x, e)") },

@@ -76,8 +76,6 @@ matmul_flops (const HrGraph *graph, const HrNode *node)
 static void
 emit_product (HrLowering *lowering, HrKernel *kernel)
 {
-  kernel->fixed_inputs = (guint32) hr_lowering_is_fixed (lowering, 0) |
-                         (guint32) hr_lowering_is_fixed (lowering, 1) << 1;
   hr_lowering_emit (lowering, kernel);
 }
 

@@ -211,7 +211,6 @@ multiply (Pass *pass, const HrView *state, const HrView *addend, int first, int 
 
   hr_kernel_init_matmul (&kernel, state, &weights, hr_view_is_present (addend) ? &added : NULL,
                          &gates);
-  kernel.fixed_inputs = (guint32) hr_lowering_is_fixed (pass->lowering, IN_R) << 1;
   hr_lowering_emit (pass->lowering, &kernel);
 }
 
@@ -420,7 +419,6 @@ project_inputs (Pass *pass, int direction, const HrView *bias_sum, const HrView 
     hr_view_permute (&x, HR_ARRAY (int, 1, 0, 2));
   hr_view_transpose (&weights);
   hr_kernel_init_matmul (&k, &x, &weights, hr_view_is_present (&bias) ? bias_sum : NULL, inputs);
-  k.fixed_inputs = (guint32) hr_lowering_is_fixed (lowering, IN_W) << 1;
   hr_lowering_emit (lowering, &k);
 }
 

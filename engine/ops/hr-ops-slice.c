@@ -175,6 +175,7 @@ const HrOpDef hr_ops_slice[] = {
       .name = "Slice",
       .op_class = HR_OP_CLASS_MOVE,
       .flags = HR_OP_CHEAP,
+      .falls_with = 1 << 1,
       .min_inputs = 1,
       .infer = slice_infer,
       .axes = slice_axes,

@@ -305,7 +305,6 @@ conv_lower (HrLowering *lowering)
 {
   HrKernel kernel = make_conv (lowering, &lowering->in[0], &lowering->in[1], lowering->out);
 
-  kernel.fixed_inputs = (guint32) hr_lowering_is_fixed (lowering, 1) << 1;
   if (hr_lowering_input (lowering, 2) != NULL)
     kernel.in[kernel.n_inputs++] = lowering->in[2];
   hr_lowering_emit (lowering, &kernel);

@@ -120,6 +120,17 @@ get_group_room (const char *root, const GroupFiles *files, char *group)
 }
 
 guint64
+hr_meter_get_address_room (void)
+{
+  guint64 mapped = read_figure ("/proc/self/status", "VmSize:", 0) * KIB;
+  struct rlimit limit;
+
+  return getrlimit (RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY
+             ? limit.rlim_cur - MIN (limit.rlim_cur, mapped)
+             : G_MAXUINT64;
+}
+
+guint64
 hr_meter_get_free (const char *root)
 {
   g_autofree char *path = g_build_filename (root, "proc/self/cgroup", NULL), *text = NULL;
@@ -127,7 +138,6 @@ hr_meter_get_free (const char *root)
   guint64 room = available != G_MAXUINT64 ? available * KIB : available;
   g_auto (GStrv) lines =
       g_strsplit (g_file_get_contents (path, &text, NULL, NULL) ? text : "", "\n", -1);
-  struct rlimit address_space;
 
   for (guint i = 0; lines[i] != NULL; i++)
     {
@@ -142,11 +152,5 @@ hr_meter_get_free (const char *root)
           room = MIN (room, in_group);
         }
     }
-  if (getrlimit (RLIMIT_AS, &address_space) == 0 && address_space.rlim_cur != RLIM_INFINITY)
-    {
-      guint64 mapped = read_figure ("/proc/self/status", "VmSize:", 0) * KIB;
-
-      room = MIN (room, address_space.rlim_cur - MIN (address_space.rlim_cur, mapped));
-    }
-  return room;
+  return MIN (room, hr_meter_get_address_room ());
 }

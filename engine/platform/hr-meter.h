@@ -17,3 +17,5 @@ guint64 hr_meter_get_peak (void);
 /* What the process can take before it swaps, or passes a limit of its control groups; G_MAXUINT64
  * if that is unknown. @root is "/" but for tests. */
 guint64 hr_meter_get_free (const char *root);
+/* What a limit on the address space leaves, or G_MAXUINT64. The figure above heeds it too. */
+guint64 hr_meter_get_address_room (void);

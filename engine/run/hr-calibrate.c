@@ -118,11 +118,11 @@ time_convolution (Bench *self, gint64 channels, gint64 side)
   HrKernel kernel = { .kind = HR_KERNEL_CONV,
                       .n_inputs = 2,
                       .n_outputs = 1,
-                      .fixed_inputs = 2,
                       .conv = { { { 3, 3 }, { 1, 1 }, { 1, 1 }, { 1, 1 } }, 1 } };
 
   kernel.in[0] = view_block (self, 0, (HrShape){ 4, { 1, channels, side, side } });
   kernel.in[1] = view_block (self, 1, (HrShape){ 4, { channels, channels, 3, 3 } });
+  hr_view_set_order (&kernel.in[1], channels_last);
   kernel.out[0] = view_block (self, 2, kernel.in[0].shape);
   hr_view_set_order (&kernel.in[0], channels_last);
   hr_view_set_order (&kernel.out[0], channels_last);

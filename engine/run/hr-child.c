@@ -5,6 +5,7 @@
 #include "engine/plan/hr-plan-file.h"
 #include "engine/platform/hr-folders.h"
 #include "engine/platform/hr-process.h"
+#include "engine/run/hr-compare.h"
 #include "engine/run/hr-job-protocol.h"
 #include "engine/run/hr-job.h"
 #include "engine/run/hr-resolve.h"
@@ -61,7 +62,7 @@ send_result (HrWork *work)
   send_message (g_variant_new (HR_MESSAGE_RESULT, result->device, result->seconds, result->ops_run,
                                result->arena_bytes, result->measured_peak_bytes,
                                result->measured_by, result->host_kernels, result->transfer_bytes,
-                               &steps, &ranks, &work->kept));
+                               &steps, &ranks, result->doubtful_output, &work->kept));
 }
 
 gboolean
@@ -72,6 +73,9 @@ hr_work_deliver (HrWork *self, guint index, const HrArray *array, GError **error
 
   if (folder != NULL && !hr_outputs_save (folder, self->graph, index, array, error))
     return FALSE;
+  if (self->job->checks_outputs && self->result->doubtful_output == HR_NONE &&
+      hr_array_is_doubtful (array))
+    self->result->doubtful_output = index;
   if (!self->job->keeps_outputs)
     return TRUE;
   for (gsize done = 0; done < array->size;)
@@ -80,7 +84,7 @@ hr_work_deliver (HrWork *self, guint index, const HrArray *array, GError **error
                                array->size - done, (off_t) (offset + done));
 
       if (written < 0 && errno != EINTR)
-        return hr_fail (error, HR_ERROR_NO_MEMORY,
+        return hr_fail (error, HR_ERROR_NO_ROOM_TO_COMPARE,
                         _ ("Cannot keep the outputs to compare them: %s"), g_strerror (errno));
       done += MAX (written, 0);
     }
@@ -90,6 +94,14 @@ hr_work_deliver (HrWork *self, guint index, const HrArray *array, GError **error
                          array->size > 0 ? offset : 0);
   self->kept_bytes = offset + array->size;
   return TRUE;
+}
+
+static gboolean
+crop_inputs (const HrJob *job, GHashTable *given, GError **error)
+{
+  g_autoptr (HrGraph) graph = hr_bind (job->model, job->plan, NULL, error);
+
+  return graph != NULL && hr_inputs_crop (given, graph, error);
 }
 
 /* With @answers, the result also goes to the parent. */
@@ -105,7 +117,8 @@ do_job (const HrJob *job, const HrProgress *progress, HrRunResult *result, gbool
   gboolean done;
 
   if (job->options.inputs_folder != NULL &&
-      (given = hr_inputs_read (job->model, job->options.inputs_folder, error)) == NULL)
+      ((given = hr_inputs_read (job->model, job->options.inputs_folder, error)) == NULL ||
+       (job->crops_inputs && !crop_inputs (job, given, error))))
     return FALSE;
   if (job->options.save_folder != NULL &&
       (hr_ranks_get () == NULL || hr_ranks_get ()->transport.device == 0) &&
@@ -117,7 +130,12 @@ do_job (const HrJob *job, const HrProgress *progress, HrRunResult *result, gbool
   if (graph == NULL)
     return FALSE;
   stand_ins = hr_stand_ins_new (graph);
-  work = (HrWork){ job, progress, given, graph, stand_ins, result };
+  /* They are read again for each pass, so that only the arena holds them. */
+  if (job->options.inputs_folder != NULL && !job->crops_inputs)
+    g_clear_pointer (&given, g_hash_table_unref);
+  work = (HrWork){
+    job, progress, graph, { given, stand_ins, job->options.inputs_folder, job->model }, result
+  };
   g_variant_builder_init (&work.kept, G_VARIANT_TYPE ("a(uaxt)"));
   done = job->onnxruntime != NULL  ? hr_work_run_in_onnxruntime (&work, error)
          : hr_ranks_get () != NULL ? hr_work_run_as_rank (&work, error)
@@ -171,7 +189,8 @@ serve (GError **error)
 
   g_variant_get (request, HR_JOB_LENT_FORMAT, &parent, &path, &plan_text, &inputs, &save, &library,
                  &job.onnx_path, &job.options.random_weights, &job.options.repeat,
-                 &job.options.want_steps, &job.options.eager, &job.keeps_outputs, &program);
+                 &job.options.want_steps, &job.options.eager, &job.keeps_outputs,
+                 &job.checks_outputs, &job.crops_inputs, &program);
   /* The parent may have died before the signal for that was asked for. */
   if ((parent != hr_process_get_parent_id () && hr_ranks_get () == NULL) ||
       g_variant_get_size (program) != sizeof job.options.program)

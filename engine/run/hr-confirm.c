@@ -10,6 +10,9 @@
 
 #include <math.h>
 
+/* Two runs of one program are measured this far apart, in whole pages and stacks. */
+#define MEASURE_RESOLUTION ((guint64) 128 << 10)
+
 void
 hr_confirmation_free (HrConfirmation *self)
 {
@@ -32,12 +35,13 @@ describe_difference (const HrComparison *comparison, const char *name)
           _ ("The output “%s” has a NaN or an infinity in only one of the runs."), name);
     case HR_DIFFER_IN_VALUE:
       return g_strdup_printf (_ ("The output “%s” differs by %.2g, and only %.2g is allowed."),
-                              name, comparison->max_abs_error, comparison->allowed_error);
+                              name, comparison->worst_error, comparison->allowed_error);
     default:
       return comparison->is_vacuous
-                 ? g_strdup_printf (_ ("The output “%s” is all NaN even without the plan, so there "
-                                       "is nothing to compare."),
-                                    name)
+                 ? g_strdup_printf (
+                       _ ("The output “%s” has no finite value even without the plan, so there "
+                          "is nothing to compare."),
+                       name)
                  : NULL;
     }
 }
@@ -50,17 +54,23 @@ compare_outputs (HrConfirmation *self, const HrGraph *graph, GPtrArray *expected
   const guint *outputs = hr_graph_get_outputs (graph, &count);
   char *difference = NULL;
   guint n_plain = hr_graph_get_training (graph) != NULL ? 1 : count; /* the rest are gradients */
-  double largest = 0;
+  HrScale overall = { 0 };
+  gsize n_bytes = 0;
 
   g_assert (expected->len == count && actual->len == count);
   for (guint i = n_plain; i < count; i++)
-    largest = fmax (largest, hr_compare (expected->pdata[i], expected->pdata[i]).max_magnitude);
+    {
+      HrScale scale = hr_array_measure_scale (expected->pdata[i]);
+
+      overall =
+          (HrScale){ MAX (overall.largest, scale.largest), MAX (overall.typical, scale.typical) };
+    }
   for (guint i = 0; i < count; i++)
     {
       const HrTensor *output = hr_graph_get_tensor (graph, outputs[i]);
       HrComparison comparison =
           i < n_plain ? hr_compare (expected->pdata[i], actual->pdata[i])
-                      : hr_compare_gradient (expected->pdata[i], actual->pdata[i], largest);
+                      : hr_compare_gradient (expected->pdata[i], actual->pdata[i], overall);
       g_autofree char *name = i < n_plain
                                   ? g_strdup (output->name)
                                   : g_strdup_printf (_ ("gradient of %s"), output->gradient_of);
@@ -72,7 +82,11 @@ compare_outputs (HrConfirmation *self, const HrGraph *graph, GPtrArray *expected
         }
       if (difference == NULL)
         difference = describe_difference (&comparison, name);
+      n_bytes += ((const HrArray *) expected->pdata[i])->size;
     }
+  if (difference == NULL && n_bytes == 0)
+    difference =
+        g_strdup (_ ("The outputs are empty at these sizes, so there is nothing to compare."));
   self->outputs_agree = difference == NULL;
   return difference;
 }
@@ -110,22 +124,6 @@ describe_probes (const HrGraph *graph, const HrPlan *plan, GPtrArray *arrays)
   return g_string_free (text, text->len == 0);
 }
 
-static char *
-describe_memory (const HrConfirmation *self, gboolean plan_saves)
-{
-  g_autofree char *before = hr_format_bytes (self->baseline->measured_peak_bytes),
-                  *after = hr_format_bytes (self->planned->measured_peak_bytes);
-
-  if (self->memory_fell)
-    return g_strdup_printf (_ ("The outputs agree, and measured memory fell from %s to %s."),
-                            before, after);
-  if (!plan_saves)
-    return g_strdup (_ ("The outputs agree, but the plan saves no memory at these sizes."));
-  return g_strdup_printf (_ ("The outputs agree, but measured memory did not fall: %s without the "
-                             "plan, and %s with it."),
-                          before, after);
-}
-
 /* Of the fullest rank, with its weights. */
 static guint64
 get_rank_bytes (const HrRunResult *run, gboolean measured)
@@ -160,37 +158,64 @@ judge_ranks (HrConfirmation *self)
       alone, shared);
 }
 
-/* @baseline_failed says which of the two an error came from. */
+/* Settles whether memory fell, and gives the verdict for outputs that agree. */
+static char *
+judge_memory (HrConfirmation *self)
+{
+  /* Two runs of one program differ by a few pages, which is no saving. */
+  gboolean plan_saves = self->planned->arena_bytes < self->baseline->arena_bytes;
+  g_autofree char *before = hr_format_bytes (self->baseline->measured_peak_bytes),
+                  *after = hr_format_bytes (self->planned->measured_peak_bytes);
+
+  if (self->planned->ranks->len > 0)
+    return judge_ranks (self);
+  self->memory_fell =
+      plan_saves && self->planned->measured_peak_bytes < self->baseline->measured_peak_bytes;
+  if (self->memory_fell)
+    return g_strdup_printf (_ ("The outputs agree, and measured memory fell from %s to %s."),
+                            before, after);
+  if (!plan_saves)
+    return g_strdup (_ ("The outputs agree, but the plan saves no memory at these sizes."));
+  return g_strdup_printf (_ ("The outputs agree, but measured memory did not fall: %s without the "
+                             "plan, and %s with it."),
+                          before, after);
+}
+
+/* @too_large says whether an error is one that smaller sizes, and not a smaller plan, would mend.
+ */
 static HrConfirmation *
 confirm_pair (const HrGraph *graph, const HrJob *baseline, const HrJob *planned,
-              gboolean *baseline_failed, const HrProgress *progress, GError **error)
+              gboolean *too_large, const HrProgress *progress, GError **error)
 {
   g_autoptr (HrConfirmation) self = g_new0 (HrConfirmation, 1);
   g_autoptr (GPtrArray) expected = NULL, actual = NULL;
-  gboolean plan_saves;
+  GError *problem = NULL;
+  char *difference;
   HrStage stage;
 
   self->baseline = hr_job_spawn (
       baseline, &expected,
-      hr_stage_begin (&stage, progress, 0, 0.5, _ ("Running without the plan")), error);
-  *baseline_failed = self->baseline == NULL;
-  if (self->baseline == NULL)
-    return NULL;
-  self->planned =
-      hr_job_spawn (planned, &actual,
-                    hr_stage_begin (&stage, progress, 0.5, 1, _ ("Running with the plan")), error);
+      hr_stage_begin (&stage, progress, 0, 0.5, _ ("Running without the plan")), &problem);
+  if (self->baseline != NULL)
+    self->planned = hr_job_spawn (
+        planned, &actual, hr_stage_begin (&stage, progress, 0.5, 1, _ ("Running with the plan")),
+        &problem);
+  *too_large = g_error_matches (problem, HR_ERROR, HR_ERROR_NO_ROOM_TO_COMPARE) ||
+               (self->baseline == NULL && g_error_matches (problem, HR_ERROR, HR_ERROR_NO_MEMORY));
   if (self->planned == NULL)
-    return NULL;
-  /* Two runs of one program differ by a few pages, which is no saving. */
-  plan_saves = self->planned->arena_bytes < self->baseline->arena_bytes;
+    {
+      g_propagate_error (error, problem);
+      return NULL;
+    }
   self->baseline_arena_bytes = self->baseline->arena_bytes;
-  self->memory_fell =
-      plan_saves && self->planned->measured_peak_bytes < self->baseline->measured_peak_bytes;
   self->probes = describe_probes (graph, planned->plan, actual);
-  self->summary = compare_outputs (self, graph, expected, actual);
-  if (self->summary == NULL)
-    self->summary =
-        self->planned->ranks->len > 0 ? judge_ranks (self) : describe_memory (self, plan_saves);
+  difference = compare_outputs (self, graph, expected, actual);
+  self->summary = judge_memory (self);
+  if (difference != NULL)
+    {
+      g_free (self->summary);
+      self->summary = difference;
+    }
   self->confirmed = self->outputs_agree && self->memory_fell;
   return g_steal_pointer (&self);
 }
@@ -201,9 +226,9 @@ hr_jobs_confirm (const HrJob *baseline, const HrJob *planned, const HrProgress *
 {
   g_autoptr (HrGraph) graph =
       hr_bind_for_run (planned->model, planned->plan, &planned->options, error);
-  gboolean baseline_failed;
+  gboolean too_large;
 
-  return graph != NULL ? confirm_pair (graph, baseline, planned, &baseline_failed, progress, error)
+  return graph != NULL ? confirm_pair (graph, baseline, planned, &too_large, progress, error)
                        : NULL;
 }
 
@@ -270,106 +295,158 @@ describe_sizes (const HrGraph *graph)
   return g_string_free (text, FALSE);
 }
 
-/* A pair of jobs for one plan. Both keep their outputs, and only the planned one saves them. */
-static HrConfirmation *
-confirm_plan (HrGraph *graph, const HrPlan *plan, const HrRunOptions *options,
-              gboolean *baseline_too_large, const HrProgress *progress, GError **error)
+static HrPlan *
+dup_baseline_plan (const HrPlan *plan)
 {
-  g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (plan);
-  HrJob baseline = { hr_graph_get_model (graph), sizes, *options, TRUE }, planned = baseline;
-  GError *problem = NULL;
-  HrConfirmation *confirmation;
+  HrPlan *sizes = hr_plan_dup_sizes (plan);
 
-  baseline.options.save_folder = NULL;
-  planned.plan = plan;
   /* A sharding is compared with one device, which is measured as the ranks are. */
   if (hr_shard_plan_is_enabled (&plan->sharding))
     {
       sizes->sharding.mesh = (HrShape){ 1, { 1 } };
       g_array_set_size (sizes->sharding.pins, 0);
     }
-  confirmation = confirm_pair (graph, &baseline, &planned, baseline_too_large, progress, &problem);
-  *baseline_too_large =
-      *baseline_too_large && g_error_matches (problem, HR_ERROR, HR_ERROR_NO_MEMORY);
-  if (*baseline_too_large)
-    g_error_free (problem);
-  else if (problem != NULL)
-    g_propagate_error (error, problem);
+  return sizes;
+}
+
+/* Runs @job without its plan and with it. If that needs smaller sizes, @obstacle gets why. */
+static HrConfirmation *
+confirm_job (HrGraph *graph, const HrJob *job, GError **obstacle, const HrProgress *progress,
+             GError **error)
+{
+  g_autoptr (HrPlan) sizes = dup_baseline_plan (job->plan);
+  HrJob baseline = *job;
+  GError *problem = NULL;
+  HrConfirmation *confirmation;
+  gboolean too_large;
+
+  baseline.plan = sizes;
+  baseline.options.save_folder = NULL;
+  confirmation = confirm_pair (graph, &baseline, job, &too_large, progress, &problem);
+  if (problem != NULL)
+    g_propagate_error (too_large ? obstacle : error, problem);
   return confirmation;
 }
 
-/* Compares the results at the largest of ever smaller sizes where both runs fit. Returns a sentence
- * that says how that went. */
+/* Compares the results at the largest of ever smaller sizes where that can be done, on the first
+ * part of the same inputs. Returns a sentence that says how that went. */
 static char *
-compare_when_smaller (HrConfirmation *self, HrGraph *full, const HrPlan *full_plan,
-                      const HrRunOptions *full_options, const HrProgress *progress, GError **error)
+compare_when_smaller (HrConfirmation *self, HrGraph *full, const HrJob *full_job,
+                      const HrProgress *progress, GError **error)
 {
-  HrRunOptions options = { .random_weights = full_options->random_weights,
-                           .program = full_options->program };
-  g_autoptr (HrPlan) plan = hr_plan_dup (full_plan);
+  g_autoptr (HrPlan) plan = hr_plan_dup (full_job->plan);
+  HrJob job = { full_job->model,
+                plan,
+                { .inputs_folder = full_job->options.inputs_folder,
+                  .random_weights = full_job->options.random_weights,
+                  .program = full_job->options.program },
+                .keeps_outputs = TRUE,
+                .crops_inputs = TRUE };
   g_autoptr (HrGraph) graph = hr_graph_ref (full);
   g_autoptr (HrConfirmation) smaller = NULL;
   g_autofree char *sizes = NULL;
 
-  for (gboolean too_large = TRUE; too_large;)
+  while (smaller == NULL)
     {
+      g_autoptr (GError) obstacle = NULL;
       HrGraph *next = halve (graph, plan);
 
       if (next == NULL)
         {
           self->max_abs_error = NAN;
           return g_strdup (_ ("The results could not be compared, since the model has no smaller "
-                              "size where both fit."));
+                              "size where there is room for that."));
         }
       hr_graph_unref (graph);
       graph = next;
-      smaller = confirm_plan (graph, plan, &options, &too_large, progress, error);
+      smaller = confirm_job (graph, &job, &obstacle, progress, error);
+      if (smaller == NULL && obstacle == NULL)
+        return NULL;
     }
-  if (smaller == NULL)
-    return NULL;
   sizes = describe_sizes (graph);
   self->outputs_agree = smaller->outputs_agree;
   self->max_abs_error = smaller->max_abs_error;
   self->max_magnitude = smaller->max_magnitude;
   if (self->outputs_agree)
-    return g_strdup_printf (_ ("The outputs agree at %s, where both fit."), sizes);
+    return g_strdup_printf (_ ("The outputs agree at %s, where they can be compared."), sizes);
   /* Translators: the second %s is a whole sentence. */
-  return g_strdup_printf (_ ("The results were compared at %s, where both fit. %s"), sizes,
-                          smaller->summary);
+  return g_strdup_printf (_ ("The results were compared at %s. %s"), sizes, smaller->summary);
 }
 
+static char *
+describe_doubt (HrConfirmation *self, const HrGraph *graph)
+{
+  guint count;
+  const guint *outputs = hr_graph_get_outputs (graph, &count);
+
+  self->max_abs_error = NAN;
+  return g_strdup_printf (
+      _ ("At these sizes the output “%s” has a NaN or no finite value, and there is "
+         "nothing to compare it with."),
+      hr_graph_get_tensor (graph, outputs[self->planned->doubtful_output])->name);
+}
+
+static char *
+describe_obstacle (HrConfirmation *self, const GError *obstacle)
+{
+  g_autofree char *before = hr_format_bytes (
+      self->baseline != NULL ? self->baseline->measured_peak_bytes : self->baseline_arena_bytes);
+  g_autofree char *after = hr_format_bytes (self->planned->measured_peak_bytes);
+
+  if (self->baseline == NULL)
+    {
+      self->memory_fell = self->planned->measured_peak_bytes < self->baseline_arena_bytes;
+      /* Translators: the first %s says why, such as “The run needs 4 GiB, but only 1 GiB is free”.
+       */
+      return g_strdup_printf (
+          _ ("Without the plan the model does not fit. %s. With the plan, it ran in %s."),
+          obstacle->message, after);
+    }
+  g_free (judge_memory (self));
+  /* Translators: the last %s says why, such as “Cannot keep the outputs to compare them”. */
+  return g_strdup_printf (
+      _ ("The model ran in %s without the plan and in %s with it, but the outputs "
+         "could not be compared at these sizes. %s."),
+      before, after, obstacle->message);
+}
+
+/* Measures what can be measured at the full sizes, and compares at smaller ones. */
 static HrConfirmation *
-confirm_without_baseline (HrGraph *graph, const HrPlan *plan, const HrRunOptions *options,
-                          const HrProgress *progress, GError **error)
+confirm_around (HrGraph *graph, const HrJob *job, const GError *obstacle,
+                const HrProgress *progress, GError **error)
 {
   g_autoptr (HrConfirmation) self = g_new0 (HrConfirmation, 1);
-  g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (plan);
-  g_autoptr (HrProgram) baseline = hr_program_new (graph, sizes, &options->program, error);
-  g_autofree char *comparison = NULL, *needed = NULL, *measured = NULL;
+  g_autoptr (HrPlan) sizes = dup_baseline_plan (job->plan);
+  g_autoptr (HrProgram) program = hr_program_new (graph, sizes, &job->options.program, error);
+  HrJob baseline = { job->model, sizes, job->options },
+        planned = { job->model, job->plan, job->options, .checks_outputs = TRUE };
+  g_autofree char *comparison = NULL, *memory = NULL;
   HrStage stage;
 
-  if (baseline == NULL)
+  baseline.options.save_folder = NULL;
+  if (program == NULL ||
+      (obstacle->code == HR_ERROR_NO_ROOM_TO_COMPARE &&
+       (self->baseline =
+            hr_job_spawn (&baseline, NULL,
+                          hr_stage_begin (&stage, progress, 0, 0.3, _ ("Running without the plan")),
+                          error)) == NULL) ||
+      (self->planned = hr_job_spawn (
+           &planned, NULL, hr_stage_begin (&stage, progress, 0.3, 0.6, _ ("Running with the plan")),
+           error)) == NULL)
     return NULL;
-  self->planned =
-      hr_run (hr_graph_get_model (graph), plan, options,
-              hr_stage_begin (&stage, progress, 0, 0.5, _ ("Running with the plan")), error);
-  if (self->planned == NULL)
-    return NULL;
-  comparison = compare_when_smaller (
-      self, graph, plan, options,
-      hr_stage_begin (&stage, progress, 0.5, 1, _ ("Comparing the results at a smaller size")),
-      error);
+  comparison =
+      self->planned->doubtful_output != HR_NONE
+          ? describe_doubt (self, graph)
+          : compare_when_smaller (self, graph, job,
+                                  hr_stage_begin (&stage, progress, 0.6, 1,
+                                                  _ ("Comparing the results at a smaller size")),
+                                  error);
   if (comparison == NULL)
     return NULL;
-  self->baseline_arena_bytes = hr_program_get_arena_bytes (baseline);
-  self->memory_fell = self->planned->measured_peak_bytes < self->baseline_arena_bytes;
+  self->baseline_arena_bytes = hr_program_get_arena_bytes (program);
+  memory = describe_obstacle (self, obstacle);
+  self->summary = g_strconcat (memory, " ", comparison, NULL);
   self->confirmed = self->outputs_agree && self->memory_fell;
-  needed = hr_format_bytes (self->baseline_arena_bytes);
-  measured = hr_format_bytes (self->planned->measured_peak_bytes);
-  /* Translators: the last %s is a whole sentence. */
-  self->summary = g_strdup_printf (
-      _ ("Without the plan the model needs %s and does not fit; with it, it ran in %s. %s"), needed,
-      measured, comparison);
   return g_steal_pointer (&self);
 }
 
@@ -382,11 +459,16 @@ hr_confirm (HrModel *model, const HrPlan *plan, const HrRunOptions *options,
   g_autoptr (HrGraph) part = graph != NULL ? hr_shard (graph, &plan->sharding, error) : NULL;
   g_autoptr (HrProgram) program =
       part != NULL ? hr_program_new (part, plan, &options->program, error) : NULL;
-  gboolean baseline_too_large = FALSE;
+  g_autoptr (GError) obstacle = NULL;
+  HrJob job = { model, plan, *options, .keeps_outputs = TRUE };
   HrConfirmation *self =
-      program != NULL ? confirm_plan (graph, plan, options, &baseline_too_large, progress, error)
-                      : NULL;
+      program != NULL ? confirm_job (graph, &job, &obstacle, progress, error) : NULL;
 
-  return baseline_too_large ? confirm_without_baseline (graph, plan, options, progress, error)
-                            : self;
+  return obstacle != NULL ? confirm_around (graph, &job, obstacle, progress, error) : self;
+}
+
+gboolean
+hr_measurement_fits (guint64 measured, guint64 budget)
+{
+  return measured - MIN (measured, MEASURE_RESOLUTION) <= budget;
 }

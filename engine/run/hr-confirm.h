@@ -8,8 +8,8 @@ typedef struct
   gboolean confirmed; /* both of the next two */
   gboolean outputs_agree;
   gboolean memory_fell;
-  /* NULL if the baseline does not fit the device. The results were then compared at a smaller
-   * size, which @summary names. */
+  /* NULL if the baseline does not fit the device. Then, or if there was no room to keep the
+   * outputs, the results were compared at a smaller size, which @summary names. */
   HrRunResult *baseline;
   HrRunResult *planned;
   guint64 baseline_arena_bytes;
@@ -24,3 +24,6 @@ HrConfirmation *hr_confirm (HrModel *model, const HrPlan *plan, const HrRunOptio
                             const HrProgress *progress, GError **error);
 void hr_confirmation_free (HrConfirmation *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrConfirmation, hr_confirmation_free)
+
+/* Whether what was measured is within @budget, as nearly as it can be measured. */
+gboolean hr_measurement_fits (guint64 measured, guint64 budget);

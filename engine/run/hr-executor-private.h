@@ -13,8 +13,7 @@ struct _HrExecutor
   GPtrArray *weights;  /* the device's memory */
   GPtrArray *arena;    /* one block of it, or one for each of the device's largest allocation */
   gpointer *gradients; /* by buffer: the memory of one outside the arena */
-  GHashTable *gradient_blocks; /* the same, as a set */
-  HrView *views;               /* by slot, outside any loop */
+  HrView *views;       /* by slot, outside any loop */
   HrTransport *transport;
   gboolean poison;
   HrStepFunc step_func;
@@ -44,12 +43,14 @@ gboolean hr_lowering_run_on_device (HrLowering *lowering, HrDevice *device, GErr
 /* A row-major copy, in host memory, of a view of @device's. */
 HrArray *hr_view_dup_array (const HrView *view, HrDevice *device, GError **error);
 
-/* hr-executor-weights.c: sets the view of every slot that lies outside the arena. */
-gboolean hr_executor_load_weights (HrExecutor *self, HrWeightFunc load, gpointer user_data,
+/* hr-executor-weights.c: copies @array to @view, giving it up as it goes. The view is dense, with
+ * its first axis outermost, and on any device but the CPU row-major. */
+gboolean hr_array_move_to (HrArray *array, HrDevice *device, const HrView *view, GError **error);
+/* Sets the view of every slot that lies outside the arena. */
+gboolean hr_executor_load_weights (HrExecutor *self, HrTensorFunc load, gpointer user_data,
                                    const HrProgress *progress, GError **error);
 
 /* hr-executor-walk.c */
-gboolean hr_executor_walk (HrExecutor *self, const HrProgress *progress, GError **error);
 /* Points @view at @offset in the arena. */
 void hr_executor_locate (const HrExecutor *self, guint64 offset, HrView *view);
 /* The same for a buffer, which may be a gradient's, moved by @shift. */

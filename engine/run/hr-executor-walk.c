@@ -272,7 +272,7 @@ walk_code (Walk *self, const HrCode *code, GError **error)
 }
 
 gboolean
-hr_executor_walk (HrExecutor *self, const HrProgress *progress, GError **error)
+hr_executor_run (HrExecutor *self, const HrProgress *progress, GError **error)
 {
   g_autoptr (GArray) operands = g_array_new (FALSE, TRUE, sizeof (HrView));
   Walk walk = {

@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
+#include "engine/platform/hr-pages.h"
 
 static void
 launch (HrLowering *lowering, HrKernel *kernel)
@@ -16,12 +17,6 @@ launch (HrLowering *lowering, HrKernel *kernel)
       kernel->matmul.beta = 1;
     }
   kernel->scratch = self->scratch;
-  kernel->fixed_inputs = 0;
-  for (guint i = 0; self->executor != NULL && i < kernel->n_inputs; i++)
-    if (hr_view_is_present (&kernel->in[i]) && kernel->in[i].memory != NULL &&
-        !g_ptr_array_find (self->executor->arena, kernel->in[i].memory, NULL) &&
-        !g_hash_table_contains (self->executor->gradient_blocks, kernel->in[i].memory))
-      kernel->fixed_inputs |= 1u << i;
   hr_device_launch (self->device, kernel, &self->error);
 }
 
@@ -97,7 +92,7 @@ check_runnable (const HrProgram *program, GError **error)
 }
 
 HrExecutor *
-hr_executor_new (HrProgram *program, HrDevice *device, HrWeightFunc load, gpointer user_data,
+hr_executor_new (HrProgram *program, HrDevice *device, HrTensorFunc load, gpointer user_data,
                  const HrProgress *progress, GError **error)
 {
   g_autoptr (HrExecutor) self = NULL;
@@ -111,7 +106,6 @@ hr_executor_new (HrProgram *program, HrDevice *device, HrWeightFunc load, gpoint
   self->weights = g_ptr_array_new ();
   self->arena = g_ptr_array_new ();
   self->gradients = g_new0 (gpointer, program->buffers->len + 1);
-  self->gradient_blocks = g_hash_table_new (NULL, NULL);
   self->views = g_new0 (HrView, program->slots->len + 1);
   if (!hr_executor_load_weights (self, load, user_data, progress, error))
     return NULL;
@@ -142,11 +136,9 @@ void
 hr_executor_free (HrExecutor *self)
 {
   release_all (self, self->arena);
-  hr_device_forget_weights (self->device);
   release_all (self, self->weights);
   g_ptr_array_unref (self->arena);
   g_ptr_array_unref (self->weights);
-  g_hash_table_unref (self->gradient_blocks);
   g_free (self->gradients);
   g_free (self->views);
   hr_program_unref (self->program);
@@ -221,7 +213,6 @@ allocate_gradients (HrExecutor *self, GError **error)
       if (self->gradients[i] == NULL)
         return FALSE;
       g_ptr_array_add (self->weights, self->gradients[i]);
-      g_hash_table_add (self->gradient_blocks, self->gradients[i]);
     }
   return TRUE;
 }
@@ -253,11 +244,26 @@ allocate_arena (HrExecutor *self, GError **error)
 }
 
 static gboolean
-write_input (HrExecutor *self, const HrTensor *tensor, const HrArray *array, GError **error)
+has_arena (HrExecutor *self, GError **error)
+{
+  return self->arena->len > 0 || (allocate_gradients (self, error) && allocate_arena (self, error));
+}
+
+static gboolean
+load_input (HrExecutor *self, const HrTensor *tensor, HrTensorFunc load, gpointer user_data,
+            GError **error)
 {
   guint slot = self->program->outer_slots[tensor->id];
   HrView *view = &self->views[slot];
+  g_autoptr (HrArray) array = NULL;
 
+  hr_view_init (view, NULL, 0, tensor->dtype, &tensor->shape);
+  hr_executor_locate_buffer (self, hr_program_get_slot (self->program, slot)->buffer, 0, view);
+  /* What the last run left in its place makes way for the array. */
+  if (self->program->target.is_cpu && !self->poison)
+    hr_pages_drop (hr_view_get_data (view), hr_tensor_get_bytes (tensor));
+  if ((array = load (tensor, user_data, error)) == NULL)
+    return FALSE;
   if (array->dtype != tensor->dtype || !hr_shape_equal (&array->shape, &tensor->shape))
     {
       g_autofree char *given = hr_shape_to_string (&array->shape);
@@ -268,25 +274,21 @@ write_input (HrExecutor *self, const HrTensor *tensor, const HrArray *array, GEr
                       hr_dtype_get_name (array->dtype), given, hr_dtype_get_name (tensor->dtype),
                       wanted);
     }
-  *view = hr_array_get_view (array);
-  hr_executor_locate_buffer (self, hr_program_get_slot (self->program, slot)->buffer, 0, view);
-  return array->size == 0 || hr_device_write (self->device, view->memory, view->offset, array->data,
-                                              array->size, error);
+  return hr_array_move_to (array, self->device, view, error);
 }
 
 gboolean
-hr_executor_run (HrExecutor *self, HrArray *const *inputs, const HrProgress *progress,
-                 GError **error)
+hr_executor_load_inputs (HrExecutor *self, HrTensorFunc load, gpointer user_data, GError **error)
 {
-  guint n_inputs;
-  const guint *ids = hr_graph_get_inputs (self->graph, &n_inputs);
+  guint count;
+  const guint *inputs = hr_graph_get_inputs (self->graph, &count);
 
-  if (self->arena->len == 0 && (!allocate_gradients (self, error) || !allocate_arena (self, error)))
+  if (!has_arena (self, error))
     return FALSE;
-  for (guint i = 0; i < n_inputs; i++)
-    if (!write_input (self, hr_graph_get_tensor (self->graph, ids[i]), inputs[i], error))
+  for (guint i = 0; i < count; i++)
+    if (!load_input (self, hr_graph_get_tensor (self->graph, inputs[i]), load, user_data, error))
       return FALSE;
-  return hr_executor_walk (self, progress, error);
+  return TRUE;
 }
 
 /* Reads the bytes that @view spans, and copies its elements out of them. */
@@ -330,11 +332,30 @@ hr_view_dup_array (const HrView *view, HrDevice *device, GError **error)
   return g_steal_pointer (&array);
 }
 
+static const HrView *
+get_output (const HrExecutor *self, guint index)
+{
+  guint count;
+
+  return &self->views[self->program
+                          ->outer_slots[hr_graph_get_outputs (self->graph, &count)[index]]];
+}
+
 HrArray *
 hr_executor_dup_output (HrExecutor *self, guint index, GError **error)
 {
-  guint n_outputs;
-  guint tensor = hr_graph_get_outputs (self->graph, &n_outputs)[index];
+  return hr_view_dup_array (get_output (self, index), self->device, error);
+}
 
-  return hr_view_dup_array (&self->views[self->program->outer_slots[tensor]], self->device, error);
+HrArray *
+hr_executor_borrow_output (HrExecutor *self, guint index, GError **error)
+{
+  const HrView *view = get_output (self, index);
+  guint64 size = hr_dtype_get_bytes (view->dtype, hr_shape_get_count (&view->shape));
+  g_autoptr (GBytes) bytes = NULL;
+
+  if (!self->program->target.is_cpu || size == 0 || !hr_view_is_row_major (view))
+    return hr_executor_dup_output (self, index, error);
+  bytes = g_bytes_new_static (hr_view_get_data (view), size);
+  return hr_array_new_for_bytes (view->dtype, &view->shape, bytes);
 }

@@ -7,12 +7,12 @@
 
 typedef struct _HrExecutor HrExecutor;
 
-/* Gives the data of a HR_TENSOR_WEIGHT tensor. */
-typedef HrArray *(*HrWeightFunc) (const HrTensor *tensor, gpointer user_data, GError **error);
+/* Gives the data of a weight or an input. An array that nobody else holds is moved, not copied. */
+typedef HrArray *(*HrTensorFunc) (const HrTensor *tensor, gpointer user_data, GError **error);
 
 /* Loads the weights and derives what depends on them alone. Allocates no arena. Fails, naming the
  * op, if one cannot run. @device is borrowed. A NULL @load reads the model's own weights. */
-HrExecutor *hr_executor_new (HrProgram *program, HrDevice *device, HrWeightFunc load,
+HrExecutor *hr_executor_new (HrProgram *program, HrDevice *device, HrTensorFunc load,
                              gpointer user_data, const HrProgress *progress, GError **error);
 void hr_executor_free (HrExecutor *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrExecutor, hr_executor_free)
@@ -29,12 +29,15 @@ void hr_executor_set_step_func (HrExecutor *self, HrStepFunc func, gpointer user
  * them. */
 void hr_executor_set_step_timer (HrExecutor *self, HrStepFunc func, gpointer user_data);
 
-/* @inputs has an array for each of the graph's. Allocates the arena if there is none, and returns
- * when the device is done. */
-gboolean hr_executor_run (HrExecutor *self, HrArray *const *inputs, const HrProgress *progress,
-                          GError **error);
+/* Before each run, since a run may overwrite them. Allocates the arena if there is none. */
+gboolean hr_executor_load_inputs (HrExecutor *self, HrTensorFunc load, gpointer user_data,
+                                  GError **error);
+/* Returns when the device is done. */
+gboolean hr_executor_run (HrExecutor *self, const HrProgress *progress, GError **error);
 /* A row-major copy of an output of the last run. */
 HrArray *hr_executor_dup_output (HrExecutor *self, guint index, GError **error);
+/* Likewise, but it may lie in the arena, and then lasts only until the next inputs are loaded. */
+HrArray *hr_executor_borrow_output (HrExecutor *self, guint index, GError **error);
 /* The device's handle for the arena, or for its first block; NULL if there is none. */
 gpointer hr_executor_get_arena (const HrExecutor *self);
 /* Gives the arena back, and the outputs with it. */

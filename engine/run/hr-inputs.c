@@ -1,6 +1,7 @@
 #include "engine/run/hr-inputs.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/devices/hr-device.h"
 #include "engine/onnx/hr-tensor-file.h"
 #include "engine/train/hr-loss.h"
 
@@ -29,17 +30,34 @@ find_input_file (const char *folder, guint index, const char *name, GError **err
   return NULL;
 }
 
-/* Cross-entropy's labels, which are no input of the model's own. */
-static gboolean
-read_labels (const char *folder, GHashTable *values, GError **error)
+static HrArray *
+read_input (const char *folder, const HrSourceGraph *source, guint index, GError **error)
+{
+  const HrValueInfo *input = &source->inputs[index];
+  g_autofree char *path = NULL;
+  g_autoptr (HrArray) array = NULL;
+
+  if (input->dtype == HR_DTYPE_UNKNOWN)
+    hr_fail (error, HR_ERROR_UNSUPPORTED,
+             _ ("The input “%s” is a sequence, a map or an optional, and only tensors can be "
+                "given"),
+             input->name);
+  else if ((path = find_input_file (folder, index, input->name, error)) != NULL)
+    array = hr_tensor_file_read (path, NULL, error);
+  if (array == NULL || array->dtype == input->dtype)
+    return g_steal_pointer (&array);
+  hr_fail (error, HR_ERROR_INVALID, _ ("“%s” holds %s, but the input “%s” is %s"), path,
+           hr_dtype_get_name (array->dtype), input->name, hr_dtype_get_name (input->dtype));
+  return NULL;
+}
+
+/* Cross-entropy's labels, which are no input of the model's own. NULL if they are not given. */
+static char *
+find_labels (const char *folder)
 {
   g_autofree char *path = g_build_filename (folder, HR_LABELS_NAME ".npy", NULL);
-  HrArray *array;
 
-  if (g_hash_table_contains (values, HR_LABELS_NAME) || !g_file_test (path, G_FILE_TEST_EXISTS))
-    return TRUE;
-  array = hr_tensor_file_read (path, NULL, error);
-  return array != NULL && g_hash_table_insert (values, g_strdup (HR_LABELS_NAME), array);
+  return g_file_test (path, G_FILE_TEST_EXISTS) ? g_steal_pointer (&path) : NULL;
 }
 
 GHashTable *
@@ -48,6 +66,8 @@ hr_inputs_read (const HrModel *model, const char *folder, GError **error)
   const HrSourceGraph *source = hr_model_get_graph (model);
   g_autoptr (GHashTable) values =
       g_hash_table_new_full (g_str_hash, g_str_equal, g_free, (GDestroyNotify) hr_array_unref);
+  g_autofree char *labels = find_labels (folder);
+  HrArray *array;
 
   if (!g_file_test (folder, G_FILE_TEST_IS_DIR))
     {
@@ -57,51 +77,72 @@ hr_inputs_read (const HrModel *model, const char *folder, GError **error)
     }
   for (guint i = 0; i < source->n_inputs; i++)
     {
-      const HrValueInfo *input = &source->inputs[i];
-      g_autofree char *path = NULL;
-      HrArray *array;
-
-      if (input->dtype == HR_DTYPE_UNKNOWN)
-        {
-          hr_fail (error, HR_ERROR_UNSUPPORTED,
-                   _ ("The input “%s” is a sequence, a map or an optional, and only tensors can be "
-                      "given"),
-                   input->name);
-          return NULL;
-        }
-      path = find_input_file (folder, i, input->name, error);
-      array = path != NULL ? hr_tensor_file_read (path, NULL, error) : NULL;
-      if (array == NULL)
+      if ((array = read_input (folder, source, i, error)) == NULL)
         return NULL;
-      g_hash_table_insert (values, g_strdup (input->name), array);
-      if (array->dtype != input->dtype)
-        {
-          hr_fail (error, HR_ERROR_INVALID, _ ("“%s” holds %s, but the input “%s” is %s"), path,
-                   hr_dtype_get_name (array->dtype), input->name, hr_dtype_get_name (input->dtype));
-          return NULL;
-        }
+      g_hash_table_insert (values, g_strdup (source->inputs[i].name), array);
     }
-  return read_labels (folder, values, error) ? g_steal_pointer (&values) : NULL;
+  if (labels == NULL || g_hash_table_contains (values, HR_LABELS_NAME))
+    return g_steal_pointer (&values);
+  if ((array = hr_tensor_file_read (labels, NULL, error)) == NULL)
+    return NULL;
+  g_hash_table_insert (values, g_strdup (HR_LABELS_NAME), array);
+  return g_steal_pointer (&values);
 }
 
-GPtrArray *
-hr_inputs_collect (const HrGraph *graph, GHashTable *given, HrStandIns *stand_ins, GError **error)
+HrArray *
+hr_array_dup_part (HrArray *whole, const gint64 *start, const HrShape *shape, GError **error)
 {
-  g_autoptr (GPtrArray) arrays = g_ptr_array_new_with_free_func ((GDestroyNotify) hr_array_unref);
-  guint count;
-  const guint *inputs = hr_graph_get_inputs (graph, &count);
+  HrKernel copy = { HR_KERNEL_MAP, 1, 1, { hr_array_get_view (whole) } };
+  g_autoptr (HrArray) part = NULL;
 
-  for (guint i = 0; i < count; i++)
+  if (hr_shape_equal (shape, &whole->shape))
+    return hr_array_ref (whole);
+  if ((part = hr_array_new (whole->dtype, shape, error)) == NULL)
+    return NULL;
+  for (int axis = 0; axis < shape->rank; axis++)
+    hr_view_narrow (copy.in, axis, start[axis], shape->dims[axis]);
+  copy.out[0] = hr_array_get_view (part);
+  hr_map_add (&copy.map, (HrMapInstruction){ HR_MAP_INPUT, whole->dtype });
+  return hr_kernel_run_on_host (&copy, error) ? g_steal_pointer (&part) : NULL;
+}
+
+gboolean
+hr_inputs_crop (GHashTable *values, const HrGraph *graph, GError **error)
+{
+  GHashTableIter iter;
+  gpointer name, array;
+
+  for (g_hash_table_iter_init (&iter, values); g_hash_table_iter_next (&iter, &name, &array);)
     {
-      const HrTensor *tensor = hr_graph_get_tensor (graph, inputs[i]);
-      HrArray *array = given != NULL ? g_hash_table_lookup (given, tensor->name) : NULL;
+      const HrTensor *tensor = hr_graph_find_tensor (graph, name);
+      HrShape shape = ((HrArray *) array)->shape;
+      HrArray *part;
 
-      array = array != NULL ? hr_array_ref (array) : hr_stand_ins_make (stand_ins, tensor, error);
-      if (array == NULL)
-        return NULL;
-      g_ptr_array_add (arrays, array);
+      for (int axis = 0; tensor != NULL && axis < MIN (shape.rank, tensor->shape.rank); axis++)
+        shape.dims[axis] = MIN (shape.dims[axis], tensor->shape.dims[axis]);
+      if ((part = hr_array_dup_part (array, (gint64[HR_MAX_RANK]){ 0 }, &shape, error)) == NULL)
+        return FALSE;
+      g_hash_table_iter_replace (&iter, part);
     }
-  return g_steal_pointer (&arrays);
+  return TRUE;
+}
+
+HrArray *
+hr_inputs_load (const HrTensor *tensor, gpointer data, GError **error)
+{
+  const HrInputs *self = data;
+  const HrSourceGraph *source = self->folder != NULL ? hr_model_get_graph (self->model) : NULL;
+  HrArray *array = self->given != NULL ? g_hash_table_lookup (self->given, tensor->name) : NULL;
+  g_autofree char *labels = NULL;
+
+  if (array != NULL)
+    return hr_array_ref (array);
+  for (guint i = 0; source != NULL && i < source->n_inputs; i++)
+    if (g_str_equal (source->inputs[i].name, tensor->name))
+      return read_input (self->folder, source, i, error);
+  labels = source != NULL ? find_labels (self->folder) : NULL;
+  return labels != NULL ? hr_tensor_file_read (labels, NULL, error)
+                        : hr_stand_ins_make (self->stand_ins, tensor, error);
 }
 
 gboolean

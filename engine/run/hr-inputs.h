@@ -6,9 +6,23 @@
 /* Reads input_N.pb, input_N.npy or NAME.npy for each of the model's inputs. The table maps their
  * names to HrArray, as hr_bind() takes them. */
 GHashTable *hr_inputs_read (const HrModel *model, const char *folder, GError **error);
-/* An HrArray for each of the graph's inputs: from @given, or seeded if that is NULL. */
-GPtrArray *hr_inputs_collect (const HrGraph *graph, GHashTable *given, HrStandIns *stand_ins,
-                              GError **error);
+/* A block of @whole, or another reference if that is all of it. */
+HrArray *hr_array_dup_part (HrArray *whole, const gint64 *start, const HrShape *shape,
+                            GError **error);
+/* Cuts each of @values down to the shape that @graph gives it, keeping the first positions. */
+gboolean hr_inputs_crop (GHashTable *values, const HrGraph *graph, GError **error);
+
+/* Where a run's inputs come from: @given, or else @folder, or else @stand_ins. Any may be NULL. */
+typedef struct
+{
+  GHashTable *given;
+  HrStandIns *stand_ins;
+  const char *folder; /* with the files of @model's inputs */
+  const HrModel *model;
+} HrInputs;
+
+/* A HrTensorFunc for an HrInputs. */
+HrArray *hr_inputs_load (const HrTensor *tensor, gpointer self, GError **error);
 
 /* Makes @folder, and fails if files cannot be written there. */
 gboolean hr_outputs_prepare_folder (const char *folder, GError **error);

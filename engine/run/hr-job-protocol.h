@@ -10,12 +10,12 @@
 
 /* The parent's id, the model's path, the plan's text, the folders for inputs and for saving, ONNX
  * Runtime and its file (each empty for none), random_weights, repeat, want_steps, eager,
- * keeps_outputs, and the bytes of the HrProgramOptions. */
-#define HR_JOB_FORMAT "(i^ays^ay^ay^ay^aybubbb@ay)"
-#define HR_JOB_LENT_FORMAT "(i^&ay&s^&ay^&ay^&ay^&aybubbb@ay)"
-#define HR_JOB_TYPE "(iaysayayayaybubbbay)"
+ * keeps_outputs, checks_outputs, crops_inputs, and the bytes of the HrProgramOptions. */
+#define HR_JOB_FORMAT "(i^ays^ay^ay^ay^aybubbbbb@ay)"
+#define HR_JOB_LENT_FORMAT "(i^&ay&s^&ay^&ay^&ay^&aybubbbbb@ay)"
+#define HR_JOB_TYPE "(iaysayayayaybubbbbbay)"
 
 #define HR_MESSAGE_PROGRESS "(ds)"
 #define HR_MESSAGE_ERROR "(sis)" /* domain, code and text */
 /* HrRunResult's fields in order, and then the outputs. */
-#define HR_MESSAGE_RESULT "(sdtttstta(utd)a(ttttd)a(uaxt))"
+#define HR_MESSAGE_RESULT "(sdtttstta(utd)a(ttttd)ua(uaxt))"

@@ -16,6 +16,8 @@ typedef struct
    * of @model and the outputs of @plan. Otherwise NULL. */
   const char *onnxruntime;
   const char *onnx_path;
+  gboolean checks_outputs; /* for the result's doubtful_output */
+  gboolean crops_inputs;   /* the plan's sizes stand, and the inputs' files are cut down to them */
 } HrJob;
 
 /* Runs @job in a child. If it keeps its outputs, @outputs gets an HrArray for each. */
@@ -38,9 +40,8 @@ typedef struct
 {
   const HrJob *job;
   const HrProgress *progress;
-  GHashTable *given; /* the inputs read from files, or NULL */
   HrGraph *graph;
-  HrStandIns *stand_ins;
+  HrInputs inputs;
   HrRunResult *result;  /* to be filled in */
   GVariantBuilder kept; /* the type, shape and offset of each output in the parent's file */
   guint64 kept_bytes;
@@ -50,12 +51,18 @@ typedef struct
 HrProgram *hr_work_plan (HrWork *self, GError **error);
 /* Keeps the time since @start, on the monotonic clock, if that is the fastest yet. */
 void hr_work_note_time (HrWork *self, gint64 start);
+static inline gboolean
+hr_job_wants_outputs (const HrJob *self)
+{
+  return self->keeps_outputs || self->checks_outputs || self->options.save_folder != NULL;
+}
+
 /* Hands the next output over: to the folder to save in, and to the parent. */
 gboolean hr_work_deliver (HrWork *self, guint index, const HrArray *array, GError **error);
 
 /* Runs an executor that is ready, hands the outputs over and fills in the result. */
 gboolean hr_work_measure (HrWork *self, HrProgram *program, HrDevice *device, HrExecutor *executor,
-                          GPtrArray *inputs, GError **error);
+                          HrTensorFunc load_input, gpointer user_data, GError **error);
 /* Does the job in this process, which mpirun started. */
 HrRunResult *hr_job_run_as_rank (const HrJob *job, const HrProgress *progress, GError **error);
 

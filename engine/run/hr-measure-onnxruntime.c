@@ -19,7 +19,7 @@ add_stand_ins (HrWork *work, HrOrt *ort, GError **error)
 
       if (!g_error_matches (problem, HR_ERROR, HR_ERROR_MISSING_WEIGHTS))
         continue;
-      array = tensor != NULL ? hr_stand_ins_make (work->stand_ins, tensor, error)
+      array = tensor != NULL ? hr_stand_ins_make (work->inputs.stand_ins, tensor, error)
                              : hr_array_new (stored->dtype, &stored->shape, error);
       if (array == NULL || !hr_ort_add_weight (ort, stored->name, array, error))
         return FALSE;
@@ -30,22 +30,23 @@ add_stand_ins (HrWork *work, HrOrt *ort, GError **error)
 static gboolean
 prepare (HrWork *work, HrOrt *ort, guint threads, GError **error)
 {
-  g_autoptr (GPtrArray) arrays =
-      hr_inputs_collect (work->graph, work->given, work->stand_ins, error);
   guint n_inputs, n_outputs;
   const guint *inputs = hr_graph_get_inputs (work->graph, &n_inputs),
               *outputs = hr_graph_get_outputs (work->graph, &n_outputs);
 
   hr_progress_report (work->progress, 0, _ ("Loading the weights"));
-  if (arrays == NULL ||
-      !(work->job->options.random_weights ? add_stand_ins (work, ort, error)
+  if (!(work->job->options.random_weights ? add_stand_ins (work, ort, error)
                                           : hr_model_check_weights (work->job->model, error)) ||
       !hr_ort_load (ort, work->job->onnx_path, threads, error))
     return FALSE;
   for (guint i = 0; i < n_inputs; i++)
-    if (!hr_ort_add_input (ort, hr_graph_get_tensor (work->graph, inputs[i])->name,
-                           arrays->pdata[i], error))
-      return FALSE;
+    {
+      const HrTensor *input = hr_graph_get_tensor (work->graph, inputs[i]);
+      g_autoptr (HrArray) array = hr_inputs_load (input, &work->inputs, error);
+
+      if (array == NULL || !hr_ort_add_input (ort, input->name, array, error))
+        return FALSE;
+    }
   for (guint i = 0; i < n_outputs; i++)
     hr_ort_add_output (ort, hr_graph_get_tensor (work->graph, outputs[i])->name);
   return TRUE;

@@ -1,5 +1,5 @@
-/* A measured run on our own executor. It takes two passes. The first warms the libraries, packs the
- * weights and gives the outputs. The second is timed, and its high-water mark is compared with the
+/* A measured run on our own executor. It takes two passes. The first warms the libraries
+ * and gives the outputs. The second is timed, and its high-water mark is compared with the
  * resident set once the arena is gone, which leaves the weights out whatever their form. */
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
@@ -19,43 +19,52 @@ typedef struct
   HrWork *work;
   HrDevice *device;
   HrExecutor *executor;
-  GPtrArray *inputs;
+  HrTensorFunc load_input;
+  gpointer user_data;
   guint n_passes, passes_done;
 } Run;
 
 static guint64
-sum_bytes (const HrGraph *graph, const guint *(*list) (const HrGraph *, guint *) )
+sum_output_bytes (const HrGraph *graph)
 {
   guint count;
-  const guint *tensors = list (graph, &count);
+  const guint *outputs = hr_graph_get_outputs (graph, &count);
   guint64 bytes = 0;
 
   for (guint i = 0; i < count; i++)
-    bytes += hr_tensor_get_bytes (hr_graph_get_tensor (graph, tensors[i]));
+    bytes += hr_tensor_get_bytes (hr_graph_get_tensor (graph, outputs[i]));
   return bytes;
 }
 
 static gboolean
 check_free_memory (const HrWork *work, const HrProgram *program, GError **error)
 {
-  const HrJob *job = work->job;
   gboolean on_host = hr_program_get_target (program)->is_cpu;
   guint64 arena = on_host ? hr_program_get_arena_bytes (program) : 0;
-  guint64 weights =
-      on_host ? hr_program_get_weight_bytes (program) + hr_program_get_gradient_bytes (program) : 0;
-  guint output_copies = job->keeps_outputs ? 2 : job->options.save_folder != NULL;
-  guint64 needed = arena + weights +
-                   (work->given == NULL ? sum_bytes (work->graph, hr_graph_get_inputs) : 0) +
-                   output_copies * sum_bytes (work->graph, hr_graph_get_outputs);
+  guint64 needed = on_host ? arena + hr_program_get_weight_bytes (program) +
+                                 hr_program_get_gradient_bytes (program)
+                           : 0;
+  guint64 kept = work->job->keeps_outputs ? sum_output_bytes (work->graph) : 0;
   guint64 available = hr_meter_get_free ("/");
+  gboolean is_limited = hr_meter_get_address_room () <= available;
   g_autofree char *needed_text = hr_format_bytes (needed), *arena_text = hr_format_bytes (arena),
-                  *free_text = hr_format_bytes (available);
+                  *free_text = hr_format_bytes (available), *kept_text = hr_format_bytes (kept);
 
-  return needed <= available ||
-         hr_fail (error, HR_ERROR_NO_MEMORY,
-                  _ ("The run needs %s of memory, %s of it for activations, but only %s is free; "
-                     "use smaller sizes, or a plan with a smaller budget"),
-                  needed_text, arena_text, free_text);
+  if (needed > available)
+    return hr_fail (
+        error, HR_ERROR_NO_MEMORY,
+        is_limited
+            ? _ ("The run needs %s of memory, %s of it for activations, but the limit "
+                 "on the address space (ulimit -v) leaves only %s")
+            : _ ("The run needs %s of memory, %s of it for activations, but only %s is free; "
+                 "use smaller sizes, or a plan with a smaller budget"),
+        needed_text, arena_text, free_text);
+  /* The copy lies in a file, which takes memory but no addresses. */
+  return is_limited || kept <= available - needed ||
+         hr_fail (error, HR_ERROR_NO_ROOM_TO_COMPARE,
+                  _ ("Comparing needs %s for a copy of the outputs, beside the run’s %s, and only "
+                     "%s is free"),
+                  kept_text, needed_text, free_text);
 }
 
 static gboolean
@@ -105,6 +114,12 @@ hr_work_note_time (HrWork *self, gint64 start)
 }
 
 static gboolean
+load_inputs (Run *run, GError **error)
+{
+  return hr_executor_load_inputs (run->executor, run->load_input, run->user_data, error);
+}
+
+static gboolean
 run_pass (Run *run, const char *message, GError **error)
 {
   double share = (1 - LOADING_SHARE) / run->n_passes,
@@ -112,25 +127,29 @@ run_pass (Run *run, const char *message, GError **error)
   HrStage stage;
 
   return hr_executor_run (
-      run->executor, (HrArray *const *) run->inputs->pdata,
-      hr_stage_begin (&stage, run->work->progress, start, start + share, message), error);
+      run->executor, hr_stage_begin (&stage, run->work->progress, start, start + share, message),
+      error);
 }
 
 static gboolean
 deliver_outputs (Run *run, GError **error)
 {
-  const HrJob *job = run->work->job;
   guint count;
 
   hr_graph_get_outputs (run->work->graph, &count);
-  for (guint i = 0; i < count && (job->keeps_outputs || job->options.save_folder != NULL); i++)
+  for (guint i = 0; i < count && hr_job_wants_outputs (run->work->job); i++)
     {
       g_autoptr (HrArray) output = NULL;
 
       if (hr_ranks_get () != NULL
               ? !hr_executor_gather_output (run->executor, i, &output, error)
-              : (output = hr_executor_dup_output (run->executor, i, error)) == NULL)
-        return FALSE;
+              : (output = hr_executor_borrow_output (run->executor, i, error)) == NULL)
+        {
+          if (run->work->job->keeps_outputs && error != NULL &&
+              g_error_matches (*error, HR_ERROR, HR_ERROR_NO_MEMORY))
+            (*error)->code = HR_ERROR_NO_ROOM_TO_COMPARE;
+          return FALSE;
+        }
       if (output != NULL && !hr_work_deliver (run->work, i, output, error))
         return FALSE;
     }
@@ -159,28 +178,32 @@ measure (Run *run, HrProgram *program, GError **error)
   gboolean samples =
       options->want_steps && hr_program_get_target (program)->is_cpu && hr_ranks_get () == NULL;
   guint repeat = MAX (options->repeat, 1);
-  gboolean has_mark;
-  guint64 peak, resting;
+  guint64 peak = 0, resting;
 
   run->n_passes = 1 + repeat + samples;
-  if (!run_pass (run, _ ("Warming up"), error) || !deliver_outputs (run, error))
+  if (!load_inputs (run, error) || !run_pass (run, _ ("Warming up"), error) ||
+      !deliver_outputs (run, error))
     return FALSE;
-  hr_meter_trim ();
-  hr_meter_get_peak (); /* brings the meter's own pages in */
-  has_mark = hr_meter_reset_peak ();
   hr_device_reset_peak (run->device);
   result->seconds = G_MAXDOUBLE;
   for (guint i = 0; i < repeat; i++)
     {
-      gint64 start = g_get_monotonic_time ();
+      gboolean has_mark;
+      gint64 start;
 
+      if (!load_inputs (run, error))
+        return FALSE;
+      hr_meter_trim ();
+      hr_meter_get_peak (); /* brings the meter's own pages in */
+      has_mark = hr_meter_reset_peak ();
+      start = g_get_monotonic_time ();
       if (samples)
         hr_step_sampler_time (sampler);
       if (!run_pass (run, _ ("Measuring"), error))
         return FALSE;
       hr_work_note_time (run->work, start);
+      peak = has_mark ? hr_meter_get_peak () : hr_meter_get_resident ();
     }
-  peak = has_mark ? hr_meter_get_peak () : hr_meter_get_resident ();
   result->ops_run = hr_executor_get_ops_run (run->executor);
   hr_executor_release_arena (run->executor);
   hr_meter_trim ();
@@ -193,14 +216,17 @@ measure (Run *run, HrProgram *program, GError **error)
   if (!samples)
     return TRUE;
   hr_step_sampler_weigh (sampler, hr_meter_get_resident_quickly ());
+  if (!load_inputs (run, error))
+    return FALSE;
+  hr_meter_trim ();
   return run_pass (run, _ ("Measuring each step"), error);
 }
 
 gboolean
 hr_work_measure (HrWork *self, HrProgram *program, HrDevice *device, HrExecutor *executor,
-                 GPtrArray *inputs, GError **error)
+                 HrTensorFunc load_input, gpointer user_data, GError **error)
 {
-  return measure (&(Run){ self, device, executor, inputs }, program, error);
+  return measure (&(Run){ self, device, executor, load_input, user_data }, program, error);
 }
 
 gboolean
@@ -210,18 +236,15 @@ hr_work_run_in_engine (HrWork *self, GError **error)
   g_autoptr (HrProgram) program = hr_work_plan (self, error);
   g_autoptr (HrDevice) device = NULL;
   g_autoptr (HrExecutor) executor = NULL;
-  g_autoptr (GPtrArray) inputs = NULL;
   HrStage loading;
 
   if (program == NULL || (device = hr_device_new (hr_program_get_target (program), error)) == NULL)
     return FALSE;
   executor = hr_executor_new (
       program, device, job->options.random_weights ? hr_stand_ins_load_weight : NULL,
-      self->stand_ins,
+      self->inputs.stand_ins,
       hr_stage_begin (&loading, self->progress, 0, LOADING_SHARE, _ ("Loading the weights")),
       error);
-  if (executor == NULL ||
-      (inputs = hr_inputs_collect (self->graph, self->given, self->stand_ins, error)) == NULL)
-    return FALSE;
-  return measure (&(Run){ self, device, executor, inputs }, program, error);
+  return executor != NULL &&
+         hr_work_measure (self, program, device, executor, hr_inputs_load, &self->inputs, error);
 }

@@ -26,14 +26,20 @@ static GHashTable *
 seed_inputs (const HrGraph *graph, GError **error)
 {
   g_autoptr (HrStandIns) stand_ins = hr_stand_ins_new (graph);
-  g_autoptr (GPtrArray) arrays = hr_inputs_collect (graph, NULL, stand_ins, error);
-  GHashTable *values = arrays != NULL ? new_values () : NULL;
+  g_autoptr (GHashTable) values = new_values ();
   guint count;
   const guint *inputs = hr_graph_get_inputs (graph, &count);
 
-  for (guint i = 0; values != NULL && i < count; i++)
-    copy_value ((gpointer) hr_graph_get_tensor (graph, inputs[i])->name, arrays->pdata[i], values);
-  return values;
+  for (guint i = 0; i < count; i++)
+    {
+      const HrTensor *input = hr_graph_get_tensor (graph, inputs[i]);
+      HrArray *array = hr_stand_ins_make (stand_ins, input, error);
+
+      if (array == NULL)
+        return NULL;
+      g_hash_table_insert (values, g_strdup (input->name), array);
+    }
+  return g_steal_pointer (&values);
 }
 
 /* The first part of a model may need its plan as much as the whole does. */
@@ -80,7 +86,6 @@ compute (HrModel *model, const HrPlan *plan, const char *const *names, guint cou
   g_autoptr (HrProgram) program = NULL;
   g_autoptr (HrDevice) device = NULL;
   g_autoptr (HrExecutor) executor = NULL;
-  g_autoptr (GPtrArray) inputs = NULL;
 
   g_ptr_array_set_size (part_plan->outputs, 0);
   part_plan->training.enabled = FALSE;
@@ -99,8 +104,10 @@ compute (HrModel *model, const HrPlan *plan, const char *const *names, guint cou
   stand_ins = hr_stand_ins_new (part);
   executor = hr_executor_new (program, device, random_weights ? hr_stand_ins_load_weight : NULL,
                               stand_ins, &silent, error);
-  if (executor == NULL || (inputs = hr_inputs_collect (part, values, stand_ins, error)) == NULL ||
-      !hr_executor_run (executor, (HrArray *const *) inputs->pdata, &silent, error))
+  if (executor == NULL ||
+      !hr_executor_load_inputs (executor, hr_inputs_load, &(HrInputs){ values, stand_ins },
+                                error) ||
+      !hr_executor_run (executor, &silent, error))
     return FALSE;
   for (guint i = 0; i < count; i++)
     {

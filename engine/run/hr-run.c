@@ -18,6 +18,7 @@ hr_run_result_new (void)
 {
   HrRunResult *self = g_new0 (HrRunResult, 1);
 
+  self->doubtful_output = HR_NONE;
   self->steps = g_array_new (FALSE, FALSE, sizeof (HrStepSample));
   self->ranks = g_array_new (FALSE, TRUE, sizeof (HrRankFigures));
   return self;
@@ -50,13 +51,14 @@ write_request (const HrJob *job)
 {
   const HrRunOptions *options = &job->options;
   g_autofree char *plan_text = hr_plan_to_text (job->plan, job->model, "/", NULL);
-  g_autoptr (GVariant) request = g_variant_ref_sink (g_variant_new (
-      HR_JOB_FORMAT, hr_process_get_id (), hr_model_get_path (job->model), plan_text,
-      or_empty (options->inputs_folder), or_empty (options->save_folder),
-      or_empty (job->onnxruntime), or_empty (job->onnx_path), options->random_weights,
-      options->repeat, options->want_steps, options->eager, job->keeps_outputs,
-      g_variant_new_fixed_array (G_VARIANT_TYPE_BYTE, &options->program, sizeof options->program,
-                                 1)));
+  g_autoptr (GVariant) request = g_variant_ref_sink (
+      g_variant_new (HR_JOB_FORMAT, hr_process_get_id (), hr_model_get_path (job->model), plan_text,
+                     or_empty (options->inputs_folder), or_empty (options->save_folder),
+                     or_empty (job->onnxruntime), or_empty (job->onnx_path),
+                     options->random_weights, options->repeat, options->want_steps, options->eager,
+                     job->keeps_outputs, job->checks_outputs, job->crops_inputs,
+                     g_variant_new_fixed_array (G_VARIANT_TYPE_BYTE, &options->program,
+                                                sizeof options->program, 1)));
   gsize size = g_variant_get_size (request);
   int file = hr_open_memory_file ("headroom-job");
 
@@ -141,8 +143,8 @@ hr_child_explain_death (GSubprocess *child, GError **error)
   int signal_number = g_subprocess_get_if_signaled (child) ? g_subprocess_get_term_sig (child) : 0;
 
   if (hr_process_was_killed (child))
-    hr_fail (error, HR_ERROR_NO_MEMORY,
-             _ ("The run was killed, most likely by the system for lack of memory"));
+    hr_fail (error, HR_ERROR_FAILED,
+             _ ("The run was killed, by another program or by the system for lack of memory"));
   else if (signal_number != 0)
     hr_fail (error, HR_ERROR_FAILED, _ ("The run crashed: %s"), g_strsignal (signal_number));
   else
@@ -153,7 +155,8 @@ hr_child_explain_death (GSubprocess *child, GError **error)
 static GPtrArray *
 map_outputs (GVariantIter *list, int file, GError **error)
 {
-  g_autoptr (GMappedFile) mapping = g_mapped_file_new_from_fd (file, FALSE, error);
+  g_autoptr (GMappedFile) mapping = g_mapped_file_new_from_fd (file, FALSE, NULL);
+  int code = errno;
   g_autoptr (GBytes) all = mapping != NULL ? g_mapped_file_get_bytes (mapping) : NULL;
   GPtrArray *outputs;
   GVariant *dims;
@@ -161,7 +164,11 @@ map_outputs (GVariantIter *list, int file, GError **error)
   guint64 offset;
 
   if (all == NULL)
-    return NULL;
+    {
+      hr_fail (error, HR_ERROR_NO_ROOM_TO_COMPARE,
+               _ ("Cannot keep the outputs to compare them: %s"), g_strerror (code));
+      return NULL;
+    }
   outputs = g_ptr_array_new_with_free_func ((GDestroyNotify) hr_array_unref);
   while (g_variant_iter_loop (list, "(u@axt)", &dtype, &dims, &offset))
     {
@@ -195,7 +202,8 @@ read_answer (GVariant *answer, int outputs_file, GPtrArray **outputs, GError **e
   result = hr_run_result_new ();
   g_variant_get (answer, HR_MESSAGE_RESULT, &name, &result->seconds, &result->ops_run,
                  &result->arena_bytes, &result->measured_peak_bytes, &result->measured_by,
-                 &result->host_kernels, &result->transfer_bytes, &steps, &ranks, &kept);
+                 &result->host_kernels, &result->transfer_bytes, &steps, &ranks,
+                 &result->doubtful_output, &kept);
   g_strlcpy (result->device, name, sizeof result->device);
   while (g_variant_iter_next (steps, "(utd)", &sample.step, &sample.bytes, &sample.seconds))
     g_array_append_val (result->steps, sample);

@@ -52,6 +52,8 @@ typedef struct
   guint64 transfer_bytes;      /* and what was copied to and fro for them */
   GArray *steps;               /* HrStepSample; empty unless wanted */
   GArray *ranks; /* HrRankFigures, on a mesh; the figures above are then the largest of theirs */
+  guint doubtful_output; /* if they were checked, the first with a NaN or no finite value; or
+                            HR_NONE */
 } HrRunResult;
 
 HrRunResult *hr_run_result_new (void);

@@ -16,5 +16,5 @@ HrArray *hr_stand_ins_make (HrStandIns *self, const HrTensor *tensor, GError **e
 /* Spread evenly from @low to @high; for integers, both are included. */
 HrArray *hr_stand_ins_make_in_range (const HrTensor *tensor, double low, double high,
                                      GError **error);
-/* A HrWeightFunc: the weight itself, or a stand-in if its file is missing. */
+/* A HrTensorFunc: the weight itself, or a stand-in if its file is missing. */
 HrArray *hr_stand_ins_load_weight (const HrTensor *tensor, gpointer self, GError **error);

@@ -124,16 +124,17 @@ run_rank (gpointer data)
   HrGraph *graph = hr_program_get_graph (self->program);
   g_autoptr (GError) error = NULL;
   g_autoptr (HrDevice) device = hr_device_new (hr_program_get_target (self->program), NULL);
-  HrShardLoader loader = { graph };
+  g_autoptr (GHashTable) given = hr_test_name_inputs (hr_graph_get_whole (graph), self->inputs);
+  HrShardLoader loader = { graph, NULL, &(HrInputs){ given } };
   g_autoptr (HrExecutor) executor =
       hr_executor_new (self->program, device, hr_shard_loader_load, &loader, NULL, &error);
-  g_autoptr (GPtrArray) inputs = hr_device_graph_cut_inputs (graph, self->inputs, NULL);
   guint n_outputs;
 
   g_assert_no_error (error);
   hr_executor_set_poison (executor, TRUE);
   hr_executor_set_transport (executor, &self->transport);
-  hr_executor_run (executor, (HrArray *const *) inputs->pdata, NULL, &error);
+  if (hr_executor_load_inputs (executor, hr_shard_loader_load, &loader, &error))
+    hr_executor_run (executor, NULL, &error);
   g_assert_no_error (error);
   hr_graph_get_outputs (hr_graph_get_whole (graph), &n_outputs);
   for (guint i = 0; i < n_outputs; i++)

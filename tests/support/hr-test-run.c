@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-scalar.h"
 #include "engine/run/hr-executor.h"
+#include "engine/run/hr-inputs.h"
 #include "tests/support/hr-test-graph.h"
 
 #include <math.h>
@@ -66,18 +67,46 @@ hr_test_inputs (const HrGraph *graph, guint32 seed)
   return arrays;
 }
 
+GHashTable *
+hr_test_name_inputs (const HrGraph *graph, const GPtrArray *inputs)
+{
+  GHashTable *named = g_hash_table_new (g_str_hash, g_str_equal);
+  guint count;
+  const guint *ids = hr_graph_get_inputs (graph, &count);
+
+  for (guint i = 0; i < count; i++)
+    g_hash_table_insert (named, (gpointer) hr_graph_get_tensor (graph, ids[i])->name,
+                         inputs->pdata[i]);
+  return named;
+}
+
+GPtrArray *
+hr_test_list_inputs (const HrGraph *graph, GHashTable *named)
+{
+  GPtrArray *inputs = g_ptr_array_new ();
+  guint count;
+  const guint *ids = hr_graph_get_inputs (graph, &count);
+
+  for (guint i = 0; i < count; i++)
+    g_ptr_array_add (inputs,
+                     g_hash_table_lookup (named, hr_graph_get_tensor (graph, ids[i])->name));
+  return inputs;
+}
+
 GPtrArray *
 hr_test_run (HrProgram *program, const GPtrArray *inputs)
 {
   g_autoptr (GError) error = NULL;
   g_autoptr (HrDevice) device = hr_device_new (hr_program_get_target (program), &error);
   g_autoptr (HrExecutor) executor = hr_executor_new (program, device, NULL, NULL, NULL, &error);
+  g_autoptr (GHashTable) given = hr_test_name_inputs (hr_program_get_graph (program), inputs);
   GPtrArray *outputs = g_ptr_array_new_with_free_func ((GDestroyNotify) hr_array_unref);
   guint n_outputs;
 
   g_assert_no_error (error);
   hr_executor_set_poison (executor, TRUE);
-  hr_executor_run (executor, (HrArray *const *) inputs->pdata, NULL, &error);
+  if (hr_executor_load_inputs (executor, hr_inputs_load, &(HrInputs){ given }, &error))
+    hr_executor_run (executor, NULL, &error);
   g_assert_no_error (error);
   hr_graph_get_outputs (hr_program_get_graph (program), &n_outputs);
   for (guint i = 0; i < n_outputs; i++)

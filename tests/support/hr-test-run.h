@@ -12,6 +12,9 @@ HrProgram *hr_test_program (const char *graph, const char *plan);
 GPtrArray *hr_test_inputs (const HrGraph *graph, guint32 seed);
 /* HrArray for each output, from a run on the CPU with freed arena space poisoned. */
 GPtrArray *hr_test_run (HrProgram *program, const GPtrArray *inputs);
+/* Between a list of @graph's inputs and a table of them by name. Both borrow the arrays. */
+GHashTable *hr_test_name_inputs (const HrGraph *graph, const GPtrArray *inputs);
+GPtrArray *hr_test_list_inputs (const HrGraph *graph, GHashTable *named);
 /* Within 1e-4 of the largest magnitude (a few steps of a narrower type), with NaN in the same
  * places. */
 gboolean hr_test_outputs_agree (const GPtrArray *expected, const GPtrArray *actual);

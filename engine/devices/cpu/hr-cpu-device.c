@@ -1,7 +1,6 @@
 /* The built-in device: host memory and OpenMP's threads. */
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
-#include "engine/devices/cpu/hr-filters.h"
 #include "engine/devices/cpu/hr-queue.h"
 #include "engine/platform/hr-pages.h"
 
@@ -71,17 +70,9 @@ cpu_discard (HrDevice *device, gpointer memory, guint64 offset, guint64 bytes)
 }
 
 static void
-cpu_forget_weights (HrDevice *device)
-{
-  cpu_finish (device, NULL);
-  hr_filters_forget (((CpuDevice *) device)->cpu.filters, NULL);
-}
-
-static void
 cpu_release (HrDevice *device, gpointer memory)
 {
   cpu_finish (device, NULL);
-  hr_filters_forget (((CpuDevice *) device)->cpu.filters, memory);
   g_hash_table_remove (((CpuDevice *) device)->blocks, memory);
 }
 
@@ -122,8 +113,7 @@ static void
 run_lane (gpointer data, gint64 index, gint64 end, guint thread)
 {
   Lanes *lanes = data;
-  CpuDevice lane = { .parent = lanes->device->parent,
-                     .cpu = { .threads = 1, .filters = lanes->device->cpu.filters } };
+  CpuDevice lane = { .parent = lanes->device->parent, .cpu = { .threads = 1 } };
 
   lane.parent.target.threads = 1;
   lane.queue = hr_queue_new (&lane.cpu);
@@ -157,7 +147,6 @@ cpu_free (HrDevice *device)
   CpuDevice *self = (CpuDevice *) device;
 
   hr_queue_free (self->queue);
-  hr_filters_free (self->cpu.filters);
   g_hash_table_unref (self->blocks);
   g_free (self);
 }
@@ -175,12 +164,11 @@ hr_cpu_device_new (const HrTarget *target)
     .finish = cpu_finish,
     .run_lanes = cpu_run_lanes,
     .discard = cpu_discard,
-    .forget_weights = cpu_forget_weights,
   };
   CpuDevice *self = g_new0 (CpuDevice, 1);
 
   self->parent = (HrDevice){ .funcs = &funcs, .target = *target };
-  self->cpu = (HrCpu){ MAX (target->threads, 1), hr_filters_new () };
+  self->cpu = (HrCpu){ MAX (target->threads, 1) };
   self->queue = hr_queue_new (&self->cpu);
   self->blocks = g_hash_table_new_full (NULL, NULL, NULL, block_free);
   return &self->parent;

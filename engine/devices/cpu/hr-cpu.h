@@ -9,13 +9,10 @@
 
 #define HR_CPU_ALIGNMENT 64
 
-typedef struct _HrFilters HrFilters;
-
 /* What a kernel may use. */
 typedef struct
 {
   guint threads;
-  HrFilters *filters; /* keeps packed weights; NULL to do without */
   /* Or NULL. While it computes, a softmax fetches the rows after this block's into the cache. */
   const HrView *companion;
 } HrCpu;

@@ -1,18 +1,17 @@
 /* Gathers the patches of a tile of output pixels, a block of the sum at a time, and multiplies them
- * by packed weights. Unlike oneDNN's convolutions this takes any strides and padding as they come,
- * which differ from chunk to chunk. A row of the weights is one input channel of one tap. */
+ * by the weights. Unlike oneDNN's convolutions this takes any strides and padding as they come,
+ * which differ from chunk to chunk, and keeps no packed copy. A row of the weights is one input
+ * channel of one tap, so weights with their channels last are a matrix as they lie. */
 #include "engine/devices/cpu/hr-float-conv.h"
 
-#include "engine/devices/cpu/hr-filters.h"
 #include "engine/devices/cpu/hr-gemm.h"
-#include "engine/devices/cpu/hr-strips.h"
 #include "engine/devices/hr-matmul.h"
 #include "engine/devices/hr-window.h"
 
 /* A tile of patches fits the second-level cache beside a panel of weights. */
 #define TILE_PIXELS 144
 #define DEPTH 384
-#define STRIP_WIDTH 96
+#define PANEL_WIDTH 96
 #define TILES_PER_THREAD 4
 #define LAST_AXIS (HR_MAX_SPATIAL - 1)
 
@@ -20,11 +19,9 @@ typedef struct
 {
   const HrKernel *kernel;
   HrWindow window;
-  gboolean depthwise, in_strips;
+  gboolean depthwise, is_matrix;
   gint64 groups, channels, m, k; /* input channels, output channels and rows, of one group */
-  gint64 panel;
-  const float *packed;
-  gint64 line, pixel_stride; /* so many output pixels in a row are evenly spaced */
+  gint64 line, pixel_stride;     /* so many output pixels in a row are evenly spaced */
   gint64 tile_pixels, tiles_per_line, tile_channels, tiles_across;
 } Job;
 
@@ -32,15 +29,6 @@ static float *
 get_floats (const HrView *view)
 {
   return hr_view_get_data (view);
-}
-
-/* A group's weights are blocks of DEPTH rows, and a block is row-major panels. */
-static HrMatrix
-get_panel (const Job *job, const float *packed, gint64 group, gint64 top, gint64 left)
-{
-  gint64 start = group * job->k * job->m + top * job->m + left * MIN (DEPTH, job->k - top);
-
-  return (HrMatrix){ (float *) packed + start, MIN (job->panel, job->m - left), 1 };
 }
 
 static gint64
@@ -53,33 +41,26 @@ get_tap_offset (const Job *job, gint64 tap)
   return offset;
 }
 
-/* Depthwise weights are packed as one row for each tap. */
-static void
-pack_weights (gconstpointer data, float *packed)
+/* From one of a group's rows and output channels on, for as long as the tap is the same. */
+static HrMatrix
+get_weights (const Job *job, gint64 group, gint64 row, gint64 column)
 {
-  const Job *job = data;
   const HrView *view = &job->kernel->in[1];
-  HrMatrix weights = { get_floats (view), view->strides[1], view->strides[0] };
+  HrMatrix of_tap = { get_floats (view) + get_tap_offset (job, row / job->channels),
+                      view->strides[1], view->strides[0] };
+
+  return hr_matrix_move (of_tap, row % job->channels, group * job->m + column);
+}
+
+static gboolean
+are_weights_a_matrix (const Job *job)
+{
+  const HrView *view = &job->kernel->in[1];
 
   for (gint64 tap = 0; tap < job->window.taps; tap++)
-    {
-      HrMatrix of_tap = { weights.data + get_tap_offset (job, tap), weights.row, weights.column };
-
-      if (job->depthwise)
-        hr_simd_get ()->copy_block (packed + tap * job->m, 0, of_tap, 1, job->m);
-      for (gint64 channel = 0; channel < job->groups * job->channels && !job->depthwise; channel++)
-        for (gint64 left = 0; left < job->m; left += job->panel)
-          {
-            gint64 group = channel / job->channels,
-                   row = tap * job->channels + channel % job->channels;
-            HrMatrix panel = get_panel (job, packed, group, row - row % DEPTH, left);
-
-            hr_simd_get ()->copy_block (
-                hr_matrix_move (panel, row % DEPTH, 0).data, 0,
-                hr_matrix_move (of_tap, channel % job->channels, group * job->m + left), 1,
-                panel.row);
-          }
-    }
+    if (get_tap_offset (job, tap) != tap * job->channels)
+      return FALSE;
+  return view->strides[1] == 1 && view->strides[0] >= job->k;
 }
 
 static void
@@ -137,13 +118,45 @@ typedef struct
   HrMatrix out;       /* from the group's first channel */
 } Tile;
 
+/* For weights that are no matrix: copies them into one, a panel at a time. */
+static void
+multiply_by_panels (const Job *job, const Tile *tile, gint64 top, HrGemm gemm)
+{
+  _Alignas(64) float panel[DEPTH * PANEL_WIDTH];
+
+  for (gint64 left = tile->left; left < tile->right; left += PANEL_WIDTH)
+    {
+      gemm.n = MIN (PANEL_WIDTH, tile->right - left);
+      gemm.b = (HrMatrix){ panel, gemm.n, 1 };
+      gemm.c = gemm.addend = hr_matrix_move (tile->out, 0, left);
+      for (gint64 done = 0, count; done < gemm.k; done += count)
+        {
+          count = MIN (gemm.k - done, job->channels - (top + done) % job->channels);
+          hr_simd_get ()->copy_block (panel + done * gemm.n, gemm.n,
+                                      get_weights (job, tile->group, top + done, left), count,
+                                      gemm.n);
+        }
+      hr_gemm_run (&gemm);
+    }
+}
+
 static void
 multiply_tile (const Job *job, const Tile *tile, float *patches)
 {
+  HrMatrix out = hr_matrix_move (tile->out, 0, tile->left);
+
   for (gint64 top = 0; top < job->k; top += DEPTH)
     {
       gint64 depth = MIN (DEPTH, job->k - top);
-      HrMatrix a = { patches, depth, 1 };
+      HrGemm gemm = { tile->n_pixels,
+                      tile->right - tile->left,
+                      depth,
+                      1,
+                      1,
+                      { patches, depth, 1 },
+                      get_weights (job, tile->group, top, tile->left),
+                      out,
+                      out };
 
       for (gint64 done = 0, count; done < depth; done += count)
         {
@@ -151,20 +164,12 @@ multiply_tile (const Job *job, const Tile *tile, float *patches)
 
           count = MIN (depth - done, job->channels - channel);
           gather_tap (job, tile->pixel, tile->n_pixels, tap, tile->group * job->channels + channel,
-                      count, hr_matrix_move (a, 0, done));
+                      count, hr_matrix_move (gemm.a, 0, done));
         }
-      for (gint64 left = tile->left; left < tile->right;
-           left += job->in_strips ? STRIP_WIDTH : job->panel)
-        {
-          HrMatrix b = get_panel (job, job->packed, tile->group, top, left),
-                   c = hr_matrix_move (tile->out, 0, left);
-
-          if (job->in_strips)
-            hr_strips_multiply_packed (&(HrGemm){
-                tile->n_pixels, MIN (STRIP_WIDTH, tile->right - left), depth, 1, 1, a, b, c, c });
-          else
-            hr_gemm_block (tile->n_pixels, b.row, depth, 1, a, b, 1, c);
-        }
+      if (job->is_matrix)
+        hr_gemm_run (&gemm);
+      else
+        multiply_by_panels (job, tile, top, gemm);
     }
 }
 
@@ -173,14 +178,16 @@ weigh_tile (const Job *job, const Tile *tile, float *patches)
 {
   const HrSimd *simd = hr_simd_get ();
   gint64 width = tile->right - tile->left;
+  _Alignas(64) float weights[DEPTH];
 
   for (gint64 tap = 0; tap < job->window.taps; tap++)
     {
+      simd->copy_block (weights, 0, get_weights (job, 0, tap, tile->left), 1, width);
       gather_tap (job, tile->pixel, tile->n_pixels, tap, tile->left, width,
                   (HrMatrix){ patches, width, 1 });
       for (gint64 i = 0; i < tile->n_pixels; i++)
         simd->multiply_add (hr_matrix_move (tile->out, i, tile->left).data, patches + i * width,
-                            job->packed + tap * job->m + tile->left, width);
+                            weights, width);
     }
 }
 
@@ -258,11 +265,10 @@ choose_tiles (Job *job, guint threads)
   down = n_lines * job->tiles_per_line * job->groups;
   /* Tiles side by side gather the same patches, so they are only for keeping threads busy. */
   job->tile_channels =
-      job->depthwise
-          ? DEPTH
-          : hr_divide_up (job->m, job->panel *
-                                      (down >= TILES_PER_THREAD * (gint64) threads ? 1 : threads)) *
-                job->panel;
+      job->depthwise ? DEPTH
+      : down >= TILES_PER_THREAD * (gint64) threads
+          ? job->m
+          : hr_divide_up (job->m, PANEL_WIDTH / 2 * (gint64) threads) * PANEL_WIDTH / 2;
   job->tiles_across = hr_divide_up (job->m, job->tile_channels);
   return down * job->tiles_across;
 }
@@ -284,13 +290,7 @@ run_forwards (const HrCpu *cpu, const HrKernel *kernel)
   if (!hr_strides_are_row_major (job.line, job.m, job.pixel_stride, out->strides[1]) &&
       !hr_strides_are_row_major (job.m, job.line, out->strides[1], job.pixel_stride))
     return FALSE;
-  job.in_strips = hr_gemm_prefers_strips () && !job.depthwise && out->strides[1] == 1 &&
-                  job.m % hr_strips_get_tile_width () == 0;
-  job.panel = job.in_strips ? hr_strips_get_tile_width () : hr_gemm_get_panel_width ();
-  job.packed =
-      hr_filters_get (cpu->filters, &kernel->in[1], job.groups, job.panel, pack_weights, &job);
-  if (job.packed == NULL)
-    return FALSE;
+  job.is_matrix = are_weights_a_matrix (&job);
   n_tiles = choose_tiles (&job, cpu->threads);
   hr_cpu_share (cpu, n_tiles, job.tile_pixels * job.k * (1 + MIN (job.m, job.tile_channels) / 8),
                 run_tiles, &job);
@@ -356,8 +356,7 @@ hr_float_conv_run (const HrCpu *cpu, const HrKernel *kernel)
     if (hr_view_is_present (hr_kernel_get_operand (kernel, i)) &&
         hr_kernel_get_operand (kernel, i)->dtype != HR_F32)
       return FALSE;
-  if (cpu->filters == NULL || !(kernel->fixed_inputs & 1 << 1) ||
-      hr_shape_get_count (&kernel->in[1].shape) == 0)
+  if (hr_shape_get_count (&kernel->in[1].shape) == 0)
     return FALSE;
   return kernel->conv.transposed ? run_transposed (cpu, kernel) : run_forwards (cpu, kernel);
 }

@@ -84,8 +84,8 @@ hr_gemm_block (gint64 m, gint64 n, gint64 k, float alpha, HrMatrix a, HrMatrix b
     multiply_plainly (m, n, k, alpha, a, b, beta, c);
 }
 
-gboolean
-hr_gemm_prefers_strips (void)
+static gboolean
+prefers_strips (void)
 {
   return hr_simd_get ()->lanes == 8;
 }
@@ -93,7 +93,7 @@ hr_gemm_prefers_strips (void)
 gint64
 hr_gemm_get_panel_width (void)
 {
-  return hr_gemm_prefers_strips () ? NARROW_PANEL : WIDE_PANEL;
+  return prefers_strips () ? NARROW_PANEL : WIDE_PANEL;
 }
 
 /* Fills the part of C that starts at @top and @left. */
@@ -137,7 +137,7 @@ run_strips (HrGemm gemm)
 void
 hr_gemm_run (const HrGemm *self)
 {
-  gboolean packs = hr_gemm_prefers_strips () && self->m >= MIN_ROWS_TO_PACK;
+  gboolean packs = prefers_strips () && self->m >= MIN_ROWS_TO_PACK;
   gint64 depth = hr_split_evenly (self->k, PANEL_DEPTH, 4),
          height = hr_split_evenly (self->m, HR_GEMM_BLOCK_ROWS, HR_GEMM_ROW_STEP);
   /* A shallow product takes wider panels, or the calls would be too short. */

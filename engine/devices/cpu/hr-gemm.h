@@ -17,8 +17,6 @@ void hr_gemm_run (const HrGemm *self);
  * × C. */
 void hr_gemm_block (gint64 m, gint64 n, gint64 k, float alpha, HrMatrix a, HrMatrix b, float beta,
                     HrMatrix c);
-/* Whether hr-strips.h is the faster way on this processor. */
-gboolean hr_gemm_prefers_strips (void);
 /* The width of the panels to pack B in for oneDNN. */
 gint64 hr_gemm_get_panel_width (void);
 /* Copies any matrix to one that is row-major or column-major. */

@@ -133,32 +133,3 @@ hr_strips_multiply (const HrGemm *gemm)
                      add_strips, &job);
     }
 }
-
-static void
-add_packed_strips (gpointer data, gint64 begin, gint64 end, guint thread)
-{
-  const HrGemm *gemm = data;
-  gint64 share = hr_divide_up (gemm->n * HR_STRIP_ROWS, gemm->m);
-
-  for (gint64 index = begin; index < end; index++)
-    {
-      gint64 top = index * HR_STRIP_ROWS;
-      HrWanted wanted = hr_matrix_want ((HrMatrix){ gemm->b.data, gemm->k, 1 },
-                                        gemm->n + index * share, 0, share);
-      HrGemm strip = *gemm;
-
-      strip.m = MIN (HR_STRIP_ROWS, gemm->m - top);
-      strip.a = hr_matrix_move (gemm->a, top, 0);
-      strip.c = hr_matrix_move (gemm->c, top, 0);
-      if (gemm->addend.data != NULL)
-        strip.addend = hr_matrix_move (gemm->addend, top, 0);
-      hr_simd_get ()->multiply_strip (&strip, &wanted, 1);
-    }
-}
-
-void
-hr_strips_multiply_packed (const HrGemm *gemm)
-{
-  hr_team_offer (hr_divide_up (gemm->m, HR_STRIP_ROWS), HR_STRIP_ROWS * gemm->n * gemm->k,
-                 add_packed_strips, (gpointer) gemm);
-}

@@ -9,8 +9,6 @@
 #define HR_PANEL (256 * HR_PANEL_WIDTH)
 
 void hr_strips_multiply (const HrGemm *gemm);
-/* Where B is a packed panel, and the next that will be needed lies right after it. */
-void hr_strips_multiply_packed (const HrGemm *gemm);
 
 typedef struct
 {

@@ -17,7 +17,6 @@ engine_sources += files(
   'hr-cpu-reduce.c',
   'hr-cpu-resample.c',
   'hr-cpu.c',
-  'hr-filters.c',
   'hr-float-conv.c',
   'hr-gemm.c',
   'hr-interleaved.c',

@@ -12,14 +12,13 @@ typedef struct
   HrProgram *program;
   HrDevice *device;
   HrExecutor *executor;
-  GPtrArray *inputs;
+  HrShardLoader loader;
   HrRankFigures figures;
 } Rank;
 
 static void
 rank_clear (Rank *self)
 {
-  g_clear_pointer (&self->inputs, g_ptr_array_unref);
   g_clear_pointer (&self->executor, hr_executor_free);
   g_clear_pointer (&self->device, hr_device_free);
   g_clear_pointer (&self->program, hr_program_unref);
@@ -62,20 +61,17 @@ plan_rank (Rank *self, HrWork *work, const HrMpi *mpi, GError **error)
 static gboolean
 load_rank (Rank *self, HrWork *work, GError **error)
 {
-  HrShardLoader loader = { self->graph,
-                           work->job->options.random_weights ? work->stand_ins : NULL };
-  g_autoptr (GPtrArray) whole_inputs =
-      hr_inputs_collect (work->graph, work->given, work->stand_ins, error);
   guint64 before, after;
 
-  if (whole_inputs == NULL ||
-      (self->inputs = hr_device_graph_cut_inputs (self->graph, whole_inputs, error)) == NULL ||
-      (self->device = hr_device_new (hr_program_get_target (self->program), error)) == NULL)
+  self->loader = (HrShardLoader){ self->graph,
+                                  work->job->options.random_weights ? work->inputs.stand_ins : NULL,
+                                  &work->inputs };
+  if ((self->device = hr_device_new (hr_program_get_target (self->program), error)) == NULL)
     return FALSE;
   hr_meter_trim ();
   before = hr_meter_get_resident ();
-  self->executor =
-      hr_executor_new (self->program, self->device, hr_shard_loader_load, &loader, NULL, error);
+  self->executor = hr_executor_new (self->program, self->device, hr_shard_loader_load,
+                                    &self->loader, NULL, error);
   hr_meter_trim ();
   after = hr_meter_get_resident ();
   self->figures.measured_weight_bytes = after - MIN (after, before);
@@ -129,7 +125,8 @@ hr_work_run_as_rank (HrWork *self, GError **error)
       return FALSE;
     }
   hr_executor_set_transport (rank.executor, &mpi->transport);
-  if (!hr_work_measure (self, rank.program, rank.device, rank.executor, rank.inputs, &problem))
+  if (!hr_work_measure (self, rank.program, rank.device, rank.executor, hr_shard_loader_load,
+                        &rank.loader, &problem))
     hr_ranks_abort (problem);
   gather_figures (&rank, &mpi->transport, self->result);
   return TRUE;

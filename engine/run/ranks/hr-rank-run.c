@@ -30,23 +30,6 @@ view_box (const HrArray *whole, const HrShardBox *box)
   return hr_shard_box_narrow_view (&(HrShardBox){ .shape = whole->shape }, box, &view);
 }
 
-static HrArray *
-cut (HrArray *whole, const HrShardBox *box, GError **error)
-{
-  HrKernel copy = {
-    .kind = HR_KERNEL_MAP, .n_inputs = 1, .n_outputs = 1, .in = { view_box (whole, box) }
-  };
-  g_autoptr (HrArray) part = NULL;
-
-  if (hr_shape_equal (&box->shape, &whole->shape))
-    return hr_array_ref (whole);
-  if ((part = hr_array_new (whole->dtype, &box->shape, error)) == NULL)
-    return NULL;
-  copy.out[0] = hr_array_get_view (part);
-  hr_map_add (&copy.map, (HrMapInstruction){ HR_MAP_INPUT, whole->dtype });
-  return hr_kernel_run_on_host (&copy, error) ? g_steal_pointer (&part) : NULL;
-}
-
 HrArray *
 hr_shard_loader_load (const HrTensor *tensor, gpointer data, GError **error)
 {
@@ -57,8 +40,10 @@ hr_shard_loader_load (const HrTensor *tensor, gpointer data, GError **error)
   g_autoptr (HrArray) array = NULL;
 
   if (whole->value != NULL)
-    return cut (whole->value, &box, error);
-  if (hr_stored_is_raw (whole->stored) && !hr_shape_equal (&box.shape, &whole->shape))
+    array = hr_array_ref (whole->value);
+  else if (whole->stored == NULL)
+    array = hr_inputs_load (whole, self->inputs, &problem);
+  else if (hr_stored_is_raw (whole->stored) && !hr_shape_equal (&box.shape, &whole->shape))
     array = hr_stored_load_part (whole->stored, box.start, &box.shape, &problem);
   else
     array = hr_stored_load (whole->stored, &problem);
@@ -66,31 +51,7 @@ hr_shard_loader_load (const HrTensor *tensor, gpointer data, GError **error)
     array = hr_stand_ins_make (self->stand_ins, whole, error);
   else if (array == NULL)
     g_propagate_error (error, g_steal_pointer (&problem));
-  return array != NULL ? cut (array, &box, error) : NULL;
-}
-
-GPtrArray *
-hr_device_graph_cut_inputs (const HrGraph *graph, const GPtrArray *whole_inputs, GError **error)
-{
-  g_autoptr (GPtrArray) arrays = g_ptr_array_new_with_free_func ((GDestroyNotify) hr_array_unref);
-  guint n_inputs, n_whole;
-  const guint *inputs = hr_graph_get_inputs (graph, &n_inputs);
-  const guint *whole =
-      hr_graph_get_inputs (hr_sharding_get_graph (hr_graph_get_share (graph)->sharding), &n_whole);
-
-  for (guint i = 0; i < n_inputs; i++)
-    {
-      HrShardBox box = get_box (graph, inputs[i]);
-      HrArray *array;
-      guint index = 0;
-
-      while (whole[index] != get_whole (graph, inputs[i])->id)
-        index++;
-      if ((array = cut (whole_inputs->pdata[index], &box, error)) == NULL)
-        return NULL;
-      g_ptr_array_add (arrays, array);
-    }
-  return g_steal_pointer (&arrays);
+  return array != NULL ? hr_array_dup_part (array, box.start, &box.shape, error) : NULL;
 }
 
 gboolean

@@ -6,10 +6,9 @@
 #define COPY(dtype) MAP (1, { HR_MAP_INPUT, dtype })
 #define REDUCE(op, ...) { HR_KERNEL_REDUCE, .reduce = { HR_REDUCE_##op, __VA_ARGS__ } }
 #define MATMUL(alpha, beta) { HR_KERNEL_MATMUL, .matmul = { alpha, beta } }
-#define WEIGHTED_MATMUL { HR_KERNEL_MATMUL, .fixed_inputs = 6, .matmul = { 1, 1 } }
 #define WINDOW(size, stride, dilation, pad) \
   { { size, size, size }, { stride, stride, stride }, { dilation, dilation, dilation }, { pad, pad, pad } }
-#define CONV(fixed, ...) { HR_KERNEL_CONV, .fixed_inputs = (fixed) ? 6 : 0, .conv = { __VA_ARGS__ } }
+#define CONV(...) { HR_KERNEL_CONV, .conv = { __VA_ARGS__ } }
 #define POOL(...) { HR_KERNEL_POOL, .pool = { __VA_ARGS__ } }
 #define SOFTMAX(...) { HR_KERNEL_SOFTMAX, .softmax = { __VA_ARGS__ } }
 #define NORMALISE(...) { HR_KERNEL_NORMALISE, .normalise = { __VA_ARGS__ } }
@@ -81,10 +80,10 @@ const KernelCase kernel_cases[] = {
   { "reduce/largest-float", "float32:3x70x5 -> int64:3x1x5", REDUCE (ARG_MAX, 2) },
 
   { "matmul/heads", "float32:2x3x33x20 float32:2x3x20x45 -> float32:2x3x33x45", MATMUL (0.5, 0) },
-  { "matmul/shared-weights", "float32:3x35x40 float32:40x110@3x40x110 float32:110@3x35x110 -> float32:3x35x110", WEIGHTED_MATMUL },
+  { "matmul/shared-weights", "float32:3x35x40 float32:40x110@3x40x110 float32:110@3x35x110 -> float32:3x35x110", MATMUL (1, 1) },
   { "matmul/deep", "float32:13x1100 float32:1100x19 float32:13x19 -> float32:13x19", MATMUL (-1, 0.25), .range = 1 },
   { "matmul/tall", "float32:1100x9 float32:9x17 float32:1100x1@1100x17 -> float32:1100x17", MATMUL (1, 2) },
-  { "matmul/wide", "float32:7x9 float32:9x1300 -> float32:7x1300", WEIGHTED_MATMUL },
+  { "matmul/wide", "float32:7x9 float32:9x1300 -> float32:7x1300", MATMUL (1, 1) },
   { "matmul/blocks", "float32:50x300 float32:300x210 -> float32:50x210", MATMUL (1, 0), .range = 1 },
   { "matmul/interleaved", "float32:1x19x7x35 float32:1x19x35x75 -> float32:1x19x7x75", MATMUL (1, 0) },
   { "matmul/row", "float32:4x1x50 float32:50x30@4x50x30 -> float32:4x1x30", MATMUL (1, 0) },
@@ -97,24 +96,24 @@ const KernelCase kernel_cases[] = {
   { "matmul/8-bit", "uint8:9x700 int8:700x7 -> int32:9x7", MATMUL (1, 0), .range = 256 },
   { "matmul/int64", "int64:5x6 int64:6x7 int64:5x7 -> int64:5x7", MATMUL (1, 1), .range = 1e8 },
 
-  { "conv/padded", "float32:2x16x9x8 float32:24x16x3x3 float32:24 -> float32:2x24x9x8", CONV (TRUE, WINDOW (3, 1, 1, 1), 1), .range = 1 },
+  { "conv/padded", "float32:2x16x9x8 float32:24x16x3x3 float32:24 -> float32:2x24x9x8", CONV (WINDOW (3, 1, 1, 1), 1), .range = 1 },
   { "conv/strip", "float32:1x16x5x20 float32:16x16x3x3 -> float32:1x16x3x20",
-    .kernel = CONV (TRUE, { { 3, 3 }, { 1, 1 }, { 1, 1 }, { 0, 1 } }, 1), .range = 1 },
-  { "conv/first-layer", "float32:1x3x17x15 float32:16x3x7x7 float32:16 -> float32:1x16x9x8", CONV (TRUE, WINDOW (7, 2, 1, 3), 1), .range = 1 },
-  { "conv/changing-weights", "float32:1x5x9x8 float32:9x5x2x2 -> float32:1x9x5x4", CONV (FALSE, WINDOW (2, 1, 3, -1), 1) },
-  { "conv/pointwise", "float32:2x20x6x7 float32:24x20x1x1 float32:24 -> float32:2x24x6x7", CONV (TRUE, WINDOW (1, 1, 1, 0), 1) },
-  { "conv/pointwise-strided", "float32:2x20x6x7 float32:16x10x1x1 -> float32:2x16x3x4", CONV (TRUE, WINDOW (1, 2, 1, 0), 2) },
-  { "conv/pointwise-padded", "float32:1x4x3x3 float32:8x4x1x1 float32:8 -> float32:1x8x5x5", CONV (TRUE, WINDOW (1, 1, 1, 1), 1) },
-  { "conv/groups", "float32:2x6x30 float32:16x3x3 float32:16 -> float32:2x16x15", CONV (TRUE, WINDOW (3, 2, 1, 1), 2) },
-  { "conv/depthwise", "float32:2x24x7x6 float32:24x1x3x3 float32:24 -> float32:2x24x7x6", CONV (TRUE, WINDOW (3, 1, 1, 1), 24) },
-  { "conv/volume", "float32:1x2x5x4x6 float32:8x2x3x3x3 -> float32:1x8x3x2x3", CONV (TRUE, WINDOW (3, 2, 1, 1), 1) },
-  { "conv/transposed", "float32:2x4x5x4 float32:4x3x3x3 float32:6 -> float32:2x6x10x8", CONV (TRUE, WINDOW (3, 2, 1, 1), 2, TRUE) },
-  { "conv/upsampling", "float32:2x4x5x4 float32:4x6x4x3 float32:6 -> float32:2x6x11x7", CONV (TRUE, WINDOW (3, 2, 1, 1), 1, TRUE) },
-  { "conv/upsampling-strip", "float32:1x4x9 float32:4x6x5 -> float32:1x6x14", CONV (TRUE, WINDOW (5, 3, 1, 7), 1, TRUE) },
-  { "conv/deep", "float32:1x40x13x12 float32:70x40x3x3 float32:70 -> float32:1x70x13x12", CONV (TRUE, WINDOW (3, 1, 2, 2), 1), .range = 1 },
-  { "conv/wide", "float32:1x90x5x4 float32:256x45x3x3 float32:256 -> float32:1x256x5x4", CONV (TRUE, WINDOW (3, 1, 1, 1), 2), .range = 1 },
-  { "conv/float16", "float16:1x3x6x5 float16:8x3x3x3 float16:8 -> float16:1x8x6x5", CONV (TRUE, WINDOW (3, 1, 1, 1), 1) },
-  { "conv/8-bit", "uint8:1x3x6x5 int8:4x3x3x3 int32:4 -> int32:1x4x6x5", CONV (TRUE, WINDOW (3, 1, 1, 1), 1), .range = 256 },
+    .kernel = CONV ({ { 3, 3 }, { 1, 1 }, { 1, 1 }, { 0, 1 } }, 1), .range = 1 },
+  { "conv/first-layer", "float32:1x3x17x15 float32:16x3x7x7 float32:16 -> float32:1x16x9x8", CONV (WINDOW (7, 2, 1, 3), 1), .range = 1 },
+  { "conv/dilated", "float32:1x5x9x8 float32:9x5x2x2 -> float32:1x9x5x4", CONV (WINDOW (2, 1, 3, -1), 1) },
+  { "conv/pointwise", "float32:2x20x6x7 float32:24x20x1x1 float32:24 -> float32:2x24x6x7", CONV (WINDOW (1, 1, 1, 0), 1) },
+  { "conv/pointwise-strided", "float32:2x20x6x7 float32:16x10x1x1 -> float32:2x16x3x4", CONV (WINDOW (1, 2, 1, 0), 2) },
+  { "conv/pointwise-padded", "float32:1x4x3x3 float32:8x4x1x1 float32:8 -> float32:1x8x5x5", CONV (WINDOW (1, 1, 1, 1), 1) },
+  { "conv/groups", "float32:2x6x30 float32:16x3x3 float32:16 -> float32:2x16x15", CONV (WINDOW (3, 2, 1, 1), 2) },
+  { "conv/depthwise", "float32:2x24x7x6 float32:24x1x3x3 float32:24 -> float32:2x24x7x6", CONV (WINDOW (3, 1, 1, 1), 24) },
+  { "conv/volume", "float32:1x2x5x4x6 float32:8x2x3x3x3 -> float32:1x8x3x2x3", CONV (WINDOW (3, 2, 1, 1), 1) },
+  { "conv/transposed", "float32:2x4x5x4 float32:4x3x3x3 float32:6 -> float32:2x6x10x8", CONV (WINDOW (3, 2, 1, 1), 2, TRUE) },
+  { "conv/upsampling", "float32:2x4x5x4 float32:4x6x4x3 float32:6 -> float32:2x6x11x7", CONV (WINDOW (3, 2, 1, 1), 1, TRUE) },
+  { "conv/upsampling-strip", "float32:1x4x9 float32:4x6x5 -> float32:1x6x14", CONV (WINDOW (5, 3, 1, 7), 1, TRUE) },
+  { "conv/deep", "float32:1x40x13x12 float32:70x40x3x3 float32:70 -> float32:1x70x13x12", CONV (WINDOW (3, 1, 2, 2), 1), .range = 1 },
+  { "conv/wide", "float32:1x90x5x4 float32:256x45x3x3 float32:256 -> float32:1x256x5x4", CONV (WINDOW (3, 1, 1, 1), 2), .range = 1 },
+  { "conv/float16", "float16:1x3x6x5 float16:8x3x3x3 float16:8 -> float16:1x8x6x5", CONV (WINDOW (3, 1, 1, 1), 1) },
+  { "conv/8-bit", "uint8:1x3x6x5 int8:4x3x3x3 int32:4 -> int32:1x4x6x5", CONV (WINDOW (3, 1, 1, 1), 1), .range = 256 },
 
   { "pool/maximum", "float32:2x20x9x8 -> float32:2x20x5x4", POOL (WINDOW (3, 2, 1, 1), HR_REDUCE_MAX) },
   { "pool/positions", "int8:2x3x7x6 -> int8:2x3x5x4 int64:2x3x5x4", POOL (WINDOW (2, 1, 2, 0), HR_REDUCE_MAX) },

@@ -323,26 +323,6 @@ test_idle_lanes_change_no_result (void)
     g_assert_cmpint ((int) c[i], ==, (gint64) K * (i / N % 7 + 1) * (i % N));
 }
 
-static void
-test_forgotten_weights_are_packed_again (void)
-{
-  g_autoptr (HrDevice) device = new_device (1);
-  float values[] = { 3, 5, 0 };
-  HrKernel conv = { HR_KERNEL_CONV, 2, 1, .fixed_inputs = 2,
-                    .conv = { { { 1 }, { 1 }, { 1 } }, 1 } };
-
-  for (int i = 0; i < 3; i++)
-    hr_view_init (i < 2 ? &conv.in[i] : &conv.out[0], &values[i], 0, HR_F32,
-                  &(HrShape){ 3, { 1, 1, 1 } });
-  hr_device_launch (device, &conv, NULL);
-  hr_device_forget_weights (device);
-  g_assert_cmpfloat (values[2], ==, 15);
-  values[1] = 7;
-  hr_device_launch (device, &conv, NULL);
-  hr_device_finish (device, NULL);
-  g_assert_cmpfloat (values[2], ==, 21);
-}
-
 int
 main (int argc, char **argv)
 {
@@ -354,7 +334,5 @@ main (int argc, char **argv)
   g_test_add_func ("/cpu/zero-rows-still-meet-infinity", test_zero_rows_still_meet_infinity);
   g_test_add_func ("/cpu/lanes-finish-and-report", test_lanes_finish_and_report);
   g_test_add_func ("/cpu/idle-lanes-change-no-result", test_idle_lanes_change_no_result);
-  g_test_add_func ("/cpu/forgotten-weights-are-packed-again",
-                   test_forgotten_weights_are_packed_again);
   return g_test_run ();
 }

@@ -195,7 +195,7 @@ test_tiny_twins (void)
     {
       g_autoptr (GHashTable) given = NULL;
       g_autoptr (HrGraph) graph = open_twin (name, &given);
-      g_autoptr (GPtrArray) inputs = hr_inputs_collect (graph, given, NULL, NULL);
+      g_autoptr (GPtrArray) inputs = hr_test_list_inputs (graph, given);
       g_autoptr (HrPlan) none = hr_test_plan ("");
       g_autoptr (HrSearchResult) found =
           hr_search (graph, none, &(HrSearchOptions){ HR_GOAL_MINIMUM }, NULL, NULL);

@@ -54,8 +54,7 @@ passes (const char *folder, GError **error)
   g_autoptr (HrGraph) graph =
       given != NULL ? hr_resolve (model, plan, &given, FALSE, NULL, error) : NULL;
   g_autoptr (HrProgram) program = graph != NULL ? hr_program_new (graph, plan, NULL, error) : NULL;
-  g_autoptr (GPtrArray) inputs =
-      program != NULL ? hr_inputs_collect (graph, given, NULL, error) : NULL;
+  g_autoptr (GPtrArray) inputs = program != NULL ? hr_test_list_inputs (graph, given) : NULL;
   g_autoptr (GPtrArray) outputs = inputs != NULL ? hr_test_run (program, inputs) : NULL;
   gboolean ok = outputs != NULL && outputs->len > 0;
 

@@ -92,6 +92,47 @@ test_outputs_agree_within_a_share_of_the_largest (void)
   g_assert_cmpint (compare (1, 1, 1, NAN).agreement, ==, HR_DIFFER_BY_NAN);
   g_assert_cmpint (compare (1, NAN, 1, NAN).agreement, ==, HR_AGREE);
   g_assert_true (compare (NAN, NAN, NAN, NAN).is_vacuous);
+  g_assert_true (compare (-INFINITY, NAN, -INFINITY, NAN).is_vacuous);
+}
+
+/* Of 1,000 values between -1 and 1, @n_huge are moved by @huge, and one of the rest by @error. */
+static HrAgreement
+compare_beside_huge (float huge, int n_huge, float error, gboolean as_gradient)
+{
+  g_autoptr (HrArray) reference = hr_array_new (HR_F32, &(HrShape){ 1, { 1000 } }, NULL),
+                      other = hr_array_new (HR_F32, &reference->shape, NULL);
+  float *expected = reference->data, *actual = other->data;
+
+  for (int i = 0; i < 1000; i++)
+    {
+      expected[i] = sinf ((float) i) + (i < n_huge ? huge : 0);
+      actual[i] = expected[i] * (1 + 1e-6F);
+    }
+  actual[999] += error;
+  return (as_gradient ? hr_compare_gradient (reference, other, hr_array_measure_scale (reference))
+                      : hr_compare (reference, other))
+      .agreement;
+}
+
+static void
+test_huge_values_excuse_no_others (void)
+{
+  static const struct
+  {
+    float huge;
+    int count;
+  } cases[] = { { -1e9F, 1 },   { -1e9F, 600 },  { -1e9F, 990 },
+                { -1e4F, 900 }, { -3e38F, 500 }, { 900, 100 } };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (cases); i++)
+    for (int gradient = FALSE; gradient <= TRUE; gradient++)
+      {
+        g_assert_cmpint (compare_beside_huge (cases[i].huge, cases[i].count, 1e-5F, gradient), ==,
+                         HR_AGREE);
+        g_assert_cmpint (compare_beside_huge (cases[i].huge, cases[i].count,
+                                              gradient ? 0.03F : 0.003F, gradient),
+                         ==, HR_DIFFER_IN_VALUE);
+      }
 }
 
 static void
@@ -155,6 +196,7 @@ main (int argc, char **argv)
   g_test_add_func ("/stand-ins/weights-are-well-scaled", test_weights_are_well_scaled);
   g_test_add_func ("/compare/outputs-agree-within-a-share-of-the-largest",
                    test_outputs_agree_within_a_share_of_the_largest);
+  g_test_add_func ("/compare/huge-values-excuse-no-others", test_huge_values_excuse_no_others);
   g_test_add_func ("/meter/free-memory-heeds-control-groups",
                    test_free_memory_heeds_control_groups);
   g_test_add_func ("/run/measured-curve-falls-with-the-live-bytes",
