@@ -57,6 +57,29 @@ hr_emit_with_own_attrs (HrExpansion *self, const char *op, const guint *inputs, 
   return hr_expansion_add (self, op, attrs, inputs, n_inputs, outputs, n_outputs);
 }
 
+gboolean
+hr_composite_set_narrowed (HrExpansion *self, guint value)
+{
+  return hr_expansion_set_output (
+      self, 0, hr_emit_cast (self, value, hr_expansion_dtype (self, hr_expansion_input (self, 0))));
+}
+
+guint
+hr_emit_scaled_product (HrExpansion *self, guint a, guint b, double alpha)
+{
+  HrDtype dtype = hr_expansion_dtype (self, a);
+
+  if (ABS (alpha) < 1 && hr_dtype_widen (dtype) != dtype)
+    {
+      a = hr_emit_by (self, "Mul", a, alpha);
+      alpha = 1;
+      /* The product has the same name in every type. */
+      self->n_names--;
+    }
+  a = hr_emit (self, "MatMul", a, b);
+  return alpha != 1 ? hr_emit_by (self, "Mul", a, alpha) : a;
+}
+
 guint
 hr_emit_optional (HrExpansion *self, const char *op, guint a, guint b)
 {

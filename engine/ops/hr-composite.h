@@ -39,6 +39,11 @@ guint hr_emit_with_own_attrs (HrExpansion *self, const char *op, const guint *in
   hr_emit_with_own_attrs (x, op, HR_ARRAY (guint, __VA_ARGS__), HR_COUNT (guint, __VA_ARGS__),     \
                           NULL, 1)
 
+/* Output 0 is @value, in the type of input 0. Returns TRUE. */
+gboolean hr_composite_set_narrowed (HrExpansion *self, guint value);
+/* A matrix product times @alpha, which overflows a narrow type only where its result does. */
+guint hr_emit_scaled_product (HrExpansion *self, guint a, guint b, double alpha);
+
 /* A binary op, or the one operand that is not left out. */
 guint hr_emit_optional (HrExpansion *self, const char *op, guint a, guint b);
 /* A binary op with a constant of @value's type. */

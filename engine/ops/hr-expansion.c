@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-limits.h"
 #include "engine/base/hr-scalar.h"
+#include "engine/ops/hr-families.h"
 #include "engine/ops/hr-scope.h"
 
 /* A composite inside the deepest graph may expand to other composites. */
@@ -206,7 +207,7 @@ hr_emit_widen (HrExpansion *self, guint value)
   g_autofree char *own_prefix = NULL;
   guint n_names = self->n_names;
 
-  if (!hr_dtype_is_float (dtype) || hr_dtype_get_bits (dtype) >= 32)
+  if (hr_dtype_widen (dtype) == dtype)
     return value;
   self->prefix = own_prefix = g_strconcat (prefix, "#wide", NULL);
   self->n_names = self->n_widenings++;

@@ -64,3 +64,10 @@ const HrKernelWindow *hr_node_get_window (const HrNode *node);
 gboolean hr_node_resizes (const HrNode *node, int axis);
 /* Resizes axis 0 of a matrix as @node resizes its @axis. */
 guint hr_emit_resized_rows (HrExpansion *x, const HrNode *node, int axis, guint matrix);
+
+/* The type in which elements of @dtype are summed. */
+static inline HrDtype
+hr_dtype_widen (HrDtype dtype)
+{
+  return hr_dtype_is_float (dtype) && hr_dtype_get_bits (dtype) < 32 ? HR_F32 : dtype;
+}

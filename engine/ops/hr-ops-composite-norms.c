@@ -68,7 +68,7 @@ static gboolean
 lp_expand (HrExpansion *x, GError **error)
 {
   gint64 order = hr_node_get_int (x->node, "p", 2);
-  guint value = hr_expansion_input (x, 0);
+  guint value = hr_emit_widen (x, hr_expansion_input (x, 0));
   guint norm;
 
   if (order != 1 && order != 2)
@@ -77,13 +77,13 @@ lp_expand (HrExpansion *x, GError **error)
                   HR_LIST (x, hr_node_get_int (x->node, "axis", -1)));
   /* Zeros stay zeros. */
   norm = hr_emit (x, "Where", hr_emit_by (x, "Equal", norm, 0), hr_emit_like (x, norm, 1), norm);
-  return hr_expansion_set_output (x, 0, hr_emit (x, "Div", value, norm));
+  return hr_composite_set_narrowed (x, hr_emit (x, "Div", value, norm));
 }
 
 static gboolean
 local_response_expand (HrExpansion *x, GError **error)
 {
-  guint value = hr_expansion_input (x, 0);
+  guint value = hr_emit_widen (x, hr_expansion_input (x, 0));
   int rank = hr_composite_rank (x, value);
   gint64 size;
   guint mean;
@@ -104,10 +104,9 @@ local_response_expand (HrExpansion *x, GError **error)
   mean = hr_emit_by (x, "Mul", hr_emit_reshape (x, mean, hr_expansion_shape (x, value)),
                      hr_node_get_float (x->node, "alpha", 1e-4F));
   mean = hr_emit_by (x, "Add", mean, hr_node_get_float (x->node, "bias", 1));
-  return hr_expansion_set_output (
-      x, 0,
-      hr_emit (x, "Div", value,
-               hr_emit_by (x, "Pow", mean, hr_node_get_float (x->node, "beta", 0.75))));
+  return hr_composite_set_narrowed (
+      x, hr_emit (x, "Div", value,
+                  hr_emit_by (x, "Pow", mean, hr_node_get_float (x->node, "beta", 0.75))));
 }
 
 static gboolean
@@ -115,18 +114,17 @@ mean_variance_expand (HrExpansion *x, GError **error)
 {
   HrInts given = hr_node_get_ints (x->node, "axes");
   guint axes = given.given ? hr_emit_list (x, given.values, given.count) : HR_LIST (x, 0, 2, 3);
-  guint value = hr_expansion_input (x, 0);
+  guint value = hr_emit_widen (x, hr_expansion_input (x, 0));
   guint centred = hr_emit (x, "Sub", value, hr_emit (x, "ReduceMean", value, axes));
   guint deviation =
       hr_emit (x, "Sqrt", hr_emit (x, "ReduceMean", hr_emit (x, "Mul", centred, centred), axes));
 
   /* The versions before opset 9 had other attributes. */
   return hr_composite_refuse_attr (x, "across_channels", error) &&
-         hr_expansion_set_output (
-             x, 0,
-             hr_emit (x, "Div", centred,
-                      hr_emit_by (x, "Add", deviation,
-                                  hr_node_get_float (x->node, "epsilon", VARIANCE_GUARD))));
+         hr_composite_set_narrowed (
+             x, hr_emit (x, "Div", centred,
+                         hr_emit_by (x, "Add", deviation,
+                                     hr_node_get_float (x->node, "epsilon", VARIANCE_GUARD))));
 }
 
 static gboolean

@@ -1,5 +1,5 @@
 /* Einsum: of one operand a sum, of two a strided matrix product, and of more a chain of those. */
-#include "engine/ops/hr-families.h"
+#include "engine/ops/hr-composite.h"
 
 /* A label is a letter's code, or the place of an axis under "...", counted from 1 at its end. */
 #define N_LABELS 128
@@ -164,6 +164,7 @@ einsum_expand (HrExpansion *x, GError **error)
     for (int k = 0; k < equation->terms[i].rank; k++)
       last_use[equation->terms[i].labels[k]] = i;
   so_far = equation->terms[0];
+  result = hr_emit_widen (x, result);
   for (guint i = 1; i < count; i++)
     {
       g_autoptr (GString) text = g_string_new (NULL);
@@ -180,10 +181,10 @@ einsum_expand (HrExpansion *x, GError **error)
           !append_term (g_string_append (text, "->"), source, &kept))
         return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("its equation has too many axes"));
       result = hr_emit_with (x, "Einsum", HR_ATTRS (HR_TEXT ("equation", text->str)), result,
-                             hr_expansion_input (x, i));
+                             hr_emit_widen (x, hr_expansion_input (x, i)));
       so_far = kept;
     }
-  return hr_expansion_set_output (x, 0, result);
+  return hr_composite_set_narrowed (x, result);
 }
 
 static gboolean

@@ -315,10 +315,10 @@ variadic_lower (HrLowering *lowering)
   const HrView *out = &lowering->out[0];
   guint count = lowering->node->n_inputs;
   HrView so_far = lowering->in[0];
+  HrDtype wide = function->op == HR_MAP_ADD ? hr_dtype_widen (out->dtype) : out->dtype;
   /* The output may lie over an input that a later kernel reads. */
-  HrView partial = count > HR_KERNEL_MAX_INPUTS
-                       ? hr_lowering_take_scratch (lowering, out->dtype, &out->shape)
-                       : *out;
+  HrView partial =
+      count > HR_KERNEL_MAX_INPUTS ? hr_lowering_take_scratch (lowering, wide, &out->shape) : *out;
   guint next = 1;
 
   do
@@ -328,8 +328,9 @@ variadic_lower (HrLowering *lowering)
       HrTerm result;
 
       hr_expr_init (&k, end == count ? out : &partial);
-      for (result = hr_expr_input (&k, &so_far, out->dtype); next < end; next++)
-        result = hr_expr_binary (&k, function->op, result, read_input (&k, lowering, next));
+      for (result = hr_expr_input (&k, &so_far, wide); next < end; next++)
+        result = hr_expr_binary (&k, function->op, result,
+                                 hr_expr_input (&k, &lowering->in[next], wide));
       if (end == count && function->formula != NULL)
         function->formula (&k, result, &(Params){ count });
       hr_lowering_emit (lowering, &k);

@@ -1,6 +1,16 @@
 /* Ops that read or write by index. */
 #include "engine/ops/hr-families.h"
 
+/* Of the float32 totals that a scatter of narrower floats holds at once. */
+#define STRIP_ELEMENTS ((gint64) 1 << 20)
+
+/* Two of a scatter's reductions. */
+enum
+{
+  SCATTER_ADD = 1,
+  SCATTER_MULTIPLY,
+};
+
 static void
 add_index (HrKernel *kernel, const HrView *indices, const HrShape *shape, const HrView *data,
            int axis)
@@ -352,19 +362,65 @@ finish_scatter (HrInfer *infer, const HrShape *updates, GError **error)
          hr_infer_set_output (infer, 0, data->dtype, &data->shape);
 }
 
-/* Copies the data, and returns a kernel that lacks its indices and its output. */
-static HrKernel
-start_scatter (HrLowering *lowering)
+/* Copies the data, in[0], to @out, and combines the updates into it. */
+static void
+scatter_into (HrLowering *lowering, gboolean by_tuples, const HrView *in, const HrView *out)
 {
   static const HrMapOp ops[] = { HR_MAP_ADD, HR_MAP_ADD, HR_MAP_MUL, HR_MAP_MAX, HR_MAP_MIN };
-  int reduction = ((const Indexing *) lowering->node->params)->reduction;
+  const Indexing *indexing = lowering->node->params;
+  HrKernel kernel = { HR_KERNEL_SCATTER,
+                      1,
+                      1,
+                      { in[2] },
+                      .index = { .combines = indexing->reduction > 0,
+                                 .op = ops[indexing->reduction] } };
 
-  hr_lowering_copy (lowering, &lowering->in[0], &lowering->out[0]);
-  return (HrKernel){ HR_KERNEL_SCATTER,
-                     1,
-                     1,
-                     { lowering->in[2] },
-                     .index = { .combines = reduction > 0, .op = ops[reduction] } };
+  hr_lowering_copy (lowering, &in[0], out);
+  kernel.out[0] = by_tuples ? index_tuples (&kernel, out, &in[1], 0, &in[2].shape)
+                            : index_elements (&kernel, out, &in[1], indexing->axis);
+  hr_lowering_emit (lowering, &kernel);
+}
+
+/* The totals grow in float32. A table of embeddings is too large to widen at once, so it is taken
+ * in strips of its last axis, unless the indices address that. */
+static void
+scatter_widely (HrLowering *lowering, gboolean by_tuples)
+{
+  const HrShape *data = &lowering->in[0].shape, *indices = &lowering->in[1].shape;
+  int last = data->rank - 1;
+  gboolean has_strips = by_tuples ? indices->dims[indices->rank - 1] <= last
+                                  : ((const Indexing *) lowering->node->params)->axis != last &&
+                                        indices->dims[last] == data->dims[last];
+  gint64 count = hr_shape_get_count (data), rows = hr_shape_get_product (data, 0, last);
+  gint64 room = has_strips ? MIN (count, MAX (rows, STRIP_ELEMENTS)) : count;
+  HrView scratch = hr_lowering_take_scratch (lowering, HR_F32, HR_SHAPE (room));
+
+  for (gint64 start = 0; count > 0 && start < data->dims[last]; start += room / rows)
+    {
+      HrView views[] = { lowering->in[0], lowering->in[1], lowering->in[2], lowering->out[0] },
+             totals;
+
+      for (guint i = 0; has_strips && i < G_N_ELEMENTS (views); i++)
+        if (i != 1 || !by_tuples)
+          hr_view_narrow (&views[i], views[i].shape.rank - 1, start,
+                          MIN (room / rows, data->dims[last] - start));
+      hr_view_init (&totals, scratch.memory, scratch.offset, HR_F32, &views[3].shape);
+      scatter_into (lowering, by_tuples, views, &totals);
+      hr_lowering_copy (lowering, &totals, &views[3]);
+    }
+}
+
+static void
+emit_scatter (HrLowering *lowering, gboolean by_tuples)
+{
+  int reduction = ((const Indexing *) lowering->node->params)->reduction;
+  const HrView *out = &lowering->out[0];
+
+  if ((reduction == SCATTER_ADD || reduction == SCATTER_MULTIPLY) && out->shape.rank > 0 &&
+      hr_dtype_widen (out->dtype) != out->dtype)
+    scatter_widely (lowering, by_tuples);
+  else
+    scatter_into (lowering, by_tuples, lowering->in, out);
 }
 
 static gboolean
@@ -395,11 +451,7 @@ scatter_elements_axes (HrRuleBuilder *rule)
 static void
 scatter_elements_lower (HrLowering *lowering)
 {
-  HrKernel kernel = start_scatter (lowering);
-
-  kernel.out[0] = index_elements (&kernel, &lowering->out[0], &lowering->in[1],
-                                  ((const Indexing *) lowering->node->params)->axis);
-  hr_lowering_emit (lowering, &kernel);
+  emit_scatter (lowering, FALSE);
 }
 
 static gboolean
@@ -432,11 +484,7 @@ scatter_tuples_axes (HrRuleBuilder *rule)
 static void
 scatter_tuples_lower (HrLowering *lowering)
 {
-  HrKernel kernel = start_scatter (lowering);
-
-  kernel.out[0] =
-      index_tuples (&kernel, &lowering->out[0], &lowering->in[1], 0, &lowering->in[2].shape);
-  hr_lowering_emit (lowering, &kernel);
+  emit_scatter (lowering, TRUE);
 }
 
 /* A scatter, which has three inputs, starts from a copy of its first. */

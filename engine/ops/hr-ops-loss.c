@@ -22,7 +22,7 @@ expand_loss (HrExpansion *x, guint log_probabilities, GError **error)
   const HrAttr *ignore = hr_node_find_attr (x->node, "ignore_index", HR_ATTR_INT);
   guint labels = hr_emit_cast (x, hr_expansion_input (x, 1), HR_I64);
   guint weights = hr_expansion_input (x, 2);
-  guint zero = hr_emit_like (x, log_probabilities, 0);
+  guint zero = hr_emit_scalar (x, hr_dtype_widen (hr_expansion_dtype (x, log_probabilities)), 0);
   guint ignored = HR_NONE;
   guint loss;
   int reduction;
@@ -37,9 +37,9 @@ expand_loss (HrExpansion *x, guint log_probabilities, GError **error)
     }
   loss = hr_emit_with (x, "GatherElements", HR_ATTRS (HR_INT ("axis", 1)), log_probabilities,
                        hr_emit_unsqueeze (x, labels, 1));
-  loss = hr_emit (x, "Neg", hr_emit (x, "Squeeze", loss, HR_LIST (x, 1)));
+  loss = hr_emit (x, "Neg", hr_emit (x, "Squeeze", hr_emit_widen (x, loss), HR_LIST (x, 1)));
   if (weights != HR_NONE)
-    weights = hr_emit (x, "Gather", weights, labels);
+    weights = hr_emit_widen (x, hr_emit (x, "Gather", weights, labels));
   loss = hr_emit_optional (x, "Mul", loss, weights);
   if (ignored != HR_NONE)
     {
@@ -49,13 +49,13 @@ expand_loss (HrExpansion *x, guint log_probabilities, GError **error)
     }
 
   if (reduction == REDUCE_MEAN && weights == HR_NONE)
-    return hr_expansion_set_output (
-        x, 0, hr_emit_with (x, "ReduceMean", HR_ATTRS (HR_INT ("keepdims", 0)), loss));
+    return hr_composite_set_narrowed (
+        x, hr_emit_with (x, "ReduceMean", HR_ATTRS (HR_INT ("keepdims", 0)), loss));
   if (reduction != REDUCE_NONE)
     loss = sum_all (x, loss);
   if (reduction == REDUCE_MEAN)
     loss = hr_emit (x, "Div", loss, sum_all (x, weights));
-  return hr_expansion_set_output (x, 0, loss);
+  return hr_composite_set_narrowed (x, loss);
 }
 
 static gboolean

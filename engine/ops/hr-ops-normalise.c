@@ -228,38 +228,39 @@ instance_lower (HrLowering *lowering)
 static gboolean
 batch_expand (HrExpansion *x, GError **error)
 {
-  guint input = hr_expansion_input (x, 0);
   double momentum = hr_node_get_float (x->node, "momentum", 0.9F);
   gint64 axes[HR_MAX_RANK] = { 0 };
   guint n_axes = 1;
-  guint list, centred, statistics[2];
+  guint list, centred, inputs[5], statistics[2], outputs[3];
 
   if (hr_node_get_int (x->node, "training_mode", 0) == 0 && !hr_expansion_has_output (x, 1))
     return hr_expansion_keep (x);
-  for (int i = 2; i < hr_expansion_shape (x, input)->rank; i++)
+  for (guint i = 0; i < G_N_ELEMENTS (inputs); i++)
+    inputs[i] = hr_emit_widen (x, hr_expansion_input (x, i));
+  for (int i = 2; i < hr_composite_rank (x, inputs[0]); i++)
     axes[n_axes++] = i;
   list = hr_emit_list (x, axes, n_axes);
-  statistics[0] = hr_emit (x, "ReduceMean", input, list);
-  centred = hr_emit (x, "Sub", input, statistics[0]);
+  statistics[0] = hr_emit (x, "ReduceMean", inputs[0], list);
+  centred = hr_emit (x, "Sub", inputs[0], statistics[0]);
   statistics[1] = hr_emit (x, "ReduceMean", hr_emit (x, "Mul", centred, centred), list);
   for (guint i = 0; i < 2; i++)
     {
-      guint old = hr_expansion_input (x, 3 + i);
-      guint faded = hr_emit (x, "Mul", old, hr_emit_like (x, old, momentum));
+      guint old = inputs[3 + i];
+      guint faded = hr_emit_by (x, "Mul", old, momentum);
 
       statistics[i] = hr_emit_cast (x, hr_emit_reshape (x, statistics[i], HR_SHAPE (-1)),
                                     hr_expansion_dtype (x, old));
-      hr_expansion_set_output (
-          x, 1 + i,
-          hr_emit (x, "Add", faded,
-                   hr_emit (x, "Mul", statistics[i], hr_emit_like (x, old, 1 - momentum))));
+      outputs[1 + i] =
+          hr_emit (x, "Add", faded, hr_emit_by (x, "Mul", statistics[i], 1 - momentum));
     }
-  return hr_expansion_set_output (
-      x, 0,
+  outputs[0] =
       hr_emit_with (x, "BatchNormalization",
                     HR_ATTRS (HR_FLOAT ("epsilon", hr_node_get_float (x->node, "epsilon", 1e-5F))),
-                    input, hr_expansion_input (x, 1), hr_expansion_input (x, 2), statistics[0],
-                    statistics[1]));
+                    inputs[0], inputs[1], inputs[2], statistics[0], statistics[1]);
+  for (guint i = 1; i <= 2; i++)
+    hr_expansion_set_output (
+        x, i, hr_emit_cast (x, outputs[i], hr_expansion_dtype (x, hr_expansion_input (x, 2 + i))));
+  return hr_composite_set_narrowed (x, outputs[0]);
 }
 
 static gboolean

@@ -125,10 +125,8 @@ gemm_expand (HrExpansion *x, GError **error)
     return hr_expansion_keep (x);
   if (rank > 2 && gemm_inner_axis (x->node, 0) == 0)
     a = hr_emit_move_axis (x, a, rank - 2, rank - 1);
-  result = hr_emit (x, "MatMul", a,
-                    gemm_inner_axis (x->node, 1) == 1 ? hr_emit_transpose (x, b, 1, 0) : b);
-  if (alpha != 1)
-    result = hr_emit_by (x, "Mul", result, alpha);
+  result = hr_emit_scaled_product (
+      x, a, gemm_inner_axis (x->node, 1) == 1 ? hr_emit_transpose (x, b, 1, 0) : b, alpha);
   if (addend != HR_NONE && beta != 0)
     result = hr_emit (x, "Add", result, beta != 1 ? hr_emit_by (x, "Mul", addend, beta) : addend);
   return hr_expansion_set_output (x, 0, result);

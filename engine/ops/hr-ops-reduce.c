@@ -1,5 +1,5 @@
 /* Ops that combine, rank or accumulate along axes. */
-#include "engine/ops/hr-families.h"
+#include "engine/ops/hr-composite.h"
 
 typedef struct
 {
@@ -137,7 +137,7 @@ reduce_lower (HrLowering *lowering)
 static gboolean
 global_lp_pool_expand (HrExpansion *x, GError **error)
 {
-  guint input = hr_expansion_input (x, 0);
+  guint input = hr_emit_widen (x, hr_expansion_input (x, 0));
   double p = hr_node_get_float (x->node, "p", 2);
   guint powers = hr_emit (x, "Pow", hr_emit (x, "Abs", input), hr_emit_like (x, input, p));
   const HrShape *shape = hr_expansion_shape (x, input);
@@ -145,7 +145,7 @@ global_lp_pool_expand (HrExpansion *x, GError **error)
       hr_emit (x, "Mul", hr_emit (x, "GlobalAveragePool", powers),
                hr_emit_like (x, input, (double) hr_shape_get_product (shape, 2, shape->rank)));
 
-  return hr_expansion_set_output (x, 0, hr_emit (x, "Pow", sum, hr_emit_like (x, input, 1 / p)));
+  return hr_composite_set_narrowed (x, hr_emit (x, "Pow", sum, hr_emit_like (x, input, 1 / p)));
 }
 
 static gboolean

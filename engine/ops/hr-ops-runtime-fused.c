@@ -68,10 +68,8 @@ matmul_expand (HrExpansion *x, GError **error)
   double alpha = hr_node_get_float (x->node, "alpha", 1);
   guint left = turn_factor (x, 0, "transBatchA", "transA");
   guint right = turn_factor (x, 1, "transBatchB", "transB");
-  guint product = hr_emit (x, "MatMul", left, right);
 
-  return hr_expansion_set_output (x, 0,
-                                  alpha != 1 ? hr_emit_by (x, "Mul", product, alpha) : product);
+  return hr_expansion_set_output (x, 0, hr_emit_scaled_product (x, left, right, alpha));
 }
 
 /* Applies the op that the attribute "activation" names. Its parameters may be NULL. */

@@ -450,7 +450,7 @@ pool_flops (const HrGraph *graph, const HrNode *node)
 }
 
 static void
-emit_pool (HrLowering *lowering, const HrView *in)
+emit_pool (HrLowering *lowering, const HrView *in, const HrView *out)
 {
   const HrNode *node = lowering->node;
   const Sliding *self = node->params;
@@ -459,7 +459,7 @@ emit_pool (HrLowering *lowering, const HrView *in)
                       1,
                       1,
                       { *in },
-                      { lowering->out[0] },
+                      { *out },
                       .pool = { get_chunk_window (lowering), *(const HrReduceOp *) node->def->data,
                                 hr_node_get_int (node, "count_include_pad", 0) != 0,
                                 .column_major = hr_node_get_int (node, "storage_order", 0) != 0 } };
@@ -475,7 +475,7 @@ emit_pool (HrLowering *lowering, const HrView *in)
 static void
 pool_lower (HrLowering *lowering)
 {
-  emit_pool (lowering, &lowering->in[0]);
+  emit_pool (lowering, &lowering->in[0], &lowering->out[0]);
 }
 
 static void
@@ -484,8 +484,10 @@ emit_power (HrLowering *lowering, const HrView *from, const HrView *to, double e
   HrKernel k;
 
   hr_expr_init (&k, to);
-  hr_expr_with (&k, HR_MAP_POW,
-                hr_expr_unary (&k, HR_MAP_ABS, hr_expr_input (&k, from, from->dtype)), exponent);
+  hr_expr_with (
+      &k, HR_MAP_POW,
+      hr_expr_unary (&k, HR_MAP_ABS, hr_expr_input (&k, from, hr_dtype_widen (from->dtype))),
+      exponent);
   hr_lowering_emit (lowering, &k);
 }
 
@@ -493,12 +495,14 @@ static void
 lp_pool_lower (HrLowering *lowering)
 {
   double p = hr_node_get_float (lowering->node, "p", 2);
-  HrView powers =
-      hr_lowering_take_scratch (lowering, lowering->in[0].dtype, &lowering->in[0].shape);
+  const HrView *out = &lowering->out[0];
+  HrDtype wide = hr_dtype_widen (out->dtype);
+  HrView powers = hr_lowering_take_scratch (lowering, wide, &lowering->in[0].shape);
+  HrView sums = wide != out->dtype ? hr_lowering_take_scratch (lowering, wide, &out->shape) : *out;
 
   emit_power (lowering, &lowering->in[0], &powers, p);
-  emit_pool (lowering, &powers);
-  emit_power (lowering, &lowering->out[0], &lowering->out[0], 1 / p);
+  emit_pool (lowering, &powers, &sums);
+  emit_power (lowering, &sums, out, 1 / p);
 }
 
 const HrKernelWindow *

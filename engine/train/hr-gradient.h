@@ -20,6 +20,9 @@ typedef enum
   HR_RULE_ADDS = 1 << 0,         /* input 0's result includes @so_far */
   HR_RULE_MANY_OUTPUTS = 1 << 1, /* it takes the gradients of every output, not only the first */
   HR_RULE_STATISTICS = 1 << 2,   /* inputs 3 and 4 are not learnt where they are stored */
+  HR_RULE_WIDE = 1 << 3,         /* it squares or sums, so narrow floats are widened for it */
+  HR_RULE_WAVE = 1 << 4,         /* its input is an angle */
+  HR_RULE_SCALES = 1 << 5,       /* an operand of zeroes and ones masks the other */
 } HrGradientFlags;
 
 typedef struct _HrGradientRule HrGradientRule;

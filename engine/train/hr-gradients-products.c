@@ -313,7 +313,7 @@ const HrGradientRule hr_gradients_products[] = {
   { "ConvTranspose", "dx0 = own; dx1 = own; dx2 = by_channel(g)", conv_transpose },
   { "MaxPool", "dx0 = own", max_pool },
   { "AveragePool", "dx0 = own", average_pool },
-  { "LpPool", "dx0 = own", lp_pool },
+  { "LpPool", "dx0 = own", lp_pool, HR_RULE_WIDE },
   { "Resize", "dx0 = own", resize },
   { "Upsample", "dx0 = own", resize },
   { NULL },

@@ -52,6 +52,16 @@ evaluate_op (Specialiser *self, const HrFormulaTerm *term)
                            1);
 }
 
+/* Float16 does not hold the reciprocal of a large count. */
+static guint
+emit_share (HrExpansion *x, guint value, double count)
+{
+  guint wide = hr_emit_widen (x, value);
+
+  return hr_emit_cast (x, hr_emit (x, "Mul", wide, hr_emit_like (x, wide, 1 / MAX (count, 1))),
+                       hr_expansion_dtype (x, value));
+}
+
 static guint
 evaluate_call (Specialiser *self, const HrFormulaTerm *term, guint value)
 {
@@ -77,7 +87,7 @@ evaluate_call (Specialiser *self, const HrFormulaTerm *term, guint value)
     case HR_TERM_CHANNEL:
       return hr_emit_reshape (x, value, &shape);
     case HR_TERM_SHARE:
-      return hr_emit (x, "Mul", value, hr_emit_like (x, value, 1 / MAX (count, 1)));
+      return emit_share (x, value, count);
     case HR_TERM_FIT:
       return hr_emit_fit (x, value,
                           hr_gradient_shape (gradient, evaluate (self, term->operands[1])));
@@ -130,28 +140,6 @@ evaluate (Specialiser *self, guint index)
   return self->values[index];
 }
 
-static void
-specialise (const HrGradientRule *rule, const HrFormula *formula, HrGradient *gradient,
-            const guint8 *wanted, guint *results)
-{
-  g_autofree guint *values = g_new (guint, formula->terms->len + 1);
-  g_autofree guint8 *done = g_new0 (guint8, formula->terms->len + 1);
-  Specialiser self = { rule, formula, gradient, values, done };
-  HrExpansion *x = gradient->x;
-
-  /* Weights come last among the inputs. With their gradients first, input 0's is the last to read
-   * the output's, and can take its place. */
-  for (guint i = gradient->node->n_inputs; i-- > 0;)
-    {
-      guint input = gradient->node->inputs[i];
-
-      results[i] = wanted[i] ? evaluate (&self, formula->results[i]) : HR_NONE;
-      if (results[i] != HR_NONE)
-        results[i] = hr_emit_cast (x, hr_emit_fit (x, results[i], hr_expansion_shape (x, input)),
-                                   hr_expansion_dtype (x, input));
-    }
-}
-
 /* Inputs, outputs, the outputs' gradients, and the sum so far. */
 static guint *
 list_operands (const HrGradient *gradient, guint *count)
@@ -167,6 +155,37 @@ list_operands (const HrGradient *gradient, guint *count)
           node->n_outputs * sizeof (guint));
   operands[*count - 1] = gradient->so_far;
   return operands;
+}
+
+static void
+specialise (const HrGradientRule *rule, const HrFormula *formula, HrGradient *gradient,
+            const guint8 *wanted, guint *results)
+{
+  HrNode node = *gradient->node;
+  guint n_operands;
+  g_autofree guint *operands = list_operands (gradient, &n_operands);
+  HrGradient widened = { gradient->x, &node, operands + node.n_inputs + node.n_outputs,
+                         gradient->so_far };
+  g_autofree guint *values = g_new (guint, formula->terms->len + 1);
+  g_autofree guint8 *done = g_new0 (guint8, formula->terms->len + 1);
+  Specialiser self = { rule, formula, &widened, values, done };
+  HrExpansion *x = gradient->x;
+
+  node.inputs = operands;
+  node.outputs = operands + node.n_inputs;
+  for (guint i = 0; rule->flags & HR_RULE_WIDE && i < n_operands; i++)
+    operands[i] = hr_emit_widen (x, operands[i]);
+  /* Weights come last among the inputs. With their gradients first, input 0's is the last to read
+   * the output's, and can take its place. */
+  for (guint i = gradient->node->n_inputs; i-- > 0;)
+    {
+      guint input = gradient->node->inputs[i];
+
+      results[i] = wanted[i] ? evaluate (&self, formula->results[i]) : HR_NONE;
+      if (results[i] != HR_NONE)
+        results[i] = hr_emit_cast (x, hr_emit_fit (x, results[i], hr_expansion_shape (x, input)),
+                                   hr_expansion_dtype (x, input));
+    }
 }
 
 static void

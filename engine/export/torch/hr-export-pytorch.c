@@ -79,14 +79,9 @@ append_helpers (GString *text, GHashTable *called)
   guint count;
   const HrHelper *helpers = hr_helpers_list (&count);
 
-  for (guint i = count; i-- > 0;)
-    for (guint k = 0; k < i && g_hash_table_contains (called, &helpers[i]); k++)
-      {
-        g_autofree char *call = g_strdup_printf ("(?<![.\\w])%s\\(", helpers[k].name);
-
-        if (g_regex_match_simple (call, helpers[i].text, 0, 0))
-          g_hash_table_add (called, (gpointer) &helpers[k]);
-      }
+  for (guint i = 0; i < count; i++)
+    if (g_hash_table_contains (called, &helpers[i]))
+      add_callees (called, &helpers[i]);
   for (guint i = 0; i < count; i++)
     if (g_hash_table_contains (called, &helpers[i]))
       g_string_append_printf (text, "\n\n%s\n", helpers[i].text);

@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .reductions import widen
+
 
 def clip(x: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None) -> Tensor:
     x = x if min is None else x.maximum(torch.as_tensor(min, dtype=x.dtype, device=x.device))
@@ -25,11 +27,11 @@ def min_(*operands: Tensor) -> Tensor:
 
 
 def sum_(*operands: Tensor) -> Tensor:
-    return sum(operands[1:], operands[0])
+    return sum(map(widen, operands[1:]), widen(operands[0])).to(operands[0].dtype)
 
 
 def mean(*operands: Tensor) -> Tensor:
-    return sum(operands[1:], operands[0]) / len(operands)
+    return (sum(map(widen, operands[1:]), widen(operands[0])) / len(operands)).to(operands[0].dtype)
 
 
 def mod(a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:

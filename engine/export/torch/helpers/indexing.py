@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from . import Ints
+from .reductions import widen
 
 
 def reshape(x: Tensor, shape: Ints, *, allowzero: int = 0) -> Tensor:
@@ -113,7 +114,7 @@ def scatter_elements(
     if reduction == "none":
         return x.scatter(axis, indices, updates)
     kind = {"add": "sum", "mul": "prod", "max": "amax", "min": "amin"}[reduction]
-    return x.scatter_reduce(axis, indices, updates, kind)
+    return widen(x).scatter_reduce(axis, indices, widen(updates), kind).to(x.dtype)
 
 
 def scatter(x: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0) -> Tensor:

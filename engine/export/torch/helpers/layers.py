@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .reductions import widen
+
 
 def gemm(
     a: Tensor,
@@ -20,6 +22,11 @@ def gemm(
 
 
 def einsum(*operands: Tensor, equation: str) -> Tensor:
+    # An axis that only one operand has is summed first, in that operand's type.
+    if "->" in equation and any(
+        equation.count(label) == 1 for label in equation if label.isalpha()
+    ):
+        return torch.einsum(equation, *[widen(item) for item in operands]).to(operands[0].dtype)
     return torch.einsum(equation, *operands)
 
 
@@ -52,7 +59,7 @@ def layer_normalization(
 
 
 def rms_normalization(x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5) -> Tensor:
-    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    wide = widen(x)
     square = wide.square().mean(list(range(axis % x.ndim, x.ndim)), keepdim=True)
     return (wide * (square + epsilon).rsqrt()).to(x.dtype) * scale
 

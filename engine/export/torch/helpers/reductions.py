@@ -6,9 +6,15 @@ from torch import Tensor
 from . import Ints
 
 
+def widen(x: Tensor) -> Tensor:
+    """Half floats are squared and summed in float32."""
+    return x.float() if x.dtype in (torch.float16, torch.bfloat16) else x
+
+
 def reduce(x: Tensor, kind: str, axes: Ints | None, keepdims: int, noop: int) -> Tensor:
     axes = [axis % x.ndim for axis in axes] if axes else [] if noop else range(x.ndim)
     y = x.double() if kind in ("mean", "logsumexp") and not x.is_floating_point() else x
+    y = y if kind in ("amax", "amin") else widen(y)
     for axis in sorted(axes, reverse=True):
         y = getattr(y, kind)(axis, keepdim=bool(keepdims))
     return y.to(x.dtype)
@@ -53,19 +59,19 @@ def reduce_l1(
 def reduce_l2(
     x: Tensor, axes: Ints | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
 ) -> Tensor:
-    return reduce(x * x, "sum", axes, keepdims, noop_with_empty_axes).sqrt().to(x.dtype)
+    return reduce(widen(x).square(), "sum", axes, keepdims, noop_with_empty_axes).sqrt().to(x.dtype)
 
 
 def reduce_sum_square(
     x: Tensor, axes: Ints | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
 ) -> Tensor:
-    return reduce(x * x, "sum", axes, keepdims, noop_with_empty_axes)
+    return reduce(widen(x).square(), "sum", axes, keepdims, noop_with_empty_axes).to(x.dtype)
 
 
 def reduce_log_sum(
     x: Tensor, axes: Ints | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
 ) -> Tensor:
-    return reduce(x, "sum", axes, keepdims, noop_with_empty_axes).log()
+    return reduce(widen(x), "sum", axes, keepdims, noop_with_empty_axes).log().to(x.dtype)
 
 
 def reduce_log_sum_exp(
@@ -87,7 +93,7 @@ def arg_min(x: Tensor, *, axis: int = 0, keepdims: int = 1, select_last_index: i
 
 
 def cum_sum(x: Tensor, axis: int, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
-    y = (x.flip(axis) if reverse else x).cumsum(axis, dtype=x.dtype)
+    y = widen(x.flip(axis) if reverse else x).cumsum(axis).to(x.dtype)
     if exclusive:
         y = y.roll(1, axis)
         y.narrow(axis, 0, 1).zero_()

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from . import Ints
+from .reductions import widen
 
 
 def get_pads(x: Tensor, reach: Ints, strides: Ints, pads: Ints, auto_pad: str) -> list[int]:
@@ -131,9 +132,9 @@ def average_pool(
     count_include_pad: int = 0,
 ) -> Tensor:
     window = (kernel_shape, strides, pads, dilations, auto_pad, ceil_mode)
-    counts = list_taps(torch.ones_like(x[:1, :1]), *window, count_include_pad, 0)
-    zero = x.new_zeros(())
-    return sum(list_taps(x, *window, 0, 0), zero) / sum(counts, zero)
+    counts = list_taps(torch.ones_like(widen(x[:1, :1])), *window, count_include_pad, 0)
+    first, *taps = list_taps(x, *window, 0, 0)
+    return (sum(taps, widen(first)) / sum(counts[1:], counts[0])).to(x.dtype)
 
 
 def lp_pool(
@@ -148,7 +149,8 @@ def lp_pool(
     p: int = 2,
 ) -> Tensor:
     window = (kernel_shape, strides, pads, dilations, auto_pad, ceil_mode)
-    return sum(list_taps(x.abs().pow(p), *window, 0, 0), x.new_zeros(())).pow(1 / p)
+    first, *taps = list_taps(widen(x).abs().pow(p), *window, 0, 0)
+    return sum(taps, first).pow(1 / p).to(x.dtype)
 
 
 def global_average_pool(x: Tensor) -> Tensor:
