@@ -101,7 +101,7 @@ const char *hr_report_change (double before, double after);
 void hr_report_add_gradient_names (json_t *object, const HrGraph *graph);
 void hr_report_add_training (json_t *object, const HrProgram *program);
 void hr_report_add_training_rows (HrTable *table, const HrProgram *program);
-void hr_report_saved (const HrProgram *program);
+void hr_report_training (const HrProgram *program);
 
 /* Of a mesh: @programs has each device's. */
 void hr_report_devices (const HrCli *cli, const GPtrArray *programs);

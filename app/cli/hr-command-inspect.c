@@ -204,7 +204,7 @@ print_report (const Inspection *self)
   print_figures (self);
   if (self->peak_node != NULL)
     print_peak (self);
-  hr_report_saved (self->program);
+  hr_report_training (self->program);
   if (self->devices->len > 0)
     hr_report_devices (self->cli, self->devices);
   hr_report_regions (self->cli->graph, self->cli->plan);

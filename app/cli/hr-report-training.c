@@ -3,8 +3,67 @@
 
 #include "app/cli/hr-console.h"
 #include "engine/memory/hr-saved.h"
+#include "engine/shard/hr-devices.h"
+#include "engine/train/hr-learning.h"
 
 #define MAX_SAVED_ROWS 8
+#define MAX_WEIGHT_ROWS 8
+
+static GPtrArray *
+list_learning (const HrProgram *program, gboolean trained)
+{
+  return hr_graph_list_learning (hr_graph_get_whole (hr_program_get_graph (program)), trained);
+}
+
+static void
+add_learning (json_t *object, const HrProgram *program)
+{
+  g_autoptr (GPtrArray) trained = list_learning (program, TRUE),
+                        others = list_learning (program, FALSE);
+  json_t *names = json_array (), *reasons = json_object ();
+
+  for (guint i = 0; i < trained->len; i++)
+    json_array_append_new (names, hr_json_text (((const HrTensor *) trained->pdata[i])->name));
+  for (guint i = 0; i < others->len; i++)
+    {
+      const HrTensor *weight = others->pdata[i];
+
+      json_object_set_new (reasons, weight->name,
+                           json_string (hr_learning_get_name (weight->learning)));
+    }
+  json_object_set_new (object, "trained", names);
+  json_object_set_new (object, "not_trained", reasons);
+}
+
+static void
+print_learning (const HrProgram *program, gboolean trained)
+{
+  g_autoptr (GPtrArray) weights = list_learning (program, trained);
+  guint count = weights->len, n_rows = MIN (count, MAX_WEIGHT_ROWS);
+  HrTable *table;
+
+  if (count == 0)
+    return;
+  hr_print_gap ();
+  hr_print_heading (trained ? g_dngettext (GETTEXT_PACKAGE, "%u weight is trained",
+                                           "%u weights are trained", count)
+                            : g_dngettext (GETTEXT_PACKAGE, "%u weight is not trained",
+                                           "%u weights are not trained", count),
+                    count);
+  table = hr_table_new ("lll");
+  for (guint i = 0; i < n_rows; i++)
+    {
+      const HrTensor *weight = weights->pdata[i];
+
+      hr_table_add (table, hr_text_take (hr_shape_to_string (&weight->shape)), weight->name,
+                    trained ? "" : hr_learning_get_reason (weight->learning));
+    }
+  hr_table_print (table, FALSE);
+  if (count > n_rows)
+    hr_print_line (g_dngettext (GETTEXT_PACKAGE, "  and %u more, which --json lists",
+                                "  and %u more, which --json lists", count - n_rows),
+                   count - n_rows);
+}
 
 void
 hr_report_add_gradient_names (json_t *object, const HrGraph *graph)
@@ -32,6 +91,7 @@ hr_report_add_training (json_t *object, const HrProgram *program)
 
   if (info == NULL)
     return;
+  add_learning (object, program);
   saved = hr_program_list_saved (program);
   list = json_array ();
   for (guint i = 0; i < saved->len; i++)
@@ -74,12 +134,14 @@ hr_report_add_training_rows (HrTable *table, const HrProgram *program)
 }
 
 void
-hr_report_saved (const HrProgram *program)
+hr_report_training (const HrProgram *program)
 {
   const HrGraph *graph = hr_program_get_graph (program);
   g_autoptr (GArray) saved = hr_program_list_saved (program);
   HrTable *table;
 
+  print_learning (program, TRUE);
+  print_learning (program, FALSE);
   if (saved->len == 0)
     return;
   hr_print_gap ();

@@ -365,6 +365,8 @@ read_graph (HrParser *parser, HrWireSpan message, HrSourceGraph *graph)
   for (guint i = 0; i < n_listed; i++)
     if (!g_hash_table_contains (initializers, inputs[i].name))
       inputs[graph->n_inputs++] = inputs[i];
+  if (hr_parser_is_ok (parser))
+    hr_parser_read_origins (parser, message, graph);
   read_nodes (parser, message, HR_GRAPH_NODE, graph);
 }
 

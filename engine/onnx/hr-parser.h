@@ -53,3 +53,6 @@ char *hr_parser_dup_entry (HrParser *self, HrWireSpan message, guint32 number, c
 /* From a TensorProto, and from a SparseTensorProto. */
 void hr_parser_read_tensor (HrParser *self, HrWireSpan message, HrStored *stored);
 void hr_parser_read_sparse_tensor (HrParser *self, HrWireSpan message, HrStored *stored);
+
+/* Gives the initializers and the inputs that were read from a GraphProto their origins. */
+void hr_parser_read_origins (HrParser *parser, HrWireSpan message, HrSourceGraph *graph);

@@ -1,5 +1,6 @@
 engine_sources += files(
   'hr-onnx.c',
+  'hr-origins.c',
   'hr-parser.c',
   'hr-side-file.c',
   'hr-sniff.c',

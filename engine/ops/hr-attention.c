@@ -186,6 +186,8 @@ look_up_turns (HrExpansion *x, const HrRotation *rotation, guint table, int head
     table = hr_emit_slice (x, table, -1, 0, rotation->pairs);
   table =
       hr_emit_unsqueeze (x, hr_emit_optional (x, "Gather", table, rotation->positions), head_axis);
+  if (table != HR_NONE)
+    hr_graph_edit_tensor (x->binder->graph, table)->is_wave = TRUE;
   return rotation->interleaved ? hr_emit_unsqueeze (x, table, 4) : table;
 }
 

@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/graph/hr-graph-builder.h"
+#include "engine/train/hr-backward.h"
 
 /* Copies allowed for each node of the graph, and for any graph. */
 #define COPIES_PER_NODE 8
@@ -135,6 +136,8 @@ hr_rebuild (HrGraph *graph, const GPtrArray *names, GError **error)
     {
       const HrTensor *tensor = hr_graph_find_tensor (graph, names->pdata[i]);
 
+      if (hr_graph_lacks_gradient (graph, names->pdata[i]))
+        continue;
       if (tensor == NULL)
         {
           hr_fail (error, HR_ERROR_ILLEGAL_REGION, _ ("The model has no tensor “%s” to rebuild."),

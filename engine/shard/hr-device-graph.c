@@ -215,6 +215,8 @@ load (Builder *self, const HrTensor *whole, const HrSpread *spread)
     return (Copy){ *spread, HR_NONE };
   tensor->kind = whole->kind;
   tensor->stored = whole->stored;
+  tensor->learning = whole->learning;
+  tensor->is_marked = whole->is_marked;
   if (whole->kind == HR_TENSOR_INPUT)
     hr_graph_add_input (self->graph, tensor->id);
   return (Copy){ *spread, tensor->id };

@@ -1,6 +1,7 @@
 /* Gives every op and tensor a site, and checks and applies the pins. */
 #include "engine/base/hr-error.h"
 #include "engine/shard/hr-sharding-private.h"
+#include "engine/train/hr-backward.h"
 
 /* A pin, and where it applies. */
 typedef struct
@@ -317,6 +318,7 @@ hr_sharding_place (HrSharding *sharding, const HrShardPlan *plan, GError **error
                         ? hr_graph_get_training (graph)->first_backward
                         : n_nodes;
   Pin *pins = hr_pool_new0 (pool, Pin, plan->pins->len);
+  guint n_pins = 0;
   Placer self = { sharding,
                   graph,
                   plan,
@@ -326,11 +328,19 @@ hr_sharding_place (HrSharding *sharding, const HrShardPlan *plan, GError **error
                   hr_sharding_intern_site (sharding, &plan->mesh, 0) };
 
   for (guint i = 0; i < plan->pins->len; i++)
-    if (!find_pin (graph, &g_array_index (plan->pins, HrShardPin, i), &pins[i], error) ||
-        !add_wish (pins[i].node != NULL ? &self.node_wishes[pins[i].node->id]
-                                        : &self.tensor_wishes[pins[i].tensor->id],
-                   pins[i].pin, error))
-      return FALSE;
+    {
+      const HrShardPin *pin = &g_array_index (plan->pins, HrShardPin, i);
+      Pin *found = &pins[n_pins];
+
+      if (hr_graph_lacks_gradient (graph, pin->tensor) || hr_graph_lacks_gradient (graph, pin->op))
+        continue;
+      if (!find_pin (graph, pin, found, error) ||
+          !add_wish (found->node != NULL ? &self.node_wishes[found->node->id]
+                                         : &self.tensor_wishes[found->tensor->id],
+                     pin, error))
+        return FALSE;
+      n_pins++;
+    }
   for (guint id = 0; id < n_nodes; id++)
     if (sharding->operands[id] != NULL &&
         !inherit_wishes (&self, hr_graph_get_node (graph, id), error))
@@ -342,5 +352,5 @@ hr_sharding_place (HrSharding *sharding, const HrShardPlan *plan, GError **error
   if (sharding->n_devices > HR_MAX_DEVICES)
     return hr_fail (error, HR_ERROR_LIMIT, _ ("The sharding uses more than %d devices"),
                     HR_MAX_DEVICES);
-  return apply_pins (sharding, pins, plan->pins->len, error);
+  return apply_pins (sharding, pins, n_pins, error);
 }

@@ -5,8 +5,11 @@
 #include "engine/ops/hr-binder.h"
 #include "engine/train/hr-formula.h"
 #include "engine/train/hr-frozen.h"
+#include "engine/train/hr-learning.h"
 #include "engine/train/hr-loss.h"
 #include "engine/train/hr-rule-cache.h"
+
+#define GRADIENT_SUFFIX "#grad"
 
 /* What is known of a forward tensor. */
 typedef struct
@@ -97,20 +100,23 @@ get_label (const HrGraph *graph, const HrNode *node)
 
 static gboolean
 choose_sources (Differentiator *self, const HrGraph *forward, const HrTraining *training,
-                GError **error)
+                guint loss, GError **error)
 {
   g_autofree guint8 *frozen = g_new0 (guint8, self->n_forward_tensors + 1);
 
+  hr_graph_choose_parameters (self->graph, loss);
   for (guint i = 0; i < training->frozen->len; i++)
-    if (!hr_graph_mark_weights (forward, training->frozen->pdata[i], frozen))
+    if (!hr_graph_mark_weights (self->graph, training->frozen->pdata[i], frozen))
       return hr_fail (error, HR_ERROR_INVALID,
                       _ ("The model has no weight or module “%s” to freeze"),
                       (const char *) training->frozen->pdata[i]);
   for (guint id = 0; id < self->n_forward_tensors; id++)
     {
-      gboolean learnt =
-          hr_tensor_is_learnable (hr_graph_get_tensor (self->graph, id)) && !frozen[id];
+      HrTensor *tensor = hr_graph_edit_tensor (self->graph, id);
+      gboolean learnt = tensor->learning == HR_LEARNING_TRAINED && !frozen[id];
 
+      if (frozen[id])
+        tensor->learning = HR_LEARNING_FROZEN;
       self->flows[id] = (Flow){ learnt, .varies = learnt, .first_reader = HR_NONE,
                                 .gradient = HR_NONE, .output = HR_NONE };
     }
@@ -267,7 +273,7 @@ add_backward (Differentiator *self, const HrNode *node, GError **error)
 
   if (!find_wanted (self, node, wanted, NULL))
     return TRUE;
-  begin (self, node, get_label (self->graph, node), "#grad");
+  begin (self, node, get_label (self->graph, node), GRADIENT_SUFFIX);
   for (guint i = 0; i < node->n_outputs; i++)
     gradients[i] = node->outputs[i] != HR_NONE ? self->flows[node->outputs[i]].gradient : HR_NONE;
   if (rule->flags & HR_RULE_ADDS)
@@ -319,6 +325,9 @@ add_backward_pass (Differentiator *self, guint loss, GError **error)
 static void
 add_outputs (Differentiator *self, guint loss)
 {
+  for (guint id = 0; id < self->n_forward_tensors; id++)
+    if (self->flows[id].learnt && !self->flows[id].matters)
+      hr_graph_edit_tensor (self->graph, id)->learning = HR_LEARNING_NO_SLOPE;
   hr_graph_add_output (self->graph, loss);
   for (gboolean weights = TRUE; weights >= FALSE; weights--)
     for (guint id = 0; id < self->n_forward_tensors; id++)
@@ -393,13 +402,13 @@ hr_differentiate (HrGraph *forward, const HrTraining *training, GError **error)
   self.info->first_backward = hr_graph_get_n_nodes (self.graph);
   self.n_forward_tensors = hr_graph_get_n_tensors (self.graph);
   self.flows = flows = g_new (Flow, self.n_forward_tensors);
-  if (end (&self, error) && choose_sources (&self, forward, training, error))
+  if (end (&self, error) && choose_sources (&self, forward, training, loss, error))
     {
       find_varying (&self);
       if (!flows[loss].varies && training->probes->len == 0)
         hr_fail (error, HR_ERROR_INVALID,
-                 _ ("There is nothing to train: the loss on “%s” depends on no weight that is not "
-                    "frozen"),
+                 _ ("There is nothing to train: the loss on “%s” depends on no parameter that is "
+                    "not frozen"),
                  source->name);
       else if (find_paths (&self, loss, error) && add_backward_pass (&self, loss, error))
         {
@@ -411,4 +420,15 @@ hr_differentiate (HrGraph *forward, const HrTraining *training, GError **error)
     }
   hr_binder_clear (&self.binder);
   return result;
+}
+
+gboolean
+hr_graph_lacks_gradient (const HrGraph *graph, const char *name)
+{
+  const char *suffix = name != NULL ? strstr (name, GRADIENT_SUFFIX) : NULL;
+  g_autofree char *forward = suffix != NULL ? g_strndup (name, (gsize) (suffix - name)) : NULL;
+
+  return forward != NULL && hr_graph_get_training (graph) != NULL &&
+         hr_graph_find_tensor (graph, forward) != NULL &&
+         hr_graph_find_tensor (graph, name) == NULL;
 }

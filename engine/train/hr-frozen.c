@@ -1,10 +1,9 @@
 #include "engine/train/hr-frozen.h"
 
-gboolean
-hr_tensor_is_learnable (const HrTensor *self)
+static gboolean
+is_parameter (const HrTensor *self)
 {
-  return self->kind == HR_TENSOR_WEIGHT && hr_dtype_is_float (self->dtype) &&
-         hr_dtype_get_bits (self->dtype) >= 16 && self->shape.rank > 0;
+  return self->learning == HR_LEARNING_TRAINED || self->learning == HR_LEARNING_FROZEN;
 }
 
 static gboolean
@@ -32,7 +31,7 @@ hr_graph_mark_weights_of (const HrGraph *graph, const guint *nodes, guint n_node
 
           if (input == NULL || hr_tensor_is_transient (input))
             continue;
-          marks[input->id] |= (guint8) hr_tensor_is_learnable (input);
+          marks[input->id] |= (guint8) is_parameter (input);
           if (input->producer == HR_NONE || seen[input->producer])
             continue;
           seen[input->producer] = TRUE;
@@ -64,7 +63,7 @@ hr_graph_mark_weights (const HrGraph *graph, const char *name, guint8 *marks)
       gboolean named = tensor->kind == HR_TENSOR_WEIGHT && is_within (tensor->name, name, '.');
 
       found |= named;
-      marks[id] |= named && hr_tensor_is_learnable (tensor);
+      marks[id] |= named && is_parameter (tensor);
     }
   return found;
 }

@@ -1,12 +1,9 @@
-/* Which weights are learnt. */
+/* The parameters of a training graph that a name or a selection stands for. */
 #pragma once
 
 #include "engine/graph/hr-graph.h"
 
-/* A stored floating-point tensor. A scalar is taken for one of the exporter's constants. */
-gboolean hr_tensor_is_learnable (const HrTensor *self);
-
-/* Sets @marks, by tensor, for the learnable weights that @name stands for: a weight, the start of
+/* Sets @marks, by tensor, for the parameters that @name stands for: a weight, the start of
  * weights' names up to a dot, or a module, with what is inside it. FALSE if it names nothing. */
 gboolean hr_graph_mark_weights (const HrGraph *graph, const char *name, guint8 *marks);
 /* The same for the weights that @nodes read, as they are or through what is derived from them. */

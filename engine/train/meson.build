@@ -6,6 +6,7 @@ engine_sources += files(
   'hr-gradients-formulas.c',
   'hr-gradients-moves.c',
   'hr-gradients-products.c',
+  'hr-learning.c',
   'hr-loss.c',
   'hr-rule-cache.c',
 )

@@ -3,6 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
 #include "engine/shard/hr-exchange.h"
+#include "engine/train/hr-learning.h"
 
 #define MAX_LISTED 12
 #define MAX_LETTERS 160
@@ -197,6 +198,13 @@ list_tensor (Lister *self, guint id)
   add (self, HR_FACT_TITLE, tensor->name,
        g_strdup (tensor->is_output ? _ ("Output of the model") : _ (kinds[tensor->kind])));
   add_sizes (self, id);
+  if (tensor->learning != HR_LEARNING_NONE)
+    add (self, HR_FACT_SENTENCE, NULL,
+         tensor->learning == HR_LEARNING_TRAINED
+             ? g_strdup (_ ("It is trained."))
+             /* Translators: the reason, such as “it is a mask”. */
+             : g_strdup_printf (_ ("It is not trained: %s."),
+                                hr_learning_get_reason (tensor->learning)));
   add_fate (self, id);
   if (tensor->producer == HR_NONE)
     return;

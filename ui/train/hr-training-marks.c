@@ -3,6 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/search/hr-marks.h"
 #include "engine/train/hr-frozen.h"
+#include "ui/train/hr-trained-list.h"
 
 typedef enum
 {
@@ -232,6 +233,7 @@ build (HrPane *pane)
       g_signal_connect_swapped (clear, "clicked", G_CALLBACK (on_cleared), self);
     }
   self->probed = hr_append (self, hr_text_label_new ("", "dim-label"));
+  hr_append (self, hr_pane_new (HR_TYPE_TRAINED_LIST, pane->document));
 }
 
 static void

@@ -50,26 +50,34 @@ static const char training_constructor[] =
 
 /* Each parameter, with its name in the model. */
 static void
-append_trained (GString *text, HrTorchWriter *writer, const HrGraph *graph)
+append_trained (GString *text, HrTorchWriter *writer)
 {
-  g_autoptr (GHashTable) learnt = g_hash_table_new (NULL, NULL);
-  guint count;
-  const guint *outputs = hr_graph_get_outputs (graph, &count);
-
-  for (guint i = 1; i <= hr_graph_get_training (graph)->n_gradients; i++)
-    g_hash_table_add (learnt, (gpointer) hr_graph_find_tensor (
-                                  graph, hr_graph_get_tensor (graph, outputs[i])->gradient_of)
-                                  ->stored);
   g_string_append (text, "\n    trained = {\n");
   for (guint i = 0; i < writer->weights->len; i++)
     {
       const HrTorchWeight *weight = &g_array_index (writer->weights, HrTorchWeight, i);
 
-      if (g_hash_table_contains (learnt, weight->stored))
+      if (g_hash_table_contains (writer->trained, weight->stored))
         g_string_append_printf (text, "        \"%s\": \"%s\",\n", weight->name,
                                 hr_torch_defuse (writer, weight->stored->name));
     }
   g_string_append (text, "    }\n");
+}
+
+static void
+add_callees (GHashTable *called, const HrHelper *caller)
+{
+  guint count;
+  const HrHelper *helpers = hr_helpers_list (&count);
+
+  for (guint i = 0; i < count; i++)
+    {
+      g_autofree char *call = g_strdup_printf ("(?<![.\\w])%s\\(", helpers[i].name);
+
+      if (g_regex_match_simple (call, caller->text, 0, 0) &&
+          g_hash_table_add (called, (gpointer) &helpers[i]))
+        add_callees (called, &helpers[i]);
+    }
 }
 
 /* Those that forward() calls, and those that they call in turn. */
@@ -96,12 +104,15 @@ write_module (HrTorchWriter *writer, const HrGraph *graph, const HrSharding *sha
   g_autoptr (GString) body = g_string_new ("class Model(torch.nn.Module):\n");
   g_autofree char *imports = NULL;
 
+  for (guint id = 0; id < hr_graph_get_n_tensors (graph); id++)
+    if (hr_graph_get_tensor (graph, id)->learning == HR_LEARNING_TRAINED)
+      g_hash_table_add (writer->trained, (gpointer) hr_graph_get_tensor (graph, id)->stored);
   hr_torch_writer_add_forward (writer);
   for (guint i = 0; i < writer->weights->len; i++)
     g_string_append_printf (body, "    %s: Tensor\n",
                             g_array_index (writer->weights, HrTorchWeight, i).name);
   if (writer->training != NULL)
-    append_trained (body, writer, graph);
+    append_trained (body, writer);
   g_string_append (body, writer->weights->len > 0 ? "\n" : "");
   if (sharding != NULL)
     hr_torch_append_placements (body, writer, sharding);

@@ -195,6 +195,7 @@ peek (HrTorchWriter *self, const HrOperand *operand, gint64 limit)
   if (operand->kind == HR_OPERAND_ARRAY)
     return hr_shape_get_count (&operand->array->shape) <= limit ? operand->array : NULL;
   if (operand->kind != HR_OPERAND_STORED || hr_shape_get_count (&operand->tensor->shape) > limit ||
+      g_hash_table_contains (self->trained, operand->tensor->stored) ||
       (array = hr_stored_load (operand->tensor->stored, NULL)) == NULL)
     return NULL;
   return hr_pool_adopt (self->pool, array, (GDestroyNotify) hr_array_unref);

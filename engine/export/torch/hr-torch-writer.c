@@ -42,6 +42,7 @@ hr_torch_writer_init (HrTorchWriter *self, const HrScript *script)
     g_hash_table_add (self->taken, (gpointer) reserved_names[i]);
   for (guint i = 0; i < n_helpers; i++)
     g_hash_table_add (self->taken, (gpointer) helpers[i].name);
+  self->trained = g_hash_table_new (NULL, NULL);
   self->reserved = g_hash_table_new (g_str_hash, g_str_equal);
   g_hash_table_foreach (self->taken, add_name, self->reserved);
   for (guint i = 0; i < script->readings->len; i++)
@@ -61,6 +62,7 @@ hr_torch_writer_clear (HrTorchWriter *self)
   g_hash_table_unref (self->names);
   g_hash_table_unref (self->taken);
   g_hash_table_unref (self->reserved);
+  g_hash_table_unref (self->trained);
   g_hash_table_unref (self->counts);
   g_hash_table_unref (self->helpers);
   g_hash_table_unref (self->readings);

@@ -78,7 +78,7 @@ test_keeps_only_the_used_part_of_a_split (void)
 {
   g_autoptr (HrProgram) program =
       train ("x: f32[8, 64]; b: weight f32[64]; a = Add(x, b); p, q = Split(a, [4, 4]); s = "
-             "Sin(p); y = ReduceSum(s, keepdims=0); return y",
+             "Erf(p); y = ReduceSum(s, keepdims=0); return y",
              "", NULL, NULL);
 
   g_assert_cmpuint (hr_program_get_saved_bytes (program), ==, 4 * 64 * 4);

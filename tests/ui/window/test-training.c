@@ -93,9 +93,24 @@ test_marks_search_and_confirm (void)
   hr_driver_close ();
 }
 
+static void
+test_what_is_trained_is_listed (void)
+{
+  hr_open_text ("waves.onnx", "x: f32[64, 8]; turns: weight f32[8]; w: weight f32[8, 4]; "
+                              "a = Mul(x, turns); s = Sin(a); y = MatMul(s, w)");
+  hr_driver_click ("Training");
+  hr_driver_click ("1 weight is trained");
+  hr_driver_see ("w (8×4)");
+  hr_driver_click ("1 weight is not trained");
+  hr_driver_see ("turns (8): it feeds only sines*");
+  g_assert_cmpuint (hr_program_get_gradient_bytes (get_program ()), ==, 8 * 4 * 4);
+  hr_driver_close ();
+}
+
 void
 hr_add_training_tests (void)
 {
   g_test_add_func ("/training/marks-search-and-confirm", test_marks_search_and_confirm);
   g_test_add_func ("/training/figures-add-up", test_figures_add_up);
+  g_test_add_func ("/training/what-is-trained-is-listed", test_what_is_trained_is_listed);
 }
