@@ -85,6 +85,7 @@ gboolean hr_cli_add_chunk (HrCli *self, const char *text, GError **error);
 
 /* The model's name and the sizes, saying which are defaults. */
 void hr_report_title (const HrCli *self);
+void hr_report_add_weight_inputs (json_t *object, HrGraph *graph);
 json_t *hr_report_dims_json (const HrGraph *graph);
 /* Repeats of a region share a row. */
 void hr_report_regions (HrGraph *graph, const HrPlan *plan);

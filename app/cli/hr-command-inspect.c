@@ -87,6 +87,7 @@ print_json (const Inspection *self)
     json_object_set_new (object, "fits", json_boolean (self->fits));
   if (self->passes != NULL)
     json_object_set_new (object, "passes", hr_report_passes_json (self->cli, self->passes));
+  hr_report_add_weight_inputs (object, self->cli->graph);
   hr_report_add_training (object, program);
   if (self->devices->len > 0)
     hr_report_add_devices_json (self->cli, self->devices, object);

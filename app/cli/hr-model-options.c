@@ -15,6 +15,7 @@ hr_model_options_clear (HrModelOptions *self)
   g_strfreev (self->dims);
   g_strfreev (self->shapes);
   g_strfreev (self->outputs);
+  g_strfreev (self->weight_inputs);
   g_strfreev (self->frozen);
   g_strfreev (self->probes);
   g_free (self->loss);
@@ -38,6 +39,8 @@ hr_model_options_dup_entries (HrModelOptions *self, HrOptionalOptions optional)
       N_ ("A whole input shape, such as input=1x3x224x224"), N_ ("INPUT=SHAPE") },
     { "output", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->outputs,
       N_ ("Compute only this tensor; may be repeated"), N_ ("TENSOR") },
+    { "as-weights", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->weight_inputs,
+      N_ ("Count these inputs as weights, such as '*.weight'; may be repeated"), N_ ("INPUT") },
     { "device", 0, 0, G_OPTION_ARG_FILENAME, &self->device, N_ ("cpu, gpu, opencl[:N] or cuda[:N]"),
       N_ ("DEVICE") },
     { "threads", 0, 0, G_OPTION_ARG_FILENAME, &self->threads,
@@ -267,6 +270,7 @@ hr_model_options_apply (const HrModelOptions *self, HrPlan *plan, HrProgramOptio
   for (guint i = 0; self->outputs != NULL && self->outputs[i] != NULL; i++)
     if (!g_ptr_array_find_with_equal_func (plan->outputs, self->outputs[i], g_str_equal, NULL))
       g_ptr_array_add (plan->outputs, g_utf8_make_valid (self->outputs[i], -1));
+  add_names (plan->weight_inputs, self->weight_inputs);
   if (self->device != NULL)
     {
       g_free (plan->device);

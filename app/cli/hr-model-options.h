@@ -13,7 +13,7 @@ typedef enum
 /* As they were typed. Start with all zeroes. */
 typedef struct
 {
-  GStrv dims, shapes, outputs, frozen, probes;
+  GStrv dims, shapes, outputs, weight_inputs, frozen, probes;
   char *loss, *optimiser;
   gboolean train;
   char *device, *threads, *precision, *budget, *total_budget;

@@ -1,7 +1,9 @@
 #include "app/cli/hr-cli.h"
 
+#include "engine/passes/hr-weight-inputs.h"
 #include "engine/plan/hr-plan-file.h"
 #include "engine/search/hr-regions.h"
+#include "engine/shard/hr-devices.h"
 
 #define MAX_REGION_ROWS 40
 
@@ -10,6 +12,7 @@ hr_report_title (const HrCli *self)
 {
   g_autofree char *name = g_filename_display_basename (self->model_path);
   g_autoptr (GString) title = g_string_new (name);
+  g_autoptr (HrWeightHint) hint = hr_weight_hint_new (hr_graph_get_whole (self->graph));
   const HrDim *example = NULL;
   guint count;
   const HrDim *dims = hr_graph_get_dims (self->graph, &count);
@@ -25,7 +28,28 @@ hr_report_title (const HrCli *self)
   hr_print_heading ("%s", title->str);
   if (example != NULL)
     hr_print_line (_ ("Choose a size with --dim %s=SIZE."), example->name);
+  if (hint != NULL)
+    hr_print_line ("%s", hr_text_take (hr_weight_hint_dup_advice (hint)));
   hr_print_gap ();
+}
+
+void
+hr_report_add_weight_inputs (json_t *object, HrGraph *graph)
+{
+  g_autoptr (GPtrArray) given = hr_graph_list_given (hr_graph_get_whole (graph));
+  g_autoptr (HrWeightHint) hint = hr_weight_hint_new (hr_graph_get_whole (graph));
+  json_t *marked = json_array ();
+
+  for (guint i = 0; i < given->len; i++)
+    {
+      const HrTensor *tensor = given->pdata[i];
+
+      if (tensor->is_marked)
+        json_array_append_new (marked, hr_json_text (tensor->name));
+    }
+  json_object_set_new (object, "as_weights", marked);
+  json_object_set_new (object, "suggested_as_weights",
+                       hint != NULL ? hr_json_texts (hint->patterns) : json_array ());
 }
 
 json_t *

@@ -146,6 +146,8 @@ check_settings (const HrLessonStep *step, const HrPlan *start, const HrAttempt *
   } settings[] = {
     { "shapes", same_shapes (start->shapes, plan->shapes),
       _ ("For this goal, put the input shapes back as they were.") },
+    { "as_weights", same_names (start->weight_inputs, plan->weight_inputs),
+      _ ("For this goal, count the same inputs as weights as at its start.") },
     { "outputs", same_names (start->outputs, plan->outputs),
       _ ("For this goal, compute the same outputs as at its start.") },
     { "views", ours->no_views == (theirs->no_views || theirs->naive), savings },

@@ -114,7 +114,7 @@ evaluate_node (HrBinder *self, const HrNode *node)
 static gboolean
 load_source (HrBinder *self, HrTensor *tensor)
 {
-  if (tensor->kind == HR_TENSOR_INPUT)
+  if (tensor->kind == HR_TENSOR_INPUT || tensor->is_marked)
     tensor->value = keep (self, hr_array_ref (g_hash_table_lookup (self->values, tensor->name)));
   else if (hr_shape_get_count (&tensor->shape) <= MAX_WEIGHT_ELEMENTS && charge (self, tensor))
     tensor->value = keep (self, hr_stored_load (tensor->stored, NULL));

@@ -1,5 +1,7 @@
 #include "engine/passes/hr-bind-sizes.h"
 
+#include "engine/passes/hr-weight-inputs.h"
+
 typedef enum
 {
   ROLE_BATCH,
@@ -361,7 +363,8 @@ settle_defaults (Sizer *self, guint set)
 }
 
 static gboolean
-add_input (Sizer *self, HrScope *scope, const HrValueInfo *input, GError **error)
+add_input (Sizer *self, HrScope *scope, const HrValueInfo *input, gboolean is_weight,
+           GError **error)
 {
   const HrShape *given = get_given_shape (self, input);
   const HrArray *value = get_value (self, input);
@@ -387,7 +390,14 @@ add_input (Sizer *self, HrScope *scope, const HrValueInfo *input, GError **error
                                 dtype != HR_DTYPE_UNKNOWN ? dtype : HR_F32, &shape);
   if (input->dtype == HR_DTYPE_UNKNOWN || (given == NULL && input->rank < 0))
     tensor->size_kind = HR_SIZE_UNKNOWN;
-  hr_graph_add_input (self->binder->graph, tensor->id);
+  if (is_weight)
+    {
+      tensor->kind = HR_TENSOR_WEIGHT;
+      tensor->is_marked = TRUE;
+      tensor->from_inputs = FALSE;
+    }
+  else
+    hr_graph_add_input (self->binder->graph, tensor->id);
   hr_scope_define (scope, input->name, tensor->id);
   return TRUE;
 }
@@ -398,8 +408,11 @@ hr_bind_inputs (HrBinder *binder, HrScope *scope, const HrPlan *plan, guint defa
 {
   g_autoptr (GPtrArray) dims = g_ptr_array_new ();
   const HrSourceGraph *graph = hr_model_get_graph (binder->model);
+  g_autofree guint8 *marks = hr_model_mark_inputs (binder->model, plan, error);
   Sizer self = { binder, graph, plan, dims };
 
+  if (marks == NULL)
+    return FALSE;
   for (guint i = 0; i < graph->n_inputs; i++)
     {
       if (!hr_check_rank (graph->inputs[i].rank, error))
@@ -432,7 +445,7 @@ hr_bind_inputs (HrBinder *binder, HrScope *scope, const HrPlan *plan, guint defa
   for (guint i = 0; i < dims->len; i++)
     hr_graph_add_dim (binder->graph, dims->pdata[i]);
   for (guint i = 0; i < graph->n_inputs; i++)
-    if (!add_input (&self, scope, &graph->inputs[i], error))
+    if (!add_input (&self, scope, &graph->inputs[i], marks[i], error))
       return FALSE;
   return TRUE;
 }

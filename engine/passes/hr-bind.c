@@ -1,6 +1,7 @@
 #include "engine/passes/hr-bind.h"
 
 #include "engine/passes/hr-bind-sizes.h"
+#include "engine/passes/hr-weight-inputs.h"
 #include "engine/train/hr-backward.h"
 
 /* A node of weights alone may make this many elements for each that it reads, and be a weight. */
@@ -211,6 +212,22 @@ bind_with_defaults (HrModel *model, const HrPlan *plan, GHashTable *values, guin
   return hr_bind_check_bounds (&binder, error) ? g_steal_pointer (&binder.graph) : NULL;
 }
 
+/* A model whose weights are inputs has nothing to train until they are marked. */
+static HrGraph *
+differentiate (HrGraph *forward, const HrTraining *training, GError **error)
+{
+  g_autoptr (GError) failure = NULL;
+  HrGraph *graph = hr_differentiate (forward, training, &failure);
+  g_autoptr (HrWeightHint) hint = graph == NULL ? hr_weight_hint_new (forward) : NULL;
+  g_autofree char *advice = hint != NULL ? hr_weight_hint_dup_advice (hint) : NULL;
+
+  if (advice != NULL)
+    g_set_error (error, failure->domain, failure->code, "%s. %s", failure->message, advice);
+  else if (graph == NULL)
+    g_propagate_error (error, g_steal_pointer (&failure));
+  return graph;
+}
+
 HrGraph *
 hr_bind (HrModel *model, const HrPlan *plan, GHashTable *values, GError **error)
 {
@@ -231,7 +248,7 @@ hr_bind (HrModel *model, const HrPlan *plan, GHashTable *values, GError **error)
     {
       g_autoptr (HrGraph) forward = graph;
 
-      return hr_differentiate (forward, &plan->training, error);
+      return differentiate (forward, &plan->training, error);
     }
   return graph;
 }

@@ -10,4 +10,5 @@ engine_sources += files(
   'hr-recompute.c',
   'hr-rebuild.c',
   'hr-trace.c',
+  'hr-weight-inputs.c',
 )

@@ -6,7 +6,8 @@
 #include "engine/plan/hr-plan.h"
 
 #define HR_PLAN_FORMAT "headroom-plan"
-#define HR_PLAN_VERSION 1
+/* The newest. A plan is written in the oldest version that can hold it. */
+#define HR_PLAN_VERSION 2
 #define HR_PLAN_SUFFIX ".plan.json"
 
 typedef struct _HrPlanFile HrPlanFile;

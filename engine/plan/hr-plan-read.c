@@ -210,6 +210,7 @@ hr_plan_read_keys (const HrJsonPlace *root, HrPlan *plan)
   gint64 threads = 0, budget = 0;
 
   if (!read_sizes (root, plan) || !hr_json_read_names (root, "outputs", plan->outputs) ||
+      !hr_json_read_names (root, "as_weights", plan->weight_inputs) ||
       !hr_json_read_objects (root, "regions", FALSE, read_region, plan) ||
       !read_training (root, plan) || !read_sharding (root, plan) ||
       !hr_json_read_names (root, "rebuilt", plan->rebuilt) ||

@@ -283,16 +283,22 @@ hr_graph_choose_parameters (HrGraph *graph, guint loss)
 {
   g_autofree guint8 *uses = find_uses (graph, loss);
   gboolean nodes_are_constants = has_initialised_weights (graph, uses);
+  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (graph));
+  guint n_inputs = 0;
 
   for (guint id = 0; id < hr_graph_get_n_tensors (graph); id++)
     {
       HrTensor *tensor = hr_graph_edit_tensor (graph, id);
+      HrOrigin origin = tensor->stored != NULL ? tensor->stored->origin : HR_ORIGIN_UNKNOWN;
 
+      /* The model's inputs are in its order. */
+      if (n_inputs < source->n_inputs && (tensor->kind == HR_TENSOR_INPUT || tensor->is_marked))
+        origin = source->inputs[n_inputs++].origin;
       if (!is_real_weight (tensor))
         continue;
-      if (tensor->stored->origin == HR_ORIGIN_PARAMETER)
+      if (origin == HR_ORIGIN_PARAMETER)
         tensor->learning = HR_LEARNING_TRAINED;
-      else if (tensor->stored->origin == HR_ORIGIN_FIXED)
+      else if (origin == HR_ORIGIN_FIXED)
         tensor->learning = HR_LEARNING_BUFFER;
       else if (tensor->shape.rank == 0 || (tensor->producer != HR_NONE && nodes_are_constants))
         tensor->learning = HR_LEARNING_CONSTANT;

@@ -42,7 +42,8 @@ hr_plan_same_sizes (const HrPlan *a, const HrPlan *b)
   if (a->training.enabled != b->training.enabled ||
       !hr_shard_plan_equal (&a->sharding, &b->sharding))
     return FALSE;
-  return same_names (a->outputs, b->outputs) && a->training.loss == b->training.loss &&
+  return same_names (a->outputs, b->outputs) && same_names (a->weight_inputs, b->weight_inputs) &&
+         a->training.loss == b->training.loss &&
          same_names (a->training.frozen, b->training.frozen) &&
          same_names (a->training.probes, b->training.probes);
 }

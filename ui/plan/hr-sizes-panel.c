@@ -3,6 +3,7 @@
 #include "engine/base/hr-units.h"
 #include "engine/graph/hr-unknown-sizes.h"
 #include "ui/plan/hr-sweep-plot.h"
+#include "ui/plan/hr-weight-inputs-pane.h"
 
 #include <math.h>
 
@@ -253,6 +254,7 @@ build (HrPane *pane)
   gtk_widget_set_hexpand (self->outputs_label, TRUE);
   hr_append (self->outputs, hr_icon_button_new ("edit-clear-symbolic", _ ("Compute Every Output"),
                                                 "doc.all-outputs"));
+  hr_append (self, hr_pane_new (HR_TYPE_WEIGHT_INPUTS_OFFER, pane->document));
   self->sweep = HR_SWEEP_PLOT (hr_append (self, hr_pane_new (HR_TYPE_SWEEP_PLOT, pane->document)));
 }
 

@@ -16,4 +16,5 @@ widget_sources += files(
   'hr-summary-card.c',
   'hr-sweep-plot.c',
   'hr-trial-card.c',
+  'hr-weight-inputs-pane.c',
 )

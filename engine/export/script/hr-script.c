@@ -3,6 +3,7 @@
 
 #include "engine/passes/hr-rebuild.h"
 #include "engine/passes/hr-trace.h"
+#include "engine/passes/hr-weight-inputs.h"
 
 /* The regions left out for one reason. */
 typedef struct
@@ -126,9 +127,9 @@ write_body (HrScripter *self, const HrNest *nest)
 {
   const HrGraph *reference = self->shapes->graph;
   const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (reference));
-  guint n_inputs, n_outputs;
-  const guint *inputs = hr_graph_get_inputs (reference, &n_inputs),
-              *outputs = hr_graph_get_outputs (reference, &n_outputs);
+  g_autoptr (GPtrArray) inputs = hr_graph_list_given (reference);
+  guint n_outputs;
+  const guint *outputs = hr_graph_get_outputs (reference, &n_outputs);
 
   for (guint i = 0; i < source->n_nodes; i++)
     for (guint k = 0; k < source->nodes[i].n_outputs; k++)
@@ -137,10 +138,9 @@ write_body (HrScripter *self, const HrNest *nest)
                              (gpointer) &source->nodes[i]);
   memset (self->regions, 0xff, hr_graph_get_n_nodes (reference) * sizeof (guint));
   survey (self, hr_nest_get_block (nest), NULL);
-  for (guint i = 0; i < n_inputs; i++)
-    g_ptr_array_add (self->script->inputs, (gpointer) hr_scripter_need_whole (
-                                               self, hr_graph_get_tensor (reference, inputs[i]))
-                                               ->operand);
+  for (guint i = 0; i < inputs->len; i++)
+    g_ptr_array_add (self->script->inputs,
+                     (gpointer) hr_scripter_need_whole (self, inputs->pdata[i])->operand);
   hr_scripter_add_block (self, hr_nest_get_block (nest));
   if (self->dialect->keeps_source && self->script->plan->outputs->len == 0)
     for (guint i = 0; i < source->n_outputs; i++)

@@ -107,10 +107,33 @@ test_what_is_trained_is_listed (void)
   hr_driver_close ();
 }
 
+static void
+test_inputs_are_marked_as_weights (void)
+{
+  hr_open_text ("given.onnx", "x: f32[n=64, 8]; w: f32[8, 4]; y = MatMul(x, w)");
+  hr_driver_see ("1 input of 128 bytes looks like a weight*");
+  hr_driver_click ("Count as Weights");
+  g_assert_cmpuint (hr_program_get_weight_bytes (get_program ()), ==, 8 * 4 * 4);
+  g_assert_null (hr_driver_find ("Count as Weights"));
+  hr_driver_press ("ctrl+z");
+  g_assert_cmpuint (hr_program_get_weight_bytes (get_program ()), ==, 0);
+
+  hr_driver_click ("How Memory Is Counted");
+  hr_driver_click ("Names of inputs*");
+  hr_driver_enter ("v");
+  hr_driver_see ("The model has no input “v”*");
+  hr_driver_enter ("w*");
+  hr_driver_press ("Escape");
+  hr_driver_click ("Training");
+  g_assert_cmpuint (hr_program_get_gradient_bytes (get_program ()), ==, 8 * 4 * 4);
+  hr_driver_close ();
+}
+
 void
 hr_add_training_tests (void)
 {
   g_test_add_func ("/training/marks-search-and-confirm", test_marks_search_and_confirm);
   g_test_add_func ("/training/figures-add-up", test_figures_add_up);
   g_test_add_func ("/training/what-is-trained-is-listed", test_what_is_trained_is_listed);
+  g_test_add_func ("/training/inputs-are-marked-as-weights", test_inputs_are_marked_as_weights);
 }
