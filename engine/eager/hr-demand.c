@@ -118,7 +118,7 @@ dup_source (HrEvaluator *self, const HrTensor *tensor, GError **error)
 
   if (given != NULL || tensor->value != NULL)
     return hr_array_ref (given != NULL ? given : tensor->value);
-  if (tensor->kind == HR_TENSOR_INPUT)
+  if (tensor->stored == NULL)
     return hr_stand_ins_make (self->stand_ins, tensor, error);
   return self->random_weights ? hr_stand_ins_load_weight (tensor, self->stand_ins, error)
                               : hr_stored_load (tensor->stored, error);
@@ -135,10 +135,10 @@ load_source (HrEvaluator *self, guint id, GError **error)
 
   if (self->entries[id].value.allocation != NULL)
     return TRUE;
-  if (!is_weight || !hr_heap_find_weight (self->heap, tensor->stored, replacement, &value))
+  if (!is_weight || !hr_heap_find_weight (self->heap, tensor, replacement, &value))
     {
       array = dup_source (self, tensor, error);
-      if (array == NULL || !(is_weight ? hr_heap_add_weight (self->heap, tensor->stored, array,
+      if (array == NULL || !(is_weight ? hr_heap_add_weight (self->heap, tensor, array,
                                                              replacement != NULL, &value, error)
                                        : hr_heap_upload (self->heap, array, &value, error)))
         return FALSE;

@@ -150,20 +150,28 @@ hr_heap_upload (HrHeap *self, const HrArray *array, HrValue *value, GError **err
   return FALSE;
 }
 
+/* It is the model's own, and so the same in every graph. */
+static gpointer
+get_key (const HrTensor *weight)
+{
+  return weight->is_marked ? (gpointer) weight->name : (gpointer) weight->stored;
+}
+
 gboolean
-hr_heap_find_weight (HrHeap *self, const HrStored *weight, const HrArray *replacement,
+hr_heap_find_weight (HrHeap *self, const HrTensor *weight, const HrArray *replacement,
                      HrValue *value)
 {
-  const Weight *kept = g_hash_table_lookup (self->weights, weight);
+  const Weight *kept = g_hash_table_lookup (self->weights, get_key (weight));
 
-  if (kept == NULL || kept->replacement != replacement)
+  if (kept == NULL || kept->replacement != replacement ||
+      !hr_shape_equal (&kept->value.view.shape, &weight->shape))
     return FALSE;
   *value = hr_value_copy (&kept->value);
   return TRUE;
 }
 
 gboolean
-hr_heap_add_weight (HrHeap *self, const HrStored *weight, HrArray *array, gboolean is_replacement,
+hr_heap_add_weight (HrHeap *self, const HrTensor *weight, HrArray *array, gboolean is_replacement,
                     HrValue *value, GError **error)
 {
   Weight *kept;
@@ -172,7 +180,7 @@ hr_heap_add_weight (HrHeap *self, const HrStored *weight, HrArray *array, gboole
     return FALSE;
   kept = g_new (Weight, 1);
   *kept = (Weight){ hr_value_copy (value), is_replacement ? hr_array_ref (array) : NULL };
-  g_hash_table_insert (self->weights, (gpointer) weight, kept);
+  g_hash_table_insert (self->weights, get_key (weight), kept);
   self->counts.weight_uploads++;
   self->counts.weight_bytes += array->size;
   return TRUE;

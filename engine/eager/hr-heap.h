@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/devices/hr-device.h"
-#include "engine/graph/hr-model.h"
+#include "engine/graph/hr-graph.h"
 
 typedef struct _HrHeap HrHeap;
 
@@ -48,10 +48,10 @@ gboolean hr_heap_make_value (HrHeap *self, HrDtype dtype, const HrShape *shape, 
                              GError **error);
 gboolean hr_heap_upload (HrHeap *self, const HrArray *array, HrValue *value, GError **error);
 /* @replacement is what stands in the weight's place, or NULL. FALSE if it is not there. */
-gboolean hr_heap_find_weight (HrHeap *self, const HrStored *weight, const HrArray *replacement,
+gboolean hr_heap_find_weight (HrHeap *self, const HrTensor *weight, const HrArray *replacement,
                               HrValue *value);
 /* Uploads @array as that weight, and keeps it for as long as the heap lives. */
-gboolean hr_heap_add_weight (HrHeap *self, const HrStored *weight, HrArray *array,
+gboolean hr_heap_add_weight (HrHeap *self, const HrTensor *weight, HrArray *array,
                              gboolean is_replacement, HrValue *value, GError **error);
 
 /* Another reference. */

@@ -2,21 +2,21 @@
  * others are timed. */
 #include "engine/base/hr-error.h"
 #include "engine/eager/hr-evaluator.h"
+#include "engine/passes/hr-weight-inputs.h"
 #include "engine/run/hr-job.h"
 #include "engine/run/hr-stage.h"
 
 static gboolean
 give_inputs (HrWork *work, HrEvaluator *evaluator, GError **error)
 {
-  guint count;
-  const guint *inputs = hr_graph_get_inputs (work->graph, &count);
+  g_autoptr (GPtrArray) inputs = hr_graph_list_given (work->graph);
 
-  for (guint i = 0; i < count; i++)
+  for (guint i = 0; i < inputs->len; i++)
     {
-      g_autoptr (HrArray) array =
-          hr_inputs_load (hr_graph_get_tensor (work->graph, inputs[i]), &work->inputs, error);
+      const HrTensor *input = inputs->pdata[i];
+      g_autoptr (HrArray) array = hr_inputs_load (input, &work->inputs, error);
 
-      if (array == NULL || !hr_evaluator_replace (evaluator, inputs[i], array, error))
+      if (array == NULL || !hr_evaluator_replace (evaluator, input->id, array, error))
         return FALSE;
     }
   return TRUE;

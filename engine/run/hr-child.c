@@ -117,7 +117,8 @@ do_job (const HrJob *job, const HrProgress *progress, HrRunResult *result, gbool
   gboolean done;
 
   if (job->options.inputs_folder != NULL &&
-      ((given = hr_inputs_read (job->model, job->options.inputs_folder, error)) == NULL ||
+      ((given = hr_inputs_read (job->model, job->plan, job->options.inputs_folder,
+                                job->options.random_weights, error)) == NULL ||
        (job->crops_inputs && !crop_inputs (job, given, error))))
     return FALSE;
   if (job->options.save_folder != NULL &&
@@ -133,9 +134,12 @@ do_job (const HrJob *job, const HrProgress *progress, HrRunResult *result, gbool
   /* They are read again for each pass, so that only the arena holds them. */
   if (job->options.inputs_folder != NULL && !job->crops_inputs)
     g_clear_pointer (&given, g_hash_table_unref);
-  work = (HrWork){
-    job, progress, graph, { given, stand_ins, job->options.inputs_folder, job->model }, result
-  };
+  work = (HrWork){ job,
+                   progress,
+                   graph,
+                   { given, stand_ins, job->options.inputs_folder, job->model,
+                     job->options.random_weights },
+                   result };
   g_variant_builder_init (&work.kept, G_VARIANT_TYPE ("a(uaxt)"));
   done = job->onnxruntime != NULL  ? hr_work_run_in_onnxruntime (&work, error)
          : hr_ranks_get () != NULL ? hr_work_run_as_rank (&work, error)

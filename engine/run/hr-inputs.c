@@ -3,6 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/devices/hr-device.h"
 #include "engine/onnx/hr-tensor-file.h"
+#include "engine/passes/hr-weight-inputs.h"
 #include "engine/train/hr-loss.h"
 
 #include <errno.h>
@@ -51,6 +52,14 @@ read_input (const char *folder, const HrSourceGraph *source, guint index, GError
   return NULL;
 }
 
+static gboolean
+has_file (const char *folder, const HrSourceGraph *source, guint index)
+{
+  g_autofree char *path = find_input_file (folder, index, source->inputs[index].name, NULL);
+
+  return path != NULL;
+}
+
 /* Cross-entropy's labels, which are no input of the model's own. NULL if they are not given. */
 static char *
 find_labels (const char *folder)
@@ -61,14 +70,18 @@ find_labels (const char *folder)
 }
 
 GHashTable *
-hr_inputs_read (const HrModel *model, const char *folder, GError **error)
+hr_inputs_read (const HrModel *model, const HrPlan *plan, const char *folder,
+                gboolean random_weights, GError **error)
 {
   const HrSourceGraph *source = hr_model_get_graph (model);
   g_autoptr (GHashTable) values =
       g_hash_table_new_full (g_str_hash, g_str_equal, g_free, (GDestroyNotify) hr_array_unref);
   g_autofree char *labels = find_labels (folder);
+  g_autofree guint8 *marks = hr_model_mark_inputs (model, plan, error);
   HrArray *array;
 
+  if (marks == NULL)
+    return NULL;
   if (!g_file_test (folder, G_FILE_TEST_IS_DIR))
     {
       hr_fail (error, HR_ERROR_INVALID, _ ("Cannot read inputs from “%s”: it is not a folder"),
@@ -77,6 +90,8 @@ hr_inputs_read (const HrModel *model, const char *folder, GError **error)
     }
   for (guint i = 0; i < source->n_inputs; i++)
     {
+      if (marks[i] && random_weights && !has_file (folder, source, i))
+        continue;
       if ((array = read_input (folder, source, i, error)) == NULL)
         return NULL;
       g_hash_table_insert (values, g_strdup (source->inputs[i].name), array);
@@ -135,11 +150,16 @@ hr_inputs_load (const HrTensor *tensor, gpointer data, GError **error)
   HrArray *array = self->given != NULL ? g_hash_table_lookup (self->given, tensor->name) : NULL;
   g_autofree char *labels = NULL;
 
+  if (tensor->stored != NULL)
+    return self->random_weights ? hr_stand_ins_load_weight (tensor, self->stand_ins, error)
+                                : hr_stored_load (tensor->stored, error);
   if (array != NULL)
     return hr_array_ref (array);
   for (guint i = 0; source != NULL && i < source->n_inputs; i++)
     if (g_str_equal (source->inputs[i].name, tensor->name))
-      return read_input (self->folder, source, i, error);
+      return tensor->is_marked && !has_file (self->folder, source, i)
+                 ? hr_stand_ins_make (self->stand_ins, tensor, error)
+                 : read_input (self->folder, source, i, error);
   labels = source != NULL ? find_labels (self->folder) : NULL;
   return labels != NULL ? hr_tensor_file_read (labels, NULL, error)
                         : hr_stand_ins_make (self->stand_ins, tensor, error);

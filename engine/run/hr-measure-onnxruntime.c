@@ -1,6 +1,7 @@
 /* A measured run in ONNX Runtime. It keeps whatever memory it has once taken, so the figure is the
  * process's growth during the first run, after the session is made. Later runs give the time. */
 #include "engine/base/hr-error.h"
+#include "engine/passes/hr-weight-inputs.h"
 #include "engine/platform/hr-meter.h"
 #include "engine/run/hr-job.h"
 #include "engine/run/hr-onnxruntime.h"
@@ -30,18 +31,18 @@ add_stand_ins (HrWork *work, HrOrt *ort, GError **error)
 static gboolean
 prepare (HrWork *work, HrOrt *ort, guint threads, GError **error)
 {
-  guint n_inputs, n_outputs;
-  const guint *inputs = hr_graph_get_inputs (work->graph, &n_inputs),
-              *outputs = hr_graph_get_outputs (work->graph, &n_outputs);
+  g_autoptr (GPtrArray) inputs = hr_graph_list_given (work->graph);
+  guint n_outputs;
+  const guint *outputs = hr_graph_get_outputs (work->graph, &n_outputs);
 
   hr_progress_report (work->progress, 0, _ ("Loading the weights"));
   if (!(work->job->options.random_weights ? add_stand_ins (work, ort, error)
                                           : hr_model_check_weights (work->job->model, error)) ||
       !hr_ort_load (ort, work->job->onnx_path, threads, error))
     return FALSE;
-  for (guint i = 0; i < n_inputs; i++)
+  for (guint i = 0; i < inputs->len; i++)
     {
-      const HrTensor *input = hr_graph_get_tensor (work->graph, inputs[i]);
+      const HrTensor *input = inputs->pdata[i];
       g_autoptr (HrArray) array = hr_inputs_load (input, &work->inputs, error);
 
       if (array == NULL || !hr_ort_add_input (ort, input->name, array, error))

@@ -232,7 +232,6 @@ hr_work_measure (HrWork *self, HrProgram *program, HrDevice *device, HrExecutor 
 gboolean
 hr_work_run_in_engine (HrWork *self, GError **error)
 {
-  const HrJob *job = self->job;
   g_autoptr (HrProgram) program = hr_work_plan (self, error);
   g_autoptr (HrDevice) device = NULL;
   g_autoptr (HrExecutor) executor = NULL;
@@ -241,8 +240,7 @@ hr_work_run_in_engine (HrWork *self, GError **error)
   if (program == NULL || (device = hr_device_new (hr_program_get_target (program), error)) == NULL)
     return FALSE;
   executor = hr_executor_new (
-      program, device, job->options.random_weights ? hr_stand_ins_load_weight : NULL,
-      self->inputs.stand_ins,
+      program, device, hr_inputs_load, &self->inputs,
       hr_stage_begin (&loading, self->progress, 0, LOADING_SHARE, _ ("Loading the weights")),
       error);
   return executor != NULL &&

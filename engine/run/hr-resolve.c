@@ -86,6 +86,7 @@ compute (HrModel *model, const HrPlan *plan, const char *const *names, guint cou
   g_autoptr (HrProgram) program = NULL;
   g_autoptr (HrDevice) device = NULL;
   g_autoptr (HrExecutor) executor = NULL;
+  HrInputs inputs = { values, .random_weights = random_weights };
 
   g_ptr_array_set_size (part_plan->outputs, 0);
   part_plan->training.enabled = FALSE;
@@ -101,12 +102,9 @@ compute (HrModel *model, const HrPlan *plan, const char *const *names, guint cou
       (program = plan_part (part, part_plan, plan, error)) == NULL ||
       (device = hr_device_new (hr_program_get_target (program), error)) == NULL)
     return FALSE;
-  stand_ins = hr_stand_ins_new (part);
-  executor = hr_executor_new (program, device, random_weights ? hr_stand_ins_load_weight : NULL,
-                              stand_ins, &silent, error);
-  if (executor == NULL ||
-      !hr_executor_load_inputs (executor, hr_inputs_load, &(HrInputs){ values, stand_ins },
-                                error) ||
+  inputs.stand_ins = stand_ins = hr_stand_ins_new (part);
+  executor = hr_executor_new (program, device, hr_inputs_load, &inputs, &silent, error);
+  if (executor == NULL || !hr_executor_load_inputs (executor, hr_inputs_load, &inputs, error) ||
       !hr_executor_run (executor, &silent, error))
     return FALSE;
   for (guint i = 0; i < count; i++)

@@ -281,7 +281,8 @@ hr_bind_for_run (HrModel *model, const HrPlan *plan, const HrRunOptions *options
   g_autoptr (GHashTable) given = NULL;
 
   if (options->inputs_folder != NULL &&
-      (given = hr_inputs_read (model, options->inputs_folder, error)) == NULL)
+      (given = hr_inputs_read (model, plan, options->inputs_folder, options->random_weights,
+                               error)) == NULL)
     return NULL;
   return hr_bind (model, plan, given, error);
 }

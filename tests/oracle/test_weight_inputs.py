@@ -99,8 +99,9 @@ def test_a_name_that_matches_nothing_is_refused(cli, model):
     "more", [[], ["--train"], ["--eager"], ["--mesh=2", "--parallel=tensor"]], ids=str
 )
 def test_a_run_reads_or_seeds_them(cli, model, twin, tmp_path, more):
-    if "--mesh=2" in more and shutil.which("mpirun") is None:
-        pytest.skip("There is no mpirun")
+    has_mpi = shutil.which("mpirun") and any(cli.path.parents[1].glob("engine/*-mpi.so"))
+    if "--mesh=2" in more and not has_mpi:
+        pytest.skip("Open MPI is not installed")
 
     def run(name, *options):
         cli("run", *options, *more, "--save", tmp_path / name)

@@ -129,7 +129,7 @@ open_twin (const char *name, GHashTable **inputs)
     return NULL;
   model = hr_onnx_read (path, &error);
   g_assert_no_error (error);
-  *inputs = hr_inputs_read (model, data, &error);
+  *inputs = hr_inputs_read (model, NULL, data, FALSE, &error);
   g_assert_no_error (error);
   return hr_bind (model, NULL, *inputs, NULL);
 }

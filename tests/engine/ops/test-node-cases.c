@@ -50,7 +50,8 @@ passes (const char *folder, GError **error)
   g_autofree char *data = g_build_filename (folder, "test_data_set_0", NULL);
   g_autoptr (HrPlan) plan = plan_for_one_thread ();
   g_autoptr (HrModel) model = hr_onnx_read (path, error);
-  g_autoptr (GHashTable) given = model != NULL ? hr_inputs_read (model, data, error) : NULL;
+  g_autoptr (GHashTable) given =
+      model != NULL ? hr_inputs_read (model, NULL, data, FALSE, error) : NULL;
   g_autoptr (HrGraph) graph =
       given != NULL ? hr_resolve (model, plan, &given, FALSE, NULL, error) : NULL;
   g_autoptr (HrProgram) program = graph != NULL ? hr_program_new (graph, plan, NULL, error) : NULL;
