@@ -109,6 +109,17 @@ has_fixed_shape (const HrValueInfo *input)
   return input->rank >= 0;
 }
 
+/* As a bias or a scale is, in whatever shape it broadcasts. */
+static gboolean
+is_vector (const HrValueInfo *input)
+{
+  int n_long_axes = 0;
+
+  for (int axis = 0; axis < input->rank; axis++)
+    n_long_axes += input->dims[axis] > 1;
+  return n_long_axes <= 1;
+}
+
 /* Exporters list the weights last, so less will do for an input that @follows one. */
 static gboolean
 looks_like_weight (const HrGraph *graph, const HrValueInfo *input, const HrTensor *tensor,
@@ -121,7 +132,7 @@ looks_like_weight (const HrGraph *graph, const HrValueInfo *input, const HrTenso
   return g_str_has_suffix (input->name, ".weight") || g_str_has_suffix (input->name, ".bias") ||
          is_used_as_weight (graph, tensor, 0) ||
          (follows && hr_dtype_is_float (input->dtype) &&
-          (input->rank <= 1 || strpbrk (input->name, ".:") != NULL));
+          (is_vector (input) || strpbrk (input->name, ".:") != NULL));
 }
 
 /* Patterns that match @name, the broadest first. Free them. */
