@@ -8,25 +8,42 @@ get_class (HrPane *self)
   return G_TYPE_INSTANCE_GET_CLASS (self, HR_TYPE_PANE, HrPaneClass);
 }
 
-void
-hr_pane_update (HrPane *self)
+/* Removing a row from under the pointer changes what is hovered. Views hear of that only once the
+ * pane is done, so that none is updated in the middle of its own update. */
+static gboolean
+begin_update (HrPane *self)
 {
   gboolean was_updating = self->updating;
 
   self->updating = TRUE;
+  hr_selection_freeze (self->selection);
+  return was_updating;
+}
+
+static void
+end_update (HrPane *self, gboolean was_updating)
+{
+  self->updating = was_updating;
+  hr_selection_thaw (self->selection);
+}
+
+void
+hr_pane_update (HrPane *self)
+{
+  gboolean was_updating = begin_update (self);
+
   if (get_class (self)->update != NULL)
     get_class (self)->update (self);
-  self->updating = was_updating;
+  end_update (self, was_updating);
 }
 
 static void
 on_selection_changed (HrPane *self, guint parts)
 {
-  gboolean was_updating = self->updating;
+  gboolean was_updating = begin_update (self);
 
-  self->updating = TRUE;
   get_class (self)->selection_changed (self, parts);
-  self->updating = was_updating;
+  end_update (self, was_updating);
 }
 
 static void

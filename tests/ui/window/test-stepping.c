@@ -200,6 +200,18 @@ test_link_into_an_earlier_graph (void)
   hr_driver_close ();
 }
 
+/* Taking a row from under the pointer changes what is hovered, in the middle of the update. */
+static void
+test_list_changes_under_the_pointer (void)
+{
+  hr_open_text ("hovered.onnx", HR_MLP);
+  hr_driver_press ("ctrl+m Home alt+3");
+  hr_driver_hover ("512×8 float32*");
+  hr_driver_press ("ctrl+m End");
+  hr_driver_see ("Alive at step 2*");
+  hr_driver_close ();
+}
+
 void
 hr_add_stepping_tests (void)
 {
@@ -210,4 +222,5 @@ hr_add_stepping_tests (void)
   g_test_add_func ("/stepping/program-changes-under-the-cursor",
                    test_program_changes_under_the_cursor);
   g_test_add_func ("/stepping/link-into-an-earlier-graph", test_link_into_an_earlier_graph);
+  g_test_add_func ("/stepping/list-changes-under-the-pointer", test_list_changes_under_the_pointer);
 }
