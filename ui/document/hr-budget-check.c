@@ -30,7 +30,7 @@ hr_document_check_budget (HrDocument *self)
     }
   if (budget.bytes == 0)
     return check;
-  if (measured > budget.bytes)
+  if (!hr_measurement_fits (measured, budget.bytes))
     return (HrBudgetCheck){ HR_BUDGET_MISSED_BY_RUN, measured, HR_SIZE_EXACT };
   is_within = check.bytes <= budget.bytes;
   check.outcome = check.size_kind == (is_within ? HR_SIZE_UNKNOWN : HR_SIZE_AT_MOST)

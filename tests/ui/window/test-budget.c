@@ -53,12 +53,12 @@ test_measurement_over_the_budget_is_no_fit (void)
   hr_driver_see ("Fits in 11 MiB*");
   hr_driver_see ("Confirmed in ONNX Runtime");
 
-  /* The 64 KiB of weights tip it over. */
-  report_run (11 * MIB, FALSE);
+  /* Measuring is good to 128 KiB, so it takes the 64 KiB of weights to tip this over. */
+  report_run (11 * MIB + 100 * MIB / 1024, FALSE);
   hr_driver_see ("Confirmed on CPU");
   hr_driver_click ("With weights");
   hr_driver_see ("Over the Budget on CPU");
-  hr_driver_see ("Does not fit in 11 MiB: a run took 11.1 MiB with weights");
+  hr_driver_see ("Does not fit in 11 MiB: a run took 11.2 MiB with weights");
   hr_driver_close ();
 }
 
