@@ -19,6 +19,7 @@ engine_sources += files(
   'script/hr-shapes.c',
   'script/hr-size.c',
   'script/hr-statements.c',
+  'script/hr-unroll.c',
   'script/hr-whole.c',
   'torch/hr-export-pytorch.c',
   'torch/hr-helpers.c',

@@ -502,8 +502,8 @@ new_record (const Looper *self)
   return record;
 }
 
-static const HrProof *
-prove (HrScripter *self, const HrLoop *loop)
+const HrProof *
+hr_scripter_prove (HrScripter *self, const HrLoop *loop)
 {
   const HrProof *proof = g_hash_table_lookup (self->proofs, loop);
   GError *error = NULL;
@@ -514,37 +514,20 @@ prove (HrScripter *self, const HrLoop *loop)
   return proof;
 }
 
-/* The nest was made at the reference's sizes, where the axis may be longer than the plan has it. */
-static gint64
-get_planned_size (const HrScripter *self, const HrLoop *loop, const HrProof *proof)
-{
-  const HrRegion *region = hr_plan_get_region (self->script->plan, loop->region);
-  gint64 extent = proof->extent->values[self->shapes->probes->planned];
-  gint64 size = self->lengths[loop->region] == extent ? region->size : loop->size;
-
-  for (guint m = 0; m < loop->n_members; m++)
-    while (proof->members[m].cuts_groups && extent % size != 0)
-      size--;
-  return size;
-}
-
 static void
 add_loop (HrScripter *scripter, const HrLoop *loop)
 {
-  const HrProof *proof = prove (scripter, loop);
+  const HrProof *proof = hr_scripter_prove (scripter, loop);
   Looper self = { scripter, &scripter->levels[scripter->depth] };
-  gint64 size;
 
   if (proof == NULL)
     return;
-  size = get_planned_size (scripter, loop, proof);
   *self.level = (HrLevel){ loop, proof, hr_scripter_get_body (scripter, scripter->depth) };
   scripter->depth++;
   if (scripter->dialect->unrolls)
     {
       /* As many chunks as the plan has, which grow with the axis. */
-      gint64 count =
-          MAX ((proof->extent->values[scripter->shapes->probes->planned] + size - 1) / size, 1);
+      gint64 count = hr_scripter_count_chunks (scripter, loop, proof);
 
       self.size = hr_size_over (hr_size_plus (proof->extent, count - 1), count);
       begin_outputs (&self);
@@ -553,6 +536,8 @@ add_loop (HrScripter *scripter, const HrLoop *loop)
     }
   else
     {
+      gint64 size = hr_scripter_get_planned_size (scripter, loop, proof);
+
       self.size = hr_scripter_number (scripter, size);
       self.count = hr_size_over (hr_size_plus (proof->extent, size - 1), size);
       self.record = new_record (&self);

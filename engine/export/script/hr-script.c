@@ -152,7 +152,8 @@ write_body (HrScripter *self, const HrNest *nest)
                                                   ->operand);
 }
 
-/* On failure, @culprit is the region to leave out, or HR_NONE. */
+/* On failure, @culprit is the region to leave out, or HR_NONE. It fails with no error if it has
+ * changed the plan. */
 static gboolean
 attempt (HrScript *script, const HrDialect *dialect, guint *culprit, GError **error)
 {
@@ -187,7 +188,10 @@ attempt (HrScript *script, const HrDialect *dialect, guint *culprit, GError **er
   self.wholes = hr_pool_new0 (pool, HrChunk *, hr_graph_get_n_tensors (reference));
   self.chunks = hr_pool_new0 (pool, HrChunk *, hr_graph_get_n_tensors (self.graph));
   self.regions = hr_pool_new0 (pool, guint, hr_graph_get_n_nodes (reference));
-  write_body (&self, nest);
+  if (dialect->unrolls && hr_scripter_limit_unrolling (&self, hr_nest_get_block (nest)))
+    return FALSE;
+  if (self.error == NULL)
+    write_body (&self, nest);
   *culprit = self.culprit;
   if (self.error != NULL)
     g_propagate_error (error, self.error);
@@ -205,6 +209,8 @@ hr_script_write (HrScript *self, const HrDialect *dialect, const HrProgress *pro
 
       if (attempt (self, dialect, &culprit, &problem))
         return TRUE;
+      if (problem == NULL)
+        continue;
       if (culprit == HR_NONE)
         {
           g_propagate_error (error, g_steal_pointer (&problem));
@@ -233,6 +239,7 @@ hr_script_report (const HrScript *self, HrExportResult *result)
                                         omission->count),
                            omission->count, omission->first, omission->reason));
     }
+  hr_script_report_enlarged (self, result->notes);
   for (guint i = 0; i < self->probes->pinned->len; i++)
     {
       const HrDim *dim = &g_array_index (self->probes->pinned, HrDim, i);
@@ -259,6 +266,7 @@ hr_script_new (HrGraph *graph, const HrPlan *plan, const HrProgress *progress, G
     return NULL;
   self->shapes = hr_shapes_new (self->probes);
   self->plan = hr_plan_dup (plan);
+  self->enlarged = g_new0 (guint8, plan->regions->len + 1);
   return g_steal_pointer (&self);
 }
 
@@ -270,5 +278,6 @@ hr_script_free (HrScript *self)
   g_clear_pointer (&self->shapes, hr_shapes_free);
   g_clear_pointer (&self->probes, hr_probes_free);
   g_array_unref (self->omissions);
+  g_free (self->enlarged);
   g_free (self);
 }

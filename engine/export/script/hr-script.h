@@ -85,6 +85,7 @@ typedef struct
   GPtrArray *inputs, *outputs; /* HrOperand */
   GPtrArray *readings;         /* the HrSize that are read from tensors */
   GArray *omissions;
+  guint8 *enlarged; /* by region: it had too many chunks to unroll */
   HrPool *pool;
 } HrScript;
 
@@ -92,7 +93,8 @@ typedef struct
 HrScript *hr_script_new (HrGraph *graph, const HrPlan *plan, const HrProgress *progress,
                          GError **error);
 /* Writes the statements for the script's plan, which may have been changed since the last time.
- * Switches off each region that cannot be written for every size. */
+ * Switches off each region that cannot be written for every size, and enlarges the chunks of those
+ * that have too many to unroll. */
 gboolean hr_script_write (HrScript *self, const HrDialect *dialect, const HrProgress *progress,
                           GError **error);
 /* Fills in the regions that were written, and notes on those that were not. */

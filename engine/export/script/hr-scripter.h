@@ -165,5 +165,18 @@ void hr_scripter_add_member (HrScripter *self, const HrNode *node);
 /* hr-loop.c */
 
 void hr_scripter_add_block (HrScripter *self, const HrBlock *block);
+/* Once for each loop. NULL, and the scripter fails, if it cannot be written for every size. */
+const HrProof *hr_scripter_prove (HrScripter *self, const HrLoop *loop);
 /* The weights of a running softmax's chunk, not yet divided by their sum. */
 const HrOperand *hr_scripter_run_softmax (HrScripter *self, const HrOperand *scores, int axis);
+
+/* hr-unroll.c */
+
+/* A loop's chunk, and how many there are, at the plan's sizes. */
+gint64 hr_scripter_get_planned_size (const HrScripter *self, const HrLoop *loop,
+                                     const HrProof *proof);
+gint64 hr_scripter_count_chunks (const HrScripter *self, const HrLoop *loop, const HrProof *proof);
+/* Enlarges the plan's chunks where too many would be written out. TRUE if it did, and the nest has
+ * to be made again. */
+gboolean hr_scripter_limit_unrolling (HrScripter *self, const HrBlock *block);
+void hr_script_report_enlarged (const HrScript *self, GPtrArray *notes);
