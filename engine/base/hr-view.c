@@ -3,9 +3,16 @@
 void
 hr_view_init (HrView *self, gpointer memory, gint64 offset, HrDtype dtype, const HrShape *shape)
 {
+  static const gint64 zeros[HR_MAX_RANK];
   gint64 stride = 1;
 
-  *self = (HrView){ .memory = memory, .offset = offset, .dtype = dtype, .shape = *shape };
+  /* Field by field: the compiler makes millions, and clearing a whole one first is slow. */
+  self->memory = memory;
+  self->offset = offset;
+  self->dtype = dtype;
+  self->shape = *shape;
+  memcpy (self->strides, zeros, sizeof zeros);
+  memcpy (self->origin, zeros, sizeof zeros);
   for (int i = shape->rank - 1; i >= 0; i--)
     {
       self->strides[i] = stride;

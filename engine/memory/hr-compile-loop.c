@@ -88,7 +88,7 @@ is_viewed_by_output (const Loop *self, guint buffer)
   return FALSE;
 }
 
-/* An output can take an input's place if each chunk writes just what it alone has read. */
+/* An output can take a spent input's place if each chunk writes just what it alone has read. */
 static gboolean
 can_overwrite (const Loop *self, const Read *read, guint output, const HrCut *cut)
 {
@@ -100,8 +100,7 @@ can_overwrite (const Loop *self, const Read *read, guint output, const HrCut *cu
       !hr_shape_equal (old->whole, new->whole) ||
       hr_program_count_bytes (compiler->program, old->dtype, 8) !=
           hr_program_count_bytes (compiler->program, new->dtype, 8) ||
-      !hr_part_equal (&old->part, &new->part) || !hr_compiler_is_spent (compiler, read->slot) ||
-      is_viewed_by_output (self, old->buffer))
+      !hr_part_equal (&old->part, &new->part) || is_viewed_by_output (self, old->buffer))
     return FALSE;
   for (guint slot = self->instruction.outputs[0]; slot < output; slot++)
     if (hr_compiler_get_slot (compiler, slot)->buffer == old->buffer)
@@ -137,8 +136,12 @@ add_outputs (Loop *self)
 {
   HrCompiler *compiler = self->compiler;
   const HrLoop *loop = self->loop;
+  g_autoptr (GArray) spent = g_array_new (FALSE, FALSE, sizeof (Read));
   gboolean overwrites = FALSE;
 
+  for (guint r = 0; r < self->reads->len; r++)
+    if (hr_compiler_is_spent (compiler, g_array_index (self->reads, Read, r).slot))
+      g_array_append_val (spent, g_array_index (self->reads, Read, r));
   for (guint i = 0; i < loop->n_outputs; i++)
     {
       guint slot =
@@ -147,15 +150,15 @@ add_outputs (Loop *self)
       guint r = 0;
 
       self->instruction.outputs[self->instruction.n_outputs++] = slot;
-      while (r < self->reads->len && !can_overwrite (self, &g_array_index (self->reads, Read, r),
-                                                     slot, &loop->outputs[i].cut))
+      while (r < spent->len &&
+             !can_overwrite (self, &g_array_index (spent, Read, r), slot, &loop->outputs[i].cut))
         r++;
-      if (r < self->reads->len)
-        hr_compiler_replace (compiler, slot, g_array_index (self->reads, Read, r).slot,
+      if (r < spent->len)
+        hr_compiler_replace (compiler, slot, g_array_index (spent, Read, r).slot,
                              compiler->program->steps->len);
       else
         hr_compiler_allocate (compiler, slot, NULL);
-      overwrites |= r < self->reads->len;
+      overwrites |= r < spent->len;
     }
 
   for (guint i = 0; loop->softmax != HR_NONE && i < 2; i++)

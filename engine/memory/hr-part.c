@@ -34,8 +34,8 @@ set_origin (const HrPart *self, const HrPosition *position, HrView *view)
     }
 }
 
-static HrShape
-get_shape (const HrPart *self, const HrShape *whole, const HrPosition *position)
+HrShape
+hr_part_get_shape (const HrPart *self, const HrShape *whole, const HrPosition *position)
 {
   HrShape shape = *whole;
 
@@ -54,7 +54,7 @@ void
 hr_part_init_view (const HrPart *self, HrDtype dtype, const HrShape *whole,
                    const HrPosition *position, HrView *view)
 {
-  HrShape shape = get_shape (self, whole, position);
+  HrShape shape = hr_part_get_shape (self, whole, position);
 
   hr_view_init (view, NULL, 0, dtype, &shape);
   set_origin (self, position, view);
@@ -151,7 +151,7 @@ hr_part_narrow (const HrPart *have, const HrPart *want, const HrShape *whole,
 
   if (hr_part_equal (have, want))
     return TRUE;
-  shape = get_shape (want, whole, position);
+  shape = hr_part_get_shape (want, whole, position);
   if (!hr_part_narrow_unmerged (have, want, whole, position, view) ||
       !hr_view_reshape (view, &shape))
     return FALSE;

@@ -19,6 +19,7 @@ typedef struct
 void hr_part_init_whole (HrPart *self);
 gboolean hr_part_equal (const HrPart *a, const HrPart *b);
 
+HrShape hr_part_get_shape (const HrPart *self, const HrShape *whole, const HrPosition *position);
 /* A row-major view, with no memory, that has the part's shape and origin. */
 void hr_part_init_view (const HrPart *self, HrDtype dtype, const HrShape *whole,
                         const HrPosition *position, HrView *view);
