@@ -4,9 +4,13 @@
 #include "engine/base/hr-error.h"
 #include "engine/ops/hr-op.h"
 #include "engine/passes/hr-trace.h"
+#include "engine/search/hr-repeats.h"
 #include "engine/shard/hr-devices.h"
 
+/* For a single region. Those of a plan share their walks, and so go all the way. */
 #define MAX_STEPS_BACK 4096
+/* A walk leaves its clues this far apart, for later ones that join it. */
+#define STEPS_PER_LEG 32
 
 /* What is seen while following an axis back towards where it comes from. */
 typedef struct
@@ -105,21 +109,78 @@ step_back (const HrGraph *graph, const HrTensor *tensor, HrCut *cut, Clues *clue
   return best;
 }
 
-static Clues
-find_clues (const HrGraph *graph, const HrTensor *tensor, HrCut cut)
+/* A stretch of a walk. Once the walk is over, its clues are those from its start to the very end.
+ */
+typedef struct
 {
+  guint64 start; /* a hash of the tensor and the cut */
+  Clues clues;
+} Leg;
+
+struct _HrAxisNamer
+{
+  HrGraph *graph;
+  GHashTable *legs; /* a set, by start */
+};
+
+static guint64
+hash_place (const HrTensor *tensor, const HrCut *cut)
+{
+  guint64 hash = hr_hash_mix (hr_hash_mix (1, tensor->id), (guint64) cut->axis);
+
+  return hr_hash_mix (hr_hash_mix (hash, (guint64) cut->outer), (guint64) cut->extent);
+}
+
+static void
+add_clues (Clues *self, const Clues *further)
+{
+  self->dim = further->dim;
+  self->factor = self->factor != NULL ? self->factor : further->factor;
+  self->normalised |= further->normalised;
+  self->batches_product |= further->batches_product;
+  self->rows_of_product |= further->rows_of_product;
+  self->from_features |= further->from_features;
+  self->grouped |= further->grouped;
+}
+
+/* @known may be NULL. */
+static Clues
+find_clues (const HrGraph *graph, const HrTensor *tensor, HrCut cut, GHashTable *known)
+{
+  g_autoptr (GArray) legs = g_array_new (FALSE, FALSE, sizeof (Leg));
+  const Leg *joined = NULL;
   Clues clues = { 0 };
 
-  for (guint i = 0; tensor != NULL && tensor->kind == HR_TENSOR_ACTIVATION && i < MAX_STEPS_BACK;
+  for (guint i = 0; tensor != NULL && tensor->kind == HR_TENSOR_ACTIVATION &&
+                    (known != NULL || i < MAX_STEPS_BACK);
        i++)
-    tensor = step_back (graph, tensor, &cut, &clues);
-  if (tensor != NULL && tensor->kind == HR_TENSOR_INPUT)
+    {
+      Leg leg = { hash_place (tensor, &cut) };
+
+      if (known != NULL && (joined = g_hash_table_lookup (known, &leg)) != NULL)
+        break;
+      if (i % STEPS_PER_LEG == 0)
+        g_array_append_val (legs, leg);
+      tensor = step_back (graph, tensor, &cut, &g_array_index (legs, Leg, legs->len - 1).clues);
+    }
+  if (joined != NULL)
+    clues = joined->clues;
+  else if (tensor != NULL && tensor->kind == HR_TENSOR_INPUT)
     clues.dim = hr_input_find_dim_name (graph, tensor, cut.axis);
+  for (guint i = legs->len; i-- > 0;)
+    {
+      Leg *leg = &g_array_index (legs, Leg, i);
+
+      add_clues (&leg->clues, &clues);
+      clues = leg->clues;
+      if (known != NULL)
+        g_hash_table_add (known, g_memdup2 (leg, sizeof (Leg)));
+    }
   return clues;
 }
 
-char *
-hr_region_dup_axis_name (HrGraph *graph, const HrRegion *region, gint64 *extent)
+static char *
+dup_axis_name (HrGraph *graph, const HrRegion *region, gint64 *extent, GHashTable *known)
 {
   const HrTensor *to = hr_graph_find_tensor (graph, region->to);
   const HrNode *node =
@@ -137,14 +198,15 @@ hr_region_dup_axis_name (HrGraph *graph, const HrRegion *region, gint64 *extent)
       const HrTensor *tensor =
           region->accumulate ? hr_graph_get_tensor (graph, node->inputs[0]) : to;
 
-      clues = find_clues (graph, tensor, seed.cut);
+      if (hr_graph_get_whole (graph) == graph)
+        clues = find_clues (graph, tensor, seed.cut, known);
       rank = tensor->shape.rank;
     }
   if (extent != NULL)
     *extent = seed.cut.extent;
   /* The clues lie before the exchanges too. */
   if (hr_graph_get_whole (graph) != graph)
-    return hr_region_dup_axis_name (hr_graph_get_whole (graph), region, NULL);
+    return dup_axis_name (hr_graph_get_whole (graph), region, NULL, known);
 
   if (clues.normalised && clues.rows_of_product && !clues.from_features)
     /* Translators: those of attention, as in queries, keys and values. */
@@ -162,6 +224,34 @@ hr_region_dup_axis_name (HrGraph *graph, const HrRegion *region, gint64 *extent)
   if (clues.rows_of_product)
     return g_strdup (_ ("rows"));
   return g_strdup_printf (_ ("axis %d"), region->axis);
+}
+
+char *
+hr_region_dup_axis_name (HrGraph *graph, const HrRegion *region, gint64 *extent)
+{
+  return dup_axis_name (graph, region, extent, NULL);
+}
+
+HrAxisNamer *
+hr_axis_namer_new (HrGraph *graph)
+{
+  HrAxisNamer *self = g_new (HrAxisNamer, 1);
+
+  *self = (HrAxisNamer){ graph, g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, NULL) };
+  return self;
+}
+
+char *
+hr_axis_namer_dup_name (HrAxisNamer *self, const HrRegion *region, gint64 *extent)
+{
+  return dup_axis_name (self->graph, region, extent, self->legs);
+}
+
+void
+hr_axis_namer_free (HrAxisNamer *self)
+{
+  g_hash_table_unref (self->legs);
+  g_free (self);
 }
 
 /* Lengthens the first @length bytes of @module by a child that holds @needed of the work, if one

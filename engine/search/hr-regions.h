@@ -36,6 +36,15 @@ typedef struct
 GArray *hr_region_trace (HrGraph *graph, const HrRegion *region);
 /* The axis's name. Its length goes to @extent, which may be NULL. */
 char *hr_region_dup_axis_name (HrGraph *graph, const HrRegion *region, gint64 *extent);
+
+/* The same for many regions of one graph, which it borrows, in time that is linear in the graph. */
+typedef struct _HrAxisNamer HrAxisNamer;
+
+HrAxisNamer *hr_axis_namer_new (HrGraph *graph);
+char *hr_axis_namer_dup_name (HrAxisNamer *self, const HrRegion *region, gint64 *extent);
+void hr_axis_namer_free (HrAxisNamer *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrAxisNamer, hr_axis_namer_free)
+
 /* The module that holds most of the region's work, or "". */
 char *hr_region_dup_module (HrGraph *graph, const HrRegion *region);
 /* The same region in every other repeat of its block: HrRegion, in an array that owns their

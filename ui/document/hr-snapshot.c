@@ -86,6 +86,7 @@ static void
 describe_regions (HrSnapshot *self)
 {
   g_autoptr (GArray) leaders = g_array_new (FALSE, FALSE, sizeof (guint));
+  g_autoptr (HrAxisNamer) namer = hr_axis_namer_new (self->graph);
 
   self->regions = g_new0 (HrRegionInfo, self->plan->regions->len);
   for (guint i = 0; i < self->plan->regions->len; i++)
@@ -106,7 +107,7 @@ describe_regions (HrSnapshot *self)
         }
       info->leader = find_leader (self, i, leaders);
       info->module = hr_region_dup_module (self->graph, region);
-      info->axis_name = hr_region_dup_axis_name (self->graph, region, &info->extent);
+      info->axis_name = hr_axis_namer_dup_name (namer, region, &info->extent);
       info->bytes_before = find_most_alive (self->baseline, info);
       info->bytes_after = find_most_alive (hr_snapshot_get_program (self), info);
     }

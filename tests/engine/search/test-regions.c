@@ -114,6 +114,29 @@ test_rebuilding_takes_the_chain (void)
   g_assert_nonnull (strstr (error->message, "is an output"));
 }
 
+/* A single region's walk gives up before the input. */
+static void
+test_regions_share_their_walks_to_the_input (void)
+{
+  g_autoptr (GString) text = g_string_new ("t0: f32[seq=8, 4]");
+  g_autoptr (HrGraph) graph = NULL;
+  g_autoptr (HrAxisNamer) namer = NULL;
+
+  for (guint i = 0; i < 5000; i++)
+    g_string_append_printf (text, "; t%u = Neg(t%u)", i + 1, i);
+  graph = hr_test_graph (text->str);
+  namer = hr_axis_namer_new (graph);
+  for (guint i = 7; i < 5000; i += 77)
+    {
+      g_autofree char *to = g_strdup_printf ("t%u", i);
+      g_autofree char *rows = hr_axis_namer_dup_name (namer, &(HrRegion){ to, to, 0, 1 }, NULL);
+      g_autofree char *columns = hr_axis_namer_dup_name (namer, &(HrRegion){ to, to, 1, 1 }, NULL);
+
+      g_assert_cmpstr (rows, ==, "seq");
+      g_assert_cmpstr (columns, ==, "features");
+    }
+}
+
 int
 main (int argc, char **argv)
 {
@@ -124,5 +147,7 @@ main (int argc, char **argv)
   g_test_add_func ("/regions/trace-lists-the-cut-tensors", test_trace_lists_the_cut_tensors);
   g_test_add_func ("/regions/repeats-are-found", test_repeats_are_found);
   g_test_add_func ("/regions/rebuilding-takes-the-chain", test_rebuilding_takes_the_chain);
+  g_test_add_func ("/regions/regions-share-their-walks-to-the-input",
+                   test_regions_share_their_walks_to_the_input);
   return g_test_run ();
 }
