@@ -1,5 +1,6 @@
 #include "app/cli/hr-cli.h"
 
+#include "engine/base/hr-stop.h"
 #include "engine/plan/hr-plan-file.h"
 #include "engine/search/hr-marks.h"
 #include "engine/search/hr-regions.h"
@@ -172,6 +173,7 @@ plan (HrCli *cli, GError **error)
   g_autofree char *path = NULL;
   g_autoptr (HrSearchResult) search = NULL;
   g_autoptr (GPtrArray) devices_before = NULL, devices = NULL;
+  g_autoptr (HrStopScope) scope G_GNUC_UNUSED = NULL;
   gboolean frontier = FALSE, by_hand;
   const GOptionEntry entries[] = {
     { "out", 'o', 0, G_OPTION_ARG_FILENAME, &path, N_ ("Save the plan"), N_ ("FILE") },
@@ -202,11 +204,15 @@ plan (HrCli *cli, GError **error)
                : (search = hr_cli_search (cli, frontier, error)) == NULL))
     return HR_EXIT_FAILED;
   if (search != NULL)
-    outcome = (Outcome){ cli, search, search->best, search->baseline_arena_bytes, search->fits };
+    {
+      outcome = (Outcome){ cli, search, search->best, search->baseline_arena_bytes, search->fits };
+      scope = hr_stop_scope_new (hr_search_get_stopper (cli->graph, hr_console_start_progress ()));
+    }
   outcome.unknown = hr_cli_explain_unknown (cli);
   outcome.fits &= outcome.unknown == NULL || cli->budget.kind <= HR_BUDGET_MINIMUM;
   outcome.path = path;
-  if ((outcome.devices = devices = hr_cli_turn_to_device (cli, outcome.choice.plan, error)) == NULL)
+  if (hr_should_stop (error) ||
+      (outcome.devices = devices = hr_cli_turn_to_device (cli, outcome.choice.plan, error)) == NULL)
     return HR_EXIT_FAILED;
   if (path != NULL && !hr_export_plan (cli->graph, outcome.choice.plan, path, error))
     return HR_EXIT_FAILED;

@@ -1,6 +1,7 @@
 /* Saving a plan, and the care that every export takes of the model's own files. */
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-file.h"
+#include "engine/base/hr-stop.h"
 #include "engine/export/hr-export-private.h"
 #include "engine/plan/hr-plan-file.h"
 #include "engine/search/hr-regions.h"
@@ -70,14 +71,14 @@ GArray *
 hr_plan_label_regions (const HrPlan *plan, HrGraph *graph)
 {
   GArray *labels = g_array_new (FALSE, FALSE, sizeof (HrRegionLabel));
+  g_autoptr (HrAxisNamer) namer = hr_axis_namer_new (graph);
 
   g_array_set_clear_func (labels, label_clear);
   for (guint i = 0; i < plan->regions->len; i++)
     {
       HrRegionLabel label = { hr_region_dup_module (graph, hr_plan_get_region (plan, i)) };
 
-      label.axis_name =
-          hr_region_dup_axis_name (graph, hr_plan_get_region (plan, i), &label.extent);
+      label.axis_name = hr_axis_namer_dup_name (namer, hr_plan_get_region (plan, i), &label.extent);
       g_array_append_val (labels, label);
     }
   return labels;
@@ -106,5 +107,6 @@ hr_export_plan (HrGraph *graph, const HrPlan *plan, const char *path, GError **e
   g_autofree char *text = hr_plan_to_text (complete, hr_graph_get_model (graph), folder,
                                            (const HrRegionLabel *) (gpointer) labels->data);
 
-  return hr_export_write_text (hr_graph_get_model (graph), path, text, error);
+  return !hr_should_stop (error) &&
+         hr_export_write_text (hr_graph_get_model (graph), path, text, error);
 }

@@ -2,6 +2,7 @@
 #include "engine/memory/hr-compiler.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-stop.h"
 #include "engine/memory/hr-pack.h"
 #include "engine/passes/hr-rebuild.h"
 
@@ -49,10 +50,9 @@ guint64
 hr_compiler_count_bytes (const HrCompiler *self, const HrSlot *slot, const HrPart *part,
                          const HrPosition *position)
 {
-  HrView view;
+  HrShape shape = hr_part_get_shape (part, slot->whole, position);
 
-  hr_part_init_view (part, slot->dtype, slot->whole, position, &view);
-  return hr_program_count_bytes (self->program, slot->dtype, hr_shape_get_count (&view.shape));
+  return hr_program_count_bytes (self->program, slot->dtype, hr_shape_get_count (&shape));
 }
 
 static guint
@@ -79,16 +79,15 @@ hr_compiler_allocate (HrCompiler *self, guint index, const guint8 *order)
 {
   HrSlot *slot = hr_compiler_get_slot (self, index);
   HrSlotState *state = hr_compiler_get_slot_state (self, index);
-  HrView largest;
+  HrShape largest = hr_part_get_shape (&slot->part, slot->whole, &self->largest);
 
   if (order != NULL)
     memcpy (slot->order, order, slot->whole->rank);
   hr_part_init_view (&slot->part, slot->dtype, slot->whole, &self->probe, &state->probe);
   hr_view_set_order (&state->probe, slot->order);
-  hr_part_init_view (&slot->part, slot->dtype, slot->whole, &self->largest, &largest);
   slot->buffer = hr_compiler_add_buffer (
       self, hr_compiler_count_bytes (self, slot, &slot->part, &self->largest),
-      get_original (self, slot->tensor), &largest.shape);
+      get_original (self, slot->tensor), &largest);
   state->stay = self->program->stays->len - 1;
 }
 
@@ -97,15 +96,14 @@ hr_compiler_replace (HrCompiler *self, guint index, guint old, guint step)
 {
   HrSlot *slot = hr_compiler_get_slot (self, index);
   HrSlotState *state = hr_compiler_get_slot_state (self, index);
-  HrView largest;
+  HrShape largest = hr_part_get_shape (&slot->part, slot->whole, &self->largest);
 
   slot->replaces = old;
   slot->buffer = hr_compiler_get_slot (self, old)->buffer;
   state->probe = hr_compiler_get_slot_state (self, old)->probe;
   state->probe.dtype = slot->dtype;
-  hr_part_init_view (&slot->part, slot->dtype, slot->whole, &self->largest, &largest);
   state->stay = hr_program_add_stay (self->program, slot->buffer, get_original (self, slot->tensor),
-                                     &largest.shape, step);
+                                     &largest, step);
 }
 
 void
@@ -291,6 +289,8 @@ hr_compiler_add_block (HrCompiler *self, const HrBlock *block, GError **error)
     {
       const HrItem *item = &block->items[scope->item];
 
+      if (hr_should_stop (error))
+        return FALSE;
       if (item->loop != NULL
               ? !hr_compiler_add_loop (self, item->loop, error)
               : !hr_compiler_add_node (self, hr_graph_get_node (self->graph, item->node), error))
@@ -338,7 +338,7 @@ hr_compiler_close_scope (HrCompiler *self, HrCode *code)
       items[n_buffers + i] =
           (HrPackItem){ loops[i]->frame_bytes * loop->lanes, loop->first_step, loop->last_step };
     }
-  bytes = hr_pack (items, n_buffers + n_loops, program->target.alignment,
+  bytes = hr_pack (items, self->packs ? n_buffers + n_loops : 0, program->target.alignment,
                    self->depth == 0 ? program->target.max_allocation : 0);
   for (guint i = 0; i < n_buffers; i++)
     g_array_index (program->buffers, HrBuffer, buffers[i]).offset = items[i].offset;
@@ -354,13 +354,15 @@ hr_compiler_close_scope (HrCompiler *self, HrCode *code)
 }
 
 gboolean
-hr_program_compile (HrProgram *program, GError **error)
+hr_program_compile (HrProgram *program, gboolean packs, GError **error)
 {
   g_autoptr (HrPool) pool = hr_pool_new ();
-  g_autoptr (GArray) slot_states = g_array_new (FALSE, FALSE, sizeof (HrSlotState));
+  g_autoptr (GArray) slot_states =
+      g_array_sized_new (FALSE, FALSE, sizeof (HrSlotState),
+                         hr_graph_get_n_tensors (hr_nest_get_graph (program->nest)));
   g_autoptr (GArray) buffer_states = g_array_new (FALSE, FALSE, sizeof (HrBufferState));
-  HrCompiler self = { program, hr_nest_get_graph (program->nest), pool, slot_states,
-                      buffer_states };
+  HrCompiler self = { program, hr_nest_get_graph (program->nest), pool, slot_states, buffer_states,
+                      packs };
   guint n_outputs;
   const guint *outputs = hr_graph_get_outputs (self.graph, &n_outputs);
 
@@ -379,5 +381,5 @@ hr_program_compile (HrProgram *program, GError **error)
     }
   hr_program_move_gradients_out (program);
   program->arena_bytes = hr_compiler_close_scope (&self, &program->code);
-  return TRUE;
+  return !hr_should_stop (error);
 }

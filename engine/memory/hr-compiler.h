@@ -39,6 +39,7 @@ typedef struct
   HrPool *pool; /* for what the program does not keep */
   GArray *slot_states;
   GArray *buffer_states;
+  gboolean packs; /* otherwise every offset is 0 */
   HrScope scopes[HR_MAX_DEPTH + 1];
   guint depth;
 

@@ -1,5 +1,7 @@
 #include "engine/memory/hr-pack.h"
 
+#include "engine/base/hr-stop.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -108,7 +110,7 @@ place_in_order (Packer *self, const Keyed *order)
   guint64 total = 0;
 
   memset (self->offsets, 0xff, self->n_items * sizeof (guint64));
-  for (guint i = 0; i < self->n_items; i++)
+  for (guint i = 0; i < self->n_items && (i % 256 != 255 || !hr_should_stop (NULL)); i++)
     {
       guint item = order[i].item, n_taken = 0;
       guint64 size = self->sizes[item], offset = 0;
@@ -166,7 +168,7 @@ improve (Packer *self, Keyed *order, guint64 bound)
           for (guint i = 0; total < best && i < self->n_items; i++)
             self->items[i].offset = self->offsets[i];
           best = MIN (best, total);
-          if (best <= bound + bound / 200)
+          if (best <= bound + bound / 200 || hr_should_stop (NULL))
             return best;
 
           for (guint i = 0; i < self->n_items; i++)

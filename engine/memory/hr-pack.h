@@ -12,5 +12,5 @@ typedef struct
 
 /* Places the items so that no two that are alive together overlap, and returns the bytes needed.
  * Offsets are multiples of @alignment, and no item that could avoid it crosses a multiple of @block
- * (0 for none). */
+ * (0 for none). The results mean nothing once hr_should_stop(). */
 guint64 hr_pack (HrPackItem *items, guint n_items, guint64 alignment, guint64 block);

@@ -107,11 +107,14 @@ void hr_program_note_read (HrProgram *self, guint stay, const HrNode *reader, gb
 /* Takes the buffers of the weights' gradients out of the arena, before it is packed. */
 void hr_program_move_gradients_out (HrProgram *self);
 
-/* With @model's device, calibration and options, in the graph's order. NULL if @plan is refused. */
+/* With @model's device, calibration and options, in the graph's order. It has a curve and times,
+ * but no offsets and no arena. NULL if @plan is refused. */
 HrProgram *hr_program_new_like (HrGraph *graph, const HrPlan *plan, const HrProgram *model);
+/* With no steps: it only counts the bytes of tensors and of the floor, as @model does. */
+HrProgram *hr_program_new_blank (const HrProgram *model);
 
 /* The two ways to fill a program. */
-gboolean hr_program_compile (HrProgram *self, GError **error);
+gboolean hr_program_compile (HrProgram *self, gboolean packs, GError **error);
 void hr_program_compile_naive (HrProgram *self, gboolean with_dead_nodes);
 
 /* Makes @outputs, which come row-major, views of @input. FALSE if the node has to compute them. */

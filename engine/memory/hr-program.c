@@ -1,5 +1,6 @@
 #include "engine/memory/hr-program-private.h"
 
+#include "engine/base/hr-stop.h"
 #include "engine/memory/hr-schedule.h"
 #include "engine/ops/hr-op.h"
 
@@ -126,13 +127,13 @@ measure_curve (HrProgram *self)
 static HrProgram *
 program_new_for_nest (HrGraph *graph, HrNest *nest, const HrTarget *target,
                       const HrCalibration *calibration, const HrProgramOptions *options,
-                      GError **error)
+                      gboolean packs, GError **error)
 {
   g_autoptr (HrProgram) self = program_new_empty (graph, target, calibration, options);
 
   self->nest = nest;
   self->outer_slots = new_ids (self->pool, hr_graph_get_n_tensors (hr_nest_get_graph (nest)));
-  if (!hr_program_compile (self, error))
+  if (!hr_program_compile (self, packs, error))
     return NULL;
   measure_curve (self);
   return g_steal_pointer (&self);
@@ -175,11 +176,13 @@ build (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *given, GError
       hr_schedule (nest, &options))
     {
       reordered = program_new_for_nest (graph, g_steal_pointer (&nest), &target, &calibration,
-                                        &options, NULL);
-      nest = hr_nest_new (graph, plan, NULL);
+                                        &options, TRUE, NULL);
+      nest = hr_nest_new (graph, plan, error);
     }
-  in_order =
-      program_new_for_nest (graph, g_steal_pointer (&nest), &target, &calibration, &options, error);
+  if (nest == NULL)
+    return NULL;
+  in_order = program_new_for_nest (graph, g_steal_pointer (&nest), &target, &calibration, &options,
+                                   TRUE, error);
   if (in_order != NULL && reordered != NULL && reordered->arena_bytes < in_order->arena_bytes)
     return g_steal_pointer (&reordered);
   return g_steal_pointer (&in_order);
@@ -201,8 +204,14 @@ hr_program_new_like (HrGraph *graph, const HrPlan *plan, const HrProgram *model)
   HrNest *nest = hr_nest_new (graph, plan, NULL);
 
   return nest != NULL ? program_new_for_nest (graph, nest, &model->target, &model->calibration,
-                                              &model->options, NULL)
+                                              &model->options, FALSE, NULL)
                       : NULL;
+}
+
+HrProgram *
+hr_program_new_blank (const HrProgram *model)
+{
+  return program_new_empty (model->graph, &model->target, &model->calibration, &model->options);
 }
 
 guint64

@@ -1,5 +1,6 @@
 #include "engine/memory/hr-schedule.h"
 
+#include "engine/base/hr-stop.h"
 #include "engine/ops/hr-op.h"
 
 /* An item of the block, with what it reads and makes as indices of values. */
@@ -358,7 +359,7 @@ schedule_block (Scheduler *self, HrBlock *items)
   for (guint i = 0; i < items->n_items; i++)
     add_task (self, &block, &given[i], reads);
   link_values (self, &block);
-  for (Order order = ORDER_GIVEN; order < N_ORDERS; order++)
+  for (Order order = ORDER_GIVEN; order < N_ORDERS && !hr_should_stop (NULL); order++)
     {
       run_all (&block, order);
       /* People know the model's own order, so one far from it has to gain more. */
@@ -376,7 +377,7 @@ schedule_nested (Scheduler *self, HrBlock *block)
 {
   if (block->n_items > 2)
     schedule_block (self, block);
-  for (guint i = 0; i < block->n_items; i++)
+  for (guint i = 0; i < block->n_items && !hr_should_stop (NULL); i++)
     {
       HrLoop *loop = block->items[i].loop;
 

@@ -3,6 +3,7 @@
 #include "engine/base/hr-file.h"
 #include "engine/base/hr-limits.h"
 #include "engine/base/hr-scalar.h"
+#include "engine/base/hr-stop.h"
 #include "engine/onnx/hr-parser.h"
 #include "engine/onnx/hr-sniff.h"
 
@@ -211,7 +212,10 @@ read_node (HrParser *parser, const HrWireField *field, gpointer record)
   HrSourceNode *node = record;
   HrWireSpan message = field->body;
   g_autofree char *module = NULL;
+  GError *stopped = NULL;
 
+  if (hr_should_stop (&stopped))
+    hr_wire_reader_fail (parser->wire, stopped);
   node->name = hr_parser_find_text (parser, message, HR_NODE_PROTO_NAME);
   node->op_type = find_op_name (parser, message, HR_NODE_PROTO_OP_TYPE, HR_NODE_PROTO_OVERLOAD);
   node->domain = find_domain (parser, message, HR_NODE_PROTO_DOMAIN);

@@ -1,6 +1,7 @@
 #include "engine/ops/hr-binder.h"
 
 #include "engine/base/hr-limits.h"
+#include "engine/base/hr-stop.h"
 #include "engine/ops/hr-rule-builder.h"
 
 /* How many inputs a message lists. */
@@ -49,6 +50,11 @@ hr_binder_clear (HrBinder *self)
 gboolean
 hr_binder_spend (HrBinder *self, guint64 work, GError **error)
 {
+  if (hr_should_stop (error))
+    {
+      self->exhausted = TRUE;
+      return FALSE;
+    }
   self->exhausted |= work > HR_MAX_NODES - self->work;
   if (self->exhausted)
     return hr_fail (

@@ -1,6 +1,7 @@
 #include "engine/passes/hr-nest.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-stop.h"
 #include "engine/passes/hr-mirror.h"
 #include "engine/passes/hr-rebuild.h"
 #include "engine/passes/hr-recompute.h"
@@ -381,7 +382,8 @@ add_items (Nester *self, const guint *nodes, guint n_nodes, const Placed *region
       for (first = at;
            at < n_nodes && hr_graph_get_node (self->graph, nodes[at])->position <= regions[r].last;)
         at++;
-      if (!add_region (self, nodes + first, at - first, regions + r, end - r, items, error))
+      if (hr_should_stop (error) ||
+          !add_region (self, nodes + first, at - first, regions + r, end - r, items, error))
         return FALSE;
     }
   self->containment--;

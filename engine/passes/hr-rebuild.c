@@ -1,6 +1,7 @@
 #include "engine/passes/hr-rebuild.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-stop.h"
 #include "engine/graph/hr-graph-builder.h"
 #include "engine/train/hr-backward.h"
 
@@ -155,6 +156,8 @@ hr_rebuild (HrGraph *graph, const GPtrArray *names, GError **error)
     {
       const HrNode *node = hr_graph_get_node (graph, id);
 
+      if (hr_should_stop (error))
+        return NULL;
       if (rebuilt[id])
         continue;
       g_array_set_size (chain, 0);

@@ -1,6 +1,7 @@
 #include "engine/passes/hr-recompute.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-stop.h"
 #include "engine/graph/hr-graph-builder.h"
 #include "engine/ops/hr-op.h"
 
@@ -228,6 +229,11 @@ hr_recompute (HrGraph *graph, const HrGraph *bound, const HrPlan *plan, GError *
       const HrNode *node = hr_graph_get_node (graph, id);
       gboolean reads_copies = node->role == HR_NODE_DATA && hr_node_is_backward (node, graph);
 
+      if (hr_should_stop (error))
+        {
+          hr_graph_unref (self.graph);
+          return NULL;
+        }
       if (reads_copies)
         find_chain (&self, node);
       for (guint i = 0; reads_copies && i < chain->len; i++)

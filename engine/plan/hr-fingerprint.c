@@ -1,6 +1,7 @@
 #include "engine/plan/hr-fingerprint.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-stop.h"
 
 /* Plan files hold these hashes, so how they are made must never change. */
 
@@ -101,7 +102,7 @@ mark_graph (const HrSourceGraph *graph)
   for (guint i = 0; i < graph->n_initializers; i++)
     g_hash_table_insert (fixed, (gpointer) graph->initializers[i].name,
                          (gpointer) &graph->initializers[i]);
-  for (guint i = 0; i < graph->n_nodes; i++)
+  for (guint i = 0; i < graph->n_nodes && !hr_should_stop (NULL); i++)
     {
       const HrSourceNode *node = &graph->nodes[i];
       gpointer weight = NULL;
@@ -127,7 +128,7 @@ hr_fingerprint_new (const HrModel *model)
   g_autoptr (GArray) marks = mark_graph (hr_model_get_graph (model));
   GString *text = g_string_new (NULL);
 
-  for (guint i = 0; i < marks->len; i++)
+  for (guint i = 0; i < marks->len && !hr_should_stop (NULL); i++)
     {
       const Mark *mark = &g_array_index (marks, Mark, i);
 
@@ -195,6 +196,8 @@ hr_fingerprint_check (const char *fingerprint, const HrModel *model, GError **er
   const HrSourceNode *extra;
   guint index = 0;
 
+  if (hr_should_stop (error))
+    return FALSE;
   for (; *word != '\0'; index++)
     {
       gsize length = strcspn (word, " ");

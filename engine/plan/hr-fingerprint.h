@@ -4,7 +4,8 @@
 
 #include "engine/graph/hr-model.h"
 
-/* One word for each node: "MatMul:" and twelve hexadecimal digits. */
+/* One word for each node: "MatMul:" and twelve hexadecimal digits. It is cut short once
+ * hr_should_stop(). */
 char *hr_fingerprint_new (const HrModel *model);
 /* Fails with a sentence that names the first difference. */
 gboolean hr_fingerprint_check (const char *fingerprint, const HrModel *model, GError **error);

@@ -136,8 +136,6 @@ hr_search_result_advise (HrSearchResult *result, const HrProgram *program,
   g_autofree char *budget = hr_format_bytes (options->budget);
   guint n_dims;
 
-  if (result->cancelled)
-    return;
   if (result->baseline_arena_bytes <= floor_bytes + floor_bytes / 20)
     add_sentence (text,
                   _ ("Without a plan the model is already at its floor: its inputs or outputs "

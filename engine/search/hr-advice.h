@@ -3,6 +3,7 @@
 
 #include "engine/search/hr-search.h"
 
-/* Fills in the advice, from the program of the result's best plan. */
+/* Fills in the advice, from the program of the result's best plan. If that fits, a blank one will
+ * do. */
 void hr_search_result_advise (HrSearchResult *result, const HrProgram *program,
                               const HrSearchOptions *options);

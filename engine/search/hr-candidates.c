@@ -2,7 +2,8 @@
  *
  * What a loop cannot shrink is what it holds whole: its inputs, its outputs and whatever passes by.
  * A region is kept only if that is less than for any way to cover the same nodes with shorter
- * regions and plain steps. Few pass, so the search grows about linearly with the model. */
+ * regions and plain steps. In most models few pass. Where layers read all the earlier ones, each
+ * longer region holds a little less, and a lower effort tries only some of them. */
 #include "engine/search/hr-sequence.h"
 
 #include "engine/passes/hr-rebuild.h"
@@ -15,11 +16,16 @@
 #define FINE_EXTENT 64
 /* A sequence this short is searched without shortcuts. */
 #define SHORT_SEQUENCE 12
+/* A region this short is tried at any effort. */
+#define SHORT_REGION 8
+/* The work of following an axis through an entry. */
+#define TRACE_WORK 4
 
 typedef struct
 {
   HrCandidate candidate;
   double held;
+  double gain;     /* what it could take off its highest entry, times its length */
   gint64 fineness; /* 0 if it cannot stand in for another */
   gboolean has_halo;
   guint next; /* the one found before it with the same first entry, or HR_NONE */
@@ -233,9 +239,9 @@ try_trace (Finder *self, guint last, const HrSeed *seed, const HrTrace *trace,
     {
       const HrEntry *entry = &sequence->entries[first];
       const HrMember *member = &trace->members[first - start];
-      Found found = {
-        { first, last, 0, *seed }, 0, seed->accumulate ? 0 : fineness, FALSE, self->heads[first]
-      };
+      Found found = { { first, last, 0, *seed },
+                      .fineness = seed->accumulate ? 0 : fineness,
+                      .next = self->heads[first] };
       gboolean allocating;
 
       if (self->world->taken != NULL && self->world->taken[entry->node->position])
@@ -266,6 +272,7 @@ try_trace (Finder *self, guint last, const HrSeed *seed, const HrTrace *trace,
       if ((has_twin (self, &found) && !is_exhaustive (self)) ||
           !is_worth_nesting (self, found.held, height))
         continue;
+      found.gain = (height - found.held) * (last - first + 1);
       self->heads[first] = self->found->len;
       g_array_append_val (self->found, found);
     }
@@ -286,6 +293,7 @@ try_seed (Finder *self, guint last, HrSeed seed, HrPool *pool)
       gboolean passed = hr_tracer_run (self->world->tracer, self->nodes + last + 1 - count, count,
                                        &seed, pool, &trace, refusal);
 
+      self->world->work += TRACE_WORK * (guint64) count;
       if (passed)
         try_trace (self, last, &seed, &trace, stops);
       for (guint i = count; i-- > 0;)
@@ -349,13 +357,19 @@ mix_amount (guint64 hash, const HrAmount *amount)
                           amount->spans[2]);
 }
 
+static guint64
+hash_seed (const HrSeed *seed)
+{
+  return hr_hash_mix (hr_hash_mix (1, seed->accumulate),
+                      seed->cut.axis + HR_MAX_RANK * seed->cut.inner);
+}
+
 /* Equal for repeats of a block: the same ops on the same sizes, joined in the same way. */
 static guint64
 hash_candidate (const Finder *self, const HrCandidate *candidate)
 {
   const HrSequence *sequence = self->sequence;
-  guint64 hash = hr_hash_mix (hr_hash_mix (1, candidate->seed.accumulate),
-                              candidate->seed.cut.axis + HR_MAX_RANK * candidate->seed.cut.inner);
+  guint64 hash = hash_seed (&candidate->seed);
 
   for (guint index = candidate->first; index <= candidate->last; index++)
     {
@@ -385,28 +399,66 @@ hash_candidate (const Finder *self, const HrCandidate *candidate)
   return hash;
 }
 
+/* Equal for regions that cut the same axis, and start and end near one another for their length. */
+static guint64
+hash_neighbourhood (const HrCandidate *candidate, guint fineness)
+{
+  guint scale = g_bit_storage (candidate->last - candidate->first);
+  guint cell = MAX ((1U << (scale - 1)) / fineness, 1);
+  guint64 hash = hr_hash_mix (hash_seed (&candidate->seed), scale);
+
+  return hr_hash_mix (hr_hash_mix (hash, candidate->first / cell), candidate->last / cell);
+}
+
+/* Leaves the region that gains most in each neighbourhood. */
+static void
+thin_out (Finder *self, guint fineness)
+{
+  g_autoptr (GHashTable) best = g_hash_table_new (g_int64_hash, g_int64_equal);
+  g_autofree guint64 *hashes = g_new (guint64, self->found->len + 1);
+  Found *found = (Found *) self->found->data;
+  guint kept = 0;
+
+  for (guint i = 0; i < self->found->len; i++)
+    {
+      const Found *rival;
+
+      hashes[i] = hash_neighbourhood (&found[i].candidate, fineness);
+      rival = g_hash_table_lookup (best, &hashes[i]);
+      if (rival == NULL || found[i].gain > rival->gain)
+        g_hash_table_insert (best, &hashes[i], &found[i]);
+    }
+  for (guint i = 0; i < self->found->len; i++)
+    if (found[i].candidate.last - found[i].candidate.first < SHORT_REGION ||
+        g_hash_table_lookup (best, &hashes[i]) == &found[i])
+      found[kept++] = found[i];
+  g_array_set_size (self->found, kept);
+}
+
 static void
 keep_candidates (Finder *self)
 {
   HrSequence *sequence = self->sequence;
-  g_autoptr (GHashTable) splits = g_hash_table_new (g_int64_hash, g_int64_equal);
+  g_autoptr (GHashTable) latest = g_hash_table_new (g_int64_hash, g_int64_equal);
   g_autofree guint64 *hashes = g_new (guint64, self->found->len + 1);
 
   sequence->candidates = hr_pool_new0 (self->world->pool, HrCandidate, self->found->len);
-  for (guint i = 0; i < self->found->len && !hr_progress_is_cancelled (self->world->progress, NULL);
-       i++)
+  for (guint i = 0; i < self->found->len && !hr_world_is_stopped (self->world); i++)
     {
-      HrCandidate candidate = g_array_index (self->found, Found, i).candidate;
+      HrCandidate *candidate = &sequence->candidates[sequence->n_candidates++], *repeated;
 
-      hashes[i] = hash_candidate (self, &candidate);
-      if (!g_hash_table_lookup_extended (splits, &hashes[i], NULL, (gpointer *) &candidate.split))
-        {
-          candidate.split = hr_sequence_split (self->world, sequence, &candidate);
-          g_hash_table_insert (splits, &hashes[i], candidate.split);
-        }
-      if (candidate.split != NULL)
-        sequence->candidates[sequence->n_candidates++] = candidate;
+      *candidate = g_array_index (self->found, Found, i).candidate;
+      hashes[i] = hash_candidate (self, candidate);
+      repeated = g_hash_table_lookup (latest, &hashes[i]);
+      candidate->split = repeated != NULL ? repeated->split : sequence->n_splits++;
+      candidate->is_first = repeated == NULL;
+      candidate->is_last = TRUE;
+      if (repeated != NULL)
+        repeated->is_last = FALSE;
+      g_hash_table_insert (latest, &hashes[i], candidate);
+      self->world->work += candidate->last - candidate->first + 1;
     }
+  sequence->splits = hr_pool_new0 (self->world->pool, HrSplit *, sequence->n_splits);
 }
 
 void
@@ -440,9 +492,10 @@ hr_sequence_find_candidates (HrWorld *world, HrSequence *sequence)
       self.heads[i] = HR_NONE;
       self.peak = MAX (self.peak, self.heights[i]);
     }
-  for (guint last = 0; last < n_entries && !hr_progress_is_cancelled (world->progress, NULL);
-       last++)
+  for (guint last = 0; last < n_entries && !hr_world_is_stopped (world); last++)
     if (is_end (&self, last) && may_nest (&self, last))
       try_end (&self, last);
+  if (world->effort->fineness > 0 && !is_exhaustive (&self))
+    thin_out (&self, world->effort->fineness);
   keep_candidates (&self);
 }

@@ -1,6 +1,7 @@
 #include "engine/search/hr-fit.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-stop.h"
 #include "engine/graph/hr-unknown-sizes.h"
 #include "engine/memory/hr-saved.h"
 #include "engine/passes/hr-bind.h"
@@ -18,6 +19,7 @@ typedef struct
   HrModel *model;
   const HrFitOptions *options;
   const HrProgress *progress;
+  HrProgress quiet; /* for the searches, which only hear it cancelled */
   const HrPlan *sizes;
   guint n_trials;
   gboolean with_plan;
@@ -94,23 +96,22 @@ measure (Fitter *self, HrGraph *graph, gint64 size)
   g_autoptr (HrPlan) plan = hr_plan_dup (self->plan != NULL ? self->plan : self->sizes);
   g_autoptr (HrProgram) program = NULL;
   g_autoptr (HrSearchResult) result = NULL;
-  HrProgress quiet = { self->progress != NULL ? self->progress->cancellable : NULL };
   HrSearchOptions options = { HR_GOAL_MINIMUM, .program = self->options->program };
   guint64 bytes;
 
   set_size (self, plan, size);
   program = hr_program_new (graph, plan, &self->options->program, NULL);
   bytes = program != NULL ? count_program (self, program) : G_MAXUINT64;
+  g_clear_pointer (&program, hr_program_unref);
   if (!self->with_plan)
     return bytes;
 
   /* The plan for the last size often serves, and saves a search. */
   if (bytes > self->options->budget &&
-      (result = hr_search (graph, plan, &options, &quiet, NULL)) != NULL)
+      (result = hr_search (graph, plan, &options, &self->quiet, NULL)) != NULL)
     {
-      g_clear_pointer (&program, hr_program_unref);
       program = hr_program_new (graph, result->best.plan, &self->options->program, NULL);
-      bytes = MIN (bytes, count_program (self, program));
+      bytes = program != NULL ? MIN (bytes, count_program (self, program)) : bytes;
     }
   if (bytes <= self->options->budget)
     {
@@ -230,9 +231,12 @@ find_fastest_plan (Fitter *self, gint64 size)
 
   set_size (self, sizes, size);
   graph = bind_device (self, sizes, NULL);
-  baseline = hr_program_new (graph, sizes, &options.program, NULL);
+  baseline = graph != NULL ? hr_program_new (graph, sizes, &options.program, NULL) : NULL;
+  if (baseline == NULL)
+    return;
   options.budget -= count_program (self, baseline) - hr_program_get_arena_bytes (baseline);
-  result = hr_search (graph, sizes, &options, NULL, NULL);
+  g_clear_pointer (&baseline, hr_program_unref);
+  result = hr_search (graph, sizes, &options, &self->quiet, NULL);
   if (result != NULL && result->fits)
     {
       g_clear_pointer (&self->plan, hr_plan_free);
@@ -278,7 +282,10 @@ hr_fit (HrModel *model, const HrPlan *start, const HrFitOptions *options,
 {
   g_autoptr (HrPlan) sizes = start != NULL ? hr_plan_dup_sizes (start) : hr_plan_new ();
   g_autoptr (HrFit) fit = g_new0 (HrFit, 1);
-  Fitter self = { model, options, progress, sizes };
+  Fitter self = {
+    model, options, progress, { progress != NULL ? progress->cancellable : NULL }, sizes
+  };
+  g_autoptr (HrStopScope) scope G_GNUC_UNUSED = hr_stop_scope_new (progress);
   HrTarget target;
   gint64 guess = 1;
 

@@ -3,15 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define STEPS_PER_DOUBLING 48
-
-HrFront
-hr_front_new_point (HrPool *pool, double bytes, double seconds)
-{
-  HrPoint point = { bytes, seconds, NULL };
-
-  return (HrFront){ 1, hr_pool_dup (pool, &point, 1, sizeof point) };
-}
+/* Decisions that are made at full detail: for any graph, and for each entry. */
+#define BASE_DECISIONS ((gsize) 1 << 20)
+#define ENTRY_DECISIONS 6
+#define MAX_HALVINGS 12
 
 static int
 compare_points (const void *pa, const void *pb)
@@ -25,13 +20,13 @@ compare_points (const void *pa, const void *pb)
 
 /* The grid is fixed, so thinning again and again loses no more than thinning once. */
 static int
-get_step (double bytes)
+get_step (double bytes, guint steps)
 {
-  return (int) (log2 (bytes + 1) * STEPS_PER_DOUBLING);
+  return (int) (log2 (bytes + 1) * steps);
 }
 
 HrFront
-hr_front_new (HrPool *pool, HrPoint *points, guint count)
+hr_front_from_points (HrPoint *points, guint count, guint steps)
 {
   guint kept = 1;
 
@@ -40,11 +35,28 @@ hr_front_new (HrPool *pool, HrPoint *points, guint count)
     {
       if (points[i].seconds >= points[kept - 1].seconds)
         continue;
-      if (kept > 1 && get_step (points[i].bytes) == get_step (points[kept - 1].bytes))
+      if (kept > 1 && get_step (points[i].bytes, steps) == get_step (points[kept - 1].bytes, steps))
         kept--;
       points[kept++] = points[i];
     }
-  return (HrFront){ kept, hr_pool_dup (pool, points, kept, sizeof (HrPoint)) };
+  return (HrFront){ kept, points };
+}
+
+void
+hr_front_clear (HrFront *self)
+{
+  g_free (self->points);
+  *self = (HrFront){ 0 };
+}
+
+guint
+hr_front_get_halvings (gsize n_decisions, guint n_entries)
+{
+  gsize allowed = BASE_DECISIONS + (gsize) n_entries * ENTRY_DECISIONS;
+
+  /* By twice the allowance, a front has next to nothing but its two ends. */
+  return (guint) MIN ((MAX (n_decisions, allowed) - allowed) * MAX_HALVINGS / allowed,
+                      MAX_HALVINGS);
 }
 
 static double

@@ -1,20 +1,22 @@
 /* The plans for a stretch of a model that no other beats in both memory and time. */
 #pragma once
 
-#include "engine/base/hr-pool.h"
+#include <glib.h>
 
-typedef struct _HrCandidate HrCandidate;
+/* Points that a front tells apart, to each doubling of its bytes: they differ by 1.5%. */
+#define HR_FRONT_STEPS 48
+
+/* A region that was chosen, and with it all that were chosen before. NULL is none. Points share
+ * what they have in common. */
 typedef struct _HrDecision HrDecision;
-
-/* A tree of the regions chosen. NULL is none. */
 struct _HrDecision
 {
-  /* With no candidate, the regions of both parts[0] and parts[1]. With one, that region, and the
-   * decisions before, inside and after its loop. */
-  const HrCandidate *candidate;
-  const HrDecision *parts[3];
+  const HrDecision *earlier;
   gint64 size;
+  guint from, to; /* entries of the sequence being solved; nodes once it is solved */
   guint lanes;
+  gint8 axis;
+  guint8 accumulate;
 };
 
 typedef struct
@@ -30,10 +32,14 @@ typedef struct
   HrPoint *points;
 } HrFront;
 
-HrFront hr_front_new_point (HrPool *pool, double bytes, double seconds);
-/* Of @points, which it reorders. Of several within about 1.5% in bytes only the fastest stays, but
- * the very smallest always does. */
-HrFront hr_front_new (HrPool *pool, HrPoint *points, guint count);
+/* Makes a front of @points, in place. Of those in one of @steps to a doubling only the fastest
+ * stays, but the very smallest always does. */
+HrFront hr_front_from_points (HrPoint *points, guint count, guint steps);
+/* Frees points that are a block of their own, and leaves the front empty. */
+void hr_front_clear (HrFront *self);
+/* How often to halve the steps of the fronts to come, once those for @n_entries have made
+ * @n_decisions. It keeps their memory in proportion to the graph. */
+guint hr_front_get_halvings (gsize n_decisions, guint n_entries);
 
 /* Steps through the ways to run one stretch after another: the larger peak, and the sum of the
  * times. */

@@ -1,6 +1,7 @@
 #include "engine/search/hr-rebuilds.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-stop.h"
 #include "engine/ops/hr-op.h"
 #include "engine/passes/hr-rebuild.h"
 #include "engine/search/hr-regions.h"
@@ -57,13 +58,6 @@ find_chain (const HrGraph *graph, const HrTensor *top, guint limit, GPtrArray *c
   return TRUE;
 }
 
-static void
-set_rebuilt (HrPlan *plan, const GPtrArray *chain, gboolean rebuilt)
-{
-  for (guint i = chain->len; i-- > 0;)
-    hr_plan_set_rebuilt (plan, ((const HrTensor *) chain->pdata[i])->name, rebuilt);
-}
-
 gboolean
 hr_plan_rebuild_chain (HrPlan *plan, HrGraph *graph, const char *name, gboolean rebuilt,
                        GError **error)
@@ -83,7 +77,8 @@ hr_plan_rebuild_chain (HrPlan *plan, HrGraph *graph, const char *name, gboolean 
   if (!find_chain (graph, tensor, MAX_CHAIN, chain, &source_bytes) ||
       source_bytes * SMALL_RATIO > hr_tensor_get_bytes (tensor))
     g_ptr_array_set_size (chain, 1);
-  set_rebuilt (plan, chain, rebuilt);
+  for (guint i = chain->len; i-- > 0;)
+    hr_plan_set_rebuilt (plan, ((const HrTensor *) chain->pdata[i])->name, rebuilt);
   return TRUE;
 }
 
@@ -94,6 +89,36 @@ is_sizeable (const HrProgram *baseline, const HrTensor *tensor)
          tensor->n_readers > 0 &&
          hr_program_get_tensor_bytes (baseline, tensor->id) * TRIFLE_RATIO >=
              hr_program_get_peak_bytes (baseline);
+}
+
+/* By tensor: whether the plan rebuilds it. Looking through its names each time would be quadratic.
+ */
+static guint8 *
+mark_rebuilt (const HrPlan *plan, const HrGraph *graph)
+{
+  guint8 *marks = g_new0 (guint8, hr_graph_get_n_tensors (graph) + 1);
+
+  for (guint i = 0; i < plan->rebuilt->len; i++)
+    {
+      const HrTensor *tensor = hr_graph_find_tensor (graph, plan->rebuilt->pdata[i]);
+
+      if (tensor != NULL)
+        marks[tensor->id] = TRUE;
+    }
+  return marks;
+}
+
+static void
+add_rebuilt (HrPlan *plan, const GPtrArray *chain, guint8 *marks)
+{
+  for (guint i = chain->len; i-- > 0;)
+    {
+      const HrTensor *tensor = chain->pdata[i];
+
+      if (!marks[tensor->id])
+        g_ptr_array_add (plan->rebuilt, g_strdup (tensor->name));
+      marks[tensor->id] = TRUE;
+    }
 }
 
 static guint
@@ -107,8 +132,9 @@ hr_plan_rebuild_expanded (HrPlan *plan, const HrProgram *baseline)
 {
   const HrGraph *graph = hr_program_get_graph (baseline);
   g_autoptr (GPtrArray) chain = g_ptr_array_new ();
+  g_autofree guint8 *marks = mark_rebuilt (plan, graph);
 
-  for (guint id = 0; id < hr_graph_get_n_tensors (graph); id++)
+  for (guint id = 0; id < hr_graph_get_n_tensors (graph) && !hr_should_stop (NULL); id++)
     {
       const HrTensor *tensor = hr_graph_get_tensor (graph, id);
       guint64 source_bytes;
@@ -118,7 +144,7 @@ hr_plan_rebuild_expanded (HrPlan *plan, const HrProgram *baseline)
               hr_program_find_step (baseline, tensor->producer) + NEARBY_STEPS &&
           find_chain (graph, tensor, MAX_CHAIN, chain, &source_bytes) &&
           source_bytes * SMALL_RATIO <= hr_tensor_get_bytes (tensor))
-        set_rebuilt (plan, chain, TRUE);
+        add_rebuilt (plan, chain, marks);
     }
 }
 
@@ -159,14 +185,15 @@ hr_plan_rebuild_shadows (HrPlan *plan, const HrProgram *baseline)
 {
   const HrGraph *graph = hr_program_get_graph (baseline);
   g_autoptr (GPtrArray) chain = g_ptr_array_new ();
+  g_autofree guint8 *marks = mark_rebuilt (plan, graph);
 
-  for (guint id = 0; id < hr_graph_get_n_tensors (graph); id++)
+  for (guint id = 0; id < hr_graph_get_n_tensors (graph) && !hr_should_stop (NULL); id++)
     {
       const HrTensor *tensor = hr_graph_get_tensor (graph, id);
       const HrStay *stay = hr_program_find_stay (baseline, id);
 
       if (is_sizeable (baseline, tensor) && tensor->n_readers > 1 && stay != NULL &&
           stay->tensor == id && find_shadow_chain (baseline, tensor, chain))
-        set_rebuilt (plan, chain, TRUE);
+        add_rebuilt (plan, chain, marks);
     }
 }

@@ -3,6 +3,7 @@
 #include "engine/search/hr-search.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-stop.h"
 #include "engine/search/hr-advice.h"
 #include "engine/search/hr-rebuilds.h"
 #include "engine/search/hr-solve-training.h"
@@ -16,20 +17,13 @@
 #define MINIMUM_SLACK 1.01
 #define MAX_TRIALS 10
 #define FRONTIER_POINTS 14
+/* Once cancelled, it still builds programs of this many nodes in all, to check its best plans. */
+#define GRACE_NODES 30000
 
-/* A set of rebuilt tensors, and the search of the graph that has their copies. */
+/* A point of a front. */
 typedef struct
 {
-  HrPlan *plan; /* with the pinned regions */
-  HrProgram *baseline;
-  HrWorld world;
-  HrSequence *sequence;
-} Variant;
-
-/* A point of a variant's front. */
-typedef struct
-{
-  const Variant *variant; /* NULL for no regions beyond the pinned ones */
+  const HrPlan *start; /* what its decisions are added to: pinned regions and rebuilt tensors */
   HrPoint estimate;
   gboolean tried;
   HrChoice built; /* with no plan if that failed */
@@ -45,7 +39,35 @@ typedef struct
   double baseline_seconds;
   GArray *found; /* Option, by rising estimated bytes */
   Option plain;
+  const HrEffort *effort; /* that the last set of rebuilt tensors could be searched with */
+  guint grace;            /* nodes */
 } Search;
+
+const HrProgress *
+hr_search_get_stopper (const HrGraph *graph, const HrProgress *progress)
+{
+  return hr_graph_get_n_nodes (graph) > GRACE_NODES ? progress : NULL;
+}
+
+/* Likewise, for what is left of the grace. */
+static const HrProgress *
+get_stopper (const Search *self)
+{
+  return hr_graph_get_n_nodes (self->graph) > self->grace ? self->progress : NULL;
+}
+
+static HrProgram *
+build (Search *self, const HrPlan *plan, const HrProgramOptions *options, GError **error)
+{
+  const HrProgress *stopper = get_stopper (self);
+  g_autoptr (HrStopScope) scope G_GNUC_UNUSED = hr_stop_scope_new (stopper);
+  HrProgram *program =
+      hr_should_stop (error) ? NULL : hr_program_new (self->graph, plan, options, error);
+
+  if (stopper == NULL && hr_progress_is_cancelled (self->progress, NULL))
+    self->grace -= hr_graph_get_n_nodes (self->graph);
+  return program;
+}
 
 static double
 get_seconds (const Search *self, const HrProgram *program)
@@ -66,32 +88,37 @@ get_seconds (const Search *self, const HrProgram *program)
   return seconds;
 }
 
-/* Builds the option's program, once. FALSE if the compiler refuses it. */
+/* Takes @plan. */
+static void
+note_built (Search *self, Option *option, HrPlan *plan, const HrProgram *program)
+{
+  option->built = (HrChoice){
+    hr_pool_adopt (self->pool, plan, (GDestroyNotify) hr_plan_free),
+    hr_program_get_peak_bytes (program),
+    hr_program_get_arena_bytes (program),
+    self->baseline_seconds > 0 ? get_seconds (self, program) / self->baseline_seconds : 1,
+  };
+}
+
+/* Builds the option's program, once. FALSE if the compiler refuses it, or is stopped. */
 static gboolean
 try_option (Search *self, Option *option, GError **error)
 {
   g_autoptr (HrPlan) plan = NULL;
   g_autoptr (HrProgram) program = NULL;
 
-  if (option->tried)
+  if (option->tried || hr_progress_is_cancelled (get_stopper (self), error))
     return option->built.plan != NULL;
   option->tried = TRUE;
-  plan = hr_plan_dup (option->variant != NULL ? option->variant->plan : self->start);
+  plan = hr_plan_dup (option->start);
   if (hr_graph_get_training (self->graph) != NULL)
     hr_training_point_apply (&option->estimate, plan);
-  else if (option->variant != NULL)
-    hr_decision_add_regions (option->estimate.decision, &option->variant->world,
-                             option->variant->sequence, plan);
-  program = hr_program_new (self->graph, plan, &self->options->program, error);
-  if (program == NULL)
-    return FALSE;
-  option->built = (HrChoice){
-    hr_pool_adopt (self->pool, g_steal_pointer (&plan), (GDestroyNotify) hr_plan_free),
-    hr_program_get_peak_bytes (program),
-    hr_program_get_arena_bytes (program),
-    self->baseline_seconds > 0 ? get_seconds (self, program) / self->baseline_seconds : 1,
-  };
-  return TRUE;
+  else
+    hr_decision_add_regions (option->estimate.decision, self->graph, plan);
+  program = build (self, plan, &self->options->program, error);
+  if (program != NULL)
+    note_built (self, option, g_steal_pointer (&plan), program);
+  return program != NULL;
 }
 
 static Option *
@@ -102,20 +129,19 @@ get_option (const Search *self, guint index)
 
 /* The outermost pinned regions, with the memory and time that they take. */
 static gboolean
-measure_pinned (Search *self, Variant *variant, GArray *stretches)
+measure_pinned (Search *self, const HrPlan *plan, HrWorld *world, GArray *stretches)
 {
-  HrProgramOptions options = variant->baseline->options;
-  g_autoptr (HrProgram) program = hr_program_new (self->graph, variant->plan, &options, NULL);
+  g_autoptr (HrProgram) program = build (self, plan, &world->baseline->options, NULL);
   guint n_nodes = hr_graph_get_n_nodes (self->graph), n_steps;
-  guint8 *taken = hr_pool_new0 (self->pool, guint8, n_nodes + 1);
+  guint8 *taken = hr_pool_new0 (world->pool, guint8, n_nodes + 1);
   g_autofree guint *stretch_of = g_new0 (guint, n_nodes + 1);
   const HrStep *steps;
 
   if (program == NULL)
     return FALSE;
-  for (guint i = 0; i < variant->plan->regions->len; i++)
+  for (guint i = 0; i < plan->regions->len; i++)
     {
-      const HrRegion *region = hr_plan_get_region (variant->plan, i);
+      const HrRegion *region = hr_plan_get_region (plan, i);
 
       for (guint id = region->disabled ? HR_NONE
                                        : hr_graph_find_tensor (self->graph, region->from)->producer;
@@ -147,12 +173,12 @@ measure_pinned (Search *self, Variant *variant, GArray *stretches)
           MAX (stretch->bytes, (double) (steps[i].live_bytes + steps[i].scratch_bytes));
       stretch->seconds += steps[i].seconds;
     }
-  variant->world.taken = taken;
+  world->taken = taken;
   return TRUE;
 }
 
 static HrProgram *
-build_in_order (const Search *self, const HrPlan *plan)
+build_in_order (Search *self, const HrPlan *plan)
 {
   g_autoptr (HrPlan) without_regions = hr_plan_dup (plan);
   HrProgramOptions options = self->options->program;
@@ -162,37 +188,42 @@ build_in_order (const Search *self, const HrPlan *plan)
   options.no_in_place |= options.naive;
   options.naive = FALSE;
   options.no_reordering = TRUE;
-  return hr_program_new (self->graph, without_regions, &options, NULL);
+  return build (self, without_regions, &options, NULL);
 }
 
 static void
-search_variant (Search *self, const HrPlan *plan)
+add_options (Search *self, const HrPlan *start, HrFront front)
 {
-  g_autoptr (GArray) stretches = g_array_new (FALSE, TRUE, sizeof (HrFixedStretch));
-  Variant *variant = hr_pool_new0 (self->pool, Variant, 1);
-  HrFront front;
-
-  variant->plan = hr_pool_adopt (self->pool, hr_plan_dup (plan), (GDestroyNotify) hr_plan_free);
-  variant->baseline = build_in_order (self, plan);
-  if (variant->baseline == NULL)
-    return;
-  hr_pool_adopt (self->pool, variant->baseline, (GDestroyNotify) hr_program_unref);
-  variant->world = (HrWorld){ variant->baseline, hr_nest_get_graph (variant->baseline->nest),
-                              self->pool, .progress = self->progress };
-  if (plan->regions->len > 0 && !measure_pinned (self, variant, stretches))
-    return;
-  variant->world.tracer = hr_pool_adopt (self->pool, hr_tracer_new (variant->world.graph),
-                                         (GDestroyNotify) hr_tracer_free);
-  variant->sequence = hr_sequence_new (&variant->world);
-
-  front = hr_solve (&variant->world, variant->sequence, (HrFixedStretch *) stretches->data,
-                    stretches->len, self->options->op_overhead);
   for (guint i = 0; i < front.count; i++)
-    {
-      Option option = { variant, front.points[i] };
+    g_array_append_val (self->found, ((Option){ start, front.points[i] }));
+}
 
-      g_array_append_val (self->found, option);
-    }
+/* Searches the graph that has the copies of @plan's rebuilt tensors. Takes @given, which is that
+ * graph's program in order, or NULL. Only the front outlives this. */
+static void
+search_variant (Search *self, const HrPlan *plan, HrProgram *given)
+{
+  g_autoptr (HrProgram) baseline = given != NULL ? given : build_in_order (self, plan);
+  g_autoptr (GArray) stretches = g_array_new (FALSE, TRUE, sizeof (HrFixedStretch));
+  g_autoptr (HrPool) pool = hr_pool_new ();
+  g_autoptr (HrTracer) tracer = NULL;
+  HrWorld world = { baseline, .pool = pool, .progress = self->progress, .effort = self->effort };
+
+  if (baseline == NULL ||
+      (plan->regions->len > 0 && !measure_pinned (self, plan, &world, stretches)))
+    return;
+  world.graph = hr_nest_get_graph (baseline->nest);
+  world.tracer = tracer = hr_tracer_new (world.graph);
+  add_options (self, plan,
+               hr_solve (&world, (HrFixedStretch *) stretches->data, stretches->len,
+                         self->options->op_overhead, self->pool));
+  self->effort = world.effort;
+}
+
+static HrPlan *
+keep_copy (Search *self, const HrPlan *plan)
+{
+  return hr_pool_adopt (self->pool, hr_plan_dup (plan), (GDestroyNotify) hr_plan_free);
 }
 
 static int
@@ -211,24 +242,27 @@ search_variants (Search *self)
 {
   g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (self->start);
   g_autoptr (HrProgram) baseline = build_in_order (self, sizes);
-  g_autoptr (HrPlan) expanded = hr_plan_dup (self->start);
-  g_autoptr (HrPlan) shadows = NULL;
+  HrPlan *expanded = keep_copy (self, self->start), *shadows;
   guint kept = 0;
 
+  if (baseline == NULL)
+    return;
   hr_plan_rebuild_expanded (expanded, baseline);
-  shadows = hr_plan_dup (expanded);
+  shadows = keep_copy (self, expanded);
   hr_plan_rebuild_shadows (shadows, baseline);
+  if (expanded->rebuilt->len > 0)
+    g_clear_pointer (&baseline, hr_program_unref);
 
   hr_progress_report (self->progress, 0.05, _ ("Looking for regions"));
-  search_variant (self, expanded);
+  search_variant (self, expanded, g_steal_pointer (&baseline));
   hr_progress_report (self->progress, 0.3, _ ("Looking for regions"));
   if (shadows->rebuilt->len > expanded->rebuilt->len &&
       !hr_progress_is_cancelled (self->progress, NULL))
-    search_variant (self, shadows);
+    search_variant (self, shadows, NULL);
   hr_progress_report (self->progress, 0.55, _ ("Looking for regions"));
   if (expanded->rebuilt->len > self->start->rebuilt->len &&
       !hr_progress_is_cancelled (self->progress, NULL))
-    search_variant (self, self->start);
+    search_variant (self, self->start, NULL);
 
   g_array_sort (self->found, compare_options);
   for (guint i = 0; i < self->found->len; i++)
@@ -242,12 +276,11 @@ static void
 search_training (Search *self)
 {
   g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (self->start);
-  HrProgram *baseline =
-      hr_pool_adopt (self->pool, build_in_order (self, sizes), (GDestroyNotify) hr_program_unref);
-  HrFront front = hr_solve_training (baseline, self->start, self->pool, self->progress);
+  g_autoptr (HrProgram) baseline = build_in_order (self, sizes);
 
-  for (guint i = 0; i < front.count; i++)
-    g_array_append_val (self->found, ((Option){ NULL, front.points[i] }));
+  if (baseline != NULL)
+    add_options (self, self->start,
+                 hr_solve_training (baseline, self->start, self->pool, self->progress));
 }
 
 /* Of the options built so far, the fastest within @bytes; NULL if there is none. */
@@ -433,24 +466,48 @@ choice_clear (gpointer data)
   hr_plan_free (((HrChoice *) data)->plan);
 }
 
+/* Weighs the model with no plan, and with what is pinned. Gives a blank program: a large graph has
+ * room for just one whole one beside the search. */
+static HrProgram *
+weigh_start (Search *self, guint64 *baseline_bytes, GError **error)
+{
+  const HrPlan *start = self->start;
+  g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (start);
+  g_autoptr (HrProgram) baseline = build (self, sizes, &self->options->program, error);
+  g_autoptr (HrProgram) blank = NULL;
+
+  if (baseline == NULL)
+    return NULL;
+  *baseline_bytes = hr_program_get_arena_bytes (baseline);
+  self->baseline_seconds = get_seconds (self, baseline);
+  blank = hr_program_new_blank (baseline);
+  if (start->regions->len + start->rebuilt->len + start->recomputed->len == 0)
+    {
+      note_built (self, &self->plain, g_steal_pointer (&sizes), baseline);
+      return g_steal_pointer (&blank);
+    }
+  g_clear_pointer (&baseline, hr_program_unref);
+  return try_option (self, &self->plain, error) ? g_steal_pointer (&blank) : NULL;
+}
+
 HrSearchResult *
 hr_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *options,
            const HrProgress *progress, GError **error)
 {
   g_autoptr (HrPlan) pinned = dup_pinned (start);
-  g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (pinned);
-  g_autoptr (HrProgram) baseline = hr_program_new (graph, sizes, &options->program, error);
   g_autoptr (HrProgram) program = NULL;
   g_autoptr (HrPool) pool = hr_pool_new ();
   g_autoptr (GArray) found = g_array_new (FALSE, FALSE, sizeof (Option));
-  Search self = { graph, options, progress, pool, pinned, 0, found };
+  Search self = {
+    graph, options, progress, pool, pinned, 0, found, { pinned }, .grace = GRACE_NODES
+  };
+  g_autoptr (HrStopScope) scope G_GNUC_UNUSED = hr_stop_scope_new (get_stopper (&self));
+  guint64 baseline_bytes;
   HrSearchResult *result;
   const Option *minimum;
 
-  if (baseline == NULL)
-    return NULL;
-  self.baseline_seconds = get_seconds (&self, baseline);
-  if (!try_option (&self, &self.plain, error))
+  program = weigh_start (&self, &baseline_bytes, error);
+  if (program == NULL)
     return NULL;
   if (hr_graph_get_training (graph) != NULL)
     search_training (&self);
@@ -462,17 +519,20 @@ hr_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *options,
   result = g_new0 (HrSearchResult, 1);
   result->best = dup_choice (choose (&self, minimum), options);
   result->fits = options->goal != HR_GOAL_BUDGET || result->best.arena_bytes <= options->budget;
-  result->baseline_arena_bytes = hr_program_get_arena_bytes (baseline);
+  result->baseline_arena_bytes = baseline_bytes;
   result->obstacles = g_array_new (FALSE, FALSE, sizeof (guint));
   result->frontier = g_array_new (FALSE, FALSE, sizeof (HrChoice));
   g_array_set_clear_func (result->frontier, choice_clear);
   if (options->want_frontier)
     add_frontier (&self, minimum, result->frontier);
+  if (!result->fits && !hr_progress_is_cancelled (progress, NULL))
+    {
+      hr_program_unref (program);
+      program = build (&self, result->best.plan, &options->program, NULL);
+    }
   result->cancelled = hr_progress_is_cancelled (progress, NULL);
-
-  program = result->fits ? hr_program_ref (baseline)
-                         : hr_program_new (graph, result->best.plan, &options->program, NULL);
-  hr_search_result_advise (result, program, options);
+  if (!result->cancelled)
+    hr_search_result_advise (result, program, options);
   return result;
 }
 

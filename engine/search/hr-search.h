@@ -43,8 +43,12 @@ typedef struct
   char *output_instead; /* and a smaller tensor before it to compute instead, or NULL */
 } HrSearchResult;
 
-/* Keeps @start's sizes, device and pinned regions; it may be NULL. Cancelling is not an error. */
+/* Keeps @start's sizes, device and pinned regions; it may be NULL. Cancelling is an error only
+ * if it comes before a large graph's first program is built. */
 HrSearchResult *hr_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *options,
                            const HrProgress *progress, GError **error);
+/* @progress, if work on the whole of @graph has to stop when that is cancelled. NULL if the graph
+ * is small enough to finish it, and so to report the best plan until then. */
+const HrProgress *hr_search_get_stopper (const HrGraph *graph, const HrProgress *progress);
 void hr_search_result_free (HrSearchResult *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrSearchResult, hr_search_result_free)

@@ -1,5 +1,10 @@
 #include "engine/search/hr-sequence.h"
 
+#include "engine/base/hr-stop.h"
+
+/* The work of taking a region apart, for each of its operands. */
+#define SPLIT_WORK 16
+
 /* What a region's parts do with a store of the sequence around it. */
 typedef struct
 {
@@ -80,6 +85,7 @@ add_entry (HrWorld *world, HrSequence *self, const HrInstruction *instruction, i
   int index = (int) self->n_entries++;
   HrEntry *entry = &self->entries[index];
 
+  self->n_operands += count_operands (node);
   entry->node = node;
   entry->is_view = instruction->kind == HR_STEP_VIEW;
   entry->flops = whole_amount (node->flops);
@@ -129,7 +135,11 @@ hr_sequence_new (HrWorld *world)
                          -1)
             : -1;
   for (guint i = 0; i < code->count; i++)
-    add_entry (world, self, &code->instructions[i], stores);
+    {
+      if (hr_should_stop (NULL))
+        return NULL;
+      add_entry (world, self, &code->instructions[i], stores);
+    }
   for (guint id = 0; id < n_tensors; id++)
     if (hr_graph_get_tensor (world->graph, id)->is_output && stores[id] >= 0)
       self->stores[stores[id]].last = (int) self->n_entries;
@@ -276,6 +286,8 @@ take_entry (Splitter *self, HrSequence *part, HrPlace place, guint parent)
 
   *entry = self->outer->entries[parent];
   entry->parent = parent;
+  part->n_operands += count_operands (entry->node);
+  self->world->work += SPLIT_WORK * (guint64) count_operands (entry->node);
   entry->operands = hr_pool_dup (self->world->pool, entry->operands, count_operands (entry->node),
                                  sizeof (HrOperand));
   if (place == HR_PLACE_INSIDE)

@@ -74,30 +74,40 @@ typedef struct
   GArray *held[3]; /* HrAmount */
   guint n_inputs;
   HrAmount *inputs; /* what is alive at the start and is used */
-  guint solved_for; /* the evaluation that @front belongs to */
-  HrFront front;
 } HrSplit;
 
-struct _HrCandidate
+typedef struct
 {
   guint first, last; /* entries */
   guint from;        /* the entry that the region names as its first */
   HrSeed seed;
-  HrSplit *split;
-};
+  guint split;                /* its index in the sequence */
+  gboolean is_first, is_last; /* of those that have that split */
+} HrCandidate;
 
 struct _HrSequence
 {
   guint depth;
   guint n_entries, n_stores;
+  gsize n_operands; /* of all its entries */
   HrEntry *entries;
   HrStore *stores;
   HrShares nominal;  /* typical shares, for choosing candidates */
   gboolean has_halo; /* a loop around reads more than its own chunk */
   gboolean searched;
-  guint n_candidates;
+  guint n_candidates, n_splits;
   HrCandidate *candidates; /* by rising last entry */
+  HrSplit **splits;        /* NULL before it is made, and for a region that is not legal */
 };
+
+/* How thoroughly a graph is searched. */
+typedef struct
+{
+  /* Of long regions whose ends differ by less than their length over this, one is tried. 0 tries
+   * them all. */
+  guint fineness;
+  guint depth; /* of loops inside one another */
+} HrEffort;
 
 /* One graph being searched. */
 typedef struct
@@ -108,9 +118,21 @@ typedef struct
   HrTracer *tracer;
   const guint8 *taken; /* by position: the node lies in a pinned region. May be NULL. */
   const HrProgress *progress;
+  const HrEffort *effort;
+  /* Work is counted, not timed, so that plans are the same on every machine. Its unit is a look at
+   * one operand. */
+  guint64 work, work_limit; /* at the present effort */
+  guint64 total_work;       /* at all that were tried */
 } HrWorld;
 
-/* The whole program. */
+/* Whether the work under way should end as soon as it can. */
+static inline gboolean
+hr_world_is_stopped (const HrWorld *self)
+{
+  return self->work > self->work_limit || hr_progress_is_cancelled (self->progress, NULL);
+}
+
+/* The whole program. NULL if it is stopped by hr_should_stop(). */
 HrSequence *hr_sequence_new (HrWorld *world);
 /* Gives the bytes alive before each entry and after the last, and at each entry's height. */
 void hr_sequence_measure (const HrSequence *self, const HrShares *shares, double *live,
@@ -122,5 +144,5 @@ gboolean hr_entry_can_nest (const HrEntry *self, guint depth, const HrMember *me
 /* The largest and the mean share of each span, with chunks of @size. */
 void hr_trace_get_shares (const HrTrace *trace, gint64 size, double *largest, double *mean);
 
-/* hr-candidates.c: fills in the candidates, once. */
+/* hr-candidates.c: fills in the candidates, once. They have no splits yet. */
 void hr_sequence_find_candidates (HrWorld *world, HrSequence *self);

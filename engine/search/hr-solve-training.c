@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-scalar.h"
+#include "engine/base/hr-stop.h"
 #include "engine/passes/hr-recompute.h"
 #include "engine/search/hr-stretch.h"
 
@@ -142,7 +143,7 @@ find_stretches (Solver *self)
   const guint *places = (const guint *) self->places->data;
   const double *widths = self->course->widths;
 
-  for (guint a = self->places->len - 1; a-- > 0;)
+  for (guint a = self->places->len - 1; a-- > 0 && !hr_should_stop (NULL);)
     for (guint b = a + 1; b < MIN (self->places->len, a + MAX_PLACES); b++)
       {
         double ends = MAX (widths[places[a]], widths[places[b]]), narrowest = INFINITY;
@@ -311,11 +312,22 @@ find_best_inner (const Trial *self, Flavour flavour, const GArray *measures)
   return best;
 }
 
+static gboolean
+are_same_measures (const HrMeasure *a, const HrMeasure *b, guint count)
+{
+  for (guint i = 0; i < count; i++)
+    if (a[i].first != b[i].first || a[i].last != b[i].last || a[i].size != b[i].size ||
+        a[i].axis != b[i].axis || a[i].accumulate != b[i].accumulate || a[i].lanes != b[i].lanes)
+      return FALSE;
+  return TRUE;
+}
+
 /* The whole as one range: bare, with its highest hills as regions, and with all of them. */
 static void
 try_ranges (Trial *self)
 {
   HrMeasure range = { 0, self->stretch->end - 1 - self->stretch->start };
+  Way last = { 0 };
 
   if (range.last == 0 || try_way (self, &range, 1).cost.saved >= self->kind->plain.saved)
     return;
@@ -341,8 +353,10 @@ try_ranges (Trial *self)
               g_array_append_val (measures, region);
             }
         }
-      if (measures->len > 1)
-        try_way (self, (const HrMeasure *) measures->data, measures->len);
+      if (measures->len > 1 &&
+          (measures->len != last.n_measures ||
+           !are_same_measures ((const HrMeasure *) measures->data, last.measures, measures->len)))
+        last = try_way (self, (const HrMeasure *) measures->data, measures->len);
     }
 }
 
@@ -392,6 +406,8 @@ typedef struct
 {
   Arrival *buckets; /* the first is the smallest of all */
   guint low, high;
+  gsize n_choices;
+  guint n_halvings; /* of the buckets to a doubling */
 } Arrivals;
 
 static void
@@ -406,7 +422,8 @@ arrive (Arrivals *self, const HrCourse *course, const Stretch *stretch, const Wa
       Arrival arrival = { { MAX (own, way->cost.saved + point->bytes),
                             way->cost.seconds + point->seconds },
                           { course, stretch->start, way, (const Choice *) point->decision } };
-      guint bucket = hr_f32_to_bits ((float) arrival.point.bytes + 1) >> BUCKET_SHIFT;
+      guint bucket =
+          hr_f32_to_bits ((float) arrival.point.bytes + 1) >> BUCKET_SHIFT >> self->n_halvings;
       Arrival *smallest = &self->buckets[0];
 
       if (smallest->choice.way == NULL || arrival.point.bytes < smallest->point.bytes ||
@@ -421,10 +438,12 @@ arrive (Arrivals *self, const HrCourse *course, const Stretch *stretch, const Wa
     }
 }
 
+/* After @n_entries of the forward pass. The caller frees the points. */
 static HrFront
-settle (Arrivals *self, HrPool *pool)
+settle (Arrivals *self, guint n_entries, HrPool *pool)
 {
-  g_autoptr (GArray) points = g_array_new (FALSE, FALSE, sizeof (HrPoint));
+  GArray *points = g_array_new (FALSE, FALSE, sizeof (HrPoint));
+  guint count;
   double fastest = INFINITY;
 
   for (guint bucket = 0; bucket <= self->high; bucket = MAX (bucket + 1, self->low))
@@ -437,12 +456,15 @@ settle (Arrivals *self, HrPool *pool)
           arrival->point.decision = arrival->choice.way->n_measures > 0
                                         ? hr_pool_dup (pool, &arrival->choice, 1, sizeof (Choice))
                                         : (gconstpointer) arrival->choice.rest;
+          self->n_choices += arrival->choice.way->n_measures > 0;
           g_array_append_val (points, arrival->point);
         }
       arrival->choice.way = NULL;
     }
-  *self = (Arrivals){ self->buckets, N_BUCKETS, 0 };
-  return (HrFront){ points->len, hr_pool_dup (pool, points->data, points->len, sizeof (HrPoint)) };
+  *self = (Arrivals){ self->buckets, N_BUCKETS, 0, self->n_choices,
+                      MAX (self->n_halvings, hr_front_get_halvings (self->n_choices, n_entries)) };
+  count = points->len;
+  return (HrFront){ count, (HrPoint *) g_array_free (points, FALSE) };
 }
 
 HrFront
@@ -455,7 +477,8 @@ hr_solve_training (const HrProgram *baseline, const HrPlan *pinned, HrPool *pool
                   new_array (pool, sizeof (HrMeasure)), new_array (pool, sizeof (guint)),
                   new_array (pool, sizeof (Stretch)),   kinds };
   guint n_entries = self.course->n_entries;
-  HrFront *fronts = hr_pool_new0 (pool, HrFront, n_entries + 1);
+  g_autofree HrFront *fronts = g_new0 (HrFront, n_entries + 1);
+  HrFront front;
   Arrivals arrivals = { buckets, N_BUCKETS, 0 };
 
   for (guint i = 0; i < pinned->regions->len; i++)
@@ -465,8 +488,10 @@ hr_solve_training (const HrProgram *baseline, const HrPlan *pinned, HrPool *pool
                                     hr_plan_get_recompute (pinned, i)->to });
   find_places (&self);
   find_stretches (&self);
-  fronts[n_entries] = hr_front_new_point (pool, 0, hr_program_get_seconds (baseline));
-  for (guint i = 0; i < self.stretches->len; i++)
+  fronts[n_entries] = (HrFront){ 1, g_new0 (HrPoint, 1) };
+  fronts[n_entries].points->seconds = hr_program_get_seconds (baseline);
+  for (guint i = 0, at = self.places->len - 1; i < self.stretches->len && !hr_should_stop (NULL);
+       i++)
     {
       Stretch *stretch = &g_array_index (self.stretches, Stretch, i);
       gboolean cancelled = hr_progress_is_cancelled (progress, NULL);
@@ -479,11 +504,19 @@ hr_solve_training (const HrProgram *baseline, const HrPlan *pinned, HrPool *pool
                 &fronts[stretch->end]);
       if (i + 1 < self.stretches->len && stretch[1].start == stretch->start)
         continue;
-      fronts[stretch->start] = settle (&arrivals, pool);
+      fronts[stretch->start] = settle (&arrivals, n_entries - stretch->start, pool);
+      /* No earlier stretch reaches this far. */
+      if (--at + MAX_PLACES < self.places->len)
+        hr_front_clear (&fronts[g_array_index (self.places, guint, at + MAX_PLACES)]);
       hr_progress_report (progress, 0.8 * i / self.stretches->len,
                           _ ("Looking for what to recompute"));
     }
-  return fronts[0];
+  front = (HrFront){ fronts[0].count,
+                     hr_pool_dup (pool, fronts[0].points, fronts[0].count, sizeof (HrPoint)) };
+  for (guint i = 0; i <= n_entries; i++)
+    hr_front_clear (&fronts[i]);
+  self.course->baseline = NULL;
+  return front;
 }
 
 void

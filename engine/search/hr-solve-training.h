@@ -10,7 +10,8 @@
 #include "engine/memory/hr-program.h"
 #include "engine/search/hr-front.h"
 
-/* @baseline has no plan; @pinned is what the search must keep. The front lives in @pool. */
+/* @baseline has no plan; @pinned is what the search must keep. The front lives in @pool, and
+ * needs only the graph. It is empty if hr_should_stop() ends it. */
 HrFront hr_solve_training (const HrProgram *baseline, const HrPlan *pinned, HrPool *pool,
                            const HrProgress *progress);
 /* Adds the ranges and regions of a point of that front to @plan. */

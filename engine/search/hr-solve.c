@@ -1,6 +1,8 @@
 #include "engine/search/hr-solve.h"
 
+#include "engine/base/hr-stop.h"
 #include "engine/memory/hr-cost.h"
+#include "engine/search/hr-marks.h"
 
 /* A frame below this share of what is held whole is not worth shrinking. */
 #define NEGLIGIBLE 0.004
@@ -10,11 +12,24 @@
  * memory. */
 #define REGION_PENALTY 0.01
 #define STEP_PENALTY 0.5
+/* The work allowed at one effort: this for any graph, and no more for any one of its regions, */
+#define BASE_WORK ((guint64) 36 << 20)
+/* and this for each entry. */
+#define ENTRY_WORK 2048
+/* The work of trying one size, besides its operands'. */
+#define SIZE_WORK 24
+
+/* The last is not limited, since its work is in proportion to the graph. */
+static const HrEffort efforts[] = {
+  { 0, HR_SEARCH_DEPTH },
+  { 1, HR_SEARCH_DEPTH },
+  { 1, 2 },
+  { 1, 1 },
+};
 
 /* Where a sequence runs: inside which chunks, and on how many threads. */
 typedef struct
 {
-  guint id;
   HrShares largest, mean;
   guint threads;
   double held; /* bytes outside the loops around */
@@ -27,10 +42,20 @@ typedef struct
   double op_overhead;
   const HrFixedStretch *fixed;
   guint n_fixed;
-  guint n_settings;
-  double step_seconds; /* an average one's, with no plan */
+  const HrSequence *whole;
+  guint64 allowance;    /* the world's work at which this effort is given up */
+  guint64 length, done; /* in entries: of the whole's splits, and of those begun */
+  double step_seconds;  /* an average one's, with no plan */
 } Solver;
 
+/* A split's ways to run in one setting. Its decisions count from the region's first entry. */
+typedef struct
+{
+  HrFront front;      /* one block, with its decisions; empty if it is not solved */
+  double input_bytes; /* alive at its start, and used by it */
+} Solution;
+
+/* The caller frees the points. The decisions are in the world's pool. */
 static HrFront solve_sequence (Solver *self, HrSequence *sequence, const Setting *setting);
 
 static double
@@ -121,25 +146,26 @@ get_next_size (gint64 extent, gint64 size)
 /* Adds the ways to run a loop's chunks of one size on so many lanes. */
 static void
 add_chunk_points (Solver *self, const HrSplit *split, const Setting *outer, Setting *inner,
-                  gint64 size, guint lanes, gboolean nests, GArray *points)
+                  gint64 size, double plain_bytes, guint lanes, gboolean nests, GArray *points)
 {
   HrSequence *body = split->parts[HR_PLACE_INSIDE];
   HrPoint plain = { 0 };
   HrFront front = { 1, &plain };
+  g_autofree HrPoint *solved = NULL;
   double writes, rounds = hr_cost_get_rounds (self->calibration,
                                               (split->trace.spans[0].extent + size - 1) / size,
                                               lanes, outer->threads);
 
-  inner->id = ++self->n_settings;
+  self->world->work += SIZE_WORK + body->n_operands;
   inner->threads = lanes > 1 ? 1 : outer->threads;
   if (nests)
-    front = solve_sequence (self, body, inner);
+    solved = (front = solve_sequence (self, body, inner)).points;
   else
-    plain = (HrPoint){ get_plain_bytes (body, inner), get_plain_seconds (self, body, inner) };
+    plain = (HrPoint){ plain_bytes, get_plain_seconds (self, body, inner) };
   writes = get_write_seconds (self, split, inner);
   for (const HrPoint *chunk = front.points; chunk < front.points + front.count; chunk++)
     {
-      HrDecision decision = { NULL, { NULL, chunk->decision }, size, lanes };
+      HrDecision decision = { chunk->decision, size, .lanes = lanes };
       HrPoint point = { chunk->bytes * lanes,
                         (chunk->seconds + writes) * rounds * (1 + REGION_PENALTY),
                         hr_pool_dup (self->world->pool, &decision, 1, sizeof decision) };
@@ -148,15 +174,16 @@ add_chunk_points (Solver *self, const HrSplit *split, const Setting *outer, Sett
     }
 }
 
-/* The loop alone: its frames' bytes, and its time. Each decision has a size, lanes and the body's
- * part. */
+/* The loop alone: its frames' bytes, and its time. Each decision has only a size and lanes, and the
+ * earlier ones are the body's. The caller frees the points. */
 static HrFront
 solve_loop (Solver *self, const HrSplit *split, const Setting *outer, double held)
 {
   HrSequence *body = split->parts[HR_PLACE_INSIDE];
   const HrTrace *trace = &split->trace;
   g_autofree double *shares = g_new (double, 2 * (gsize) trace->n_spans);
-  g_autoptr (GArray) points = g_array_new (FALSE, FALSE, sizeof (HrPoint));
+  GArray *points = g_array_new (FALSE, FALSE, sizeof (HrPoint));
+  guint n_points;
   gint64 extent = trace->spans[0].extent;
   gboolean is_sum = trace->accumulator != HR_NONE;
   guint lanes = self->world->baseline->target.is_cpu && !is_sum && self->op_overhead == 0
@@ -183,29 +210,106 @@ solve_loop (Solver *self, const HrSplit *split, const Setting *outer, double hel
 
       /* Inner loops are tried at every other size, and in an outermost loop's lanes at every size.
        */
-      nests = body->depth < HR_SEARCH_DEPTH && !is_sum && bytes > NOT_WORTH_NESTING * held;
-      add_chunk_points (self, split, outer, &inner, size, 1, nests && (turn % 2 == 1 || size == 1),
-                        points);
+      nests =
+          body->depth < self->world->effort->depth && !is_sum && bytes > NOT_WORTH_NESTING * held;
+      add_chunk_points (self, split, outer, &inner, size, bytes, 1,
+                        nests && (turn % 2 == 1 || size == 1), points);
       if (lanes > 1 && (extent + size - 1) / size >= lanes)
-        add_chunk_points (self, split, outer, &inner, size, lanes,
+        add_chunk_points (self, split, outer, &inner, size, bytes, lanes,
                           nests && (body->depth == 1 || size == 1), points);
     }
-  return hr_front_new (self->world->pool, (HrPoint *) points->data, points->len);
+  n_points = points->len;
+  return hr_front_from_points ((HrPoint *) g_array_free (points, FALSE), n_points, HR_FRONT_STEPS);
 }
 
-/* The whole region, without the bytes that merely pass by. Its decisions name no candidate yet. */
-static const HrFront *
-solve_split (Solver *self, HrSplit *split, guint depth, const Setting *setting, double passing)
+static guint
+count_decisions (const HrDecision *decision)
 {
-  HrPool *pool = self->world->pool;
-  g_autoptr (GArray) points = NULL;
-  HrPoint nothing = { 0 };
-  HrFront fronts[3];
-  double offsets[3];
+  guint count = 0;
+
+  for (; decision != NULL; decision = decision->earlier)
+    count++;
+  return count;
+}
+
+/* Copies @chain to @room, which it moves on, as decisions that come after @earlier. Their entries
+ * become those that @part was taken from, if there is one, and then move by @shift. */
+static const HrDecision *
+append_decisions (HrDecision **room, const HrDecision *earlier, const HrDecision *chain,
+                  const HrSequence *part, int shift)
+{
+  HrDecision *copies = *room;
+  guint count = count_decisions (chain);
+
+  for (guint i = count; i-- > 0; chain = chain->earlier)
+    {
+      copies[i] = *chain;
+      copies[i].earlier = i > 0 ? &copies[i - 1] : earlier;
+      copies[i].from = (part != NULL ? part->entries[chain->from].parent : chain->from) + shift;
+      copies[i].to = (part != NULL ? part->entries[chain->to].parent : chain->to) + shift;
+    }
+  *room += count;
+  return count > 0 ? &copies[count - 1] : earlier;
+}
+
+/* The decisions of a region's parts, by HrPlace. */
+typedef const HrDecision *Parts[3];
+
+/* Gives the points of @front, whose decisions are indices of @parts, decisions of their own: the
+ * region, and then those in each of its parts. */
+static HrFront
+join_parts (const HrFront *front, const Parts *parts, const HrCandidate *candidate,
+            const HrSplit *split)
+{
+  gsize n_decisions = 0;
+  HrPoint *points;
+  HrDecision *room;
+
+  for (guint i = 0; i < front->count; i++)
+    for (HrPlace place = HR_PLACE_BEFORE; place <= HR_PLACE_AFTER; place++)
+      n_decisions += count_decisions (parts[GPOINTER_TO_UINT (front->points[i].decision)][place]);
+  points = g_malloc (front->count * sizeof (HrPoint) + n_decisions * sizeof (HrDecision));
+  room = (HrDecision *) (points + front->count);
+  for (guint i = 0; i < front->count; i++)
+    {
+      const HrDecision *const *own = parts[GPOINTER_TO_UINT (front->points[i].decision)];
+
+      *room = (HrDecision){
+        NULL,
+        own[HR_PLACE_INSIDE]->size * candidate->seed.cut.inner,
+        candidate->from - candidate->first,
+        candidate->last - candidate->first,
+        own[HR_PLACE_INSIDE]->lanes,
+        (gint8) candidate->seed.cut.axis,
+        (guint8) candidate->seed.accumulate,
+      };
+      points[i] = (HrPoint){ front->points[i].bytes, front->points[i].seconds, room++ };
+      for (HrPlace place = HR_PLACE_BEFORE; place <= HR_PLACE_AFTER; place++)
+        points[i].decision = append_decisions (
+            &room, points[i].decision, place == HR_PLACE_INSIDE ? own[place]->earlier : own[place],
+            split->parts[place], -(int) split->first);
+    }
+  return (HrFront){ front->count, points };
+}
+
+/* The whole region, without the bytes that merely pass by. @live are the bytes at its start. */
+static Solution
+solve_split (Solver *self, HrSequence *sequence, const HrCandidate *candidate,
+             const Setting *setting, double live)
+{
+  const HrSplit *split = sequence->splits[candidate->split];
+  guint depth = sequence->depth;
+  g_autoptr (GArray) points = NULL, ways = NULL;
+  HrFront fronts[3], front;
+  double offsets[3], input_bytes;
   HrFrontWalk walk = { fronts, 3, offsets };
 
-  if (split->solved_for == setting->id)
-    return &split->front;
+  if (split == NULL)
+    split = sequence->splits[candidate->split] =
+        hr_sequence_split (self->world, sequence, candidate);
+  if (split == NULL)
+    return (Solution){ 0 };
+  input_bytes = add_amounts (split->inputs, split->n_inputs, setting, depth);
   for (HrPlace place = HR_PLACE_BEFORE; place <= HR_PLACE_AFTER; place++)
     {
       offsets[place] = split->parts[place] != NULL
@@ -213,91 +317,125 @@ solve_split (Solver *self, HrSplit *split, guint depth, const Setting *setting, 
                                           split->held[place]->len, setting, depth)
                            : 0;
       if (place == HR_PLACE_INSIDE)
-        fronts[place] = solve_loop (self, split, setting, setting->held + passing + offsets[place]);
+        fronts[place] = solve_loop (self, split, setting,
+                                    setting->held + (live - input_bytes) + offsets[place]);
       else
         fronts[place] = split->parts[place] != NULL
                             ? solve_sequence (self, split->parts[place], setting)
-                            : (HrFront){ 1, &nothing };
+                            : (HrFront){ 1, g_new0 (HrPoint, 1) };
     }
 
   points = g_array_new (FALSE, FALSE, sizeof (HrPoint));
+  ways = g_array_new (FALSE, FALSE, sizeof (Parts));
   while (hr_front_walk_next (&walk))
     {
-      HrDecision *decision =
-          hr_pool_dup (pool, fronts[HR_PLACE_INSIDE].points[walk.at[HR_PLACE_INSIDE]].decision, 1,
-                       sizeof (HrDecision));
       HrPoint point = { walk.bytes,
                         walk.seconds + (depth == 0 ? STEP_PENALTY * self->step_seconds : 0),
-                        decision };
+                        GUINT_TO_POINTER (ways->len) };
+      Parts parts;
 
-      decision->parts[HR_PLACE_BEFORE] =
-          fronts[HR_PLACE_BEFORE].points[walk.at[HR_PLACE_BEFORE]].decision;
-      decision->parts[HR_PLACE_AFTER] =
-          fronts[HR_PLACE_AFTER].points[walk.at[HR_PLACE_AFTER]].decision;
+      for (HrPlace place = HR_PLACE_BEFORE; place <= HR_PLACE_AFTER; place++)
+        parts[place] = fronts[place].points[walk.at[place]].decision;
+      g_array_append_vals (ways, parts, 1);
       g_array_append_val (points, point);
     }
-  split->solved_for = setting->id;
-  split->front = hr_front_new (pool, (HrPoint *) points->data, points->len);
-  return &split->front;
+  for (HrPlace place = HR_PLACE_BEFORE; place <= HR_PLACE_AFTER; place++)
+    g_free (fronts[place].points);
+  front = hr_front_from_points ((HrPoint *) points->data, points->len, HR_FRONT_STEPS);
+  return (Solution){ join_parts (&front, (const Parts *) ways->data, candidate, split),
+                     input_bytes };
+}
+
+/* A region of the whole is solved just once, so all that went into it can go. The effort is given
+ * up early if the regions so far have taken far more than their share of the allowance. */
+static Solution
+solve_outer_split (Solver *self, HrSequence *sequence, const HrCandidate *candidate,
+                   const Setting *setting, double live)
+{
+  HrWorld *world = self->world;
+  HrPool *outer_pool = world->pool;
+  g_autoptr (HrPool) pool = hr_pool_new ();
+  Solution solution;
+
+  self->done += candidate->last - candidate->first + 1;
+  if (self->allowance != G_MAXUINT64)
+    world->work_limit =
+        MIN (world->work + BASE_WORK,
+             (guint64) ((double) self->allowance *
+                        MIN (0.25 + 2 * (double) self->done / (double) self->length, 1)));
+  world->pool = pool;
+  solution = solve_split (self, sequence, candidate, setting, live);
+  world->pool = outer_pool;
+  sequence->splits[candidate->split] = NULL;
+  if (world->work <= world->work_limit)
+    world->work_limit = self->allowance;
+  return solution;
 }
 
 /* A way to reach a place: a point at an earlier one, and then a region or plain steps. */
 typedef struct
 {
   const HrDecision *earlier;
-  const HrCandidate *candidate;
-  const HrDecision *region;
+  const HrDecision *region; /* or NULL */
+  guint first;              /* the region's first entry */
 } Way;
 
+/* The dynamic programme over one sequence. A place is before an entry, or after the last. */
 typedef struct
 {
-  GArray *points; /* whose decisions are, for now, indices of ways */
+  HrFront *fronts;     /* by place, for the entries before it; empty once it is needed no more */
+  guint *needed;       /* by place: the last place that a candidate leads to from it, or itself */
+  Solution *solutions; /* by split; likewise */
+  GArray *points;      /* arriving at the current place; their decisions are indices of @ways */
   GArray *ways;
-} Arrivals;
+  gsize n_decisions;
+  guint n_halvings; /* of the steps of its fronts */
+} Programme;
 
 static void
-arrive (Arrivals *arrivals, const HrFront *earlier, const HrFront *later, double offset,
-        const HrCandidate *candidate)
+arrive (Programme *self, guint first, const HrFront *later, double offset)
 {
-  const HrFront fronts[] = { *earlier, *later };
+  const HrFront fronts[] = { self->fronts[first], *later };
   const double offsets[] = { 0, offset };
   HrFrontWalk walk = { fronts, 2, offsets };
 
   while (hr_front_walk_next (&walk))
     {
-      Way way = { earlier->points[walk.at[0]].decision, candidate,
-                  later->points[walk.at[1]].decision };
-      HrPoint point = { walk.bytes, walk.seconds, GUINT_TO_POINTER (arrivals->ways->len) };
+      Way way = { fronts[0].points[walk.at[0]].decision, later->points[walk.at[1]].decision,
+                  first };
+      HrPoint point = { walk.bytes, walk.seconds, GUINT_TO_POINTER (self->ways->len) };
 
-      g_array_append_val (arrivals->ways, way);
-      g_array_append_val (arrivals->points, point);
+      g_array_append_val (self->ways, way);
+      g_array_append_val (self->points, point);
     }
 }
 
 /* Only the ways that survive are given decisions. */
-static HrFront
-settle (Arrivals *arrivals, HrPool *pool)
+static void
+settle (Programme *self, guint place, HrWorld *world)
 {
-  HrFront front = hr_front_new (pool, (HrPoint *) arrivals->points->data, arrivals->points->len);
+  HrFront front;
 
+  self->n_halvings = MAX (self->n_halvings, hr_front_get_halvings (self->n_decisions, place));
+  world->work += self->points->len;
+  front = hr_front_from_points ((HrPoint *) self->points->data, self->points->len,
+                                HR_FRONT_STEPS >> self->n_halvings);
   for (guint i = 0; i < front.count; i++)
     {
       const Way *way =
-          &g_array_index (arrivals->ways, Way, GPOINTER_TO_UINT (front.points[i].decision));
-      HrDecision *both;
+          &g_array_index (self->ways, Way, GPOINTER_TO_UINT (front.points[i].decision));
+      guint count = count_decisions (way->region);
+      HrDecision *room = count > 0 ? hr_pool_new0 (world->pool, HrDecision, count) : NULL;
 
-      front.points[i].decision = way->earlier;
-      if (way->candidate == NULL)
-        continue;
-      both = hr_pool_new0 (pool, HrDecision, 2);
-      both[0] = (HrDecision){ NULL, { way->earlier, &both[1] } };
-      both[1] = *way->region;
-      both[1].candidate = way->candidate;
-      front.points[i].decision = both;
+      self->n_decisions += count;
+      front.points[i].decision =
+          count > 0 ? append_decisions (&room, way->earlier, way->region, NULL, (int) way->first)
+                    : way->earlier;
     }
-  g_array_set_size (arrivals->points, 0);
-  g_array_set_size (arrivals->ways, 0);
-  return front;
+  self->fronts[place] =
+      (HrFront){ front.count, g_memdup2 (front.points, front.count * sizeof (HrPoint)) };
+  g_array_set_size (self->points, 0);
+  g_array_set_size (self->ways, 0);
 }
 
 /* Adds an entry that runs outside any region of the search's to @plain. */
@@ -322,121 +460,183 @@ add_plain (const Solver *self, const HrSequence *sequence, guint index, double h
       }
 }
 
+/* Frees what no candidate after those from @first up to @end needs. */
+static void
+let_go (Programme *self, const HrCandidate *first, const HrCandidate *end)
+{
+  for (const HrCandidate *candidate = first; candidate < end; candidate++)
+    {
+      if (candidate->is_last)
+        hr_front_clear (&self->solutions[candidate->split].front);
+      if (self->needed[candidate->first] == candidate->last + 1)
+        hr_front_clear (&self->fronts[candidate->first]);
+    }
+}
+
+/* Once stopped, what has been solved is still put to use. */
+static void
+take_candidate (Solver *self, Programme *programme, HrSequence *sequence,
+                const HrCandidate *candidate, const Setting *setting, double live)
+{
+  Solution *solution = &programme->solutions[candidate->split];
+
+  if (candidate->is_first && !hr_world_is_stopped (self->world))
+    *solution = (sequence == self->whole ? solve_outer_split
+                                         : solve_split) (self, sequence, candidate, setting, live);
+  if (solution->front.count > 0)
+    arrive (programme, candidate->first, &solution->front, live - solution->input_bytes);
+}
+
+static void
+mark_needed (const HrSequence *sequence, guint *needed)
+{
+  for (const HrCandidate *candidate = sequence->candidates;
+       candidate < sequence->candidates + sequence->n_candidates; candidate++)
+    needed[candidate->first] = needed[candidate->last + 1] = candidate->last + 1;
+  needed[sequence->n_entries] = sequence->n_entries;
+}
+
+/* Whether the whole's front would be of no use. */
+static gboolean
+is_abandoned (const Solver *self, const HrSequence *sequence)
+{
+  return sequence == self->whole &&
+         (self->world->work > self->world->work_limit || hr_should_stop (NULL));
+}
+
 static HrFront
 solve_sequence (Solver *self, HrSequence *sequence, const Setting *setting)
 {
-  guint n_entries = sequence->n_entries, next = 0, reached = 0;
+  guint n_entries = sequence->n_entries, reached = 0;
   g_autofree double *live = g_new (double, 2 * (gsize) n_entries + 1);
-  g_autofree HrFront *fronts =
-      g_new0 (HrFront, n_entries + 1); /* for the entries before each place */
-  g_autofree guint8 *needed = g_new0 (guint8, n_entries + 1);
+  g_autofree HrFront *fronts = g_new0 (HrFront, n_entries + 1);
+  g_autofree guint *needed = g_new0 (guint, n_entries + 1);
+  g_autofree Solution *solutions = NULL;
   g_autoptr (GArray) points = g_array_new (FALSE, FALSE, sizeof (HrPoint));
   g_autoptr (GArray) ways = g_array_new (FALSE, FALSE, sizeof (Way));
-  Arrivals arrivals = { points, ways };
+  Programme programme = { fronts, needed, NULL, points, ways };
   double *heights = live + n_entries + 1;
+  const HrCandidate *next, *end;
   HrPoint plain = { 0 };
 
   hr_sequence_find_candidates (self->world, sequence);
   hr_sequence_measure (sequence, &setting->largest, live, heights);
-  for (guint i = 0; i < sequence->n_candidates; i++)
-    needed[sequence->candidates[i].first] = needed[sequence->candidates[i].last + 1] = TRUE;
-  fronts[0] = hr_front_new_point (self->world->pool, 0, 0);
+  mark_needed (sequence, needed);
+  programme.solutions = solutions = g_new0 (Solution, sequence->n_splits + 1);
+  next = sequence->candidates;
+  end = next + sequence->n_candidates;
+  fronts[0] = (HrFront){ 1, g_new0 (HrPoint, 1) };
 
-  for (guint place = 1; place <= n_entries; place++)
+  for (guint place = 1; place <= n_entries && !is_abandoned (self, sequence); place++)
     {
+      const HrCandidate *first = next;
+
       add_plain (self, sequence, place - 1, heights[place - 1], setting, &plain);
-      if (!needed[place] && place < n_entries)
+      if (needed[place] == 0)
         continue;
-      arrive (&arrivals, &fronts[reached], &(HrFront){ 1, &plain }, 0, NULL);
-
-      for (; next < sequence->n_candidates && sequence->candidates[next].last + 1 == place; next++)
-        {
-          const HrCandidate *candidate = &sequence->candidates[next];
-          double passing = live[candidate->first] - add_amounts (candidate->split->inputs,
-                                                                 candidate->split->n_inputs,
-                                                                 setting, sequence->depth);
-
-          /* Once cancelled, what has been solved is still put to use. */
-          if (candidate->split->solved_for == setting->id ||
-              !hr_progress_is_cancelled (self->world->progress, NULL))
-            arrive (&arrivals, &fronts[candidate->first],
-                    solve_split (self, candidate->split, sequence->depth, setting, passing),
-                    passing, candidate);
-        }
-      fronts[place] = settle (&arrivals, self->world->pool);
+      arrive (&programme, reached, &(HrFront){ 1, &plain }, 0);
+      for (; next < end && next->last + 1 == place; next++)
+        take_candidate (self, &programme, sequence, next, setting, live[next->first]);
+      settle (&programme, place, self->world);
+      let_go (&programme, first, next);
+      if (needed[reached] <= place)
+        hr_front_clear (&fronts[reached]);
       reached = place;
       plain = (HrPoint){ 0 };
     }
+  for (guint i = 0; i < n_entries; i++)
+    g_free (fronts[i].points);
+  for (guint i = 0; i < sequence->n_splits; i++)
+    g_free (solutions[i].front.points);
   return fronts[n_entries];
 }
 
-HrFront
-hr_solve (HrWorld *world, HrSequence *sequence, const HrFixedStretch *fixed, guint n_fixed,
-          double op_overhead)
+/* Moves the decisions to @pool, with nodes of the bound graph for their entries. One that has moved
+ * is left with no lanes, and points at its copy. */
+static const HrDecision *
+keep_decisions (const HrDecision *chain, const HrSequence *sequence, HrPool *pool)
 {
-  Solver self = { world, &world->baseline->calibration, op_overhead, fixed, n_fixed, 1 };
-  Setting setting = { .id = 1, .threads = world->baseline->target.threads };
+  const HrDecision *kept = NULL, **link = &kept;
+  HrDecision *old = (HrDecision *) chain;
 
-  self.step_seconds = get_plain_seconds (&self, sequence, &setting) / MAX (sequence->n_entries, 1);
-  return solve_sequence (&self, sequence, &setting);
-}
-
-static const char *
-get_output_name (const HrGraph *graph, const HrNode *node)
-{
-  guint output = 0;
-
-  while (node->outputs[output] == HR_NONE)
-    output++;
-  return hr_graph_get_tensor (graph, node->outputs[output])->name;
-}
-
-/* @nodes are those that the entries stand for here; a split that repeats share was made for just
- * one of them. */
-static void
-add_regions (const HrDecision *decision, const HrGraph *graph, const HrNode *const *nodes,
-             HrPlan *plan)
-{
-  g_autoptr (GPtrArray) chosen = g_ptr_array_new ();
-
-  for (; decision != NULL; decision = decision->parts[0])
-    g_ptr_array_add (chosen, (gpointer) decision->parts[1]);
-  for (guint i = chosen->len; i-- > 0;)
+  while (old != NULL && old->lanes > 0)
     {
-      const HrDecision *choice = chosen->pdata[i];
-      const HrCandidate *candidate = choice->candidate;
-      HrRegion region = {
-        (char *) get_output_name (graph, nodes[candidate->from]),
-        (char *) get_output_name (graph, nodes[candidate->last]),
-        candidate->seed.cut.axis,
-        choice->size * candidate->seed.cut.inner,
-        candidate->seed.accumulate,
-        choice->lanes,
-      };
+      HrDecision *copy = hr_pool_dup (pool, old, 1, sizeof (HrDecision));
 
-      hr_plan_add_region (plan, &region);
-      for (HrPlace place = HR_PLACE_BEFORE; place <= HR_PLACE_AFTER; place++)
-        {
-          const HrSequence *part = candidate->split->parts[place];
-          g_autofree const HrNode **own = NULL;
-
-          if (choice->parts[place] == NULL)
-            continue;
-          own = g_new0 (const HrNode *, part->n_entries);
-          for (guint k = 0; k < part->n_entries; k++)
-            own[k] = nodes[part->entries[k].parent - candidate->split->first + candidate->first];
-          add_regions (choice->parts[place], graph, own, plan);
-        }
+      copy->from = sequence->entries[old->from].node->original;
+      copy->to = sequence->entries[old->to].node->original;
+      *old = (HrDecision){ copy };
+      *link = copy;
+      link = &copy->earlier;
+      old = (HrDecision *) copy->earlier;
     }
+  *link = old != NULL ? old->earlier : NULL;
+  return kept;
+}
+
+/* Searches at the world's effort. FALSE if that takes more than its allowance. */
+static gboolean
+attempt (Solver *self, HrSequence *whole, HrPool *pool, HrFront *front)
+{
+  HrWorld *world = self->world;
+  HrPool *outer_pool = world->pool;
+  g_autoptr (HrPool) own_pool = hr_pool_new ();
+  Setting setting = { .threads = world->baseline->target.threads };
+  HrSequence sequence = *whole;
+  g_autofree HrPoint *points = NULL;
+
+  world->pool = own_pool;
+  world->work_limit = G_MAXUINT64;
+  self->whole = &sequence;
+  self->step_seconds = get_plain_seconds (self, whole, &setting) / MAX (whole->n_entries, 1);
+  hr_sequence_find_candidates (world, &sequence);
+  world->work = self->length = self->done = 0;
+  if (world->effort < &efforts[G_N_ELEMENTS (efforts) - 1])
+    world->work_limit = BASE_WORK + (guint64) whole->n_entries * ENTRY_WORK;
+  self->allowance = world->work_limit;
+  for (guint i = 0; i < sequence.n_candidates; i++)
+    if (sequence.candidates[i].is_first)
+      self->length += sequence.candidates[i].last - sequence.candidates[i].first + 1;
+  points = (*front = solve_sequence (self, &sequence, &setting)).points;
+  world->pool = outer_pool;
+  world->total_work += world->work;
+  if (world->work > world->work_limit)
+    return FALSE;
+  front->points = hr_pool_dup (pool, points, front->count, sizeof (HrPoint));
+  for (guint i = 0; i < front->count; i++)
+    front->points[i].decision = keep_decisions (points[i].decision, whole, pool);
+  return TRUE;
+}
+
+HrFront
+hr_solve (HrWorld *world, const HrFixedStretch *fixed, guint n_fixed, double op_overhead,
+          HrPool *pool)
+{
+  Solver self = { world, &world->baseline->calibration, op_overhead, fixed, n_fixed };
+  HrSequence *whole = hr_sequence_new (world);
+  HrFront front = { 0 };
+
+  world->effort = world->effort != NULL ? world->effort : efforts;
+  while (whole != NULL && !attempt (&self, whole, pool, &front))
+    world->effort++;
+  return front;
 }
 
 void
-hr_decision_add_regions (const HrDecision *decision, const HrWorld *world,
-                         const HrSequence *sequence, HrPlan *plan)
+hr_decision_add_regions (const HrDecision *decision, const HrGraph *graph, HrPlan *plan)
 {
-  g_autofree const HrNode **nodes = g_new0 (const HrNode *, sequence->n_entries + 1);
+  g_autoptr (GPtrArray) chosen = g_ptr_array_new ();
 
-  for (guint i = 0; i < sequence->n_entries; i++)
-    nodes[i] = sequence->entries[i].node;
-  add_regions (decision, world->graph, nodes, plan);
+  for (; decision != NULL; decision = decision->earlier)
+    g_ptr_array_add (chosen, (gpointer) decision);
+  for (guint i = chosen->len; i-- > 0;)
+    {
+      const HrDecision *choice = chosen->pdata[i];
+
+      hr_plan_add_region (
+          plan, &(HrRegion){
+                    (char *) hr_node_get_plan_name (hr_graph_get_node (graph, choice->from), graph),
+                    (char *) hr_node_get_plan_name (hr_graph_get_node (graph, choice->to), graph),
+                    choice->axis, choice->size, choice->accumulate, choice->lanes });
+    }
 }

@@ -11,9 +11,10 @@ typedef struct
   double bytes, seconds;
 } HrFixedStretch;
 
-/* @fixed are in order. The front lives in the world's pool. */
-HrFront hr_solve (HrWorld *world, HrSequence *sequence, const HrFixedStretch *fixed, guint n_fixed,
-                  double op_overhead);
-/* Adds a point's regions to @plan. */
-void hr_decision_add_regions (const HrDecision *decision, const HrWorld *world,
-                              const HrSequence *sequence, HrPlan *plan);
+/* Searches with the greatest effort, from the world's own (if any) down, that ends within an
+ * allowance of work, and leaves the world at that effort. @fixed are in order. The front lives in
+ * @pool, and needs nothing of the world. It is empty if hr_should_stop() ends it. */
+HrFront hr_solve (HrWorld *world, const HrFixedStretch *fixed, guint n_fixed, double op_overhead,
+                  HrPool *pool);
+/* Adds a point's regions to @plan. @graph is the bound one. */
+void hr_decision_add_regions (const HrDecision *decision, const HrGraph *graph, HrPlan *plan);

@@ -41,7 +41,8 @@ typedef struct
   double seconds;
 } HrStretchCost;
 
-/* @baseline is borrowed. The result lives in @pool. */
+/* @baseline is borrowed, and hr_course_add_measures() does without it. The result lives in @pool.
+ */
 HrCourse *hr_course_new (const HrProgram *baseline, HrPool *pool);
 /* Equal for stretches that cost the same, as the repeats of a block do. */
 guint64 hr_course_hash (const HrCourse *self, guint start, guint end);

@@ -1,6 +1,7 @@
 #include "engine/shard/hr-devices.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-stop.h"
 
 #define MOST_SUGGESTED 1024
 
@@ -151,6 +152,8 @@ HrSearchResult *
 hr_devices_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *options,
                    gboolean counts_weights, const HrProgress *progress, GError **error)
 {
+  g_autoptr (HrStopScope) scope G_GNUC_UNUSED =
+      hr_stop_scope_new (hr_search_get_stopper (graph, progress));
   g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (start);
   g_autoptr (GPtrArray) baselines =
       hr_devices_build_programs (graph, sizes, &options->program, error);
@@ -158,7 +161,8 @@ hr_devices_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *o
   g_autoptr (GPtrArray) programs = NULL;
   g_autoptr (HrSearchResult) result = NULL;
 
-  for (guint i = 0; stages != NULL && i < stages->len; i++)
+  for (guint i = 0; stages != NULL && i < stages->len && (result == NULL || !result->cancelled);
+       i++)
     {
       HrSearchOptions own = *options;
       g_autoptr (HrSearchResult) found = NULL;

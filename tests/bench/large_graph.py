@@ -1,4 +1,4 @@
-"""Writes an ONNX graph of very many ops, for the window's benchmarks."""
+"""Writes an ONNX graph of very many ops, for the benchmarks."""
 
 import argparse
 import random
@@ -8,7 +8,8 @@ import onnx
 from onnx import TensorProto, helper
 
 WIDTH = 256
-KINDS = ("named", "unnamed", "irregular")
+KINDS = ("named", "unnamed", "irregular")  # the window's
+ALL_KINDS = (*KINDS, "chain")
 
 
 class Builder:
@@ -57,10 +58,22 @@ class Builder:
             unread.append(self.add("", "Add", unread.pop(), unread.pop()))
         return unread[0]
 
+    def chain(self, x: str, n_ops: int) -> str:
+        """Hills of seq x seq, with ops between and on them in an order that never repeats."""
+        chance = random.Random(0)
+        while len(self.nodes) < n_ops:
+            valley, x = x, self.add("", "MatMul", x, self.add("", "Transpose", x))
+            for last in (valley, "weight"):
+                for _ in range(chance.randrange(6)):
+                    x = self.add("", chance.choice(["Relu", "Tanh", "Softmax", "Neg"]), x)
+                x = self.add("", "MatMul", x, last)
+        return x
+
 
 def make_model(kind: str, n_ops: int) -> onnx.ModelProto:
     builder = Builder(kind == "named")
-    x = builder.tangle("x", n_ops) if kind == "irregular" else "x"
+    irregular = {"irregular": builder.tangle, "chain": builder.chain}
+    x = irregular[kind]("x", n_ops) if kind in irregular else "x"
     n_layers = 0
     while len(builder.nodes) < n_ops:
         x = builder.layer(f"encoder/layer.{n_layers}", x)
@@ -83,7 +96,7 @@ def make_model(kind: str, n_ops: int) -> onnx.ModelProto:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=KINDS)
+    parser.add_argument("kind", choices=ALL_KINDS)
     parser.add_argument("output", type=Path)
     parser.add_argument("--ops", type=int, default=50_000)
     arguments = parser.parse_args()

@@ -1,6 +1,7 @@
 #include "ui/document/hr-loader.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-stop.h"
 #include "engine/lesson/hr-lesson-progress.h"
 #include "engine/onnx/hr-onnx.h"
 #include "engine/plan/hr-plan-file.h"
@@ -105,6 +106,7 @@ HrOpened *
 hr_open (const HrOpenRequest *request, const HrProgress *progress, GError **error)
 {
   g_autoptr (HrOpened) self = g_new0 (HrOpened, 1);
+  g_autoptr (HrStopScope) scope G_GNUC_UNUSED = NULL;
   g_autoptr (HrModel) model = NULL;
   g_autoptr (HrPlan) plan = NULL;
 
@@ -115,6 +117,7 @@ hr_open (const HrOpenRequest *request, const HrProgress *progress, GError **erro
       self->snapshot = self->lesson != NULL ? open_lesson (self->lesson, progress, error) : NULL;
       return self->snapshot != NULL ? g_steal_pointer (&self) : NULL;
     }
+  scope = hr_stop_scope_new (progress);
   if (hr_plan_file_sniff (request->path))
     {
       g_autoptr (HrPlanFile) file = hr_plan_file_read (request->path, error);

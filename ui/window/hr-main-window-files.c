@@ -127,7 +127,7 @@ save_work (gpointer data, const HrProgress *progress, GError **error)
 {
   HrJobInput *input = data;
 
-  return hr_job_input_prepare (input, error) &&
+  return hr_job_input_prepare (input, NULL, error) &&
                  hr_export_plan (input->snapshot->graph, input->plan, input->path, error)
              ? input
              : NULL;

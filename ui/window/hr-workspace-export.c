@@ -58,7 +58,7 @@ export_work (gpointer data, const HrProgress *progress, GError **error)
   HrPictureSource source;
   HrPictureFormat format;
 
-  if (!hr_job_input_prepare (input, error))
+  if (!hr_job_input_prepare (input, progress, error))
     return NULL;
   if (!hr_picture_format_from_path (input->path, &format))
     return hr_export (input->snapshot->graph, input->plan, input->path, &options, progress, error);

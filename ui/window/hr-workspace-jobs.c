@@ -1,4 +1,5 @@
 /* Searching and confirming. */
+#include "engine/base/hr-stop.h"
 #include "engine/export/hr-export.h"
 #include "ui/document/hr-budget-check.h"
 #include "ui/document/hr-plan-compare.h"
@@ -33,8 +34,9 @@ hr_job_input_free (gpointer input)
 }
 
 gboolean
-hr_job_input_prepare (HrJobInput *self, GError **error)
+hr_job_input_prepare (HrJobInput *self, const HrProgress *progress, GError **error)
 {
+  g_autoptr (HrStopScope) scope G_GNUC_UNUSED = hr_stop_scope_new (progress);
   HrSnapshot *fresh = hr_snapshot_new (hr_graph_get_model (self->snapshot->graph), self->plan,
                                        &self->options, self->snapshot, error);
 
@@ -42,7 +44,7 @@ hr_job_input_prepare (HrJobInput *self, GError **error)
     return FALSE;
   hr_snapshot_unref (self->snapshot);
   self->snapshot = fresh;
-  return TRUE;
+  return !hr_should_stop (error);
 }
 
 /* What is typed into an entry counts, even if the job was started by a shortcut. */
@@ -64,7 +66,7 @@ search_work (gpointer data, const HrProgress *progress, GError **error)
   HrSearchOptions options = { input->mode, input->plan->budget, input->options,
                               .want_frontier = TRUE };
 
-  if (!hr_job_input_prepare (input, error))
+  if (!hr_job_input_prepare (input, progress, error))
     return NULL;
   if (options.goal == HR_GOAL_DEFAULT && options.budget > 0)
     options.goal = HR_GOAL_BUDGET;

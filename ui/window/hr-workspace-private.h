@@ -53,4 +53,4 @@ typedef struct
 HrJobInput *hr_job_input_new (HrDocument *document, const char *path, guint mode);
 void hr_job_input_free (gpointer input);
 /* On the job's thread: brings the snapshot up to date. */
-gboolean hr_job_input_prepare (HrJobInput *self, GError **error);
+gboolean hr_job_input_prepare (HrJobInput *self, const HrProgress *progress, GError **error);

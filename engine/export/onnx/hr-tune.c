@@ -1,6 +1,7 @@
 #include "engine/export/onnx/hr-tune.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-stop.h"
 
 /* The peak may rise above the least that the plan can reach, for the sake of time: to this share of
  * the original's, but by no less and no more than these factors. */
@@ -26,7 +27,6 @@ typedef struct
 {
   HrGraph *graph;
   HrPlan *plan;
-  const HrProgress *progress;
   GArray *families;
   guint n_rounds;  /* the most regions in a family */
   guint64 *peaks;  /* by node, in the last program */
@@ -116,9 +116,8 @@ weigh (Tuner *self, const HrPlan *plan, GError **error)
   static const HrProgramOptions copying = { .no_views = TRUE,
                                             .no_in_place = TRUE,
                                             .no_reordering = TRUE };
-  g_autoptr (HrProgram) program = !hr_progress_is_cancelled (self->progress, error)
-                                      ? hr_program_new (self->graph, plan, &copying, error)
-                                      : NULL;
+  g_autoptr (HrProgram) program =
+      !hr_should_stop (error) ? hr_program_new (self->graph, plan, &copying, error) : NULL;
   guint n_steps, n_loops, node = 0;
   const HrStep *steps = program != NULL ? hr_program_get_steps (program, &n_steps) : NULL;
   const HrProgramLoop *loops = program != NULL ? hr_program_get_loops (program, &n_loops) : NULL;
@@ -242,11 +241,12 @@ gboolean
 hr_tune_for_onnxruntime (HrGraph *graph, HrPlan *plan, GPtrArray *notes, const HrProgress *progress,
                          GError **error)
 {
+  g_autoptr (HrStopScope) scope G_GNUC_UNUSED = hr_stop_scope_new (progress);
   g_autoptr (HrPlan) sizes = NULL;
   g_autoptr (GArray) families = g_array_new (FALSE, FALSE, sizeof (Family));
   g_autofree guint64 *peaks = g_new (guint64, hr_graph_get_n_nodes (graph) + 1);
   g_autofree double *seconds = g_new (double, plan->regions->len + 1);
-  Tuner self = { graph, plan, progress, families, 0, peaks, seconds };
+  Tuner self = { graph, plan, families, 0, peaks, seconds };
   guint n_dropped = count_enabled (plan);
   guint64 original, limit;
 

@@ -1,6 +1,7 @@
 #include "engine/export/script/hr-probes.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-stop.h"
 #include "engine/passes/hr-bind.h"
 
 #define MAX_BINDS 600
@@ -177,6 +178,7 @@ find_pinned (HrProbes *self)
 HrProbes *
 hr_probes_new (HrGraph *graph, const HrPlan *plan, const HrProgress *progress, GError **error)
 {
+  g_autoptr (HrStopScope) scope G_GNUC_UNUSED = hr_stop_scope_new (progress);
   g_autoptr (HrProbes) self = g_new0 (HrProbes, 1);
   g_autoptr (HrPlan) sizes = dup_open_sizes (plan, graph);
   g_autofree gint64 *start = NULL, *current = NULL;

@@ -1,4 +1,8 @@
+#include "engine/onnx/hr-onnx.h"
+#include "engine/passes/hr-bind.h"
 #include "engine/search/hr-search.h"
+#include "engine/search/hr-solve.h"
+#include "engine/train/hr-backward.h"
 #include "tests/support/hr-test-graph.h"
 #include "tests/support/hr-test-random.h"
 #include "tests/support/hr-test-run.h"
@@ -247,6 +251,97 @@ test_cancelling_keeps_the_best_so_far (void)
 }
 
 static void
+cancel_before_checking (double fraction, const char *message, gpointer cancellable)
+{
+  if (fraction >= 0.8)
+    g_cancellable_cancel (cancellable);
+}
+
+/* A program of 32,000 nodes takes too long to build for someone who has asked to stop. */
+static void
+test_cancelling_builds_no_more_of_a_large_graph (void)
+{
+  g_autoptr (GString) text = g_string_new (
+      "x0: f32[64, 2]; w: weight f32[2, 256]; u: weight f32[256, 2]; a = MatMul(x0, w); t0 = "
+      "MatMul(a, u)");
+  g_autoptr (GCancellable) cancellable = g_cancellable_new ();
+  HrProgress progress = { cancellable, cancel_before_checking, cancellable };
+  HrSearchOptions options = { HR_GOAL_MINIMUM };
+  g_autoptr (HrSearchResult) result = NULL;
+  g_autoptr (HrGraph) graph = NULL;
+  g_autoptr (GError) error = NULL;
+
+  for (guint i = 0; i < 32000; i++)
+    g_string_append_printf (text, "; t%u = Neg(t%u)", i + 1, i);
+  graph = hr_test_graph (text->str);
+  result = hr_search (graph, NULL, &options, &progress, &error);
+  g_assert_no_error (error);
+  g_assert_true (result->cancelled);
+  g_assert_cmpuint (result->best.plan->regions->len, ==, 0);
+  g_assert_cmpuint (result->best.arena_bytes, ==, result->baseline_arena_bytes);
+
+  g_assert_null (hr_search (graph, NULL, &options, &progress, &error));
+  g_assert_error (error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+}
+
+static void
+assert_stopped (gconstpointer result, GError **error)
+{
+  g_assert_null (result);
+  g_assert_error (*error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+  g_clear_error (error);
+}
+
+static void
+test_every_pass_hears_a_cancelled_scope (void)
+{
+  const char *text = "x: f32[8, 4]; w: weight f32[4, 4]; a = MatMul(x, w); y = Tanh(a)";
+  g_autoptr (GBytes) bytes = hr_test_model_bytes (text);
+  g_autoptr (HrGraph) graph = hr_test_graph (text);
+  g_autoptr (HrPlan) plan = hr_plan_new ();
+  g_autoptr (GCancellable) cancellable = g_cancellable_new ();
+  g_autoptr (GError) error = NULL;
+
+  hr_plan_add_region (plan, &(HrRegion){ (char *) "a", (char *) "y", 0, 2 });
+  g_cancellable_cancel (cancellable);
+  g_cancellable_push_current (cancellable);
+  assert_stopped (hr_onnx_read_bytes (bytes, &error), &error);
+  assert_stopped (hr_bind (hr_graph_get_model (graph), NULL, NULL, &error), &error);
+  assert_stopped (hr_differentiate (graph, &plan->training, &error), &error);
+  assert_stopped (hr_nest_new (graph, plan, &error), &error);
+  assert_stopped (hr_program_new (graph, NULL, NULL, &error), &error);
+  g_cancellable_pop_current (cancellable);
+}
+
+/* Each longer region holds a little less, so none rules out another. */
+static void
+test_dense_block_takes_bounded_work (void)
+{
+  g_autoptr (GString) text = g_string_new ("c0: f32[8, 64, 56, 56]");
+  g_autoptr (HrPool) pool = hr_pool_new ();
+  g_autoptr (HrGraph) graph = NULL;
+  g_autoptr (HrProgram) baseline = NULL;
+  g_autoptr (HrTracer) tracer = NULL;
+  HrWorld world;
+  HrFront front;
+
+  for (guint i = 0; i < 24; i++)
+    g_string_append_printf (
+        text,
+        "; w%u: weight f32[32, %u, 3, 3]; r%u = Relu(c%u); "
+        "f%u = Conv(r%u, w%u, pads=[1, 1, 1, 1]); c%u = Concat(c%u, f%u, axis=1)",
+        i, 64 + 32 * i, i, i, i, i, i, i + 1, i, i);
+  g_string_append (text, "; y = GlobalAveragePool(c24)");
+  graph = hr_test_graph (text->str);
+  baseline = hr_program_new (graph, NULL, &(HrProgramOptions){ .no_reordering = TRUE }, NULL);
+  world = (HrWorld){ baseline, graph, pool, tracer = hr_tracer_new (graph) };
+  front = hr_solve (&world, NULL, 0, 0, pool);
+  g_assert_cmpuint (world.total_work, <, 80000000);
+  /* One picture of the eight at a time, beside the input. */
+  g_assert_cmpfloat (front.points[0].bytes, <, (double) hr_program_get_peak_bytes (baseline) / 6);
+}
+
+static void
 test_impossible_budget_names_what_is_in_the_way (void)
 {
   g_autoptr (HrGraph) graph = hr_test_graph (
@@ -277,6 +372,11 @@ main (int argc, char **argv)
   g_test_add_func ("/search/pinned-regions-are-kept", test_pinned_regions_are_kept);
   g_test_add_func ("/search/cancelling-keeps-the-best-so-far",
                    test_cancelling_keeps_the_best_so_far);
+  g_test_add_func ("/search/cancelling-builds-no-more-of-a-large-graph",
+                   test_cancelling_builds_no_more_of_a_large_graph);
+  g_test_add_func ("/search/every-pass-hears-a-cancelled-scope",
+                   test_every_pass_hears_a_cancelled_scope);
+  g_test_add_func ("/search/dense-block-takes-bounded-work", test_dense_block_takes_bounded_work);
   g_test_add_func ("/search/impossible-budget-names-what-is-in-the-way",
                    test_impossible_budget_names_what_is_in_the_way);
   return g_test_run ();
