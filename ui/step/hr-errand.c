@@ -166,7 +166,7 @@ describe_comparison (const HrErrand *self, const HrDivergence *found)
             "All %u tensors that both hold whole agree. The worst is off by %.2g, where %.2g is "
             "allowed.",
             found->n_compared),
-        found->n_compared, comparison->max_abs_error, comparison->allowed_error);
+        found->n_compared, comparison->worst_error, comparison->allowed_error);
   else if (comparison->agreement == HR_DIFFER_IN_SHAPE)
     verdict = g_strdup_printf (_ ("“%s” is the first to differ: it has another shape."), name);
   else if (comparison->agreement == HR_DIFFER_BY_NAN)
