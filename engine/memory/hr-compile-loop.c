@@ -88,6 +88,23 @@ is_viewed_by_output (const Loop *self, guint buffer)
   return FALSE;
 }
 
+/* The reads whose buffers nothing needs after the loop has read them. */
+static GArray *
+list_spent (const Loop *self)
+{
+  GArray *spent = g_array_new (FALSE, FALSE, sizeof (Read));
+
+  for (guint i = 0; i < self->reads->len; i++)
+    {
+      const Read *read = &g_array_index (self->reads, Read, i);
+
+      if (hr_compiler_is_spent (self->compiler, read->slot) &&
+          !is_viewed_by_output (self, hr_compiler_get_slot (self->compiler, read->slot)->buffer))
+        g_array_append_vals (spent, read, 1);
+    }
+  return spent;
+}
+
 /* An output can take a spent input's place if each chunk writes just what it alone has read. */
 static gboolean
 can_overwrite (const Loop *self, const Read *read, guint output, const HrCut *cut)
@@ -100,7 +117,7 @@ can_overwrite (const Loop *self, const Read *read, guint output, const HrCut *cu
       !hr_shape_equal (old->whole, new->whole) ||
       hr_program_count_bytes (compiler->program, old->dtype, 8) !=
           hr_program_count_bytes (compiler->program, new->dtype, 8) ||
-      !hr_part_equal (&old->part, &new->part) || is_viewed_by_output (self, old->buffer))
+      !hr_part_equal (&old->part, &new->part))
     return FALSE;
   for (guint slot = self->instruction.outputs[0]; slot < output; slot++)
     if (hr_compiler_get_slot (compiler, slot)->buffer == old->buffer)
@@ -136,12 +153,9 @@ add_outputs (Loop *self)
 {
   HrCompiler *compiler = self->compiler;
   const HrLoop *loop = self->loop;
-  g_autoptr (GArray) spent = g_array_new (FALSE, FALSE, sizeof (Read));
+  g_autoptr (GArray) spent = list_spent (self);
   gboolean overwrites = FALSE;
 
-  for (guint r = 0; r < self->reads->len; r++)
-    if (hr_compiler_is_spent (compiler, g_array_index (self->reads, Read, r).slot))
-      g_array_append_val (spent, g_array_index (self->reads, Read, r));
   for (guint i = 0; i < loop->n_outputs; i++)
     {
       guint slot =
