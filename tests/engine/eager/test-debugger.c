@@ -90,7 +90,7 @@ test_survives_its_childs_death (void)
   g_assert_cmpint (hr_debugger_get_pid (debugger), >, 0);
   kill (hr_debugger_get_pid (debugger), SIGKILL);
   g_assert_null (hr_debugger_send (debugger, order, NULL, &error));
-  g_assert_error (error, HR_ERROR, HR_ERROR_NO_MEMORY);
+  g_assert_error (error, HR_ERROR, HR_ERROR_FAILED);
   outcome = send (debugger, order_new (HR_ACTION_COMPUTE, "", "x"));
   g_assert_cmpfloat (outcome->findings.summary.mean, ==, 3);
 
