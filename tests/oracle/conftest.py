@@ -14,6 +14,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HEADROOM_BUILD", ROOT / "_build")).resolve()
 SHARED = Path(os.environ.get("HEADROOM_SHARED", ROOT.parent / "shared"))
 
+# Open MPI does not free what it allocates at start-up.
+QUIET = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
+
 
 class Cli:
     """Runs headroom-cli, with this Python first on its PATH."""

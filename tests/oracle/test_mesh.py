@@ -11,9 +11,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from conftest import QUIET
 
-# Open MPI does not free what it allocates at start-up.
-QUIET = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
 EVERY_LAYER = "--recompute=transformer/h.*"
 
 

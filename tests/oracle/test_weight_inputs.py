@@ -8,6 +8,7 @@ import shutil
 import numpy as np
 import onnx
 import pytest
+from conftest import QUIET
 from exporting import assert_same_results, count_loops
 from onnx import helper, numpy_helper
 
@@ -103,8 +104,10 @@ def test_a_run_reads_or_seeds_them(cli, model, twin, tmp_path, more):
     if "--mesh=2" in more and not has_mpi:
         pytest.skip("Open MPI is not installed")
 
+    env = QUIET if "--mesh=2" in more else None
+
     def run(name, *options):
-        cli("run", *options, *more, "--save", tmp_path / name)
+        cli("run", *options, *more, "--save", tmp_path / name, env=env)
         return {path.name: np.load(path) for path in (tmp_path / name).iterdir()}
 
     found = run("found", model, *MARKS, "--inputs", tmp_path)
@@ -116,7 +119,7 @@ def test_a_run_reads_or_seeds_them(cli, model, twin, tmp_path, more):
 
     (tmp_path / "up.bias.npy").unlink()
     options = [model, *MARKS, "--inputs", tmp_path]
-    assert "“up.bias”" in cli("run", *options, *more, status=1).stderr
+    assert "“up.bias”" in cli("run", *options, *more, status=1, env=env).stderr
     partly = run("partly", *options, "--random-weights")["output_0.npy"]
     assert 0 < np.abs(partly - wanted["output_0.npy"]).max() < 10
 
