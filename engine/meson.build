@@ -10,6 +10,7 @@ engine_parts = []
 # A folder includes only the folders above it.
 subdir('platform')
 subdir('base')
+subdir('sizes')
 subdir('graph')
 subdir('onnx')
 subdir('devices')

@@ -5,6 +5,7 @@ struct _HrGraph
   HrModel *model;
   HrGraph *base;
   HrPool *pool;
+  HrAlgebra *algebra;
   GPtrArray *nodes;
   GPtrArray *tensors;
   GHashTable *names; /* a derived graph asks its base */
@@ -23,6 +24,7 @@ hr_graph_new (HrModel *model)
 
   self->model = hr_model_ref (model);
   self->pool = hr_pool_new ();
+  self->algebra = hr_pool_adopt (self->pool, hr_algebra_new (), (GDestroyNotify) hr_algebra_free);
   self->nodes = g_ptr_array_new ();
   self->tensors = g_ptr_array_new ();
   self->names = g_hash_table_new (g_str_hash, g_str_equal);
@@ -78,6 +80,12 @@ void
 hr_graph_unref (HrGraph *self)
 {
   g_atomic_rc_box_release_full (self, graph_clear);
+}
+
+HrAlgebra *
+hr_graph_get_algebra (const HrGraph *self)
+{
+  return self->algebra;
 }
 
 HrPool *

@@ -5,12 +5,14 @@
 #include "engine/base/hr-pool.h"
 #include "engine/graph/hr-axis-rule.h"
 #include "engine/graph/hr-model.h"
+#include "engine/sizes/hr-size.h"
 
 /* No node, tensor, step or buffer. */
 #define HR_NONE G_MAXUINT
 
 typedef struct _HrGraph HrGraph;
 typedef struct _HrOpDef HrOpDef;
+typedef struct _HrComposite HrComposite;
 typedef struct _HrDeviceShare HrDeviceShare;
 
 typedef enum
@@ -54,9 +56,11 @@ typedef struct
   gboolean is_output;
   guint producer; /* or HR_NONE; in a device's graph, also for an input that it does not load */
   guint n_readers;
-  const guint *readers;    /* the HR_NODE_DATA nodes that read its data, rising, each once */
-  const HrStored *stored;  /* for a weight */
-  HrArray *value;          /* for a constant; for another tensor, if binding had to know it */
+  const guint *readers;   /* the HR_NODE_DATA nodes that read its data, rising, each once */
+  const HrStored *stored; /* for a weight */
+  HrArray *value;         /* for a constant; for another tensor, if binding had to know it */
+  const HrSize *const
+      *elements;           /* for a constant that a composite op made of its operands' sizes */
   guint original;          /* what a rebuilt copy stands for; otherwise its own id */
   const char *gradient_of; /* for an output of a training graph: whose gradient it is; else NULL */
   gboolean outside_arena;  /* a weight's gradient */
@@ -82,8 +86,9 @@ typedef struct
   const HrOpDef *def; /* never NULL: an unknown op has one with no lowering */
   HrNodeRole role;
   int opset;
-  const HrSourceNode *source; /* the node of the main source graph that it is, or is a part of */
-  gboolean expanded;          /* it is only a part of @source */
+  const HrSourceNode *source;   /* the node of the main source graph that it is, or is a part of */
+  gboolean expanded;            /* it is only a part of @source */
+  const HrComposite *composite; /* the innermost that it is a part of, if the graph records them */
   guint n_inputs, n_outputs, n_attrs;
   const guint *inputs; /* tensors; HR_NONE for one that is left out */
   const guint *outputs;
@@ -98,6 +103,28 @@ typedef struct
   guint position; /* the node that it is, or was copied for */
   guint forward;  /* for a backward node: the node that it differentiates */
 } HrNode;
+
+/* A branch, or a loop's body, bound once for any turn. */
+typedef struct
+{
+  guint first_node, end_node;
+  guint n_inputs, n_outputs;
+  const guint *inputs, *outputs; /* tensors */
+} HrBody;
+
+/* A composite op, a function or control flow, which binding wrote out as parts. */
+struct _HrComposite
+{
+  const HrComposite *parent;
+  HrNode call; /* its op, attributes and operands, of which a sequence is HR_NONE */
+  /* What the sizes and values that it read must meet, for it to be these very parts. */
+  const HrSize *guard;
+  /* Control flow also has its bodies beside the parts, for any sizes, unless it passes sequences.
+   * An If's are "else" and "then". If it is undecided, those are its parts. */
+  guint n_bodies;
+  HrBody bodies[2];
+  gboolean is_undecided;
+};
 
 /* A dimension that the inputs leave open. */
 typedef struct
@@ -123,6 +150,8 @@ void hr_graph_unref (HrGraph *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrGraph, hr_graph_unref)
 
 HrModel *hr_graph_get_model (const HrGraph *self);
+/* Of the sizes in its records. */
+HrAlgebra *hr_graph_get_algebra (const HrGraph *self);
 guint hr_graph_get_n_nodes (const HrGraph *self);
 const HrNode *hr_graph_get_node (const HrGraph *self, guint id);
 guint hr_graph_get_n_tensors (const HrGraph *self);

@@ -69,9 +69,12 @@ struct _HrBinder
   guint speculative;          /* how many enclosing graphs may not run at all */
   guint64 work;               /* nodes and iterations so far */
   guint64 value_bytes;        /* taken by evaluated tensors */
-  gboolean trains;            /* the graph will be differentiated */
-  gboolean exhausted;         /* a limit on the whole model was reached */
-  gboolean waiting;           /* the last failure was for want of a value */
+  /* Only a graph for an export records its composites. Otherwise these are NULL. */
+  const HrSize *guard;      /* of the innermost expansion so far */
+  const HrSize *list_guard; /* of all those that made sequences */
+  gboolean trains;          /* the graph will be differentiated */
+  gboolean exhausted;       /* a limit on the whole model was reached */
+  gboolean waiting;         /* the last failure was for want of a value */
   HrAssumption assumptions[HR_MAX_ASSUMED];
 };
 

@@ -35,8 +35,8 @@ hr_expansion_keep (HrExpansion *self)
   return TRUE;
 }
 
-const HrShape *
-hr_expansion_shape (const HrExpansion *self, guint value)
+static const HrShape *
+peek_shape (const HrExpansion *self, guint value)
 {
   static const HrShape scalar = { 0 };
 
@@ -50,11 +50,56 @@ hr_expansion_dtype (const HrExpansion *self, guint value)
 }
 
 gint64
+hr_expansion_fix (const HrExpansion *self, const HrSize *size)
+{
+  if (self->binder->guard != NULL)
+    self->binder->guard = hr_size_and (self->binder->guard, hr_size_equals (size, size->value));
+  return size->value;
+}
+
+const HrSize *
+hr_expansion_number (const HrExpansion *self, gint64 number)
+{
+  return hr_size_number (hr_graph_get_algebra (self->graph), number);
+}
+
+/* Only an export needs more of a size than its value. */
+static const HrSize *
+take_reading (const HrExpansion *self, HrSizeOp op, guint value, gint64 index, gint64 found)
+{
+  return self->binder->guard != NULL && value < HR_LIST_BIT &&
+                 hr_graph_get_tensor (self->graph, value)->stored == NULL
+             ? hr_size_read (hr_graph_get_algebra (self->graph), op, value, index, found)
+             : hr_expansion_number (self, found);
+}
+
+int
+hr_expansion_rank (const HrExpansion *self, guint value)
+{
+  return (int) hr_expansion_fix (
+      self, take_reading (self, HR_SIZE_RANK, value, 0, peek_shape (self, value)->rank));
+}
+
+const HrSize *
+hr_expansion_size (const HrExpansion *self, guint value, int axis)
+{
+  return hr_resolve_axis (axis, hr_expansion_rank (self, value), &axis, NULL)
+             ? take_reading (self, HR_SIZE_DIM, value, axis, peek_shape (self, value)->dims[axis])
+             : hr_expansion_number (self, 1);
+}
+
+gint64
 hr_expansion_dim (const HrExpansion *self, guint value, int axis)
 {
-  const HrShape *shape = hr_expansion_shape (self, value);
+  return hr_expansion_fix (self, hr_expansion_size (self, value, axis));
+}
 
-  return hr_resolve_axis (axis, shape->rank, &axis, NULL) ? shape->dims[axis] : 1;
+const HrShape *
+hr_expansion_shape (const HrExpansion *self, guint value)
+{
+  for (int axis = 0; self->binder->guard != NULL && axis < hr_expansion_rank (self, value); axis++)
+    hr_expansion_dim (self, value, axis);
+  return peek_shape (self, value);
 }
 
 gboolean
@@ -64,6 +109,9 @@ hr_expansion_get_ints (HrExpansion *self, guint value, HrInts *ints, GError **er
   ints->values = hr_binder_require_list (self->binder, value, HR_I64, &ints->count, error);
   if (ints->values == NULL)
     return FALSE;
+  for (guint i = 0; self->binder->guard != NULL && i < ints->count; i++)
+    hr_expansion_fix (self, take_reading (self, HR_SIZE_ELEMENT, value, i, ints->values[i]));
+  hr_expansion_shape (self, value);
   if (hr_binder_is_uncertain (self->binder, value))
     hr_expansion_assume (self, hr_graph_get_tensor (self->graph, value)->size_kind);
   return TRUE;
@@ -191,6 +239,33 @@ hr_emit_list (HrExpansion *self, const gint64 *values, guint count)
   return hr_emit_array (self, array);
 }
 
+static guint
+emit_expressions (HrExpansion *self, const HrShape *shape, const HrSize *const *sizes)
+{
+  g_autoptr (HrArray) array = new_array (self, HR_I64, shape);
+  guint count = (guint) hr_shape_get_count (shape), value;
+
+  for (guint i = 0; array != NULL && i < count; i++)
+    ((gint64 *) array->data)[i] = sizes[i]->value;
+  value = hr_emit_array (self, array);
+  if (value != HR_NONE && self->binder->guard != NULL)
+    hr_graph_edit_tensor (self->binder->graph, value)->elements =
+        hr_pool_dup (self->binder->pool, sizes, count, sizeof *sizes);
+  return value;
+}
+
+guint
+hr_emit_sizes (HrExpansion *self, const HrSize *const *sizes, guint count)
+{
+  return emit_expressions (self, HR_SHAPE (count), sizes);
+}
+
+guint
+hr_emit_size (HrExpansion *self, const HrSize *size)
+{
+  return emit_expressions (self, &(HrShape){ 0 }, &size);
+}
+
 guint
 hr_emit_cast (HrExpansion *self, guint value, HrDtype dtype)
 {
@@ -295,9 +370,8 @@ hr_expansion_add_marker (HrExpansion *self, const guint *values, guint count, Hr
   const char *name = make_name (self, self->node->op_type, self->n_names++);
   HrCall marker = { self->node->name, self->node->op_type, "", self->node->opset, count, 1,
                     .inputs = values, .names = &name };
-  HrAssumption size = {
-    { hr_expansion_dtype (self, values[0]), *hr_expansion_shape (self, values[0]) }, kind
-  };
+  HrAssumption size = { { hr_expansion_dtype (self, values[0]), *peek_shape (self, values[0]) },
+                        kind };
   guint marked;
 
   if (list != NULL)
@@ -335,6 +409,46 @@ settle_outputs (HrExpansion *self, const HrCall *call, GError **error)
   return TRUE;
 }
 
+static const guint *
+dup_tensors (HrBinder *self, const guint *values, guint count, gboolean *has_list)
+{
+  guint *tensors = hr_pool_new0 (self->pool, guint, count);
+
+  for (guint i = 0; i < count; i++)
+    {
+      *has_list |= hr_binder_get_list (self, values[i]) != NULL;
+      tensors[i] = values[i] < HR_LIST_BIT ? values[i] : HR_NONE;
+    }
+  return tensors;
+}
+
+/* The nodes from @first on are its parts. A sequence's length rests on the guard of what made it.
+ */
+static void
+record_composite (HrExpansion *self, guint first)
+{
+  HrBinder *binder = self->binder;
+  HrComposite *record = self->record;
+  gboolean reads_list = FALSE, makes_list = FALSE;
+
+  record->call = *self->node;
+  record->call.inputs = dup_tensors (binder, self->node->inputs, self->node->n_inputs, &reads_list);
+  record->call.outputs = dup_tensors (binder, self->outputs, self->node->n_outputs, &makes_list);
+  record->guard = reads_list ? hr_size_and (binder->guard, binder->list_guard) : binder->guard;
+  if (makes_list)
+    binder->list_guard = hr_size_and (binder->list_guard, record->guard);
+  if (reads_list || makes_list)
+    record->n_bodies = 0;
+  for (guint id = first; id < hr_graph_get_n_nodes (self->graph); id++)
+    {
+      const HrComposite **owner = &hr_graph_edit_node (binder->graph, id)->composite;
+
+      while (*owner != NULL && *owner != record)
+        owner = &((HrComposite *) *owner)->parent;
+      *owner = record;
+    }
+}
+
 gboolean
 hr_binder_expand (HrBinder *self, const HrCall *call, const HrOpDef *def,
                   const HrFunction *function, guint *outputs, gboolean *kept, GError **error)
@@ -355,6 +469,8 @@ hr_binder_expand (HrBinder *self, const HrCall *call, const HrOpDef *def,
                             self,        call->scope,
                             call->names, call->names[0],
                             outputs,     hr_graph_get_n_tensors (self->graph) };
+  guint first_node = hr_graph_get_n_nodes (self->graph);
+  const HrSize *outer_guard = self->guard;
   g_autoptr (GError) failure = NULL;
   gboolean ok;
 
@@ -366,12 +482,20 @@ hr_binder_expand (HrBinder *self, const HrCall *call, const HrOpDef *def,
     }
   for (guint i = 0; i < call->n_outputs; i++)
     outputs[i] = HR_NONE;
+  if (outer_guard != NULL)
+    {
+      expansion.record = hr_pool_new0 (self->pool, HrComposite, 1);
+      self->guard = hr_expansion_number (&expansion, TRUE);
+    }
   self->depth++;
   ok = function != NULL ? hr_expansion_call (&expansion, function, &failure)
                         : def->expand (&expansion, &failure);
   *kept = expansion.kept;
   ok = ok && expansion.error == NULL && (*kept || settle_outputs (&expansion, call, &failure));
   self->depth--;
+  if (ok && !*kept && expansion.record != NULL)
+    record_composite (&expansion, first_node);
+  self->guard = outer_guard;
   if (!ok || expansion.error != NULL)
     {
       /* What a part assumed of its own outputs says nothing of these. */

@@ -6,7 +6,10 @@
  *   return hr_expansion_set_output (x, 0, turned);
  *
  * Values are tensor ids, and HR_NONE leaves an operand out. A failure sticks: every later call does
- * nothing and gives HR_NONE, and the binder reports it, so a rule need not check each step. */
+ * nothing and gives HR_NONE, and the binder reports it, so a rule need not check each step.
+ *
+ * An export uses the parts at other sizes too. So a rule takes sizes as expressions where it can.
+ * Any size or value that it takes as a number, and any decision, leaves a guard. */
 #pragma once
 
 #include "engine/ops/hr-infer.h"
@@ -27,7 +30,8 @@ struct _HrExpansion
   gboolean kept;
   gboolean assumed; /* its outputs rest on a value that is not known yet */
   HrSizeKind assumed_kind;
-  HrInferred bound; /* of output 0, if its type is known, should a value be awaited */
+  HrInferred bound;    /* of output 0, if its type is known, should a value be awaited */
+  HrComposite *record; /* NULL unless the binder keeps them */
   GError *error;
 };
 
@@ -40,10 +44,17 @@ gboolean hr_expansion_set_output (HrExpansion *self, guint index, guint value);
 gboolean hr_expansion_keep (HrExpansion *self);
 
 /* HR_NONE is a float32 scalar to these. */
-const HrShape *hr_expansion_shape (const HrExpansion *self, guint value);
 HrDtype hr_expansion_dtype (const HrExpansion *self, guint value);
-/* A negative @axis counts from the end. 1 if there is no such axis. */
+int hr_expansion_rank (const HrExpansion *self, guint value);
+/* A negative @axis counts from the end. 1 if there is no such axis. Its value is for checking the
+ * operands alone: nothing that is emitted may depend on that. */
+const HrSize *hr_expansion_size (const HrExpansion *self, guint value, int axis);
+const HrSize *hr_expansion_number (const HrExpansion *self, gint64 number);
+/* The value of a size or a condition. The parts then hold only where it has that value. */
+gint64 hr_expansion_fix (const HrExpansion *self, const HrSize *size);
+/* These fix one size, and all of them. */
 gint64 hr_expansion_dim (const HrExpansion *self, guint value, int axis);
+const HrShape *hr_expansion_shape (const HrExpansion *self, guint value);
 /* Fail if the value is not known until the model runs. The second wants exactly one element. */
 gboolean hr_expansion_get_ints (HrExpansion *self, guint value, HrInts *ints, GError **error);
 gboolean hr_expansion_get_int (HrExpansion *self, guint value, gint64 *result, GError **error);
@@ -92,6 +103,11 @@ guint hr_emit_like (HrExpansion *self, guint like, double value);
 guint hr_emit_list (HrExpansion *self, const gint64 *values, guint count);
 #define HR_LIST(x, ...)                                                                            \
   hr_emit_list (x, HR_ARRAY (gint64, __VA_ARGS__), HR_COUNT (gint64, __VA_ARGS__))
+/* The same of sizes, and an int64 scalar. */
+guint hr_emit_sizes (HrExpansion *self, const HrSize *const *sizes, guint count);
+#define HR_SIZES(x, ...)                                                                           \
+  hr_emit_sizes (x, (const HrSize *const[]){ __VA_ARGS__ }, HR_COUNT (const HrSize *, __VA_ARGS__))
+guint hr_emit_size (HrExpansion *self, const HrSize *size);
 /* Takes a reference to @array. */
 guint hr_emit_array (HrExpansion *self, HrArray *array);
 

@@ -189,14 +189,16 @@ assign_roles (HrBinder *binder, const HrPlan *plan, GError **error)
 }
 
 static HrGraph *
-bind_with_defaults (HrModel *model, const HrPlan *plan, GHashTable *values, guint default_set,
-                    gboolean *guessed, GError **error)
+bind_with_defaults (HrModel *model, const HrPlan *plan, GHashTable *values, gboolean records,
+                    guint default_set, gboolean *guessed, GError **error)
 {
   g_auto (HrBinder) binder = { NULL };
   g_autoptr (HrScope) scope = NULL;
 
   hr_binder_init (&binder, model, values);
   binder.trains = plan != NULL && plan->training.enabled;
+  if (records)
+    binder.guard = binder.list_guard = hr_size_number (hr_graph_get_algebra (binder.graph), TRUE);
   scope = hr_scope_new (&binder, NULL, hr_model_get_graph (model), "");
   if (!hr_bind_inputs (&binder, scope, plan, default_set, guessed, error) ||
       !hr_scope_bind_nodes (scope, error))
@@ -233,14 +235,14 @@ hr_bind (HrModel *model, const HrPlan *plan, GHashTable *values, GError **error)
 {
   g_autoptr (GError) failure = NULL;
   gboolean guessed = FALSE;
-  HrGraph *graph = bind_with_defaults (model, plan, values, 0, &guessed, &failure);
+  HrGraph *graph = bind_with_defaults (model, plan, values, FALSE, 0, &guessed, &failure);
 
   if (guessed && g_error_matches (failure, HR_ERROR, HR_ERROR_INVALID))
     for (guint set = 1; graph == NULL && set < HR_N_DEFAULT_SETS; set++)
       {
         g_autoptr (GError) ignored = NULL;
 
-        graph = bind_with_defaults (model, plan, values, set, &guessed, &ignored);
+        graph = bind_with_defaults (model, plan, values, FALSE, set, &guessed, &ignored);
       }
   if (graph == NULL)
     g_propagate_error (error, g_steal_pointer (&failure));
@@ -251,4 +253,12 @@ hr_bind (HrModel *model, const HrPlan *plan, GHashTable *values, GError **error)
       return differentiate (forward, &plan->training, error);
     }
   return graph;
+}
+
+HrGraph *
+hr_bind_for_export (HrModel *model, const HrPlan *plan, GError **error)
+{
+  gboolean guessed;
+
+  return bind_with_defaults (model, plan, NULL, TRUE, 0, &guessed, error);
 }

@@ -9,3 +9,6 @@
  * decide a shape. It may also hold the values of tensors that hr_graph_get_awaited() named. A
  * plan for training gives hr_differentiate()'s graph. */
 HrGraph *hr_bind (HrModel *model, const HrPlan *plan, GHashTable *values, GError **error);
+/* The forward graph with its composites recorded, and the sizes in them as expressions. @plan names
+ * every dimension. */
+HrGraph *hr_bind_for_export (HrModel *model, const HrPlan *plan, GError **error);

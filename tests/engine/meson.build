@@ -1,4 +1,5 @@
 subdir('base')
+subdir('sizes')
 subdir('onnx')
 subdir('devices')
 subdir('ops')
