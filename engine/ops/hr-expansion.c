@@ -435,6 +435,9 @@ record_composite (HrExpansion *self, guint first)
   record->call.inputs = dup_tensors (binder, self->node->inputs, self->node->n_inputs, &reads_list);
   record->call.outputs = dup_tensors (binder, self->outputs, self->node->n_outputs, &makes_list);
   record->guard = reads_list ? hr_size_and (binder->guard, binder->list_guard) : binder->guard;
+  /* What rests on an assumption never holds. */
+  if (self->assumed || record->is_undecided)
+    record->guard = hr_expansion_number (self, FALSE);
   if (makes_list)
     binder->list_guard = hr_size_and (binder->list_guard, record->guard);
   if (reads_list || makes_list)

@@ -4,6 +4,7 @@
 #include "engine/ops/hr-expansion.h"
 #include "engine/ops/hr-expr.h"
 #include "engine/ops/hr-rule-builder.h"
+#include "engine/ops/hr-sizer.h"
 
 extern const HrOpDef hr_ops_attention[];
 extern const HrOpDef hr_ops_composite_norms[];

@@ -42,18 +42,20 @@ run_kernel (HrLowering *lowering, HrKernel *kernel)
   *ok = *ok && hr_kernel_run_on_host (kernel, NULL);
 }
 
-static gboolean
-run_node (HrBinder *self, const HrNode *node, HrArray *const *results)
+gboolean
+hr_node_run_on_host (const HrGraph *graph, const HrNode *node, HrArray *const *inputs,
+                     HrArray *const *results)
 {
   g_autofree HrView *views = g_new0 (HrView, node->n_inputs + node->n_outputs);
   g_autofree gpointer scratch = NULL;
   gboolean ok = TRUE;
-  HrLowering lowering = { self->graph,     node, views, views + node->n_inputs, .emit = skip_kernel,
+  HrLowering lowering = { graph,           node, views, views + node->n_inputs, .emit = skip_kernel,
                           .user_data = &ok };
 
   for (guint i = 0; i < node->n_inputs; i++)
     if (hr_node_reads (node, i))
-      views[i] = hr_array_get_view (hr_node_get_input (self->graph, node, i)->value);
+      views[i] = hr_array_get_view (inputs != NULL ? inputs[i]
+                                                   : hr_node_get_input (graph, node, i)->value);
   for (guint i = 0; i < node->n_outputs; i++)
     if (results[i] != NULL)
       views[node->n_inputs + i] = hr_array_get_view (results[i]);
@@ -103,7 +105,7 @@ evaluate_node (HrBinder *self, const HrNode *node)
       if (results[i] == NULL)
         return FALSE;
     }
-  if (!run_node (self, node, results))
+  if (!hr_node_run_on_host (self->graph, node, NULL, results))
     return FALSE;
   for (guint i = 0; i < node->n_outputs; i++)
     if (results[i] != NULL && !hr_binder_get_facts (self, node->outputs[i])->given)

@@ -39,3 +39,7 @@ hr_lowering_emit (HrLowering *self, HrKernel *kernel)
 {
   self->emit (self, kernel);
 }
+
+/* Runs a small node now. With no @inputs, it reads their tensors' values. */
+gboolean hr_node_run_on_host (const HrGraph *graph, const HrNode *node, HrArray *const *inputs,
+                              HrArray *const *results);

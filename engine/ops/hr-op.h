@@ -8,6 +8,7 @@
 typedef struct _HrInfer HrInfer;
 typedef struct _HrExpansion HrExpansion;
 typedef struct _HrRuleBuilder HrRuleBuilder;
+typedef struct _HrSizer HrSizer;
 typedef struct _HrLowering HrLowering;
 
 /* The kind of work, for the time model and for colours. */
@@ -60,6 +61,14 @@ struct _HrOpDef
    * calls hr_expansion_keep(). */
   gboolean (*expand) (HrExpansion *expansion, GError **error);
   void (*axes) (HrRuleBuilder *rule);
+  /* For an export, which holds at every size; see hr-sizer.h. The length of one axis of an output.
+   * Without it, the axis rule gives that. */
+  const HrSize *(*size) (HrSizer *sizer);
+  guint32 size_inputs; /* bit i: the rules hold for any value of input i, though binding skips it */
+  /* Assumes what the outputs' ranks depend on, where that is more than the inputs' ranks. */
+  void (*rank) (HrSizer *sizer);
+  /* Fills in an output that is a short list of integers. Without it, they are read as it runs. */
+  gboolean (*elements) (HrSizer *sizer, HrSizeList elements);
   /* Without it: none for a move, and otherwise one for each element of the largest operand. */
   double (*flops) (const HrGraph *graph, const HrNode *node);
   /* Makes @out a view of @in (input 0), or returns FALSE. @out comes with the type, shape and

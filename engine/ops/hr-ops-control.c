@@ -49,14 +49,52 @@ static gboolean
 same_shape (const HrExpansion *x, guint a, guint b)
 {
   return a < HR_LIST_BIT && b < HR_LIST_BIT &&
-         hr_shape_equal (hr_expansion_shape (x, a), hr_expansion_shape (x, b)) &&
+         hr_shape_equal (&hr_graph_get_tensor (x->graph, a)->shape,
+                         &hr_graph_get_tensor (x->graph, b)->shape) &&
          hr_graph_get_tensor (x->graph, b)->size_kind == HR_SIZE_EXACT;
+}
+
+/* Completes the record of a body whose nodes have just been added. */
+static gboolean
+record_body (HrExpansion *x, HrBody *body, const guint *outputs, guint n_outputs)
+{
+  gboolean has_list = FALSE;
+
+  body->end_node = hr_graph_get_n_nodes (x->graph);
+  body->n_outputs = n_outputs;
+  body->outputs = hr_pool_dup (x->binder->pool, outputs, n_outputs, sizeof *outputs);
+  for (guint i = 0; i < n_outputs; i++)
+    has_list |= outputs[i] >= HR_LIST_BIT;
+  return !has_list;
+}
+
+static const char *const branch_names[] = { "else_branch", "then_branch" };
+
+/* An export may have to take either branch. One that cannot be bound leaves the record without. */
+static void
+record_branches (HrExpansion *x)
+{
+  gboolean ok = x->record != NULL;
+
+  x->binder->speculative++;
+  for (int taken = 0; ok && taken < 2; taken++)
+    {
+      const HrSourceGraph *branch = get_body (x, branch_names[taken], 0, x->node->n_outputs, NULL);
+      g_autofree guint *outputs = branch != NULL ? g_new (guint, branch->n_outputs + 1) : NULL;
+
+      x->record->bodies[taken].first_node = hr_graph_get_n_nodes (x->graph);
+      ok = branch != NULL &&
+           hr_expansion_inline (x, branch, branch_names[taken], NULL, outputs, NULL) &&
+           record_body (x, &x->record->bodies[taken], outputs, x->node->n_outputs);
+    }
+  x->binder->speculative--;
+  if (ok)
+    x->record->n_bodies = 2;
 }
 
 static gboolean
 if_expand (HrExpansion *x, GError **error)
 {
-  static const char *const names[] = { "else_branch", "then_branch" };
   static const char *const labels[] = { "else", "then" };
   g_autoptr (HrPool) pool = hr_pool_new ();
   guint *outputs[2] = { NULL };
@@ -67,7 +105,8 @@ if_expand (HrExpansion *x, GError **error)
     return FALSE;
   for (int taken = 1; taken >= 0; taken--)
     {
-      const HrSourceGraph *branch = get_body (x, names[taken], 0, x->node->n_outputs, error);
+      const HrSourceGraph *branch = get_body (x, branch_names[taken], 0, x->node->n_outputs, error);
+      HrBody body = { hr_graph_get_n_nodes (x->graph) };
       gboolean ok;
 
       if (branch == NULL)
@@ -80,7 +119,16 @@ if_expand (HrExpansion *x, GError **error)
       x->binder->speculative -= !known;
       if (!ok)
         return FALSE;
+      if (!known && x->record != NULL && record_body (x, &body, outputs[taken], x->node->n_outputs))
+        {
+          x->record->bodies[taken] = body;
+          x->record->is_undecided = ++x->record->n_bodies == 2;
+        }
     }
+  if (known)
+    record_branches (x);
+  else if (x->record != NULL && !x->record->is_undecided)
+    x->record->n_bodies = 0;
   for (guint i = 0; i < x->node->n_outputs; i++)
     if (known)
       hr_expansion_set_output (x, i, outputs[condition != 0][i]);
@@ -193,7 +241,68 @@ get_listed (const HrNode *node, const char *name, guint index)
   return index < list.count ? CLAMP (list.values[index], -HR_MAX_RANK - 1, HR_MAX_RANK + 1) : 0;
 }
 
-static gboolean
+/* A Scan's slices for the turn @index. */
+static void
+slice_inputs (Turns *self, guint index, const HrSize *count)
+{
+  HrExpansion *x = self->x;
+
+  for (guint i = self->n_carried; i < x->node->n_inputs; i++)
+    {
+      guint position = get_listed (x->node, "scan_input_directions", i - self->n_carried) == 0
+                           ? index
+                           : hr_emit (x, "Sub", hr_emit_size (x, hr_size_plus (count, -1)), index);
+
+      self->inputs[i] = hr_emit_with (
+          x, "Gather",
+          HR_ATTRS (HR_INT ("axis", get_listed (x->node, "scan_input_axes", i - self->n_carried))),
+          hr_expansion_input (x, i), position);
+    }
+}
+
+/* Binds the body once more, on stand-ins for any turn's values. @count is a Scan's. */
+static void
+record_turn (const Turns *turns, const HrSize *count)
+{
+  HrExpansion *x = turns->x;
+  guint first = count != NULL ? 0 : 2, n_inputs = 2 + turns->n_carried,
+        n_outputs = 1 + turns->n_carried + turns->n_scanned;
+  g_autofree guint *outputs = g_new (guint, n_outputs);
+  g_auto (Turns) any = { NULL };
+  guint *inputs, *starts, firsts[2];
+  HrBody *body;
+
+  if (x->record == NULL || x->error != NULL)
+    return;
+  body = x->record->bodies;
+  turns_init (&any, x, turns->body, first, turns->n_leading, turns->n_carried);
+  body->inputs = inputs = hr_pool_new0 (x->binder->pool, guint, n_inputs);
+  body->starts = starts = hr_pool_new0 (x->binder->pool, guint, n_inputs + any.n_scanned);
+  starts[0] = count != NULL ? hr_emit_size (x, count) : hr_expansion_input (x, 0);
+  starts[1] = count != NULL ? HR_NONE : hr_expansion_input (x, 1);
+  memcpy (starts + 2, any.carried, any.n_carried * sizeof (guint));
+  for (guint i = 0; i < any.n_scanned; i++)
+    starts[n_inputs + i] = make_empty (x, &any.body->outputs[any.n_leading + any.n_carried + i],
+                                       (int) get_listed (x->node, "scan_output_axes", i));
+  firsts[0] = hr_emit_scalar (x, HR_I64, 0);
+  firsts[1] = outputs[0] = hr_emit_scalar (x, HR_BOOL, TRUE);
+  x->binder->speculative++;
+  body->first_node = hr_graph_get_n_nodes (x->graph);
+  for (body->n_inputs = 0; body->n_inputs < n_inputs; body->n_inputs++)
+    inputs[body->n_inputs] = hr_emit (
+        x, "Identity", body->n_inputs < 2 ? firsts[body->n_inputs] : starts[body->n_inputs]);
+  memcpy (any.inputs, inputs + 2 - first, (first + any.n_carried) * sizeof (guint));
+  if (count != NULL)
+    slice_inputs (&any, inputs[0], count);
+  if (x->error == NULL &&
+      hr_expansion_inline (x, any.body, "any", any.inputs, outputs + 1 - any.n_leading, NULL) &&
+      record_body (x, body, outputs, n_outputs))
+    x->record->n_bodies = 1;
+  x->binder->speculative--;
+  g_clear_error (&x->error);
+}
+
+static void
 finish_turns (Turns *self)
 {
   HrExpansion *x = self->x;
@@ -218,7 +327,6 @@ finish_turns (Turns *self)
               ? hr_emit_stack (x, axis, parts, count)
               : make_empty (x, &self->body->outputs[self->n_leading + self->n_carried + i], axis));
     }
-  return TRUE;
 }
 
 /* Whether the body hands its condition on unchanged, so that only the count ends the loop. */
@@ -281,7 +389,9 @@ loop_expand (HrExpansion *x, GError **error)
     }
   if (!known)
     hr_expansion_assume (x, turns.steady && turns.n_scanned == 0 ? HR_SIZE_EXACT : HR_SIZE_UNKNOWN);
-  return finish_turns (&turns);
+  finish_turns (&turns);
+  record_turn (&turns, NULL);
+  return TRUE;
 }
 
 static gboolean
@@ -328,7 +438,10 @@ scan_expand (HrExpansion *x, GError **error)
       if (x->error == NULL && !take_turn (&turns, error))
         return FALSE;
     }
-  return finish_turns (&turns);
+  finish_turns (&turns);
+  record_turn (&turns, hr_expansion_size (x, hr_expansion_input (x, n_carried),
+                                          (int) get_listed (x->node, "scan_input_axes", 0)));
+  return TRUE;
 }
 
 const HrOpDef hr_ops_control[] = {

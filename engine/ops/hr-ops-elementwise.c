@@ -523,12 +523,115 @@ where_lower (HrLowering *lowering)
   hr_lowering_emit (lowering, &k);
 }
 
+static const HrSize *
+get_operand (HrSizer *sizer, HrSizeList elements, guint input, guint index)
+{
+  guint count = hr_sizer_list (sizer, NULL, input).count;
+
+  return count == 1 || count == elements.count ? hr_sizer_item (sizer, NULL, input, index) : NULL;
+}
+
+/* A number that stands for no limit takes no part in arithmetic, where it would overflow. */
+static const HrSize *
+apply_to_sizes (HrSizer *sizer, HrMapOp op, const HrSize *a, const HrSize *b)
+{
+  gboolean is_logic = hr_node_get_input (sizer->graph, sizer->node, 0)->dtype == HR_BOOL;
+  gboolean is_bounded = a != NULL && b != NULL && MAX (a->low, b->low) < G_MAXINT64 / 2 &&
+                        MIN (a->high, b->high) > G_MININT64 / 2;
+  gboolean divides = is_bounded && b->low >= 0;
+
+  switch (op)
+    {
+    case HR_MAP_ADD:
+    case HR_MAP_SUB:
+    case HR_MAP_MUL:
+      return is_bounded ? hr_size_apply (op == HR_MAP_ADD   ? HR_SIZE_ADD
+                                         : op == HR_MAP_SUB ? HR_SIZE_SUBTRACT
+                                                            : HR_SIZE_MULTIPLY,
+                                         a, b)
+                        : NULL;
+    case HR_MAP_DIV: /* towards zero */
+      return divides
+                 ? hr_size_choose (hr_size_is_under (a, 0),
+                                   hr_size_times (hr_size_divide (hr_size_times (a, -1), b), -1),
+                                   hr_size_divide (a, b))
+                 : NULL;
+    case HR_MAP_MOD:
+      return divides && (a->low >= 0 || hr_node_get_int (sizer->node, "fmod", 0) == 0)
+                 ? hr_size_apply (HR_SIZE_MODULO, a, b)
+                 : NULL;
+    case HR_MAP_NEG:
+      return hr_size_times (a, -1);
+    case HR_MAP_ABS:
+      return hr_size_max (a, hr_size_times (a, -1));
+    case HR_MAP_MIN:
+    case HR_MAP_MAX:
+      return hr_size_apply (op == HR_MAP_MIN ? HR_SIZE_MIN : HR_SIZE_MAX, a, b);
+    case HR_MAP_EQUAL:
+      return hr_size_equal (a, b);
+    case HR_MAP_LESS:
+      return hr_size_less (a, b);
+    case HR_MAP_LESS_EQUAL:
+      return hr_size_not (hr_size_less (b, a));
+    case HR_MAP_NOT:
+      return is_logic ? hr_size_not (a) : NULL;
+    case HR_MAP_AND:
+    case HR_MAP_OR:
+      return is_logic ? hr_size_apply (op == HR_MAP_AND ? HR_SIZE_MIN : HR_SIZE_MAX, a, b) : NULL;
+    default:
+      return NULL;
+    }
+}
+
+static gboolean
+function_elements (HrSizer *sizer, HrSizeList elements)
+{
+  const Function *function = sizer->node->def->data;
+  guint first = (function->traits & SWAPS) != 0, n_inputs = sizer->node->n_inputs;
+
+  for (guint i = 0; i < elements.count && function->formula == NULL; i++)
+    {
+      const HrSize *result = get_operand (sizer, elements, first, i);
+
+      /* Of one input, a variadic op gives that input. */
+      for (guint k = 1; k < MAX (n_inputs, sizer->node->def->lower == unary_lower ? 2 : 1); k++)
+        result = apply_to_sizes (sizer, function->op, result,
+                                 get_operand (sizer, elements, k - first, i));
+      elements.items[i] = result;
+    }
+  return function->formula == NULL;
+}
+
+static gboolean
+clip_elements (HrSizer *sizer, HrSizeList elements)
+{
+  for (guint i = 0; i < elements.count; i++)
+    {
+      elements.items[i] = get_operand (sizer, elements, 0, i);
+      for (guint k = 1; k < sizer->node->n_inputs; k++)
+        if (sizer->node->inputs[k] != HR_NONE)
+          elements.items[i] = hr_size_apply (k == 1 ? HR_SIZE_MAX : HR_SIZE_MIN, elements.items[i],
+                                             get_operand (sizer, elements, k, i));
+    }
+  return sizer->node->n_attrs == 0;
+}
+
+static gboolean
+where_elements (HrSizer *sizer, HrSizeList elements)
+{
+  for (guint i = 0; i < elements.count; i++)
+    elements.items[i] =
+        hr_size_choose (hr_size_not (hr_size_not (get_operand (sizer, elements, 0, i))),
+                        get_operand (sizer, elements, 1, i), get_operand (sizer, elements, 2, i));
+  return TRUE;
+}
+
 #define ELEMENTWISE(op_name, arity, infer_rule, lower_rule, example)                               \
   .name = (op_name), .op_class = HR_OP_CLASS_MAP, .flags = HR_OP_IN_PLACE | HR_OP_CHEAP,           \
   .layout = HR_LAYOUT_LIKE_INPUT, .min_inputs = (arity), .infer = (infer_rule),                    \
   .axes = hr_rule_elementwise, .lower = (lower_rule), .examples = HR_EXAMPLES (example)
 #define FUNCTION(...)                                                                              \
-  .data = &(const Function) { __VA_ARGS__ }
+  .elements = function_elements, .data = &(const Function) { __VA_ARGS__ }
 
 /* @setup makes the example's operand, a, within the function's domain. */
 #define UNARY_WITH(name, infer, setup, ...)                                                        \
@@ -634,8 +737,10 @@ const HrOpDef hr_ops_elementwise[] = {
   { ELEMENTWISE ("PRelu", 2, function_infer, prelu_lower,
                  "a: f32[2, 3, 5]; b: f32[3, 1]; y = PRelu(a, b)"),
     FUNCTION (0) },
-  { ELEMENTWISE ("Clip", 1, clip_infer, clip_lower, "a: f32[3, 5]; y = Clip(a, _, 0.5)") },
+  { ELEMENTWISE ("Clip", 1, clip_infer, clip_lower, "a: f32[3, 5]; y = Clip(a, _, 0.5)"),
+    .elements = clip_elements },
   { ELEMENTWISE ("Where", 3, where_infer, where_lower,
-                 "c: bool[3, 1]; a: f32[3, 5]; b: f32[5]; y = Where(c, a, b)") },
+                 "c: bool[3, 1]; a: f32[3, 5]; b: f32[5]; y = Where(c, a, b)"),
+    .elements = where_elements },
   { NULL },
 };

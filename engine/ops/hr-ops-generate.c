@@ -57,6 +57,43 @@ shape_infer (HrInfer *infer, GError **error)
 }
 
 static gboolean
+shape_elements (HrSizer *sizer, HrSizeList elements)
+{
+  gint64 start = hr_node_get_int (sizer->node, "start", 0);
+
+  start = start < 0 ? MAX (start + hr_sizer_rank (sizer, 0), 0) : start;
+  for (guint i = 0; i < elements.count; i++)
+    elements.items[i] = hr_sizer_dim (sizer, 0, (int) (start + i));
+  return TRUE;
+}
+
+static gboolean
+size_elements (HrSizer *sizer, HrSizeList elements)
+{
+  elements.items[0] = hr_sizer_product (sizer, 0, 0, hr_sizer_rank (sizer, 0));
+  return TRUE;
+}
+
+static const HrSize *
+fill_size (HrSizer *sizer)
+{
+  return hr_sizer_item (sizer, NULL, 0, (guint) sizer->axis);
+}
+
+static const HrSize *
+range_size (HrSizer *sizer)
+{
+  const HrSize *start = hr_sizer_item (sizer, NULL, 0, 0),
+               *limit = hr_sizer_item (sizer, NULL, 1, 0),
+               *step = hr_sizer_item (sizer, NULL, 2, 0);
+
+  if (step == NULL || step->value < -G_MAXINT32)
+    return NULL;
+  return step->value > 0 ? hr_size_count_steps (start, limit, step->value)
+                         : hr_size_count_steps (limit, start, -step->value);
+}
+
+static gboolean
 size_infer (HrInfer *infer, GError **error)
 {
   gint64 count = hr_shape_get_count (&hr_infer_input (infer, 0)->shape);
@@ -283,13 +320,15 @@ one_hot_expand (HrExpansion *x, GError **error)
 
 const HrOpDef hr_ops_generate[] = {
   { GENERATOR ("Constant", 0, constant_infer, NULL, NULL) },
-  { GENERATOR ("Shape", 1, shape_infer, NULL, NULL) },
-  { GENERATOR ("Size", 1, size_infer, NULL, NULL) },
+  { GENERATOR ("Shape", 1, shape_infer, NULL, NULL), .size = hr_sizer_get_fixed,
+    .size_inputs = 1 << 0, .elements = shape_elements },
+  { GENERATOR ("Size", 1, size_infer, NULL, NULL), .size_inputs = 1 << 0,
+    .elements = size_elements },
   { GENERATOR ("ConstantOfShape", 1, fill_infer, hr_rule_elementwise, fill_lower),
-    .flags = HR_OP_CHEAP,
+    .size = fill_size, .size_inputs = 1 << 0, .flags = HR_OP_CHEAP,
     .examples = HR_EXAMPLES ("x: f32[3, 4]; s = Shape(x); z = ConstantOfShape(s); y = Add(x, z)") },
   { GENERATOR ("Range", 3, range_infer, hr_rule_positional, range_lower), .flags = HR_OP_CHEAP,
-    .falls_with = 1 << 0 | 1 << 2,
+    .size = range_size, .size_inputs = 1 << 0 | 1 << 1, .falls_with = 1 << 0 | 1 << 2,
     .examples = HR_EXAMPLES ("x: f32[3, 7]; r = Range(0.5, 4.0, 0.5); y = Add(x, r)") },
   { GENERATOR ("EyeLike", 1, eye_infer, hr_rule_positional, eye_lower), .flags = HR_OP_CHEAP,
     .examples = HR_EXAMPLES ("x: f32[5, 7]; e = EyeLike(x, k=1); y = Add(x, e)") },

@@ -494,7 +494,8 @@ scatter_tuples_lower (HrLowering *lowering)
   .infer = prefix##_infer, .axes = prefix##_axes, .lower = prefix##_lower
 
 const HrOpDef hr_ops_index[] = {
-  { INDEXING ("Gather", 2, gather), .view = gather_view,
+  { INDEXING ("Gather", 2, gather), .size_inputs = 1 << 1, .elements = hr_sizer_move_first,
+    .view = gather_view,
     .examples =
         HR_EXAMPLES ("x: f32[3, 4, 5]; i: i64[2, 3]; y = Gather(x, i, axis=1)",
                      "x: f32[3, 4, 5]; y = Gather(x, -2, axis=1); z = Gather(x, [1], axis=2)") },

@@ -43,6 +43,17 @@ concat_infer (HrInfer *infer, GError **error)
   return hr_infer_set_output (infer, 0, hr_infer_input (infer, 0)->dtype, &shape);
 }
 
+static const HrSize *
+concat_size (HrSizer *sizer)
+{
+  const HrSize *sum = hr_sizer_dim (sizer, 0, sizer->axis);
+
+  for (guint i = 1; i < sizer->node->n_inputs && sizer->axis == *(const int *) sizer->node->params;
+       i++)
+    sum = hr_size_add (sum, hr_sizer_dim (sizer, i, sizer->axis));
+  return sum;
+}
+
 static void
 concat_axes (HrRuleBuilder *rule)
 {
@@ -133,6 +144,29 @@ pad_infer (HrInfer *infer, GError **error)
       (pad->mode != PAD_CONSTANT && __builtin_popcount (pad->padded) >= HR_KERNEL_MAX_INPUTS))
     hr_infer_refuse (infer);
   return hr_infer_set_output (infer, 0, input->dtype, &shape);
+}
+
+gboolean
+hr_sizer_get_padding (HrSizer *self, const HrSize **before, const HrSize **after)
+{
+  int place = hr_sizer_find_axis (self, NULL, 3);
+  HrSizeList pads = hr_sizer_list (self, "pads", 1);
+
+  if (pads.items == NULL || self->guard == NULL)
+    return FALSE;
+  *before = place >= 0 ? pads.items[place] : hr_sizer_number (self, 0);
+  *after = place >= 0 ? pads.items[pads.count / 2 + place] : *before;
+  return TRUE;
+}
+
+static const HrSize *
+pad_size (HrSizer *sizer)
+{
+  const HrSize *before, *after;
+
+  return hr_sizer_get_padding (sizer, &before, &after)
+             ? hr_size_add (hr_sizer_dim (sizer, 0, sizer->axis), hr_size_add (before, after))
+             : NULL;
 }
 
 static void
@@ -270,6 +304,13 @@ tile_infer (HrInfer *infer, GError **error)
   return hr_infer_set_output (infer, 0, input->dtype, &shape);
 }
 
+static const HrSize *
+tile_size (HrSizer *sizer)
+{
+  return hr_size_multiply (hr_sizer_dim (sizer, 0, sizer->axis),
+                           hr_sizer_item (sizer, NULL, 1, (guint) sizer->axis));
+}
+
 static void
 tile_axes (HrRuleBuilder *rule)
 {
@@ -308,19 +349,19 @@ tile_lower (HrLowering *lowering)
 #define JOIN(op_name, inputs, prefix)                                                              \
   .name = (op_name), .op_class = HR_OP_CLASS_MOVE, .flags = HR_OP_CHEAP,                           \
   .layout = HR_LAYOUT_LIKE_INPUT, .min_inputs = (inputs), .infer = prefix##_infer,                 \
-  .axes = prefix##_axes, .lower = prefix##_lower
+  .axes = prefix##_axes, .size = prefix##_size, .lower = prefix##_lower
 
 const HrOpDef hr_ops_join[] = {
-  { JOIN ("Concat", 1, concat),
+  { JOIN ("Concat", 1, concat), .elements = hr_sizer_move_all,
     .examples =
         HR_EXAMPLES ("a: f32[3, 4]; b: f32[3, 1]; e = Exp(a); y = Concat(e, b, a, axis=1)") },
-  { JOIN ("Pad", 1, pad),
+  { JOIN ("Pad", 1, pad), .size_inputs = 1 << 1,
     .examples =
         HR_EXAMPLES ("x: f32[2, 5, 6]; e = Exp(x); y = Pad(e, [0, 3, -1, 0, 1, 2], 0.5)",
                      "x: f32[2, 7, 6]; e = Exp(x); y = Pad(e, [0, 3, -1, 0, 2, 2], mode='reflect')",
                      "x: f32[2, 5, 6]; e = Exp(x); y = Pad(e, [0, 3, 0, 0, 2, 4], mode='edge')",
                      "x: f32[3, 5]; y = Pad(x, [0, 2, 0, 1], mode='wrap')") },
-  { JOIN ("Tile", 2, tile), .view = tile_view,
+  { JOIN ("Tile", 2, tile), .size_inputs = 1 << 1, .view = tile_view,
     .examples = HR_EXAMPLES ("x: f32[3, 1, 4]; y = Tile(x, [1, 3, 2])",
                              "x: f32[3, 1]; y = Tile(x, [1, 4])") },
   { NULL },

@@ -65,6 +65,25 @@ arg_infer (HrInfer *infer, GError **error)
   return set_reduced (infer, 1U << axis, HR_I64);
 }
 
+static gboolean
+reduce_elements (HrSizer *sizer, HrSizeList elements)
+{
+  static const HrSizeOp ops[HR_COMBINE_SOFTMAX] = { [HR_COMBINE_SUM] = HR_SIZE_ADD,
+                                                    [HR_COMBINE_MAX] = HR_SIZE_MAX,
+                                                    [HR_COMBINE_MIN] = HR_SIZE_MIN,
+                                                    [HR_COMBINE_PRODUCT] = HR_SIZE_MULTIPLY };
+  const Reduction *reduction = sizer->node->def->data;
+  HrSizeList all = hr_sizer_list (sizer, NULL, 0);
+
+  if (elements.count != 1 || all.count == 0 || ops[reduction->combiner] == HR_SIZE_NUMBER ||
+      (reduction->combiner == HR_COMBINE_SUM && reduction->op != HR_REDUCE_SUM))
+    return FALSE;
+  elements.items[0] = all.items[0];
+  for (guint i = 1; i < all.count; i++)
+    elements.items[0] = hr_size_apply (ops[reduction->combiner], elements.items[0], all.items[i]);
+  return TRUE;
+}
+
 static void
 reduce_axes (HrRuleBuilder *rule)
 {
@@ -204,6 +223,14 @@ top_infer (HrInfer *infer, GError **error)
   return hr_infer_set_output (infer, 0, input->dtype, &shape);
 }
 
+static const HrSize *
+top_size (HrSizer *sizer)
+{
+  if (sizer->axis != *(const int *) sizer->node->params)
+    return hr_sizer_dim (sizer, 0, sizer->axis);
+  return sizer->node->n_inputs > 1 ? hr_sizer_item (sizer, NULL, 1, 0) : hr_sizer_get_fixed (sizer);
+}
+
 static void
 top_axes (HrRuleBuilder *rule)
 {
@@ -232,8 +259,8 @@ top_lower (HrLowering *lowering)
 #define REDUCTION(op_name, infer_rule, example, ...)                                               \
   {                                                                                                \
     .name = (op_name), .op_class = HR_OP_CLASS_REDUCE, .min_inputs = 1, .infer = (infer_rule),     \
-    .axes = reduce_axes, .lower = reduce_lower, .data = &(const Reduction){ __VA_ARGS__ },         \
-    .examples = HR_EXAMPLES (example)                                                              \
+    .axes = reduce_axes, .elements = reduce_elements, .lower = reduce_lower,                       \
+    .data = &(const Reduction){ __VA_ARGS__ }, .examples = HR_EXAMPLES (example)                   \
   }
 #define REDUCE(name, ...)                                                                          \
   REDUCTION (name, reduce_infer,                                                                   \
@@ -277,6 +304,8 @@ const HrOpDef hr_ops_reduce[] = {
       .min_inputs = 1,
       .infer = top_infer,
       .axes = top_axes,
+      .size = top_size,
+      .size_inputs = 1 << 1,
       .lower = top_lower,
       .examples = HR_EXAMPLES ("x: f32[3, 5, 4]; y, i = TopK(x, [2], axis=1)"),
   },

@@ -83,6 +83,52 @@ reshape_infer (HrInfer *infer, GError **error)
   return hr_fail (error, HR_ERROR_INVALID, _ ("its elements do not fill the shape %s"), text);
 }
 
+/* Of an axis that is not the one of -1. */
+static const HrSize *
+get_target (HrSizer *sizer, int axis)
+{
+  const HrSize *target = hr_sizer_item (sizer, "shape", 1, (guint) axis);
+  gboolean copies =
+      hr_node_get_int (sizer->node, "allowzero", 0) == 0 && axis < hr_sizer_rank (sizer, 0);
+
+  if (target == NULL || target->low > 0)
+    return target;
+  if (copies &&
+      (target->value == 0
+           ? hr_sizer_fix (sizer, target) == 0
+           : target == hr_shapes_get_dims (sizer->shapes,
+                                           hr_node_get_input (sizer->graph, sizer->node, 0))[axis]))
+    return hr_sizer_dim (sizer, 0, axis);
+  hr_sizer_assume (sizer, hr_size_reaches (target, copies));
+  return target;
+}
+
+static const HrSize *
+reshape_size (HrSizer *sizer)
+{
+  const HrSize *own = hr_sizer_item (sizer, "shape", 1, (guint) sizer->axis),
+               *others = hr_sizer_number (sizer, 1);
+
+  if (own == NULL || own->value >= 0)
+    return get_target (sizer, sizer->axis);
+  hr_sizer_fix (sizer, own);
+  for (int axis = 0; axis < hr_node_get_output (sizer->graph, sizer->node, 0)->shape.rank; axis++)
+    if (axis != sizer->axis)
+      others = hr_size_multiply (others, get_target (sizer, axis));
+  hr_sizer_assume (sizer, hr_size_reaches (others, 1));
+  return hr_size_divide (hr_sizer_product (sizer, 0, 0, hr_sizer_rank (sizer, 0)), others);
+}
+
+static const HrSize *
+flatten_size (HrSizer *sizer)
+{
+  int rank = hr_sizer_rank (sizer, 0), axis = (int) hr_node_get_int (sizer->node, "axis", 1);
+
+  axis += axis < 0 ? rank : 0;
+  return sizer->axis == 0 ? hr_sizer_product (sizer, 0, 0, axis)
+                          : hr_sizer_product (sizer, 0, axis, rank);
+}
+
 static gboolean
 flatten_infer (HrInfer *infer, GError **error)
 {
@@ -95,10 +141,32 @@ flatten_infer (HrInfer *infer, GError **error)
                                      hr_shape_get_product (in, axis, in->rank)));
 }
 
+typedef struct
+{
+  int axes[HR_MAX_RANK]; /* the input's that each of the output's is, or -1 */
+} Permutation;
+
+static const HrSize *
+permuted_size (HrSizer *sizer)
+{
+  int origin = ((const Permutation *) sizer->node->params)->axes[sizer->axis];
+
+  return origin >= 0 ? hr_sizer_dim (sizer, 0, origin) : hr_sizer_number (sizer, 1);
+}
+
+static void
+squeeze_rank (HrSizer *sizer)
+{
+  for (int axis = 0; hr_sizer_list (sizer, "axes", 1).count == 0 && axis < hr_sizer_rank (sizer, 0);
+       axis++)
+    hr_sizer_fix (sizer, hr_size_equals (hr_sizer_dim (sizer, 0, axis), 1));
+}
+
 static gboolean
 squeeze_infer (HrInfer *infer, GError **error)
 {
   const HrShape *in = &hr_infer_input (infer, 0)->shape;
+  int *origins = hr_infer_new_params (infer, Permutation)->axes;
   HrShape shape = { 0 };
   HrInts axes;
   guint32 mask;
@@ -108,7 +176,10 @@ squeeze_infer (HrInfer *infer, GError **error)
     return FALSE;
   for (int i = 0; i < in->rank; i++)
     if (axes.count > 0 ? !(mask >> i & 1) : in->dims[i] != 1)
-      shape.dims[shape.rank++] = in->dims[i];
+      {
+        origins[shape.rank] = i;
+        shape.dims[shape.rank++] = in->dims[i];
+      }
     else if (in->dims[i] != 1)
       return hr_fail (error, HR_ERROR_INVALID, _ ("axis %d is not of size 1"), i);
   return keep_type (infer, &shape);
@@ -118,6 +189,7 @@ static gboolean
 unsqueeze_infer (HrInfer *infer, GError **error)
 {
   const HrShape *in = &hr_infer_input (infer, 0)->shape;
+  int *origins = hr_infer_new_params (infer, Permutation)->axes;
   HrShape shape = { 0 };
   HrInts axes;
   guint32 mask;
@@ -129,14 +201,12 @@ unsqueeze_infer (HrInfer *infer, GError **error)
   if (!hr_resolve_axes (&axes, shape.rank, NULL, &mask, error))
     return FALSE;
   for (int i = 0, from = 0; i < shape.rank; i++)
-    shape.dims[i] = mask >> i & 1 ? 1 : in->dims[from++];
+    {
+      origins[i] = mask >> i & 1 ? -1 : from++;
+      shape.dims[i] = origins[i] < 0 ? 1 : in->dims[origins[i]];
+    }
   return keep_type (infer, &shape);
 }
-
-typedef struct
-{
-  int axes[HR_MAX_RANK];
-} Permutation;
 
 static gboolean
 transpose_infer (HrInfer *infer, GError **error)
@@ -188,6 +258,22 @@ expand_infer (HrInfer *infer, GError **error)
          hr_broadcast_shapes (&shape, &input->shape, error) && keep_type (infer, &shape);
 }
 
+static const HrSize *
+expand_size (HrSizer *sizer)
+{
+  HrSizeList target = hr_sizer_list (sizer, NULL, 1);
+  int back = hr_node_get_output (sizer->graph, sizer->node, 0)->shape.rank - sizer->axis,
+      rank = hr_sizer_rank (sizer, 0);
+  const HrSize *own =
+      back <= rank ? hr_sizer_dim (sizer, 0, rank - back) : hr_sizer_number (sizer, 1);
+
+  if (target.items == NULL)
+    return NULL;
+  return back <= (int) target.count
+             ? hr_sizer_broadcast (sizer, own, target.items[(int) target.count - back])
+             : own;
+}
+
 static gboolean
 identity_expand (HrExpansion *x, GError **error)
 {
@@ -213,6 +299,25 @@ cast_infer (HrInfer *infer, GError **error)
       (dtype == HR_F8E8M0 || hr_node_get_int (infer->node, "saturate", 1) == 0))
     hr_infer_refuse (infer);
   return hr_infer_set_output (infer, 0, dtype, &hr_infer_input (infer, 0)->shape);
+}
+
+static gboolean
+cast_elements (HrSizer *sizer, HrSizeList elements)
+{
+  HrDtype dtype = hr_node_get_output (sizer->graph, sizer->node, 0)->dtype;
+
+  for (guint i = 0; i < elements.count; i++)
+    {
+      const HrSize *item = hr_sizer_item (sizer, NULL, 0, i);
+
+      /* A size fits 32 bits, or the model is beyond help. Other values may not. */
+      elements.items[i] =
+          dtype == HR_BOOL ? hr_size_not (hr_size_equals (item, 0))
+          : dtype == HR_I32 && item != NULL && (item->low == G_MININT64 || item->low > G_MAXINT32)
+              ? NULL
+              : item;
+    }
+  return TRUE;
 }
 
 static void
@@ -290,25 +395,25 @@ dropout_expand (HrExpansion *x, GError **error)
 
 #define VIEW(op_name, inputs, infer_rule, axis_rule, view_rule)                                    \
   .name = (op_name), .op_class = HR_OP_CLASS_MOVE, .flags = HR_OP_CHEAP, .min_inputs = (inputs),   \
-  .infer = (infer_rule), .axes = (axis_rule), .view = (view_rule)
+  .infer = (infer_rule), .axes = (axis_rule), .view = (view_rule), .elements = hr_sizer_move_first
 #define REGROUP(name, infer)                                                                       \
   VIEW (name, 1, infer, hr_rule_regroup, regroup_view), .lower = regroup_lower
 
 const HrOpDef hr_ops_reshape[] = {
-  { REGROUP ("Reshape", reshape_infer),
+  { REGROUP ("Reshape", reshape_infer), .size = reshape_size, .size_inputs = 1 << 1,
     .examples = HR_EXAMPLES (
         "x: f32[2, 6, 4]; y = Reshape(x, [12, 2, -1])",
         "x: f32[3, 4, 6]; t = Transpose(x, perm=[0, 2, 1]); y = Reshape(t, [0, 4, 6])") },
-  { REGROUP ("Flatten", flatten_infer),
+  { REGROUP ("Flatten", flatten_infer), .size = flatten_size,
     .examples = HR_EXAMPLES ("x: f32[2, 3, 4]; y = Flatten(x, axis=2)") },
-  { REGROUP ("Squeeze", squeeze_infer),
+  { REGROUP ("Squeeze", squeeze_infer), .size = permuted_size, .rank = squeeze_rank,
     .examples = HR_EXAMPLES ("x: f32[3, 1, 4]; y = Squeeze(x, [1])") },
-  { REGROUP ("Unsqueeze", unsqueeze_infer),
+  { REGROUP ("Unsqueeze", unsqueeze_infer), .size = permuted_size,
     .examples = HR_EXAMPLES ("x: f32[3, 4]; y = Unsqueeze(x, [1, -1])") },
-  { VIEW ("Transpose", 1, transpose_infer, transpose_axes, transpose_view),
+  { VIEW ("Transpose", 1, transpose_infer, transpose_axes, transpose_view), .size = permuted_size,
     .examples = HR_EXAMPLES ("x: f32[2, 3, 4]; y = Transpose(x, perm=[2, 0, 1])") },
-  { VIEW ("Expand", 2, expand_infer, hr_rule_elementwise, hr_view_of_input),
-    .examples = HR_EXAMPLES ("x: f32[3, 1]; y = Expand(x, [2, 1, 4])") },
+  { VIEW ("Expand", 2, expand_infer, hr_rule_elementwise, hr_view_of_input), .size = expand_size,
+    .size_inputs = 1 << 1, .examples = HR_EXAMPLES ("x: f32[3, 1]; y = Expand(x, [2, 1, 4])") },
   { VIEW ("Identity", 1, identity_infer, hr_rule_elementwise, hr_view_of_input),
     .expand = identity_expand, .examples = HR_EXAMPLES ("x: f32[3, 4]; y = Identity(x)") },
   {
@@ -320,6 +425,7 @@ const HrOpDef hr_ops_reshape[] = {
       .infer = cast_infer,
       .axes = hr_rule_elementwise,
       .view = hr_view_of_input,
+      .elements = cast_elements,
       .lower = cast_lower,
       .examples = HR_EXAMPLES ("x: i64[3, 4]; y = Cast(x, to=1); z = Cast(y, to=1)"),
   },

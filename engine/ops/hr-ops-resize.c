@@ -8,6 +8,7 @@
 
 /* Up to this length, an axis has a window whose arithmetic fits. */
 #define MAX_WINDOWED ((gint64) 1 << 24)
+#define MAX_SCALE_DIVISOR 128
 
 typedef enum
 {
@@ -40,6 +41,7 @@ typedef struct
   int mode, transform;
   guint32 resized;
   Line lines[HR_MAX_RANK];
+  double scales[HR_MAX_RANK]; /* 0 where a size is given instead */
 } Resize;
 
 typedef struct
@@ -202,6 +204,7 @@ resize_infer (HrInfer *infer, GError **error)
       const Axis *axis = &axes[i];
 
       shape.dims[i] = axis->out;
+      self->scales[i] = axis->exact ? 0 : axis->scale;
       if (axis->in == 0 && axis->out != 0)
         return hr_fail (error, HR_ERROR_INVALID, _ ("axis %d is empty"), i);
       if (axis->out == axis->in && axis->scale == 1 && axis->start == 0 && axis->end == 1)
@@ -220,6 +223,38 @@ resize_infer (HrInfer *infer, GError **error)
   if (__builtin_popcount (self->resized) >= HR_KERNEL_MAX_INPUTS)
     hr_infer_refuse (infer);
   return hr_infer_set_output (infer, 0, input->dtype, &shape);
+}
+
+/* A scale is a small fraction, or near one. Where that gives a whole number, rounding decides. */
+static const HrSize *
+resize_size (HrSizer *sizer)
+{
+  double scale = hr_node_get_scale (sizer->node, sizer->axis);
+  const HrSize *size = hr_sizer_dim (sizer, 0, sizer->axis);
+  int place = hr_sizer_find_axis (sizer, "axes", G_MAXUINT);
+
+  if (!g_str_equal (hr_node_get_string (sizer->node, "keep_aspect_ratio_policy", "stretch"),
+                    "stretch"))
+    return NULL;
+  if (scale == 0)
+    return place >= 0 ? hr_sizer_item (sizer, NULL, 3, (guint) place) : size;
+  for (gint64 below = 1; below <= MAX_SCALE_DIVISOR && scale < MAX_WINDOWED; below++)
+    {
+      double above = round (scale * (double) below);
+      const HrSize *scaled = hr_size_times (size, (gint64) above);
+
+      if ((float) (above / (double) below) != (float) scale)
+        continue;
+      if (below > 1)
+        hr_sizer_assume (sizer, hr_size_is_under (scaled, MAX_WINDOWED / 8));
+      if (above != scale * (double) below && scaled->value % below == 0)
+        return hr_sizer_fix (sizer, size) > 0 ? hr_sizer_get_fixed (sizer) : NULL;
+      if (above != scale * (double) below)
+        hr_sizer_assume (sizer,
+                         hr_size_reaches (hr_size_apply_number (HR_SIZE_MODULO, scaled, below), 1));
+      return hr_size_over (scaled, below);
+    }
+  return NULL;
 }
 
 /* The slope as a fraction: exact if a small divisor serves, and else close, with the reach widened.
@@ -375,6 +410,12 @@ resize_lower (HrLowering *lowering)
     }
 }
 
+double
+hr_node_get_scale (const HrNode *node, int axis)
+{
+  return ((const Resize *) node->params)->scales[axis];
+}
+
 gboolean
 hr_node_resizes (const HrNode *node, int axis)
 {
@@ -409,7 +450,7 @@ hr_emit_resized_rows (HrExpansion *x, const HrNode *node, int axis, guint matrix
 #define RESIZE(op_name)                                                                            \
   .name = (op_name), .op_class = HR_OP_CLASS_MOVE, .flags = HR_OP_CHEAP,                           \
   .layout = HR_LAYOUT_LIKE_INPUT, .min_inputs = 1, .infer = resize_infer, .axes = resize_axes,     \
-  .lower = resize_lower
+  .size = resize_size, .size_inputs = 1 << 3, .lower = resize_lower
 
 const HrOpDef hr_ops_resize[] = {
   { RESIZE ("Resize"), .examples = HR_EXAMPLES (

@@ -68,6 +68,59 @@ slice_infer (HrInfer *infer, GError **error)
   return hr_infer_set_output (infer, 0, input->dtype, &shape);
 }
 
+gboolean
+hr_sizer_get_slice (HrSizer *self, HrSliceAxis *slice)
+{
+  int place = hr_sizer_find_axis (self, "axes", 3);
+  HrSizeList starts = hr_sizer_list (self, "starts", 1), ends = hr_sizer_list (self, "ends", 2),
+             steps = hr_sizer_list (self, NULL, 4);
+
+  *slice = (HrSliceAxis){ .step = 1 };
+  if (place < 0 || (starts.items != NULL && place >= (int) starts.count))
+    return self->guard != NULL;
+  if (self->guard == NULL || starts.items == NULL || ends.items == NULL ||
+      (steps.items == NULL && hr_node_get_input (self->graph, self->node, 4) != NULL))
+    return FALSE;
+  *slice = (HrSliceAxis){ starts.items[place], ends.items[place],
+                          steps.count > 0 ? hr_sizer_fix (self, steps.items[place]) : 1 };
+  return TRUE;
+}
+
+const HrSize *
+hr_slice_resolve (const HrSize *bound, const HrSize *length)
+{
+  if (bound->low >= G_MAXINT32)
+    return length;
+  return hr_size_choose (hr_size_is_under (bound, 0),
+                         hr_size_at_least (hr_size_add (length, bound), 0),
+                         hr_size_min (bound, length));
+}
+
+static const HrSize *
+slice_size (HrSizer *sizer)
+{
+  const HrSize *length = hr_sizer_dim (sizer, 0, sizer->axis), *ends[2];
+  HrSliceAxis own;
+
+  if (!hr_sizer_get_slice (sizer, &own) || own.step < -G_MAXINT32 ||
+      (own.step < 0 && own.end->high >= G_MAXINT32))
+    return NULL;
+  if (own.start == NULL)
+    return length;
+  if (own.step > 0)
+    return hr_size_count_steps (hr_slice_resolve (own.start, length),
+                                hr_slice_resolve (own.end, length), own.step);
+  hr_sizer_assume (sizer, hr_size_reaches (length, 1));
+  for (int i = 0; i < 2; i++)
+    {
+      const HrSize *bound = i == 0 ? own.start : own.end;
+
+      bound = hr_size_choose (hr_size_is_under (bound, 0), hr_size_add (bound, length), bound);
+      ends[i] = hr_size_at_least (hr_size_min (bound, hr_size_plus (length, -1)), -i);
+    }
+  return hr_size_count_steps (ends[1], ends[0], -own.step);
+}
+
 static void
 slice_axes (HrRuleBuilder *rule)
 {
@@ -151,6 +204,23 @@ split_infer (HrInfer *infer, GError **error)
                   split->axis);
 }
 
+static const HrSize *
+split_size (HrSizer *sizer)
+{
+  const HrSize *total = hr_sizer_dim (sizer, 0, sizer->axis);
+  const HrSize *part =
+      hr_size_over (hr_size_plus (total, sizer->node->n_outputs - 1), sizer->node->n_outputs);
+  HrSizeList given = hr_sizer_list (sizer, "split", 1);
+
+  if (sizer->axis != ((const Split *) sizer->node->params)->axis)
+    return total;
+  if (given.count > 0 || hr_node_get_input (sizer->graph, sizer->node, 1) != NULL)
+    return given.count > 0 ? given.items[sizer->output] : NULL;
+  return sizer->output + 1 < sizer->node->n_outputs
+             ? part
+             : hr_size_subtract (total, hr_size_times (part, sizer->output));
+}
+
 static void
 split_axes (HrRuleBuilder *rule)
 {
@@ -179,6 +249,9 @@ const HrOpDef hr_ops_slice[] = {
       .min_inputs = 1,
       .infer = slice_infer,
       .axes = slice_axes,
+      .size = slice_size,
+      .size_inputs = 1 << 1 | 1 << 2,
+      .elements = hr_sizer_move_first,
       .view = slice_view,
       .examples = HR_EXAMPLES (
           "x: f32[3, 12, 7]; e = Exp(x); y = Slice(e, [1, 2], [11, 99], [1, 2], [2, 1])",
@@ -191,6 +264,9 @@ const HrOpDef hr_ops_slice[] = {
       .min_inputs = 1,
       .infer = split_infer,
       .axes = split_axes,
+      .size = split_size,
+      .size_inputs = 1 << 1,
+      .elements = hr_sizer_move_first,
       .view = split_view,
       .examples = HR_EXAMPLES ("x: f32[5, 6]; a, b = Split(x, [2, 4], axis=1)",
                                "x: f32[6, 5]; a, b = Split(x, num_outputs=2); y = Mul(a, b)"),

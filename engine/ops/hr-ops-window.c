@@ -202,6 +202,40 @@ conv_infer (HrInfer *infer, GError **error)
          size_conv (infer, hr_infer_input (infer, 2), hr_infer_input (infer, 0)->dtype, error);
 }
 
+static const HrSize *
+sliding_size (HrSizer *sizer)
+{
+  const Sliding *self = sizer->node->params;
+  const HrSize *size = hr_sizer_dim (sizer, 0, sizer->axis), *room, *count;
+  int i = sizer->axis - 2;
+  gint64 stride = i >= 0 ? self->window.stride[i] : 1;
+
+  for (int axis = 0; axis < hr_sizer_rank (sizer, 1); axis++)
+    hr_sizer_fix (sizer, hr_sizer_dim (sizer, 1, axis));
+  if (i < 0)
+    return sizer->axis == 1 && sizer->node->def->op_class == HR_OP_CLASS_CONV
+               ? hr_sizer_get_fixed (sizer)
+               : size;
+  /* Runtimes differ on empty axes, and on how to pad a dilated window. */
+  hr_sizer_assume (sizer, hr_size_reaches (size, 1));
+  if (is_same (self) && self->window.dilation[i] > 1)
+    return NULL;
+  if (self->transposed && hr_node_get_ints (sizer->node, "output_shape").count > 0)
+    return hr_sizer_get_fixed (sizer);
+  if (self->transposed)
+    return hr_size_add (hr_size_times (hr_size_plus (size, -size->value), stride),
+                        hr_sizer_get_fixed (sizer));
+  if (is_same (self))
+    return hr_size_over (hr_size_plus (size, stride - 1), stride);
+  room = hr_size_plus (size, self->window.pad[i] + self->pad_end[i] - get_reach (self, i) - 1);
+  hr_sizer_assume (sizer, hr_size_reaches (room, 0));
+  if (hr_node_get_int (sizer->node, "ceil_mode", 0) == 0)
+    return hr_size_plus (hr_size_over (room, stride), 1);
+  count = hr_size_over (hr_size_plus (room, stride - 1), stride);
+  return hr_size_add (count, hr_size_less (hr_size_times (count, stride),
+                                           hr_size_plus (size, self->window.pad[i])));
+}
+
 /* The batch and the spatial axes. */
 static void
 add_sliding_axes (HrRuleBuilder *rule)
@@ -513,12 +547,12 @@ hr_node_get_window (const HrNode *node)
 
 #define CONV(op_name)                                                                              \
   .name = (op_name), .op_class = HR_OP_CLASS_CONV, .layout = HR_LAYOUT_CHANNELS_LAST,              \
-  .min_inputs = 2, .infer = conv_infer, .axes = conv_axes, .flops = conv_flops,                    \
-  .lower = conv_lower
+  .min_inputs = 2, .infer = conv_infer, .axes = conv_axes, .size = sliding_size,                   \
+  .flops = conv_flops, .lower = conv_lower
 #define POOL(op_name, op, lower_rule)                                                              \
   .name = (op_name), .op_class = HR_OP_CLASS_REDUCE, .layout = HR_LAYOUT_CHANNELS_LAST,            \
-  .min_inputs = 1, .infer = pool_infer, .axes = pool_axes, .flops = pool_flops,                    \
-  .lower = (lower_rule), .data = &(const HrReduceOp)                                               \
+  .min_inputs = 1, .infer = pool_infer, .axes = pool_axes, .size = sliding_size,                   \
+  .flops = pool_flops, .lower = (lower_rule), .data = &(const HrReduceOp)                          \
   {                                                                                                \
     op                                                                                             \
   }
@@ -537,6 +571,7 @@ const HrOpDef hr_ops_window[] = {
     .min_inputs = 2,
     .infer = integer_infer,
     .axes = integer_axes,
+    .size = sliding_size,
     .flops = conv_flops,
     .lower = integer_lower,
     .examples = HR_EXAMPLES ("x: u8[2, 2, 5, 4]; w: weight u8[3, 2, 3, 3]; z: weight u8[3]; y = "

@@ -40,4 +40,6 @@ engine_sources += files(
   'hr-ops-window.c',
   'hr-rule-builder.c',
   'hr-scope.c',
+  'hr-shapes.c',
+  'hr-sizer.c',
 )

@@ -10,46 +10,33 @@
 #define FIRST_OPSET_WITH_SIZES 11     /* Range, and a Slice whose ends are inputs */
 #define FIRST_OPSET_WITH_SEQUENCES 13 /* as the values that a Loop carries */
 
-static GByteArray *
-describe_tensor (const HrScript *script, const HrTensor *tensor)
+/* Whether the file fixes a size that need not be so. A runtime would take that for what we read. */
+static gboolean
+is_stale (const HrScript *script, const HrValueInfo *info, const HrTensor *tensor)
 {
-  const HrSize *const *sizes = hr_shapes_get_dims (script->shapes, tensor);
-  gint64 dims[HR_MAX_RANK];
-
-  for (int axis = 0; axis < tensor->shape.rank; axis++)
-    dims[axis] = sizes[axis]->op == HR_SIZE_NUMBER ? sizes[axis]->number : -1;
-  return hr_onnx_encode_info (
-      &(HrValueInfo){ tensor->name, tensor->dtype, tensor->shape.rank, dims }, FALSE);
+  for (int axis = 0; axis < info->rank; axis++)
+    if (info->rank != tensor->shape.rank ||
+        (info->dims[axis] >= 0 &&
+         !hr_size_is (hr_shapes_get_dims (script->guarded, tensor)[axis], info->dims[axis])))
+      return TRUE;
+  return FALSE;
 }
 
-/* The input with its pinned dimensions fixed, so that a runtime refuses other sizes. NULL if it has
- * none. */
-static GByteArray *
-pin_input (const HrScript *script, const char *name)
+static GHashTable *
+find_stale_infos (const HrScript *script)
 {
-  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (script->shapes->graph));
-  const HrTensor *tensor = hr_graph_find_tensor (script->shapes->graph, name);
+  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (script->reference));
+  GHashTable *stale = g_hash_table_new (g_str_hash, g_str_equal);
 
-  for (guint i = 0; tensor != NULL && i < source->n_inputs; i++)
-    if (g_str_equal (source->inputs[i].name, name))
-      {
-        HrValueInfo info = source->inputs[i];
-        gint64 dims[HR_MAX_RANK];
-        gboolean pins = FALSE;
+  for (guint i = 0; i < source->n_infos && script->n_loops > 0; i++)
+    {
+      const HrTensor *tensor = hr_graph_find_tensor (script->reference, source->infos[i].name);
 
-        for (int axis = 0; axis < tensor->shape.rank; axis++)
-          {
-            const HrSize *size = hr_shapes_get_dims (script->shapes, tensor)[axis];
-
-            dims[axis] = size->op == HR_SIZE_NUMBER ? size->number : -1;
-            pins |= dims[axis] >= 0 && (info.rank < 0 || info.dims[axis] < 0);
-          }
-        info.dim_names = info.rank >= 0 ? info.dim_names : NULL;
-        info.rank = tensor->shape.rank;
-        info.dims = dims;
-        return pins ? hr_onnx_encode_info (&info, FALSE) : NULL;
-      }
-  return NULL;
+      if (tensor != NULL && tensor->producer != HR_NONE &&
+          is_stale (script, &source->infos[i], tensor))
+        g_hash_table_insert (stale, (gpointer) source->infos[i].name, (gpointer) &source->infos[i]);
+    }
+  return stale;
 }
 
 /* The graph's fields but for its nodes. @described gets the tensors that have a type. */
@@ -58,6 +45,7 @@ copy_declarations (HrOnnxWriter *writer, HrWireSpan graph, GHashTable *described
 {
   HrWireReader *reader = hr_copier_get_reader (writer->copier);
   const HrScript *script = writer->script;
+  g_autoptr (GHashTable) stale = find_stale_infos (script);
   HrWireField field;
 
   while (hr_wire_next (reader, &graph, &field))
@@ -67,16 +55,17 @@ copy_declarations (HrOnnxWriter *writer, HrWireSpan graph, GHashTable *described
           is_info ? hr_copier_find (writer->copier, field.body, HR_VALUE_NAME) : (HrWireField){ 0 };
       g_autofree char *name = hr_wire_dup_string (reader, &name_field);
       const HrTensor *tensor = hr_graph_find_tensor (script->shapes->graph, name);
-      GByteArray *pinned =
-          field.number == HR_GRAPH_INPUT && script->n_loops > 0 ? pin_input (script, name) : NULL;
+      const HrValueInfo *info =
+          field.number == HR_GRAPH_VALUE_INFO ? g_hash_table_lookup (stale, name) : NULL;
 
       if (field.number == HR_GRAPH_NODE ||
           (field.number == HR_GRAPH_OUTPUT && script->plan->outputs->len > 0) ||
           (field.number == HR_GRAPH_VALUE_INFO && tensor != NULL && tensor->producer != HR_NONE &&
            !g_hash_table_contains (writer->defined, name)))
         continue;
-      if (pinned != NULL)
-        hr_wire_put_message (hr_rope_get_end (writer->graphs[0]), field.number, pinned);
+      if (info != NULL)
+        hr_wire_put_message (hr_rope_get_end (writer->graphs[0]), field.number,
+                             hr_onnx_encode_info (&(HrValueInfo){ name, info->dtype, -1 }, FALSE));
       else
         hr_copier_copy (writer->copier, HR_MESSAGE_GRAPH, &field, writer->graphs[0]);
       g_hash_table_add (described, g_steal_pointer (&name));
@@ -98,18 +87,10 @@ write_graph (const HrScript *script, const HrSharding *sharding, HrCopier *copie
       const HrTensor *tensor = ((const HrOperand *) script->outputs->pdata[i])->tensor;
 
       hr_wire_put_message (hr_rope_get_end (writer.graphs[0]), HR_GRAPH_OUTPUT,
-                           describe_tensor (script, tensor));
+                           hr_onnx_describe_tensor (script->shapes, tensor));
       g_hash_table_add (described, g_strdup (tensor->name));
     }
-  /* Shape inference loses even the rank at a loop, and a runtime's fusions need it. */
-  for (guint i = 0; i < writer.assembled->len; i++)
-    {
-      const HrTensor *tensor = writer.assembled->pdata[i];
-
-      if (tensor->size_kind == HR_SIZE_EXACT && !g_hash_table_contains (described, tensor->name))
-        hr_wire_put_message (hr_rope_get_end (writer.graphs[0]), HR_GRAPH_VALUE_INFO,
-                             describe_tensor (script, tensor));
-    }
+  hr_onnx_writer_describe (&writer, script->shapes, described);
   return g_steal_pointer (&writer.graphs[0]);
 }
 

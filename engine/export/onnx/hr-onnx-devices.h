@@ -1,7 +1,7 @@
 /* A sharding as ONNX's multi-device annotations. */
 #pragma once
 
-#include "engine/export/script/hr-shapes.h"
+#include "engine/ops/hr-shapes.h"
 #include "engine/shard/hr-sharding.h"
 
 #define HR_ONNX_CONFIGURATION "headroom"

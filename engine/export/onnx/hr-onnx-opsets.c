@@ -83,11 +83,6 @@ hr_onnx_check_node (const HrGraph *graph, const HrNode *node, GError **error)
   for (guint i = 0; i < node->n_inputs; i++)
     if (node->inputs[i] != HR_NONE && hr_onnx_takes_attribute (node->op_type, i, opset, &attr))
       exists &= !hr_node_get_input (graph, node, i)->from_inputs;
-  for (guint i = 0; i < node->source->n_attrs; i++)
-    if (node->source->attrs[i].graph != NULL)
-      return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                      _ ("It lies inside %s, which is exported only as a whole."),
-                      node->source->op_type);
   return (exists && node->def != &hr_op_opaque) ||
          hr_fail (error, HR_ERROR_UNSUPPORTED,
                   _ ("Taking %s apart needs %s, which the model’s opset lacks."),

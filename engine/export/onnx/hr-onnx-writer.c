@@ -19,6 +19,15 @@ new_name (HrOnnxWriter *self, const char *hint)
                g_strdup_printf ("%s%u/%s", self->prefix, self->n_names++, hint + (hint[0] == '/')));
 }
 
+static const char *
+remember (HrOnnxWriter *self, gconstpointer key, const char *name)
+{
+  g_hash_table_insert (self->names, (gpointer) key, (gpointer) name);
+  if (self->arm_names != NULL)
+    g_ptr_array_add (self->arm_names, (gpointer) key);
+  return name;
+}
+
 /* @wanted, if no node has it yet. */
 static const char *
 take_node_name (HrOnnxWriter *self, const char *wanted, const char *op_type)
@@ -119,6 +128,8 @@ name_list (HrOnnxWriter *self, const HrSize *const *sizes, guint count, int rank
                ? parts[0]
                : add_simple (self, depth, "Concat", &(HrAttr) HR_INT ("axis", 0), parts, NULL);
   g_hash_table_insert (self->lists, g_strdup (key->str), (gpointer) name);
+  if (self->arm_lists != NULL)
+    g_ptr_array_add (self->arm_lists, (gpointer) keep (self, g_strdup (key->str)));
   return name;
 }
 
@@ -131,54 +142,89 @@ name_number (HrOnnxWriter *self, gint64 number)
 }
 
 static const char *
+cast_to (HrOnnxWriter *self, guint depth, const char *name, HrDtype dtype)
+{
+  return add_simple (self, depth, "Cast", &(HrAttr) HR_INT ("to", dtype), NAMES (name), NULL);
+}
+
+/* A guard may read past a tensor's rank or its end, where an earlier guard fails. */
+static const char *
 read_size (HrOnnxWriter *self, const HrSize *size)
 {
-  const char *list = g_hash_table_lookup (self->names, size->tensor);
+  const HrTensor *tensor = hr_graph_get_tensor (self->script->reference, size->tensor);
+  const char *list = size->op != HR_SIZE_ELEMENT ? g_hash_table_lookup (self->names, tensor) : NULL;
+  const HrSize *ones[HR_MAX_RANK];
 
-  if (size->op == HR_SIZE_DIM && list == NULL)
-    g_hash_table_insert (
-        self->names, (gpointer) size->tensor,
-        (gpointer) (list = add_simple (self, 0, "Shape", NULL, NAMES (size->tensor->name), NULL)));
   if (size->op == HR_SIZE_ELEMENT)
     {
-      list = add_simple (self, 0, "Reshape", NULL,
-                         NAMES (size->tensor->name, name_number (self, -1)), NULL);
-      list = add_simple (self, 0, "Cast", &(HrAttr) HR_INT ("to", HR_I64), NAMES (list), NULL);
+      list = cast_to (
+          self, 0,
+          add_simple (self, 0, "Reshape", NULL, NAMES (tensor->name, name_number (self, -1)), NULL),
+          HR_I64);
+      list = add_simple (
+          self, 0, "Slice", NULL,
+          NAMES (list, name_number (self, size->number), name_number (self, size->number + 1)),
+          NULL);
     }
-  return add_simple (self, 0, "Gather", NULL, NAMES (list, name_number (self, size->number)), NULL);
+  else if (list == NULL)
+    list = remember (self, tensor, add_simple (self, 0, "Shape", NULL, NAMES (tensor->name), NULL));
+  if (size->op == HR_SIZE_RANK)
+    return add_simple (self, 0, "Shape", NULL, NAMES (list), NULL);
+  for (int i = 0; i < HR_MAX_RANK; i++)
+    ones[i] = hr_size_number (size->algebra, 1);
+  if (size->op == HR_SIZE_ELEMENT || !hr_shapes_know_rank (self->script->shapes, tensor))
+    list = add_simple (self, 0, "Concat", &(HrAttr) HR_INT ("axis", 0),
+                       NAMES (list, name_list (self, ones, HR_MAX_RANK, 1)), NULL);
+  return add_simple (self, 0, "Gather", NULL,
+                     NAMES (list, name_number (self, size->op == HR_SIZE_DIM ? size->number : 0)),
+                     NULL);
+}
+
+static const char *
+reckon (HrOnnxWriter *self, const HrSize *size)
+{
+  static const char *const op_types[] = {
+    [HR_SIZE_ADD] = "Add",    [HR_SIZE_SUBTRACT] = "Sub", [HR_SIZE_MULTIPLY] = "Mul",
+    [HR_SIZE_DIVIDE] = "Div", [HR_SIZE_MODULO] = "Mod",   [HR_SIZE_MIN] = "Min",
+    [HR_SIZE_MAX] = "Max",    [HR_SIZE_LESS] = "Less",    [HR_SIZE_EQUAL] = "Equal",
+    [HR_SIZE_AND] = "Mul",
+  };
+  const char *a = name_size (self, size->a), *b = name_size (self, size->b), *result;
+  guint depth = size->depth;
+
+  if (size->op == HR_SIZE_CHOOSE)
+    {
+      result = name_size (self, size->c);
+      return add_simple (self, depth, "Where", NULL,
+                         NAMES (cast_to (self, depth, a, HR_BOOL), b, result), NULL);
+    }
+  /* Min and Max take integers from opset 12. */
+  if ((size->op == HR_SIZE_MIN || size->op == HR_SIZE_MAX) && self->opset < 12)
+    return add_simple (self, depth, "Where", NULL,
+                       NAMES (add_simple (self, depth, size->op == HR_SIZE_MIN ? "Less" : "Greater",
+                                          NULL, NAMES (a, b), NULL),
+                              a, b),
+                       NULL);
+  /* Div rounds towards zero. */
+  if (size->op == HR_SIZE_DIVIDE && size->a->low < 0)
+    a = add_simple (self, depth, "Sub", NULL,
+                    NAMES (a, add_simple (self, depth, "Mod", NULL, NAMES (a, b), NULL)), NULL);
+  result = add_simple (self, depth, op_types[size->op], NULL, NAMES (a, b), NULL);
+  return size->op == HR_SIZE_LESS || size->op == HR_SIZE_EQUAL
+             ? cast_to (self, depth, result, HR_I64)
+             : result;
 }
 
 /* A list of one. */
 static const char *
 name_size (HrOnnxWriter *self, const HrSize *size)
 {
-  static const char *const op_types[] = {
-    [HR_SIZE_ADD] = "Add",    [HR_SIZE_SUBTRACT] = "Sub", [HR_SIZE_MULTIPLY] = "Mul",
-    [HR_SIZE_DIVIDE] = "Div", [HR_SIZE_MIN] = "Min",      [HR_SIZE_MAX] = "Max"
-  };
-  const char *name = g_hash_table_lookup (self->names, size), *a, *b;
+  const char *name = g_hash_table_lookup (self->names, size);
 
   if (name != NULL || size->op == HR_SIZE_NUMBER)
     return name != NULL ? name : name_number (self, size->number);
-  if (size->tensor != NULL)
-    name = read_size (self, size);
-  else
-    {
-      a = name_size (self, size->a);
-      b = name_size (self, size->b);
-      /* Min and Max take integers from opset 12. */
-      if (size->op >= HR_SIZE_MIN && self->opset < 12)
-        name = add_simple (
-            self, size->depth, "Where", NULL,
-            NAMES (add_simple (self, size->depth, size->op == HR_SIZE_MIN ? "Less" : "Greater",
-                               NULL, NAMES (a, b), NULL),
-                   a, b),
-            NULL);
-      else
-        name = add_simple (self, size->depth, op_types[size->op], NULL, NAMES (a, b), NULL);
-    }
-  g_hash_table_insert (self->names, (gpointer) size, (gpointer) name);
-  return name;
+  return remember (self, size,
+                   hr_size_is_reading (size) ? read_size (self, size) : reckon (self, size));
 }
 
 static const char *
@@ -196,8 +242,7 @@ name_operand (HrOnnxWriter *self, const HrOperand *operand)
     name = operand->is_whole
                ? operand->tensor->name
                : new_name (self, operand->tensor != NULL ? operand->tensor->name : "value");
-  g_hash_table_insert (self->names, (gpointer) operand, (gpointer) name);
-  return name;
+  return remember (self, operand, name);
 }
 
 static const char *
@@ -222,7 +267,7 @@ encode_list_as_attr (HrOnnxWriter *self, const char *name, const HrOperand *oper
 
   for (guint i = 0; i < count; i++)
     {
-      numbers[i] = list->items[i]->values[0];
+      numbers[i] = list->items[i]->value;
       if (list->items[i]->op != HR_SIZE_NUMBER)
         list = NULL;
       if (list == NULL)
@@ -379,16 +424,34 @@ add_loop_values (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth, cons
     }
 }
 
+/* Takes @head, the node without its graphs, and those. */
+static void
+end_node_with_graphs (HrOnnxWriter *self, guint depth, GByteArray *head, const char *const *labels,
+                      HrRope *const *graphs)
+{
+  HrRope *node = hr_rope_new ();
+
+  g_byte_array_append (hr_rope_get_end (node), head->data, head->len);
+  g_byte_array_unref (head);
+  for (guint i = 0; labels[i] != NULL; i++)
+    {
+      g_autoptr (GByteArray) label = hr_onnx_encode_attr (&(HrAttr){ labels[i], HR_ATTR_GRAPH });
+      HrRope *attr = hr_rope_new ();
+
+      g_byte_array_append (hr_rope_get_end (attr), label->data, label->len);
+      hr_rope_add_message (attr, HR_ATTRIBUTE_GRAPH, graphs[i]);
+      hr_rope_add_message (node, HR_NODE_PROTO_ATTRIBUTE, attr);
+    }
+  hr_rope_add_message (self->graphs[depth], HR_GRAPH_NODE, node);
+}
+
 static void
 add_loop (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth)
 {
   g_autoptr (GPtrArray) inputs = g_ptr_array_new_null_terminated (4, NULL, TRUE),
                         outputs = g_ptr_array_new_null_terminated (4, NULL, TRUE);
   const char *index = new_name (self, "chunk"), *going = new_name (self, "going");
-  HrRope *body = self->graphs[depth + 1] = hr_rope_new (), *attr = hr_rope_new (),
-         *node = hr_rope_new ();
-  g_autoptr (GByteArray) head = NULL,
-                         label = hr_onnx_encode_attr (&(HrAttr){ "body", HR_ATTR_GRAPH });
+  HrRope *body = self->graphs[depth + 1] = hr_rope_new ();
 
   g_ptr_array_add (inputs, (gpointer) name_list (self, &loop->count, 1, 0));
   g_ptr_array_add (inputs, "");
@@ -401,20 +464,17 @@ add_loop (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth)
            HR_BOOL, 0, FALSE);
   /* Broadcasting makes it a list. A Reshape would hide the length from shape inference, which
    * cannot read an outer graph's constants. */
-  g_hash_table_insert (self->names, (gpointer) loop->index,
-                       (gpointer) add_simple (self, depth + 1, "Add", NULL,
-                                              NAMES (index, name_number (self, 0)), NULL));
+  remember (
+      self, loop->start,
+      add_simple (self, depth + 1, "Mul", NULL, NAMES (index, name_size (self, loop->size)), NULL));
   hr_onnx_writer_add_block (self, loop->body, depth + 1);
   add_loop_values (self, loop, depth, &(LoopNames){ body, inputs, outputs });
   self->graphs[depth + 1] = NULL;
 
-  head = begin_node (self, "Loop", "", (const char *const *) inputs->pdata,
-                     (const char *const *) outputs->pdata);
-  g_byte_array_append (hr_rope_get_end (attr), label->data, label->len);
-  hr_rope_add_message (attr, HR_ATTRIBUTE_GRAPH, body);
-  g_byte_array_append (hr_rope_get_end (node), head->data, head->len);
-  hr_rope_add_message (node, HR_NODE_PROTO_ATTRIBUTE, attr);
-  hr_rope_add_message (self->graphs[depth], HR_GRAPH_NODE, node);
+  end_node_with_graphs (self, depth,
+                        begin_node (self, "Loop", "", (const char *const *) inputs->pdata,
+                                    (const char *const *) outputs->pdata),
+                        NAMES ("body"), &body);
   for (guint i = 0; i < loop->gathers->len; i++)
     {
       const HrGather *gather = &g_array_index (loop->gathers, HrGather, i);
@@ -423,6 +483,137 @@ add_loop (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth)
         add_simple (self, depth, "ConcatFromSequence", &(HrAttr) HR_INT ("axis", gather->axis),
                     NAMES (outputs->pdata[loop->carries->len + i]), define (self, gather->result));
     }
+}
+
+GByteArray *
+hr_onnx_describe_tensor (const HrShapes *shapes, const HrTensor *tensor)
+{
+  const HrSize *const *sizes = hr_shapes_get_dims (shapes, tensor);
+  gint64 dims[HR_MAX_RANK];
+
+  for (int axis = 0; axis < tensor->shape.rank; axis++)
+    dims[axis] = sizes[axis]->op == HR_SIZE_NUMBER ? sizes[axis]->number : -1;
+  return hr_onnx_encode_info (
+      &(HrValueInfo){ tensor->name, tensor->dtype,
+                      hr_shapes_know_rank (shapes, tensor) ? tensor->shape.rank : -1, dims },
+      FALSE);
+}
+
+/* Shape inference loses even the rank at a loop, and a runtime's fusions need it. */
+void
+hr_onnx_writer_describe (HrOnnxWriter *self, const HrShapes *shapes, GHashTable *described)
+{
+  for (guint i = 0; i < self->assembled->len; i++)
+    {
+      const HrTensor *tensor = self->assembled->pdata[i];
+
+      if (tensor->size_kind == HR_SIZE_EXACT && !g_hash_table_contains (described, tensor->name))
+        hr_wire_put_message (hr_rope_get_end (self->graphs[0]), HR_GRAPH_VALUE_INFO,
+                             hr_onnx_describe_tensor (shapes, tensor));
+    }
+}
+
+/* A graph's output must be a value of its own, and each a different one. */
+static void
+declare_results (HrOnnxWriter *self, const HrArm *arm)
+{
+  g_autoptr (GHashTable) described = g_hash_table_new (g_str_hash, g_str_equal);
+
+  for (guint i = 0; i < arm->results->len + arm->sizes->len; i++)
+    {
+      const HrOperand *result = i < arm->results->len ? arm->results->pdata[i] : NULL;
+      const char *name = result != NULL
+                             ? name_operand (self, result)
+                             : name_size (self, arm->sizes->pdata[i - arm->results->len]);
+
+      if (!g_hash_table_contains (self->defined, name) ||
+          !g_hash_table_add (described, (gpointer) name))
+        declare (self->graphs[0], HR_GRAPH_OUTPUT,
+                 add_simple (self, 0, "Identity", NULL, NAMES (name), NULL),
+                 result != NULL ? result->dtype : HR_I64, -1, FALSE);
+      else if (g_ptr_array_find (self->assembled, result->tensor, NULL))
+        hr_wire_put_message (hr_rope_get_end (self->graphs[0]), HR_GRAPH_OUTPUT,
+                             hr_onnx_describe_tensor (arm->shapes, result->tensor));
+      else
+        declare (self->graphs[0], HR_GRAPH_OUTPUT, name, result->dtype, -1, FALSE);
+    }
+  hr_onnx_writer_describe (self, arm->shapes, described);
+}
+
+static void add_arms (HrOnnxWriter *self, const HrFork *fork, guint first,
+                      const char *const *outputs);
+
+/* The graph of one arm, or with @and_later of that and all after it. What it names stays in it. */
+static HrRope *
+write_arm (HrOnnxWriter *self, const HrFork *fork, guint index, gboolean and_later)
+{
+  const HrArm *arm = &g_array_index (fork->arms, HrArm, index);
+  g_autoptr (GHashTable) defined = g_hash_table_new (g_str_hash, g_str_equal);
+  g_autoptr (GPtrArray) assembled = g_ptr_array_new (), names = g_ptr_array_new (),
+                        lists = g_ptr_array_new ();
+  g_autofree const char **outputs =
+      g_new0 (const char *, fork->results->len + fork->sizes->len + 1);
+  HrOnnxWriter inner = *self;
+
+  inner.graphs[0] = hr_rope_new ();
+  inner.defined = defined;
+  inner.assembled = assembled;
+  inner.arm_names = names;
+  inner.arm_lists = lists;
+  hr_wire_put_string (hr_rope_get_end (inner.graphs[0]), HR_GRAPH_NAME,
+                      new_name (&inner, arm->guard != NULL ? "in_chunks" : "whole"));
+  if (and_later && arm->guard != NULL)
+    {
+      for (guint i = 0; i < fork->results->len + fork->sizes->len; i++)
+        declare (inner.graphs[0], HR_GRAPH_OUTPUT, outputs[i] = new_name (&inner, "value"),
+                 i < fork->results->len ? ((const HrOperand *) fork->results->pdata[i])->dtype
+                                        : HR_I64,
+                 -1, FALSE);
+      add_arms (&inner, fork, index, outputs);
+    }
+  else
+    {
+      hr_onnx_writer_add_block (&inner, arm->body, 0);
+      declare_results (&inner, arm);
+    }
+  for (guint i = 0; i < names->len; i++)
+    g_hash_table_remove (self->names, names->pdata[i]);
+  for (guint i = 0; i < lists->len; i++)
+    g_hash_table_remove (self->lists, lists->pdata[i]);
+  self->n_names = inner.n_names;
+  return inner.graphs[0];
+}
+
+static void
+add_arms (HrOnnxWriter *self, const HrFork *fork, guint first, const char *const *outputs)
+{
+  const char *holds =
+      cast_to (self, 0, name_size (self, g_array_index (fork->arms, HrArm, first).guard), HR_BOOL);
+  HrRope *graphs[2];
+
+  graphs[0] = write_arm (self, fork, first, FALSE);
+  graphs[1] = write_arm (self, fork, first + 1, TRUE);
+  end_node_with_graphs (self, 0, begin_node (self, "If", "", NAMES (holds), outputs),
+                        NAMES ("then_branch", "else_branch"), graphs);
+}
+
+static void
+add_fork (HrOnnxWriter *self, const HrFork *fork)
+{
+  const HrArm *first = &g_array_index (fork->arms, HrArm, 0);
+  g_autofree const char **outputs =
+      g_new0 (const char *, fork->results->len + fork->sizes->len + 1);
+  guint count = 0;
+
+  for (guint i = 0; i < fork->results->len; i++)
+    outputs[count++] = define (self, fork->results->pdata[i]);
+  for (guint i = 0; i < fork->sizes->len; i++)
+    outputs[count++] =
+        first->guard != NULL ? new_name (self, "size") : name_size (self, first->sizes->pdata[i]);
+  if (first->guard != NULL)
+    add_arms (self, fork, 0, outputs);
+  for (guint i = 0; i < fork->sizes->len; i++)
+    remember (self, fork->sizes->pdata[i], outputs[fork->results->len + i]);
 }
 
 gboolean
@@ -467,7 +658,7 @@ hr_onnx_writer_copy_node (HrOnnxWriter *self, const HrWireField *field)
   if (renames)
     hr_wire_put_string (hr_rope_get_end (node), HR_NODE_PROTO_NAME, name);
   if (self->sharding != NULL)
-    hr_onnx_annotate_node (hr_rope_get_end (node), self->sharding, ports, self->script->shapes);
+    hr_onnx_annotate_node (hr_rope_get_end (node), self->sharding, ports, self->script->guarded);
   hr_rope_add_message (self->graphs[0], HR_GRAPH_NODE, node);
 }
 
@@ -480,6 +671,8 @@ hr_onnx_writer_add_block (HrOnnxWriter *self, const GPtrArray *statements, guint
 
       if (statement->loop != NULL)
         add_loop (self, statement->loop, depth);
+      else if (statement->fork != NULL)
+        add_fork (self, statement->fork);
       else if (!statement->is_verbatim)
         add_op (self, statement, depth);
       else if (statement->node->source->file_index < self->source_nodes->len)
@@ -514,6 +707,8 @@ hr_onnx_writer_init (HrOnnxWriter *self, const HrScript *script, HrCopier *copie
                           { hr_rope_new () },
                           g_hash_table_new (NULL, NULL),
                           g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL),
+                          NULL,
+                          NULL,
                           g_hash_table_new (g_str_hash, g_str_equal),
                           g_hash_table_new (g_str_hash, g_str_equal),
                           g_ptr_array_new (),

@@ -13,9 +13,10 @@ typedef struct
   int opset;
   const char *prefix;               /* of every new name; the source has none that starts so */
   GArray *source_nodes;             /* HrWireField, in the file's order */
-  HrRope *graphs[HR_MAX_DEPTH + 1]; /* the main graph, and the bodies of the open loops */
+  HrRope *graphs[HR_MAX_DEPTH + 1]; /* the main graph or an arm, and the bodies of the open loops */
   GHashTable *names;                /* by HrOperand, HrSize or a list's key */
   GHashTable *lists;                /* names, by the sizes in them */
+  GPtrArray *arm_names, *arm_lists; /* the keys that the open arms have added to those, or NULL */
   GHashTable *node_names;           /* those that are taken */
   GHashTable *defined;              /* the source's tensors that are made outside every loop */
   GPtrArray *assembled;             /* HrTensor: those of them that a loop makes */
@@ -31,6 +32,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (HrOnnxWriter, hr_onnx_writer_clear)
 
 /* Appends to the graph at @depth. */
 void hr_onnx_writer_add_block (HrOnnxWriter *self, const GPtrArray *statements, guint depth);
+/* Declares the tensors that have been assembled in the present graph, but for those in @described.
+ */
+void hr_onnx_writer_describe (HrOnnxWriter *self, const HrShapes *shapes, GHashTable *described);
+/* A ValueInfoProto with what @shapes know. */
+GByteArray *hr_onnx_describe_tensor (const HrShapes *shapes, const HrTensor *tensor);
 /* Appends a node of the source under a name that no other has. */
 void hr_onnx_writer_copy_node (HrOnnxWriter *self, const HrWireField *field);
 

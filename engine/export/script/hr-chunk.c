@@ -51,9 +51,12 @@ describe_output (HrScripter *self, const Member *member, guint output)
 static const HrOperand *
 add_slice (HrScripter *self, const Member *member)
 {
+  HrSizer sizer = { self->shapes, self->graph, member->node,
+                    .guard = hr_scripter_number (self, TRUE) };
   HrSliceAxis axes[HR_MAX_RANK];
 
-  hr_shapes_get_slice (self->shapes, self->graph, member->node, axes);
+  for (; sizer.axis < hr_sizer_rank (&sizer, 0); sizer.axis++)
+    hr_sizer_get_slice (&sizer, &axes[sizer.axis]);
   for (guint level = 0; level < self->depth; level++)
     {
       HrSliceAxis *axis = &axes[member->members[level]->cuts[0].axis];
@@ -83,12 +86,59 @@ trim_joined (HrScripter *self, const Member *member, guint level)
     }
 }
 
+static gboolean
+pads_with_constant (const Member *member, guint level)
+{
+  return member->members[level]->reach == HR_REACH_PAD &&
+         g_str_equal (hr_node_get_string (member->node, "mode", "constant"), "constant");
+}
+
+/* Gives a Pad the positions of its input that fall in the chunk, which may be none, and the amounts
+ * that fill the rest. Returns whether it had to. */
+static gboolean
+trim_padded (HrScripter *self, const Member *member)
+{
+  HrSizer sizer = { self->shapes, self->graph, member->node,
+                    .guard = hr_scripter_number (self, TRUE) };
+  int rank = hr_sizer_rank (&sizer, 0);
+  const HrSize *pads[2 * HR_MAX_RANK];
+  gboolean trims = FALSE;
+
+  for (guint level = 0; level < self->depth; level++)
+    {
+      HrPart read = get_part (member, level, 0);
+      HrOpenRange made = member->ranges[level][member->node->n_inputs], own;
+      const HrSize *before = member->members[level]->offset,
+                   *length = hr_open_range_get_length (made);
+
+      if (!pads_with_constant (member, level))
+        continue;
+      for (trims = TRUE; sizer.axis < rank; sizer.axis++)
+        hr_sizer_get_padding (&sizer, &pads[sizer.axis], &pads[rank + sizer.axis]);
+      own = (HrOpenRange){ hr_size_clip (hr_size_subtract (made.start, before), read.cut.extent),
+                           hr_size_clip (hr_size_subtract (made.end, before), read.cut.extent) };
+      member->inputs[0] =
+          hr_scripter_slice_axis (self, self->depth, member->inputs[0], read.cut.axis,
+                                  hr_size_subtract (own.start, read.range.start),
+                                  hr_size_subtract (own.end, read.range.start));
+      pads[read.cut.axis] = hr_size_clip (hr_size_subtract (before, made.start), length);
+      pads[rank + read.cut.axis] = hr_size_subtract (hr_size_subtract (length, pads[read.cut.axis]),
+                                                     hr_open_range_get_length (own));
+    }
+  if (trims)
+    {
+      member->inputs[1] = hr_scripter_list (self, pads, 2 * (guint) rank);
+      member->inputs[3] = NULL;
+    }
+  return trims;
+}
+
 /* A split sum adds its bias with the first chunk alone. */
 static void
 weigh_addends (HrScripter *self, const Member *member, guint level)
 {
   const HrSize *is_first = hr_size_at_least (
-      hr_size_subtract (hr_scripter_number (self, 1), self->levels[level].index), 0);
+      hr_size_subtract (hr_scripter_number (self, 1), self->levels[level].start), 0);
 
   for (guint i = 0; i < MIN (member->node->n_inputs, 32); i++)
     if (member->node->rule->addends >> i & 1 && member->inputs[i] != NULL &&
@@ -183,10 +233,12 @@ crop (HrScripter *self, const Member *member, const HrOperand *operand)
       HrPart made = get_part (member, level, member->node->n_inputs);
       const HrSize *origin;
 
-      if (proven->reach != HR_REACH_SLIDING)
+      if (proven->reach != HR_REACH_SLIDING &&
+          (proven->reach != HR_REACH_PAD || pads_with_constant (member, level)))
         continue;
-      origin = hr_size_times (hr_size_over (member->ranges[level][0].start, proven->input_period),
-                              proven->output_period);
+      origin = member->ranges[level][0].start;
+      if (proven->reach == HR_REACH_SLIDING)
+        origin = hr_size_times (hr_size_over (origin, proven->input_period), proven->output_period);
       axes[made.cut.axis] = (HrSliceAxis){ hr_size_subtract (made.range.start, origin),
                                            hr_size_subtract (made.range.end, origin), 1 };
     }
@@ -208,6 +260,33 @@ replace_attr (HrScripter *self, const HrNode *node, HrAttr attr)
   if (attr.type != HR_ATTR_OTHER)
     attrs[copy->n_attrs++] = attr;
   return copy;
+}
+
+/* The scales of a Resize, with 1 for each axis that a product resizes. Or with @only, that axis's
+ * and 1. */
+static const HrOperand *
+list_scales (HrScripter *self, const Member *member, const HrProvenMember *only)
+{
+  int rank = only != NULL ? 2 : hr_node_get_input (self->graph, member->node, 0)->shape.rank;
+  HrArray *array = hr_array_new (HR_F32, HR_SHAPE (rank), NULL);
+  HrOperand *scales = hr_scripter_new_operand (self, HR_F32, 1, NULL, NULL);
+  float *values = array->data;
+
+  for (int axis = 0; axis < rank; axis++)
+    {
+      double scale =
+          only == NULL || axis == 0
+              ? hr_node_get_scale (member->node, only != NULL ? only->cuts[0].axis : axis)
+              : 1;
+
+      values[axis] = scale != 0 ? (float) scale : 1;
+    }
+  for (guint level = 0; only == NULL && level < self->depth; level++)
+    if (member->members[level]->reach == HR_REACH_STRETCH)
+      values[member->members[level]->cuts[0].axis] = 1;
+  scales->kind = HR_OPERAND_ARRAY;
+  scales->array = hr_pool_adopt (self->script->pool, array, (GDestroyNotify) hr_array_unref);
+  return scales;
 }
 
 /* How much each input position (a column) gives to each output position (a row). It is the op's own
@@ -233,7 +312,10 @@ add_stretch_matrix (HrScripter *self, const Member *member, const HrProvenMember
   /* Before opset 13 the region and the scales must be given, though empty. */
   for (guint i = 1; i < 3 && node->opset < 13; i++)
     inputs[i] = member->inputs[i];
-  inputs[3] = hr_scripter_list (self, dims, 2);
+  if (hr_node_get_scale (node, proven->cuts[0].axis) != 0)
+    inputs[2] = list_scales (self, member, proven);
+  else
+    inputs[3] = hr_scripter_list (self, dims, 2);
   matrix = hr_scripter_new_operand (self, HR_F32, 2, NULL, "weights");
   hr_scripter_add (self, 0, replace_attr (self, node, (HrAttr){ "axes" }), inputs, 4, 1)
       ->outputs[0] = matrix;
@@ -298,7 +380,7 @@ static void
 add_own_op (HrScripter *self, Member *member, HrChunk *first)
 {
   const HrNode *node = member->node;
-  g_autofree const HrOperand **inputs = g_new0 (const HrOperand *, node->n_inputs + 2);
+  g_autofree const HrOperand **inputs = g_new0 (const HrOperand *, node->n_inputs + 4);
   guint target = find_target_input (self, node), n_inputs = node->n_inputs;
   HrStatement *statement;
 
@@ -319,6 +401,17 @@ add_own_op (HrScripter *self, Member *member, HrChunk *first)
       inputs[1] = get_diagonal (self, member);
       n_inputs = 2;
     }
+  if (trim_padded (self, member))
+    {
+      n_inputs = MAX (n_inputs, 2);
+      node = replace_attr (self, node, (HrAttr){ "pads" });
+    }
+  for (guint level = 0; level < self->depth && target == HR_NONE; level++)
+    if (member->members[level]->reach == HR_REACH_STRETCH)
+      {
+        inputs[2] = list_scales (self, member, NULL);
+        node = replace_attr (self, node, (HrAttr){ "axes" });
+      }
   statement = hr_scripter_add (self, self->depth, node, inputs, n_inputs, node->n_outputs);
   for (guint level = 0; level < self->depth; level++)
     if (member->members[level]->cuts_groups)
@@ -351,12 +444,6 @@ add_replacement (HrScripter *self, const Member *member, const HrChunk *output)
       return hr_scripter_reshape (self, self->depth, get_input (self, member, 0), dims,
                                   output->tensor->shape.rank);
     }
-  if (g_str_equal (node->op_type, "CastLike"))
-    {
-      const HrOperand *input = get_input (self, member, 0);
-
-      return hr_scripter_op (self, "Cast", HR_ATTRS (HR_INT ("to", output->tensor->dtype)), input);
-    }
   return NULL;
 }
 
@@ -379,6 +466,7 @@ hr_scripter_add_member (HrScripter *self, const HrNode *node)
       member.ranges[level] = self->levels[level].ranges[index];
     }
   self->module = node->module;
+  hr_scripter_guard_parts (self, node);
   output = describe_output (self, &member, 0);
   if (node->id == innermost->loop->softmax)
     output->operand = hr_scripter_run_softmax (self, get_input (self, &member, 0),

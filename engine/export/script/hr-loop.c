@@ -223,7 +223,7 @@ get_longest_share (const Looper *self, const Output *output)
 {
   const HrSize *extent = self->level->proof->extent, *size = hr_size_min (self->size, extent);
 
-  return hr_size_matches (output->cut->extent, extent)
+  return output->cut->extent == extent
              ? size
              : hr_size_plus (hr_size_divide (hr_size_multiply (size, output->cut->extent), extent),
                              1);
@@ -261,7 +261,7 @@ stack_padded (Looper *self, Output *output, const HrOperand *piece, const HrSize
 
   output->stacked = stack (
       self, hr_scripter_op (scripter, "Concat", HR_ATTRS (HR_INT ("axis", axis)), piece, padding));
-  if (hr_size_matches (output->cut->extent, self->level->proof->extent))
+  if (output->cut->extent == self->level->proof->extent)
     return;
   bounds[0] = hr_scripter_scalar (scripter, HR_I64, 0);
   bounds[1] = hr_scripter_cast_size (scripter, hr_size_multiply (longest, inner), HR_I64);
@@ -363,10 +363,10 @@ forget_members (HrScripter *self, const HrLoop *loop)
 }
 
 static void
-add_chunk (Looper *self, const HrSize *index)
+add_chunk (Looper *self, const HrSize *start)
 {
   HrScripter *scripter = self->scripter;
-  const HrSize *extent = self->level->proof->extent, *start = hr_size_multiply (index, self->size);
+  const HrSize *extent = self->level->proof->extent;
   HrOpenRange own = { start, hr_size_min (hr_size_add (start, self->size), extent) }, filled = own;
 
   /* Chunks that divide a fixed axis have a fixed length, which a runtime can make use of. */
@@ -374,19 +374,24 @@ add_chunk (Looper *self, const HrSize *index)
       extent->number % self->size->number == 0)
     own.end = filled.end = hr_size_add (start, self->size);
   if (self->record != NULL)
-    {
-      self->record->start = own.start;
-      self->record->end = own.end;
-    }
-  else if (!hr_size_is (index, 0))
+    self->record->end = own.end;
+  else if (!hr_size_is (start, 0))
     {
       own.start = hr_size_min (start, extent);
       filled.start = hr_size_min (start, hr_size_plus (extent, -1));
     }
-  self->level->index = index;
+  self->level->start = start;
   self->level->weight = hr_open_range_get_length (own);
   hr_scripter_find_ranges (scripter, own, filled);
-  hr_scripter_add_block (scripter, &self->level->loop->body);
+  for (guint i = 0; i < self->level->loop->body.n_items && scripter->error == NULL; i++)
+    {
+      const HrItem *item = &self->level->loop->body.items[i];
+
+      if (item->loop != NULL)
+        hr_scripter_add_loop (scripter, item->loop);
+      else
+        hr_scripter_add_member (scripter, hr_graph_get_node (scripter->graph, item->node));
+    }
   for (Output *output = self->outputs;
        output < self->outputs + self->n_outputs && scripter->error == NULL; output++)
     {
@@ -417,8 +422,7 @@ begin_outputs (Looper *self)
       if (output.spec->combiner != HR_COMBINE_NONE)
         output.total = carry (self, get_neutral (scripter, output.spec->combiner, tensor->dtype),
                               tensor, "total");
-      output.pieces = hr_pool_adopt (scripter->script->pool, g_ptr_array_new (),
-                                     (GDestroyNotify) g_ptr_array_unref);
+      output.pieces = hr_scripter_new_list (scripter);
       self->outputs[self->n_outputs++] = output;
     }
   if (loop->softmax != HR_NONE)
@@ -439,6 +443,7 @@ static void
 publish (HrScripter *self, HrChunk *chunk)
 {
   HrOperand *named = (HrOperand *) chunk->operand;
+  const HrTensor *tensor = hr_graph_get_tensor (self->shapes->graph, chunk->tensor->original);
 
   if (self->depth > 0)
     {
@@ -446,11 +451,12 @@ publish (HrScripter *self, HrChunk *chunk)
       return;
     }
   /* A rebuilt copy's original may have been made already. */
-  if (self->wholes[chunk->tensor->original] != NULL)
+  if (g_hash_table_contains (hr_scripter_find_frame (self, tensor)->wholes, tensor) ||
+      hr_scripter_find_frame (self, tensor) != self->frame)
     return;
   *named = *hr_scripter_new_operand (self, named->dtype, named->rank, chunk->tensor, NULL);
   named->is_whole = TRUE;
-  self->wholes[chunk->tensor->original] = chunk;
+  g_hash_table_insert (self->frame->wholes, (gpointer) tensor, chunk);
 }
 
 static void
@@ -486,18 +492,15 @@ new_record (const Looper *self)
   HrPool *pool = scripter->script->pool;
   HrScriptLoop *record = hr_pool_new0 (pool, HrScriptLoop, 1);
 
-  *record =
-      (HrScriptLoop){ self->level->loop->region,
-                      hr_size_index (scripter->shapes->algebra, scripter->depth),
-                      self->level->proof->extent,
-                      self->size,
-                      self->count,
-                      .body = hr_pool_adopt (pool, g_ptr_array_new (),
-                                             (GDestroyNotify) g_ptr_array_unref),
-                      .carries = hr_pool_adopt (pool, g_array_new (FALSE, FALSE, sizeof (HrCarry)),
-                                                (GDestroyNotify) g_array_unref),
-                      .gathers = hr_pool_adopt (pool, g_array_new (FALSE, FALSE, sizeof (HrGather)),
-                                                (GDestroyNotify) g_array_unref) };
+  *record = (HrScriptLoop){ self->level->loop->region,
+                            self->level->proof->extent,
+                            self->size,
+                            self->count,
+                            hr_size_start (scripter->shapes->algebra, scripter->depth),
+                            .body = hr_scripter_new_list (scripter),
+                            .carries = hr_scripter_new_array (scripter, sizeof (HrCarry)),
+                            .gathers = hr_scripter_new_array (scripter, sizeof (HrGather)) };
+  hr_scripter_need_size (scripter, record->extent);
   hr_scripter_need_size (scripter, self->count);
   return record;
 }
@@ -508,20 +511,22 @@ hr_scripter_prove (HrScripter *self, const HrLoop *loop)
   const HrProof *proof = g_hash_table_lookup (self->proofs, loop);
   GError *error = NULL;
 
-  if (proof == NULL && (proof = hr_prove_loop (self->shapes, self->graph, loop, &error)) == NULL)
+  if (proof == NULL && (proof = hr_prove_loop (self->script->guarded, self->graph, loop,
+                                               &self->obstacle, &error)) == NULL)
     hr_scripter_fail (self, loop->region, error);
   g_hash_table_insert (self->proofs, (gpointer) loop, (gpointer) proof);
   return proof;
 }
 
-static void
-add_loop (HrScripter *scripter, const HrLoop *loop)
+void
+hr_scripter_add_loop (HrScripter *scripter, const HrLoop *loop)
 {
   const HrProof *proof = hr_scripter_prove (scripter, loop);
   Looper self = { scripter, &scripter->levels[scripter->depth] };
 
   if (proof == NULL)
     return;
+  scripter->frame->guard = hr_size_and (scripter->frame->guard, proof->guard);
   *self.level = (HrLevel){ loop, proof, hr_scripter_get_body (scripter, scripter->depth) };
   scripter->depth++;
   if (scripter->dialect->unrolls)
@@ -532,7 +537,7 @@ add_loop (HrScripter *scripter, const HrLoop *loop)
       self.size = hr_size_over (hr_size_plus (proof->extent, count - 1), count);
       begin_outputs (&self);
       for (gint64 i = 0; i < count && scripter->error == NULL; i++)
-        add_chunk (&self, hr_scripter_number (scripter, i));
+        add_chunk (&self, hr_size_times (self.size, i));
     }
   else
     {
@@ -543,28 +548,10 @@ add_loop (HrScripter *scripter, const HrLoop *loop)
       self.record = new_record (&self);
       self.level->body = self.record->body;
       begin_outputs (&self);
-      add_chunk (&self, self.record->index);
+      add_chunk (&self, self.record->start);
       hr_scripter_add (scripter, scripter->depth - 1, NULL, NULL, 0, 0)->loop = self.record;
     }
   scripter->depth--;
   if (scripter->error == NULL)
     finish_outputs (&self);
-}
-
-void
-hr_scripter_add_block (HrScripter *self, const HrBlock *block)
-{
-  for (guint i = 0; i < block->n_items && self->error == NULL; i++)
-    {
-      const HrNode *node = block->items[i].loop == NULL
-                               ? hr_graph_get_node (self->graph, block->items[i].node)
-                               : NULL;
-
-      if (node == NULL)
-        add_loop (self, block->items[i].loop);
-      else if (self->depth > 0)
-        hr_scripter_add_member (self, node);
-      else
-        hr_scripter_need_source (self, hr_graph_get_node (self->shapes->graph, node->original));
-    }
 }

@@ -1,8 +1,7 @@
 #include "engine/export/script/hr-proof.h"
 
 #include "engine/base/hr-error.h"
-#include "engine/ops/hr-node.h"
-#include "engine/ops/hr-op.h"
+#include "engine/ops/hr-sizer.h"
 
 #define MAX_PERIOD 1024
 
@@ -12,8 +11,33 @@ typedef struct
   const HrGraph *graph;
   const HrLoop *loop;
   HrProvenMember *members;
+  const HrSize *guard;
   gboolean changed;
 } Prover;
+
+/* FALSE if it cannot be expressed, or is not even so at the reference's sizes. */
+static gboolean
+assume (Prover *self, const HrSize *condition)
+{
+  if (condition == NULL || !condition->value)
+    return FALSE;
+  self->guard = hr_size_and (self->guard, condition);
+  return TRUE;
+}
+
+static gboolean
+assume_equal (Prover *self, const HrSize *a, const HrSize *b)
+{
+  return assume (self, hr_size_equal (a, b));
+}
+
+static HrSizer
+get_sizer (const Prover *self, const HrProvenMember *member)
+{
+  return (HrSizer){ self->shapes,         self->graph,
+                    member->node,         0,
+                    member->cuts[0].axis, hr_size_number (self->shapes->algebra, TRUE) };
+}
 
 static gboolean
 is_one_of (const HrNode *node, const char *const *op_types)
@@ -89,59 +113,71 @@ find_made_cut (const Prover *self, const HrNode *reader, guint operand)
   return &member->cuts[member->node->n_inputs + output];
 }
 
+/* A chunk is padded with a constant just as far as it reaches. In the other modes the op is given a
+ * part that is longer than what it mirrors. */
 static gboolean
-refuse_op (const HrNode *node, GError **error)
+set_pad (Prover *self, HrProvenMember *member)
 {
-  return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                  _ ("%s cannot be exported in chunks along that axis."), node->op_type);
+  const char *mode = hr_node_get_string (member->node, "mode", "constant");
+  const HrOpenCut *cut = &member->cuts[0];
+  HrSizer sizer = get_sizer (self, member);
+  const HrSize *after, *zero = hr_sizer_number (&sizer, 0);
+
+  if (cut->axis < 0 || !hr_sizer_get_padding (&sizer, &member->offset, &after) ||
+      !assume (self, sizer.guard))
+    return FALSE;
+  if ((member->offset == zero && after == zero) || cut->outer != 1 || cut->inner == NULL ||
+      g_str_equal (mode, "wrap"))
+    return assume_equal (self, member->offset, zero) && assume_equal (self, after, zero);
+  member->reach = HR_REACH_PAD;
+  member->margin = g_str_equal (mode, "reflect")
+                       ? hr_size_plus (hr_size_times (hr_size_max (member->offset, after), 2), 1)
+                       : zero;
+  return assume (self, hr_size_reaches (cut->extent, 1)) &&
+         (g_str_equal (mode, "constant") ||
+          assume (self, hr_size_reaches (hr_size_min (member->offset, after), 0)));
 }
 
+/* The scale must be exact in binary, or a part's positions could round otherwise than the whole's.
+ */
 static gboolean
-refuse_sizes (const HrNode *node, GError **error)
-{
-  return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                  _ ("The split through %s holds at the plan’s sizes, but not at every size."),
-                  node->op_type);
-}
-
-static gboolean
-has_only_padding (const Prover *self, const HrNode *node)
-{
-  HrSizeList pads = hr_shapes_get_list (self->shapes, self->graph, node, "pads", 1);
-
-  for (guint i = 0; i < pads.count; i++)
-    if (pads.items[i]->op != HR_SIZE_NUMBER || pads.items[i]->number < 0)
-      return FALSE;
-  return pads.items != NULL;
-}
-
-static gboolean
-scales_evenly (const Prover *self, const HrProvenMember *member)
+scales_evenly (Prover *self, const HrProvenMember *member)
 {
   const char *mode =
       hr_node_get_string (member->node, "coordinate_transformation_mode", "half_pixel");
+  double scale = hr_node_get_scale (member->node, member->cuts[0].axis);
 
-  return !g_str_equal (mode, "align_corners") && !g_str_equal (mode, "tf_crop_and_resize") &&
-         hr_size_matches (hr_size_times (get_length (self, member, 0), member->output_period),
-                          hr_size_times (get_length (self, member, member->node->n_inputs),
-                                         member->input_period));
+  return !g_str_equal (mode, "align_corners") &&
+         (member->input_period & (member->input_period - 1)) == 0 &&
+         MAX (member->input_period, member->output_period) <= MAX_PERIOD &&
+         (scale == 0 || scale * (double) member->input_period == (double) member->output_period) &&
+         assume_equal (self, hr_size_times (get_length (self, member, 0), member->output_period),
+                       hr_size_times (get_length (self, member, member->node->n_inputs),
+                                      member->input_period));
 }
 
-/* Only with sizes is the scale the ratio of the two lengths. */
+/* A runtime may copy a tensor whose shape a scale leaves as it is, so no scale may do that. */
 static gboolean
-set_stretch (const Prover *self, HrProvenMember *member)
+set_stretch (Prover *self, HrProvenMember *member)
 {
-  const HrTensor *sizes = hr_node_get_input (self->graph, member->node, 3);
+  const HrNode *node = member->node;
+  const HrTensor *input = hr_node_get_input (self->graph, node, 0),
+                 *output = hr_node_get_output (self->graph, node, 0);
+  gboolean holds = node->opset >= 11 && IS_ONE_OF (node, "Resize") && input->dtype == HR_F32 &&
+                   hr_node_get_int (node, "antialias", 0) == 0;
 
   member->reach = HR_REACH_STRETCH;
-  return sizes != NULL && hr_shape_get_count (&sizes->shape) > 0 &&
-         hr_node_get_input (self->graph, member->node, 0)->dtype == HR_F32 &&
-         hr_node_get_int (member->node, "antialias", 0) == 0;
+  for (int axis = 0; axis < input->shape.rank; axis++)
+    if (hr_node_get_scale (node, axis) != 0 && hr_node_get_scale (node, axis) != 1)
+      holds &= assume (
+          self, hr_size_not (hr_size_equal (hr_shapes_get_dims (self->shapes, input)[axis],
+                                            hr_shapes_get_dims (self->shapes, output)[axis])));
+  return holds;
 }
 
 /* A wider window is always safe, and spares the special cases at a part's edges. */
 static gboolean
-set_sliding (const Prover *self, HrProvenMember *member)
+set_sliding (Prover *self, HrProvenMember *member)
 {
   const HrNode *node = member->node;
   gboolean pads_to_fit = g_str_has_prefix (hr_node_get_string (node, "auto_pad", ""), "SAME");
@@ -161,7 +197,7 @@ set_sliding (const Prover *self, HrProvenMember *member)
   member->output_period = window->divisor / common;
   member->reach = HR_REACH_SLIDING;
   window->first = MIN (window->first, 0);
-  if (IS_ONE_OF (node, "Resize") && !scales_evenly (self, member))
+  if (IS_ONE_OF (node, "Resize", "Upsample") && !scales_evenly (self, member))
     return set_stretch (self, member);
   if (MAX (member->input_period, member->output_period) > MAX_PERIOD)
     return FALSE;
@@ -171,47 +207,50 @@ set_sliding (const Prover *self, HrProvenMember *member)
       window->first -= member->aligns_end ? window->step : 0;
       window->last += member->aligns_end ? window->step : 0;
       if (window->step == window->divisor && window->first == 0 && window->last == 0 &&
-          hr_size_matches (get_length (self, member, 0), get_length (self, member, node->n_inputs)))
+          get_length (self, member, 0)->value == get_length (self, member, node->n_inputs)->value)
         member->reach = HR_REACH_SAME;
       return TRUE;
     }
   if (IS_ONE_OF (node, "ConvTranspose"))
     {
-      window->last += window->last - window->first + window->divisor;
-      return !pads_to_fit && !hr_node_get_ints (node, "output_shape").given;
+      /* A part must make more positions than the pads take away. */
+      gint64 lost = MAX (get_length (self, member, 0)->value * window->divisor -
+                             get_length (self, member, node->n_inputs)->value,
+                         0);
+      gint64 more = window->last - window->first + window->divisor + lost;
+
+      window->first -= lost > 0 ? more : 0;
+      window->last += more;
+      return !hr_node_get_ints (node, "output_shape").given;
     }
   if (IS_ONE_OF (node, "Resize", "Upsample"))
     {
       member->aligns_end = member->input_period > 1;
       window->first -= member->aligns_end ? window->step : 0;
       window->last = MAX (window->last, window->step - 1) + (member->aligns_end ? window->step : 0);
-      return scales_evenly (self, member);
     }
-  /* A part must be longer than what is mirrored. */
-  if (g_str_equal (hr_node_get_string (node, "mode", ""), "reflect"))
-    *window =
-        (HrWindow){ 1, 2 * window->first - window->last, 2 * window->last - window->first, 1 };
-  return IS_ONE_OF (node, "Pad") && has_only_padding (self, node);
+  return IS_ONE_OF (node, "Resize", "Upsample");
 }
 
 static gboolean
-set_slice (const Prover *self, HrProvenMember *member)
+set_slice (Prover *self, HrProvenMember *member)
 {
   const HrOpenCut *cut = &member->cuts[0];
-  HrSliceAxis axes[HR_MAX_RANK];
+  HrSizer sizer = get_sizer (self, member);
+  HrSliceAxis slice;
 
-  if (cut->axis < 0 || !hr_shapes_get_slice (self->shapes, self->graph, member->node, axes))
+  if (cut->axis < 0 || !hr_sizer_get_slice (&sizer, &slice) || !assume (self, sizer.guard))
     return FALSE;
-  if (axes[cut->axis].start == NULL)
+  if (slice.start == NULL)
     return TRUE;
-  member->offset = hr_slice_resolve (axes[cut->axis].start, get_length (self, member, 0));
-  member->window.step = axes[cut->axis].step;
-  if (member->offset == NULL || member->window.step < 1 || member->window.step > G_MAXINT32)
+  member->offset = hr_slice_resolve (slice.start, get_length (self, member, 0));
+  member->window.step = slice.step;
+  if (slice.step < 1 || slice.step > G_MAXINT32)
     return FALSE;
   if (cut->outer == 1 && cut->inner != NULL)
     member->reach = HR_REACH_SLICE;
   return member->reach == HR_REACH_SLICE ||
-         (hr_size_is (member->offset, 0) && member->window.step == 1);
+         (slice.step == 1 && assume (self, hr_size_equals (member->offset, 0)));
 }
 
 /* Whether the node can be given chunks as it stands, or with the changes that hr-chunk.c makes: an
@@ -240,7 +279,7 @@ takes_chunks (HrProvenMember *member)
 }
 
 static gboolean
-set_reach (const Prover *self, HrProvenMember *member)
+set_reach (Prover *self, HrProvenMember *member)
 {
   const HrNode *node = member->node;
   guint anchor = get_anchor (member);
@@ -253,6 +292,8 @@ set_reach (const Prover *self, HrProvenMember *member)
     return FALSE;
   if (IS_ONE_OF (node, "Slice"))
     return set_slice (self, member);
+  if (IS_ONE_OF (node, "Pad"))
+    return set_pad (self, member);
   if (kind == HR_FACTOR_POSITIONAL)
     return IS_ONE_OF (node, "Range", "Trilu");
   if (kind != HR_FACTOR_WINDOW)
@@ -322,7 +363,7 @@ spread_sizes (Prover *self, HrProvenMember *member)
           equate (self, &cut->inner, &made->inner);
         }
       if (cut->outer == 1 && cut->inner == NULL)
-        learn (self, &cut->inner, hr_size_cancel (get_length (self, member, i), cut->extent));
+        learn (self, &cut->inner, hr_size_divide (get_length (self, member, i), cut->extent));
       if (member->reach != HR_REACH_SAME)
         continue;
       equate (self, &cut->extent, &lead->extent);
@@ -330,17 +371,18 @@ spread_sizes (Prover *self, HrProvenMember *member)
         equate (self, &cut->inner, &lead->inner);
       else if (cut->inner == NULL)
         learn (self, &cut->inner,
-               hr_size_cancel (hr_size_multiply (lead->inner, get_stride (self, member, anchor)),
+               hr_size_divide (hr_size_multiply (lead->inner, get_stride (self, member, anchor)),
                                get_stride (self, member, i)));
       else if (lead->inner == NULL)
         learn (self, &lead->inner,
-               hr_size_cancel (hr_size_multiply (cut->inner, get_stride (self, member, i)),
+               hr_size_divide (hr_size_multiply (cut->inner, get_stride (self, member, i)),
                                get_stride (self, member, anchor)));
     }
 }
 
+/* Sizes that are assumed to be equal are made one, from the last member back. */
 static gboolean
-check_sizes (const Prover *self, const HrProvenMember *member)
+check_sizes (Prover *self, HrProvenMember *member)
 {
   const HrNode *node = member->node;
   guint anchor = get_anchor (member);
@@ -348,137 +390,102 @@ check_sizes (const Prover *self, const HrProvenMember *member)
 
   for (guint i = 0; i < count_operands (node); i++)
     {
-      const HrOpenCut *cut = &member->cuts[i], *made = cut->axis >= 0 && i < node->n_inputs
-                                                           ? find_made_cut (self, node, i)
-                                                           : NULL;
+      HrOpenCut *cut = &member->cuts[i],
+                *made = cut->axis >= 0 && i < node->n_inputs ? find_made_cut (self, node, i) : NULL;
       const HrSize *block = hr_size_multiply (cut->extent, cut->inner), *length;
 
       if (cut->axis < 0)
         continue;
       length = get_length (self, member, i);
-      if (!hr_size_matches (
-              cut->outer == 1 ? block : hr_size_multiply (hr_size_divide (length, block), block),
-              length) ||
-          (made != NULL && (!hr_size_matches (cut->extent, made->extent) ||
-                            !hr_size_matches (cut->inner, made->inner))))
+      if (!assume_equal (self,
+                         cut->outer == 1 ? block
+                                         : hr_size_multiply (hr_size_divide (length, block), block),
+                         length))
         return FALSE;
-      if (member->reach != HR_REACH_SAME)
-        continue;
-      if (!hr_size_matches (cut->extent, lead->extent) ||
-          (node->rule->regroups
-               ? !hr_size_matches (
-                     hr_size_multiply (cut->inner, get_stride (self, member, i)),
-                     hr_size_multiply (lead->inner, get_stride (self, member, anchor)))
-               : !hr_size_matches (cut->inner, lead->inner) ||
-                     !hr_size_matches (length, get_length (self, member, anchor))))
+      if (member->reach == HR_REACH_SAME)
+        {
+          if (!assume_equal (self, cut->extent, lead->extent) ||
+              (node->rule->regroups
+                   ? !assume_equal (
+                         self, hr_size_multiply (cut->inner, get_stride (self, member, i)),
+                         hr_size_multiply (lead->inner, get_stride (self, member, anchor)))
+                   : !assume_equal (self, cut->inner, lead->inner) ||
+                         !assume_equal (self, length, get_length (self, member, anchor))))
+            return FALSE;
+          cut->extent = lead->extent;
+        }
+      if (made != NULL && (!assume_equal (self, cut->extent, made->extent) ||
+                           !assume_equal (self, cut->inner, made->inner)))
         return FALSE;
+      if (made != NULL)
+        made->extent = cut->extent;
     }
   return TRUE;
 }
 
-/* Whether the node's rule in another probe cuts the same operands in the same way. An axis of
- * length 1 tells nothing, since a rule may take it for a broadcast. */
+/* The node has the sizes that are known of it and the axis rule that it was bound with. Nothing
+ * that it makes is empty, which many ops refuse in a chunk but not as a whole. */
 static gboolean
-check_rule (const Prover *self, const HrProvenMember *member, guint probe)
+assume_operands (Prover *self, const HrNode *node)
 {
-  const HrGraph *graph = self->shapes->probes->graphs[probe];
-  const HrNode *node = member->node,
-               *other = hr_probes_find_node (self->shapes->probes, probe, self->graph, node);
-  guint anchor = get_anchor (member);
-  int axis = member->cuts[anchor].axis, factor;
-  HrFactorKind kind;
+  for (guint i = 0; i < count_operands (node); i++)
+    {
+      const HrTensor *tensor = get_operand (self->graph, node, i);
 
-  if (other == NULL)
-    return FALSE;
-  /* A Pad's amounts are numbers, so it is the same op in every probe. */
-  if (other->rule == NULL || (member->reach == HR_REACH_SLIDING && IS_ONE_OF (node, "Pad")) ||
-      other->rule->regroups || node->rule->regroups ||
-      get_length (self, member, anchor)->values[probe] < 2)
-    return other->def != &hr_op_opaque;
-  factor = (int) get_axes (other, anchor)->factors[axis];
-  if (factor == HR_NO_FACTOR)
-    return FALSE;
-  kind = other->rule->factors[factor].kind;
-  if (kind != node->rule->factors[get_axes (node, anchor)->factors[axis]].kind &&
-      member->reach < HR_REACH_SLICE)
-    return FALSE;
-  for (guint i = 0; i < node->n_inputs; i++)
-    for (int k = 0; hr_node_reads (other, i) && k < hr_node_get_input (graph, other, i)->shape.rank;
-         k++)
-      if (other->rule->inputs[i].factors[k] == factor &&
-          hr_node_get_input (graph, other, i)->shape.dims[k] > 1 && member->cuts[i].axis != k)
-        return FALSE;
-  if (member->reach != HR_REACH_SLIDING || member->aligns_end ||
-      IS_ONE_OF (node, "Resize", "Upsample"))
-    return TRUE;
-  axis = member->cuts[0].axis;
-  return memcmp (&other->rule->inputs[0].windows[axis], &node->rule->inputs[0].windows[axis],
-                 sizeof (HrWindow)) == 0;
+      if (tensor == NULL)
+        continue;
+      self->guard = hr_size_and (self->guard, hr_shapes_get_guard (self->shapes, tensor));
+      for (int axis = 0; axis < tensor->shape.rank; axis++)
+        {
+          const HrSize *size = hr_shapes_get_dims (self->shapes, tensor)[axis];
+
+          if (i >= node->n_inputs && !hr_size_is (size, 0))
+            self->guard = hr_size_and (self->guard, hr_size_reaches (size, 1));
+          else if (i < node->n_inputs && hr_node_reads (node, i) && !node->rule->regroups &&
+                   size->value == 1 && get_axes (node, i)->factors[axis] == HR_NO_FACTOR)
+            assume (self, hr_size_equals (size, 1));
+        }
+    }
+  return assume (self, hr_shapes_get_node_guard (self->shapes, self->graph, node));
 }
 
 const HrProof *
-hr_prove_loop (const HrShapes *shapes, const HrGraph *graph, const HrLoop *loop, GError **error)
+hr_prove_loop (const HrShapes *shapes, const HrGraph *graph, const HrLoop *loop, guint *obstacle,
+               GError **error)
 {
   HrProof *proof = hr_pool_new0 (shapes->pool, HrProof, 1);
-  Prover self = { shapes, graph, loop, hr_pool_new0 (shapes->pool, HrProvenMember, loop->n_members),
+  Prover self = { shapes,
+                  graph,
+                  loop,
+                  hr_pool_new0 (shapes->pool, HrProvenMember, loop->n_members),
+                  hr_size_number (shapes->algebra, TRUE),
                   TRUE };
   const HrProvenMember *last = &self.members[loop->n_members - 1]; /* it has the loop's own range */
+  const HrNode *refused = NULL;
 
-  for (guint m = 0; m < loop->n_members; m++)
+  for (guint m = loop->n_members; m-- > 0 && refused == NULL;)
     {
       init_member (&self, &loop->members[m], &self.members[m]);
-      if (!set_reach (&self, &self.members[m]) && !refuse_op (self.members[m].node, error))
-        return NULL;
+      if (!set_reach (&self, &self.members[m]) || !assume_operands (&self, self.members[m].node))
+        refused = self.members[m].node;
     }
-  while (self.changed)
+  while (self.changed && refused == NULL)
     {
       self.changed = FALSE;
       for (guint m = 0; m < 2 * loop->n_members; m++)
         spread_sizes (&self, &self.members[m < loop->n_members ? m : 2 * loop->n_members - 1 - m]);
     }
-  for (guint m = 0; m < loop->n_members; m++)
+  for (guint m = loop->n_members; m-- > 0 && refused == NULL;)
+    if (!check_sizes (&self, &self.members[m]))
+      refused = self.members[m].node;
+  if (refused != NULL)
     {
-      gboolean holds = check_sizes (&self, &self.members[m]);
-
-      for (guint probe = 1; holds && probe < shapes->probes->count; probe++)
-        holds = check_rule (&self, &self.members[m], probe);
-      if (!holds && !refuse_sizes (self.members[m].node, error))
-        return NULL;
+      *obstacle = refused->original;
+      hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("%s cannot be exported in chunks along that axis."),
+               refused->op_type);
+      return NULL;
     }
-  *proof = (HrProof){ last->cuts[get_anchor (last)].extent, self.members };
+  *proof = (HrProof){ last->cuts[get_anchor (last)].extent, .members = self.members };
+  proof->guard = hr_size_and (self.guard, hr_size_reaches (proof->extent, 1));
   return proof;
-}
-
-static gboolean
-have_same_numbers (const HrAttr *a, const HrAttr *b)
-{
-  if (a->type != b->type || a->count != b->count)
-    return FALSE;
-  if (a->count > 0 && (a->type == HR_ATTR_INT || a->type == HR_ATTR_INTS))
-    return memcmp (a->ints, b->ints, a->count * sizeof (gint64)) == 0;
-  for (guint i = 0; (a->type == HR_ATTR_FLOAT || a->type == HR_ATTR_FLOATS) && i < a->count; i++)
-    if (a->floats[i] < b->floats[i] || a->floats[i] > b->floats[i])
-      return FALSE;
-  return TRUE;
-}
-
-gboolean
-hr_prove_part (const HrShapes *shapes, const HrGraph *graph, const HrNode *node)
-{
-  for (guint probe = 1; probe < shapes->probes->count; probe++)
-    {
-      const HrNode *other = hr_probes_find_node (shapes->probes, probe, graph, node);
-
-      if (other == NULL || other->n_attrs != node->n_attrs)
-        return FALSE;
-      for (guint i = 0; i < node->n_attrs; i++)
-        if (!have_same_numbers (&node->attrs[i], &other->attrs[i]))
-          return FALSE;
-      for (guint i = 0; i < node->n_inputs; i++)
-        if (node->inputs[i] != HR_NONE &&
-            hr_probes_find_tensor (shapes->probes, probe, hr_node_get_input (graph, node, i)) !=
-                hr_node_get_input (shapes->probes->graphs[probe], other, i))
-          return FALSE;
-    }
-  return TRUE;
 }

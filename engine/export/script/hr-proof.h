@@ -1,7 +1,7 @@
-/* A loop of the reference's nest, stated for every size. */
+/* A loop of the reference's nest, stated for every size at which its guard holds. */
 #pragma once
 
-#include "engine/export/script/hr-shapes.h"
+#include "engine/ops/hr-shapes.h"
 #include "engine/passes/hr-nest.h"
 
 /* An HrCut whose sizes are expressions. */
@@ -20,6 +20,7 @@ typedef enum
    * gives the right values on an aligned part of the input, except near that part's cut edges. */
   HR_REACH_SLIDING,
   HR_REACH_SLICE,
+  HR_REACH_PAD,
   HR_REACH_CONCAT,
   HR_REACH_STRETCH, /* a resize whose scale changes with the sizes */
 } HrReach;
@@ -33,20 +34,19 @@ typedef struct
   /* For a sliding op: input 0's window, and the least move that keeps it aligned. */
   HrWindow window;
   gint64 input_period, output_period;
-  gboolean aligns_end;  /* the op also depends on the input's length, modulo its period */
-  const HrSize *offset; /* for a slice, where it starts; its step is the window's */
+  gboolean aligns_end; /* the op also depends on the input's length, modulo its period */
+  const HrSize
+      *offset; /* where a slice starts, whose step is the window's; or a pad's amount before */
+  const HrSize *margin; /* what a pad reads on each side of a chunk's own positions */
 } HrProvenMember;
 
 typedef struct
 {
-  const HrSize *extent;
+  const HrSize *extent, *guard;
   HrProvenMember *members; /* one for each of the loop's */
 } HrProof;
 
-/* @graph is the nest's. The proof lives in @shapes's pool. Fails with HR_ERROR_UNSUPPORTED and a
- * sentence if the loop cannot be written so that it is right in every probe. */
+/* @graph is the nest's. The proof lives in @shapes's pool. Fails with HR_ERROR_UNSUPPORTED, a
+ * sentence and the node in the way, if no guard can make the loop right. */
 const HrProof *hr_prove_loop (const HrShapes *shapes, const HrGraph *graph, const HrLoop *loop,
-                              GError **error);
-
-/* Whether a part of a composite is the same node, attributes and all, in every probe. */
-gboolean hr_prove_part (const HrShapes *shapes, const HrGraph *graph, const HrNode *node);
+                              guint *obstacle, GError **error);

@@ -58,7 +58,9 @@ static HrOpenRange
 stretch (const HrProvenMember *member, HrOpenRange made)
 {
   const HrSize *from = member->cuts[0].extent, *to = member->cuts[member->node->n_inputs].extent;
-  const HrSize *start = hr_size_divide (hr_size_multiply (made.start, from), to),
+  const HrSize *start = hr_size_divide (
+                   hr_size_multiply (hr_size_at_least (hr_size_plus (made.start, -1), 0), from),
+                   to),
                *end = hr_size_divide (hr_size_multiply (made.end, from), to);
 
   return keep_filled (hr_size_plus (start, -STRETCH_MARGIN), hr_size_plus (end, STRETCH_MARGIN),
@@ -76,6 +78,11 @@ find_input_ranges (const HrProvenMember *member, HrOpenRange made, HrOpenRange *
         ranges[i] = slide (member, made);
       else if (member->reach == HR_REACH_STRETCH && i == 0)
         ranges[i] = stretch (member, made);
+      else if (member->reach == HR_REACH_PAD && i == 0)
+        ranges[i] = keep_filled (
+            hr_size_subtract (hr_size_subtract (made.start, member->offset), member->margin),
+            hr_size_add (hr_size_subtract (made.end, member->offset), member->margin),
+            member->cuts[0].extent);
       else if (member->reach == HR_REACH_SLICE && i == 0)
         ranges[i] = (HrOpenRange){
           hr_size_add (member->offset, hr_size_times (made.start, member->window.step)),
@@ -96,7 +103,7 @@ hr_level_get_share (const HrLevel *self, const HrOpenCut *cut, HrOpenRange own)
 {
   const HrSize *extent = self->proof->extent;
 
-  if (hr_size_matches (cut->extent, extent))
+  if (cut->extent == extent)
     return own;
   return (HrOpenRange){ hr_size_divide (hr_size_multiply (own.start, cut->extent), extent),
                         hr_size_divide (hr_size_multiply (own.end, cut->extent), extent) };
@@ -142,7 +149,7 @@ hr_scripter_find_ranges (HrScripter *self, HrOpenRange own, HrOpenRange filled)
         HrOpenRange share = hr_level_get_share (level, cut, own);
 
         want (wanted, loop->outputs[i].tensor,
-              hr_size_matches (cut->extent, level->proof->extent)
+              cut->extent == level->proof->extent
                   ? filled
                   : keep_filled (share.start, share.end, cut->extent));
       }
@@ -175,7 +182,9 @@ hr_scripter_find_ranges (HrScripter *self, HrOpenRange own, HrOpenRange filled)
 static const HrSize *
 apply_part (const HrSize *length, const HrPart *part)
 {
-  return hr_size_multiply (hr_size_cancel (length, part->cut.extent),
+  return hr_size_multiply (part->cut.outer == 1 && hr_size_is (part->cut.inner, 1)
+                               ? part->cut.inner
+                               : hr_size_divide (length, part->cut.extent),
                            hr_open_range_get_length (part->range));
 }
 
@@ -212,7 +221,7 @@ hr_chunk_split_dims (const HrScripter *self, const HrChunk *chunk, guint level,
                      const HrOpenCut *cut, const HrSize *length, const HrSize **dims)
 {
   int rank = chunk->tensor->shape.rank;
-  const HrSize *outer = hr_size_cancel (hr_shapes_get_dims (self->shapes, chunk->tensor)[cut->axis],
+  const HrSize *outer = hr_size_divide (hr_shapes_get_dims (self->shapes, chunk->tensor)[cut->axis],
                                         hr_size_multiply (cut->extent, cut->inner));
 
   hr_scripter_get_dims (self, chunk, dims);
@@ -227,7 +236,7 @@ is_same_part (const HrPart *a, const HrPart *b)
 {
   return a->cut.axis == b->cut.axis &&
          (a->cut.axis < 0 ||
-          (a->cut.outer == b->cut.outer && hr_size_matches (a->cut.extent, b->cut.extent) &&
+          (a->cut.outer == b->cut.outer && a->cut.extent->value == b->cut.extent->value &&
            a->range.start == b->range.start && a->range.end == b->range.end));
 }
 

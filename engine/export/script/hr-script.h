@@ -1,9 +1,10 @@
 /* A plan applied to a model, as statements that are right at every size. The ONNX and the PyTorch
- * writers each only translate it. Its ops are ONNX's. */
+ * writers each only translate it. Its ops are ONNX's. The nest's loops stand under the guards that
+ * they rest on, and the original nodes run where those fail. */
 #pragma once
 
 #include "engine/export/hr-export.h"
-#include "engine/export/script/hr-shapes.h"
+#include "engine/ops/hr-shapes.h"
 
 typedef enum
 {
@@ -23,6 +24,7 @@ typedef struct
   const char *role;       /* a word for its name, or NULL */
   const HrArray *array;
   HrSizeList sizes;
+  GPtrArray *readings; /* the HrSize that are read from it, or NULL */
 } HrOperand;
 
 /* A value that each chunk updates. */
@@ -47,9 +49,8 @@ typedef struct
 typedef struct
 {
   guint region; /* its index in the plan */
-  const HrSize *index;
   const HrSize *extent, *size, *count;
-  const HrSize *start, *end; /* of this chunk */
+  const HrSize *start, *end; /* of this chunk; the first is a HR_SIZE_START */
   GPtrArray *body;           /* HrStatement */
   GArray *carries;           /* HrCarry */
   GArray *gathers;           /* HrGather */
@@ -57,7 +58,47 @@ typedef struct
 
 typedef struct
 {
-  HrScriptLoop *loop;   /* or else an op: */
+  const HrSize *guard; /* NULL for the last arm, which runs if no other does */
+  GPtrArray *body;
+  GPtrArray *results, *sizes; /* HrOperand and HrSize: what it gives for each of the fork's */
+  const HrShapes *shapes;     /* what is true in it */
+} HrArm;
+
+/* Runs the first arm whose guard holds. */
+typedef struct
+{
+  GArray *arms;
+  GPtrArray *results;  /* HrOperand */
+  GPtrArray *sizes;    /* HrSize: readings of tensors that stay inside it */
+  const char *purpose; /* for a comment, or NULL */
+} HrFork;
+
+/* A Loop or a Scan of the source. */
+typedef struct
+{
+  const HrOperand *count; /* or NULL */
+  const HrOperand *index;
+  gboolean stops; /* once its first carried value is false */
+  GPtrArray *body;
+  GArray *carries; /* HrCarry */
+  GArray *scans;   /* HrScan */
+} HrTurns;
+
+typedef struct
+{
+  const HrOperand *piece, *result;
+  const HrOperand *empty; /* the result if there is no turn */
+  gint64 axis;
+  gboolean is_reversed;
+} HrScan;
+
+/* One of the first four, or else an op. */
+typedef struct
+{
+  HrScriptLoop *loop;
+  HrFork *fork;
+  HrTurns *turns;
+  const HrSize *demand; /* the run ends with an error unless it holds; @node is what needs that */
   const HrNode *node;   /* its type, attributes, opset and module */
   gboolean is_verbatim; /* the node's source, untouched */
   guint n_inputs, n_outputs;
@@ -77,15 +118,15 @@ typedef struct
 
 typedef struct
 {
-  HrProbes *probes;
-  HrShapes *shapes;
-  HrPlan *plan;                /* with the regions that were left out switched off */
-  guint n_loops;               /* counting an unrolled one once */
-  GPtrArray *body;             /* HrStatement */
-  GPtrArray *inputs, *outputs; /* HrOperand */
-  GPtrArray *readings;         /* the HrSize that are read from tensors */
+  HrGraph *reference, *planned; /* see hr-reference.h; they may be one */
+  HrShapes *guarded, *shapes;   /* of the reference: in a loop's arm, and everywhere else */
+  HrPlan *plan;                 /* with the regions that were left out switched off */
+  guint n_loops;                /* counting an unrolled one once */
+  GPtrArray *body;              /* HrStatement */
+  GPtrArray *inputs, *outputs;  /* HrOperand */
   GArray *omissions;
-  guint8 *enlarged; /* by region: it had too many chunks to unroll */
+  const HrNode *demander; /* the first composite whose parts hold only at some sizes, or NULL */
+  guint8 *enlarged;       /* by region: it had too many chunks to unroll */
   HrPool *pool;
 } HrScript;
 

@@ -6,6 +6,7 @@
 #include "engine/export/script/hr-proof.h"
 #include "engine/export/script/hr-script.h"
 #include "engine/ops/hr-expansion.h"
+#include "engine/ops/hr-sizer.h"
 
 /* The positions of a cut that a chunk has. Unless said, they are never empty. */
 typedef struct
@@ -37,41 +38,86 @@ typedef struct
   const HrProof *proof;
   GPtrArray *body;
   HrOpenRange **ranges; /* by member and operand */
-  const HrSize *index;
+  const HrSize *start;
   const HrSize *weight; /* the positions that this chunk adds to a sum; 0 if it only repeats one */
   /* Of a running softmax: each row's maximum and sum, and what earlier chunks must be scaled by. */
   const HrOperand *maximum, *total, *rescale;
 } HrLevel;
 
+/* The nodes that fall back together: an outermost loop, and all of each source node that it takes
+ * apart under a guard, with any other loops in that. */
+typedef struct
+{
+  guint first_node, last_node;
+  guint first_item, end_item; /* in the nest's block */
+  guint region;               /* the first in it */
+} HrSection;
+
+/* A list of statements outside any loop: the model's own, an arm of a section, or a body of control
+ * flow. A tensor is made in the innermost one that it belongs to. */
+typedef struct _HrFrame HrFrame;
+
+struct _HrFrame
+{
+  HrFrame *parent;
+  const HrShapes *shapes;
+  GPtrArray *body;
+  GHashTable *wholes; /* HrChunk, by the reference's tensor */
+  GHashTable *done;   /* the source nodes, sizes and composites that have been seen to */
+  const HrSection *section;
+  const HrSize *guard;        /* so far, in an arm that has loops; else NULL */
+  const HrComposite *control; /* with the body of it that this runs, or NULL */
+  const HrBody *branch;
+};
+
+/* What the nest does with a node of the reference. */
+typedef struct
+{
+  const HrSection *section;     /* that it belongs to, or NULL */
+  gboolean is_chunked;          /* so it is never whole, where the guards hold */
+  gboolean is_rebuilt, is_kept; /* in a loop; outside them */
+} HrFate;
+
 typedef struct
 {
   HrScript *script;
   const HrDialect *dialect;
-  const HrShapes *shapes;
-  const HrGraph *graph;  /* the nest's; top-level statements are made from the reference's nodes */
-  const gint64 *lengths; /* by region: of its axis, at the plan's sizes */
-  HrChunk **wholes;      /* by the reference's tensor */
-  HrChunk **chunks;      /* by the nest's tensor: those made in the open loops */
-  guint *regions;        /* by the reference's node: the region that computes it, or HR_NONE */
-  GHashTable *makers;    /* the source node that makes each name */
-  GHashTable
-      *parted; /* the source nodes that a region touches, each with one more than its index */
-  GHashTable *passed; /* the source nodes that have passed through */
-  GHashTable *ready;  /* the sizes whose tensors have been made */
-  GHashTable *proofs; /* by HrLoop */
+  const HrShapes *shapes; /* the frame's */
+  const HrGraph *graph;   /* the nest's; top-level statements are made from the reference's nodes */
+  const gint64 *lengths;  /* by region: of its axis, at the plan's sizes */
+  HrFrame *frame;
+  HrChunk **chunks; /* by the nest's tensor: those made in the open loops */
+  HrFate *fates;
+  GHashTable *makers; /* the source node that makes each name */
+  /* The source nodes that a region touches, each with one more than its index, and those whose
+   * parts have guards. */
+  GHashTable *parted, *guarded;
+  /* The tensors and sizes that sections must give. One that is found late sets @lacks, and the
+   * script is written again. */
+  GHashTable *wanted;
+  gboolean lacks;
+  GHashTable *given;    /* the sizes that they have given */
+  gboolean misses_plan; /* a guard fails at the plan's own sizes */
+  GHashTable *proofs;   /* by HrLoop */
   HrLevel levels[HR_MAX_DEPTH];
   guint depth;
   const char *module; /* for helper statements */
   guint recursion;
   guint64 n_statements;
   GError *error;
-  guint culprit; /* the region to leave out because of @error, or HR_NONE */
+  guint culprit;  /* the region to leave out because of @error, or HR_NONE */
+  guint obstacle; /* a node that it could start after instead, or HR_NONE */
 } HrScripter;
 
 /* hr-statements.c */
 
 /* Takes @error. HR_NONE blames the innermost open loop, if there is one. */
 void hr_scripter_fail (HrScripter *self, guint region, GError *error);
+/* A size's value at the plan's sizes. */
+gint64 hr_scripter_get_planned (const HrScripter *self, const HrSize *size);
+/* Containers that live as long as the script. */
+GPtrArray *hr_scripter_new_list (HrScripter *self);
+GArray *hr_scripter_new_array (HrScripter *self, guint element_size);
 /* The statements at @depth. */
 GPtrArray *hr_scripter_get_body (HrScripter *self, guint depth);
 HrOperand *hr_scripter_new_operand (HrScripter *self, HrDtype dtype, int rank,
@@ -117,6 +163,15 @@ hr_open_range_get_length (HrOpenRange range)
 
 /* hr-whole.c */
 
+/* Makes a frame within the present one, and goes into it. */
+HrFrame *hr_scripter_open_frame (HrScripter *self, const HrShapes *shapes);
+/* Returns the one that it left. */
+HrFrame *hr_scripter_switch_frame (HrScripter *self, HrFrame *frame);
+/* The innermost frame that has @tensor, or else that it is to be made in. */
+HrFrame *hr_scripter_find_frame (HrScripter *self, const HrTensor *tensor);
+HrOperand *hr_scripter_define (HrScripter *self, const HrTensor *tensor, HrOperandKind kind);
+/* Sees to it that the composites around @node are the parts that they were bound as. */
+void hr_scripter_guard_parts (HrScripter *self, const HrNode *node);
 /* A tensor outside every loop, with the statements that make it if there are none yet. */
 HrChunk *hr_scripter_need_whole (HrScripter *self, const HrTensor *tensor);
 /* The same by the source's name, which may be a sequence's. */
@@ -129,6 +184,27 @@ HrChunk *hr_scripter_new_chunk (HrScripter *self, const HrTensor *tensor, const 
 void hr_scripter_check_node (HrScripter *self, const HrGraph *graph, const HrNode *node);
 /* Whether a loop's member is so small that it is computed whole, once, and then cut. */
 gboolean hr_node_is_hoisted (const HrNode *node);
+
+/* hr-sections.c */
+
+/* Settles the fates, and counts the loops. */
+void hr_scripter_survey (HrScripter *self, const HrBlock *block);
+void hr_scripter_add_sections (HrScripter *self, const HrBlock *block);
+/* Makes a reading known in the present frame. */
+void hr_scripter_need_reading (HrScripter *self, const HrSize *reading);
+/* Asks the section that makes a tensor or a size to give it. */
+void hr_scripter_want (HrScripter *self, gconstpointer wanted);
+HrFork *hr_scripter_new_fork (HrScripter *self);
+/* Ends the present frame as an arm of @fork, which gives these tensors of the reference. */
+HrArm *hr_scripter_close_arm (HrScripter *self, HrFork *fork, const guint *tensors, guint count);
+
+/* hr-control.c */
+
+/* The outermost control flow around @node that has to be written as such here, or NULL. */
+const HrComposite *hr_scripter_find_control (const HrScripter *self, const HrNode *node);
+void hr_scripter_add_control (HrScripter *self, const HrComposite *control);
+/* Whether a condition, which is a tensor of one element, is true. */
+const HrSize *hr_scripter_get_truth (const HrScripter *self, guint condition);
 
 /* hr-ranges.c */
 
@@ -164,7 +240,7 @@ void hr_scripter_add_member (HrScripter *self, const HrNode *node);
 
 /* hr-loop.c */
 
-void hr_scripter_add_block (HrScripter *self, const HrBlock *block);
+void hr_scripter_add_loop (HrScripter *self, const HrLoop *loop);
 /* Once for each loop. NULL, and the scripter fails, if it cannot be written for every size. */
 const HrProof *hr_scripter_prove (HrScripter *self, const HrLoop *loop);
 /* The weights of a running softmax's chunk, not yet divided by their sum. */

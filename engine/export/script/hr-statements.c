@@ -1,5 +1,6 @@
 #include "engine/base/hr-limits.h"
 #include "engine/base/hr-scalar.h"
+#include "engine/export/script/hr-reference.h"
 #include "engine/export/script/hr-scripter.h"
 
 /* Each may become several nodes. */
@@ -14,14 +15,41 @@ hr_scripter_fail (HrScripter *self, guint region, GError *error)
       return;
     }
   self->error = error;
-  self->culprit =
-      region == HR_NONE && self->depth > 0 ? self->levels[self->depth - 1].loop->region : region;
+  self->culprit = region;
+  if (region == HR_NONE && self->depth > 0)
+    self->culprit = self->levels[self->depth - 1].loop->region;
+  for (const HrFrame *frame = self->frame; frame != NULL && self->culprit == HR_NONE;
+       frame = frame->parent)
+    if (frame->guard != NULL)
+      self->culprit = frame->section->region;
+}
+
+gint64
+hr_scripter_get_planned (const HrScripter *self, const HrSize *size)
+{
+  gint64 value = size->value;
+
+  hr_size_evaluate (size, self->script->reference, self->script->planned, &value);
+  return value;
+}
+
+GPtrArray *
+hr_scripter_new_list (HrScripter *self)
+{
+  return hr_pool_adopt (self->script->pool, g_ptr_array_new (), (GDestroyNotify) g_ptr_array_unref);
+}
+
+GArray *
+hr_scripter_new_array (HrScripter *self, guint element_size)
+{
+  return hr_pool_adopt (self->script->pool, g_array_new (FALSE, FALSE, element_size),
+                        (GDestroyNotify) g_array_unref);
 }
 
 GPtrArray *
 hr_scripter_get_body (HrScripter *self, guint depth)
 {
-  return depth > 0 ? self->levels[depth - 1].body : self->script->body;
+  return depth > 0 ? self->levels[depth - 1].body : self->frame->body;
 }
 
 HrOperand *
@@ -45,13 +73,11 @@ hr_scripter_add (HrScripter *self, guint depth, const HrNode *node, const HrOper
   HrPool *pool = self->script->pool;
   HrStatement *statement = hr_pool_new0 (pool, HrStatement, 1);
 
-  *statement = (HrStatement){ NULL,
-                              node,
-                              FALSE,
-                              n_inputs,
-                              n_outputs,
-                              hr_pool_dup (pool, inputs, n_inputs, sizeof *inputs),
-                              hr_pool_new0 (pool, const HrOperand *, n_outputs) };
+  *statement = (HrStatement){ .node = node,
+                              .n_inputs = n_inputs,
+                              .n_outputs = n_outputs,
+                              .inputs = hr_pool_dup (pool, inputs, n_inputs, sizeof *inputs),
+                              .outputs = hr_pool_new0 (pool, const HrOperand *, n_outputs) };
   g_ptr_array_add (hr_scripter_get_body (self, depth), statement);
   if (++self->n_statements > MAX_STATEMENTS && self->dialect->unrolls && self->depth > 0)
     hr_scripter_fail (self, HR_NONE,
@@ -90,7 +116,7 @@ void
 hr_scripter_need_size (HrScripter *self, const HrSize *size)
 {
   if (size == NULL || size->op == HR_SIZE_NUMBER ||
-      !g_hash_table_add (self->ready, (gpointer) size))
+      !g_hash_table_add (self->frame->done, (gpointer) size))
     return;
   if (!self->dialect->has_sizes)
     hr_scripter_fail (
@@ -98,13 +124,11 @@ hr_scripter_need_size (HrScripter *self, const HrSize *size)
         g_error_new_literal (
             HR_ERROR, HR_ERROR_UNSUPPORTED,
             _ ("Chunks of an open size need opset 11 or later; convert the model to that first.")));
-  if (size->tensor != NULL)
-    {
-      hr_scripter_need_whole (self, size->tensor);
-      g_ptr_array_add (self->script->readings, (gpointer) size);
-    }
+  if (hr_size_is_reading (size))
+    hr_scripter_need_reading (self, size);
   hr_scripter_need_size (self, size->a);
   hr_scripter_need_size (self, size->b);
+  hr_scripter_need_size (self, size->c);
 }
 
 HrOperand *

@@ -21,7 +21,7 @@ typedef struct
 static gint64
 get_extent (const HrScripter *self, const HrProof *proof)
 {
-  return MAX (proof->extent->values[self->shapes->probes->planned], 1);
+  return MAX (hr_scripter_get_planned (self, proof->extent), 1);
 }
 
 static gint64

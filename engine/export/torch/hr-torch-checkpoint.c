@@ -112,7 +112,9 @@ hr_checkpoint_find_range (const HrTorchWriter *writer, const HrStatement *statem
           ? find_producer (graph,
                            hr_plan_get_region (writer->script->plan, statement->loop->region)->to)
       : made != NULL ? made->producer
-                     : HR_NONE;
+      : statement->node != NULL && (statement->fork != NULL || statement->turns != NULL)
+          ? statement->node->id
+          : HR_NONE;
   guint found = 0;
 
   if (writer->training == NULL || node == HR_NONE)

@@ -128,48 +128,68 @@ hr_torch_element (HrTorchWriter *self, const HrArray *array, gint64 index)
                           hr_scalar_get_int (array->dtype, array->data, index));
 }
 
-static int
-get_precedence (const HrSize *size)
+/* How an op is written, and how tightly that binds. */
+static const struct
 {
-  return size->op == HR_SIZE_ADD || size->op == HR_SIZE_SUBTRACT      ? 1
-         : size->op == HR_SIZE_MULTIPLY || size->op == HR_SIZE_DIVIDE ? 2
-                                                                      : 3;
-}
+  const char *sign;
+  int precedence;
+} notations[] = {
+  [HR_SIZE_CHOOSE] = { "if", 1 },  [HR_SIZE_AND] = { "and", 2 },   [HR_SIZE_LESS] = { "<", 3 },
+  [HR_SIZE_EQUAL] = { "==", 3 },   [HR_SIZE_ADD] = { "+", 4 },     [HR_SIZE_SUBTRACT] = { "-", 4 },
+  [HR_SIZE_MULTIPLY] = { "*", 5 }, [HR_SIZE_DIVIDE] = { "//", 5 }, [HR_SIZE_MODULO] = { "%", 5 },
+  [HR_SIZE_MIN] = { "min" },       [HR_SIZE_MAX] = { "max" },
+};
+
+#define TIGHTEST 6
 
 static const char *
 write_side (HrTorchWriter *self, const HrSize *size, int least)
 {
   const char *text = hr_torch_size (self, size);
+  int own = notations[size->op].precedence;
 
-  return get_precedence (size) < least && !g_hash_table_contains (self->names, size)
+  return own > 0 && own < least && !g_hash_table_contains (self->names, size)
              ? hr_torch_format (self, "(%s)", text)
              : text;
+}
+
+static const char *
+write_expression (HrTorchWriter *self, const HrSize *size)
+{
+  int precedence = notations[size->op].precedence;
+  const char *sign = notations[size->op].sign,
+             *left = write_side (self, size->a, precedence + (precedence <= 3));
+  const char *right = size->op == HR_SIZE_AND && size->b->op == HR_SIZE_AND &&
+                              !g_hash_table_contains (self->names, size->b)
+                          ? write_expression (self, size->b)
+                          : write_side (self, size->b, precedence + 1);
+
+  if (size->op == HR_SIZE_CHOOSE)
+    return hr_torch_format (self, "%s if %s else %s", right, left, hr_torch_size (self, size->c));
+  if (size->op == HR_SIZE_LESS && size->a->op == HR_SIZE_NUMBER)
+    return hr_torch_format (self, "%s > %s", right, left);
+  if (size->op == HR_SIZE_SUBTRACT && hr_size_is (size->a, 0))
+    return hr_torch_format (self, "-%s", write_side (self, size->b, TIGHTEST));
+  return precedence == 0 ? hr_torch_format (self, "%s(%s, %s)", sign, left, right)
+                         : hr_torch_format (self, "%s %s %s", left, sign, right);
 }
 
 const char *
 hr_torch_size (HrTorchWriter *self, const HrSize *size)
 {
-  static const char *const signs[] = {
-    [HR_SIZE_ADD] = "+",     [HR_SIZE_SUBTRACT] = "-", [HR_SIZE_MULTIPLY] = "*",
-    [HR_SIZE_DIVIDE] = "//", [HR_SIZE_MIN] = "min",    [HR_SIZE_MAX] = "max"
-  };
-  const char *text = g_hash_table_lookup (self->names, size), *left, *name;
-  int precedence = get_precedence (size);
+  const char *text = g_hash_table_lookup (self->names, size), *name;
 
   if (text != NULL || size->op == HR_SIZE_NUMBER)
     return text != NULL ? text : hr_torch_format (self, "%" G_GINT64_FORMAT, size->number);
-  left = write_side (self, size->a, precedence % 3);
-  if (precedence == 3)
-    text =
-        hr_torch_format (self, "%s(%s, %s)", signs[size->op], left, hr_torch_size (self, size->b));
-  else if (size->op == HR_SIZE_ADD && size->b->op == HR_SIZE_NUMBER && size->b->number < 0)
-    text = hr_torch_format (self, "%s - %s", left, hr_torch_size (self, size->b) + 1);
-  else
-    text = hr_torch_format (self, "%s %s %s", left, signs[size->op],
-                            write_side (self, size->b, precedence + 1));
-  if (strlen (text) <= MAX_SIZE_TEXT)
+  text = write_expression (self, size);
+  if (strlen (text) <=
+      (size->op == HR_SIZE_LESS || size->op == HR_SIZE_EQUAL ? 2 : 1) * MAX_SIZE_TEXT)
     return text;
-  name = hr_torch_take_name (self, size->depth > 0 ? "edge" : "length", TRUE);
+  name = hr_torch_take_name (self,
+                             size->op == HR_SIZE_AND ? "holds"
+                             : size->depth > 0       ? "edge"
+                                                     : "length",
+                             TRUE);
   hr_torch_add_line (self, "%s = %s", name, text);
   g_hash_table_insert (self->names, (gpointer) size, (gpointer) name);
   return name;
@@ -217,7 +237,7 @@ hr_torch_literal (HrTorchWriter *self, const HrOperand *operand)
   const HrArray *array = operand->rank == 0 ? peek (self, operand, 1) : NULL;
 
   if (operand->kind == HR_OPERAND_SIZES && operand->rank == 0)
-    return write_side (self, operand->sizes.items[0], 3);
+    return write_side (self, operand->sizes.items[0], TIGHTEST);
   return array != NULL ? hr_torch_element (self, array, 0) : NULL;
 }
 
@@ -258,9 +278,9 @@ hr_torch_tensor (HrTorchWriter *self, const HrOperand *operand)
   text = hr_torch_format (self, "torch.tensor(%s, dtype=%s, device=device)", text,
                           hr_torch_dtype (self, operand->dtype));
   if (operand->rank > 1)
-    text =
-        hr_torch_format (self, "%s.reshape(%s)", text,
-                         hr_torch_sizes (self, &self->script->shapes->dims[operand->tensor->id]));
+    text = hr_torch_format (
+        self, "%s.reshape(%s)", text,
+        hr_torch_sizes (self, &self->script->guarded->tensors[operand->tensor->id].dims));
   return text;
 }
 

@@ -6,11 +6,11 @@
 #include "engine/search/hr-regions.h"
 
 static const char *const reserved_names[] = {
-  "and",  "as",     "assert",   "async",  "await", "break",  "checkpoint", "class",  "continue",
-  "def",  "del",    "device",   "elif",   "else",  "except", "finally",    "float",  "for",
-  "from", "global", "if",       "import", "in",    "int",    "is",         "lambda", "math",
-  "max",  "min",    "nonlocal", "not",    "or",    "pass",   "raise",      "range",  "return",
-  "self", "torch",  "try",      "while",  "with",  "yield",
+  "and",  "as",     "assert",   "async",    "await", "break",  "checkpoint", "class",  "continue",
+  "def",  "del",    "device",   "elif",     "else",  "except", "finally",    "float",  "for",
+  "from", "global", "if",       "import",   "in",    "int",    "is",         "lambda", "math",
+  "max",  "min",    "nonlocal", "not",      "or",    "pass",   "raise",      "range",  "return",
+  "self", "torch",  "bool",     "reversed", "try",   "while",  "with",       "yield",
 };
 
 static void
@@ -25,19 +25,17 @@ hr_torch_writer_init (HrTorchWriter *self, const HrScript *script)
   guint n_helpers;
   const HrHelper *helpers = hr_helpers_list (&n_helpers);
 
-  *self =
-      (HrTorchWriter){ script,
-                       g_string_new (NULL),
-                       1,
-                       "",
-                       g_hash_table_new (NULL, NULL),
-                       g_hash_table_new (g_str_hash, g_str_equal),
-                       g_hash_table_new (g_str_hash, g_str_equal),
-                       g_hash_table_new (NULL, NULL),
-                       g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) g_ptr_array_unref),
-                       g_array_new (FALSE, FALSE, sizeof (HrTorchWeight)),
-                       g_hash_table_new (g_str_hash, g_str_equal),
-                       hr_pool_new () };
+  *self = (HrTorchWriter){ script,
+                           g_string_new (NULL),
+                           1,
+                           "",
+                           g_hash_table_new (NULL, NULL),
+                           g_hash_table_new (g_str_hash, g_str_equal),
+                           g_hash_table_new (g_str_hash, g_str_equal),
+                           g_hash_table_new (NULL, NULL),
+                           g_array_new (FALSE, FALSE, sizeof (HrTorchWeight)),
+                           g_hash_table_new (g_str_hash, g_str_equal),
+                           hr_pool_new () };
   for (gsize i = 0; i < G_N_ELEMENTS (reserved_names); i++)
     g_hash_table_add (self->taken, (gpointer) reserved_names[i]);
   for (guint i = 0; i < n_helpers; i++)
@@ -45,14 +43,6 @@ hr_torch_writer_init (HrTorchWriter *self, const HrScript *script)
   self->trained = g_hash_table_new (NULL, NULL);
   self->reserved = g_hash_table_new (g_str_hash, g_str_equal);
   g_hash_table_foreach (self->taken, add_name, self->reserved);
-  for (guint i = 0; i < script->readings->len; i++)
-    {
-      const HrSize *size = script->readings->pdata[i];
-
-      if (!g_hash_table_contains (self->readings, size->tensor))
-        g_hash_table_insert (self->readings, (gpointer) size->tensor, g_ptr_array_new ());
-      g_ptr_array_add (g_hash_table_lookup (self->readings, size->tensor), (gpointer) size);
-    }
 }
 
 void
@@ -65,7 +55,6 @@ hr_torch_writer_clear (HrTorchWriter *self)
   g_hash_table_unref (self->trained);
   g_hash_table_unref (self->counts);
   g_hash_table_unref (self->helpers);
-  g_hash_table_unref (self->readings);
   g_array_unref (self->weights);
   g_hash_table_unref (self->weight_names);
   hr_pool_free (self->pool);
@@ -81,29 +70,38 @@ get_dim_name (const HrTorchWriter *self, const HrSize *size)
     {
       const HrValueInfo *input = &source->inputs[i];
 
-      if (g_str_equal (input->name, size->tensor->name) && size->number < input->rank &&
-          input->dim_names != NULL && input->dim_names[size->number] != NULL)
+      if (g_str_equal (input->name,
+                       hr_graph_get_tensor (self->script->reference, size->tensor)->name) &&
+          size->number < input->rank && input->dim_names != NULL &&
+          input->dim_names[size->number] != NULL)
         return input->dim_names[size->number];
     }
   return "length";
 }
 
-/* Sizes are read from a tensor as soon as it is made, since it may be gone when they are wanted. */
+/* Sizes are read from a tensor as soon as it is made, since it may be gone when they are wanted. A
+ * guard may read past its rank, where an earlier guard fails. */
 static void
 read_sizes (HrTorchWriter *self, const HrOperand *operand)
 {
-  const GPtrArray *sizes = operand != NULL && operand->is_whole
-                               ? g_hash_table_lookup (self->readings, operand->tensor)
-                               : NULL;
-
-  for (guint i = 0; sizes != NULL && i < sizes->len; i++)
+  for (guint i = 0; operand->readings != NULL && i < operand->readings->len; i++)
     {
-      const HrSize *size = sizes->pdata[i];
-      const char *name = hr_torch_take_name (self, get_dim_name (self, size), TRUE);
+      const HrSize *size = operand->readings->pdata[i];
+      const char *name = hr_torch_take_name (
+          self, size->op == HR_SIZE_RANK ? "rank" : get_dim_name (self, size), TRUE);
+      const char *tensor = hr_torch_tensor (self, operand);
+      int index = (int) size->number;
 
-      hr_torch_add_line (
-          self, size->op == HR_SIZE_DIM ? "%s = %s.shape[%d]" : "%s = int(%s.flatten()[%d])", name,
-          hr_torch_tensor (self, operand), (int) size->number);
+      if (size->op == HR_SIZE_RANK)
+        hr_torch_add_line (self, "%s = %s.dim()", name, tensor);
+      else if (size->op == HR_SIZE_ELEMENT)
+        hr_torch_add_line (self, "%s = int(%s.flatten()[%d:%d].sum())", name, tensor, index,
+                           index + 1);
+      else if (hr_shapes_know_rank (self->script->shapes,
+                                    hr_graph_get_tensor (self->script->reference, size->tensor)))
+        hr_torch_add_line (self, "%s = %s.shape[%d]", name, tensor, index);
+      else
+        hr_torch_add_line (self, "%s = math.prod(%s.shape[%d:%d])", name, tensor, index, index + 1);
       g_hash_table_insert (self->names, (gpointer) size, (gpointer) name);
     }
 }
@@ -131,38 +129,99 @@ define (HrTorchWriter *self, const HrOperand *operand)
 
 typedef void (*OperandFunc) (const HrOperand *operand, gpointer data);
 
+/* What a statement with statements of its own has of them: a loop's body, or one arm. */
+typedef struct
+{
+  const GPtrArray *statements;
+  const HrScriptLoop *loop;
+  const HrTurns *turns;
+  const HrArm *arm;
+} Body;
+
+static void
+foreach_listed (const GPtrArray *operands, OperandFunc func, gpointer data)
+{
+  for (guint i = 0; i < operands->len; i++)
+    func (operands->pdata[i], data);
+}
+
+static const GArray *
+get_carries (const HrScriptLoop *loop, const HrTurns *turns)
+{
+  static const GArray none = { 0 };
+
+  return loop != NULL ? loop->carries : turns != NULL ? turns->carries : &none;
+}
+
 static void
 foreach_result (const HrStatement *statement, OperandFunc func, gpointer data)
 {
+  const GArray *carries = get_carries (statement->loop, statement->turns);
+
   for (guint i = 0; i < statement->n_outputs; i++)
     if (statement->outputs[i] != NULL)
       func (statement->outputs[i], data);
-  for (guint i = 0; statement->loop != NULL && i < statement->loop->carries->len; i++)
-    func (g_array_index (statement->loop->carries, HrCarry, i).result, data);
+  for (guint i = 0; i < carries->len; i++)
+    func (g_array_index (carries, HrCarry, i).result, data);
   for (guint i = 0; statement->loop != NULL && i < statement->loop->gathers->len; i++)
     func (g_array_index (statement->loop->gathers, HrGather, i).result, data);
+  for (guint i = 0; statement->turns != NULL && i < statement->turns->scans->len; i++)
+    func (g_array_index (statement->turns->scans, HrScan, i).result, data);
+  if (statement->fork != NULL)
+    foreach_listed (statement->fork->results, func, data);
 }
 
-/* What a loop's body gives back. */
+/* What a body gives back. */
 static void
-foreach_yield (const HrScriptLoop *loop, OperandFunc func, gpointer data)
+foreach_yield (const Body *body, OperandFunc func, gpointer data)
 {
-  for (guint i = 0; i < loop->carries->len; i++)
-    func (g_array_index (loop->carries, HrCarry, i).after, data);
-  for (guint i = 0; i < loop->gathers->len; i++)
-    func (g_array_index (loop->gathers, HrGather, i).piece, data);
+  const GArray *carries = get_carries (body->loop, body->turns);
+
+  for (guint i = 0; i < carries->len; i++)
+    func (g_array_index (carries, HrCarry, i).after, data);
+  for (guint i = 0; body->loop != NULL && i < body->loop->gathers->len; i++)
+    func (g_array_index (body->loop->gathers, HrGather, i).piece, data);
+  for (guint i = 0; body->turns != NULL && i < body->turns->scans->len; i++)
+    func (g_array_index (body->turns->scans, HrScan, i).piece, data);
+  if (body->arm != NULL)
+    foreach_listed (body->arm->results, func, data);
+}
+
+static void foreach_read (const HrStatement *statement, OperandFunc func, gpointer data);
+
+static void
+foreach_read_in (const Body *body, OperandFunc func, gpointer data)
+{
+  for (guint i = 0; i < body->statements->len; i++)
+    foreach_read (body->statements->pdata[i], func, data);
+  foreach_yield (body, func, data);
 }
 
 static void
 foreach_read (const HrStatement *statement, OperandFunc func, gpointer data)
 {
+  const HrTurns *turns = statement->turns;
+
   for (guint i = 0; i < statement->n_inputs; i++)
     if (statement->inputs[i] != NULL)
       func (statement->inputs[i], data);
-  for (guint i = 0; statement->loop != NULL && i < statement->loop->body->len; i++)
-    foreach_read (statement->loop->body->pdata[i], func, data);
   if (statement->loop != NULL)
-    foreach_yield (statement->loop, func, data);
+    foreach_read_in (&(Body){ statement->loop->body, statement->loop }, func, data);
+  for (guint i = 0; statement->fork != NULL && i < statement->fork->arms->len; i++)
+    {
+      const HrArm *arm = &g_array_index (statement->fork->arms, HrArm, i);
+
+      foreach_read_in (&(Body){ arm->body, .arm = arm }, func, data);
+    }
+  if (turns == NULL)
+    return;
+  if (turns->count != NULL)
+    func (turns->count, data);
+  for (guint i = 0; i < turns->carries->len; i++)
+    func (g_array_index (turns->carries, HrCarry, i).initial, data);
+  for (guint i = 0; i < turns->scans->len; i++)
+    func (g_array_index (turns->scans, HrScan, i).empty, data);
+  foreach_read_in (&(Body){ turns->body, .turns = turns }, func, data);
 }
 
 /* The variables of one block. */
@@ -253,27 +312,155 @@ add_op (Scope *scope, const HrStatement *statement)
     hr_torch_add_line (self, "%s = %s", targets, expression);
 }
 
-static void add_block (HrTorchWriter *self, const GPtrArray *statements, const HrScriptLoop *loop);
+static void add_block (HrTorchWriter *self, const Body *body, const Scope *outer,
+                       const HrFork *fork);
+
+/* What is named in a body that may not run is gone after it. Weights stay. */
+typedef struct
+{
+  GHashTable *names, *taken;
+} Saved;
 
 static void
-add_loop (HrTorchWriter *self, const HrScriptLoop *loop)
+copy_entry (gpointer key, gpointer value, gpointer table)
 {
-  const HrRegion *region = hr_plan_get_region (self->script->plan, loop->region);
-  g_autofree char *axis = hr_region_dup_axis_name (self->script->probes->graphs[0], region, NULL);
-  const char *extent = hr_torch_size (self, loop->extent), *size = hr_torch_size (self, loop->size),
-             *start, *end;
+  g_hash_table_insert (table, key, value);
+}
 
-  hr_torch_add_line (self, "# Region: %s, %s at a time, up to %s", hr_torch_defuse (self, axis),
-                     size, hr_torch_defuse (self, region->to));
-  for (guint i = 0; i < loop->carries->len; i++)
+static Saved
+save_names (HrTorchWriter *self)
+{
+  Saved saved = { g_hash_table_new (NULL, NULL), g_hash_table_new (g_str_hash, g_str_equal) };
+
+  g_hash_table_foreach (self->names, copy_entry, saved.names);
+  g_hash_table_foreach (self->taken, copy_entry, saved.taken);
+  return saved;
+}
+
+static void
+copy_weight (gpointer key, gpointer name, gpointer table)
+{
+  if (g_str_has_prefix (name, "self."))
+    g_hash_table_insert (table, key, name);
+}
+
+static void
+restore_names (HrTorchWriter *self, Saved saved)
+{
+  g_hash_table_foreach (self->names, copy_weight, saved.names);
+  g_hash_table_unref (self->names);
+  g_hash_table_unref (self->taken);
+  self->names = saved.names;
+  self->taken = saved.taken;
+}
+
+static void
+add_fork (Scope *scope, const HrStatement *statement)
+{
+  HrTorchWriter *self = scope->writer;
+  const HrFork *fork = statement->fork;
+  const HrArm *arms = (const HrArm *) (gpointer) fork->arms->data;
+  const char **guards = hr_pool_new0 (self->pool, const char *, fork->arms->len + fork->sizes->len),
+             **sizes = guards + fork->arms->len;
+
+  if (fork->purpose != NULL && fork->arms->len > 1)
+    hr_torch_add_line (self, "# %s", fork->purpose);
+  for (guint i = 0; i + 1 < fork->arms->len; i++)
+    guards[i] = hr_torch_size (self, arms[i].guard);
+  for (guint i = 0; i < fork->results->len; i++)
+    define (self, fork->results->pdata[i]);
+  for (guint i = 0; i < fork->sizes->len; i++)
+    sizes[i] = hr_torch_take_name (self, "length", TRUE);
+  for (guint i = 0; i < fork->arms->len; i++)
     {
-      const HrCarry *carry = &g_array_index (loop->carries, HrCarry, i);
+      Saved saved = save_names (self);
+
+      if (fork->arms->len > 1)
+        hr_torch_add_line (self,
+                           i == 0              ? "if %s:"
+                           : guards[i] != NULL ? "elif %s:"
+                                               : "else:",
+                           guards[i]);
+      self->indent += fork->arms->len > 1;
+      self->module = "";
+      add_block (self, &(Body){ arms[i].body, .arm = &arms[i] }, scope, fork);
+      for (guint k = 0; k < fork->sizes->len; k++)
+        hr_torch_add_line (self, "%s = %s", sizes[k],
+                           hr_torch_size (self, arms[i].sizes->pdata[k]));
+      self->indent -= fork->arms->len > 1;
+      restore_names (self, saved);
+    }
+  for (guint i = 0; i < fork->sizes->len; i++)
+    g_hash_table_insert (self->names, fork->sizes->pdata[i], (gpointer) sizes[i]);
+  /* Each arm has deleted what it was the last to read. */
+  foreach_read (statement, release_if_done, scope);
+  g_ptr_array_set_size (scope->dead, 0);
+}
+
+static void
+begin_carries (HrTorchWriter *self, const GArray *carries)
+{
+  for (guint i = 0; i < carries->len; i++)
+    {
+      const HrCarry *carry = &g_array_index (carries, HrCarry, i);
       const char *initial = hr_torch_tensor (self, carry->initial),
                  *name = define (self, carry->result);
 
       g_hash_table_insert (self->names, (gpointer) carry->before, (gpointer) name);
       hr_torch_add_line (self, "%s = %s", name, initial);
     }
+}
+
+static void
+add_turns (HrTorchWriter *self, const HrTurns *turns)
+{
+  const char *count = turns->count != NULL ? hr_torch_number (self, turns->count) : "2**63", *turn;
+  Saved saved;
+
+  begin_carries (self, turns->carries);
+  for (guint i = 0; i < turns->scans->len; i++)
+    hr_torch_add_line (self, "%s = []",
+                       define (self, g_array_index (turns->scans, HrScan, i).result));
+  saved = save_names (self);
+  turn = hr_torch_take_name (self, "turn", FALSE);
+  hr_torch_add_line (self, "for %s in range(%s):", turn, count);
+  self->indent++;
+  if (turns->stops)
+    {
+      hr_torch_add_line (self, "if not %s:",
+                         hr_torch_tensor (self, g_array_index (turns->carries, HrCarry, 0).before));
+      hr_torch_add_line (self, "    break");
+    }
+  hr_torch_add_line (self, "%s = torch.tensor(%s, device=device)", define (self, turns->index),
+                     turn);
+  read_sizes (self, turns->index);
+  for (guint i = 0; i < turns->carries->len; i++)
+    read_sizes (self, g_array_index (turns->carries, HrCarry, i).before);
+  add_block (self, &(Body){ turns->body, .turns = turns }, NULL, NULL);
+  self->indent--;
+  restore_names (self, saved);
+  for (guint i = 0; i < turns->scans->len; i++)
+    {
+      const HrScan *scan = &g_array_index (turns->scans, HrScan, i);
+      const char *name = hr_torch_tensor (self, scan->result);
+
+      hr_torch_add_line (self, "%s = torch.stack(%s%s, %d) if %s else %s", name, name,
+                         scan->is_reversed ? "[::-1]" : "", (int) scan->axis, name,
+                         hr_torch_tensor (self, scan->empty));
+    }
+}
+
+static void
+add_loop (HrTorchWriter *self, const HrScriptLoop *loop)
+{
+  const HrRegion *region = hr_plan_get_region (self->script->plan, loop->region);
+  g_autofree char *axis = hr_region_dup_axis_name (self->script->reference, region, NULL);
+  const char *extent = hr_torch_size (self, loop->extent), *size = hr_torch_size (self, loop->size),
+             *start, *end;
+
+  hr_torch_add_line (self, "# Region: %s, %s at a time, up to %s", hr_torch_defuse (self, axis),
+                     size, hr_torch_defuse (self, region->to));
+  begin_carries (self, loop->carries);
   for (guint i = 0; i < loop->gathers->len; i++)
     {
       const HrGather *gather = &g_array_index (loop->gathers, HrGather, i);
@@ -291,11 +478,9 @@ add_loop (HrTorchWriter *self, const HrScriptLoop *loop)
   hr_torch_add_line (self, "for %s in range(0, %s, %s):", start, extent, size);
   self->indent++;
   hr_torch_add_line (self, "%s = min(%s + %s, %s)", end, start, size, extent);
-  g_hash_table_insert (self->names, (gpointer) loop->index,
-                       (gpointer) hr_torch_format (self, "(%s // %s)", start, size));
   g_hash_table_insert (self->names, (gpointer) loop->start, (gpointer) start);
   g_hash_table_insert (self->names, (gpointer) loop->end, (gpointer) end);
-  add_block (self, loop->body, loop);
+  add_block (self, &(Body){ loop->body, loop }, NULL, NULL);
   self->indent--;
   for (guint i = 0; self->joins_pieces && i < loop->gathers->len; i++)
     {
@@ -308,17 +493,35 @@ add_loop (HrTorchWriter *self, const HrScriptLoop *loop)
   g_hash_table_remove (self->taken, end);
 }
 
+/* Carried values are set all at once, since one may be another's old value. */
 static void
-add_yields (HrTorchWriter *self, const HrScriptLoop *loop)
+add_yields (HrTorchWriter *self, const Body *body, const HrFork *fork)
 {
-  for (guint i = 0; i < loop->carries->len; i++)
-    {
-      const HrCarry *carry = &g_array_index (loop->carries, HrCarry, i);
+  const GArray *carries = get_carries (body->loop, body->turns);
+  const HrScriptLoop *loop = body->loop;
+  const char *targets = "", *values = "";
 
-      hr_torch_add_line (self, "%s = %s", hr_torch_tensor (self, carry->result),
-                         hr_torch_tensor (self, carry->after));
+  for (guint i = 0; body->turns != NULL && i < body->turns->scans->len; i++)
+    {
+      const HrScan *scan = &g_array_index (body->turns->scans, HrScan, i);
+
+      hr_torch_add_line (self, "%s.append(%s)", hr_torch_tensor (self, scan->result),
+                         hr_torch_tensor (self, scan->piece));
     }
-  for (guint i = 0; i < loop->gathers->len; i++)
+  for (guint i = 0; i < (fork != NULL ? fork->results->len : carries->len); i++)
+    {
+      const HrCarry *carry = fork == NULL ? &g_array_index (carries, HrCarry, i) : NULL;
+
+      targets = hr_torch_format (
+          self, "%s%s%s", targets, i > 0 ? ", " : "",
+          hr_torch_tensor (self, carry != NULL ? carry->result : fork->results->pdata[i]));
+      values = hr_torch_format (
+          self, "%s%s%s", values, i > 0 ? ", " : "",
+          hr_torch_tensor (self, carry != NULL ? carry->after : body->arm->results->pdata[i]));
+    }
+  if (*targets != '\0')
+    hr_torch_add_line (self, "%s = %s", targets, values);
+  for (guint i = 0; loop != NULL && i < loop->gathers->len; i++)
     {
       const HrGather *gather = &g_array_index (loop->gathers, HrGather, i);
       const char *start = hr_torch_size (self, gather->start),
@@ -345,31 +548,71 @@ is_checkpointed (const HrTorchWriter *self, const HrScriptLoop *loop)
   return self->training != NULL;
 }
 
-/* @loop is NULL for the method's own block. */
 static void
-add_block (HrTorchWriter *self, const GPtrArray *statements, const HrScriptLoop *loop)
+add_statement (Scope *scope, const HrStatement *statement)
 {
+  HrTorchWriter *self = scope->writer;
+
+  if (statement->fork != NULL)
+    add_fork (scope, statement);
+  else if (statement->demand != NULL)
+    {
+      hr_torch_add_line (self, "if not (%s):", hr_torch_size (self, statement->demand));
+      hr_torch_add_line (self, "    raise ValueError(\"%s %s is not written for these sizes\")",
+                         hr_torch_defuse (self, statement->node->op_type),
+                         hr_torch_defuse (self, statement->node->source->outputs[0]));
+    }
+  else if (statement->loop != NULL)
+    add_loop (self, statement->loop);
+  else if (statement->turns != NULL)
+    add_turns (self, statement->turns);
+  else
+    add_op (scope, statement);
+  foreach_read (statement, release_if_done, scope);
+  delete_dead (scope);
+  foreach_result (statement, read_result_sizes, scope);
+  foreach_result (statement, release_if_done, scope);
+  delete_dead (scope);
+}
+
+static void
+add_block (HrTorchWriter *self, const Body *body, const Scope *outer, const HrFork *fork)
+{
+  const GPtrArray *statements = body->statements;
   g_autoptr (GHashTable) last_reads = g_hash_table_new (NULL, NULL);
-  g_autoptr (GPtrArray) dead = g_ptr_array_new ();
-  Scope scope = { self, last_reads, 1, dead };
+  g_autoptr (GPtrArray) dead = g_ptr_array_new (), inherited = g_ptr_array_new ();
+  Scope scope = { self, last_reads, 0, dead };
   HrCheckpoint *checkpoint =
-      loop != NULL && is_checkpointed (self, loop) ? hr_checkpoint_begin (self) : NULL;
+      body->loop != NULL && is_checkpointed (self, body->loop) ? hr_checkpoint_begin (self) : NULL;
+  GHashTableIter iter;
+  gpointer operand, place;
   guint range = 0;
 
-  for (; scope.place <= statements->len; scope.place++)
+  /* An arm frees what its fork is the last to read, as soon as it can. */
+  if (outer != NULL)
+    for (g_hash_table_iter_init (&iter, outer->last_reads);
+         g_hash_table_iter_next (&iter, &operand, &place);)
+      if (GPOINTER_TO_UINT (place) == outer->place &&
+          !g_ptr_array_find (fork->results, operand, NULL))
+        g_ptr_array_add (inherited, operand);
+  foreach_listed (inherited, note_made, &scope);
+  for (scope.place = 1; scope.place <= statements->len; scope.place++)
     {
       foreach_read (statements->pdata[scope.place - 1], note_read, &scope);
       foreach_result (statements->pdata[scope.place - 1], note_made, &scope);
     }
-  if (loop != NULL)
-    foreach_yield (loop, note_read, &scope);
-  else
-    g_ptr_array_foreach (self->script->outputs, (GFunc) note_read, &scope);
+  foreach_yield (body, note_read, &scope);
+  if (statements == self->script->body)
+    foreach_listed (self->script->outputs, note_read, &scope);
 
+  scope.place = 0;
+  foreach_listed (inherited, release_if_done, &scope);
+  delete_dead (&scope);
   for (scope.place = 1; scope.place <= statements->len; scope.place++)
     {
       const HrStatement *statement = statements->pdata[scope.place - 1];
-      guint wanted = loop == NULL ? hr_checkpoint_find_range (self, statement, range) : 0;
+      guint wanted =
+          statements == self->script->body ? hr_checkpoint_find_range (self, statement, range) : 0;
 
       if (wanted != range)
         {
@@ -377,41 +620,35 @@ add_block (HrTorchWriter *self, const GPtrArray *statements, const HrScriptLoop 
           checkpoint = wanted != 0 ? hr_checkpoint_begin (self) : NULL;
           range = wanted;
         }
-      if (statement->loop == NULL)
-        add_op (&scope, statement);
-      else
-        {
-          add_loop (self, statement->loop);
-          foreach_read (statement, release_if_done, &scope);
-        }
-      delete_dead (&scope);
-      foreach_result (statement, read_result_sizes, &scope);
-      foreach_result (statement, release_if_done, &scope);
-      delete_dead (&scope);
+      add_statement (&scope, statement);
     }
   g_clear_pointer (&checkpoint, hr_checkpoint_end);
-  if (loop == NULL)
-    return;
-  add_yields (self, loop);
-  foreach_yield (loop, release_if_done, &scope);
+  add_yields (self, body, fork);
+  foreach_yield (body, release_if_done, &scope);
   delete_dead (&scope);
 }
 
+/* A runtime refuses other sizes than those that the file fixes, and the code relies on them. */
 static void
-check_pinned_dims (HrTorchWriter *self, const HrOperand *input)
+check_fixed_dims (HrTorchWriter *self, const HrOperand *input)
 {
-  const HrSourceGraph *source =
-      hr_model_get_graph (hr_graph_get_model (self->script->shapes->graph));
   const HrSize *const *dims = hr_shapes_get_dims (self->script->shapes, input->tensor);
+  const char *name = hr_torch_tensor (self, input),
+             *differs = hr_torch_format (self, "%s.dim() != %d", name, input->rank), *shape = "";
 
-  for (guint i = 0; i < source->n_inputs; i++)
-    for (int axis = 0;
-         g_str_equal (source->inputs[i].name, input->tensor->name) && axis < input->rank; axis++)
-      if (dims[axis]->op == HR_SIZE_NUMBER &&
-          (source->inputs[i].rank < 0 || source->inputs[i].dims[axis] < 0))
-        hr_torch_add_line (self,
-                           "assert %s.shape[%d] == %s, \"the export holds for this size only\"",
-                           hr_torch_tensor (self, input), axis, hr_torch_size (self, dims[axis]));
+  if (!hr_shapes_know_rank (self->script->shapes, input->tensor))
+    return;
+  for (int axis = 0; axis < input->rank; axis++)
+    {
+      const char *size = dims[axis]->op == HR_SIZE_NUMBER ? hr_torch_size (self, dims[axis]) : NULL;
+
+      if (size != NULL)
+        differs = hr_torch_format (self, "%s or %s.shape[%d] != %s", differs, name, axis, size);
+      shape = hr_torch_format (self, "%s%s%s", shape, axis > 0 ? ", " : "",
+                               size != NULL ? size : "any");
+    }
+  hr_torch_add_line (self, "if %s:", differs);
+  hr_torch_add_line (self, "    raise ValueError(\"%s must have the shape (%s)\")", name, shape);
 }
 
 void
@@ -433,10 +670,10 @@ hr_torch_writer_add_forward (HrTorchWriter *self)
                                      : "next(self.buffers(), torch.empty(0))");
   for (guint i = 0; i < inputs->len; i++)
     {
-      check_pinned_dims (self, inputs->pdata[i]);
+      check_fixed_dims (self, inputs->pdata[i]);
       read_sizes (self, inputs->pdata[i]);
     }
-  add_block (self, self->script->body, NULL);
+  add_block (self, &(Body){ self->script->body }, NULL, NULL);
   g_string_truncate (list, 0);
   for (guint i = 0; i < outputs->len; i++)
     g_string_append_printf (list, "%s %s", i > 0 ? "," : "",

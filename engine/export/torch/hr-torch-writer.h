@@ -14,14 +14,13 @@ typedef struct
 {
   const HrScript *script;
   GString *code;
-  guint indent;         /* in levels */
-  const char *module;   /* of the statement being written */
-  GHashTable *names;    /* by HrOperand or HrSize */
-  GHashTable *taken;    /* the variables that hold something now, and Python's own names */
-  GHashTable *counts;   /* by a name's stem: the next number to try */
-  GHashTable *helpers;  /* the HrHelper that are called */
-  GHashTable *readings; /* by HrTensor: a GPtrArray of the sizes that are read from it */
-  GArray *weights;      /* HrTorchWeight */
+  guint indent;        /* in levels */
+  const char *module;  /* of the statement being written */
+  GHashTable *names;   /* by HrOperand or HrSize */
+  GHashTable *taken;   /* the variables that hold something now, and Python's own names */
+  GHashTable *counts;  /* by a name's stem: the next number to try */
+  GHashTable *helpers; /* the HrHelper that are called */
+  GArray *weights;     /* HrTorchWeight */
   GHashTable *weight_names;
   HrPool *pool;
   GHashTable *reserved;   /* the names in @taken that are no variables */
