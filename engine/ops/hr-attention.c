@@ -7,7 +7,7 @@
 guint
 hr_emit_split_heads (HrExpansion *x, guint value, gint64 heads)
 {
-  guint split = hr_emit_split_axis (x, value, 2, heads, hr_expansion_dim (x, value, 2) / heads);
+  guint split = hr_emit_split_axis (x, value, 2, heads, -1);
 
   return hr_emit_transpose (x, split, 0, 2, 1, 3);
 }
@@ -24,25 +24,48 @@ hr_emit_after_past (HrExpansion *x, guint past, guint value)
   return past == HR_NONE ? value : hr_emit_concat (x, 2, HR_ARRAY (guint, past, value), 2);
 }
 
+/* As int64, along the first of @rank axes. */
+static guint
+emit_column (HrExpansion *x, guint list, int rank)
+{
+  const HrSize *one = hr_expansion_number (x, 1);
+
+  return hr_emit_reshape_to (x, hr_emit_cast (x, list, HR_I64),
+                             &(HrExtents){ rank, { hr_expansion_count (x, list), one, one, one } });
+}
+
 guint
 hr_emit_per_batch (HrExpansion *x, guint list)
 {
-  return hr_emit_reshape (x, hr_emit_cast (x, list, HR_I64),
-                          HR_SHAPE (hr_composite_count (x, list), 1, 1, 1));
+  return emit_column (x, list, 4);
 }
 
 guint
 hr_attention_key_positions (HrExpansion *x, const HrAttention *self)
 {
-  return hr_emit_range (x, hr_expansion_dim (x, self->key, 2));
+  return hr_emit_range_to (x, hr_expansion_size (x, self->key, 2));
 }
 
-guint
-hr_attention_query_positions (HrExpansion *x, const HrAttention *self, guint offset)
+static guint
+emit_query_positions (HrExpansion *x, const HrAttention *self, guint offset)
 {
-  guint column = hr_emit_unsqueeze (x, hr_emit_range (x, hr_expansion_dim (x, self->query, 2)), 1);
+  const HrSize *count = hr_expansion_size (x, self->query, 2);
+  guint column = hr_emit_unsqueeze (x, hr_emit_range_to (x, count), 1);
 
-  return hr_emit_optional (x, "Add", column, offset);
+  guint positions;
+
+  hr_expansion_name_steps (x, HR_SERIES_MAIN, !self->limit_is_new && !self->offset_is_new);
+  positions = hr_emit_optional (x, "Add", column, offset);
+  hr_expansion_name_steps (x, HR_SERIES_EXTRA, FALSE);
+  if (self->last_sees_all)
+    {
+      guint is_earlier = hr_emit_by_size (x, "Less", column, hr_size_plus (count, -1));
+
+      positions = hr_emit (x, "Where", is_earlier, positions,
+                           hr_emit_size (x, hr_expansion_size (x, self->key, 2)));
+    }
+  hr_expansion_name_steps (x, HR_SERIES_MAIN, !self->limit_is_new);
+  return positions;
 }
 
 static void
@@ -58,8 +81,9 @@ hr_attention_limit (HrExpansion *x, HrAttention *self, guint offset, gint64 befo
 
   if (before < 0 && after < 0)
     return;
+  hr_expansion_name_steps (x, HR_SERIES_MAIN, !self->limit_is_new);
   keys = hr_attention_key_positions (x, self);
-  queries = hr_attention_query_positions (x, self, offset);
+  queries = emit_query_positions (x, self, offset);
   if (before >= 0)
     allow_only (x, self,
                 hr_emit (x, "GreaterOrEqual", keys,
@@ -68,6 +92,7 @@ hr_attention_limit (HrExpansion *x, HrAttention *self, guint offset, gint64 befo
     queries = hr_emit_by (x, "Add", queries, (double) MIN (after, HR_MAX_ELEMENTS));
   if (after >= 0)
     allow_only (x, self, hr_emit (x, "LessOrEqual", keys, queries));
+  hr_expansion_name_as_usual (x);
 }
 
 void
@@ -97,7 +122,10 @@ emit_mask (HrExpansion *x, const HrAttention *self)
     return bias;
   if (bias == HR_NONE)
     bias = hr_emit_like (x, self->query, 0);
-  return hr_emit (x, "Where", self->allowed, bias, hr_emit_like (x, self->query, -INFINITY));
+  hr_expansion_name_steps (x, HR_SERIES_MAIN, !self->limit_is_new);
+  bias = hr_emit (x, "Where", self->allowed, bias, hr_emit_like (x, self->query, -INFINITY));
+  hr_expansion_name_as_usual (x);
+  return bias;
 }
 
 static guint
@@ -108,10 +136,11 @@ emit_weights (HrExpansion *x, const HrAttention *self, guint scores)
 
   if (self->sink != HR_NONE)
     {
-      guint rows = HR_LIST (x, hr_expansion_dim (x, scores, 0), hr_expansion_dim (x, scores, 1),
-                            hr_expansion_dim (x, scores, 2), 1);
-      guint column = hr_emit (x, "Expand", hr_emit_along (x, self->sink, 1, 4), rows);
+      HrExtents rows = hr_expansion_extents (x, scores);
+      guint column;
 
+      rows.dims[3] = hr_expansion_number (x, 1);
+      column = hr_emit_expand_to (x, hr_emit_along (x, self->sink, 1, 4), &rows);
       scores = hr_emit_concat (x, 3, HR_ARRAY (guint, scores, column), 2);
     }
   if (self->softmax_dtype != HR_DTYPE_UNKNOWN)
@@ -155,7 +184,9 @@ hr_attention_emit (HrExpansion *x, HrAttention *self, guint *result, GError **er
     self->capped = hr_emit_by (
         x, "Mul", hr_emit (x, "Tanh", hr_emit_by (x, "Div", self->products, self->softcap)),
         self->softcap);
+  hr_expansion_name_steps (x, HR_SERIES_MAIN, !self->limit_is_new || self->bias != HR_NONE);
   scores = self->masked = hr_emit_optional (x, "Add", self->capped, mask);
+  hr_expansion_name_as_usual (x);
   /* The NaN of a blind row's weights would reach every gradient. */
   if (self->zero_if_blind && mask != HR_NONE && x->binder->trains)
     scores = zero_rows (x, find_blind_rows (x, mask), scores);
@@ -171,12 +202,11 @@ hr_attention_emit (HrExpansion *x, HrAttention *self, guint *result, GError **er
 }
 
 guint
-hr_emit_positions_from (HrExpansion *x, guint starts, gint64 tokens)
+hr_emit_positions_from (HrExpansion *x, guint starts, const HrSize *tokens)
 {
-  guint column = hr_emit_reshape (x, hr_emit_cast (x, starts, HR_I64),
-                                  HR_SHAPE (hr_composite_count (x, starts), 1));
+  guint column = emit_column (x, starts, 2);
 
-  return hr_emit (x, "Add", column, hr_emit_range (x, tokens));
+  return hr_emit (x, "Add", column, hr_emit_range_to (x, tokens));
 }
 
 static guint
@@ -224,7 +254,7 @@ gboolean
 hr_expand_rotation (HrExpansion *x, HrRotation *rotation, gint64 heads, GError **error)
 {
   guint value = hr_expansion_input (x, 0);
-  gboolean has_heads = hr_composite_rank (x, value) == 4;
+  gboolean has_heads = hr_expansion_rank (x, value) == 4;
   gint64 size = hr_expansion_dim (x, value, -1);
   gint64 width = hr_node_get_int (x->node, "rotary_embedding_dim", 0);
 

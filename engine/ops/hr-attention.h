@@ -14,7 +14,9 @@ typedef struct
   guint allowed;           /* bool: the keys that each query sees, or HR_NONE for all */
   guint sink;              /* a further score for each head, with no value, or HR_NONE */
   HrDtype softmax_dtype;   /* unknown for the queries' own */
-  gboolean zero_if_blind;  /* a query that sees no key gives 0, and not NaN */
+  gboolean last_sees_all;  /* hr_attention_limit() hides no later key from the last query */
+  gboolean limit_is_new, offset_is_new; /* see hr_expansion_name_steps() */
+  gboolean zero_if_blind;               /* a query that sees no key gives 0, and not NaN */
 
   /* The scores at each stage, set by hr_attention_emit(). */
   guint products, capped, masked, weights;
@@ -27,12 +29,10 @@ typedef struct
 
 /* The result is (batch, heads, tokens, size). */
 gboolean hr_attention_emit (HrExpansion *x, HrAttention *self, guint *result, GError **error);
-/* The positions of the keys, as a vector; and of the queries, as a column, after @offset, which
- * may be HR_NONE or broadcast from (batch, 1, 1, 1). */
 guint hr_attention_key_positions (HrExpansion *x, const HrAttention *self);
-guint hr_attention_query_positions (HrExpansion *x, const HrAttention *self, guint offset);
 /* Lets a query see only the keys from @before positions before it to @after after it. A negative
- * bound is none. */
+ * bound is none. The first query is at @offset, which may be HR_NONE or broadcast from (batch, 1,
+ * 1, 1). */
 void hr_attention_limit (HrExpansion *x, HrAttention *self, guint offset, gint64 before,
                          gint64 after);
 /* Lets each item of the batch see only its first @lengths keys. */
@@ -61,4 +61,4 @@ guint hr_emit_rotation (HrExpansion *x, const HrRotation *rotation, guint value,
 /* A whole RotaryEmbedding op, from input 0 to output 0, with @heads of 0 where it does not say. */
 gboolean hr_expand_rotation (HrExpansion *x, HrRotation *rotation, gint64 heads, GError **error);
 /* Positions (1 or batch, @tokens) that count up from each of @starts. */
-guint hr_emit_positions_from (HrExpansion *x, guint starts, gint64 tokens);
+guint hr_emit_positions_from (HrExpansion *x, guint starts, const HrSize *tokens);

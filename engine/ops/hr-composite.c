@@ -1,6 +1,14 @@
 #include "engine/ops/hr-composite.h"
 
 gboolean
+hr_composite_is_single (const HrExpansion *self, guint value)
+{
+  const HrSize *count = hr_expansion_count (self, value);
+
+  return count->value == 1 && hr_expansion_fix (self, count);
+}
+
+gboolean
 hr_composite_get_count (const HrExpansion *self, const char *name, gint64 fallback, gint64 *count,
                         GError **error)
 {
@@ -16,7 +24,7 @@ gboolean
 hr_composite_check_rank (const HrExpansion *self, guint index, int least, int most, GError **error)
 {
   guint value = hr_expansion_input (self, index);
-  int rank = hr_composite_rank (self, value);
+  int rank = hr_expansion_rank (self, value);
 
   if (value == HR_NONE || (rank >= least && rank <= most))
     return TRUE;
@@ -74,7 +82,8 @@ hr_emit_scaled_product (HrExpansion *self, guint a, guint b, double alpha)
       a = hr_emit_by (self, "Mul", a, alpha);
       alpha = 1;
       /* The product has the same name in every type. */
-      self->n_names--;
+      self->n_names[self->series]--;
+      self->n_former--;
     }
   a = hr_emit (self, "MatMul", a, b);
   return alpha != 1 ? hr_emit_by (self, "Mul", a, alpha) : a;
@@ -93,52 +102,58 @@ hr_emit_by (HrExpansion *self, const char *op, guint value, double constant)
 }
 
 guint
+hr_emit_by_size (HrExpansion *self, const char *op, guint value, const HrSize *size)
+{
+  return hr_emit (self, op, value, hr_emit_ratio (self, value, 1, size, NULL));
+}
+
+guint
 hr_emit_along (HrExpansion *self, guint vector, int axis, int rank)
 {
-  HrShape shape = *hr_expansion_shape (self, vector);
+  HrExtents shape = hr_expansion_extents (self, vector);
 
-  if (shape.rank != 1)
+  if (shape.rank != 1 || rank - axis <= 1)
     return vector;
   while (shape.rank < MIN (rank - axis, HR_MAX_RANK))
-    shape.dims[shape.rank++] = 1;
-  return hr_emit_reshape (self, vector, &shape);
+    shape.dims[shape.rank++] = hr_expansion_number (self, 1);
+  return hr_emit_reshape_to (self, vector, &shape);
 }
 
 guint
 hr_emit_split_axis (HrExpansion *self, guint value, int axis, gint64 outer, gint64 inner)
 {
-  const HrShape *shape = hr_expansion_shape (self, value);
-  gint64 dims[HR_MAX_RANK + 1];
-  guint rank = 0;
+  HrExtents shape = hr_expansion_extents (self, value), split = { 0 };
 
-  for (int i = 0; i < shape->rank; i++)
-    {
-      if (i == axis)
-        dims[rank++] = outer;
-      dims[rank++] = i == axis ? inner : shape->dims[i];
-    }
-  return hr_emit_with (self, "Reshape", HR_ATTRS (HR_INT ("allowzero", 1)), value,
-                       hr_emit_list (self, dims, rank));
+  for (int i = 0; i < shape.rank; i++)
+    if (i == axis)
+      {
+        split.dims[split.rank++] =
+            outer < 0 ? hr_size_over (shape.dims[i], inner) : hr_expansion_number (self, outer);
+        split.dims[split.rank++] =
+            inner < 0 ? hr_size_over (shape.dims[i], outer) : hr_expansion_number (self, inner);
+      }
+    else
+      split.dims[split.rank++] = shape.dims[i];
+  return hr_emit_reshape_to (self, value, &split);
 }
 
 guint
 hr_emit_merge_axes (HrExpansion *self, guint value, int first, int end)
 {
-  const HrShape *shape = hr_expansion_shape (self, value);
-  HrShape merged = { 0 };
+  HrExtents shape = hr_expansion_extents (self, value), merged = { 0 };
 
-  for (int i = 0; i < shape->rank; i++)
+  for (int i = 0; i < shape.rank; i++)
     if (i > first && i < end)
-      merged.dims[merged.rank - 1] *= shape->dims[i];
+      merged.dims[merged.rank - 1] = hr_size_multiply (merged.dims[merged.rank - 1], shape.dims[i]);
     else
-      merged.dims[merged.rank++] = shape->dims[i];
-  return hr_emit_reshape (self, value, &merged);
+      merged.dims[merged.rank++] = shape.dims[i];
+  return merged.rank < shape.rank ? hr_emit_reshape_to (self, value, &merged) : value;
 }
 
 guint
 hr_emit_move_axis (HrExpansion *self, guint value, int from, int to)
 {
-  int rank = hr_composite_rank (self, value);
+  int rank = hr_expansion_rank (self, value);
   gint64 perm[HR_MAX_RANK] = { 0 };
 
   if (from == to)

@@ -8,17 +8,9 @@
 /* The largest count that an attribute may give, so that a size times one cannot overflow. */
 #define HR_MAX_COUNT ((gint64) 1 << 20)
 
-static inline int
-hr_composite_rank (const HrExpansion *self, guint value)
-{
-  return hr_expansion_shape (self, value)->rank;
-}
-
-static inline gint64
-hr_composite_count (const HrExpansion *self, guint value)
-{
-  return hr_shape_get_count (hr_expansion_shape (self, value));
-}
+/* Whether @value has one element. Only a yes leaves a guard, so what follows a no must hold for one
+ * element too. */
+gboolean hr_composite_is_single (const HrExpansion *self, guint value);
 
 /* An integer attribute from 1 to HR_MAX_COUNT. A @fallback of 0 makes it required. */
 gboolean hr_composite_get_count (const HrExpansion *self, const char *name, gint64 fallback,
@@ -48,10 +40,11 @@ guint hr_emit_scaled_product (HrExpansion *self, guint a, guint b, double alpha)
 guint hr_emit_optional (HrExpansion *self, const char *op, guint a, guint b);
 /* A binary op with a constant of @value's type. */
 guint hr_emit_by (HrExpansion *self, const char *op, guint value, double constant);
+guint hr_emit_by_size (HrExpansion *self, const char *op, guint value, const HrSize *size);
 /* A vector, followed by axes of 1 so that it broadcasts along @axis of @rank. Anything else, and
  * an operand that is left out, is returned as it is. */
 guint hr_emit_along (HrExpansion *self, guint vector, int axis, int rank);
-/* Reshapes axis @axis into two, the first of size @outer. */
+/* Reshapes axis @axis into two, the first of size @outer. One of them may be −1, for the rest. */
 guint hr_emit_split_axis (HrExpansion *self, guint value, int axis, gint64 outer, gint64 inner);
 /* Reshapes the axes from @first up to, but without, @end into one. */
 guint hr_emit_merge_axes (HrExpansion *self, guint value, int first, int end);

@@ -76,8 +76,11 @@ take_reading (const HrExpansion *self, HrSizeOp op, guint value, gint64 index, g
 int
 hr_expansion_rank (const HrExpansion *self, guint value)
 {
-  return (int) hr_expansion_fix (
-      self, take_reading (self, HR_SIZE_RANK, value, 0, peek_shape (self, value)->rank));
+  int rank = peek_shape (self, value)->rank;
+
+  if (self->binder->guard != NULL)
+    hr_expansion_fix (self, take_reading (self, HR_SIZE_RANK, value, 0, rank));
+  return rank;
 }
 
 const HrSize *
@@ -86,6 +89,26 @@ hr_expansion_size (const HrExpansion *self, guint value, int axis)
   return hr_resolve_axis (axis, hr_expansion_rank (self, value), &axis, NULL)
              ? take_reading (self, HR_SIZE_DIM, value, axis, peek_shape (self, value)->dims[axis])
              : hr_expansion_number (self, 1);
+}
+
+HrExtents
+hr_expansion_extents (const HrExpansion *self, guint value)
+{
+  HrExtents shape = { hr_expansion_rank (self, value) };
+
+  for (int axis = 0; axis < shape.rank; axis++)
+    shape.dims[axis] = hr_expansion_size (self, value, axis);
+  return shape;
+}
+
+const HrSize *
+hr_expansion_product (const HrExpansion *self, guint value, int first, int end)
+{
+  const HrSize *product = hr_expansion_number (self, 1);
+
+  for (int axis = first; axis < MIN (end, hr_expansion_rank (self, value)); axis++)
+    product = hr_size_multiply (product, hr_expansion_size (self, value, axis));
+  return product;
 }
 
 gint64
@@ -103,14 +126,15 @@ hr_expansion_shape (const HrExpansion *self, guint value)
 }
 
 gboolean
-hr_expansion_get_ints (HrExpansion *self, guint value, HrInts *ints, GError **error)
+hr_expansion_get_sizes (HrExpansion *self, guint value, HrSizeList *sizes, GError **error)
 {
-  *ints = (HrInts){ TRUE };
-  ints->values = hr_binder_require_list (self->binder, value, HR_I64, &ints->count, error);
-  if (ints->values == NULL)
+  const gint64 *values = hr_binder_require_list (self->binder, value, HR_I64, &sizes->count, error);
+
+  if (values == NULL)
     return FALSE;
-  for (guint i = 0; self->binder->guard != NULL && i < ints->count; i++)
-    hr_expansion_fix (self, take_reading (self, HR_SIZE_ELEMENT, value, i, ints->values[i]));
+  sizes->items = hr_pool_new0 (self->binder->pool, const HrSize *, sizes->count);
+  for (guint i = 0; i < sizes->count; i++)
+    sizes->items[i] = take_reading (self, HR_SIZE_ELEMENT, value, i, values[i]);
   hr_expansion_shape (self, value);
   if (hr_binder_is_uncertain (self->binder, value))
     hr_expansion_assume (self, hr_graph_get_tensor (self->graph, value)->size_kind);
@@ -118,25 +142,72 @@ hr_expansion_get_ints (HrExpansion *self, guint value, HrInts *ints, GError **er
 }
 
 gboolean
+hr_expansion_get_size (HrExpansion *self, guint value, const HrSize **size, GError **error)
+{
+  HrSizeList sizes;
+
+  if (!hr_expansion_get_sizes (self, value, &sizes, error))
+    return FALSE;
+  if (sizes.count == 1)
+    *size = sizes.items[0];
+  else
+    hr_fail (error, HR_ERROR_INVALID, _ ("“%s” must hold one value"),
+             hr_graph_get_tensor (self->graph, value)->name);
+  return sizes.count == 1;
+}
+
+gboolean
 hr_expansion_get_int (HrExpansion *self, guint value, gint64 *result, GError **error)
 {
-  HrInts ints;
+  const HrSize *size;
 
-  if (!hr_expansion_get_ints (self, value, &ints, error))
+  if (!hr_expansion_get_size (self, value, &size, error))
     return FALSE;
-  if (ints.count != 1)
-    return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” must hold one value"),
-                    hr_graph_get_tensor (self->graph, value)->name);
-  *result = ints.values[0];
+  *result = hr_expansion_fix (self, size);
   return TRUE;
 }
 
-static const char *
-make_name (HrExpansion *self, const char *kind, guint number)
+const HrSize *
+hr_expansion_guess_size (HrExpansion *self, guint value, gint64 guess)
 {
-  g_autofree char *name = g_strdup_printf ("%s#%s.%u", self->prefix, kind, number);
+  const HrSize *size;
+
+  if (hr_expansion_get_size (self, value, &size, NULL))
+    return size;
+  return self->binder->guard != NULL && value < HR_LIST_BIT
+             ? hr_size_read (hr_graph_get_algebra (self->graph), HR_SIZE_ELEMENT, value, 0, guess)
+             : hr_expansion_number (self, guess);
+}
+
+void
+hr_expansion_name_steps (HrExpansion *self, HrSeries series, gboolean is_former)
+{
+  self->series = series;
+  self->is_new = !is_former;
+}
+
+static const char *
+make_name (HrExpansion *self, HrSeries series, const char *kind, guint number)
+{
+  static const char *const labels[] = { "", "wide#", "extra#", "size#" };
+  g_autofree char *name =
+      g_strdup_printf ("%s#%s%s.%u", self->prefix, labels[series], kind, number);
 
   return hr_pool_strdup (self->binder->pool, name);
+}
+
+static const char *
+name_step (HrExpansion *self, const char *op)
+{
+  const char *name = make_name (self, self->series, op, self->n_names[self->series]++);
+  const char *formerly = g_steal_pointer (&self->formerly);
+
+  if (self->binder->former_names != NULL && !self->is_new)
+    g_hash_table_insert (self->binder->former_names,
+                         (gpointer) make_name (self, HR_SERIES_MAIN,
+                                               formerly != NULL ? formerly : op, self->n_former++),
+                         (gpointer) name);
+  return name;
 }
 
 static HrAttr *
@@ -188,7 +259,7 @@ hr_expansion_add (HrExpansion *self, const char *op, const HrAttr *attrs, const 
   if (self->error == NULL)
     {
       for (guint i = 0; i < n_outputs; i++)
-        names[i] = make_name (self, call.op_type, self->n_names++);
+        names[i] = name_step (self, call.op_type);
       call.name = names[0];
       call.attrs = copy_attrs (pool, attrs, &call.n_attrs);
       hr_binder_add (self->binder, &call, results, &self->error);
@@ -203,8 +274,8 @@ hr_emit_array (HrExpansion *self, HrArray *array)
 {
   if (self->error != NULL)
     return HR_NONE;
-  return hr_binder_add_constant (self->binder, make_name (self, "Constant", self->n_constants++),
-                                 array);
+  return hr_binder_add_constant (
+      self->binder, make_name (self, HR_SERIES_MAIN, "Constant", self->n_constants++), array);
 }
 
 static HrArray *
@@ -266,6 +337,51 @@ hr_emit_size (HrExpansion *self, const HrSize *size)
   return emit_expressions (self, &(HrShape){ 0 }, &size);
 }
 
+/* Of a series that a former plan does not count among the others. */
+static guint
+emit_aside (HrExpansion *self, HrSeries series, const char *op, const HrAttr *attrs, guint a,
+            guint b)
+{
+  HrSeries outer = self->series;
+  gboolean is_new = self->is_new;
+
+  hr_expansion_name_steps (self, series, FALSE);
+  a = hr_expansion_add (self, op, attrs, HR_ARRAY (guint, a, b), b != HR_NONE ? 2 : 1, NULL, 1);
+  hr_expansion_name_steps (self, outer, !is_new);
+  return a;
+}
+
+static guint
+cast_aside (HrExpansion *self, HrSeries series, guint value, HrDtype dtype)
+{
+  return hr_expansion_dtype (self, value) == dtype
+             ? value
+             : emit_aside (self, series, "Cast", HR_ATTRS (HR_INT ("to", dtype)), value, HR_NONE);
+}
+
+guint
+hr_emit_ratio (HrExpansion *self, guint like, double factor, const HrSize *above,
+               const HrSize *below)
+{
+  const HrSize *one = hr_expansion_number (self, 1);
+  guint value;
+
+  above = above != NULL ? above : one;
+  below = below != NULL ? hr_size_max (below, one) : one;
+  if (above->op == HR_SIZE_NUMBER && below->op == HR_SIZE_NUMBER)
+    return hr_emit_like (self, like, factor * (double) above->value / (double) below->value);
+  value = hr_emit_size (self, above);
+  if (factor != 1 || below != one)
+    value = cast_aside (self, HR_SERIES_SIZE, value, HR_F64);
+  if (factor != 1)
+    value =
+        emit_aside (self, HR_SERIES_SIZE, "Mul", NULL, value, hr_emit_like (self, value, factor));
+  if (below != one)
+    value = emit_aside (self, HR_SERIES_SIZE, "Div", NULL, value,
+                        hr_emit_ratio (self, value, 1, below, NULL));
+  return cast_aside (self, HR_SERIES_SIZE, value, hr_expansion_dtype (self, like));
+}
+
 guint
 hr_emit_cast (HrExpansion *self, guint value, HrDtype dtype)
 {
@@ -277,19 +393,8 @@ hr_emit_cast (HrExpansion *self, guint value, HrDtype dtype)
 guint
 hr_emit_widen (HrExpansion *self, guint value)
 {
-  HrDtype dtype = hr_expansion_dtype (self, value);
-  const char *prefix = self->prefix;
-  g_autofree char *own_prefix = NULL;
-  guint n_names = self->n_names;
-
-  if (hr_dtype_widen (dtype) == dtype)
-    return value;
-  self->prefix = own_prefix = g_strconcat (prefix, "#wide", NULL);
-  self->n_names = self->n_widenings++;
-  value = hr_emit_cast (self, value, HR_F32);
-  self->prefix = prefix;
-  self->n_names = n_names;
-  return value;
+  return cast_aside (self, HR_SERIES_WIDE, value,
+                     hr_dtype_widen (hr_expansion_dtype (self, value)));
 }
 
 guint
@@ -299,6 +404,39 @@ hr_emit_reshape (HrExpansion *self, guint value, const HrShape *shape)
     return value;
   return hr_emit_with (self, "Reshape", HR_ATTRS (HR_INT ("allowzero", 1)), value,
                        hr_emit_list (self, shape->dims, (guint) shape->rank));
+}
+
+guint
+hr_emit_reshape_to (HrExpansion *self, guint value, const HrExtents *shape)
+{
+  const HrShape *from = peek_shape (self, value);
+  gboolean is_new = self->is_new, is_idle = from->rank == shape->rank;
+
+  for (int i = 0; is_idle && i < shape->rank; i++)
+    is_idle = from->dims[i] == shape->dims[i]->value;
+  self->is_new |= is_idle;
+  value = hr_emit_with (self, "Reshape", HR_ATTRS (HR_INT ("allowzero", 1)), value,
+                        hr_emit_sizes (self, shape->dims, (guint) shape->rank));
+  self->is_new = is_new;
+  return value;
+}
+
+guint
+hr_emit_expand_to (HrExpansion *self, guint value, const HrExtents *shape)
+{
+  return hr_emit (self, "Expand", value, hr_emit_sizes (self, shape->dims, (guint) shape->rank));
+}
+
+guint
+hr_emit_slice_at (HrExpansion *self, guint value, int axis, const HrSize *start, const HrSize *end)
+{
+  guint starts, ends;
+
+  if (start->op == HR_SIZE_NUMBER && end->op == HR_SIZE_NUMBER)
+    return hr_emit_slice (self, value, axis, start->value, end->value);
+  starts = HR_SIZES (self, start);
+  ends = HR_SIZES (self, end);
+  return hr_emit (self, "Slice", value, starts, ends, HR_LIST (self, axis));
 }
 
 guint
@@ -348,10 +486,10 @@ hr_emit_full (HrExpansion *self, HrDtype dtype, const HrShape *shape, double val
 }
 
 guint
-hr_emit_range (HrExpansion *self, gint64 count)
+hr_emit_range_to (HrExpansion *self, const HrSize *count)
 {
   guint start = hr_emit_scalar (self, HR_I64, 0);
-  guint limit = hr_emit_scalar (self, HR_I64, (double) count);
+  guint limit = hr_emit_size (self, count);
 
   return hr_emit (self, "Range", start, limit, hr_emit_scalar (self, HR_I64, 1));
 }
@@ -367,7 +505,7 @@ guint
 hr_expansion_add_marker (HrExpansion *self, const guint *values, guint count, HrSizeKind kind)
 {
   const HrList *list = hr_binder_get_list (self->binder, values[0]);
-  const char *name = make_name (self, self->node->op_type, self->n_names++);
+  const char *name = name_step (self, self->node->op_type);
   HrCall marker = { self->node->name, self->node->op_type, "", self->node->opset, count, 1,
                     .inputs = values, .names = &name };
   HrAssumption size = { { hr_expansion_dtype (self, values[0]), *peek_shape (self, values[0]) },

@@ -16,6 +16,26 @@
 
 typedef struct _HrScope HrScope;
 
+/* Plans name parts by their numbers, so a step is numbered alike at every size. Each series is
+ * numbered apart. */
+typedef enum
+{
+  HR_SERIES_MAIN,
+  HR_SERIES_WIDE,  /* steps that only narrow types need */
+  HR_SERIES_EXTRA, /* steps for unusual operands */
+  HR_SERIES_SIZE,  /* arithmetic on sizes, which only an export needs */
+  HR_N_SERIES,
+} HrSeries;
+
+/* A shape as expressions, with room to split an axis. */
+typedef struct
+{
+  int rank;
+  const HrSize *dims[HR_MAX_RANK + 1];
+} HrExtents;
+
+#define HR_EXTENTS(...) (&(HrExtents){ HR_COUNT (const HrSize *, __VA_ARGS__), { __VA_ARGS__ } })
+
 struct _HrExpansion
 {
   const HrGraph *graph;
@@ -26,7 +46,10 @@ struct _HrExpansion
   const char *const *names;
   const char *prefix;
   guint *outputs;
-  guint first_tensor, n_names, n_constants, n_widenings;
+  guint first_tensor, n_names[HR_N_SERIES], n_constants, n_former;
+  HrSeries series;      /* of the next steps */
+  gboolean is_new;      /* a former plan lacks them */
+  const char *formerly; /* the next step's op in such a plan, if it is another */
   gboolean kept;
   gboolean assumed; /* its outputs rest on a value that is not known yet */
   HrSizeKind assumed_kind;
@@ -43,21 +66,35 @@ gboolean hr_expansion_set_output (HrExpansion *self, guint index, guint value);
 /* Says that this node needs no expansion, and follows its op's other rules. Returns TRUE. */
 gboolean hr_expansion_keep (HrExpansion *self);
 
+/* Sets the series of the next steps. A former plan, one whose file lacks "stable_parts", numbers
+ * only the steps that its own sizes need: @is_former says whether these are among them. */
+void hr_expansion_name_steps (HrExpansion *self, HrSeries series, gboolean is_former);
+#define hr_expansion_name_as_usual(x) hr_expansion_name_steps (x, HR_SERIES_MAIN, TRUE)
+
 /* HR_NONE is a float32 scalar to these. */
 HrDtype hr_expansion_dtype (const HrExpansion *self, guint value);
 int hr_expansion_rank (const HrExpansion *self, guint value);
 /* A negative @axis counts from the end. 1 if there is no such axis. Its value is for checking the
  * operands alone: nothing that is emitted may depend on that. */
 const HrSize *hr_expansion_size (const HrExpansion *self, guint value, int axis);
+HrExtents hr_expansion_extents (const HrExpansion *self, guint value);
+/* Of the axes from @first up to, but without, @end or the rank. */
+const HrSize *hr_expansion_product (const HrExpansion *self, guint value, int first, int end);
+#define hr_expansion_count(x, value) hr_expansion_product (x, value, 0, HR_MAX_RANK)
 const HrSize *hr_expansion_number (const HrExpansion *self, gint64 number);
 /* The value of a size or a condition. The parts then hold only where it has that value. */
 gint64 hr_expansion_fix (const HrExpansion *self, const HrSize *size);
 /* These fix one size, and all of them. */
 gint64 hr_expansion_dim (const HrExpansion *self, guint value, int axis);
 const HrShape *hr_expansion_shape (const HrExpansion *self, guint value);
-/* Fail if the value is not known until the model runs. The second wants exactly one element. */
-gboolean hr_expansion_get_ints (HrExpansion *self, guint value, HrInts *ints, GError **error);
+/* A tensor's elements. They fail if those are not known until the model runs. The last two want
+ * exactly one, and the last fixes it. */
+gboolean hr_expansion_get_sizes (HrExpansion *self, guint value, HrSizeList *sizes, GError **error);
+gboolean hr_expansion_get_size (HrExpansion *self, guint value, const HrSize **size,
+                                GError **error);
 gboolean hr_expansion_get_int (HrExpansion *self, guint value, gint64 *result, GError **error);
+/* The only element, which is taken to be @guess until a run can tell. */
+const HrSize *hr_expansion_guess_size (HrExpansion *self, guint value, gint64 guess);
 
 /* Adds a node. @op is a standard op, or "DOMAIN:NAME". @attrs, which are copied, may be NULL, and
  * end with one that has no name. Returns output 0; @outputs, which may be NULL, gets them all. */
@@ -108,6 +145,10 @@ guint hr_emit_sizes (HrExpansion *self, const HrSize *const *sizes, guint count)
 #define HR_SIZES(x, ...)                                                                           \
   hr_emit_sizes (x, (const HrSize *const[]){ __VA_ARGS__ }, HR_COUNT (const HrSize *, __VA_ARGS__))
 guint hr_emit_size (HrExpansion *self, const HrSize *size);
+/* A scalar of @like's type: @factor × @above / @below. Either may be NULL for 1, and a divisor
+ * under 1 counts as 1. */
+guint hr_emit_ratio (HrExpansion *self, guint like, double factor, const HrSize *above,
+                     const HrSize *below);
 /* Takes a reference to @array. */
 guint hr_emit_array (HrExpansion *self, HrArray *array);
 
@@ -116,11 +157,15 @@ guint hr_emit_cast (HrExpansion *self, guint value, HrDtype dtype);
 /* To float32 from a narrower float, for sums and squares. Like a constant, it leaves the names of
  * the other tensors as they are in float32. */
 guint hr_emit_widen (HrExpansion *self, guint value);
-/* One size may be −1, and 0 means 0. Write HR_SHAPE (2, -1). */
+/* It fixes @value's sizes. One size may be −1, and 0 means 0. Write HR_SHAPE (2, -1). */
 guint hr_emit_reshape (HrExpansion *self, guint value, const HrShape *shape);
+guint hr_emit_reshape_to (HrExpansion *self, guint value, const HrExtents *shape);
+guint hr_emit_expand_to (HrExpansion *self, guint value, const HrExtents *shape);
 #define hr_emit_transpose(x, value, ...)                                                           \
   hr_emit_with (x, "Transpose", HR_ATTRS (HR_INTS ("perm", __VA_ARGS__)), value)
 guint hr_emit_slice (HrExpansion *self, guint value, int axis, gint64 start, gint64 end);
+guint hr_emit_slice_at (HrExpansion *self, guint value, int axis, const HrSize *start,
+                        const HrSize *end);
 /* One position of an axis, which goes. */
 guint hr_emit_select (HrExpansion *self, guint value, int axis, gint64 position);
 guint hr_emit_unsqueeze (HrExpansion *self, guint value, int axis);
@@ -129,4 +174,5 @@ guint hr_emit_concat (HrExpansion *self, int axis, const guint *values, guint co
 guint hr_emit_stack (HrExpansion *self, int axis, const guint *values, guint count);
 guint hr_emit_full (HrExpansion *self, HrDtype dtype, const HrShape *shape, double value);
 /* 0, 1, … @count − 1, as int64. */
-guint hr_emit_range (HrExpansion *self, gint64 count);
+guint hr_emit_range_to (HrExpansion *self, const HrSize *count);
+#define hr_emit_range(x, count) hr_emit_range_to (x, hr_expansion_number (x, count))

@@ -20,7 +20,7 @@ take_heads (HrExpansion *x, guint index, const char *attr, guint *value, GError 
   gint64 heads;
 
   *value = hr_expansion_input (x, index);
-  if (hr_composite_rank (x, *value) == 4)
+  if (hr_expansion_rank (x, *value) == 4)
     return TRUE;
   if (!hr_composite_check_rank (x, index, 3, 4, error) ||
       !hr_composite_get_count (x, attr, 0, &heads, error))
@@ -34,12 +34,22 @@ static void
 take_mask (HrExpansion *x, HrAttention *attention, guint mask)
 {
   gboolean is_bool = hr_expansion_dtype (x, mask) == HR_BOOL;
-  gint64 missing = hr_expansion_dim (x, attention->key, 2) - hr_expansion_dim (x, mask, -1);
+  const HrSize *keys = hr_expansion_size (x, attention->key, 2);
+  const HrSize *length = hr_expansion_size (x, mask, -1);
+  const HrSize *none = hr_expansion_number (x, 0);
+  const HrSize *is_short = hr_size_less (length, keys);
 
   /* Before opset 24, a last axis of 1 broadcasts. */
-  if (missing > 0 && (x->node->opset >= 24 || hr_expansion_dim (x, mask, -1) != 1))
-    mask = hr_emit (x, "Pad", mask, HR_LIST (x, 0, missing),
-                    hr_emit_like (x, mask, is_bool ? 0 : -INFINITY), HR_LIST (x, -1));
+  if (x->node->opset < 24)
+    is_short = hr_size_and (is_short, hr_size_not (hr_size_equals (length, 1)));
+  /* Padding copies the mask, so a whole one is spared it, under a guard. */
+  hr_expansion_name_steps (x, HR_SERIES_EXTRA, TRUE);
+  if (is_short->value || hr_expansion_fix (x, is_short))
+    mask = hr_emit (
+        x, "Pad", mask,
+        HR_SIZES (x, none, hr_size_choose (is_short, hr_size_subtract (keys, length), none)),
+        hr_emit_like (x, mask, is_bool ? 0 : -INFINITY), HR_LIST (x, -1));
+  hr_expansion_name_as_usual (x);
   if (is_bool)
     attention->allowed = mask;
   else
@@ -61,10 +71,10 @@ limit_keys (HrExpansion *x, HrAttention *attention)
   if (mask != HR_NONE)
     take_mask (x, attention, mask);
   if (past != HR_NONE)
-    offset = hr_emit_scalar (x, HR_I64, (double) hr_expansion_dim (x, past, 2));
+    offset = hr_emit_size (x, hr_expansion_size (x, past, 2));
   else if (lengths != HR_NONE)
-    offset = hr_emit_by (x, "Sub", hr_emit_per_batch (x, lengths),
-                         (double) hr_expansion_dim (x, attention->query, 2));
+    offset = hr_emit_by_size (x, "Sub", hr_emit_per_batch (x, lengths),
+                              hr_expansion_size (x, attention->query, 2));
   hr_attention_limit (x, attention, offset, before, after);
   if (lengths != HR_NONE)
     hr_attention_limit_lengths (x, attention, lengths);
@@ -93,7 +103,7 @@ attention_expand (HrExpansion *x, GError **error)
   if (!hr_attention_emit (x, &attention, &result, error))
     return FALSE;
 
-  if (hr_composite_rank (x, hr_expansion_input (x, IN_QUERY)) == 3)
+  if (hr_expansion_rank (x, hr_expansion_input (x, IN_QUERY)) == 3)
     result = hr_emit_merge_heads (x, result);
   hr_expansion_set_output (x, 0, result);
   hr_expansion_set_output (x, 1, attention.key);

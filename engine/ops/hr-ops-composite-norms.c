@@ -7,8 +7,8 @@
 static guint
 emit_groups (HrExpansion *x, guint value, gint64 groups)
 {
-  int rank = hr_composite_rank (x, value);
-  guint grouped = hr_emit_split_axis (x, value, 1, groups, hr_expansion_dim (x, value, 1) / groups);
+  int rank = hr_expansion_rank (x, value);
+  guint grouped = hr_emit_split_axis (x, value, 1, groups, -1);
   guint affine[2];
 
   /* These have a value for each channel, or before opset 21 for each group. */
@@ -52,7 +52,7 @@ runtime_group_expand (HrExpansion *x, GError **error)
   if (!hr_composite_check_rank (x, 0, 4, 4, error) ||
       !hr_composite_get_count (x, "groups", 0, &groups, error))
     return FALSE;
-  if (hr_composite_rank (x, skip) == 2)
+  if (hr_expansion_rank (x, skip) == 2)
     skip = hr_emit (x, "Unsqueeze", skip, HR_LIST (x, 2, channels == 3 ? 1 : 3));
   value = hr_emit_optional (x, "Add", value, skip);
   value =
@@ -84,7 +84,7 @@ static gboolean
 local_response_expand (HrExpansion *x, GError **error)
 {
   guint value = hr_emit_widen (x, hr_expansion_input (x, 0));
-  int rank = hr_composite_rank (x, value);
+  HrExtents shape = hr_expansion_extents (x, value);
   gint64 size;
   guint mean;
 
@@ -92,16 +92,16 @@ local_response_expand (HrExpansion *x, GError **error)
       !hr_composite_get_count (x, "size", 0, &size, error))
     return FALSE;
   /* The channels are pooled as the depth of a volume. */
-  mean = hr_emit_reshape (x, hr_emit (x, "Mul", value, value),
-                          HR_SHAPE (hr_expansion_dim (x, value, 0), 1,
-                                    hr_expansion_dim (x, value, 1), hr_expansion_dim (x, value, 2),
-                                    hr_shape_get_product (hr_expansion_shape (x, value), 3, rank)));
+  mean = hr_emit_reshape_to (x, hr_emit (x, "Mul", value, value),
+                             HR_EXTENTS (shape.dims[0], hr_expansion_number (x, 1), shape.dims[1],
+                                         shape.dims[2],
+                                         hr_expansion_product (x, value, 3, shape.rank)));
   mean =
       hr_emit_with (x, "AveragePool",
                     HR_ATTRS (HR_INTS ("kernel_shape", size, 1, 1), HR_INT ("count_include_pad", 1),
                               HR_INTS ("pads", (size - 1) / 2, 0, 0, size / 2, 0, 0)),
                     mean);
-  mean = hr_emit_by (x, "Mul", hr_emit_reshape (x, mean, hr_expansion_shape (x, value)),
+  mean = hr_emit_by (x, "Mul", hr_emit_reshape_to (x, mean, &shape),
                      hr_node_get_float (x->node, "alpha", 1e-4F));
   mean = hr_emit_by (x, "Add", mean, hr_node_get_float (x->node, "bias", 1));
   return hr_composite_set_narrowed (
@@ -192,7 +192,7 @@ embed_expand (HrExpansion *x, GError **error)
   if (!hr_composite_check_rank (x, WORD_IDS, 2, 2, error))
     return FALSE;
   if (positions == HR_NONE)
-    positions = hr_emit_range (x, hr_expansion_dim (x, ids, 1));
+    positions = hr_emit_range_to (x, hr_expansion_size (x, ids, 1));
   sum =
       hr_emit (x, "Add", sum, hr_emit (x, "Gather", hr_expansion_input (x, POSITIONS), positions));
   if (hr_expansion_input (x, SEGMENT_IDS) != HR_NONE)
@@ -208,7 +208,7 @@ embed_expand (HrExpansion *x, GError **error)
   if (mask == HR_NONE)
     return hr_expansion_set_output (x, 1,
                                     hr_emit (x, "Expand", hr_emit_scalar (x, HR_I32, 0),
-                                             HR_LIST (x, hr_expansion_dim (x, ids, 0))));
+                                             HR_SIZES (x, hr_expansion_size (x, ids, 0))));
   mask = hr_emit_cast (x, hr_emit_by (x, "Equal", mask, 1), HR_I32);
   return hr_expansion_set_output (
       x, 1, hr_emit_with (x, "ReduceSum", HR_ATTRS (HR_INT ("keepdims", 0)), mask, HR_LIST (x, 1)));

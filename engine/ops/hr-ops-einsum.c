@@ -156,6 +156,9 @@ einsum_expand (HrExpansion *x, GError **error)
 
   if (count <= 2)
     return hr_expansion_keep (x);
+  /* The steps follow from the ranks alone. */
+  for (guint i = 0; i < count; i++)
+    hr_expansion_rank (x, hr_expansion_input (x, i));
   pool = hr_pool_new ();
   equation = parse_equation (x->graph, x->node, pool, error);
   if (equation == NULL)

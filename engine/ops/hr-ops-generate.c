@@ -288,26 +288,27 @@ static gboolean
 one_hot_expand (HrExpansion *x, GError **error)
 {
   guint indices = hr_emit_cast (x, hr_expansion_input (x, 0), HR_I64);
-  HrShape along = { hr_expansion_shape (x, indices)->rank + 1 };
-  gint64 depth = 0;
+  HrExtents along = { hr_expansion_rank (x, indices) + 1 };
+  const HrSize *depth;
   guint positions, hot, off;
   int axis;
 
   if (!hr_check_rank (along.rank, error) ||
-      !hr_expansion_get_int (x, hr_expansion_input (x, 1), &depth, error) ||
+      !hr_expansion_get_size (x, hr_expansion_input (x, 1), &depth, error) ||
       !hr_resolve_axis (hr_node_get_int (x->node, "axis", -1), along.rank, &axis, error))
     return FALSE;
   for (int i = 0; i < along.rank; i++)
-    along.dims[i] = i == axis ? depth : 1;
+    along.dims[i] = i == axis ? depth : hr_expansion_number (x, 1);
   if (x->node->opset >= 11)
     {
       guint negative = hr_emit (x, "Less", indices, hr_emit_like (x, indices, 0));
 
-      indices =
-          hr_emit (x, "Where", negative,
-                   hr_emit (x, "Add", indices, hr_emit_like (x, indices, (double) depth)), indices);
+      indices = hr_emit (x, "Where", negative, hr_emit (x, "Add", indices, hr_emit_size (x, depth)),
+                         indices);
     }
-  positions = hr_emit_reshape (x, hr_emit_range (x, depth), &along);
+  positions = hr_emit_range_to (x, depth);
+  if (along.rank > 1)
+    positions = hr_emit_reshape_to (x, positions, &along);
   hot = hr_emit (x, "Equal", hr_emit_unsqueeze (x, indices, axis), positions);
   off = hr_emit_select (x, hr_expansion_input (x, 2), 0, 0);
   return hr_expansion_set_output (

@@ -87,21 +87,24 @@ static gboolean
 hardmax_expand (HrExpansion *x, GError **error)
 {
   guint input = hr_expansion_input (x, 0);
-  const HrShape *shape = hr_expansion_shape (x, input);
+  HrExtents shape = hr_expansion_extents (x, input);
+  const HrSize *size;
+  gboolean has_form;
   int first, end;
-  gint64 size;
   guint best, hot;
 
-  if (!get_softmax_axes (x->node, shape->rank, &first, &end, error))
+  if (!get_softmax_axes (x->node, shape.rank, &first, &end, error))
     return FALSE;
-  size = hr_shape_get_product (shape, first, end);
-  best = hr_emit_with (x, "ArgMax", HR_ATTRS (HR_INT ("axis", 1)),
-                       hr_emit_reshape (x, input,
-                                        HR_SHAPE (hr_shape_get_product (shape, 0, first), size,
-                                                  hr_shape_get_product (shape, end, shape->rank))));
-  hot = hr_emit (x, "Equal", best, hr_emit_unsqueeze (x, hr_emit_range (x, size), 1));
-  return hr_expansion_set_output (
-      x, 0, hr_emit_reshape (x, hr_emit_cast (x, hot, hr_expansion_dtype (x, input)), shape));
+  size = hr_expansion_product (x, input, first, end);
+  has_form = shape.rank == 3 && first == 1 && end == 2;
+  if (!has_form)
+    input = hr_emit_reshape_to (x, input,
+                                HR_EXTENTS (hr_expansion_product (x, input, 0, first), size,
+                                            hr_expansion_product (x, input, end, shape.rank)));
+  best = hr_emit_with (x, "ArgMax", HR_ATTRS (HR_INT ("axis", 1)), input);
+  hot = hr_emit (x, "Equal", best, hr_emit_unsqueeze (x, hr_emit_range_to (x, size), 1));
+  hot = hr_emit_cast (x, hot, hr_expansion_dtype (x, input));
+  return hr_expansion_set_output (x, 0, has_form ? hot : hr_emit_reshape_to (x, hot, &shape));
 }
 
 /* About five for each element: a maximum or a mean, a sum, and the result. */
@@ -237,7 +240,7 @@ batch_expand (HrExpansion *x, GError **error)
     return hr_expansion_keep (x);
   for (guint i = 0; i < G_N_ELEMENTS (inputs); i++)
     inputs[i] = hr_emit_widen (x, hr_expansion_input (x, i));
-  for (int i = 2; i < hr_composite_rank (x, inputs[0]); i++)
+  for (int i = 2; i < hr_expansion_rank (x, inputs[0]); i++)
     axes[n_axes++] = i;
   list = hr_emit_list (x, axes, n_axes);
   statistics[0] = hr_emit (x, "ReduceMean", inputs[0], list);

@@ -116,7 +116,7 @@ gemm_expand (HrExpansion *x, GError **error)
   guint a = hr_expansion_input (x, 0);
   guint b = hr_expansion_input (x, 1);
   guint addend = hr_expansion_input (x, 2);
-  int rank = hr_composite_rank (x, a);
+  int rank = hr_expansion_rank (x, a);
   double alpha = hr_node_get_float (x->node, "alpha", 1);
   double beta = hr_node_get_float (x->node, "beta", 1);
   guint result;

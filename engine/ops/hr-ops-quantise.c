@@ -18,15 +18,16 @@ is_quantising (const HrNode *node)
 
 /* Gives each position its block's parameter, by a split of the axis or else by a lookup. */
 static guint
-spread_blocks (HrExpansion *x, guint parameter, int axis, gint64 size, gint64 block)
+spread_blocks (HrExpansion *x, guint parameter, int axis, const HrSize *size, gint64 block,
+               gboolean splits)
 {
   guint blocks;
 
   if (parameter == HR_NONE)
     return HR_NONE;
-  if (size % block == 0)
+  if (splits)
     return hr_emit_unsqueeze (x, parameter, axis + 1);
-  blocks = hr_emit_by (x, "Div", hr_emit_range (x, size), (double) block);
+  blocks = hr_emit_by (x, "Div", hr_emit_range_to (x, size), (double) block);
   return hr_emit_with (x, "Gather", HR_ATTRS (HR_INT ("axis", axis)),
                        hr_emit_cast (x, parameter, HR_F32), blocks);
 }
@@ -45,7 +46,7 @@ find_result_dtype (const HrGraph *graph, const HrNode *node, HrDtype *dtype, GEr
 static gboolean
 is_aligned (HrExpansion *x, guint parameter, int axis, int rank)
 {
-  return hr_composite_rank (x, parameter) != 1 || axis == rank - 1;
+  return hr_expansion_rank (x, parameter) != 1 || axis == rank - 1;
 }
 
 /* The rules below take a scale and a zero point that broadcast, so this reshapes them until they
@@ -55,37 +56,44 @@ linear_expand (HrExpansion *x, GError **error)
 {
   guint operands[] = { hr_expansion_input (x, IN_VALUE), hr_expansion_input (x, IN_SCALE),
                        hr_expansion_input (x, IN_ZERO) };
-  const HrShape *shape = hr_expansion_shape (x, operands[IN_VALUE]);
-  gboolean is_single = hr_composite_count (x, operands[IN_SCALE]) == 1;
-  gint64 block = is_single ? 0 : hr_node_get_int (x->node, "block_size", 0);
-  int axis = shape->rank > 0 ? shape->rank - 1 : 0;
+  HrExtents shape = hr_expansion_extents (x, operands[IN_VALUE]);
+  gint64 block = hr_node_get_int (x->node, "block_size", 0);
+  gboolean has_blocks =
+      block > 0 && shape.rank > 1 && hr_expansion_rank (x, operands[IN_SCALE]) == shape.rank;
+  gboolean is_single = !has_blocks && hr_composite_is_single (x, operands[IN_SCALE]);
+  gboolean splits;
+  int axis = shape.rank > 0 ? shape.rank - 1 : 0;
   HrDtype dtype;
   guint result;
 
   if (!find_result_dtype (x->graph, x->node, &dtype, error) ||
-      (!is_single && !hr_resolve_axis (hr_node_get_int (x->node, "axis", shape->rank > 1),
-                                       shape->rank, &axis, error)))
+      (!is_single && !hr_resolve_axis (hr_node_get_int (x->node, "axis", shape.rank > 1),
+                                       shape.rank, &axis, error)))
     return FALSE;
+  block = is_single ? 0 : block;
   if (block <= 0 && x->node->def->infer != NULL &&
-      is_aligned (x, operands[IN_SCALE], axis, shape->rank) &&
-      is_aligned (x, operands[IN_ZERO], axis, shape->rank))
+      is_aligned (x, operands[IN_SCALE], axis, shape.rank) &&
+      is_aligned (x, operands[IN_ZERO], axis, shape.rank))
     return hr_expansion_keep (x);
 
+  /* The lookup holds at any size, but takes more memory. */
+  splits =
+      block > 0 && shape.dims[axis]->value % block == 0 &&
+      hr_expansion_fix (x, hr_size_apply_number (HR_SIZE_MODULO, shape.dims[axis], block)) == 0;
   for (guint i = IN_SCALE; i <= IN_ZERO; i++)
     if (block > 0)
-      operands[i] = spread_blocks (x, operands[i], axis, shape->dims[axis], block);
+      operands[i] = spread_blocks (x, operands[i], axis, shape.dims[axis], block, splits);
     else if (operands[i] != HR_NONE)
       operands[i] = is_single ? hr_emit_reshape (x, operands[i], &(HrShape){ 0 })
-                              : hr_emit_along (x, operands[i], axis, shape->rank);
-  if (block > 0 && shape->dims[axis] % block == 0)
-    operands[IN_VALUE] =
-        hr_emit_split_axis (x, operands[IN_VALUE], axis, shape->dims[axis] / block, block);
+                              : hr_emit_along (x, operands[i], axis, shape.rank);
+  if (splits)
+    operands[IN_VALUE] = hr_emit_split_axis (x, operands[IN_VALUE], axis, -1, block);
   result =
       hr_expansion_add (x, x->node->def->name,
                         HR_ATTRS (HR_INT ("axis", -1), HR_INT ("output_dtype", dtype),
                                   HR_INT ("saturate", hr_node_get_int (x->node, "saturate", 1))),
                         operands, 3, NULL, 1);
-  return hr_expansion_set_output (x, 0, hr_emit_reshape (x, result, shape));
+  return hr_expansion_set_output (x, 0, splits ? hr_emit_reshape_to (x, result, &shape) : result);
 }
 
 static gboolean
@@ -173,7 +181,7 @@ dynamic_expand (HrExpansion *x, GError **error)
 static guint
 unpack_codes (HrExpansion *x, guint bytes, gint64 bits, gint64 size)
 {
-  int rank = hr_composite_rank (x, bytes);
+  int rank = hr_expansion_rank (x, bytes);
   guint shifts =
       hr_emit_cast (x, hr_emit_by (x, "Mul", hr_emit_range (x, 8 / bits), (double) bits), HR_U8);
   guint codes = hr_emit_with (x, "BitShift", HR_ATTRS (HR_TEXT ("direction", "RIGHT")),
@@ -198,7 +206,7 @@ gather_blocks_expand (HrExpansion *x, GError **error)
   guint operands[] = { hr_expansion_input (x, DATA), hr_expansion_input (x, SCALES),
                        hr_expansion_input (x, ZEROS) };
   guint indices = hr_expansion_input (x, INDICES);
-  int rank = hr_composite_rank (x, operands[IN_VALUE]);
+  int rank = hr_expansion_rank (x, operands[IN_VALUE]);
   gboolean in_bytes = hr_expansion_dtype (x, operands[IN_VALUE]) == HR_U8;
   gint64 bits = hr_node_get_int (x->node, "bits", 4);
   int gather_axis, block_axis;
@@ -223,7 +231,7 @@ gather_blocks_expand (HrExpansion *x, GError **error)
   else if (in_bytes && bits < 8)
     operands[IN_ZERO] =
         unpack_codes (x, operands[IN_ZERO], bits, hr_expansion_dim (x, operands[IN_SCALE], -1));
-  block_axis += block_axis > gather_axis ? hr_composite_rank (x, indices) - 1 : 0;
+  block_axis += block_axis > gather_axis ? hr_expansion_rank (x, indices) - 1 : 0;
   return hr_expansion_set_output (
       x, 0,
       hr_expansion_add (x, "DequantizeLinear",

@@ -24,7 +24,7 @@ static guint
 emit_product_scale (HrExpansion *x, guint left_scale, guint right_scale)
 {
   left_scale = hr_emit_cast (x, left_scale, HR_F32);
-  if (hr_composite_count (x, left_scale) > 1)
+  if (hr_expansion_rank (x, left_scale) == 1 && !hr_composite_is_single (x, left_scale))
     left_scale = hr_emit_along (x, left_scale, 0, 2);
   return hr_emit (x, "Mul", left_scale, hr_emit_cast (x, right_scale, HR_F32));
 }
@@ -143,7 +143,7 @@ gemm_expand (HrExpansion *x, GError **error)
 static gboolean
 conv_expand (HrExpansion *x, GError **error)
 {
-  int rank = hr_composite_rank (x, INPUT (Q_LEFT));
+  int rank = hr_expansion_rank (x, INPUT (Q_LEFT));
   guint scale =
       hr_emit_along (x, hr_emit (x, "Mul", INPUT (Q_LEFT_SCALE), INPUT (Q_RIGHT_SCALE)), 1, rank);
   guint sums = hr_emit_as (x, "ConvInteger", INPUT (Q_LEFT), INPUT (Q_RIGHT), INPUT (Q_LEFT_ZERO),
@@ -159,7 +159,7 @@ static gboolean
 unary_expand (HrExpansion *x, GError **error)
 {
   int channels =
-      hr_node_get_int (x->node, "channels_last", 0) != 0 ? hr_composite_rank (x, INPUT (0)) - 1 : 1;
+      hr_node_get_int (x->node, "channels_last", 0) != 0 ? hr_expansion_rank (x, INPUT (0)) - 1 : 1;
   guint value = hr_emit_as (x, x->node->def->data,
                             hr_emit_move_axis (x, dequantise_input (x, 0), channels, 1));
 

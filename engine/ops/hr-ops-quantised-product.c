@@ -101,18 +101,18 @@ integer_expand (HrExpansion *x, GError **error)
 {
   guint right = hr_expansion_input (x, INTEGER_RIGHT);
   guint left_zero = hr_expansion_input (x, INTEGER_LEFT_ZERO);
-  gint64 inner = hr_expansion_dim (x, right, 0);
+  gint64 inner = hr_expansion_size (x, right, 0)->value; /* either way holds at any size */
   guint factors[2];
 
-  if (hr_composite_rank (x, right) == 2 && inner > 0 && inner <= (gint64) EXACT_TERMS * MAX_TILES &&
-      hr_composite_count (x, left_zero) == 1 && hr_composite_rank (x, left_zero) <= 1 &&
-      hr_composite_rank (x, hr_expansion_input (x, INTEGER_RIGHT_ZERO)) <= 1)
+  if (hr_expansion_rank (x, right) == 2 && inner > 0 && inner <= (gint64) EXACT_TERMS * MAX_TILES &&
+      hr_expansion_count (x, left_zero)->value == 1 && hr_expansion_rank (x, left_zero) <= 1 &&
+      hr_expansion_rank (x, hr_expansion_input (x, INTEGER_RIGHT_ZERO)) <= 1)
     return hr_expansion_keep (x);
   for (guint i = 0; i < 2; i++)
     {
       guint zero = hr_emit_cast (x, hr_expansion_input (x, INTEGER_LEFT_ZERO + i), HR_F64);
 
-      if (hr_composite_count (x, zero) > 1)
+      if (hr_expansion_rank (x, zero) == 1 && !hr_composite_is_single (x, zero))
         zero = hr_emit_along (x, zero, (int) i, 2);
       factors[i] =
           hr_emit_optional (x, "Sub", hr_emit_cast (x, hr_expansion_input (x, i), HR_F64), zero);
@@ -257,7 +257,8 @@ nbits_expand (HrExpansion *x, GError **error)
     return FALSE;
   for (guint i = 0; i < BLOCK_TABLE; i++)
     {
-      gint64 per_column = hr_composite_count (x, hr_expansion_input (x, i)) / blocks.columns;
+      /* Only weights are reshaped, and that fixes their sizes. */
+      gint64 per_column = hr_expansion_count (x, hr_expansion_input (x, i))->value / blocks.columns;
 
       operands[i] = hr_expansion_input (x, i);
       if (i == BLOCK_CODES)

@@ -123,14 +123,12 @@ random_lower (HrLowering *lowering)
 }
 
 static guint
-emit_uniform (HrExpansion *x, const HrShape *shape)
+emit_uniform (HrExpansion *x, guint like)
 {
   double seed = hr_node_get_float (x->node, "seed", g_str_hash (x->prefix));
 
-  return hr_expansion_add (
-      x, "RandomUniform",
-      HR_ATTRS (HR_INTS_N ("shape", shape->dims, shape->rank), HR_FLOAT ("seed", seed)), NULL, 0,
-      NULL, 1);
+  x->formerly = "RandomUniform";
+  return hr_emit_with (x, "RandomUniformLike", HR_ATTRS (HR_FLOAT ("seed", seed)), like);
 }
 
 static gboolean
@@ -138,7 +136,7 @@ bernoulli_expand (HrExpansion *x, GError **error)
 {
   HrDtype dtype = hr_expansion_dtype (x, hr_expansion_input (x, 0));
   guint chance = hr_emit_cast (x, hr_expansion_input (x, 0), HR_F32);
-  guint hit = hr_emit (x, "Less", emit_uniform (x, hr_expansion_shape (x, chance)), chance);
+  guint hit = hr_emit (x, "Less", emit_uniform (x, chance), chance);
 
   return hr_node_get_dtype (x->node, "dtype", dtype, &dtype, error) &&
          hr_expansion_set_output (x, 0, hr_emit_cast (x, hit, dtype));
@@ -152,9 +150,16 @@ multinomial_expand (HrExpansion *x, GError **error)
   guint running =
       hr_emit (x, "CumSum", hr_emit (x, "Softmax", logits), hr_emit_scalar (x, HR_I64, 1));
   guint bounds = hr_emit_unsqueeze (x, hr_emit_slice (x, running, 1, 0, -1), 1);
-  guint uniform = emit_uniform (x, HR_SHAPE (hr_expansion_dim (x, logits, 0),
-                                             hr_node_get_int (x->node, "sample_size", 1), 1));
+  const HrSize *samples = hr_expansion_number (x, hr_node_get_int (x->node, "sample_size", 1));
   HrDtype dtype = HR_I32;
+  guint uniform;
+
+  hr_expansion_name_steps (x, HR_SERIES_EXTRA, FALSE);
+  uniform = hr_emit_expand_to (
+      x, hr_emit_like (x, logits, 0),
+      HR_EXTENTS (hr_expansion_size (x, logits, 0), samples, hr_expansion_number (x, 1)));
+  hr_expansion_name_as_usual (x);
+  uniform = emit_uniform (x, uniform);
 
   return hr_node_get_dtype (x->node, "dtype", dtype, &dtype, error) &&
          hr_expansion_set_output (

@@ -159,10 +159,8 @@ global_lp_pool_expand (HrExpansion *x, GError **error)
   guint input = hr_emit_widen (x, hr_expansion_input (x, 0));
   double p = hr_node_get_float (x->node, "p", 2);
   guint powers = hr_emit (x, "Pow", hr_emit (x, "Abs", input), hr_emit_like (x, input, p));
-  const HrShape *shape = hr_expansion_shape (x, input);
-  guint sum =
-      hr_emit (x, "Mul", hr_emit (x, "GlobalAveragePool", powers),
-               hr_emit_like (x, input, (double) hr_shape_get_product (shape, 2, shape->rank)));
+  guint sum = hr_emit_by_size (x, "Mul", hr_emit (x, "GlobalAveragePool", powers),
+                               hr_expansion_product (x, input, 2, HR_MAX_RANK));
 
   return hr_composite_set_narrowed (x, hr_emit (x, "Pow", sum, hr_emit_like (x, input, 1 / p)));
 }

@@ -365,7 +365,6 @@ static gboolean
 dropout_expand (HrExpansion *x, GError **error)
 {
   guint input = hr_expansion_input (x, 0);
-  const HrShape *shape = hr_expansion_shape (x, input);
   gint64 training = FALSE;
 
   if (hr_expansion_input (x, 2) != HR_NONE &&
@@ -387,9 +386,13 @@ dropout_expand (HrExpansion *x, GError **error)
       return hr_expansion_set_output (x, 1, mask);
     }
   if (hr_expansion_has_output (x, 1))
-    hr_expansion_set_output (
-        x, 1,
-        hr_emit_full (x, x->node->opset >= 10 ? HR_BOOL : hr_expansion_dtype (x, input), shape, 1));
+    {
+      HrExtents shape = hr_expansion_extents (x, input);
+      guint one =
+          hr_emit_scalar (x, x->node->opset >= 10 ? HR_BOOL : hr_expansion_dtype (x, input), 1);
+
+      hr_expansion_set_output (x, 1, hr_emit_expand_to (x, one, &shape));
+    }
   return hr_expansion_set_output (x, 0, input);
 }
 

@@ -8,9 +8,10 @@ static gboolean
 find_unpadded (HrExpansion *x, const HrAttention *attention, guint mask, guint *unpadded,
                GError **error)
 {
-  gint64 batch = hr_expansion_dim (x, attention->query, 0);
-  gint64 count = hr_composite_count (x, mask);
-  int rank = hr_composite_rank (x, mask);
+  const HrSize *batch = hr_expansion_size (x, attention->query, 0);
+  const HrSize *count = hr_expansion_count (x, mask);
+  gboolean has_starts = count->value != batch->value;
+  int rank = hr_expansion_rank (x, mask);
   guint keys;
 
   if (rank == 2 || rank == 3)
@@ -20,18 +21,21 @@ find_unpadded (HrExpansion *x, const HrAttention *attention, guint mask, guint *
         *unpadded = hr_emit_unsqueeze (x, *unpadded, 1);
       return TRUE;
     }
-  if (rank != 1 || (count != batch && count != 2 * batch))
+  if (rank != 1 ||
+      !hr_expansion_fix (x, hr_size_equal (count, hr_size_times (batch, 1 + has_starts))))
     return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("this form of padding mask is not supported"));
 
   /* Each item's end, and then perhaps each item's start. */
   keys = hr_attention_key_positions (x, attention);
-  *unpadded =
-      hr_emit (x, "Less", keys,
-               hr_emit_per_batch (x, count == batch ? mask : hr_emit_slice (x, mask, 0, 0, batch)));
-  if (count != batch)
-    *unpadded = hr_emit (x, "And", *unpadded,
-                         hr_emit (x, "GreaterOrEqual", keys,
-                                  hr_emit_per_batch (x, hr_emit_slice (x, mask, 0, batch, count))));
+  *unpadded = hr_emit (
+      x, "Less", keys,
+      hr_emit_per_batch (
+          x, has_starts ? hr_emit_slice_at (x, mask, 0, hr_expansion_number (x, 0), batch) : mask));
+  if (has_starts)
+    *unpadded =
+        hr_emit (x, "And", *unpadded,
+                 hr_emit (x, "GreaterOrEqual", keys,
+                          hr_emit_per_batch (x, hr_emit_slice_at (x, mask, 0, batch, count))));
   return TRUE;
 }
 
@@ -40,9 +44,8 @@ static gboolean
 attend_with_padding (HrExpansion *x, HrAttention *attention, guint mask, guint past_key,
                      guint past_value, GError **error)
 {
-  guint offset = past_key != HR_NONE
-                     ? hr_emit_scalar (x, HR_I64, (double) hr_expansion_dim (x, past_key, 2))
-                     : HR_NONE;
+  guint offset =
+      past_key != HR_NONE ? hr_emit_size (x, hr_expansion_size (x, past_key, 2)) : HR_NONE;
   guint unpadded = HR_NONE;
   guint result;
 
@@ -61,8 +64,8 @@ attend_with_padding (HrExpansion *x, HrAttention *attention, guint mask, guint p
       attention->bias = hr_emit_optional (x, "Add", attention->bias,
                                           hr_emit (x, "Where", unpadded, zero, hidden));
     }
-  if (hr_node_get_int (x->node, "unidirectional", 0) != 0 &&
-      hr_expansion_dim (x, attention->query, 2) > 1)
+  attention->limit_is_new = hr_expansion_size (x, attention->query, 2)->value <= 1;
+  if (hr_node_get_int (x->node, "unidirectional", 0) != 0)
     hr_attention_limit (x, attention, offset, -1, 0);
   return hr_attention_emit (x, attention, &result, error) &&
          hr_expansion_set_output (x, 0, hr_emit_merge_heads (x, result));
@@ -173,9 +176,9 @@ take_operand (HrExpansion *x, guint index, gint64 heads, guint bias, gint64 *bia
     holder--;
   value = hr_expansion_input (x, holder);
   /* Keys and values that come by head are a cache, and have their bias already. */
-  if (index > 0 && holder == index && hr_composite_rank (x, value) == 4)
+  if (index > 0 && holder == index && hr_expansion_rank (x, value) == 4)
     return value;
-  if (holder != index || hr_composite_rank (x, value) == 5)
+  if (holder != index || hr_expansion_rank (x, value) == 5)
     value = hr_emit_merge_axes (x, hr_emit_select (x, value, 3, index - holder), 2, 4);
   *bias_start += hr_expansion_dim (x, value, 2);
   if (bias != HR_NONE)
@@ -207,6 +210,7 @@ multi_head_expand (HrExpansion *x, GError **error)
   for (guint i = 0; i < 3; i++)
     *parts[i] = take_operand (x, i, heads, hr_expansion_input (x, BIAS), &bias_start);
   attention.bias = hr_expansion_input (x, SCORE_BIAS);
+  attention.last_sees_all = TRUE;
   if (!attend_with_padding (x, &attention, hr_expansion_input (x, MASK),
                             hr_expansion_input (x, PAST_KEY), hr_expansion_input (x, PAST_VALUE),
                             error))
@@ -241,30 +245,35 @@ enum
 /* Each item's cache holds its own number of tokens, and may have room for more. */
 typedef struct
 {
-  gint64 tokens; /* new ones */
-  gint64 length; /* of the cache afterwards */
-  guint lengths; /* each item's tokens afterwards */
-  guint starts;  /* (batch, 1, 1, 1): where the new ones go; HR_NONE for a prompt, at 0 */
+  const HrSize *tokens;   /* new ones */
+  const HrSize *length;   /* of the cache afterwards */
+  const HrSize *has_past; /* or else this is a prompt */
+  guint lengths;          /* each item's tokens afterwards */
+  guint starts;           /* (batch, 1, 1, 1): where the new ones go */
 } Cache;
+
+static const HrSize *
+count_held (HrExpansion *x, guint past)
+{
+  return past != HR_NONE ? hr_expansion_size (x, past, 2) : hr_expansion_number (x, 0);
+}
 
 static Cache
 describe_cache (HrExpansion *x)
 {
-  guint past = hr_expansion_input (x, GQA_PAST_KEY);
-  gint64 held = past != HR_NONE ? hr_expansion_dim (x, past, 2) : 0;
-  Cache cache = { .tokens = hr_expansion_dim (x, hr_expansion_input (x, GQA_QUERY), 1),
-                  .starts = HR_NONE };
-  gint64 total;
-
+  const HrSize *held = count_held (x, hr_expansion_input (x, GQA_PAST_KEY));
+  Cache cache = { hr_expansion_size (x, hr_expansion_input (x, GQA_QUERY), 1) };
   /* Where only a run can tell, the cache is taken to be full, as exporters make it. */
-  if (!hr_expansion_get_int (x, hr_expansion_input (x, GQA_TOTAL), &total, NULL))
-    total = held + cache.tokens;
-  cache.length = MAX (MAX (total, cache.tokens), held);
+  const HrSize *total = hr_expansion_guess_size (x, hr_expansion_input (x, GQA_TOTAL),
+                                                 held->value + cache.tokens->value);
+
+  cache.length = hr_size_max (hr_size_max (total, cache.tokens), held);
+  cache.has_past = hr_size_less (cache.tokens, total);
   cache.lengths = hr_emit_by (x, "Add", hr_expansion_input (x, GQA_LAST_POSITIONS), 1);
-  if (total > cache.tokens)
-    cache.starts = hr_emit_by (
-        x, "Max",
-        hr_emit_by (x, "Sub", hr_emit_per_batch (x, cache.lengths), (double) cache.tokens), 0);
+  hr_expansion_name_steps (x, HR_SERIES_MAIN, cache.has_past->value != 0);
+  cache.starts = hr_emit_by (
+      x, "Max", hr_emit_by_size (x, "Sub", hr_emit_per_batch (x, cache.lengths), cache.tokens), 0);
+  hr_expansion_name_as_usual (x);
   return cache;
 }
 
@@ -272,24 +281,27 @@ describe_cache (HrExpansion *x)
 static guint
 update_cache (HrExpansion *x, const Cache *cache, guint past, guint value)
 {
-  gint64 held = past != HR_NONE ? hr_expansion_dim (x, past, 2) : 0;
-  guint all, places, among_new, is_old, sources, shape;
+  guint all, places, among_new, is_old, sources;
 
-  if (cache->starts == HR_NONE)
-    return cache->length == cache->tokens
-               ? value
-               : hr_emit (x, "Pad", value,
-                          HR_LIST (x, 0, 0, 0, 0, 0, 0, cache->length - cache->tokens, 0));
+  hr_expansion_name_steps (x, HR_SERIES_MAIN, cache->has_past->value != 0);
   all =
       hr_emit (x, "Pad", hr_emit_after_past (x, past, value), HR_LIST (x, 0, 0, 0, 0, 0, 0, 1, 0));
-  places = hr_emit_unsqueeze (x, hr_emit_range (x, cache->length), 1);
-  among_new =
-      hr_emit_by (x, "Min", hr_emit (x, "Sub", places, cache->starts), (double) cache->tokens);
+  places = hr_emit_unsqueeze (x, hr_emit_range_to (x, cache->length), 1);
+  among_new = hr_emit_by_size (x, "Min", hr_emit (x, "Sub", places, cache->starts), cache->tokens);
   is_old = hr_emit_by (x, "Less", among_new, 0);
-  sources = hr_emit (x, "Where", is_old, places, hr_emit_by (x, "Add", among_new, (double) held));
-  shape = HR_LIST (x, hr_expansion_dim (x, value, 1), 1, hr_expansion_dim (x, value, 3));
-  return hr_emit_with (x, "GatherElements", HR_ATTRS (HR_INT ("axis", 2)), all,
-                       hr_emit (x, "Expand", sources, shape));
+  sources = hr_emit (x, "Where", is_old, places,
+                     hr_emit_by_size (x, "Add", among_new, count_held (x, past)));
+  sources =
+      hr_emit (x, "Expand", sources,
+               HR_LIST (x, hr_expansion_dim (x, value, 1), 1, hr_expansion_dim (x, value, 3)));
+  if (!cache->has_past->value && cache->length->value > cache->tokens->value)
+    {
+      hr_expansion_name_as_usual (x);
+      x->formerly = "Pad";
+    }
+  all = hr_emit_with (x, "GatherElements", HR_ATTRS (HR_INT ("axis", 2)), all, sources);
+  hr_expansion_name_as_usual (x);
+  return all;
 }
 
 static gboolean
@@ -342,12 +354,21 @@ rotate_grouped_heads (HrExpansion *x, HrAttention *attention, const Cache *cache
   rotation.pairs = hr_expansion_dim (x, rotation.cosines, -1);
   rotation.interleaved = hr_node_get_int (x->node, "rotary_interleaved", 0) != 0;
   if (rotation.positions == HR_NONE)
-    rotation.positions = hr_emit_positions_from (
-        x, cache->starts != HR_NONE ? cache->starts : HR_LIST (x, 0), cache->tokens);
-  else if (cache->starts == HR_NONE)
-    rotation.positions = hr_emit_positions_from (
-        x, hr_emit_select (x, hr_emit_merge_axes (x, rotation.positions, 0, 2), 0, 0),
-        cache->tokens);
+    rotation.positions = hr_emit_positions_from (x, cache->starts, cache->tokens);
+  else
+    {
+      guint counted;
+
+      /* A prompt counts up from the first position that is given. */
+      hr_expansion_name_steps (x, HR_SERIES_EXTRA, !cache->has_past->value);
+      counted = hr_emit_select (x, hr_emit_merge_axes (x, rotation.positions, 0, 2), 0, 0);
+      counted = hr_emit_positions_from (x, counted, cache->tokens);
+      hr_expansion_name_steps (x, HR_SERIES_EXTRA, FALSE);
+      rotation.positions =
+          hr_emit (x, "Where", hr_emit_cast (x, hr_emit_size (x, cache->has_past), HR_BOOL),
+                   rotation.positions, counted);
+      hr_expansion_name_as_usual (x);
+    }
   attention->query = hr_emit_rotation (x, &rotation, attention->query, 1);
   attention->key = hr_emit_rotation (x, &rotation, attention->key, 1);
 }
@@ -357,11 +378,14 @@ limit_grouped_keys (HrExpansion *x, HrAttention *attention, const Cache *cache)
 {
   gint64 window = hr_node_get_int (x->node, "local_window_size", -1);
   guint bias = hr_expansion_input (x, GQA_BIAS);
+  const HrSize *none = hr_expansion_number (x, 0);
 
   if (bias != HR_NONE)
     attention->bias =
         hr_emit (x, "Pad", bias,
-                 HR_LIST (x, 0, 0, 0, 0, 0, 0, 0, cache->length - hr_expansion_dim (x, bias, 3)));
+                 HR_SIZES (x, none, none, none, none, none, none, none,
+                           hr_size_subtract (cache->length, hr_expansion_size (x, bias, 3))));
+  attention->offset_is_new = !cache->has_past->value;
   /* The window counts the query's own position. */
   hr_attention_limit (x, attention, cache->starts, window > 0 ? window - 1 : -1,
                       hr_node_get_int (x->node, "causal", 1) != 0 ? 0 : -1);
@@ -388,7 +412,8 @@ group_query_expand (HrExpansion *x, GError **error)
   if (hr_expansion_input (x, GQA_LAST_POSITIONS) == HR_NONE ||
       hr_expansion_input (x, GQA_TOTAL) == HR_NONE)
     return hr_fail (error, HR_ERROR_INVALID, _ ("the lengths of the sequences are missing"));
-  if (hr_expansion_dim (x, attention.key, 2) != hr_expansion_dim (x, attention.query, 2))
+  if (!hr_expansion_fix (x, hr_size_equal (hr_expansion_size (x, attention.key, 2),
+                                           hr_expansion_size (x, attention.query, 2))))
     return hr_fail (error, HR_ERROR_UNSUPPORTED,
                     _ ("queries and keys of different lengths are not supported"));
 
@@ -420,9 +445,9 @@ rotary_expand (HrExpansion *x, GError **error)
       !hr_composite_check_rank (x, 2, 2, 2, error) || !hr_composite_check_rank (x, 3, 2, 2, error))
     return FALSE;
   /* One number is the first token's position. */
-  if (hr_composite_rank (x, rotation.positions) < 2)
+  if (hr_expansion_rank (x, rotation.positions) < 2)
     rotation.positions = hr_emit_positions_from (
-        x, rotation.positions, hr_expansion_dim (x, hr_expansion_input (x, 0), -2));
+        x, rotation.positions, hr_expansion_size (x, hr_expansion_input (x, 0), -2));
   return hr_expand_rotation (x, &rotation, hr_node_get_int (x->node, "num_heads", 0), error);
 }
 

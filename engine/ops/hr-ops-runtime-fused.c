@@ -53,7 +53,7 @@ static guint
 turn_factor (HrExpansion *x, guint index, const char *batch_attr, const char *matrix_attr)
 {
   guint value = hr_expansion_input (x, index);
-  int rank = hr_composite_rank (x, value);
+  int rank = hr_expansion_rank (x, value);
 
   if (rank > 2 && hr_node_get_int (x->node, batch_attr, 0) != 0)
     value = hr_emit_move_axis (x, value, 0, rank - 2);

@@ -94,17 +94,23 @@ compress_expand (HrExpansion *x, GError **error)
 {
   guint input = hr_expansion_input (x, 0);
   guint condition = hr_expansion_input (x, 1);
+  const HrSize *length = hr_expansion_size (x, condition, 0);
+  HrExtents shape;
   int axis;
 
   if (hr_node_find_attr (x->node, "axis", HR_ATTR_INT) == NULL)
-    input = hr_emit_reshape (x, input, HR_SHAPE (-1));
-  if (!hr_resolve_axis (hr_node_get_int (x->node, "axis", 0), hr_expansion_shape (x, input)->rank,
-                        &axis, error))
+    input = hr_emit_reshape_to (x, input, HR_EXTENTS (hr_expansion_number (x, -1)));
+  shape = hr_expansion_extents (x, input);
+  if (!hr_resolve_axis (hr_node_get_int (x->node, "axis", 0), shape.rank, &axis, error))
     return FALSE;
-  x->bound = (HrInferred){ hr_expansion_dtype (x, input), *hr_expansion_shape (x, input) };
-  x->bound.shape.dims[axis] = MIN (x->bound.shape.dims[axis], hr_expansion_dim (x, condition, 0));
-  if (hr_expansion_dim (x, condition, 0) > x->bound.shape.dims[axis])
-    condition = hr_emit_slice (x, condition, 0, 0, x->bound.shape.dims[axis]);
+  shape.dims[axis] = hr_size_min (shape.dims[axis], length);
+  x->bound = (HrInferred){ hr_expansion_dtype (x, input), { shape.rank } };
+  for (int i = 0; i < shape.rank; i++)
+    x->bound.shape.dims[i] = shape.dims[i]->value;
+  hr_expansion_name_steps (x, HR_SERIES_EXTRA, TRUE);
+  if (shape.dims[axis] != length)
+    condition = hr_emit_slice_at (x, condition, 0, hr_expansion_number (x, 0), shape.dims[axis]);
+  hr_expansion_name_as_usual (x);
   return hr_expansion_set_output (
       x, 0,
       hr_emit_with (x, "Gather", HR_ATTRS (HR_INT ("axis", axis)), input,

@@ -156,35 +156,43 @@ split_expand (HrExpansion *x, GError **error)
   g_autoptr (GArray) items = new_items ();
   guint input = hr_expansion_input (x, 0);
   guint split = hr_expansion_input (x, 1);
-  gboolean listed = hr_expansion_shape (x, split)->rank > 0;
+  gboolean listed = hr_expansion_rank (x, split) > 0;
   gboolean squeezes = split == HR_NONE && hr_node_get_int (x->node, "keepdims", 1) == 0;
-  HrInts sizes = { TRUE, 1, HR_ARRAY (gint64, 1) };
-  gint64 total, count;
-  gint64 start = 0;
+  HrSizeList sizes = { 1, (const HrSize *[]){ hr_expansion_number (x, 1) } };
+  const HrSize *total, *start = hr_expansion_number (x, 0);
+  gint64 count = 0;
   int axis;
 
-  if (!hr_resolve_axis (get_axis (x), hr_expansion_shape (x, input)->rank, &axis, error) ||
-      (split != HR_NONE && !hr_expansion_get_ints (x, split, &sizes, error)))
+  if (!hr_resolve_axis (get_axis (x), hr_expansion_rank (x, input), &axis, error) ||
+      (split != HR_NONE && !hr_expansion_get_sizes (x, split, &sizes, error)))
     return FALSE;
   if (hr_binder_is_uncertain (x->binder, input))
     hr_expansion_assume (x, hr_graph_get_tensor (x->graph, input)->size_kind);
-  total = hr_expansion_dim (x, input, axis);
-  count = listed                             ? sizes.count
-          : sizes.values[0] > 0 && total > 0 ? (total - 1) / sizes.values[0] + 1
-                                             : 0;
+  total = hr_expansion_size (x, input, axis);
+  if (listed)
+    count = sizes.count;
+  else if (sizes.items[0]->value > 0)
+    count = hr_expansion_fix (
+        x, hr_size_plus (hr_size_divide (hr_size_plus (total, -1), sizes.items[0]), 1));
+  else
+    hr_expansion_fix (x, total);
   if (!hr_binder_spend (x->binder, (guint64) count, error))
     return FALSE;
-  for (gint64 i = 0; i < count && start >= 0; i++)
+  while (items->len < count)
     {
-      gint64 size = listed ? sizes.values[i] : MIN (sizes.values[0], total - start);
-      gint64 end = size >= 0 && size <= total - start ? start + size : -1;
-      guint part = squeezes ? hr_emit_select (x, input, axis, start)
-                            : hr_emit_slice (x, input, axis, start, end);
+      const HrSize *end = listed || items->len + 1 < count
+                              ? hr_size_add (start, sizes.items[listed ? items->len : 0])
+                              : total;
+      guint part;
 
+      if (end->value < start->value || end->value > total->value)
+        break;
+      part = squeezes ? hr_emit_select (x, input, axis, items->len)
+                      : hr_emit_slice_at (x, input, axis, start, end);
       g_array_append_val (items, part);
       start = end;
     }
-  if (start != total)
+  if (items->len < count || start->value != total->value)
     return hr_fail (error, HR_ERROR_INVALID, _ ("its parts do not add up to the size of axis %d"),
                     axis);
   return hr_expansion_set_output (x, 0, add_list (x, items, FALSE));

@@ -4,18 +4,19 @@
 static guint
 emit_expand_like (HrExpansion *x, guint value, guint like)
 {
-  const HrShape *shape = hr_expansion_shape (x, like);
+  HrExtents shape = hr_expansion_extents (x, like);
 
-  return hr_emit (x, "Expand", value, hr_emit_list (x, shape->dims, (guint) shape->rank));
+  return hr_emit_expand_to (x, value, &shape);
 }
 
 static gboolean
 reverse_expand (HrExpansion *x, GError **error)
 {
   guint input = hr_expansion_input (x, 0);
-  int rank = hr_composite_rank (x, input);
+  int rank = hr_expansion_rank (x, input);
   int time = hr_node_get_int (x->node, "time_axis", 0) != 0;
-  guint steps = hr_emit_along (x, hr_emit_range (x, hr_expansion_dim (x, input, time)), time, rank);
+  guint steps =
+      hr_emit_along (x, hr_emit_range_to (x, hr_expansion_size (x, input, time)), time, rank);
   guint last = hr_emit_by (x, "Sub", hr_emit_along (x, hr_expansion_input (x, 1), !time, rank), 1);
   guint within = hr_emit (x, "LessOrEqual", steps, last);
   guint from = hr_emit (x, "Where", within, hr_emit (x, "Sub", last, steps), steps);
@@ -32,17 +33,17 @@ cache_update_expand (HrExpansion *x, GError **error)
   static const char *const modes[] = { "linear", "circular", NULL };
   guint cache = hr_expansion_input (x, 0);
   guint update = hr_expansion_input (x, 1);
-  int rank = hr_composite_rank (x, cache);
+  int rank = hr_expansion_rank (x, cache);
   int axis, circular;
   guint at;
 
   if (!hr_resolve_axis (hr_node_get_int (x->node, "axis", -2), rank, &axis, error) ||
       !hr_node_get_choice (x->node, "mode", modes, &circular, error))
     return FALSE;
-  at = hr_emit_along (x, hr_emit_range (x, hr_expansion_dim (x, update, axis)), axis, rank);
+  at = hr_emit_along (x, hr_emit_range_to (x, hr_expansion_size (x, update, axis)), axis, rank);
   at = hr_emit_optional (x, "Add", at, hr_emit_along (x, hr_expansion_input (x, 2), 0, rank));
   if (circular)
-    at = hr_emit_by (x, "Mod", at, (double) hr_expansion_dim (x, cache, axis));
+    at = hr_emit_by_size (x, "Mod", at, hr_expansion_size (x, cache, axis));
   return hr_expansion_set_output (x, 0,
                                   hr_emit_with (x, "ScatterElements",
                                                 HR_ATTRS (HR_INT ("axis", axis)), cache,
@@ -56,7 +57,7 @@ causal_conv_expand (HrExpansion *x, GError **error)
   guint input = hr_expansion_input (x, 0);
   guint weights = hr_expansion_input (x, 1);
   guint past = hr_expansion_input (x, 3);
-  gint64 length = hr_expansion_dim (x, input, 2);
+  const HrSize *length = hr_expansion_size (x, input, 2);
   gint64 dilation, history;
   guint joined, result;
   int activation;
@@ -68,13 +69,16 @@ causal_conv_expand (HrExpansion *x, GError **error)
   history = (hr_expansion_dim (x, weights, 2) - 1) * dilation;
   joined = past != HR_NONE ? hr_emit_concat (x, 2, HR_ARRAY (guint, past, input), 2)
                            : hr_emit (x, "Pad", input, HR_LIST (x, 0, 0, history, 0, 0, 0));
-  result = length == 0 ? input
-                       : hr_emit_with (x, "Conv",
-                                       HR_ATTRS (HR_INT ("group", hr_expansion_dim (x, input, 1)),
-                                                 HR_INTS ("dilations", dilation)),
-                                       joined, weights, hr_expansion_input (x, 2));
+  /* A convolution refuses an input that is shorter than its kernel. */
+  result = hr_expansion_fix (x, hr_size_equals (length, 0))
+               ? input
+               : hr_emit_with (x, "Conv",
+                               HR_ATTRS (HR_INT ("group", hr_expansion_dim (x, input, 1)),
+                                         HR_INTS ("dilations", dilation)),
+                               joined, weights, hr_expansion_input (x, 2));
   hr_expansion_set_output (x, 0, activation != 0 ? hr_emit (x, "Swish", result) : result);
-  return hr_expansion_set_output (x, 1, hr_emit_slice (x, joined, 2, length, length + history));
+  return hr_expansion_set_output (
+      x, 1, hr_emit_slice_at (x, joined, 2, length, hr_size_plus (length, history)));
 }
 
 /* Each pass doubles how many factors every position holds. */
@@ -84,18 +88,20 @@ running_product_expand (HrExpansion *x, GError **error)
   guint value = hr_expansion_input (x, 0);
   gboolean reverse = hr_node_get_int (x->node, "reverse", 0) != 0;
   gint64 given = 0;
-  gint64 size;
+  const HrSize *size;
   int axis;
 
   if (!hr_expansion_get_int (x, hr_expansion_input (x, 1), &given, error) ||
-      !hr_resolve_axis (given, hr_composite_rank (x, value), &axis, error))
+      !hr_resolve_axis (given, hr_expansion_rank (x, value), &axis, error))
     return FALSE;
-  size = hr_expansion_dim (x, value, axis);
-  for (gint64 span = hr_node_get_int (x->node, "exclusive", 0) == 0; span < size;
+  size = hr_expansion_size (x, value, axis);
+  /* A pass too many changes nothing, so an export has enough for any size. */
+  for (gint64 span = hr_node_get_int (x->node, "exclusive", 0) == 0; span < size->high;
        span = MAX (2 * span, 1))
     {
-      gint64 shift = (reverse ? -1 : 1) * MAX (span, 1);
-      guint pads = HR_LIST (x, shift, -shift);
+      const HrSize *shift =
+          hr_size_times (hr_size_apply_number (HR_SIZE_MIN, size, MAX (span, 1)), reverse ? -1 : 1);
+      guint pads = HR_SIZES (x, shift, hr_size_times (shift, -1));
       guint one = hr_emit_like (x, value, 1);
       guint shifted = hr_emit (x, "Pad", value, pads, one, HR_LIST (x, axis));
 

@@ -9,33 +9,34 @@
 
 /* exp (∓2πi × k × n / @period) as (k, the result's real and imaginary parts, the signal's, n). */
 static guint
-emit_basis (HrExpansion *x, const HrShape *shape, gint64 period, gboolean inverse, HrDtype dtype)
+emit_basis (HrExpansion *x, const HrSize *bins, gint64 parts_out, gint64 parts_in,
+            const HrSize *used, const HrSize *period, gboolean inverse, HrDtype dtype)
 {
-  guint rows =
-      hr_emit_reshape (x, hr_emit_range (x, shape->dims[0]), HR_SHAPE (shape->dims[0], 1, 1, 1));
-  guint turns = hr_emit (x, "Mod", hr_emit (x, "Mul", rows, hr_emit_range (x, shape->dims[3])),
-                         hr_emit_scalar (x, HR_I64, (double) period));
-  guint angles = hr_emit_by (x, "Mul", hr_emit_cast (x, turns, HR_F64),
-                             (inverse ? 2 : -2) * G_PI / (double) MAX (period, 1));
+  guint rows = hr_emit_along (x, hr_emit_range_to (x, bins), 0, 4);
+  guint turns = hr_emit_cast (
+      x, hr_emit_by_size (x, "Mod", hr_emit (x, "Mul", rows, hr_emit_range_to (x, used)), period),
+      HR_F64);
+  guint angles =
+      hr_emit (x, "Mul", turns, hr_emit_ratio (x, turns, (inverse ? 2 : -2) * G_PI, NULL, period));
   guint cosines = hr_emit_cast (x, hr_emit (x, "Cos", angles), dtype);
   guint sines = hr_emit_cast (x, hr_emit (x, "Sin", angles), dtype);
   guint parts[] = { cosines, sines };
 
-  if (shape->dims[2] == 2)
+  if (parts_in == 2)
     {
       parts[0] = hr_emit_concat (x, 2, HR_ARRAY (guint, cosines, hr_emit (x, "Neg", sines)), 2);
       parts[1] = hr_emit_concat (x, 2, HR_ARRAY (guint, sines, cosines), 2);
     }
-  return shape->dims[1] == 2 ? hr_emit_concat (x, 1, parts, 2) : parts[0];
+  return parts_out == 2 ? hr_emit_concat (x, 1, parts, 2) : parts[0];
 }
 
 static gboolean
-get_size (HrExpansion *x, guint index, gint64 *size, GError **error)
+get_size (HrExpansion *x, guint index, const HrSize **size, GError **error)
 {
   if (hr_expansion_input (x, index) != HR_NONE &&
-      !hr_expansion_get_int (x, hr_expansion_input (x, index), size, error))
+      !hr_expansion_get_size (x, hr_expansion_input (x, index), size, error))
     return FALSE;
-  return (*size > 0 && *size <= HR_MAX_ELEMENTS) ||
+  return ((*size)->value > 0 && (*size)->value <= HR_MAX_ELEMENTS) ||
          hr_fail (error, HR_ERROR_INVALID, _ ("input %u must be a positive size"), index);
 }
 
@@ -48,11 +49,10 @@ check_parts (gint64 parts, GError **error)
 
 /* A one-sided spectrum stands for its mirror image too, but for its two ends. */
 static guint
-count_mirrored (HrExpansion *x, guint basis, gint64 count, gint64 period)
+count_mirrored (HrExpansion *x, guint basis, const HrSize *count, const HrSize *period)
 {
-  guint positions = hr_emit_range (x, count);
-  guint doubled = hr_emit (x, "Mod", hr_emit_by (x, "Mul", positions, 2),
-                           hr_emit_scalar (x, HR_I64, (double) period));
+  guint positions = hr_emit_range_to (x, count);
+  guint doubled = hr_emit (x, "Mod", hr_emit_by (x, "Mul", positions, 2), hr_emit_size (x, period));
   guint once = hr_emit_like (x, basis, 1);
 
   return hr_emit (
@@ -64,42 +64,44 @@ static gboolean
 dft_expand (HrExpansion *x, GError **error)
 {
   guint signal = hr_expansion_input (x, 0);
-  const HrShape *in = hr_expansion_shape (x, signal);
+  int rank = hr_expansion_rank (x, signal);
+  gint64 parts = hr_expansion_dim (x, signal, -1);
   gboolean inverse = hr_node_get_int (x->node, "inverse", 0) != 0;
   gboolean one_sided = hr_node_get_int (x->node, "onesided", 0) != 0;
   gint64 given = hr_node_get_int (x->node, "axis", x->node->opset >= 20 ? -2 : 1);
   char letters[HR_MAX_RANK + 1] = "abcdefghijkl";
   g_autoptr (GString) equation = g_string_new (NULL);
-  gint64 period, used;
+  const HrSize *length, *period, *half, *used;
   guint basis;
   int axis;
 
   if ((hr_expansion_input (x, 2) != HR_NONE &&
        !hr_expansion_get_int (x, hr_expansion_input (x, 2), &given, error)) ||
-      !hr_resolve_axis (given < 0 ? given + 1 - (given == -1) * in->rank : given, in->rank - 1,
-                        &axis, error) ||
-      !check_parts (in->dims[in->rank - 1], error))
+      !hr_resolve_axis (given < 0 ? given + 1 - (given == -1) * rank : given, rank - 1, &axis,
+                        error) ||
+      !check_parts (parts, error))
     return FALSE;
-  period = inverse && one_sided ? 2 * (in->dims[axis] - 1) : in->dims[axis];
+  length = hr_expansion_size (x, signal, axis);
+  period = inverse && one_sided ? hr_size_times (hr_size_plus (length, -1), 2) : length;
   if (!get_size (x, 1, &period, error))
     return FALSE;
-  used = MIN (in->dims[axis], inverse && one_sided ? period / 2 + 1 : period);
-  basis = emit_basis (x,
-                      HR_SHAPE (one_sided && !inverse ? period / 2 + 1 : period,
-                                one_sided && inverse ? 1 : 2, in->dims[in->rank - 1], used),
-                      period, inverse, hr_expansion_dtype (x, signal));
+  half = hr_size_plus (hr_size_over (period, 2), 1);
+  used = hr_size_min (length, inverse && one_sided ? half : period);
+  basis = emit_basis (x, one_sided && !inverse ? half : period, one_sided && inverse ? 1 : 2, parts,
+                      used, period, inverse, hr_expansion_dtype (x, signal));
+  if (inverse && one_sided)
+    basis = count_mirrored (x, basis, used, period);
   if (inverse)
-    basis = hr_emit_by (x, "Mul", one_sided ? count_mirrored (x, basis, used, period) : basis,
-                        1 / (double) period);
-  letters[in->rank] = '\0';
-  g_string_printf (equation, "%s,KP%c%c->", letters, letters[in->rank - 1], letters[axis]);
+    basis = hr_emit (x, "Mul", basis, hr_emit_ratio (x, basis, 1, NULL, period));
+  letters[rank] = '\0';
+  g_string_printf (equation, "%s,KP%c%c->", letters, letters[rank - 1], letters[axis]);
   letters[axis] = 'K';
-  letters[in->rank - 1] = 'P';
+  letters[rank - 1] = 'P';
   return hr_expansion_set_output (
       x, 0,
       hr_emit_with (x, "Einsum",
                     HR_ATTRS (HR_TEXT ("equation", g_string_append (equation, letters)->str)),
-                    hr_emit_slice (x, signal, axis, 0, used), basis));
+                    hr_emit_slice_at (x, signal, axis, hr_expansion_number (x, 0), used), basis));
 }
 
 static gboolean
@@ -107,31 +109,33 @@ stft_expand (HrExpansion *x, GError **error)
 {
   guint signal = hr_expansion_input (x, 0);
   guint window = hr_expansion_input (x, 2);
-  gint64 parts = hr_expansion_shape (x, signal)->rank == 2 ? 1 : hr_expansion_dim (x, signal, 2);
-  gint64 batch = hr_expansion_dim (x, signal, 0);
-  gint64 length =
-      window != HR_NONE ? hr_expansion_dim (x, window, 0) : hr_expansion_dim (x, signal, 1);
-  gint64 step = 0;
-  gint64 bins;
+  int rank = hr_expansion_rank (x, signal);
+  gint64 parts = rank == 2 ? 1 : hr_expansion_dim (x, signal, 2);
+  const HrSize *length =
+      window != HR_NONE ? hr_expansion_size (x, window, 0) : hr_expansion_size (x, signal, 1);
+  const HrSize *step = hr_expansion_number (x, 0);
+  const HrSize *bins;
   guint basis, frames;
 
   if (!check_parts (parts, error) || !get_size (x, 1, &step, error) ||
       !get_size (x, 3, &length, error))
     return FALSE;
-  bins = hr_node_get_int (x->node, "onesided", 1) != 0 ? length / 2 + 1 : length;
-  basis = emit_basis (x, HR_SHAPE (bins, 2, parts, length), length, FALSE,
-                      hr_expansion_dtype (x, signal));
+  bins = hr_node_get_int (x->node, "onesided", 1) != 0 ? hr_size_plus (hr_size_over (length, 2), 1)
+                                                       : length;
+  basis = emit_basis (x, bins, 2, parts, length, length, FALSE, hr_expansion_dtype (x, signal));
   if (window != HR_NONE)
     basis = hr_emit (x, "Mul", basis, window);
-  basis = hr_emit_reshape (x, basis, HR_SHAPE (2 * bins, parts, length));
-  signal = hr_emit_transpose (
-      x, hr_emit_reshape (x, signal, HR_SHAPE (batch, hr_expansion_dim (x, signal, 1), parts)), 0,
-      2, 1);
-  frames = hr_emit_transpose (
-      x, hr_emit_with (x, "Conv", HR_ATTRS (HR_INTS ("strides", step)), signal, basis), 0, 2, 1);
+  basis = hr_emit_merge_axes (x, basis, 0, 2);
+  if (rank != 3)
+    signal = hr_emit_reshape_to (x, signal,
+                                 HR_EXTENTS (hr_expansion_size (x, signal, 0),
+                                             hr_expansion_size (x, signal, 1),
+                                             hr_expansion_number (x, parts)));
+  signal = hr_emit_transpose (x, signal, 0, 2, 1);
+  frames = hr_emit_with (x, "Conv", HR_ATTRS (HR_INTS ("strides", hr_expansion_fix (x, step))),
+                         signal, basis);
   return hr_expansion_set_output (
-      x, 0,
-      hr_emit_reshape (x, frames, HR_SHAPE (batch, hr_expansion_dim (x, frames, 1), bins, 2)));
+      x, 0, hr_emit_split_axis (x, hr_emit_transpose (x, frames, 0, 2, 1), 2, -1, 2));
 }
 
 /* Its data is the weights of the first three harmonics. */
@@ -144,15 +148,15 @@ window_expand (HrExpansion *x, GError **error)
                                                  -hr_node_get_float (x->node, "beta", 0.46), 0)
                                      : usual;
   HrDtype dtype = HR_F32;
-  gint64 size = 0;
+  const HrSize *size = hr_expansion_number (x, 0);
   guint angles, sum;
 
   if (!get_size (x, 0, &size, error) ||
       !hr_node_get_dtype (x->node, "output_datatype", dtype, &dtype, error))
     return FALSE;
-  angles = hr_emit_by (
-      x, "Mul", hr_emit_cast (x, hr_emit_range (x, size), HR_F64),
-      2 * G_PI / (double) MAX (size - (hr_node_get_int (x->node, "periodic", 1) == 0), 1));
+  angles = hr_emit_cast (x, hr_emit_range_to (x, size), HR_F64);
+  size = hr_size_plus (size, -(hr_node_get_int (x->node, "periodic", 1) == 0));
+  angles = hr_emit (x, "Mul", angles, hr_emit_ratio (x, angles, 2 * G_PI, NULL, size));
   sum = hr_emit_scalar (x, HR_F64, weights[0]);
   for (int i = 1; i < 3 && weights[i] != 0; i++)
     sum = hr_emit (

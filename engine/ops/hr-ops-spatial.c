@@ -45,41 +45,52 @@ static gboolean
 depth_to_space_expand (HrExpansion *x, GError **error)
 {
   guint value = hr_expansion_input (x, 0);
-  const gint64 *dims = hr_expansion_shape (x, value)->dims;
+  HrExtents shape = hr_expansion_extents (x, value);
+  const HrSize **dims = shape.dims;
+  const HrSize *side, *channels;
   int channels_first;
-  gint64 block, channels;
+  gint64 block;
 
   if (!get_blocks (x, &block, &channels_first, error) ||
-      !hr_composite_check_divides (dims[1], block * block, error))
+      !hr_composite_check_divides (dims[1]->value, block * block, error))
     return FALSE;
-  channels = dims[1] / (block * block);
+  side = hr_expansion_number (x, block);
+  channels = hr_size_over (dims[1], block * block);
   if (channels_first)
     value = hr_emit_transpose (
-        x, hr_emit_reshape (x, value, HR_SHAPE (dims[0], channels, block, block, dims[2], dims[3])),
+        x,
+        hr_emit_reshape_to (x, value, HR_EXTENTS (dims[0], channels, side, side, dims[2], dims[3])),
         0, 1, 4, 2, 5, 3);
   else
     value = hr_emit_transpose (
-        x, hr_emit_reshape (x, value, HR_SHAPE (dims[0], block, block, channels, dims[2], dims[3])),
+        x,
+        hr_emit_reshape_to (x, value, HR_EXTENTS (dims[0], side, side, channels, dims[2], dims[3])),
         0, 3, 4, 1, 5, 2);
   return hr_expansion_set_output (
       x, 0,
-      hr_emit_reshape (x, value, HR_SHAPE (dims[0], channels, dims[2] * block, dims[3] * block)));
+      hr_emit_reshape_to (x, value,
+                          HR_EXTENTS (dims[0], channels, hr_size_times (dims[2], block),
+                                      hr_size_times (dims[3], block))));
 }
 
 static gboolean
 space_to_depth_expand (HrExpansion *x, GError **error)
 {
   guint value = hr_expansion_input (x, 0);
-  const gint64 *dims = hr_expansion_shape (x, value)->dims;
+  HrExtents shape = hr_expansion_extents (x, value);
+  const HrSize **dims = shape.dims;
+  const HrSize *side;
   int channels_first;
   gint64 block;
 
   if (!get_blocks (x, &block, &channels_first, error) ||
-      !hr_composite_check_divides (dims[2], block, error) ||
-      !hr_composite_check_divides (dims[3], block, error))
+      !hr_composite_check_divides (dims[2]->value, block, error) ||
+      !hr_composite_check_divides (dims[3]->value, block, error))
     return FALSE;
-  value = hr_emit_reshape (
-      x, value, HR_SHAPE (dims[0], dims[1], dims[2] / block, block, dims[3] / block, block));
+  side = hr_expansion_number (x, block);
+  value = hr_emit_reshape_to (x, value,
+                              HR_EXTENTS (dims[0], dims[1], hr_size_over (dims[2], block), side,
+                                          hr_size_over (dims[3], block), side));
   value = channels_first ? hr_emit_transpose (x, value, 0, 1, 3, 5, 2, 4)
                          : hr_emit_transpose (x, value, 0, 3, 5, 1, 2, 4);
   return hr_expansion_set_output (x, 0, hr_emit_merge_axes (x, value, 1, 4));
@@ -109,32 +120,41 @@ emit_cubic_weight (HrExpansion *x, guint fraction, guint tap)
 
 /* The pixel that stands for @pixel, which may lie outside an axis of @size. */
 static guint
-emit_padded (HrExpansion *x, const Sampling *sampling, guint pixel, gint64 size)
+emit_padded (HrExpansion *x, const Sampling *sampling, guint pixel, const HrSize *size)
 {
-  double edge = sampling->align_corners ? 0 : -0.5;
-  double span = (double) size - 1 - 2 * edge;
-
-  if (sampling->padding == PADDING_REFLECTION && span > 0)
+  if (sampling->padding == PADDING_REFLECTION)
     {
-      guint distance = hr_emit (x, "Abs", hr_emit_by (x, "Sub", pixel, edge));
-      guint phase = hr_emit_with (x, "Mod", HR_ATTRS (HR_INT ("fmod", 1)), distance,
-                                  hr_emit_like (x, pixel, 2 * span));
+      const HrSize *span = hr_size_plus (size, -sampling->align_corners);
+      guint phase;
 
+      hr_expansion_name_steps (x, HR_SERIES_MAIN, span->value > 0);
+      span = hr_size_at_least (span, 1);
+      phase = hr_emit (x, "Abs", hr_emit_by (x, "Sub", pixel, sampling->align_corners ? 0 : -0.5));
+      phase = hr_emit_with (x, "Mod", HR_ATTRS (HR_INT ("fmod", 1)), phase,
+                            hr_emit_ratio (x, pixel, 2, span, NULL));
       pixel =
-          emit_line (x, hr_emit (x, "Abs", hr_emit_by (x, "Sub", phase, span)), -1, span + edge);
+          hr_emit_by (x, "Mul", hr_emit (x, "Abs", hr_emit_by_size (x, "Sub", phase, span)), -1);
+      pixel =
+          hr_emit (x, "Add", pixel,
+                   hr_emit_ratio (
+                       x, pixel, 0.5,
+                       hr_size_plus (hr_size_times (span, 2), sampling->align_corners - 1), NULL));
+      hr_expansion_name_as_usual (x);
     }
   return hr_emit (x, "Clip", pixel, hr_emit_like (x, pixel, 0),
-                  hr_emit_like (x, pixel, (double) size - 1));
+                  hr_emit_ratio (x, pixel, 1, hr_size_plus (size, -1), NULL));
 }
 
 /* @coordinate runs from −1 to 1 over an axis of @size, whose pixels are @stride apart. */
 static Taps
-emit_taps (HrExpansion *x, const Sampling *sampling, guint coordinate, gint64 size, gint64 stride)
+emit_taps (HrExpansion *x, const Sampling *sampling, guint coordinate, const HrSize *size,
+           const HrSize *stride)
 {
   Taps taps = { sampling->mode == SAMPLE_NEAREST ? 1 : sampling->mode == SAMPLE_LINEAR ? 2 : 4 };
-  guint place =
-      emit_line (x, hr_emit_by (x, "Add", coordinate, 1),
-                 (double) (size - sampling->align_corners) / 2, sampling->align_corners ? 0 : -0.5);
+  guint half =
+      hr_emit_ratio (x, coordinate, 0.5, hr_size_plus (size, -sampling->align_corners), NULL);
+  guint scaled = hr_emit (x, "Mul", hr_emit_by (x, "Add", coordinate, 1), half);
+  guint place = hr_emit_by (x, "Add", scaled, sampling->align_corners ? 0 : -0.5);
   guint base = hr_emit (x, sampling->mode == SAMPLE_NEAREST ? "Round" : "Floor", place);
   guint fraction = sampling->mode == SAMPLE_NEAREST ? HR_NONE : hr_emit (x, "Sub", place, base);
 
@@ -154,7 +174,7 @@ emit_taps (HrExpansion *x, const Sampling *sampling, guint coordinate, gint64 si
             x, "Mul", weight,
             hr_emit_cast (x, hr_emit (x, "Equal", pixel, padded), hr_expansion_dtype (x, place)));
       taps.weights[i] = weight;
-      taps.offsets[i] = hr_emit_by (x, "Mul", hr_emit_cast (x, padded, HR_I64), (double) stride);
+      taps.offsets[i] = hr_emit_by_size (x, "Mul", hr_emit_cast (x, padded, HR_I64), stride);
     }
   return taps;
 }
@@ -168,7 +188,8 @@ emit_samples (HrExpansion *x, guint pixels, const Taps *axes, int n_axes, guint 
   if (n_axes == 0)
     return hr_emit_with (
         x, "GatherElements", HR_ATTRS (HR_INT ("axis", 2)), pixels,
-        hr_emit (x, "Expand", offset, HR_LIST (x, hr_expansion_dim (x, pixels, 1), 1)));
+        hr_emit (x, "Expand", offset,
+                 HR_SIZES (x, hr_expansion_size (x, pixels, 1), hr_expansion_number (x, 1))));
   for (guint i = 0; i < axes->count; i++)
     {
       guint sample = emit_samples (x, pixels, axes + 1, n_axes - 1,
@@ -202,31 +223,33 @@ grid_sample_expand (HrExpansion *x, GError **error)
   guint grid = hr_expansion_input (x, 1);
   HrDtype dtype = hr_expansion_dtype (x, image);
   HrDtype wide = dtype == HR_F64 ? HR_F64 : HR_F32;
-  const HrShape *shape = hr_expansion_shape (x, image);
-  HrShape result = *shape;
-  int n_axes = shape->rank - 2;
+  HrExtents result = hr_expansion_extents (x, image);
+  int n_axes = result.rank - 2;
   Taps axes[HR_MAX_SPATIAL];
   Sampling sampling;
   guint pixels;
 
   if (!get_sampling (x, &sampling, error) ||
       !hr_composite_check_rank (x, 0, 3, 2 + HR_MAX_SPATIAL, error) ||
-      !hr_composite_check_rank (x, 1, shape->rank, shape->rank, error))
+      !hr_composite_check_rank (x, 1, result.rank, result.rank, error))
     return FALSE;
-  if (hr_expansion_dim (x, grid, -1) != n_axes || hr_expansion_dim (x, grid, 0) != shape->dims[0])
+  if (hr_expansion_size (x, grid, -1)->value != n_axes ||
+      hr_expansion_size (x, grid, 0)->value != result.dims[0]->value)
     return hr_fail (error, HR_ERROR_INVALID, _ ("the grid does not match the image"));
   for (int i = 0; i < n_axes; i++)
-    result.dims[2 + i] = hr_expansion_dim (x, grid, 1 + i);
+    result.dims[2 + i] = hr_expansion_size (x, grid, 1 + i);
 
   /* As (batch, 1, points, coordinates), the innermost axis's coordinate first. */
   grid =
       hr_emit_unsqueeze (x, hr_emit_merge_axes (x, hr_emit_cast (x, grid, wide), 1, 1 + n_axes), 1);
   for (int i = 0; i < n_axes; i++)
     axes[i] = emit_taps (x, &sampling, hr_emit_select (x, grid, 3, n_axes - 1 - i),
-                         shape->dims[2 + i], hr_shape_get_product (shape, 3 + i, shape->rank));
-  pixels = hr_emit_merge_axes (x, hr_emit_cast (x, image, wide), 2, shape->rank);
+                         hr_expansion_size (x, image, 2 + i),
+                         hr_expansion_product (x, image, 3 + i, result.rank));
+  pixels = hr_emit_merge_axes (x, hr_emit_cast (x, image, wide), 2, result.rank);
   pixels = hr_emit_cast (x, emit_samples (x, pixels, axes, n_axes, HR_NONE), dtype);
-  return hr_expansion_set_output (x, 0, hr_emit_reshape (x, pixels, &result));
+  return hr_expansion_set_output (x, 0,
+                                  n_axes > 1 ? hr_emit_reshape_to (x, pixels, &result) : pixels);
 }
 
 const HrOpDef hr_ops_spatial[] = {

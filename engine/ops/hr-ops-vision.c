@@ -2,9 +2,9 @@
 #include "engine/ops/hr-composite.h"
 
 static guint
-emit_positions (HrExpansion *x, gint64 count, HrDtype dtype)
+emit_positions (HrExpansion *x, const HrSize *count, HrDtype dtype)
 {
-  return hr_emit_cast (x, hr_emit_range (x, count), dtype);
+  return hr_emit_cast (x, hr_emit_range_to (x, count), dtype);
 }
 
 /* Where the samples of each region's cells lie along one axis of the image. Both are (regions,
@@ -20,13 +20,14 @@ sample_axis (HrExpansion *x, int axis, gboolean averages, Samples *samples, GErr
   gboolean centred = g_str_equal (hr_node_get_string (x->node, "coordinate_transformation_mode",
                                                       x->node->opset >= 16 ? "half_pixel" : ""),
                                   "half_pixel");
-  double size = (double) hr_expansion_dim (x, hr_expansion_input (x, 0), 2 + axis);
+  const HrSize *size = hr_expansion_size (x, hr_expansion_input (x, 0), 2 + axis);
   guint boxes = hr_emit_by (
       x, "Mul", hr_emit_unsqueeze (x, hr_emit_cast (x, hr_expansion_input (x, 1), HR_F32), 1),
       hr_node_get_float (x->node, "spatial_scale", 1));
   guint start = hr_emit_slice (x, boxes, 2, 1 - axis, 2 - axis);
   guint span = hr_emit (x, "Sub", hr_emit_slice (x, boxes, 2, 3 - axis, 4 - axis), start);
   gint64 most = hr_node_get_int (x->node, "sampling_ratio", 0);
+  const HrSize *n_steps = hr_expansion_number (x, most);
   gint64 cells;
   guint cell, count, steps, at, inside, low, fraction, pair[2];
 
@@ -37,21 +38,24 @@ sample_axis (HrExpansion *x, int axis, gboolean averages, Samples *samples, GErr
   if (most <= 0 && !averages)
     return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("“%s” cannot be %lld"), "sampling_ratio",
                     (long long) most);
-  if (most <= 0 && !hr_expansion_get_int (
-                       x, hr_emit_by (x, "Max", hr_emit (x, "ReduceMax", count), 1), &most, error))
+  if (most <= 0 &&
+      !hr_expansion_get_size (x, hr_emit_by (x, "Max", hr_emit (x, "ReduceMax", count), 1),
+                              &n_steps, error))
     return FALSE;
 
-  steps = emit_positions (x, most, HR_F32);
+  steps = emit_positions (x, n_steps, HR_F32);
   inside = hr_emit (x, "Less", steps, count);
   count = hr_emit_by (x, "Max", count, 1);
   at = hr_emit (x, "Div", hr_emit_by (x, "Add", steps, 0.5), count);
-  at = hr_emit (x, "Add", at, hr_emit_unsqueeze (x, emit_positions (x, cells, HR_F32), 1));
+  at = hr_emit (
+      x, "Add", at,
+      hr_emit_unsqueeze (x, emit_positions (x, hr_expansion_number (x, cells), HR_F32), 1));
   at = hr_emit_by (x, "Sub", hr_emit (x, "Add", hr_emit (x, "Mul", at, cell), start),
                    centred ? 0.5 : 0);
   inside = hr_emit (x, "And", inside, hr_emit_by (x, "GreaterOrEqual", at, -1));
-  inside =
-      hr_emit_cast (x, hr_emit (x, "And", inside, hr_emit_by (x, "LessOrEqual", at, size)), HR_F32);
-  at = hr_emit_by (x, "Min", hr_emit_by (x, "Max", at, 0), size - 1);
+  inside = hr_emit_cast (
+      x, hr_emit (x, "And", inside, hr_emit_by_size (x, "LessOrEqual", at, size)), HR_F32);
+  at = hr_emit_by_size (x, "Min", hr_emit_by (x, "Max", at, 0), hr_size_plus (size, -1));
   low = hr_emit (x, "Floor", at);
   fraction = hr_emit (x, "Sub", at, low);
   pair[0] = low;
@@ -87,10 +91,10 @@ roi_align_expand (HrExpansion *x, GError **error)
       !sample_axis (x, 0, !takes_max, &down, error) ||
       !sample_axis (x, 1, !takes_max, &across, error))
     return FALSE;
-  rows = hr_emit_by (x, "Mul", hr_emit_along (x, hr_expansion_input (x, 2), 0, 3),
-                     (double) hr_expansion_dim (x, image, 2));
-  rows = hr_emit_by (x, "Mul", hr_emit (x, "Add", rows, down.indices),
-                     (double) hr_expansion_dim (x, image, 3));
+  rows = hr_emit_by_size (x, "Mul", hr_emit_along (x, hr_expansion_input (x, 2), 0, 3),
+                          hr_expansion_size (x, image, 2));
+  rows = hr_emit_by_size (x, "Mul", hr_emit (x, "Add", rows, down.indices),
+                          hr_expansion_size (x, image, 3));
   indices = emit_outer (x, "Add", rows, across.indices);
   weights = hr_emit_unsqueeze (x,
                                hr_emit_cast (x, emit_outer (x, "Mul", down.weights, across.weights),
@@ -116,32 +120,35 @@ affine_grid_expand (HrExpansion *x, GError **error)
 {
   guint theta = hr_expansion_input (x, 0);
   gboolean corners = hr_node_get_int (x->node, "align_corners", 0) != 0;
-  HrShape column = { 0 };
-  HrInts size;
+  HrExtents column = { 0 };
+  HrSizeList size;
   guint sum;
   int n;
 
-  if (!hr_expansion_get_ints (x, hr_expansion_input (x, 1), &size, error))
+  if (!hr_expansion_get_sizes (x, hr_expansion_input (x, 1), &size, error))
     return FALSE;
   if (size.count != 4 && size.count != 5)
     return fail_length ("size", error);
   n = (int) size.count - 2;
   for (; column.rank < n + 2; column.rank++)
-    column.dims[column.rank] = column.rank == 0 ? size.values[0] : column.rank > n ? n : 1;
-  sum = hr_emit_reshape (x, hr_emit_select (x, theta, 2, n), &column);
+    column.dims[column.rank] =
+        column.rank == 0 ? size.items[0] : hr_expansion_number (x, column.rank > n ? n : 1);
+  sum = hr_emit_reshape_to (x, hr_emit_select (x, theta, 2, n), &column);
   for (int i = 0; i < n; i++)
     {
-      double count = (double) size.values[2 + i];
-      double step = 2 / MAX (corners ? count - 1 : count, 1);
-      guint at = hr_emit_by (x, "Mul", emit_positions (x, size.values[2 + i], HR_F64), step);
+      const HrSize *count = size.items[2 + i];
+      guint at = emit_positions (x, count, HR_F64);
 
-      at = hr_emit_cast (x, hr_emit_by (x, "Add", at, corners ? -1 : step / 2 - 1),
-                         hr_expansion_dtype (x, theta));
+      at = hr_emit (x, "Mul", at, hr_emit_ratio (x, at, 2, NULL, hr_size_plus (count, -corners)));
+      at = hr_emit (x, "Add", at,
+                    corners ? hr_emit_like (x, at, -1)
+                            : hr_emit_ratio (x, at, -1, hr_size_plus (count, -1), count));
+      at = hr_emit_cast (x, at, hr_expansion_dtype (x, theta));
       at = hr_emit_along (x, at, 1 + i, n + 2);
-      sum =
-          hr_emit (x, "Add", sum,
-                   hr_emit (x, "Mul", at,
-                            hr_emit_reshape (x, hr_emit_select (x, theta, 2, n - 1 - i), &column)));
+      sum = hr_emit (
+          x, "Add", sum,
+          hr_emit (x, "Mul", at,
+                   hr_emit_reshape_to (x, hr_emit_select (x, theta, 2, n - 1 - i), &column)));
     }
   return hr_expansion_set_output (x, 0, sum);
 }
@@ -162,13 +169,14 @@ col2im_expand (HrExpansion *x, GError **error)
   guint columns = hr_expansion_input (x, 0);
   gint64 strides[HR_MAX_SPATIAL], dilations[HR_MAX_SPATIAL], extra[HR_MAX_SPATIAL],
       pads[2 * HR_MAX_SPATIAL];
-  HrShape blocks = { 2, { -1, 1 } }, weights = { 2, { 1, 1 } },
-          out = { 2, { hr_expansion_dim (x, columns, 0), -1 } };
-  HrInts image, block;
+  HrExtents blocks = { 2 }, out = { 2, { hr_expansion_size (x, columns, 0) } };
+  HrShape weights = { 2, { 1, 1 } };
+  gboolean is_open[HR_MAX_SPATIAL];
+  HrSizeList image, block;
   guint eye;
 
-  if (!hr_expansion_get_ints (x, hr_expansion_input (x, 1), &image, error) ||
-      !hr_expansion_get_ints (x, hr_expansion_input (x, 2), &block, error))
+  if (!hr_expansion_get_sizes (x, hr_expansion_input (x, 1), &image, error) ||
+      !hr_expansion_get_sizes (x, hr_expansion_input (x, 2), &block, error))
     return FALSE;
   if (image.count != block.count)
     return fail_length ("block_shape", error);
@@ -176,19 +184,27 @@ col2im_expand (HrExpansion *x, GError **error)
     return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("it has more than three spatial axes"));
   for (guint i = 0; i < image.count; i++)
     {
-      gint64 size = CLAMP (block.values[i], 0, HR_MAX_COUNT);
-      gint64 room = out.dims[out.rank++] = CLAMP (image.values[i], 0, 2 * HR_MAX_ELEMENTS);
+      gint64 size = hr_expansion_fix (x, block.items[i]);
+      const HrSize *room = out.dims[out.rank++] = hr_size_at_least (image.items[i], 0);
+      const HrSize *rest;
 
+      size = CLAMP (size, 0, HR_MAX_COUNT);
       strides[i] = get_listed (node, "strides", i, 1);
       dilations[i] = get_listed (node, "dilations", i, 1);
       for (guint k = i; k < 2 * image.count; k += image.count)
-        room += pads[k] = get_listed (node, "pads", k, 0);
-      room -= (size - 1) * dilations[i] + 1;
-      extra[i] = room % strides[i];
-      blocks.dims[blocks.rank++] = room / strides[i] + 1;
+        room = hr_size_plus (room, pads[k] = get_listed (node, "pads", k, 0));
+      room = hr_size_plus (room, -(size - 1) * dilations[i] - 1);
+      rest = hr_size_apply_number (HR_SIZE_MODULO, room, strides[i]);
+      /* An attribute cannot follow the sizes, so it is the most that they need. */
+      extra[i] = rest->high;
+      is_open[i] = rest->low < rest->high;
+      blocks.dims[blocks.rank++] = hr_size_plus (hr_size_over (room, strides[i]), 1);
       weights.dims[weights.rank++] = size;
-      blocks.dims[1] = weights.dims[0] *= size;
+      weights.dims[0] *= size;
     }
+  blocks.dims[1] = hr_expansion_number (x, weights.dims[0]);
+  out.dims[1] = hr_size_over (hr_expansion_size (x, columns, 1), weights.dims[0]);
+  blocks.dims[0] = hr_size_multiply (out.dims[0], out.dims[1]);
   eye = hr_emit (x, "EyeLike",
                  hr_emit_full (x, hr_expansion_dtype (x, columns),
                                HR_SHAPE (weights.dims[0], weights.dims[0]), 0));
@@ -198,8 +214,13 @@ col2im_expand (HrExpansion *x, GError **error)
                                     HR_INTS_N ("dilations", dilations, image.count),
                                     HR_INTS_N ("pads", pads, 2 * image.count),
                                     HR_INTS_N ("output_padding", extra, image.count)),
-                          hr_emit_reshape (x, columns, &blocks), eye);
-  return hr_expansion_set_output (x, 0, hr_emit_reshape (x, columns, &out));
+                          hr_emit_reshape_to (x, columns, &blocks), eye);
+  hr_expansion_name_steps (x, HR_SERIES_EXTRA, FALSE);
+  for (int i = 0; i < (int) image.count; i++)
+    if (is_open[i])
+      columns = hr_emit_slice_at (x, columns, 2 + i, hr_expansion_number (x, 0), out.dims[2 + i]);
+  hr_expansion_name_as_usual (x);
+  return hr_expansion_set_output (x, 0, hr_emit_reshape_to (x, columns, &out));
 }
 
 /* The indices count through the whole output, as in ONNX Runtime. */
@@ -207,58 +228,61 @@ static gboolean
 unpool_expand (HrExpansion *x, GError **error)
 {
   guint values = hr_expansion_input (x, 0);
-  HrShape shape = *hr_expansion_shape (x, values);
-  HrInts given = { FALSE };
+  HrExtents shape = hr_expansion_extents (x, values);
+  const HrExtents flat = { 1, { hr_expansion_number (x, -1) } };
+  gboolean is_given = hr_expansion_input (x, 2) != HR_NONE;
+  HrSizeList given = { 0 };
   guint zeros, indices;
 
-  if (hr_expansion_input (x, 2) != HR_NONE &&
-      !hr_expansion_get_ints (x, hr_expansion_input (x, 2), &given, error))
+  if (is_given && !hr_expansion_get_sizes (x, hr_expansion_input (x, 2), &given, error))
     return FALSE;
-  if (given.given && (int) given.count != shape.rank)
+  if (is_given && (int) given.count != shape.rank)
     return fail_length ("output_shape", error);
   for (int i = 2; i < shape.rank; i++)
-    shape.dims[i] = given.given ? given.values[i]
-                                : (shape.dims[i] - 1) * get_listed (x->node, "strides", i - 2, 1) +
-                                      get_listed (x->node, "kernel_shape", i - 2, 1) -
-                                      get_listed (x->node, "pads", i - 2, 0) -
-                                      get_listed (x->node, "pads", shape.rank + i - 4, 0);
-  zeros = hr_emit_reshape (x, hr_emit_full (x, hr_expansion_dtype (x, values), &shape, 0),
-                           HR_SHAPE (-1));
-  indices = hr_emit_reshape (x, hr_expansion_input (x, 1), HR_SHAPE (-1));
-  return hr_expansion_set_output (
-      x, 0,
-      hr_emit_reshape (x,
-                       hr_emit (x, "ScatterElements", zeros, indices,
-                                hr_emit_reshape (x, values, HR_SHAPE (-1))),
-                       &shape));
+    shape.dims[i] = is_given
+                        ? given.items[i]
+                        : hr_size_plus (hr_size_times (hr_size_plus (shape.dims[i], -1),
+                                                       get_listed (x->node, "strides", i - 2, 1)),
+                                        get_listed (x->node, "kernel_shape", i - 2, 1) -
+                                            get_listed (x->node, "pads", i - 2, 0) -
+                                            get_listed (x->node, "pads", shape.rank + i - 4, 0));
+  zeros = hr_emit_reshape_to (x, hr_emit_expand_to (x, hr_emit_like (x, values, 0), &shape), &flat);
+  indices = hr_emit_reshape_to (x, hr_expansion_input (x, 1), &flat);
+  values = hr_emit (x, "ScatterElements", zeros, indices, hr_emit_reshape_to (x, values, &flat));
+  return hr_expansion_set_output (x, 0, hr_emit_reshape_to (x, values, &shape));
 }
 
 static gboolean
 centre_expand (HrExpansion *x, GError **error)
 {
-  const HrShape *in = hr_expansion_shape (x, hr_expansion_input (x, 0));
+  HrExtents in = hr_expansion_extents (x, hr_expansion_input (x, 0));
   HrInts named = hr_node_get_ints (x->node, "axes");
-  gint64 pads[2 * HR_MAX_RANK] = { 0 };
+  const HrSize *pads[2 * HR_MAX_RANK];
   int axes[HR_MAX_RANK] = { 0 };
-  HrInts sizes;
+  HrSizeList sizes;
   guint32 mask;
 
-  if (!hr_expansion_get_ints (x, hr_expansion_input (x, 1), &sizes, error) ||
-      !hr_resolve_axes (&named, in->rank, axes, &mask, error))
+  if (!hr_expansion_get_sizes (x, hr_expansion_input (x, 1), &sizes, error) ||
+      !hr_resolve_axes (&named, in.rank, axes, &mask, error))
     return FALSE;
-  if (sizes.count != (named.given ? named.count : (guint) in->rank))
+  if (sizes.count != (named.given ? named.count : (guint) in.rank))
     return hr_fail (error, HR_ERROR_INVALID, _ ("“%s” must have a value for each axis"), "shape");
+  for (int i = 0; i < 2 * in.rank; i++)
+    pads[i] = hr_expansion_number (x, 0);
   for (guint i = 0; i < sizes.count; i++)
     {
       int axis = named.given ? axes[i] : (int) i;
-      gint64 change = CLAMP (sizes.values[i], -1, 2 * HR_MAX_ELEMENTS) - in->dims[axis];
+      const HrSize *size = hr_size_apply_number (HR_SIZE_MIN, hr_size_at_least (sizes.items[i], -1),
+                                                 2 * HR_MAX_ELEMENTS);
+      const HrSize *change = hr_size_subtract (size, in.dims[axis]);
 
-      pads[axis] = change / 2;
-      pads[in->rank + axis] = change - change / 2;
+      /* Half of it, rounded towards 0. */
+      pads[axis] = hr_size_over (hr_size_add (change, hr_size_is_under (change, 0)), 2);
+      pads[in.rank + axis] = hr_size_subtract (change, pads[axis]);
     }
   return hr_expansion_set_output (
       x, 0,
-      hr_emit (x, "Pad", hr_expansion_input (x, 0), hr_emit_list (x, pads, 2 * (guint) in->rank)));
+      hr_emit (x, "Pad", hr_expansion_input (x, 0), hr_emit_sizes (x, pads, 2 * (guint) in.rank)));
 }
 
 const HrOpDef hr_ops_vision[] = {

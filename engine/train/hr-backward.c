@@ -285,7 +285,7 @@ add_backward (Differentiator *self, const HrNode *node, GError **error)
   /* The names that follow must not depend on whether the rule was cached. */
   self->x.prefix =
       hr_pool_adopt (self->binder.pool, g_strconcat (self->x.prefix, "s", NULL), g_free);
-  self->x.n_names = self->x.n_constants = 0;
+  self->x.n_names[HR_SERIES_MAIN] = self->x.n_constants = 0;
   for (guint i = node->n_inputs; i-- > 0;)
     if (wanted[i])
       {
