@@ -3,6 +3,7 @@
 #include "engine/graph/hr-unknown-sizes.h"
 #include "engine/onnx/hr-onnx.h"
 #include "engine/passes/hr-bind.h"
+#include "engine/passes/hr-names.h"
 #include "engine/plan/hr-plan-file.h"
 
 #define MAX_REPEAT 1000000
@@ -122,7 +123,7 @@ hr_cli_open (HrCli *self, GError **error)
   self->model = hr_onnx_read (self->model_path, error);
   if (self->model == NULL || (file != NULL && !hr_plan_file_check_model (file, self->model, error)))
     return FALSE;
-  self->plan = file != NULL ? hr_plan_dup (hr_plan_file_get_plan (file)) : hr_plan_new ();
+  self->plan = file != NULL ? hr_plan_file_dup_plan (file, self->model) : hr_plan_new ();
   if (!hr_model_options_apply (&self->typed, self->plan, &(HrProgramOptions){ 0 }, error))
     return FALSE;
   if (!hr_mesh_options_need_model (&self->typed.mesh))

@@ -204,9 +204,9 @@ name_step (HrExpansion *self, const char *op)
 
   if (self->binder->former_names != NULL && !self->is_new)
     g_hash_table_insert (self->binder->former_names,
-                         (gpointer) make_name (self, HR_SERIES_MAIN,
-                                               formerly != NULL ? formerly : op, self->n_former++),
-                         (gpointer) name);
+                         g_strdup (make_name (self, HR_SERIES_MAIN,
+                                              formerly != NULL ? formerly : op, self->n_former++)),
+                         g_strdup (name));
   return name;
 }
 

@@ -361,8 +361,9 @@ rotate_grouped_heads (HrExpansion *x, HrAttention *attention, const Cache *cache
 
       /* A prompt counts up from the first position that is given. */
       hr_expansion_name_steps (x, HR_SERIES_EXTRA, !cache->has_past->value);
-      counted = hr_emit_select (x, hr_emit_merge_axes (x, rotation.positions, 0, 2), 0, 0);
-      counted = hr_emit_positions_from (x, counted, cache->tokens);
+      counted = hr_emit_merge_axes (x, rotation.positions, 0, 2);
+      x->formerly = "Gather";
+      counted = hr_emit_positions_from (x, hr_emit_slice (x, counted, 0, 0, 1), cache->tokens);
       hr_expansion_name_steps (x, HR_SERIES_EXTRA, FALSE);
       rotation.positions =
           hr_emit (x, "Where", hr_emit_cast (x, hr_emit_size (x, cache->has_past), HR_BOOL),

@@ -262,3 +262,21 @@ hr_bind_for_export (HrModel *model, const HrPlan *plan, GError **error)
 
   return bind_with_defaults (model, plan, NULL, TRUE, 0, &guessed, error);
 }
+
+GHashTable *
+hr_bind_former_names (HrModel *model, const HrPlan *plan)
+{
+  GHashTable *names = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
+  g_auto (HrBinder) binder = { NULL };
+  g_autoptr (HrScope) scope = NULL;
+  gboolean guessed;
+
+  hr_binder_init (&binder, model, NULL);
+  binder.trains = plan->training.enabled;
+  binder.former_names = names;
+  scope = hr_scope_new (&binder, NULL, hr_model_get_graph (model), "");
+  /* Whatever fails here is reported when the plan is used. */
+  if (hr_bind_inputs (&binder, scope, plan, 0, &guessed, NULL))
+    hr_scope_bind_nodes (scope, NULL);
+  return names;
+}

@@ -12,3 +12,5 @@ HrGraph *hr_bind (HrModel *model, const HrPlan *plan, GHashTable *values, GError
 /* The forward graph with its composites recorded, and the sizes in them as expressions. @plan names
  * every dimension. */
 HrGraph *hr_bind_for_export (HrModel *model, const HrPlan *plan, GError **error);
+/* Each part's name, by its name in a former plan at @plan's sizes. */
+GHashTable *hr_bind_former_names (HrModel *model, const HrPlan *plan);

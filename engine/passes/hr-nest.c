@@ -3,6 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-stop.h"
 #include "engine/passes/hr-mirror.h"
+#include "engine/passes/hr-names.h"
 #include "engine/passes/hr-rebuild.h"
 #include "engine/passes/hr-recompute.h"
 #include "engine/passes/hr-trace.h"
@@ -90,9 +91,12 @@ place_region (const HrGraph *graph, const HrRegion *region, guint index, GArray 
 {
   Placed placed = { region, index };
   guint output;
-  const HrNode *first = find_end (graph, region->from, &output, error);
-  const HrNode *last = first != NULL ? find_end (graph, region->to, &output, error) : NULL;
+  const HrNode *first, *last;
 
+  if (hr_graph_skips_range (graph, region->from, region->to))
+    return TRUE;
+  first = find_end (graph, region->from, &output, error);
+  last = first != NULL ? find_end (graph, region->to, &output, error) : NULL;
   if (last == NULL)
     return FALSE;
   if (first->id > last->id)

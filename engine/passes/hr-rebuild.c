@@ -3,6 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-stop.h"
 #include "engine/graph/hr-graph-builder.h"
+#include "engine/passes/hr-names.h"
 #include "engine/train/hr-backward.h"
 
 /* Copies allowed for each node of the graph, and for any graph. */
@@ -137,7 +138,8 @@ hr_rebuild (HrGraph *graph, const GPtrArray *names, GError **error)
     {
       const HrTensor *tensor = hr_graph_find_tensor (graph, names->pdata[i]);
 
-      if (hr_graph_lacks_gradient (graph, names->pdata[i]))
+      if (hr_graph_lacks_gradient (graph, names->pdata[i]) ||
+          hr_graph_skips_tensor (graph, names->pdata[i]))
         continue;
       if (tensor == NULL)
         {

@@ -4,6 +4,7 @@
 #include "engine/base/hr-stop.h"
 #include "engine/graph/hr-graph-builder.h"
 #include "engine/ops/hr-op.h"
+#include "engine/passes/hr-names.h"
 
 /* How a position of the forward pass is recomputed. */
 typedef struct
@@ -60,7 +61,8 @@ mark_ranges (Place *places, const HrGraph *bound, const HrPlan *plan, GError **e
                                          : *hr_plan_get_recompute (plan, i);
       guint first, last;
 
-      if (region != NULL && region->disabled)
+      if ((region != NULL && region->disabled) ||
+          hr_graph_skips_range (bound, range.from, range.to))
         continue;
       if (!hr_graph_find_range (bound, range.from, range.to, &first, &last, error))
         return FALSE;

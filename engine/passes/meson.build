@@ -6,6 +6,7 @@ engine_sources += files(
 engine_sources += files(
   'hr-cut.c',
   'hr-mirror.c',
+  'hr-names.c',
   'hr-nest.c',
   'hr-recompute.c',
   'hr-rebuild.c',

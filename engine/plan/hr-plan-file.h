@@ -23,6 +23,8 @@ void hr_plan_file_free (HrPlanFile *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrPlanFile, hr_plan_file_free)
 
 const HrPlan *hr_plan_file_get_plan (const HrPlanFile *self);
+/* If not, it numbers the parts of composite ops by the steps that its own sizes need. */
+gboolean hr_plan_file_has_stable_parts (const HrPlanFile *self);
 /* Absolute, or NULL if the file names no model. */
 const char *hr_plan_file_get_model_path (const HrPlanFile *self);
 /* Fails, naming the first difference, if the plan was made for another graph. Sizes and the

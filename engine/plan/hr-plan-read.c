@@ -11,6 +11,7 @@ struct _HrPlanFile
   HrPlan *plan;
   char *model_path;
   char *fingerprint; /* or NULL */
+  gboolean has_stable_parts;
 };
 
 static gboolean
@@ -238,6 +239,7 @@ read_root (HrPlanFile *self, const HrJsonPlace *root, const char *folder)
       !hr_plan_read_keys (root, self->plan) || !hr_json_read_list (root, "regions", TRUE, &regions))
     return FALSE;
   self->fingerprint = g_strdup (fingerprint);
+  self->has_stable_parts = json_is_true (hr_json_look_up (root, "stable_parts"));
   if (path != NULL)
     {
       /* The path was made between real folders, so ".." must not climb out of a link. */
@@ -311,6 +313,12 @@ const HrPlan *
 hr_plan_file_get_plan (const HrPlanFile *self)
 {
   return self->plan;
+}
+
+gboolean
+hr_plan_file_has_stable_parts (const HrPlanFile *self)
+{
+  return self->has_stable_parts;
 }
 
 const char *

@@ -147,6 +147,7 @@ hr_plan_to_text (const HrPlan *plan, const HrModel *model, const char *folder,
                  hr_json_text (plan->device != NULL ? plan->device : "cpu"), "threads",
                  (int) plan->threads, "budget_bytes", hr_json_count (plan->budget), "regions",
                  regions, "rebuilt", hr_json_texts (plan->rebuilt));
+  g_autoptr (GPtrArray) inner_names = hr_plan_list_inner_names (plan);
   GString *text = g_string_new (NULL);
 
   for (guint i = 0; i < plan->dims->len; i++)
@@ -164,6 +165,8 @@ hr_plan_to_text (const HrPlan *plan, const HrModel *model, const char *folder,
   for (guint i = 0; i < plan->regions->len; i++)
     json_array_append_new (regions, hr_region_to_json (hr_plan_get_region (plan, i),
                                                        labels != NULL ? &labels[i] : NULL));
+  if (inner_names->len > 0)
+    json_object_set_new (root, "stable_parts", json_true ());
   if (plan->weight_inputs->len > 0)
     json_object_set_new (root, "as_weights", hr_json_texts (plan->weight_inputs));
   if (hr_shard_plan_is_enabled (&plan->sharding))

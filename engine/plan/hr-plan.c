@@ -236,3 +236,37 @@ hr_name_matches (const char *pattern, const char *name)
       return FALSE;
   return pattern[strspn (pattern, "*")] == '\0';
 }
+
+static void
+add_if_inner (GPtrArray *places, char **name)
+{
+  if (*name != NULL && strchr (*name, '#') != NULL)
+    g_ptr_array_add (places, name);
+}
+
+GPtrArray *
+hr_plan_list_inner_names (const HrPlan *self)
+{
+  const GPtrArray *lists[] = { self->outputs, self->rebuilt, self->training.probes };
+  GPtrArray *places = g_ptr_array_new ();
+
+  for (guint i = 0; i < G_N_ELEMENTS (lists); i++)
+    for (guint k = 0; k < lists[i]->len; k++)
+      add_if_inner (places, (char **) &lists[i]->pdata[k]);
+  for (guint i = 0; i < self->regions->len; i++)
+    {
+      add_if_inner (places, &hr_plan_get_region (self, i)->from);
+      add_if_inner (places, &hr_plan_get_region (self, i)->to);
+    }
+  for (guint i = 0; i < self->recomputed->len; i++)
+    {
+      add_if_inner (places, &hr_plan_get_recompute (self, i)->from);
+      add_if_inner (places, &hr_plan_get_recompute (self, i)->to);
+    }
+  for (guint i = 0; i < self->sharding.pins->len; i++)
+    {
+      add_if_inner (places, &g_array_index (self->sharding.pins, HrShardPin, i).tensor);
+      add_if_inner (places, &g_array_index (self->sharding.pins, HrShardPin, i).op);
+    }
+  return places;
+}

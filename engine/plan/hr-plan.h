@@ -100,6 +100,8 @@ void hr_plan_set_shape (HrPlan *self, const char *input, const HrShape *shape);
 void hr_plan_add_region (HrPlan *self, const HrRegion *region);
 void hr_plan_set_rebuilt (HrPlan *self, const char *tensor, gboolean rebuilt);
 void hr_plan_add_recompute (HrPlan *self, const HrRecompute *range);
+/* Where the plan holds each name that has a "#", as those of composite ops' parts do. */
+GPtrArray *hr_plan_list_inner_names (const HrPlan *self);
 /* Puts a copy of @name in a plan's list of names, or takes it out. */
 void hr_names_set (GPtrArray *names, const char *name, gboolean present);
 gboolean hr_names_have (GPtrArray *names, const char *name);

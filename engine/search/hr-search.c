@@ -4,6 +4,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-stop.h"
+#include "engine/passes/hr-names.h"
 #include "engine/search/hr-advice.h"
 #include "engine/search/hr-rebuilds.h"
 #include "engine/search/hr-solve-training.h"
@@ -143,8 +144,9 @@ measure_pinned (Search *self, const HrPlan *plan, HrWorld *world, GArray *stretc
     {
       const HrRegion *region = hr_plan_get_region (plan, i);
 
-      for (guint id = region->disabled ? HR_NONE
-                                       : hr_graph_find_tensor (self->graph, region->from)->producer;
+      if (region->disabled || hr_graph_skips_range (self->graph, region->from, region->to))
+        continue;
+      for (guint id = hr_graph_find_tensor (self->graph, region->from)->producer;
            id != HR_NONE && id <= hr_graph_find_tensor (self->graph, region->to)->producer; id++)
         taken[id] = TRUE;
     }

@@ -64,6 +64,10 @@ def test_multi_head_attention(cases):
     query, past = f(2, 5, 8), f(2, 2, 3, 4)
     cases.add(op, query, f(2, 7, 8), f(2, 7, 12), f(28), I32([7, 4]), f(2, 1, 5, 7), num_heads=2)
     cases.add(op, query, past, past, num_heads=2)
+    # The last query sees every key, however many there are.
+    for queries, keys, held in product((1, 4), (2, 7), (None, past)):
+        operands = f(2, queries, 8), f(2, keys, 8), f(2, keys, 8), None, None, None, held, held
+        cases.add(op, *operands, outputs="ykv", num_heads=2, unidirectional=1)
     cases.add(
         op,
         query,

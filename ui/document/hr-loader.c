@@ -4,6 +4,7 @@
 #include "engine/base/hr-stop.h"
 #include "engine/lesson/hr-lesson-progress.h"
 #include "engine/onnx/hr-onnx.h"
+#include "engine/passes/hr-names.h"
 #include "engine/plan/hr-plan-file.h"
 
 HrOpenRequest *
@@ -122,14 +123,14 @@ hr_open (const HrOpenRequest *request, const HrProgress *progress, GError **erro
     {
       g_autoptr (HrPlanFile) file = hr_plan_file_read (request->path, error);
 
-      if (file == NULL)
+      model = file != NULL ? read_model_of_plan (file, request->spare_model, error) : NULL;
+      if (model == NULL)
         return NULL;
-      self->saved = hr_plan_dup (hr_plan_file_get_plan (file));
+      self->saved = hr_plan_file_dup_plan (file, model);
       plan = hr_plan_dup (self->saved);
       if (request->start->device == NULL)
         self->device_problem = fall_back_to_cpu (plan);
       override_sizes (plan, request->start);
-      model = read_model_of_plan (file, request->spare_model, error);
     }
   else
     {

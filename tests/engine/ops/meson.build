@@ -1,4 +1,5 @@
 engine_tests += [
   'ops/node-cases',
+  'ops/parts',
   'ops/table',
 ]
