@@ -1,7 +1,7 @@
 #include "app/cli/hr-model-options.h"
+#include "engine/eager/hr-serve.h"
 #include "engine/passes/hr-bind.h"
 #include "engine/platform/hr-folders.h"
-#include "engine/run/hr-run.h"
 #include "ui/window/hr-application.h"
 #include "ui/window/hr-settings.h"
 
@@ -84,7 +84,7 @@ main (int argc, char **argv)
   g_autoptr (GError) error = NULL;
   gboolean version = FALSE;
 
-  hr_run_serve_if_child (argc, argv);
+  hr_serve_if_child (argc, argv);
   hr_application_prepare ();
   hr_use_translations ();
   if (!parse_arguments (argc, argv, &options, &request, &version, &error))

@@ -1,5 +1,6 @@
 /* headroom-cli: finds the command, and turns its outcome into an exit status. */
 #include "app/cli/hr-cli.h"
+#include "engine/eager/hr-serve.h"
 #include "engine/platform/hr-folders.h"
 #include "engine/platform/hr-process.h"
 #include "engine/run/ranks/hr-ranks.h"
@@ -92,7 +93,7 @@ main (int argc, char **argv)
   gboolean json = g_strv_contains ((const char *const *) argv, "--json");
   HrExit status;
 
-  hr_run_serve_if_child (argc, argv);
+  hr_serve_if_child (argc, argv);
   /* What scripts read is the same in every language. Child processes inherit this. */
   if (json)
     g_setenv ("LANGUAGE", "C", TRUE);

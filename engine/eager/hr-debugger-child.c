@@ -1,14 +1,11 @@
 /* The child's side of the debugger. One thread listens, so that it hears a pause at once. */
 #include "engine/base/hr-error.h"
-#include "engine/eager/hr-channel.h"
+#include "engine/eager/hr-eager-private.h"
 #include "engine/eager/hr-outcome.h"
 #include "engine/onnx/hr-tensor-file.h"
-#include "engine/run/hr-job-protocol.h"
-#include "engine/run/hr-job.h"
+#include "engine/run/hr-child.h"
 
 #include <unistd.h>
-
-#define PROGRESS_INTERVAL_US 50000
 
 typedef struct
 {
@@ -185,7 +182,7 @@ listen_to_parent (gpointer data)
 {
   Inbox *inbox = data;
 
-  for (GVariant *message; hr_channel_receive (HR_CHILD_MESSAGES_FD, &message);)
+  for (GVariant *message; hr_child_receive (&message);)
     if (message == NULL)
       g_cancellable_cancel (inbox->pause);
     else
@@ -197,27 +194,15 @@ listen_to_parent (gpointer data)
   _exit (0);
 }
 
-static void
-send_progress (double fraction, const char *message, gpointer user_data)
-{
-  gint64 *last_time = user_data, now = g_get_monotonic_time ();
-
-  if (now - *last_time < PROGRESS_INTERVAL_US)
-    return;
-  *last_time = now;
-  hr_channel_send (HR_CHILD_MESSAGES_FD,
-                   g_variant_new (HR_CHANNEL_PROGRESS, fraction, message != NULL ? message : ""));
-}
-
 void
 hr_debugger_serve (void)
 {
   Inbox inbox = { g_async_queue_new (), g_cancellable_new () };
-  gint64 last_report = 0;
-  HrProgress progress = { inbox.pause, send_progress, &last_report };
+  HrProgress progress = { inbox.pause, hr_child_report };
   HrSession *session = NULL;
   HrModel *model = NULL;
 
+  hr_child_begin (FALSE);
   g_thread_unref (g_thread_new ("listener", listen_to_parent, &inbox));
   for (;;)
     {
@@ -231,6 +216,6 @@ hr_debugger_serve (void)
           carry_out (&(Errand){ session, order, &progress, NULL, outcome }, &outcome->error);
           outcome->findings.counts = hr_session_get_counts (session);
         }
-      hr_channel_send (HR_CHILD_MESSAGES_FD, hr_outcome_pack (outcome));
+      hr_child_answer (hr_outcome_pack (outcome));
     }
 }

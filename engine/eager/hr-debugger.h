@@ -1,6 +1,6 @@
 /* An eager session in a child process, so that a crash or an out-of-memory kill leaves the caller
  * unharmed. The child is started again when it is needed, and given the replaced values back. Its
- * program must begin with hr_run_serve_if_child(). Steps, nodes and tensors are those of the
+ * program must begin with hr_serve_if_child(). Steps, nodes and tensors are those of the
  * program that the order's plan and options compile to. */
 #pragma once
 

@@ -1,20 +1,20 @@
 /* A job's run on the eager evaluator. The first pass loads the weights and gives the outputs; the
  * others are timed. */
 #include "engine/base/hr-error.h"
+#include "engine/eager/hr-eager-private.h"
 #include "engine/eager/hr-evaluator.h"
 #include "engine/passes/hr-weight-inputs.h"
-#include "engine/run/hr-job.h"
 #include "engine/run/hr-stage.h"
 
 static gboolean
-give_inputs (HrWork *work, HrEvaluator *evaluator, GError **error)
+give_inputs (HrRunner *runner, HrEvaluator *evaluator, GError **error)
 {
-  g_autoptr (GPtrArray) inputs = hr_graph_list_given (work->graph);
+  g_autoptr (GPtrArray) inputs = hr_graph_list_given (runner->graph);
 
   for (guint i = 0; i < inputs->len; i++)
     {
       const HrTensor *input = inputs->pdata[i];
-      g_autoptr (HrArray) array = hr_inputs_load (input, &work->inputs, error);
+      g_autoptr (HrArray) array = hr_inputs_load (input, &runner->inputs, error);
 
       if (array == NULL || !hr_evaluator_replace (evaluator, input->id, array, error))
         return FALSE;
@@ -31,16 +31,16 @@ run_pass (HrEvaluator *evaluator, const HrProgress *progress, GError **error)
 }
 
 static gboolean
-deliver_outputs (HrWork *work, HrEvaluator *evaluator, GError **error)
+deliver_outputs (HrRunner *runner, HrEvaluator *evaluator, GError **error)
 {
   guint count;
-  const guint *outputs = hr_graph_get_outputs (work->graph, &count);
+  const guint *outputs = hr_graph_get_outputs (runner->graph, &count);
 
-  for (guint i = 0; i < count && hr_job_wants_outputs (work->job); i++)
+  for (guint i = 0; i < count && hr_job_wants_outputs (runner->job); i++)
     {
       g_autoptr (HrArray) output = hr_evaluator_dup_array (evaluator, outputs[i], NULL, error);
 
-      if (output == NULL || !hr_work_deliver (work, i, output, error))
+      if (output == NULL || !hr_runner_deliver (runner, i, output, error))
         return FALSE;
     }
   return TRUE;
@@ -64,10 +64,10 @@ note_counts (HrEvaluator *evaluator, guint n_passes, HrRunResult *result)
 }
 
 gboolean
-hr_work_run_eagerly (HrWork *self, GError **error)
+hr_runner_run_eagerly (HrRunner *self, GError **error)
 {
   guint n_passes = 1 + MAX (self->job->options.repeat, 1);
-  g_autoptr (HrProgram) program = hr_work_plan (self, error);
+  g_autoptr (HrProgram) program = hr_runner_plan (self, error);
   HrDevice *device =
       program != NULL ? hr_device_new (hr_program_get_target (program), error) : NULL;
   g_autoptr (HrHeap) heap = device != NULL ? hr_heap_new (device) : NULL;
@@ -93,7 +93,7 @@ hr_work_run_eagerly (HrWork *self, GError **error)
           (pass == 0 && !deliver_outputs (self, evaluator, error)))
         return FALSE;
       if (pass > 0)
-        hr_work_note_time (self, start);
+        hr_runner_note_time (self, start);
     }
   note_counts (evaluator, n_passes, self->result);
   return TRUE;

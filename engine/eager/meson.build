@@ -1,5 +1,4 @@
 engine_sources += files(
-  'hr-channel.c',
   'hr-debugger-child.c',
   'hr-debugger.c',
   'hr-demand.c',
@@ -8,9 +7,11 @@ engine_sources += files(
   'hr-flow.c',
   'hr-heap.c',
   'hr-measure-eager.c',
+  'hr-order.c',
   'hr-outcome.c',
   'hr-pins.c',
   'hr-pixels.c',
+  'hr-serve.c',
   'hr-session.c',
   'hr-stepping.c',
   'hr-summary.c',

@@ -98,6 +98,12 @@ hr_process_survive_file_limit (void)
   signal (SIGXFSZ, SIG_IGN);
 }
 
+void
+hr_process_survive_broken_pipe (void)
+{
+  signal (SIGPIPE, SIG_IGN);
+}
+
 static gboolean
 interrupt (gpointer signal_number)
 {

@@ -27,6 +27,8 @@ gboolean hr_process_take_parent_file (int file, gboolean writes, gboolean discar
 
 /* A write past the limit on file sizes then fails, so that it can be cleaned up. */
 void hr_process_survive_file_limit (void);
+/* And so does a write to a child that has died. */
+void hr_process_survive_broken_pipe (void);
 /* The first Ctrl-C or request to end cancels @cancellable, and a second ends the process. */
 void hr_process_catch_interruption (GCancellable *cancellable);
 /* If one was caught, dies of it, which tells a shell to stop its script too. */

@@ -1,13 +1,12 @@
 #include "engine/platform/hr-streams.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <gio/gunixinputstream.h>
+#include <gio/gunixoutputstream.h>
 #include <glib-unix.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 
 #define USUAL_COLUMNS 80
 
@@ -28,25 +27,16 @@ hr_open_pipe (int *write_end, GError **error)
   return g_unix_input_stream_new (ends[0], TRUE);
 }
 
-gboolean
-hr_open_socket_pair (int ends[2])
+GInputStream *
+hr_stream_from (int file)
 {
-  return socketpair (AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+  return g_unix_input_stream_new (file, FALSE);
 }
 
-gboolean
-hr_socket_transfer (int socket, gpointer data, gsize size, gboolean sends)
+GOutputStream *
+hr_stream_to (int file)
 {
-  for (gsize done = 0; done < size;)
-    {
-      gssize moved = sends ? send (socket, (char *) data + done, size - done, MSG_NOSIGNAL)
-                           : recv (socket, (char *) data + done, size - done, 0);
-
-      if (moved == 0 || (moved < 0 && errno != EINTR))
-        return FALSE;
-      done += MAX (moved, 0);
-    }
-  return TRUE;
+  return g_unix_output_stream_new (file, FALSE);
 }
 
 int

@@ -1,4 +1,4 @@
-/* Pipes, sockets, locks and terminals. No descriptor made here passes to a child unasked. */
+/* Pipes, locks and terminals. No descriptor made here passes to a child unasked. */
 #pragma once
 
 #include <gio/gio.h>
@@ -8,11 +8,9 @@
 int hr_open_memory_file (const char *label);
 /* The end to read from. @write_end gets the other. */
 GInputStream *hr_open_pipe (int *write_end, GError **error);
-
-/* FALSE with errno set. */
-gboolean hr_open_socket_pair (int ends[2]);
-/* Sends or receives all @size bytes. FALSE if the other end is gone. */
-gboolean hr_socket_transfer (int socket, gpointer data, gsize size, gboolean sends);
+/* These leave @file open. */
+GInputStream *hr_stream_from (int file);
+GOutputStream *hr_stream_to (int file);
 
 /* Opens @path to read and write, locked until it is closed or the process dies. -1 if another has
  * it. */

@@ -4,6 +4,7 @@
 #include "engine/run/hr-confirm.h"
 #include "engine/run/hr-executor.h"
 #include "engine/run/hr-inputs.h"
+#include "engine/run/hr-message.h"
 
 /* Everything is borrowed. */
 typedef struct
@@ -28,13 +29,21 @@ HrRunResult *hr_job_spawn (const HrJob *job, GPtrArray **outputs, const HrProgre
 HrConfirmation *hr_jobs_confirm (const HrJob *baseline, const HrJob *planned,
                                  const HrProgress *progress, GError **error);
 
-/* Sets @error to why a child, which has ended, gave no answer. */
-void hr_child_explain_death (GSubprocess *child, GError **error);
+/* The parent's id, the plan, the folders for inputs and for saving, ONNX Runtime and its file (each
+ * empty for none), random_weights, repeat, want_steps, eager, keeps_outputs, checks_outputs,
+ * crops_inputs, and the HrProgramOptions. */
+#define HR_JOB_FORMAT "(i@" HR_PACKED_PLAN "^&ay^&ay^&ay^&aybubbbbb@ay)"
+/* HrRunResult's fields in order, and then a list of HrKeptOutput. */
+#define HR_RESULT_FORMAT "(&sdtttstt@ay@ayu@ay)"
+
+typedef struct
+{
+  HrDtype dtype;
+  HrShape shape;
+  guint64 offset; /* in the parent's file */
+} HrKeptOutput;
 
 /* The rest is for the child. */
-
-/* What any child does first: it takes the person's language, and leaves Ctrl-C to its parent. */
-void hr_child_prepare (void);
 
 typedef struct
 {
@@ -42,15 +51,17 @@ typedef struct
   const HrProgress *progress;
   HrGraph *graph;
   HrInputs inputs;
-  HrRunResult *result;  /* to be filled in */
-  GVariantBuilder kept; /* the type, shape and offset of each output in the parent's file */
+  HrRunResult *result; /* to be filled in */
+  GArray *kept;        /* HrKeptOutput */
   guint64 kept_bytes;
-} HrWork;
+} HrRunner;
+
+typedef gboolean (*HrRunFunc) (HrRunner *self, GError **error);
 
 /* Builds the job's program, and refuses it if it is too large for the free memory. */
-HrProgram *hr_work_plan (HrWork *self, GError **error);
+HrProgram *hr_runner_plan (HrRunner *self, GError **error);
 /* Keeps the time since @start, on the monotonic clock, if that is the fastest yet. */
-void hr_work_note_time (HrWork *self, gint64 start);
+void hr_runner_note_time (HrRunner *self, gint64 start);
 static inline gboolean
 hr_job_wants_outputs (const HrJob *self)
 {
@@ -58,17 +69,17 @@ hr_job_wants_outputs (const HrJob *self)
 }
 
 /* Hands the next output over: to the folder to save in, and to the parent. */
-gboolean hr_work_deliver (HrWork *self, guint index, const HrArray *array, GError **error);
+gboolean hr_runner_deliver (HrRunner *self, guint index, const HrArray *array, GError **error);
 
 /* Runs an executor that is ready, hands the outputs over and fills in the result. */
-gboolean hr_work_measure (HrWork *self, HrProgram *program, HrDevice *device, HrExecutor *executor,
-                          HrTensorFunc load_input, gpointer user_data, GError **error);
+gboolean hr_runner_measure (HrRunner *self, HrProgram *program, HrDevice *device,
+                            HrExecutor *executor, HrTensorFunc load_input, gpointer user_data,
+                            GError **error);
 /* Does the job in this process, which mpirun started. */
 HrRunResult *hr_job_run_as_rank (const HrJob *job, const HrProgress *progress, GError **error);
 
-gboolean hr_work_run_as_rank (HrWork *self, GError **error);
-gboolean hr_work_run_in_engine (HrWork *self, GError **error);
-gboolean hr_work_run_in_onnxruntime (HrWork *self, GError **error);
-/* These two are in engine/eager. The second answers a debugger until that hangs up. */
-gboolean hr_work_run_eagerly (HrWork *self, GError **error);
-G_GNUC_NORETURN void hr_debugger_serve (void);
+gboolean hr_runner_run_as_rank (HrRunner *self, GError **error);
+gboolean hr_runner_run_in_engine (HrRunner *self, GError **error);
+gboolean hr_runner_run_in_onnxruntime (HrRunner *self, GError **error);
+/* Does the job that the parent sent, and exits. */
+G_GNUC_NORETURN void hr_job_serve (gboolean is_rank, HrRunFunc run_eagerly);

@@ -7,20 +7,20 @@
 #include "engine/run/hr-onnxruntime.h"
 
 static gboolean
-add_stand_ins (HrWork *work, HrOrt *ort, GError **error)
+add_stand_ins (HrRunner *runner, HrOrt *ort, GError **error)
 {
-  const HrSourceGraph *source = hr_model_get_graph (work->job->model);
+  const HrSourceGraph *source = hr_model_get_graph (runner->job->model);
 
   for (guint i = 0; i < source->n_initializers; i++)
     {
       const HrStored *stored = &source->initializers[i];
-      const HrTensor *tensor = hr_graph_find_tensor (work->graph, stored->name);
+      const HrTensor *tensor = hr_graph_find_tensor (runner->graph, stored->name);
       g_autoptr (GError) problem = NULL;
       g_autoptr (HrArray) present = hr_stored_load (stored, &problem), array = NULL;
 
       if (!g_error_matches (problem, HR_ERROR, HR_ERROR_MISSING_WEIGHTS))
         continue;
-      array = tensor != NULL ? hr_stand_ins_make (work->inputs.stand_ins, tensor, error)
+      array = tensor != NULL ? hr_stand_ins_make (runner->inputs.stand_ins, tensor, error)
                              : hr_array_new (stored->dtype, &stored->shape, error);
       if (array == NULL || !hr_ort_add_weight (ort, stored->name, array, error))
         return FALSE;
@@ -29,39 +29,39 @@ add_stand_ins (HrWork *work, HrOrt *ort, GError **error)
 }
 
 static gboolean
-prepare (HrWork *work, HrOrt *ort, guint threads, GError **error)
+prepare (HrRunner *runner, HrOrt *ort, guint threads, GError **error)
 {
-  g_autoptr (GPtrArray) inputs = hr_graph_list_given (work->graph);
+  g_autoptr (GPtrArray) inputs = hr_graph_list_given (runner->graph);
   guint n_outputs;
-  const guint *outputs = hr_graph_get_outputs (work->graph, &n_outputs);
+  const guint *outputs = hr_graph_get_outputs (runner->graph, &n_outputs);
 
-  hr_progress_report (work->progress, 0, _ ("Loading the weights"));
-  if (!(work->job->options.random_weights ? add_stand_ins (work, ort, error)
-                                          : hr_model_check_weights (work->job->model, error)) ||
-      !hr_ort_load (ort, work->job->onnx_path, threads, error))
+  hr_progress_report (runner->progress, 0, _ ("Loading the weights"));
+  if (!(runner->job->options.random_weights ? add_stand_ins (runner, ort, error)
+                                            : hr_model_check_weights (runner->job->model, error)) ||
+      !hr_ort_load (ort, runner->job->onnx_path, threads, error))
     return FALSE;
   for (guint i = 0; i < inputs->len; i++)
     {
       const HrTensor *input = inputs->pdata[i];
-      g_autoptr (HrArray) array = hr_inputs_load (input, &work->inputs, error);
+      g_autoptr (HrArray) array = hr_inputs_load (input, &runner->inputs, error);
 
       if (array == NULL || !hr_ort_add_input (ort, input->name, array, error))
         return FALSE;
     }
   for (guint i = 0; i < n_outputs; i++)
-    hr_ort_add_output (ort, hr_graph_get_tensor (work->graph, outputs[i])->name);
+    hr_ort_add_output (ort, hr_graph_get_tensor (runner->graph, outputs[i])->name);
   return TRUE;
 }
 
 static gboolean
-measure (HrWork *work, HrOrt *ort, GError **error)
+measure (HrRunner *runner, HrOrt *ort, GError **error)
 {
-  HrRunResult *result = work->result;
-  guint repeat = MAX (work->job->options.repeat, 1);
+  HrRunResult *result = runner->result;
+  guint repeat = MAX (runner->job->options.repeat, 1);
   guint64 resting, peak;
   gboolean has_mark;
 
-  hr_progress_report (work->progress, 0.1, _ ("Measuring"));
+  hr_progress_report (runner->progress, 0.1, _ ("Measuring"));
   hr_meter_trim ();
   hr_meter_get_peak (); /* brings the meter's own pages in */
   has_mark = hr_meter_reset_peak ();
@@ -76,19 +76,19 @@ measure (HrWork *work, HrOrt *ort, GError **error)
     {
       gint64 start = g_get_monotonic_time ();
 
-      hr_progress_report (work->progress, 0.1 + 0.9 * (i + 1) / (repeat + 1), _ ("Measuring"));
+      hr_progress_report (runner->progress, 0.1 + 0.9 * (i + 1) / (repeat + 1), _ ("Measuring"));
       if (!hr_ort_run (ort, error))
         return FALSE;
-      hr_work_note_time (work, start);
+      hr_runner_note_time (runner, start);
     }
   return TRUE;
 }
 
 gboolean
-hr_work_run_in_onnxruntime (HrWork *self, GError **error)
+hr_runner_run_in_onnxruntime (HrRunner *self, GError **error)
 {
   g_autoptr (HrOrt) ort = hr_ort_open (self->job->onnxruntime, error);
-  g_autoptr (HrProgram) program = ort != NULL ? hr_work_plan (self, error) : NULL;
+  g_autoptr (HrProgram) program = ort != NULL ? hr_runner_plan (self, error) : NULL;
   guint n_outputs;
 
   if (program == NULL || !prepare (self, ort, hr_program_get_target (program)->threads, error) ||
@@ -99,7 +99,7 @@ hr_work_run_in_onnxruntime (HrWork *self, GError **error)
     {
       g_autoptr (HrArray) output = hr_ort_get_output (ort, i, error);
 
-      if (output == NULL || !hr_work_deliver (self, i, output, error))
+      if (output == NULL || !hr_runner_deliver (self, i, output, error))
         return FALSE;
     }
   return TRUE;

@@ -16,7 +16,7 @@
 
 typedef struct
 {
-  HrWork *work;
+  HrRunner *runner;
   HrDevice *device;
   HrExecutor *executor;
   HrTensorFunc load_input;
@@ -37,14 +37,14 @@ sum_output_bytes (const HrGraph *graph)
 }
 
 static gboolean
-check_free_memory (const HrWork *work, const HrProgram *program, GError **error)
+check_free_memory (const HrRunner *runner, const HrProgram *program, GError **error)
 {
   gboolean on_host = hr_program_get_target (program)->is_cpu;
   guint64 arena = on_host ? hr_program_get_arena_bytes (program) : 0;
   guint64 needed = on_host ? arena + hr_program_get_weight_bytes (program) +
                                  hr_program_get_gradient_bytes (program)
                            : 0;
-  guint64 kept = work->job->keeps_outputs ? sum_output_bytes (work->graph) : 0;
+  guint64 kept = runner->job->keeps_outputs ? sum_output_bytes (runner->graph) : 0;
   guint64 available = hr_meter_get_free ("/");
   gboolean is_limited = hr_meter_get_address_room () <= available;
   g_autofree char *needed_text = hr_format_bytes (needed), *arena_text = hr_format_bytes (arena),
@@ -91,7 +91,7 @@ check_device_memory (const HrProgram *program, GError **error)
 }
 
 HrProgram *
-hr_work_plan (HrWork *self, GError **error)
+hr_runner_plan (HrRunner *self, GError **error)
 {
   g_autoptr (HrProgram) program =
       hr_program_new (self->graph, self->job->plan, &self->job->options.program, error);
@@ -106,7 +106,7 @@ hr_work_plan (HrWork *self, GError **error)
 }
 
 void
-hr_work_note_time (HrWork *self, gint64 start)
+hr_runner_note_time (HrRunner *self, gint64 start)
 {
   double seconds = (double) MAX (g_get_monotonic_time () - start, 1) / G_USEC_PER_SEC;
 
@@ -127,7 +127,7 @@ run_pass (Run *run, const char *message, GError **error)
   HrStage stage;
 
   return hr_executor_run (
-      run->executor, hr_stage_begin (&stage, run->work->progress, start, start + share, message),
+      run->executor, hr_stage_begin (&stage, run->runner->progress, start, start + share, message),
       error);
 }
 
@@ -136,8 +136,8 @@ deliver_outputs (Run *run, GError **error)
 {
   guint count;
 
-  hr_graph_get_outputs (run->work->graph, &count);
-  for (guint i = 0; i < count && hr_job_wants_outputs (run->work->job); i++)
+  hr_graph_get_outputs (run->runner->graph, &count);
+  for (guint i = 0; i < count && hr_job_wants_outputs (run->runner->job); i++)
     {
       g_autoptr (HrArray) output = NULL;
 
@@ -145,12 +145,12 @@ deliver_outputs (Run *run, GError **error)
               ? !hr_executor_gather_output (run->executor, i, &output, error)
               : (output = hr_executor_borrow_output (run->executor, i, error)) == NULL)
         {
-          if (run->work->job->keeps_outputs && error != NULL &&
+          if (run->runner->job->keeps_outputs && error != NULL &&
               g_error_matches (*error, HR_ERROR, HR_ERROR_NO_MEMORY))
             (*error)->code = HR_ERROR_NO_ROOM_TO_COMPARE;
           return FALSE;
         }
-      if (output != NULL && !hr_work_deliver (run->work, i, output, error))
+      if (output != NULL && !hr_runner_deliver (run->runner, i, output, error))
         return FALSE;
     }
   return TRUE;
@@ -172,8 +172,8 @@ read_device_usage (HrDevice *device, guint n_runs, HrRunResult *result)
 static gboolean
 measure (Run *run, HrProgram *program, GError **error)
 {
-  const HrRunOptions *options = &run->work->job->options;
-  HrRunResult *result = run->work->result;
+  const HrRunOptions *options = &run->runner->job->options;
+  HrRunResult *result = run->runner->result;
   g_autoptr (HrStepSampler) sampler = hr_step_sampler_new (program, run->executor, result->steps);
   gboolean samples =
       options->want_steps && hr_program_get_target (program)->is_cpu && hr_ranks_get () == NULL;
@@ -201,7 +201,7 @@ measure (Run *run, HrProgram *program, GError **error)
         hr_step_sampler_time (sampler);
       if (!run_pass (run, _ ("Measuring"), error))
         return FALSE;
-      hr_work_note_time (run->work, start);
+      hr_runner_note_time (run->runner, start);
       peak = has_mark ? hr_meter_get_peak () : hr_meter_get_resident ();
     }
   result->ops_run = hr_executor_get_ops_run (run->executor);
@@ -223,16 +223,16 @@ measure (Run *run, HrProgram *program, GError **error)
 }
 
 gboolean
-hr_work_measure (HrWork *self, HrProgram *program, HrDevice *device, HrExecutor *executor,
-                 HrTensorFunc load_input, gpointer user_data, GError **error)
+hr_runner_measure (HrRunner *self, HrProgram *program, HrDevice *device, HrExecutor *executor,
+                   HrTensorFunc load_input, gpointer user_data, GError **error)
 {
   return measure (&(Run){ self, device, executor, load_input, user_data }, program, error);
 }
 
 gboolean
-hr_work_run_in_engine (HrWork *self, GError **error)
+hr_runner_run_in_engine (HrRunner *self, GError **error)
 {
-  g_autoptr (HrProgram) program = hr_work_plan (self, error);
+  g_autoptr (HrProgram) program = hr_runner_plan (self, error);
   g_autoptr (HrDevice) device = NULL;
   g_autoptr (HrExecutor) executor = NULL;
   HrStage loading;
@@ -244,5 +244,5 @@ hr_work_run_in_engine (HrWork *self, GError **error)
       hr_stage_begin (&loading, self->progress, 0, LOADING_SHARE, _ ("Loading the weights")),
       error);
   return executor != NULL &&
-         hr_work_measure (self, program, device, executor, hr_inputs_load, &self->inputs, error);
+         hr_runner_measure (self, program, device, executor, hr_inputs_load, &self->inputs, error);
 }

@@ -1,14 +1,10 @@
 /* Running a model and measuring it. Each run has a child process to itself, so the figures are the
  * operating system's, and a crash, an out-of-memory kill or a cancel leaves the caller unharmed.
- * The functions block: call them on a worker thread. */
+ * The functions block: call them on a worker thread. main() must begin with hr_serve_if_child(). */
 #pragma once
 
 #include "engine/base/hr-progress.h"
 #include "engine/memory/hr-program.h"
-
-/* The child is the calling program, started again. So main() must begin with this, which returns
- * at once unless the process is such a child. */
-void hr_run_serve_if_child (int argc, char **argv);
 
 /* All zeroes give one run on seeded inputs. The device and the threads are the plan's. */
 typedef struct

@@ -28,16 +28,16 @@ rank_clear (Rank *self)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Rank, rank_clear)
 
 static gboolean
-plan_rank (Rank *self, HrWork *work, const HrMpi *mpi, GError **error)
+plan_rank (Rank *self, HrRunner *runner, const HrMpi *mpi, GError **error)
 {
-  g_autoptr (HrPlan) plan = hr_plan_dup (work->job->plan);
+  g_autoptr (HrPlan) plan = hr_plan_dup (runner->job->plan);
   g_autoptr (HrSharding) sharding = NULL;
-  HrJob job = *work->job;
-  HrWork own = *work;
+  HrJob job = *runner->job;
+  HrRunner own = *runner;
 
   if (!hr_shard_plan_is_enabled (&plan->sharding))
     plan->sharding.mesh = (HrShape){ 1, { 1 } };
-  if ((sharding = hr_sharding_new (work->graph, &plan->sharding, error)) == NULL)
+  if ((sharding = hr_sharding_new (runner->graph, &plan->sharding, error)) == NULL)
     return FALSE;
   if (hr_sharding_get_n_devices (sharding) != mpi->transport.n_devices)
     return hr_fail (error, HR_ERROR_INVALID,
@@ -54,18 +54,19 @@ plan_rank (Rank *self, HrWork *work, const HrMpi *mpi, GError **error)
   job.plan = plan;
   own.job = &job;
   own.graph = self->graph = hr_sharding_dup_device_graph (sharding, mpi->transport.device);
-  self->program = hr_work_plan (&own, error);
+  self->program = hr_runner_plan (&own, error);
   return self->program != NULL;
 }
 
 static gboolean
-load_rank (Rank *self, HrWork *work, GError **error)
+load_rank (Rank *self, HrRunner *runner, GError **error)
 {
   guint64 before, after;
 
-  self->loader = (HrShardLoader){ self->graph,
-                                  work->job->options.random_weights ? work->inputs.stand_ins : NULL,
-                                  &work->inputs };
+  self->loader =
+      (HrShardLoader){ self->graph,
+                       runner->job->options.random_weights ? runner->inputs.stand_ins : NULL,
+                       &runner->inputs };
   if ((self->device = hr_device_new (hr_program_get_target (self->program), error)) == NULL)
     return FALSE;
   hr_meter_trim ();
@@ -111,7 +112,7 @@ gather_figures (const Rank *self, HrTransport *transport, HrRunResult *result)
 }
 
 gboolean
-hr_work_run_as_rank (HrWork *self, GError **error)
+hr_runner_run_as_rank (HrRunner *self, GError **error)
 {
   HrMpi *mpi = hr_ranks_get ();
   g_auto (Rank) rank = { 0 };
@@ -125,8 +126,8 @@ hr_work_run_as_rank (HrWork *self, GError **error)
       return FALSE;
     }
   hr_executor_set_transport (rank.executor, &mpi->transport);
-  if (!hr_work_measure (self, rank.program, rank.device, rank.executor, hr_shard_loader_load,
-                        &rank.loader, &problem))
+  if (!hr_runner_measure (self, rank.program, rank.device, rank.executor, hr_shard_loader_load,
+                          &rank.loader, &problem))
     hr_ranks_abort (problem);
   gather_figures (&rank, &mpi->transport, self->result);
   return TRUE;

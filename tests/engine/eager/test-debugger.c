@@ -1,7 +1,7 @@
 #include "engine/eager/hr-debugger.h"
+#include "engine/eager/hr-serve.h"
 #include "engine/onnx/hr-onnx.h"
 #include "engine/onnx/hr-tensor-file.h"
-#include "engine/run/hr-run.h"
 #include "tests/engine/eager/eager-support.h"
 
 #include <signal.h>
@@ -163,7 +163,7 @@ test_resolved_run_speaks_of_the_planned_steps (void)
 int
 main (int argc, char **argv)
 {
-  hr_run_serve_if_child (argc, argv);
+  hr_serve_if_child (argc, argv);
   g_test_init (&argc, &argv, NULL);
   g_test_add_func ("/debugger/steps-inspects-and-saves", test_steps_inspects_and_saves);
   g_test_add_func ("/debugger/survives-its-childs-death", test_survives_its_childs_death);

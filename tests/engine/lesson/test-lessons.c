@@ -1,8 +1,8 @@
 /* The bundled lessons. */
+#include "engine/eager/hr-serve.h"
 #include "engine/lesson/hr-lesson-check.h"
 #include "engine/lesson/hr-shelf.h"
 #include "engine/memory/hr-calibration.h"
-#include "engine/run/hr-run.h"
 #include "tests/support/hr-test-graph.h"
 
 #define MIB (1024.0 * 1024)
@@ -149,7 +149,7 @@ test_goals_are_the_same_on_any_laptop (void)
 int
 main (int argc, char **argv)
 {
-  hr_run_serve_if_child (argc, argv);
+  hr_serve_if_child (argc, argv);
   hr_test_use_empty_home ();
   g_test_init (&argc, &argv, NULL);
   for (guint i = 0; i < G_N_ELEMENTS (lessons); i++)

@@ -1,4 +1,5 @@
 #include "engine/base/hr-scalar.h"
+#include "engine/eager/hr-serve.h"
 #include "engine/onnx/hr-onnx.h"
 #include "engine/platform/hr-meter.h"
 #include "engine/run/hr-compare.h"
@@ -189,7 +190,7 @@ test_measured_curve_falls_with_the_live_bytes (void)
 int
 main (int argc, char **argv)
 {
-  hr_run_serve_if_child (argc, argv);
+  hr_serve_if_child (argc, argv);
   g_test_init (&argc, &argv, NULL);
   g_test_add_func ("/stand-ins/indices-stay-in-range", test_indices_stay_in_range);
   g_test_add_func ("/stand-ins/masks-are-ones", test_masks_are_ones);

@@ -1,3 +1,4 @@
+#include "engine/eager/hr-serve.h"
 #include "tests/ui/window/hr-window-tests.h"
 
 HrDocument *
@@ -110,7 +111,7 @@ main (int argc, char **argv)
 {
   int status;
 
-  hr_run_serve_if_child (argc, argv);
+  hr_serve_if_child (argc, argv);
   g_setenv ("GSK_RENDERER", "cairo", TRUE);
   /* Mesa leaks when it is probed. */
   if (gtk_get_minor_version () >= 16)
