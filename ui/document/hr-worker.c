@@ -4,8 +4,7 @@ typedef struct
 {
   HrWorker *worker; /* NULL once abandoned */
   const HrWork *work;
-  gpointer input, result;
-  GError *error;
+  gpointer input;
   GCancellable *cancellable;
   GMutex lock; /* guards the next two */
   double fraction;
@@ -23,11 +22,8 @@ static guint n_running;
 static void
 request_free (Request *self)
 {
-  if (self->result != NULL && self->work->free_result != NULL)
-    self->work->free_result (self->result);
   if (self->input != NULL)
     self->work->free_input (self->input);
-  g_clear_error (&self->error);
   g_object_unref (self->cancellable);
   g_mutex_clear (&self->lock);
   g_free (self->message);
@@ -51,42 +47,53 @@ note_progress (double fraction, const char *message, gpointer data)
 
 static void start_waiting (HrWorker *self);
 
-static gboolean
-deliver (gpointer data)
+/* The request is freed here and not with the task, whose last reference may be the thread's. */
+static void
+deliver (GObject *source, GAsyncResult *task, gpointer data)
 {
   Request *self = data;
   HrWorker *worker = self->worker;
+  g_autoptr (GError) error = NULL;
+  gpointer result = g_task_propagate_pointer (G_TASK (task), &error);
 
   n_running--;
   if (worker != NULL)
     {
       worker->running = NULL;
       start_waiting (worker);
-      self->work->done (worker->owner, self->input, g_steal_pointer (&self->result), self->error);
+      self->work->done (worker->owner, self->input, result, error);
     }
+  else if (result != NULL && self->work->free_result != NULL)
+    self->work->free_result (result);
   request_free (self);
-  return G_SOURCE_REMOVE;
 }
 
-static gpointer
-run (gpointer data)
+static void
+run (GTask *task, gpointer source, gpointer data, GCancellable *unused)
 {
   Request *self = data;
   HrProgress progress = { self->cancellable, note_progress, self };
+  g_autoptr (GError) error = NULL;
+  gpointer result = self->work->work (self->input, &progress, &error);
 
-  self->result = self->work->work (self->input, &progress, &self->error);
-  g_idle_add_full (G_PRIORITY_DEFAULT, deliver, self, NULL);
-  return NULL;
+  if (result == NULL && error != NULL)
+    g_task_return_error (task, g_steal_pointer (&error));
+  else
+    g_task_return_pointer (task, result, NULL);
 }
 
 static void
 start_waiting (HrWorker *self)
 {
+  g_autoptr (GTask) task = NULL;
+
   if (self->running != NULL || self->waiting == NULL)
     return;
   self->running = g_steal_pointer (&self->waiting);
   n_running++;
-  g_thread_unref (g_thread_new ("worker", run, self->running));
+  task = g_task_new (NULL, NULL, deliver, self->running);
+  g_task_set_task_data (task, self->running, NULL);
+  g_task_run_in_thread (task, run);
 }
 
 HrWorker *
