@@ -3,7 +3,7 @@
 #include "engine/devices/hr-device-private.h"
 
 void
-hr_window_init (HrWindow *self, const HrKernel *kernel)
+hr_spatial_window_init (HrSpatialWindow *self, const HrKernel *kernel)
 {
   gboolean pools = kernel->kind == HR_KERNEL_POOL;
   const HrKernelWindow *window = pools ? &kernel->pool.window : &kernel->conv.window;

@@ -9,6 +9,6 @@ typedef struct
 {
   HrWindowAxis axes[HR_MAX_SPATIAL];
   gint64 taps, in_pixels, out_pixels; /* the last two for one image */
-} HrWindow;
+} HrSpatialWindow;
 
-void hr_window_init (HrWindow *self, const HrKernel *kernel);
+void hr_spatial_window_init (HrSpatialWindow *self, const HrKernel *kernel);

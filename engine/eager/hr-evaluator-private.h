@@ -16,7 +16,7 @@ typedef struct
   guint uses;     /* by the flush in hand, or the last; it stays while there are any */
   gboolean pinned;
   gboolean counted; /* pinned, and in the cursor's footprint with a reference of its own */
-} HrEntry;
+} HrValueEntry;
 
 struct _HrEvaluator
 {
@@ -31,9 +31,9 @@ struct _HrEvaluator
   guint failed_node;
 
   guint n_entries;
-  HrEntry *entries; /* by tensor */
-  GQueue recent;    /* HrEntry, the most recently used first */
-  HrFootprint kept; /* of those */
+  HrValueEntry *entries; /* by tensor */
+  GQueue recent;         /* HrValueEntry, the most recently used first */
+  HrFootprint kept;      /* of those */
   guint64 limit;
   GArray *requests; /* guint */
   HrWalker *helper; /* runs the instructions that a flush needs */
@@ -92,4 +92,4 @@ guint hr_program_find_place (const HrProgram *program, guint step);
 
 /* Counts the pinned tensors that the cursor has come to. */
 gboolean hr_evaluator_count_pins (HrEvaluator *self, const HrProgress *progress, GError **error);
-void hr_evaluator_uncount (HrEvaluator *self, HrEntry *entry);
+void hr_evaluator_uncount (HrEvaluator *self, HrValueEntry *entry);

@@ -36,9 +36,9 @@ hr_evaluator_new (HrProgram *program, HrHeap *heap, gboolean random_weights, GEr
   self->runs = g_new0 (guint64, hr_graph_get_n_nodes (program->graph) + 1);
   self->failed_node = HR_NONE;
   self->n_entries = hr_graph_get_n_tensors (self->graph);
-  self->entries = g_new0 (HrEntry, self->n_entries + 1);
+  self->entries = g_new0 (HrValueEntry, self->n_entries + 1);
   for (guint i = 0; i < self->n_entries; i++)
-    self->entries[i] = (HrEntry){ .link.data = &self->entries[i], .version = 1 };
+    self->entries[i] = (HrValueEntry){ .link.data = &self->entries[i], .version = 1 };
   hr_footprint_init (&self->kept);
   self->limit = HR_EVALUATOR_DEFAULT_LIMIT;
   self->requests = g_array_new (FALSE, FALSE, sizeof (guint));
@@ -151,7 +151,7 @@ hr_evaluator_take_step (HrEvaluator *self, HrWalker *walker, const HrInstruction
 void
 hr_evaluator_drop (HrEvaluator *self, guint tensor)
 {
-  HrEntry *entry = &self->entries[tensor];
+  HrValueEntry *entry = &self->entries[tensor];
 
   hr_evaluator_uncount (self, entry);
   if (entry->value.allocation != NULL &&
@@ -166,7 +166,7 @@ hr_evaluator_drop (HrEvaluator *self, guint tensor)
 void
 hr_evaluator_keep (HrEvaluator *self, guint tensor, const HrValue *value)
 {
-  HrEntry *entry = &self->entries[tensor];
+  HrValueEntry *entry = &self->entries[tensor];
   HrValue copy = hr_value_copy (value);
 
   hr_evaluator_drop (self, tensor);
@@ -189,7 +189,7 @@ dup_at_cursor (const HrEvaluator *self, guint tensor, HrValue *value)
 gboolean
 hr_evaluator_find (HrEvaluator *self, guint tensor)
 {
-  HrEntry *entry = &self->entries[tensor];
+  HrValueEntry *entry = &self->entries[tensor];
   g_auto (HrValue) value = { 0 };
 
   if (entry->value.allocation == NULL)
@@ -211,7 +211,7 @@ hr_evaluator_trim (HrEvaluator *self)
 {
   for (GList *link = self->recent.tail; link != NULL && self->kept.bytes > self->limit;)
     {
-      const HrEntry *entry = link->data;
+      const HrValueEntry *entry = link->data;
 
       link = link->prev;
       if (entry->uses == 0 && !entry->pinned)
@@ -237,13 +237,13 @@ hr_evaluator_release (HrEvaluator *self)
 {
   hr_evaluator_seek (self, 0);
   while (self->recent.head != NULL)
-    hr_evaluator_drop (self, (guint) ((HrEntry *) self->recent.head->data - self->entries));
+    hr_evaluator_drop (self, (guint) ((HrValueEntry *) self->recent.head->data - self->entries));
 }
 
 HrValueState
 hr_evaluator_get_state (const HrEvaluator *self, guint tensor)
 {
-  const HrEntry *entry = &self->entries[tensor];
+  const HrValueEntry *entry = &self->entries[tensor];
   g_auto (HrValue) value = { 0 };
 
   if (entry->value.allocation != NULL || dup_at_cursor (self, tensor, &value))
@@ -316,7 +316,7 @@ mark_descendants (const HrEvaluator *self, guint changed)
 gboolean
 hr_evaluator_replace (HrEvaluator *self, guint tensor, HrArray *array, GError **error)
 {
-  HrEntry *entry = &self->entries[tensor];
+  HrValueEntry *entry = &self->entries[tensor];
   g_autofree guint8 *stale = NULL;
 
   if (array == entry->replacement)

@@ -2,7 +2,7 @@
 #include "engine/eager/hr-evaluator-private.h"
 
 void
-hr_evaluator_uncount (HrEvaluator *self, HrEntry *entry)
+hr_evaluator_uncount (HrEvaluator *self, HrValueEntry *entry)
 {
   if (!entry->counted)
     return;
@@ -14,7 +14,7 @@ hr_evaluator_uncount (HrEvaluator *self, HrEntry *entry)
 void
 hr_evaluator_set_pinned (HrEvaluator *self, guint tensor, gboolean pinned)
 {
-  HrEntry *entry = &self->entries[tensor];
+  HrValueEntry *entry = &self->entries[tensor];
 
   if (entry->pinned == pinned || !hr_tensor_is_transient (hr_evaluator_get_tensor (self, tensor)))
     return;
@@ -59,7 +59,7 @@ hr_evaluator_count_pins (HrEvaluator *self, const HrProgress *progress, GError *
   for (guint i = 0; i < self->pins->len; i++)
     {
       guint tensor = g_array_index (self->pins, guint, i);
-      HrEntry *entry = &self->entries[tensor];
+      HrValueEntry *entry = &self->entries[tensor];
 
       if (entry->counted || !is_due (self, tensor))
         continue;

@@ -117,7 +117,7 @@ hr_evaluator_drop_shared (HrEvaluator *self)
 
   for (GList *link = self->recent.head; link != NULL;)
     {
-      HrEntry *entry = link->data;
+      HrValueEntry *entry = link->data;
 
       link = link->next;
       entry->uses = 0;

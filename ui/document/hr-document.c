@@ -178,8 +178,8 @@ refresh_done (gpointer owner, gpointer input, gpointer result, const GError *err
   announce_state (self);
 }
 
-static const HrWork refresh = { refresh_work, refresh_done, refresh_free,
-                                (GDestroyNotify) hr_snapshot_unref };
+static const HrWorkFuncs refresh = { refresh_work, refresh_done, refresh_free,
+                                     (GDestroyNotify) hr_snapshot_unref };
 
 static void
 show_state (HrDocument *self)

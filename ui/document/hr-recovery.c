@@ -83,7 +83,7 @@ note_origin (HrRecovery *self)
 static gboolean
 keep_copy (gpointer data)
 {
-  static const HrWork work = { write_copy, copy_written, copy_free };
+  static const HrWorkFuncs work = { write_copy, copy_written, copy_free };
   HrRecovery *self = data;
   gboolean modified = hr_document_is_modified (self->document);
 

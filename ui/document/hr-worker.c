@@ -3,7 +3,7 @@
 typedef struct
 {
   HrWorker *worker; /* NULL once abandoned */
-  const HrWork *work;
+  const HrWorkFuncs *work;
   gpointer input;
   GCancellable *cancellable;
   GMutex lock; /* guards the next two */
@@ -113,7 +113,7 @@ hr_worker_free (HrWorker *self)
 }
 
 void
-hr_worker_submit (HrWorker *self, const HrWork *work, gpointer input)
+hr_worker_submit (HrWorker *self, const HrWorkFuncs *work, gpointer input)
 {
   Request *request = g_new (Request, 1);
 

@@ -14,14 +14,14 @@ typedef struct
   void (*done) (gpointer owner, gpointer input, gpointer result, const GError *error);
   GDestroyNotify free_input;
   GDestroyNotify free_result;
-} HrWork;
+} HrWorkFuncs;
 
 HrWorker *hr_worker_new (gpointer owner);
 /* Cancels the work without waiting for it; its owner hears no more. */
 void hr_worker_free (HrWorker *self);
 
 /* Takes @input. @work is static. */
-void hr_worker_submit (HrWorker *self, const HrWork *work, gpointer input);
+void hr_worker_submit (HrWorker *self, const HrWorkFuncs *work, gpointer input);
 /* Asks the running work to stop. The owner still hears how it ended. */
 void hr_worker_cancel (HrWorker *self);
 /* Stops the running work and the waiting one; the owner hears of neither. */

@@ -40,7 +40,7 @@ guint hr_diagram_get_link_tensor (const HrDiagram *self, const HrLink *link);
 /* The frame whose label is at a point, or NULL. */
 const HrRegionFrame *hr_diagram_pick_frame (const HrDiagram *self, HrPoint point, double left);
 
-static inline const HrEntry *
+static inline const HrOutlineEntry *
 hr_diagram_get_entry (const HrDiagram *self, guint box)
 {
   return hr_outline_get_entry (self->figures->outline, hr_scene_get_box (self->scene, box)->entry);

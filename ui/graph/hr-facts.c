@@ -317,7 +317,7 @@ list_several (Lister *self, const guint *nodes, guint n_nodes)
 {
   const HrOutline *outline = self->figures->outline;
   guint common = hr_outline_find_common (outline, nodes, n_nodes), largest[5], n_largest = 0;
-  const HrEntry *group = hr_outline_get_entry (outline, common != HR_NONE ? common : 0);
+  const HrOutlineEntry *group = hr_outline_get_entry (outline, common != HR_NONE ? common : 0);
   g_autoptr (GPtrArray) ops = g_ptr_array_new ();
   g_autofree char *count = NULL;
   HrEntryFigures sum = { 0 };
@@ -392,18 +392,18 @@ hr_facts_summarise_tensors (const HrFigures *figures, const guint *tensors, guin
 char *
 hr_facts_summarise_entry (const HrFigures *figures, guint index)
 {
-  const HrEntry *entry = hr_outline_get_entry (figures->outline, index);
+  const HrOutlineEntry *entry = hr_outline_get_entry (figures->outline, index);
   const HrEntryFigures *costs = &figures->entries[index];
   g_autofree char *title =
-      shorten (hr_entry_is_group (entry) ? hr_outline_dup_path (figures->outline, index)
-                                         : g_strdup (entry->label));
+      shorten (hr_outline_entry_is_group (entry) ? hr_outline_dup_path (figures->outline, index)
+                                                 : g_strdup (entry->label));
   g_autofree char *peak = hr_change_to_string (costs->peak);
   g_autofree char *flops = hr_figures_format_flops (costs->flops);
   g_autofree char *weights = hr_format_bytes (costs->weights);
   g_autofree char *outputs = NULL;
   const HrNode *node;
 
-  if (hr_entry_is_group (entry))
+  if (hr_outline_entry_is_group (entry))
     return g_strdup_printf (_ ("%s\nPeak: %s\nFLOPs: %s\nWeights: %s"), title, peak, flops,
                             weights);
   if (entry->kind != HR_ENTRY_OP)

@@ -214,12 +214,12 @@ find_first_look (const HrFigures *self, guint peak_node)
 guint8 *
 hr_figures_dup_first_open (const HrFigures *self)
 {
-  const HrEntry *root = hr_outline_get_entry (self->outline, 0);
+  const HrOutlineEntry *root = hr_outline_get_entry (self->outline, 0);
   guint8 *open = g_new0 (guint8, root->end);
 
   for (guint i = 1; i < root->end; i = hr_outline_get_entry (self->outline, i)->end)
     {
-      const HrEntry *entry = hr_outline_get_entry (self->outline, i);
+      const HrOutlineEntry *entry = hr_outline_get_entry (self->outline, i);
 
       open[i] = entry->kind == HR_ENTRY_MODULE && entry->caption == NULL &&
                 entry->count > root->count * 0.9;
@@ -243,7 +243,7 @@ hr_figures_new (HrOutline *outline, HrSnapshot *snapshot)
   count_loops (self, hr_snapshot_get_program (snapshot));
   for (guint i = 0; i < n_entries; i++)
     {
-      const HrEntry *entry = hr_outline_get_entry (outline, i);
+      const HrOutlineEntry *entry = hr_outline_get_entry (outline, i);
       HrEntryFigures *figures = &self->entries[i];
 
       figures->tensor = HR_NONE;
@@ -252,7 +252,7 @@ hr_figures_new (HrOutline *outline, HrSnapshot *snapshot)
           read_op (self, figures, hr_graph_get_node (snapshot->graph, entry->id));
           read_weights (self, i, hr_graph_get_node (snapshot->graph, entry->id), last_reader);
         }
-      else if (!hr_entry_is_group (entry))
+      else if (!hr_outline_entry_is_group (entry))
         {
           figures->tensor = entry->id;
           figures->largest = figures->output = hr_figures_get_tensor_bytes (self, entry->id);

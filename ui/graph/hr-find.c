@@ -39,7 +39,7 @@ hr_outline_search (const HrOutline *outline, const HrGraph *graph, const char *q
   for (guint i = 1;
        i < hr_outline_get_n_entries (outline) && !hr_progress_is_cancelled (progress, NULL); i++)
     {
-      const HrEntry *entry = hr_outline_get_entry (outline, i);
+      const HrOutlineEntry *entry = hr_outline_get_entry (outline, i);
 
       if (matches (patterns, entry->label) ||
           (entry->kind == HR_ENTRY_OP &&

@@ -257,7 +257,7 @@ reveal (HrGraphCanvas *self)
     return;
   outline = self->diagram->figures->outline;
   hr_navigator_open_to (self->navigator, entry);
-  if (hr_entry_is_group (hr_outline_get_entry (outline, entry)))
+  if (hr_outline_entry_is_group (hr_outline_get_entry (outline, entry)))
     hr_navigator_set_open (self->navigator, entry, TRUE);
   /* A region or the like: open the groups that it only reaches into. */
   for (int end = 0; end < 2 && count > 0 && count < hr_outline_get_entry (outline, entry)->count;
@@ -529,7 +529,7 @@ hr_graph_canvas_set_open (HrGraphCanvas *self, guint box, gboolean open, gboolea
 {
   guint entry = hr_scene_get_box (self->diagram->scene, box)->entry;
 
-  if (!hr_entry_is_group (hr_diagram_get_entry (self->diagram, box)))
+  if (!hr_outline_entry_is_group (hr_diagram_get_entry (self->diagram, box)))
     return;
   (deep ? hr_navigator_set_all_open : hr_navigator_set_open) (self->navigator, entry, open);
   self->anchor = box != 0 ? entry : HR_NONE;

@@ -80,7 +80,7 @@ copy_name (GtkWidget *widget, const char *action, GVariant *parameter)
     return;
   figures = hr_navigator_get_diagram (get_navigator (widget))->figures;
   /* For an op it is the output's, since plans and the command line name tensors. */
-  if (hr_entry_is_group (hr_outline_get_entry (figures->outline, entry)) ||
+  if (hr_outline_entry_is_group (hr_outline_get_entry (figures->outline, entry)) ||
       figures->entries[entry].tensor == HR_NONE)
     name = hr_outline_dup_path (figures->outline, entry);
   else

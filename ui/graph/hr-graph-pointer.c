@@ -170,7 +170,7 @@ hits_expander (Pointer *self, const Hit *hit, double x, double y)
   double start = box->is_open ? MAX (box->rect.x, hr_graph_canvas_to_scene (self->canvas, 0, 0).x)
                               : box->rect.x;
 
-  return hr_entry_is_group (hr_diagram_get_entry (get_diagram (self), hit->box)) &&
+  return hr_outline_entry_is_group (hr_diagram_get_entry (get_diagram (self), hit->box)) &&
          point.x < start + EXPANDER_WIDTH && point.y < box->rect.y + HR_FRAME_HEADER;
 }
 

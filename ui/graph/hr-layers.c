@@ -51,7 +51,7 @@ typedef struct
 
 typedef struct
 {
-  HrSlot *slots;
+  HrLayoutSlot *slots;
   HrWire *wires;
   guint n_slots, n_wires, n_columns;
   GArray *cells; /* the slots' come first */
@@ -148,7 +148,7 @@ assign_columns (Layers *self)
   self->n_columns = 2;
   for (guint i = 0; i < self->n_slots; i++)
     {
-      HrSlotKind kind = self->slots[i].kind;
+      HrLayoutSlotKind kind = self->slots[i].kind;
       Cell cell = { .slot = i,
                     .height = self->slots[i].rect.height,
                     .is_wire = kind >= HR_SLOT_ENTRY };
@@ -311,7 +311,7 @@ order_columns (Layers *self)
 /* Heights */
 
 static gboolean
-is_kind (const Layers *self, guint cell, HrSlotKind kind)
+is_kind (const Layers *self, guint cell, HrLayoutSlotKind kind)
 {
   return cell < self->n_slots && self->slots[cell].kind == kind;
 }
@@ -580,7 +580,7 @@ hr_layers_arrange (GArray *slots, GArray *wires, GArray *points)
 {
   g_autoptr (GArray) cells = g_array_new (FALSE, FALSE, sizeof (Cell));
   g_autofree guint *first_cell = g_new0 (guint, wires->len + 1);
-  Layers self = { (HrSlot *) slots->data,
+  Layers self = { (HrLayoutSlot *) slots->data,
                   (HrWire *) wires->data,
                   slots->len,
                   wires->len,

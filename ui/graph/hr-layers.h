@@ -20,13 +20,13 @@ typedef enum
   HR_SLOT_LABEL, /* a card that keeps out of the main line's way */
   HR_SLOT_ENTRY, /* a point on the left border */
   HR_SLOT_EXIT,  /* a point on the right border */
-} HrSlotKind;
+} HrLayoutSlotKind;
 
 typedef struct
 {
-  HrSlotKind kind;
+  HrLayoutSlotKind kind;
   HrRect rect; /* the caller gives the size */
-} HrSlot;
+} HrLayoutSlot;
 
 /* From the right side of one slot to the left side of another. Wires make no cycle. */
 typedef struct
@@ -37,8 +37,8 @@ typedef struct
   guint first_point, n_points;
 } HrWire;
 
-/* Places the HrSlot array from the origin, appends the HrWire array's routes to the HrPoint array,
- * and returns the bounds. */
+/* Places the HrLayoutSlot array from the origin, appends the HrWire array's routes to the HrPoint
+ * array, and returns the bounds. */
 HrRect hr_layers_arrange (GArray *slots, GArray *wires, GArray *points);
 
 static inline gboolean

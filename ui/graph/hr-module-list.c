@@ -5,7 +5,7 @@
 #include "ui/draw/hr-text.h"
 #include "ui/graph/hr-find.h"
 #include "ui/graph/hr-navigator.h"
-#include "ui/graph/hr-rows.h"
+#include "ui/graph/hr-row-list.h"
 #include "ui/window/hr-theme.h"
 
 #define INDENT 12
@@ -19,7 +19,7 @@ struct _HrModuleList
   guint8 *expanded;          /* by entry */
   guint followed;            /* the selected entry that the tree was last expanded to */
   GArray *modules, *matches; /* guint: the entries that each list shows */
-  HrRows *module_rows, *match_rows;
+  HrRowList *module_rows, *match_rows;
   GtkWidget *entry, *stack, *note;
   HrWorker *searcher;
 };
@@ -29,7 +29,7 @@ G_DEFINE_FINAL_TYPE (HrModuleList, hr_module_list, HR_TYPE_PANE)
 #define AT(array, position)                                                                        \
   ((position) < (array)->len ? g_array_index (array, guint, position) : HR_NONE)
 
-static const HrEntry *
+static const HrOutlineEntry *
 get_entry (HrModuleList *self, guint entry)
 {
   return hr_outline_get_entry (self->figures->outline, entry);
@@ -37,9 +37,9 @@ get_entry (HrModuleList *self, guint entry)
 
 /* A composite is one op of the file, and no module. */
 static gboolean
-is_listed (const HrEntry *entry)
+is_listed (const HrOutlineEntry *entry)
 {
-  return hr_entry_is_group (entry) && entry->kind != HR_ENTRY_COMPOSITE;
+  return hr_outline_entry_is_group (entry) && entry->kind != HR_ENTRY_COMPOSITE;
 }
 
 static gboolean
@@ -69,10 +69,10 @@ mark_rows (HrModuleList *self)
   guint selected = hr_navigator_get_selected (self->navigator, NULL),
         hovered = hr_navigator_get_hovered (self->navigator);
 
-  hr_rows_set_marks (self->module_rows, find_row (self, self->modules, selected),
-                     find_row (self, self->modules, hovered));
-  hr_rows_set_marks (self->match_rows, find_row (self, self->matches, selected),
-                     find_row (self, self->matches, hovered));
+  hr_row_list_set_marks (self->module_rows, find_row (self, self->modules, selected),
+                         find_row (self, self->modules, hovered));
+  hr_row_list_set_marks (self->match_rows, find_row (self, self->matches, selected),
+                         find_row (self, self->matches, hovered));
 }
 
 static void
@@ -83,7 +83,7 @@ list_modules (HrModuleList *self)
        i = self->expanded[i] ? i + 1 : get_entry (self, i)->end)
     if (is_listed (get_entry (self, i)))
       g_array_append_val (self->modules, i);
-  hr_rows_set_count (self->module_rows, self->modules->len);
+  hr_row_list_set_count (self->module_rows, self->modules->len);
   mark_rows (self);
 }
 
@@ -123,7 +123,7 @@ expand_module (gpointer owner, guint position, int direction)
 static void
 expander_clicked (HrModuleList *self, GtkWidget *button)
 {
-  expand_module (self, hr_rows_find_position (self->module_rows, button), 0);
+  expand_module (self, hr_row_list_find_position (self->module_rows, button), 0);
 }
 
 /* The peak without a plan, and over it the peak with one, against the model's. */
@@ -234,11 +234,11 @@ fill_match_row (gpointer owner, GtkWidget *row, guint position)
 {
   HrModuleList *self = owner;
   guint index = AT (self->matches, position);
-  const HrEntry *entry = get_entry (self, index);
+  const HrOutlineEntry *entry = get_entry (self, index);
   const HrEntryFigures *figures = &self->figures->entries[index];
   GtkWidget *top = gtk_widget_get_first_child (row);
-  g_autofree char *bytes =
-      hr_format_bytes (hr_entry_is_group (entry) ? figures->peak.before : figures->output.before);
+  g_autofree char *bytes = hr_format_bytes (
+      hr_outline_entry_is_group (entry) ? figures->peak.before : figures->output.before);
   g_autofree char *place = hr_outline_dup_place (self->figures->outline, index);
 
   gtk_label_set_text (GTK_LABEL (gtk_widget_get_first_child (top)), entry->label);
@@ -292,8 +292,8 @@ show_matches (gpointer owner, gpointer input, gpointer result, const GError *err
 
   g_array_unref (self->matches);
   self->matches = matches;
-  hr_rows_set_count (self->match_rows, matches->len);
-  hr_rows_scroll_to_top (self->match_rows);
+  hr_row_list_set_count (self->match_rows, matches->len);
+  hr_row_list_scroll_to_top (self->match_rows);
   gtk_label_set_text (GTK_LABEL (self->note), input != NULL ? count : _ ("peak"));
   gtk_label_set_text (GTK_LABEL (gtk_stack_get_child_by_name (GTK_STACK (self->stack), "none")),
                       input != NULL
@@ -309,8 +309,8 @@ show_matches (gpointer owner, gpointer input, gpointer result, const GError *err
 static void
 search (HrModuleList *self)
 {
-  static const HrWork work = { run_query, show_matches, free_query,
-                               (GDestroyNotify) g_array_unref };
+  static const HrWorkFuncs work = { run_query, show_matches, free_query,
+                                    (GDestroyNotify) g_array_unref };
   g_autofree char *text =
       g_strstrip (g_strdup (gtk_editable_get_text (GTK_EDITABLE (self->entry))));
 
@@ -329,7 +329,7 @@ search (HrModuleList *self)
 static void
 step_matches (HrModuleList *self, int direction)
 {
-  guint count = self->matches->len, at = hr_rows_get_selected (self->match_rows);
+  guint count = self->matches->len, at = hr_row_list_get_selected (self->match_rows);
 
   if (count > 0)
     choose_match (self, at == HR_NONE ? (direction > 0 ? 0 : count - 1)
@@ -366,37 +366,37 @@ diagram_changed (HrModuleList *self)
     return;
   if (old != NULL && old->outline == figures->outline)
     {
-      hr_rows_set_count (self->module_rows, self->modules->len);
-      hr_rows_set_count (self->match_rows, self->matches->len);
+      hr_row_list_set_count (self->module_rows, self->modules->len);
+      hr_row_list_set_count (self->match_rows, self->matches->len);
       return;
     }
   g_free (self->expanded);
   self->expanded = g_new0 (guint8, hr_outline_get_n_entries (figures->outline));
   self->followed = HR_NONE;
   g_array_set_size (self->matches, 0);
-  hr_rows_set_count (self->match_rows, 0);
+  hr_row_list_set_count (self->match_rows, 0);
   g_array_set_size (self->modules, 0);
   expand_to (self, hr_outline_find_node (figures->outline, figures->first_look));
   search (self);
 }
 
-static HrRows *
-add_list (HrModuleList *self, const HrRowsSource *source, const char *name, const char *label)
+static HrRowList *
+add_list (HrModuleList *self, const HrRowListSource *source, const char *name, const char *label)
 {
-  GtkWidget *rows = hr_rows_new (source, self);
+  GtkWidget *rows = hr_row_list_new (source, self);
 
   hr_set_name (rows, label);
-  gtk_stack_add_named (GTK_STACK (self->stack), hr_rows_wrap (HR_ROWS (rows)), name);
-  return HR_ROWS (rows);
+  gtk_stack_add_named (GTK_STACK (self->stack), hr_row_list_wrap (HR_ROW_LIST (rows)), name);
+  return HR_ROW_LIST (rows);
 }
 
 static void
 build (HrPane *pane)
 {
-  static const HrRowsSource modules = { create_module_row, fill_module_row, choose_module,
-                                        hover_module, expand_module };
-  static const HrRowsSource matches = { create_match_row, fill_match_row, choose_match,
-                                        hover_match };
+  static const HrRowListSource modules = { create_module_row, fill_module_row, choose_module,
+                                           hover_module, expand_module };
+  static const HrRowListSource matches = { create_match_row, fill_match_row, choose_match,
+                                           hover_match };
   HrModuleList *self = HR_MODULE_LIST (pane);
   GtkWidget *top = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
   GtkWidget *none = hr_text_label_new ("", "dim-label");

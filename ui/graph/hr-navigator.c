@@ -115,7 +115,7 @@ built (gpointer owner, gpointer input, gpointer result, const GError *error)
 static void
 update (HrNavigator *self)
 {
-  static const HrWork work = { build, built, free_job, (GDestroyNotify) hr_diagram_unref };
+  static const HrWorkFuncs work = { build, built, free_job, (GDestroyNotify) hr_diagram_unref };
   Job job = { hr_document_get_snapshot (self->document), self->everything, self->diagram };
 
   self->is_stale = hr_worker_is_busy (self->worker);

@@ -1,7 +1,7 @@
 #include "ui/graph/hr-op-table.h"
 
 #include "ui/graph/hr-navigator.h"
-#include "ui/graph/hr-rows.h"
+#include "ui/graph/hr-row-list.h"
 #include "ui/graph/hr-tally.h"
 
 static const struct
@@ -26,7 +26,7 @@ struct _HrOpTable
   HrTallyKind kind;
   HrTallyColumn column;
   gboolean falling;
-  HrRows *rows;
+  HrRowList *rows;
   GtkWidget *headers[HR_N_TALLY_COLUMNS];
 };
 
@@ -47,7 +47,7 @@ find_row (HrOpTable *self, guint entry)
   const HrOutline *outline = self->figures->outline;
 
   if (entry != HR_NONE && self->kind == HR_TALLY_MODULES &&
-      !hr_entry_is_group (hr_outline_get_entry (outline, entry)))
+      !hr_outline_entry_is_group (hr_outline_get_entry (outline, entry)))
     entry = hr_outline_get_entry (outline, entry)->parent;
   for (guint i = 0; i < self->tally->len && entry != HR_NONE; i++)
     if (ROW (self, i)->entry == entry ||
@@ -73,8 +73,8 @@ static void
 mark_rows (HrOpTable *self)
 {
   if (is_current (self) && gtk_widget_get_mapped (GTK_WIDGET (self)))
-    hr_rows_set_marks (self->rows, find_selected_row (self),
-                       find_row (self, hr_navigator_get_hovered (self->navigator)));
+    hr_row_list_set_marks (self->rows, find_selected_row (self),
+                           find_row (self, hr_navigator_get_hovered (self->navigator)));
 }
 
 static void
@@ -98,7 +98,7 @@ refill (HrOpTable *self)
   g_clear_pointer (&self->tally, g_array_unref);
   self->figures = hr_figures_ref (diagram->figures);
   self->tally = hr_tally_new (self->figures, self->kind, self->column, self->falling);
-  hr_rows_set_count (self->rows, self->tally->len);
+  hr_row_list_set_count (self->rows, self->tally->len);
   mark_rows (self);
 }
 
@@ -183,7 +183,7 @@ header_clicked (HrOpTable *self, GtkWidget *header)
   self->falling = column == self->column ? !self->falling : column != HR_TALLY_NAME;
   self->column = column;
   refill (self);
-  hr_rows_scroll_to_top (self->rows);
+  hr_row_list_scroll_to_top (self->rows);
 }
 
 static void
@@ -198,7 +198,7 @@ kind_toggled (HrOpTable *self, GtkToggleButton *button)
 static void
 build (HrPane *pane)
 {
-  static const HrRowsSource source = { create_row, fill_row, choose_row, hover_row };
+  static const HrRowListSource source = { create_row, fill_row, choose_row, hover_row };
   static const char *const kinds[HR_N_TALLY_KINDS] = { N_ ("By Module"), N_ ("By Op"),
                                                        N_ ("By Op Type") };
   HrOpTable *self = HR_OP_TABLE (pane);
@@ -226,10 +226,10 @@ build (HrPane *pane)
       hr_set_index (self->headers[i], i);
       g_signal_connect_swapped (self->headers[i], "clicked", G_CALLBACK (header_clicked), self);
     }
-  self->rows = HR_ROWS (hr_rows_new (&source, self));
+  self->rows = HR_ROW_LIST (hr_row_list_new (&source, self));
 
   hr_set_name (GTK_WIDGET (self->rows), _ ("Table of costs"));
-  hr_append (self, hr_rows_wrap (self->rows));
+  hr_append (self, hr_row_list_wrap (self->rows));
 
   self->navigator = hr_navigator_get (pane->document);
   g_signal_connect_swapped (self->navigator, "changed", G_CALLBACK (diagram_changed), self);

@@ -79,9 +79,9 @@ static void
 flatten (HrOutline *self, const HrBranch *branch, guint parent, guint64 key)
 {
   guint index = self->entries->len;
-  HrEntry entry = { branch->kind,  branch->label, branch->caption,
-                    branch->id,    parent,        0,
-                    branch->first, branch->count, key };
+  HrOutlineEntry entry = { branch->kind,  branch->label, branch->caption,
+                           branch->id,    parent,        0,
+                           branch->first, branch->count, key };
 
   g_array_append_val (self->entries, entry);
   if (branch->kind == HR_ENTRY_OP)
@@ -95,7 +95,7 @@ flatten (HrOutline *self, const HrBranch *branch, guint parent, guint64 key)
 
         flatten (self, child, index, mix (key, g_str_hash (child->label)));
       }
-  g_array_index (self->entries, HrEntry, index).end = self->entries->len;
+  g_array_index (self->entries, HrOutlineEntry, index).end = self->entries->len;
 }
 
 HrOutline *
@@ -108,7 +108,7 @@ hr_outline_new (const HrGraph *graph, gboolean everything)
   self->pool = grower.pool;
   self->everything = everything;
   self->fingerprint = get_fingerprint (graph);
-  self->entries = g_array_new (FALSE, FALSE, sizeof (HrEntry));
+  self->entries = g_array_new (FALSE, FALSE, sizeof (HrOutlineEntry));
   self->n_graph_nodes = hr_graph_get_n_nodes (graph);
   self->node_entries = hr_pool_new0 (self->pool, guint, self->n_graph_nodes);
   self->order = grower.order = hr_pool_new0 (self->pool, guint, self->n_graph_nodes);
@@ -165,10 +165,10 @@ hr_outline_get_n_entries (const HrOutline *self)
   return self->entries->len;
 }
 
-const HrEntry *
+const HrOutlineEntry *
 hr_outline_get_entry (const HrOutline *self, guint entry)
 {
-  return &g_array_index (self->entries, HrEntry, entry);
+  return &g_array_index (self->entries, HrOutlineEntry, entry);
 }
 
 const guint *
@@ -189,7 +189,7 @@ hr_outline_find_terminal (const HrOutline *self, guint tensor, HrEntryKind kind)
 {
   for (guint i = 0; i < self->n_terminals; i++)
     {
-      const HrEntry *entry = hr_outline_get_entry (self, self->terminals[i]);
+      const HrOutlineEntry *entry = hr_outline_get_entry (self, self->terminals[i]);
 
       if (entry->id == tensor && entry->kind == kind)
         return self->terminals[i];
@@ -232,10 +232,10 @@ hr_outline_dup_path (const HrOutline *self, guint entry)
 char *
 hr_outline_dup_place (const HrOutline *self, guint index)
 {
-  const HrEntry *entry = hr_outline_get_entry (self, index);
+  const HrOutlineEntry *entry = hr_outline_get_entry (self, index);
   g_autofree char *path = hr_outline_dup_path (self, entry->parent);
 
-  if (hr_entry_is_group (entry) || entry->caption == NULL)
+  if (hr_outline_entry_is_group (entry) || entry->caption == NULL)
     return g_steal_pointer (&path);
   return g_strconcat (path, path[0] != '\0' ? " › " : "", entry->caption, NULL);
 }

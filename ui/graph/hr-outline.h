@@ -31,7 +31,7 @@ typedef struct
   guint end;    /* one past its last descendant, so also its next sibling */
   guint first, count; /* its stretch of hr_outline_get_nodes() */
   guint64 key;        /* names a group across outlines of one model */
-} HrEntry;
+} HrOutlineEntry;
 
 /* With @everything it also holds shape arithmetic, constants and unused ops. */
 HrOutline *hr_outline_new (const HrGraph *graph, gboolean everything);
@@ -44,7 +44,7 @@ gboolean hr_outline_matches (const HrOutline *self, const HrGraph *graph, gboole
 gboolean hr_outline_has_everything (const HrOutline *self);
 
 guint hr_outline_get_n_entries (const HrOutline *self);
-const HrEntry *hr_outline_get_entry (const HrOutline *self, guint entry);
+const HrOutlineEntry *hr_outline_get_entry (const HrOutline *self, guint entry);
 /* An entry's nodes, in dependency order. */
 const guint *hr_outline_get_nodes (const HrOutline *self, guint entry, guint *count);
 /* HR_NONE for a node that is hidden. */
@@ -63,7 +63,7 @@ void hr_outline_open_to (const HrOutline *self, guint8 *open, guint entry);
 gboolean hr_outline_shows_input (const HrOutline *self, const HrNode *node, guint index);
 
 static inline gboolean
-hr_entry_is_group (const HrEntry *self)
+hr_outline_entry_is_group (const HrOutlineEntry *self)
 {
   return self->kind >= HR_ENTRY_MODULE;
 }

@@ -20,7 +20,7 @@ from_hex (guint hex)
 
 /* All are dark enough for white text. */
 static HrColor
-get_header_color (const HrPaint *self, const HrEntry *entry)
+get_header_color (const HrPaint *self, const HrOutlineEntry *entry)
 {
   static const guint by_class[HR_N_OP_CLASSES] = {
     [HR_OP_CLASS_OTHER] = 0x77767b,     [HR_OP_CLASS_MOVE] = 0x5f7387,
@@ -30,7 +30,7 @@ get_header_color (const HrPaint *self, const HrEntry *entry)
   };
   const HrNode *node;
 
-  if (hr_entry_is_group (entry))
+  if (hr_outline_entry_is_group (entry))
     return from_hex (self->palette->dark ? 0x5e5c64 : 0x4d4a55);
   if (entry->kind != HR_ENTRY_OP)
     return from_hex (0x26734d);
@@ -123,13 +123,13 @@ paint_shape (const HrPaint *self, cairo_t *cr, const HrRect *rect, double y, gui
 }
 
 static char *
-dup_note (const HrPaint *self, const HrEntry *entry, const HrEntryFigures *figures)
+dup_note (const HrPaint *self, const HrOutlineEntry *entry, const HrEntryFigures *figures)
 {
   const HrNode *node;
 
   if (entry->kind == HR_ENTRY_INPUT || entry->kind == HR_ENTRY_OUTPUT)
     return g_strdup (entry->kind == HR_ENTRY_INPUT ? _ ("input") : _ ("output"));
-  if (hr_entry_is_group (entry))
+  if (hr_outline_entry_is_group (entry))
     return g_strdup_printf (g_dngettext (GETTEXT_PACKAGE, "%u op", "%u ops", entry->count),
                             entry->count);
   node = hr_graph_get_node (self->diagram->figures->snapshot->graph, entry->id);
@@ -147,7 +147,7 @@ dup_note (const HrPaint *self, const HrEntry *entry, const HrEntryFigures *figur
 
 /* NULL unless it is an exchange between devices. */
 static char *
-dup_sent (const HrPaint *self, const HrEntry *entry)
+dup_sent (const HrPaint *self, const HrOutlineEntry *entry)
 {
   const HrExchange *exchange = entry->kind == HR_ENTRY_OP
                                    ? hr_node_get_exchange (hr_graph_get_node (
@@ -163,12 +163,12 @@ dup_sent (const HrPaint *self, const HrEntry *entry)
 static void
 paint_rows (const HrPaint *self, cairo_t *cr, guint box, const HrRect *rect)
 {
-  const HrEntry *entry = hr_diagram_get_entry (self->diagram, box);
+  const HrOutlineEntry *entry = hr_diagram_get_entry (self->diagram, box);
   const HrEntryFigures *figures = get_figures (self, box);
   g_autofree char *bytes = hr_change_to_string (figures->output);
   g_autofree char *note = dup_note (self, entry, figures);
   g_autofree char *remark =
-      hr_entry_is_group (entry) ? hr_paint_dup_peak (figures) : dup_sent (self, entry);
+      hr_outline_entry_is_group (entry) ? hr_paint_dup_peak (figures) : dup_sent (self, entry);
   double y = rect->y + HR_CARD_HEADER + HR_CARD_ROW, room = rect->width - 2 * INSET;
   HrTextStyle dim = { 10, hr_color_mix (self->palette->dim_text, self->palette->text, 0.6),
                       .xalign = 1 };
@@ -188,10 +188,10 @@ paint_rows (const HrPaint *self, cairo_t *cr, guint box, const HrRect *rect)
 }
 
 static void
-paint_header (const HrPaint *self, cairo_t *cr, const HrEntry *entry, const HrRect *rect)
+paint_header (const HrPaint *self, cairo_t *cr, const HrOutlineEntry *entry, const HrRect *rect)
 {
-  g_autofree char *title = hr_entry_dup_title (entry);
-  double indent = hr_entry_is_group (entry) ? 12 : 0;
+  g_autofree char *title = hr_outline_entry_dup_title (entry);
+  double indent = hr_outline_entry_is_group (entry) ? 12 : 0;
   HrTextStyle style = { 12, { 1, 1, 1 }, TRUE, .max_width = rect->width - 2 * INSET - indent };
 
   cairo_new_sub_path (cr);
@@ -221,7 +221,7 @@ paint_body (const HrPaint *self, cairo_t *cr, const HrRect *rect, HrColor color)
 }
 
 static gboolean
-is_stack (const HrEntry *entry)
+is_stack (const HrOutlineEntry *entry)
 {
   return entry->kind == HR_ENTRY_REPEATS ||
          (entry->kind == HR_ENTRY_MODULE && entry->caption != NULL);
@@ -230,7 +230,7 @@ is_stack (const HrEntry *entry)
 void
 hr_paint_card (const HrPaint *self, cairo_t *cr, guint box)
 {
-  const HrEntry *entry = hr_diagram_get_entry (self->diagram, box);
+  const HrOutlineEntry *entry = hr_diagram_get_entry (self->diagram, box);
   const HrRect *rect = &hr_scene_get_box (self->diagram->scene, box)->rect;
   HrColor heat = hr_paint_get_heat (self, box);
   double warmth =
@@ -238,7 +238,7 @@ hr_paint_card (const HrPaint *self, cairo_t *cr, guint box)
 
   if (self->zoom < HR_ZOOM_FULL)
     {
-      g_autofree char *title = hr_entry_dup_title (entry);
+      g_autofree char *title = hr_outline_entry_dup_title (entry);
       HrTextStyle style = { 22, hr_color_get_ink (heat), TRUE, 0.5, .max_width = rect->width - 8 };
 
       paint_body (self, cr, rect, heat);

@@ -105,7 +105,7 @@ static void
 paint_frame_title (const Painter *self, guint box)
 {
   const HrPaint *paint = self->paint;
-  const HrEntry *entry = hr_diagram_get_entry (paint->diagram, box);
+  const HrOutlineEntry *entry = hr_diagram_get_entry (paint->diagram, box);
   const HrRect *rect = &self->boxes[box].rect;
   double size = paint->zoom < HR_ZOOM_FULL ? 22 : 12, y = rect->y + 6 + size, width, x;
   HrTextStyle style = { size, paint->palette->text, TRUE,

@@ -124,9 +124,10 @@ list_flows (Finder *self, guint box)
 {
   const HrOutline *outline = self->scene->outline;
   guint index = hr_scene_get_box (self->scene, box)->entry, count;
-  const HrEntry *entry = hr_outline_get_entry (outline, index);
+  const HrOutlineEntry *entry = hr_outline_get_entry (outline, index);
   const guint *nodes = hr_outline_get_nodes (outline, index, &count);
-  gboolean with_constants = !hr_entry_is_group (entry) && hr_outline_has_everything (outline);
+  gboolean with_constants =
+      !hr_outline_entry_is_group (entry) && hr_outline_has_everything (outline);
 
   g_hash_table_remove_all (self->known);
   if (entry->kind == HR_ENTRY_OUTPUT)

@@ -48,11 +48,11 @@ typedef struct
 
 #define BOX(scene, index) (&g_array_index ((scene)->boxes, HrSceneBox, index))
 #define LINK(scene, index) (&g_array_index ((scene)->links, HrLink, index))
-#define SLOT(level, index) (&g_array_index ((level)->slots, HrSlot, index))
+#define SLOT(level, index) (&g_array_index ((level)->slots, HrLayoutSlot, index))
 #define WIRE(level, index) (&g_array_index ((level)->wires, HrWire, index))
 
 char *
-hr_entry_dup_title (const HrEntry *self)
+hr_outline_entry_dup_title (const HrOutlineEntry *self)
 {
   gsize length = strlen (self->label);
 
@@ -63,17 +63,18 @@ hr_entry_dup_title (const HrEntry *self)
 }
 
 static double
-get_title_width (const HrEntry *entry)
+get_title_width (const HrOutlineEntry *entry)
 {
-  g_autofree char *title = hr_entry_dup_title (entry);
+  g_autofree char *title = hr_outline_entry_dup_title (entry);
 
-  return ceil (g_utf8_strlen (title, -1) * LETTER_WIDTH) + (hr_entry_is_group (entry) ? 32 : 18);
+  return ceil (g_utf8_strlen (title, -1) * LETTER_WIDTH) +
+         (hr_outline_entry_is_group (entry) ? 32 : 18);
 }
 
 static void
-size_card (HrRect *rect, const HrEntry *entry, const HrGraph *graph)
+size_card (HrRect *rect, const HrOutlineEntry *entry, const HrGraph *graph)
 {
-  gboolean has_third_row = hr_entry_is_group (entry) || entry->caption != NULL ||
+  gboolean has_third_row = hr_outline_entry_is_group (entry) || entry->caption != NULL ||
                            (entry->kind == HR_ENTRY_OP &&
                             hr_node_get_exchange (hr_graph_get_node (graph, entry->id)) != NULL);
   double width = get_title_width (entry);
@@ -97,9 +98,9 @@ add_boxes (HrScene *self, const HrGraph *graph, const guint8 *open, guint parent
 {
   for (guint i = first; i < end; i = hr_outline_get_entry (self->outline, i)->end)
     {
-      const HrEntry *entry = hr_outline_get_entry (self->outline, i);
+      const HrOutlineEntry *entry = hr_outline_get_entry (self->outline, i);
       guint index = self->boxes->len;
-      HrSceneBox box = { i, parent, index + 1, hr_entry_is_group (entry) && open[i] };
+      HrSceneBox box = { i, parent, index + 1, hr_outline_entry_is_group (entry) && open[i] };
 
       if (!box.is_open)
         size_card (&box.rect, entry, graph);
@@ -113,9 +114,9 @@ add_boxes (HrScene *self, const HrGraph *graph, const guint8 *open, guint parent
 }
 
 static guint
-add_slot (Level *level, HrSlotKind kind, HrRect rect, guint source)
+add_slot (Level *level, HrLayoutSlotKind kind, HrRect rect, guint source)
 {
-  HrSlot slot = { kind, rect };
+  HrLayoutSlot slot = { kind, rect };
 
   g_array_append_val (level->slots, slot);
   g_array_append_val (level->sources, source);
@@ -124,7 +125,7 @@ add_slot (Level *level, HrSlotKind kind, HrRect rect, guint source)
 
 /* All that one card sends across a border shares a port. */
 static guint
-find_port (Level *level, HrSlotKind kind, guint source)
+find_port (Level *level, HrLayoutSlotKind kind, guint source)
 {
   for (guint i = 0; i < level->slots->len; i++)
     if (g_array_index (level->sources, guint, i) == source)
@@ -201,7 +202,7 @@ add_stub (Builder *self, const HrLink *link)
 }
 
 static double
-get_end_height (const Builder *self, const HrSlot *slot, guint box, guint port)
+get_end_height (const Builder *self, const HrLayoutSlot *slot, guint box, guint port)
 {
   if (port == HR_NONE)
     return slot->rect.height / 2;
@@ -313,9 +314,9 @@ lay_out (HrScene *scene)
 
       if (box->is_open)
         self.levels[i] =
-            (Level){ new_array (scratch, sizeof (HrSlot)), new_array (scratch, sizeof (HrWire)),
-                     new_array (scratch, sizeof (HrPoint)), new_array (scratch, sizeof (Ends)),
-                     new_array (scratch, sizeof (guint)) };
+            (Level){ new_array (scratch, sizeof (HrLayoutSlot)),
+                     new_array (scratch, sizeof (HrWire)), new_array (scratch, sizeof (HrPoint)),
+                     new_array (scratch, sizeof (Ends)), new_array (scratch, sizeof (guint)) };
       if (i > 0)
         self.slots[i] = add_slot (&self.levels[box->parent],
                                   box->is_open ? HR_SLOT_FRAME : HR_SLOT_CARD, box->rect, HR_NONE);

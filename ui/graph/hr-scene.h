@@ -64,4 +64,4 @@ guint hr_scene_pick_box (const HrScene *self, HrPoint point);
 guint hr_scene_pick_link (const HrScene *self, HrPoint point, double reach);
 
 /* What a card's header says: "LayerNorm" for a LayerNormalization. */
-char *hr_entry_dup_title (const HrEntry *self);
+char *hr_outline_entry_dup_title (const HrOutlineEntry *self);

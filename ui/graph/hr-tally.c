@@ -38,11 +38,12 @@ hr_tally_new (const HrFigures *figures, HrTallyKind kind, HrTallyColumn column, 
 
   for (guint i = 1; i < hr_outline_get_n_entries (figures->outline); i++)
     {
-      const HrEntry *entry = hr_outline_get_entry (figures->outline, i);
+      const HrOutlineEntry *entry = hr_outline_get_entry (figures->outline, i);
       HrTallyRow row = { i, entry->count, figures->entries[i] };
       guint known;
 
-      if (kind == HR_TALLY_MODULES ? !hr_entry_is_group (entry) : entry->kind != HR_ENTRY_OP)
+      if (kind == HR_TALLY_MODULES ? !hr_outline_entry_is_group (entry)
+                                   : entry->kind != HR_ENTRY_OP)
         continue;
       known = GPOINTER_TO_UINT (g_hash_table_lookup (types, entry->label));
       if (known != 0)

@@ -25,5 +25,5 @@ widget_sources += files(
   'hr-minimap.c',
   'hr-module-list.c',
   'hr-op-table.c',
-  'hr-rows.c',
+  'hr-row-list.c',
 )

@@ -58,7 +58,7 @@ draw_done (gpointer owner, gpointer data, gpointer result, const GError *error)
 static void
 draw_from (Gallery *self, guint index)
 {
-  static const HrWork work = { draw_work, draw_done, job_free, g_object_unref };
+  static const HrWorkFuncs work = { draw_work, draw_done, job_free, g_object_unref };
   Job job = { NULL, index, hr_theme_get_palette ()->dark };
 
   if (index == self->examples->len)

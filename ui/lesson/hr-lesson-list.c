@@ -86,7 +86,7 @@ list_done (gpointer list, gpointer unused, gpointer result, const GError *error)
 GtkWidget *
 hr_lesson_list_new (void)
 {
-  static const HrWork work = { list_work, list_done, g_free, (GDestroyNotify) g_array_unref };
+  static const HrWorkFuncs work = { list_work, list_done, g_free, (GDestroyNotify) g_array_unref };
   GtkWidget *list = hr_boxed_list_new ();
   HrWorker *worker = hr_worker_new (list);
 

@@ -140,7 +140,8 @@ present (gpointer data)
 static void
 follow_document (HrTutor *self)
 {
-  static const HrWork work = { judge_work, judge_done, job_free, (GDestroyNotify) hr_verdict_free };
+  static const HrWorkFuncs work = { judge_work, judge_done, job_free,
+                                    (GDestroyNotify) hr_verdict_free };
 
   if (self->is_staging)
     return;
@@ -185,7 +186,8 @@ stage_done (gpointer owner, gpointer data, gpointer plan, const GError *error)
 static void
 stage (HrTutor *self, const HrLessonSetup *setup)
 {
-  static const HrWork work = { stage_work, stage_done, job_free, (GDestroyNotify) hr_plan_free };
+  static const HrWorkFuncs work = { stage_work, stage_done, job_free,
+                                    (GDestroyNotify) hr_plan_free };
 
   self->is_staging = TRUE;
   hr_worker_abandon (self->stager);
@@ -217,7 +219,7 @@ answer_done (gpointer owner, gpointer job, gpointer result, const GError *error)
 static void
 enter (HrTutor *self, gboolean keeps_plan)
 {
-  static const HrWork work = { answer_work, answer_done, job_free, g_free };
+  static const HrWorkFuncs work = { answer_work, answer_done, job_free, g_free };
   const HrLessonStep *step = hr_tutor_get_step (self);
 
   hr_worker_abandon (self->marker);

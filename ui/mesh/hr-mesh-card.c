@@ -199,7 +199,7 @@ suggest_done (gpointer owner, gpointer data, gpointer result, const GError *erro
 static void
 on_suggest (HrMeshCard *self)
 {
-  static const HrWork work = { suggest_work, suggest_done, request_free, g_free };
+  static const HrWorkFuncs work = { suggest_work, suggest_done, request_free, g_free };
   const char *text = gtk_editable_get_text (GTK_EDITABLE (self->budget));
   Request request = { hr_pane_get_snapshot (&self->pane) };
 

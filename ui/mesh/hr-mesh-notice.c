@@ -167,7 +167,7 @@ keep (gpointer result)
 static void
 start (HrMeshNotice *self, Attempt attempt, const char *remark)
 {
-  static const HrWork work = { attempt_work, attempt_done, attempt_free, keep };
+  static const HrWorkFuncs work = { attempt_work, attempt_done, attempt_free, keep };
 
   attempt.snapshot = hr_snapshot_ref (hr_pane_get_snapshot (&self->pane));
   attempt.remarks = g_string_new (remark);

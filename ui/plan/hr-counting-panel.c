@@ -76,7 +76,7 @@ show_worth (gpointer owner, gpointer input, gpointer result, const GError *error
 static void
 update (HrPane *pane)
 {
-  static const HrWork work = { weigh, show_worth, (GDestroyNotify) hr_snapshot_unref, g_free };
+  static const HrWorkFuncs work = { weigh, show_worth, (GDestroyNotify) hr_snapshot_unref, g_free };
   HrCountingPanel *self = HR_COUNTING_PANEL (pane);
   HrProgramOptions options = *hr_document_get_options (pane->document);
   HrSnapshot *snapshot = hr_pane_get_snapshot (pane);

@@ -136,7 +136,7 @@ show_devices (gpointer owner, gpointer input, gpointer result, const GError *err
 static void
 on_map (HrDeviceChooser *self)
 {
-  static const HrWork work = { list_devices, show_devices, NULL, listing_free };
+  static const HrWorkFuncs work = { list_devices, show_devices, NULL, listing_free };
 
   if (self->listing == NULL && !hr_worker_is_busy (self->worker))
     hr_worker_submit (self->worker, &work, NULL);

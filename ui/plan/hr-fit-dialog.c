@@ -99,7 +99,7 @@ dup_grown (HrFitDialog *self)
 static void
 start (HrFitDialog *self)
 {
-  static const HrWork work = { fit_work, fit_done, query_free, (GDestroyNotify) hr_fit_free };
+  static const HrWorkFuncs work = { fit_work, fit_done, query_free, (GDestroyNotify) hr_fit_free };
   HrDocument *document = self->pane.document;
   g_auto (GStrv) dims = dup_grown (self);
   g_autoptr (GError) error = NULL;

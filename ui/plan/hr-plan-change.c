@@ -144,8 +144,8 @@ carry_done (gpointer pane, gpointer input, gpointer result, const GError *error)
 void
 hr_pane_change_plan (HrPane *self, HrPlan *plan, guint n_pins_replaced, HrChangeDone done)
 {
-  static const HrWork work = { carry_work, carry_done, change_unref,
-                               (GDestroyNotify) hr_plan_free };
+  static const HrWorkFuncs work = { carry_work, carry_done, change_unref,
+                                    (GDestroyNotify) hr_plan_free };
   Change *change = g_rc_box_new (Change);
   HrWorker *worker = hr_worker_new (self);
 

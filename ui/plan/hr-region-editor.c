@@ -195,8 +195,8 @@ show_repeats (gpointer owner, gpointer input, gpointer result, const GError *err
 static void
 look_for_repeats (HrRegionEditor *self)
 {
-  static const HrWork work = { find_repeats, show_repeats, repeat_query_free,
-                               (GDestroyNotify) g_array_unref };
+  static const HrWorkFuncs work = { find_repeats, show_repeats, repeat_query_free,
+                                    (GDestroyNotify) g_array_unref };
   const HrSnapshot *snapshot = self->group->snapshot;
   RepeatQuery *query = g_new (RepeatQuery, 1);
 

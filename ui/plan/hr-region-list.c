@@ -155,7 +155,7 @@ show_saving (gpointer owner, gpointer input, gpointer result, const GError *erro
 static void
 weigh_next (HrRegionList *self)
 {
-  static const HrWork work = { weigh, show_saving, weighing_free, g_free };
+  static const HrWorkFuncs work = { weigh, show_saving, weighing_free, g_free };
   Weighing weighing = { self->groups, self->savings->len };
 
   if (hr_worker_is_busy (self->worker) || weighing.index >= self->rows->len)

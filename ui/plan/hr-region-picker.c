@@ -204,8 +204,8 @@ show_proposal (gpointer owner, gpointer input, gpointer result, const GError *er
 static void
 ask (HrRegionPicker *self)
 {
-  static const HrWork work = { propose, show_proposal, query_free,
-                               (GDestroyNotify) hr_proposal_free };
+  static const HrWorkFuncs work = { propose, show_proposal, query_free,
+                                    (GDestroyNotify) hr_proposal_free };
   guint count;
   const guint *nodes = hr_selection_get_nodes (self->pane.selection, &count);
   Query *query;

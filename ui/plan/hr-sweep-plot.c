@@ -150,7 +150,8 @@ find_dimension (HrSweepPlot *self)
 static gboolean
 start_sweep (gpointer data)
 {
-  static const HrWork work = { sweep_work, sweep_done, sweep_free, (GDestroyNotify) g_array_unref };
+  static const HrWorkFuncs work = { sweep_work, sweep_done, sweep_free,
+                                    (GDestroyNotify) g_array_unref };
   HrSweepPlot *self = data;
   Sweep *sweep = g_new (Sweep, 1);
 

@@ -18,7 +18,7 @@ typedef struct
 HrErrand *hr_errand_new (HrDebugger *debugger, HrSnapshot *snapshot, HrAction action,
                          const char *tensor);
 void hr_errand_free (gpointer self);
-/* An HrWork's work, which gives an HrOutcome. */
+/* An HrWorkFuncs's work, which gives an HrOutcome. */
 gpointer hr_errand_run (gpointer self, const HrProgress *progress, GError **error);
 /* A sentence on what a successful errand came to, or NULL. */
 char *hr_errand_dup_message (const HrErrand *self, const HrOutcome *outcome);

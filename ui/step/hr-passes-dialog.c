@@ -127,8 +127,8 @@ show_caches (HrPassesPane *self)
 static void
 update (HrPane *pane)
 {
-  static const HrWork work = { make_stages, take_stages, (GDestroyNotify) hr_snapshot_unref,
-                               stages_free };
+  static const HrWorkFuncs work = { make_stages, take_stages, (GDestroyNotify) hr_snapshot_unref,
+                                    stages_free };
   HrPassesPane *self = HR_PASSES_PANE (pane);
   const HrProgramOptions *options = hr_document_get_options (pane->document);
   HrSnapshot *snapshot = hr_pane_get_snapshot (pane);

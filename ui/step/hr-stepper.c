@@ -49,8 +49,8 @@ announce (HrStepper *self)
 static void
 send_next (HrStepper *self)
 {
-  static const HrWork work = { hr_errand_run, on_done, hr_errand_free,
-                               (GDestroyNotify) hr_outcome_free };
+  static const HrWorkFuncs work = { hr_errand_run, on_done, hr_errand_free,
+                                    (GDestroyNotify) hr_outcome_free };
   const GPtrArray *pins = self->marked[HR_MARK_PINNED];
   HrErrand *errand = hr_worker_is_busy (self->worker) ? NULL : g_queue_pop_head (&self->waiting);
 

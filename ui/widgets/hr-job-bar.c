@@ -16,7 +16,7 @@ G_DEFINE_FINAL_TYPE (HrJobBar, hr_job_bar, GTK_TYPE_BOX)
 /* Wraps the owner's work, so that the bar is gone before the owner hears of the end. */
 typedef struct
 {
-  const HrWork *work;
+  const HrWorkFuncs *work;
   gpointer input, result;
 } Job;
 
@@ -50,7 +50,7 @@ job_done (gpointer owner, gpointer input, gpointer result, const GError *error)
   job->work->done (self->owner, job->input, g_steal_pointer (&job->result), error);
 }
 
-static const HrWork job_wrapper = { job_work, job_done, job_free };
+static const HrWorkFuncs job_wrapper = { job_work, job_done, job_free };
 
 static gboolean
 show_progress (gpointer data)
@@ -116,7 +116,7 @@ hr_job_bar_new (gpointer owner)
 }
 
 void
-hr_job_bar_start (HrJobBar *self, const char *title, const HrWork *work, gpointer input)
+hr_job_bar_start (HrJobBar *self, const char *title, const HrWorkFuncs *work, gpointer input)
 {
   Job *job = g_new (Job, 1);
 

@@ -11,7 +11,7 @@ G_DECLARE_FINAL_TYPE (HrJobBar, hr_job_bar, HR, JOB_BAR, GtkBox)
 /* Jobs report to @owner, unless the bar has left its window by then. */
 HrJobBar *hr_job_bar_new (gpointer owner);
 /* Takes @input. A job that is still running is abandoned. */
-void hr_job_bar_start (HrJobBar *self, const char *title, const HrWork *work, gpointer input);
+void hr_job_bar_start (HrJobBar *self, const char *title, const HrWorkFuncs *work, gpointer input);
 void hr_job_bar_cancel (HrJobBar *self);
 /* Stops the job; its owner hears no more of it. */
 void hr_job_bar_abandon (HrJobBar *self);

@@ -92,8 +92,8 @@ open_done (gpointer owner, gpointer input, gpointer result, const GError *error)
 static void
 start_opening (HrMainWindow *self, HrOpenRequest *request)
 {
-  static const HrWork work = { open_work, open_done, (GDestroyNotify) hr_open_request_free,
-                               (GDestroyNotify) hr_opened_free };
+  static const HrWorkFuncs work = { open_work, open_done, (GDestroyNotify) hr_open_request_free,
+                                    (GDestroyNotify) hr_opened_free };
   g_autofree char *name = g_filename_display_basename (request->path);
   g_autofree char *title = g_strdup_printf (_ ("Opening “%s”"), name);
 
@@ -155,7 +155,7 @@ save_done (gpointer owner, gpointer data, gpointer result, const GError *error)
 static void
 save_to (GtkWidget *widget, const char *path, gconstpointer unused)
 {
-  static const HrWork work = { save_work, save_done, hr_job_input_free };
+  static const HrWorkFuncs work = { save_work, save_done, hr_job_input_free };
   HrMainWindow *self = HR_MAIN_WINDOW (widget);
 
   if (path == NULL)

@@ -127,8 +127,8 @@ get_flag (HrWorkspace *self, const char *action, guint flag)
 static void
 export_to (GtkWidget *widget, const char *path, gconstpointer data)
 {
-  static const HrWork work = { export_work, export_done, hr_job_input_free,
-                               (GDestroyNotify) hr_export_result_free };
+  static const HrWorkFuncs work = { export_work, export_done, hr_job_input_free,
+                                    (GDestroyNotify) hr_export_result_free };
   HrWorkspace *self = HR_WORKSPACE (widget);
   const Format *format = data;
   guint mode = format->picture | get_flag (self, "all-regions", MODE_ALL_REGIONS) |
@@ -194,7 +194,8 @@ graph_rendered (gpointer self, gpointer data, gpointer result, const GError *err
 static void
 copy_graph (GSimpleAction *action, GVariant *unused, gpointer data)
 {
-  static const HrWork work = { render_graph, graph_rendered, hr_job_input_free, g_object_unref };
+  static const HrWorkFuncs work = { render_graph, graph_rendered, hr_job_input_free,
+                                    g_object_unref };
   HrWorkspace *self = data;
 
   hr_job_bar_start (self->jobs, _ ("Drawing"), &work,
@@ -252,8 +253,8 @@ comparison_opened (gpointer self, gpointer data, gpointer result, const GError *
 static void
 compare_with (GtkWidget *widget, const char *path, gconstpointer unused)
 {
-  static const HrWork work = { open_comparison, comparison_opened, hr_job_input_free,
-                               (GDestroyNotify) hr_snapshot_unref };
+  static const HrWorkFuncs work = { open_comparison, comparison_opened, hr_job_input_free,
+                                    (GDestroyNotify) hr_snapshot_unref };
   HrWorkspace *self = HR_WORKSPACE (widget);
 
   if (path != NULL)

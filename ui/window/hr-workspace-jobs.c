@@ -120,8 +120,8 @@ search_done (gpointer owner, gpointer data, gpointer found, const GError *error)
 static void
 start_search (HrWorkspace *self, HrGoal goal)
 {
-  static const HrWork work = { search_work, search_done, hr_job_input_free,
-                               (GDestroyNotify) hr_search_result_free };
+  static const HrWorkFuncs work = { search_work, search_done, hr_job_input_free,
+                                    (GDestroyNotify) hr_search_result_free };
 
   finish_typing (self);
   hr_job_bar_start (self->jobs, _ ("Finding a Plan"), &work,
@@ -192,8 +192,8 @@ confirm_done (gpointer owner, gpointer data, gpointer trial, const GError *error
 static void
 start_confirming (HrWorkspace *self, gboolean in_onnxruntime)
 {
-  static const HrWork work = { confirm_work, confirm_done, hr_job_input_free,
-                               (GDestroyNotify) hr_trial_free };
+  static const HrWorkFuncs work = { confirm_work, confirm_done, hr_job_input_free,
+                                    (GDestroyNotify) hr_trial_free };
   HrProgramOptions options = *hr_document_get_options (self->pane.document);
 
   finish_typing (self);

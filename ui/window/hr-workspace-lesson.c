@@ -52,7 +52,7 @@ handout_done (gpointer self, gpointer data, gpointer result, const GError *error
 static void
 save_handout (GtkWidget *widget, const char *path, gconstpointer with_answers)
 {
-  static const HrWork work = { handout_work, handout_done, handout_free };
+  static const HrWorkFuncs work = { handout_work, handout_done, handout_free };
   HrWorkspace *self = HR_WORKSPACE (widget);
   g_autofree char *named = NULL;
   Handout *job;

@@ -7,7 +7,7 @@
 typedef struct
 {
   HrProduct product;
-  HrWindow window;
+  HrSpatialWindow window;
   gint64 channels; /* of the input, in one group */
 } Job;
 
@@ -87,7 +87,7 @@ store_pixel (const HrProduct *product, gint64 group, gint64 pixel, gint64 column
   const Job *job = (const Job *) product;
   const HrView *out = &product->kernel->out[0], *bias = hr_kernel_get_input (product->kernel, 2);
   gint64 channel = group * product->n + column, offset = channel * out->strides[1];
-  HrBlock spare;
+  HrValueBlock spare;
 
   if (bias != NULL)
     hr_values_combine (HR_MAP_ADD, product->held, values,
@@ -112,7 +112,7 @@ hr_cpu_conv (const HrCpu *cpu, const HrKernel *kernel)
 
   if (hr_float_conv_run (cpu, kernel))
     return;
-  hr_window_init (&job.window, kernel);
+  hr_spatial_window_init (&job.window, kernel);
   job.product = (HrProduct){ kernel,
                              groups,
                              out->dims[0] * job.window.out_pixels,

@@ -39,7 +39,7 @@ static gboolean
 find_moves (Job *job, const gint64 *offsets, gint64 n, gint64 *moves)
 {
   const HrKernel *kernel = job->kernel;
-  HrBlock spare;
+  HrValueBlock spare;
 
   memset (moves, 0, (gsize) n * sizeof *moves);
   for (guint j = 0; j + 1 < kernel->n_inputs; j++)
@@ -74,7 +74,7 @@ transfer (const Job *job, gint64 to, gint64 from, gint64 move, gint64 n)
   const HrKernel *kernel = job->kernel;
   const HrView *out = &kernel->out[0], *in = &kernel->in[0];
   HrDtype held;
-  HrBlock values, spare;
+  HrValueBlock values, spare;
 
   if (kernel->kind == HR_KERNEL_GATHER)
     from += move;

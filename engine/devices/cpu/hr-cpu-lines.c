@@ -67,7 +67,7 @@ scan_lines (gpointer data, gint64 begin, gint64 end, guint thread)
   for (gint64 line = begin; line < end; line++)
     {
       gint64 offsets[N_OPERANDS];
-      HrBlock values, total;
+      HrValueBlock values, total;
 
       hr_walk_locate (&job->lines, line, offsets);
       hr_values_fill (&total, held, 0, 0, 1);

@@ -76,7 +76,7 @@ static void
 load_positions (const Job *job, const Tile *tile, guint operand, const HrMapInstruction *code,
                 Value *value)
 {
-  HrBlock positions;
+  HrValueBlock positions;
 
   for (gint64 row = 0; row < tile->rows; row++)
     for (gint64 column = 0; column < tile->columns; column++)
@@ -173,7 +173,7 @@ run_tiles (gpointer data, gint64 begin, gint64 end, guint thread)
   const Job *job = data;
   const HrMap *map = &job->kernel->map;
   gboolean copies = hr_kernel_is_copy (job->kernel);
-  HrBlock storage[HR_MAP_MAX_INSTRUCTIONS];
+  HrValueBlock storage[HR_MAP_MAX_INSTRUCTIONS];
   guint8 *unused = (guint8 *) storage;
   Value values[HR_MAP_MAX_INSTRUCTIONS] = { 0 };
   Tile tiles[2] = { 0 };

@@ -53,7 +53,7 @@ static void
 scale (gpointer values, HrDtype held, double factor, gint64 n)
 {
   HrDtype real = hr_dtype_get_held_real (held);
-  HrBlock factors, scaled;
+  HrValueBlock factors, scaled;
 
   if (factor == 1)
     return;
@@ -67,7 +67,7 @@ static void
 store (const HrProduct *product, gint64 batch, gint64 row, gint64 column, gint64 n, gpointer values)
 {
   const Job *job = (const Job *) product;
-  HrBlock addend;
+  HrValueBlock addend;
 
   scale (values, product->held, product->kernel->matmul.alpha, n);
   if (job->matmul.views[HR_MATMUL_ADDEND] != NULL)

@@ -46,7 +46,7 @@ softmax_swept (HrSweep *sweep)
 {
   HrDtype held = hr_dtype_get_held_real (sweep->rows->views[HR_ROW_IN]->dtype);
   gboolean logarithm = sweep->rows->kernel->softmax.log;
-  HrBlock values, shifts, sums, factors;
+  HrValueBlock values, shifts, sums, factors;
 
   hr_sweep_sum_exp (sweep, held, &values, &shifts, &sums);
   hr_sweep_store_figures (sweep, HR_ROW_FIRST_FIGURE, held, &values);
@@ -104,7 +104,7 @@ normalise_swept (HrSweep *sweep)
 {
   const HrRows *rows = sweep->rows;
   HrDtype held = hr_dtype_get_held_real (rows->views[HR_ROW_IN]->dtype);
-  HrBlock values, totals, means, factors;
+  HrValueBlock values, totals, means, factors;
 
   hr_values_fill (&totals, HR_F64, 0, 0, sweep->n_lanes);
   while (!rows->kernel->normalise.rms && hr_sweep_next (sweep))

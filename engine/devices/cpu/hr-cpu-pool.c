@@ -5,7 +5,7 @@
 typedef struct
 {
   const HrKernel *kernel;
-  HrWindow window;
+  HrSpatialWindow window;
   HrDtype held;
 } Job;
 
@@ -79,7 +79,7 @@ pool_channels (const Job *job, const Patch *patch, gint64 channel, gint64 n)
   gint64 corner = patch->image * in->strides[0] + channel * in->strides[1];
   gint64 plane = patch->image * in->shape.dims[1] + channel;
   gint64 tap[HR_MAX_SPATIAL] = { 0 };
-  HrBlock results, spare, positions;
+  HrValueBlock results, spare, positions;
 
   hr_values_fill_neutral (&results, in->dtype, op, n);
   if (where != NULL)
@@ -133,7 +133,7 @@ hr_cpu_pool (const HrCpu *cpu, const HrKernel *kernel)
   const HrShape *out = &kernel->out[0].shape;
   Job job = { .kernel = kernel, .held = hr_dtype_get_held (kernel->in[0].dtype) };
 
-  hr_window_init (&job.window, kernel);
+  hr_spatial_window_init (&job.window, kernel);
   hr_cpu_share (cpu, out->dims[0] * job.window.out_pixels,
                 out->dims[1] * MIN (job.window.taps, HR_BLOCK), pool_pixels, &job);
 }

@@ -9,7 +9,7 @@ reduce_by_adding (HrSweep *sweep, HrReduceOp op, HrDtype held)
 {
   const HrRows *rows = sweep->rows;
   HrDtype total_type = held == HR_F32 ? HR_F64 : held;
-  HrBlock totals, values;
+  HrValueBlock totals, values;
 
   if (op != HR_REDUCE_SUM_ABS && rows->plain)
     {
@@ -46,7 +46,7 @@ reduce_by_adding (HrSweep *sweep, HrReduceOp op, HrDtype held)
 static void
 reduce_log_sum_exp (HrSweep *sweep, HrDtype held)
 {
-  HrBlock maxima, shifts, sums;
+  HrValueBlock maxima, shifts, sums;
 
   hr_sweep_sum_exp (sweep, held, &maxima, &shifts, &sums);
   for (gint64 i = 0; i < sweep->n_rows; i++)
@@ -64,7 +64,7 @@ reduce_to_position (HrSweep *sweep, HrMapOp op, HrDtype dtype)
 {
   gboolean across = sweep->rows->across, last = sweep->rows->kernel->reduce.last_index;
   HrDtype held = hr_dtype_get_held (dtype);
-  HrBlock best, values, positions;
+  HrValueBlock best, values, positions;
 
   hr_sweep_combine (sweep, op, dtype, &best);
   hr_values_fill (&positions, HR_I64, 0, -1, sweep->n_rows);
@@ -88,7 +88,7 @@ reduce_group (HrSweep *sweep)
 {
   HrReduceOp op = sweep->rows->kernel->reduce.op;
   HrDtype dtype = sweep->rows->views[HR_ROW_IN]->dtype;
-  HrBlock results;
+  HrValueBlock results;
 
   switch (op)
     {

@@ -24,7 +24,7 @@ resample_block (const Job *job, const HrResampler *resampler, const gint64 *offs
   const HrView *in = &kernel->in[0], *out = &kernel->out[0];
   HrDtype held = hr_dtype_get_held_real (in->dtype);
   gint64 stride = in->strides[kernel->resample.axis], position;
-  HrBlock results, values, weights;
+  HrValueBlock results, values, weights;
 
   if (resampler->count == 1 && in->dtype == out->dtype)
     {

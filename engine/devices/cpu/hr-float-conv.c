@@ -18,7 +18,7 @@
 typedef struct
 {
   const HrKernel *kernel;
-  HrWindow window;
+  HrSpatialWindow window;
   gboolean depthwise, is_matrix;
   gint64 groups, channels, m, k; /* input channels, output channels and rows, of one group */
   gint64 line, pixel_stride;     /* so many output pixels in a row are evenly spaced */
@@ -280,7 +280,7 @@ run_forwards (const HrCpu *cpu, const HrKernel *kernel)
   gint64 groups = MAX (kernel->conv.groups, 1), n_tiles;
   Job job = { kernel, .channels = kernel->in[0].shape.dims[1] / groups };
 
-  hr_window_init (&job.window, kernel);
+  hr_spatial_window_init (&job.window, kernel);
   job.depthwise =
       job.channels == 1 && groups == out->shape.dims[1] && groups > 1 && out->strides[1] == 1;
   job.groups = job.depthwise ? 1 : groups;

@@ -123,7 +123,7 @@ hr_sweep_next (HrSweep *self)
 }
 
 gconstpointer
-hr_sweep_peek (const HrSweep *self, guint operand, HrDtype held, HrBlock *spare)
+hr_sweep_peek (const HrSweep *self, guint operand, HrDtype held, HrValueBlock *spare)
 {
   return hr_values_peek (spare, held, self->rows->views[operand], self->offsets[operand],
                          self->rows->lane_strides[operand], self->n);
@@ -137,7 +137,7 @@ hr_sweep_store (const HrSweep *self, HrDtype held, gconstpointer values)
 }
 
 void
-hr_sweep_fold (const HrSweep *self, HrMapOp op, HrDtype held, HrBlock *lanes)
+hr_sweep_fold (const HrSweep *self, HrMapOp op, HrDtype held, HrValueBlock *lanes)
 {
   gint64 size = hr_held_get_size (held);
 
@@ -150,7 +150,7 @@ hr_sweep_fold (const HrSweep *self, HrMapOp op, HrDtype held, HrBlock *lanes)
 }
 
 void
-hr_sweep_accumulate (const HrSweep *self, HrDtype held, HrBlock *totals, gconstpointer values)
+hr_sweep_accumulate (const HrSweep *self, HrDtype held, HrValueBlock *totals, gconstpointer values)
 {
   if (held == HR_F32)
     hr_simd_get ()->accumulate (totals->f64, values, self->n);
@@ -159,10 +159,10 @@ hr_sweep_accumulate (const HrSweep *self, HrDtype held, HrBlock *totals, gconstp
 }
 
 void
-hr_sweep_combine (HrSweep *self, HrMapOp op, HrDtype dtype, HrBlock *results)
+hr_sweep_combine (HrSweep *self, HrMapOp op, HrDtype dtype, HrValueBlock *results)
 {
   HrDtype held = hr_dtype_get_held (dtype);
-  HrBlock spare;
+  HrValueBlock spare;
 
   hr_values_fill_neutral (results, dtype, op, self->n_lanes);
   while (hr_sweep_next (self))
@@ -171,9 +171,10 @@ hr_sweep_combine (HrSweep *self, HrMapOp op, HrDtype dtype, HrBlock *results)
 }
 
 void
-hr_sweep_sum_exp (HrSweep *self, HrDtype held, HrBlock *maxima, HrBlock *shifts, HrBlock *sums)
+hr_sweep_sum_exp (HrSweep *self, HrDtype held, HrValueBlock *maxima, HrValueBlock *shifts,
+                  HrValueBlock *sums)
 {
-  HrBlock values;
+  HrValueBlock values;
 
   hr_sweep_combine (self, HR_MAP_MAX, held, maxima);
   for (gint64 i = 0; i < self->n_lanes; i++)

@@ -54,19 +54,20 @@ void hr_rows_run (HrRows *self, const HrCpu *cpu, HrSweepFunc func);
 
 /* FALSE after the last step, when the next call starts over. */
 gboolean hr_sweep_next (HrSweep *self);
-gconstpointer hr_sweep_peek (const HrSweep *self, guint operand, HrDtype held, HrBlock *spare);
+gconstpointer hr_sweep_peek (const HrSweep *self, guint operand, HrDtype held, HrValueBlock *spare);
 void hr_sweep_store (const HrSweep *self, HrDtype held, gconstpointer values);
 /* Combines the lanes that belong to one row, and leaves each with its row's result. */
-void hr_sweep_fold (const HrSweep *self, HrMapOp op, HrDtype held, HrBlock *lanes);
+void hr_sweep_fold (const HrSweep *self, HrMapOp op, HrDtype held, HrValueBlock *lanes);
 /* Adds the step's @values to @totals, which are float64 if the values are floats. */
-void hr_sweep_accumulate (const HrSweep *self, HrDtype held, HrBlock *totals, gconstpointer values);
+void hr_sweep_accumulate (const HrSweep *self, HrDtype held, HrValueBlock *totals,
+                          gconstpointer values);
 
 /* Whole sweeps of the input. The first gives each lane its row's minimum, maximum or product. */
-void hr_sweep_combine (HrSweep *self, HrMapOp op, HrDtype dtype, HrBlock *results);
+void hr_sweep_combine (HrSweep *self, HrMapOp op, HrDtype dtype, HrValueBlock *results);
 /* Gives the sum of exp (x − shift) in float64, where the shift is the maximum, or 0 if that is −∞.
  */
-void hr_sweep_sum_exp (HrSweep *self, HrDtype held, HrBlock *maxima, HrBlock *shifts,
-                       HrBlock *sums);
+void hr_sweep_sum_exp (HrSweep *self, HrDtype held, HrValueBlock *maxima, HrValueBlock *shifts,
+                       HrValueBlock *sums);
 
 /* For plain rows: the group's one row, or NULL if the operand is left out. */
 static inline float *

@@ -10,7 +10,7 @@ typedef struct
 {
   gboolean is_scaling; /* or else it is a term */
   HrScaling scaling;
-  HrTerm term;
+  HrScalingTerm term;
 } Value;
 
 static gboolean

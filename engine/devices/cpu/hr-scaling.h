@@ -8,13 +8,13 @@ typedef struct
 {
   const HrView *view;
   float constant;
-} HrTerm;
+} HrScalingTerm;
 
 typedef struct
 {
   float factor;
   int n_terms;
-  HrTerm terms[HR_MIX_TERMS];
+  HrScalingTerm terms[HR_MIX_TERMS];
 } HrScaling;
 
 /* Reads the inputs that repeat one element, which must be ready. @self borrows from @map, and is

@@ -207,7 +207,7 @@ hr_values_load (gpointer to, HrDtype held, const HrView *view, gint64 index, gin
                 gint64 n)
 {
   HrDtype own = hr_dtype_get_held (view->dtype);
-  HrBlock spare;
+  HrValueBlock spare;
 
   if (held == own)
     widen (to, view->dtype, hr_view_get_data (view), index, stride, n);
@@ -230,7 +230,7 @@ hr_values_store (gconstpointer from, HrDtype held, const HrView *view, gint64 in
                  gint64 n)
 {
   HrDtype own = hr_dtype_get_held (view->dtype);
-  HrBlock spare;
+  HrValueBlock spare;
 
   if (held != own)
     convert (&spare, own, from, held, n);
@@ -240,7 +240,7 @@ hr_values_store (gconstpointer from, HrDtype held, const HrView *view, gint64 in
 void
 hr_values_narrow (gpointer values, HrDtype dtype, gint64 n)
 {
-  HrBlock stored;
+  HrValueBlock stored;
 
   if (dtype == hr_dtype_get_held (dtype))
     return;

@@ -13,7 +13,7 @@ typedef union
   double f64[HR_BLOCK];
   gint64 i64[HR_BLOCK];
   guint8 bytes[HR_BLOCK * sizeof (double)];
-} HrBlock;
+} HrValueBlock;
 
 static inline HrDtype
 hr_dtype_get_held (HrDtype dtype)

@@ -137,9 +137,9 @@ call_window (HrGpu *self, HrGpuFunction function, const HrKernel *kernel, GError
     .count_pad = pools && kernel->pool.count_pad,
     .column_major = pools && kernel->pool.column_major,
   };
-  HrWindow window;
+  HrSpatialWindow window;
 
-  hr_window_init (&window, kernel);
+  hr_spatial_window_init (&window, kernel);
   memcpy (args.axes, window.axes, sizeof args.axes);
   args.taps = window.taps;
   args.in_pixels = window.in_pixels;
@@ -172,9 +172,9 @@ is_product (const HrKernel *kernel)
 static guint64
 get_strip_bytes (const HrKernel *kernel)
 {
-  HrWindow window;
+  HrSpatialWindow window;
 
-  hr_window_init (&window, kernel);
+  hr_spatial_window_init (&window, kernel);
   return window.taps == 1 ? 0
                           : hr_dtype_get_bytes (kernel->in[0].dtype,
                                                 window.out_pixels / kernel->out[0].shape.dims[2] *

@@ -6,8 +6,8 @@
 
 #include <gtk/gtk.h>
 
-#define HR_TYPE_ROWS (hr_rows_get_type ())
-G_DECLARE_FINAL_TYPE (HrRows, hr_rows, HR, ROWS, GtkWidget)
+#define HR_TYPE_ROW_LIST (hr_row_list_get_type ())
+G_DECLARE_FINAL_TYPE (HrRowList, hr_row_list, HR, ROW_LIST, GtkWidget)
 
 typedef struct
 {
@@ -19,17 +19,17 @@ typedef struct
   void (*hover) (gpointer owner, guint position);
   /* Right (1), Left (-1), or Enter or a double click (0). May be NULL. */
   void (*expand) (gpointer owner, guint position, int direction);
-} HrRowsSource;
+} HrRowListSource;
 
 /* @source is static, and @owner outlives the list. */
-GtkWidget *hr_rows_new (const HrRowsSource *source, gpointer owner);
+GtkWidget *hr_row_list_new (const HrRowListSource *source, gpointer owner);
 /* A scrolled window around it. */
-GtkWidget *hr_rows_wrap (HrRows *self);
+GtkWidget *hr_row_list_wrap (HrRowList *self);
 /* Fills the rows again. */
-void hr_rows_set_count (HrRows *self, guint count);
+void hr_row_list_set_count (HrRowList *self, guint count);
 /* Positions may be HR_NONE. A newly selected row is scrolled into sight. */
-void hr_rows_set_marks (HrRows *self, guint selected, guint lit);
-guint hr_rows_get_selected (HrRows *self);
+void hr_row_list_set_marks (HrRowList *self, guint selected, guint lit);
+guint hr_row_list_get_selected (HrRowList *self);
 /* The position that @widget's row shows. */
-guint hr_rows_find_position (HrRows *self, GtkWidget *widget);
-void hr_rows_scroll_to_top (HrRows *self);
+guint hr_row_list_find_position (HrRowList *self, GtkWidget *widget);
+void hr_row_list_scroll_to_top (HrRowList *self);

@@ -1,11 +1,11 @@
-#include "ui/graph/hr-rows.h"
+#include "ui/graph/hr-row-list.h"
 
 #include "ui/widgets/hr-widgets.h"
 
-struct _HrRows
+struct _HrRowList
 {
   GtkWidget parent_instance;
-  const HrRowsSource *source;
+  const HrRowListSource *source;
   gpointer owner;
   GtkAdjustment *adjustment;
   GPtrArray *rows; /* position p is in row p modulo their number; each has its position as index */
@@ -13,7 +13,7 @@ struct _HrRows
   int row_height;
 };
 
-G_DEFINE_FINAL_TYPE_WITH_CODE (HrRows, hr_rows, GTK_TYPE_WIDGET,
+G_DEFINE_FINAL_TYPE_WITH_CODE (HrRowList, hr_row_list, GTK_TYPE_WIDGET,
                                G_IMPLEMENT_INTERFACE (GTK_TYPE_SCROLLABLE, NULL))
 
 enum
@@ -25,13 +25,13 @@ enum
 };
 
 static double
-get_scroll (HrRows *self)
+get_scroll (HrRowList *self)
 {
   return self->adjustment != NULL ? gtk_adjustment_get_value (self->adjustment) : 0;
 }
 
 static void
-add_row (HrRows *self)
+add_row (HrRowList *self)
 {
   GtkWidget *row = g_object_new (GTK_TYPE_BOX, "css-name", "row", "accessible-role",
                                  GTK_ACCESSIBLE_ROLE_LIST_ITEM, NULL);
@@ -43,7 +43,7 @@ add_row (HrRows *self)
 }
 
 static void
-mark_row (HrRows *self, GtkWidget *row)
+mark_row (HrRowList *self, GtkWidget *row)
 {
   guint position = hr_get_index (row);
   gboolean selected = position == self->selected && position != HR_NONE;
@@ -56,7 +56,7 @@ mark_row (HrRows *self, GtkWidget *row)
 
 /* Brings the rows in line with the scroll position. With @all, also those that have not moved. */
 static void
-fill_rows (HrRows *self, gboolean all)
+fill_rows (HrRowList *self, gboolean all)
 {
   guint first = (guint) (get_scroll (self) / MAX (self->row_height, 1));
 
@@ -76,7 +76,7 @@ fill_rows (HrRows *self, gboolean all)
 }
 
 static void
-configure (HrRows *self)
+configure (HrRowList *self)
 {
   int height = gtk_widget_get_height (GTK_WIDGET (self));
 
@@ -87,14 +87,14 @@ configure (HrRows *self)
 }
 
 static void
-scrolled (HrRows *self)
+scrolled (HrRowList *self)
 {
   fill_rows (self, FALSE);
   gtk_widget_queue_allocate (GTK_WIDGET (self));
 }
 
 static void
-scroll_to (HrRows *self, guint position)
+scroll_to (HrRowList *self, guint position)
 {
   if (self->adjustment != NULL && position != HR_NONE &&
       gtk_widget_get_height (GTK_WIDGET (self)) > 0)
@@ -105,7 +105,7 @@ scroll_to (HrRows *self, guint position)
 static gboolean
 add_missing_rows (gpointer data)
 {
-  HrRows *self = data;
+  HrRowList *self = data;
   guint wanted = self->rows == NULL
                      ? 0
                      : MIN (self->count,
@@ -120,19 +120,19 @@ add_missing_rows (gpointer data)
 }
 
 static void
-hr_rows_measure (GtkWidget *widget, GtkOrientation orientation, int for_size, int *minimum,
-                 int *natural, int *minimum_baseline, int *natural_baseline)
+hr_row_list_measure (GtkWidget *widget, GtkOrientation orientation, int for_size, int *minimum,
+                     int *natural, int *minimum_baseline, int *natural_baseline)
 {
-  HrRows *self = HR_ROWS (widget);
+  HrRowList *self = HR_ROW_LIST (widget);
 
   gtk_widget_measure (self->rows->pdata[0], orientation, -1, minimum, NULL, NULL, NULL);
   *natural = *minimum;
 }
 
 static void
-hr_rows_size_allocate (GtkWidget *widget, int width, int height, int baseline)
+hr_row_list_size_allocate (GtkWidget *widget, int width, int height, int baseline)
 {
-  HrRows *self = HR_ROWS (widget);
+  HrRowList *self = HR_ROW_LIST (widget);
   gboolean is_first = self->row_height == 0;
 
   gtk_widget_measure (self->rows->pdata[0], GTK_ORIENTATION_VERTICAL, -1, &self->row_height, NULL,
@@ -159,7 +159,7 @@ hr_rows_size_allocate (GtkWidget *widget, int width, int height, int baseline)
 }
 
 static guint
-find_row_at (HrRows *self, double y)
+find_row_at (HrRowList *self, double y)
 {
   double position = (y + get_scroll (self)) / MAX (self->row_height, 1);
 
@@ -167,29 +167,29 @@ find_row_at (HrRows *self, double y)
 }
 
 static void
-set_hovered (HrRows *self, guint position)
+set_hovered (HrRowList *self, guint position)
 {
   if (position == self->hovered || self->rows == NULL)
     return;
   self->hovered = position;
   self->source->hover (self->owner, position);
-  hr_rows_set_marks (self, self->selected, self->lit);
+  hr_row_list_set_marks (self, self->selected, self->lit);
 }
 
 static void
-moved (HrRows *self, double x, double y)
+moved (HrRowList *self, double x, double y)
 {
   set_hovered (self, find_row_at (self, y));
 }
 
 static void
-left (HrRows *self)
+left (HrRowList *self)
 {
   set_hovered (self, HR_NONE);
 }
 
 static void
-clicked (HrRows *self, int n_presses, double x, double y)
+clicked (HrRowList *self, int n_presses, double x, double y)
 {
   guint position = find_row_at (self, y);
 
@@ -203,7 +203,7 @@ clicked (HrRows *self, int n_presses, double x, double y)
 static gboolean
 step (GtkWidget *widget, GVariant *arguments, gpointer data)
 {
-  HrRows *self = HR_ROWS (widget);
+  HrRowList *self = HR_ROW_LIST (widget);
   gint64 from = self->selected != HR_NONE ? (gint64) self->selected : -1;
 
   if (self->count > 0)
@@ -215,7 +215,7 @@ step (GtkWidget *widget, GVariant *arguments, gpointer data)
 static gboolean
 expand (GtkWidget *widget, GVariant *arguments, gpointer data)
 {
-  HrRows *self = HR_ROWS (widget);
+  HrRowList *self = HR_ROW_LIST (widget);
 
   if (self->selected >= self->count || self->source->expand == NULL)
     return FALSE;
@@ -224,16 +224,16 @@ expand (GtkWidget *widget, GVariant *arguments, gpointer data)
 }
 
 static void
-hr_rows_get_property (GObject *object, guint id, GValue *value, GParamSpec *pspec)
+hr_row_list_get_property (GObject *object, guint id, GValue *value, GParamSpec *pspec)
 {
   if (id == PROP_VADJUSTMENT)
-    g_value_set_object (value, HR_ROWS (object)->adjustment);
+    g_value_set_object (value, HR_ROW_LIST (object)->adjustment);
 }
 
 static void
-hr_rows_set_property (GObject *object, guint id, const GValue *value, GParamSpec *pspec)
+hr_row_list_set_property (GObject *object, guint id, const GValue *value, GParamSpec *pspec)
 {
-  HrRows *self = HR_ROWS (object);
+  HrRowList *self = HR_ROW_LIST (object);
 
   if (id != PROP_VADJUSTMENT)
     return;
@@ -246,17 +246,17 @@ hr_rows_set_property (GObject *object, guint id, const GValue *value, GParamSpec
 }
 
 static void
-hr_rows_dispose (GObject *object)
+hr_row_list_dispose (GObject *object)
 {
-  HrRows *self = HR_ROWS (object);
+  HrRowList *self = HR_ROW_LIST (object);
 
   g_clear_pointer (&self->rows, g_ptr_array_unref);
   g_clear_object (&self->adjustment);
-  G_OBJECT_CLASS (hr_rows_parent_class)->dispose (object);
+  G_OBJECT_CLASS (hr_row_list_parent_class)->dispose (object);
 }
 
 static void
-hr_rows_class_init (HrRowsClass *klass)
+hr_row_list_class_init (HrRowListClass *klass)
 {
   static const struct
   {
@@ -273,11 +273,11 @@ hr_rows_class_init (HrRowsClass *klass)
   GObjectClass *object_class = G_OBJECT_CLASS (klass);
   GtkWidgetClass *widget_class = GTK_WIDGET_CLASS (klass);
 
-  object_class->get_property = hr_rows_get_property;
-  object_class->set_property = hr_rows_set_property;
-  object_class->dispose = hr_rows_dispose;
-  widget_class->measure = hr_rows_measure;
-  widget_class->size_allocate = hr_rows_size_allocate;
+  object_class->get_property = hr_row_list_get_property;
+  object_class->set_property = hr_row_list_set_property;
+  object_class->dispose = hr_row_list_dispose;
+  widget_class->measure = hr_row_list_measure;
+  widget_class->size_allocate = hr_row_list_size_allocate;
   g_object_class_override_property (object_class, PROP_HADJUSTMENT, "hadjustment");
   g_object_class_override_property (object_class, PROP_VADJUSTMENT, "vadjustment");
   g_object_class_override_property (object_class, PROP_HSCROLL_POLICY, "hscroll-policy");
@@ -290,7 +290,7 @@ hr_rows_class_init (HrRowsClass *klass)
 }
 
 static void
-hr_rows_init (HrRows *self)
+hr_row_list_init (HrRowList *self)
 {
   GtkEventController *motion = gtk_event_controller_motion_new ();
   GtkGesture *click = gtk_gesture_click_new ();
@@ -307,9 +307,9 @@ hr_rows_init (HrRows *self)
 }
 
 GtkWidget *
-hr_rows_new (const HrRowsSource *source, gpointer owner)
+hr_row_list_new (const HrRowListSource *source, gpointer owner)
 {
-  HrRows *self = g_object_new (HR_TYPE_ROWS, NULL);
+  HrRowList *self = g_object_new (HR_TYPE_ROW_LIST, NULL);
 
   self->source = source;
   self->owner = owner;
@@ -319,14 +319,14 @@ hr_rows_new (const HrRowsSource *source, gpointer owner)
 }
 
 GtkWidget *
-hr_rows_wrap (HrRows *self)
+hr_row_list_wrap (HrRowList *self)
 {
   return g_object_new (GTK_TYPE_SCROLLED_WINDOW, "hscrollbar-policy", GTK_POLICY_NEVER, "vexpand",
                        TRUE, "child", self, NULL);
 }
 
 void
-hr_rows_set_count (HrRows *self, guint count)
+hr_row_list_set_count (HrRowList *self, guint count)
 {
   self->count = count;
   configure (self);
@@ -336,7 +336,7 @@ hr_rows_set_count (HrRows *self, guint count)
 }
 
 void
-hr_rows_set_marks (HrRows *self, guint selected, guint lit)
+hr_row_list_set_marks (HrRowList *self, guint selected, guint lit)
 {
   gboolean is_new = selected != self->selected;
 
@@ -349,13 +349,13 @@ hr_rows_set_marks (HrRows *self, guint selected, guint lit)
 }
 
 guint
-hr_rows_get_selected (HrRows *self)
+hr_row_list_get_selected (HrRowList *self)
 {
   return self->selected;
 }
 
 guint
-hr_rows_find_position (HrRows *self, GtkWidget *widget)
+hr_row_list_find_position (HrRowList *self, GtkWidget *widget)
 {
   while (gtk_widget_get_parent (widget) != GTK_WIDGET (self))
     widget = gtk_widget_get_parent (widget);
@@ -363,7 +363,7 @@ hr_rows_find_position (HrRows *self, GtkWidget *widget)
 }
 
 void
-hr_rows_scroll_to_top (HrRows *self)
+hr_row_list_scroll_to_top (HrRowList *self)
 {
   scroll_to (self, 0);
 }
