@@ -34,9 +34,11 @@ foreach path : engine_tests
   name = path.split('/')[1]
   test(name,
     executable('test-' + name, 'engine' / folder / 'test-' + name + '.c', dependencies: test_support_dep),
-    env: test_env, protocol: 'tap', suite: folder, timeout: 300,
+    env: test_env, protocol: 'tap', suite: ['engine', folder], timeout: 300,
   )
 endforeach
+
+test('layout', find_program('python3'), args: files('test_layout.py'), suite: 'engine')
 
 subdir('ui')
 subdir('bench')

@@ -4,14 +4,15 @@ draw_deps = [engine_dep, dependency('pangocairo')]
 # What needs GTK.
 widget_sources = []
 
+# A folder includes only the folders above it.
 subdir('draw')
 subdir('document')
-subdir('graph')
 subdir('widgets')
+subdir('graph')
 subdir('memory')
-subdir('mesh')
 subdir('picture')
 subdir('plan')
+subdir('mesh')
 subdir('step')
 subdir('train')
 subdir('lesson')

@@ -1,7 +1,7 @@
 /* --mesh, --shard and --parallel. */
 #pragma once
 
-#include "engine/shard/hr-devices.h"
+#include "engine/search/hr-devices.h"
 
 /* As they were typed. Start with all zeroes. */
 typedef struct

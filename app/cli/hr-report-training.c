@@ -3,7 +3,7 @@
 
 #include "app/cli/hr-console.h"
 #include "engine/memory/hr-saved.h"
-#include "engine/shard/hr-devices.h"
+#include "engine/search/hr-devices.h"
 #include "engine/train/hr-learning.h"
 
 #define MAX_SAVED_ROWS 8

@@ -2,8 +2,8 @@
 
 #include "engine/passes/hr-weight-inputs.h"
 #include "engine/plan/hr-plan-file.h"
+#include "engine/search/hr-devices.h"
 #include "engine/search/hr-regions.h"
-#include "engine/shard/hr-devices.h"
 
 #define MAX_REGION_ROWS 40
 

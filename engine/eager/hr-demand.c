@@ -4,7 +4,7 @@
 #include "engine/eager/hr-evaluator-private.h"
 
 #include "engine/base/hr-error.h"
-#include "engine/run/hr-executor-private.h"
+#include "engine/run/hr-launcher.h"
 
 /* A node or an outermost instruction that has to run. */
 typedef struct

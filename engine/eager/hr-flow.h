@@ -2,7 +2,7 @@
  * alone, and not off the program's buffers, so that an eager run checks those. */
 #pragma once
 
-#include "engine/memory/hr-program-private.h"
+#include "engine/memory/hr-code.h"
 
 typedef struct
 {

@@ -3,7 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
 #include "engine/platform/hr-meter.h"
-#include "engine/run/hr-executor-private.h"
+#include "engine/run/hr-launcher.h"
 
 /* The system lends pages that it does not have, so a request this large is checked first. */
 #define CHECKED_BYTES ((guint64) 64 << 20)

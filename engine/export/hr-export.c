@@ -1,6 +1,6 @@
 #include "engine/base/hr-error.h"
 #include "engine/export/hr-export-private.h"
-#include "engine/shard/hr-devices.h"
+#include "engine/search/hr-devices.h"
 
 HrExportFormat
 hr_export_format_from_path (const char *path)

@@ -1,4 +1,4 @@
-#include "engine/graph/hr-model-private.h"
+#include "engine/graph/hr-model-builder.h"
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-limits.h"

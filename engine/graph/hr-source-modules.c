@@ -1,6 +1,6 @@
 /* Which module of the original network each node belongs to. */
 #include "engine/base/hr-limits.h"
-#include "engine/graph/hr-model-private.h"
+#include "engine/graph/hr-model-builder.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Dependency order. A node that comes too late moves to just before its first reader. */
 #include "engine/base/hr-error.h"
-#include "engine/graph/hr-model-private.h"
+#include "engine/graph/hr-model-builder.h"
 
 /* Stands for the producer of an input, an initializer or a capture. */
 #define GIVEN G_MAXUINT

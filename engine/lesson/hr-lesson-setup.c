@@ -3,7 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/passes/hr-bind.h"
 #include "engine/plan/hr-plan-file.h"
-#include "engine/shard/hr-devices.h"
+#include "engine/search/hr-devices.h"
 
 static gboolean
 read_saving (const HrJsonPlace *place, const char *key, gboolean *is_off)

@@ -4,7 +4,7 @@
 #include "engine/base/hr-units.h"
 #include "engine/lesson/hr-lesson-setup.h"
 #include "engine/passes/hr-bind.h"
-#include "engine/shard/hr-devices.h"
+#include "engine/search/hr-devices.h"
 
 #include <math.h>
 

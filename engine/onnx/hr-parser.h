@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/base/hr-error.h"
-#include "engine/graph/hr-model-private.h"
+#include "engine/graph/hr-model-builder.h"
 #include "engine/onnx/hr-onnx-fields.h"
 #include "engine/onnx/hr-side-file.h"
 #include "engine/onnx/hr-wire.h"

@@ -1,9 +1,8 @@
 /* What the parts of the executor share. */
 #pragma once
 
-#include "engine/memory/hr-program-private.h"
-#include "engine/ops/hr-lowering.h"
-#include "engine/run/hr-executor.h"
+#include "engine/memory/hr-code.h"
+#include "engine/run/hr-launcher.h"
 
 struct _HrExecutor
 {
@@ -21,27 +20,6 @@ struct _HrExecutor
   gboolean keeps_fusing;
   guint64 ops_run;
 };
-
-/* Sends a lowering's kernels to a device, and keeps the first failure. */
-typedef struct
-{
-  HrDevice *device;
-  const HrExecutor *executor; /* NULL outside an arena */
-  HrView scratch;
-  GError *error;
-  gboolean adds; /* a product is added to what its output holds */
-} HrLauncher;
-
-void hr_launcher_attach (HrLauncher *self, HrLowering *lowering);
-/* Hands the failure on, naming @node. */
-void hr_launcher_propagate (const HrLauncher *self, const HrGraph *graph, const HrNode *node,
-                            GError **error);
-
-gboolean hr_node_check_runnable (const HrGraph *graph, const HrNode *node, GError **error);
-/* Runs a lowering outside any program, in scratch of its own, and waits for it. */
-gboolean hr_lowering_run_on_device (HrLowering *lowering, HrDevice *device, GError **error);
-/* A row-major copy, in host memory, of a view of @device's. */
-HrArray *hr_view_dup_array (const HrView *view, HrDevice *device, GError **error);
 
 /* hr-executor-weights.c: copies @array to @view, giving it up as it goes. The view is dense, with
  * its first axis outermost, and on any device but the CPU row-major. */

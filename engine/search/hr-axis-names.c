@@ -5,7 +5,7 @@
 #include "engine/ops/hr-op.h"
 #include "engine/passes/hr-trace.h"
 #include "engine/search/hr-repeats.h"
-#include "engine/shard/hr-devices.h"
+#include "engine/shard/hr-sharding.h"
 
 /* For a single region. Those of a plan share their walks, and so go all the way. */
 #define MAX_STEPS_BACK 4096

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/base/hr-progress.h"
-#include "engine/memory/hr-program-private.h"
+#include "engine/memory/hr-code.h"
 #include "engine/passes/hr-trace.h"
 #include "engine/search/hr-front.h"
 

@@ -1,7 +1,7 @@
 #include "engine/search/hr-stretch.h"
 
 #include "engine/graph/hr-graph-builder.h"
-#include "engine/memory/hr-program-private.h"
+#include "engine/memory/hr-code.h"
 #include "engine/ops/hr-node.h"
 #include "engine/ops/hr-op.h"
 #include "engine/search/hr-marks.h"

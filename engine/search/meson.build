@@ -2,6 +2,7 @@ engine_sources += files(
   'hr-advice.c',
   'hr-axis-names.c',
   'hr-candidates.c',
+  'hr-devices.c',
   'hr-fit.c',
   'hr-front.c',
   'hr-marks.c',

@@ -96,3 +96,19 @@ struct _HrDeviceShare
   guint n_exchanges;
   guint64 sent_bytes; /* in one run */
 };
+
+/* The name by which the model knows a tensor of any graph. */
+static inline const char *
+hr_graph_get_whole_name (const HrGraph *graph, guint tensor)
+{
+  return hr_graph_get_tensor (graph, hr_graph_get_whole_tensor (graph, tensor))->name;
+}
+
+/* The whole graph that a device's graph is a part of; any other graph itself. */
+static inline HrGraph *
+hr_graph_get_whole (HrGraph *graph)
+{
+  return hr_graph_get_share (graph) != NULL
+             ? hr_sharding_get_graph (hr_graph_get_share (graph)->sharding)
+             : graph;
+}

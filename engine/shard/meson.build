@@ -1,6 +1,5 @@
 engine_sources += files(
   'hr-device-graph.c',
-  'hr-devices.c',
   'hr-exchange.c',
   'hr-parallel.c',
   'hr-place.c',

@@ -1,7 +1,7 @@
 #include "tests/support/hr-test-mesh.h"
 
 #include "engine/run/ranks/hr-rank-run.h"
-#include "engine/shard/hr-devices.h"
+#include "engine/search/hr-devices.h"
 #include "tests/support/hr-test-run.h"
 
 #define PATIENCE_US ((guint64) 60 * G_USEC_PER_SEC)

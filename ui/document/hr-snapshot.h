@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/memory/hr-program-cache.h"
-#include "engine/shard/hr-devices.h"
+#include "engine/search/hr-devices.h"
 
 /* A region of the plan, found in the graph. */
 typedef struct

@@ -1,8 +1,8 @@
 #include "ui/graph/hr-graph-canvas.h"
 
 #include "ui/graph/hr-camera.h"
+#include "ui/widgets/hr-theme.h"
 #include "ui/widgets/hr-widgets.h"
-#include "ui/window/hr-theme.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ui/document/hr-document.h"
-#include "ui/picture/hr-picture.h"
+#include "ui/graph/hr-scene.h"
 
 #include <gtk/gtk.h>
 

@@ -1,7 +1,7 @@
 #include "ui/graph/hr-minimap.h"
 
+#include "ui/widgets/hr-theme.h"
 #include "ui/widgets/hr-widgets.h"
-#include "ui/window/hr-theme.h"
 
 #define WIDTH 184
 #define HEIGHT 46

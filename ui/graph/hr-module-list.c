@@ -6,7 +6,7 @@
 #include "ui/graph/hr-find.h"
 #include "ui/graph/hr-navigator.h"
 #include "ui/graph/hr-row-list.h"
-#include "ui/window/hr-theme.h"
+#include "ui/widgets/hr-theme.h"
 
 #define INDENT 12
 #define MAX_INDENTS 6

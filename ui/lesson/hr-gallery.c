@@ -4,7 +4,7 @@
 #include "ui/document/hr-loader.h"
 #include "ui/document/hr-worker.h"
 #include "ui/picture/hr-picture.h"
-#include "ui/window/hr-theme.h"
+#include "ui/widgets/hr-theme.h"
 
 /* It belongs to the flow box. */
 typedef struct

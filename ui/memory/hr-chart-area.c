@@ -1,7 +1,7 @@
 #include "ui/memory/hr-chart-area-private.h"
 #include "ui/memory/hr-chart.h"
 #include "ui/memory/hr-labels.h"
-#include "ui/window/hr-theme.h"
+#include "ui/widgets/hr-theme.h"
 
 #include <math.h>
 

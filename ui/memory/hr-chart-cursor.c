@@ -1,6 +1,6 @@
 /* What stepping shows on the chart: the counted curve, the cost of pins, and the cursor. */
 #include "ui/memory/hr-chart-area-private.h"
-#include "ui/window/hr-theme.h"
+#include "ui/widgets/hr-theme.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 
 #include "engine/base/hr-units.h"
 #include "ui/draw/hr-text.h"
-#include "ui/window/hr-theme.h"
+#include "ui/widgets/hr-theme.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 
 #include "ui/draw/hr-text.h"
 #include "ui/mesh/hr-placing-text.h"
-#include "ui/window/hr-theme.h"
+#include "ui/widgets/hr-theme.h"
 
 #include <math.h>
 

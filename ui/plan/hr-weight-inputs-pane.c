@@ -1,7 +1,7 @@
 #include "ui/plan/hr-weight-inputs-pane.h"
 
 #include "engine/passes/hr-weight-inputs.h"
-#include "engine/shard/hr-devices.h"
+#include "engine/search/hr-devices.h"
 #include "ui/plan/hr-plan-change.h"
 
 struct _HrWeightInputsEntry

@@ -1,7 +1,7 @@
 #include "ui/step/hr-slice-view.h"
 
 #include "ui/draw/hr-text.h"
-#include "ui/window/hr-theme.h"
+#include "ui/widgets/hr-theme.h"
 
 #include <math.h>
 

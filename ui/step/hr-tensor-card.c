@@ -4,7 +4,7 @@
 #include "ui/draw/hr-text.h"
 #include "ui/step/hr-slice-view.h"
 #include "ui/widgets/hr-dialogs.h"
-#include "ui/window/hr-theme.h"
+#include "ui/widgets/hr-theme.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "ui/train/hr-trained-list.h"
 
-#include "engine/shard/hr-devices.h"
+#include "engine/search/hr-devices.h"
 #include "engine/train/hr-learning.h"
 
 #define MAX_LINES 500

@@ -1,6 +1,6 @@
 #include "ui/widgets/hr-magnifier.h"
 
-#include "ui/window/hr-theme.h"
+#include "ui/widgets/hr-theme.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "ui/widgets/hr-mini-plot.h"
 
 #include "ui/draw/hr-text.h"
-#include "ui/window/hr-theme.h"
+#include "ui/widgets/hr-theme.h"
 
 #include <math.h>
 

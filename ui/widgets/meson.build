@@ -4,6 +4,7 @@ widget_sources += files(
   'hr-magnifier.c',
   'hr-mini-plot.c',
   'hr-pane.c',
+  'hr-theme.c',
   'hr-warm-up.c',
   'hr-widgets.c',
 )

@@ -1,10 +1,10 @@
 #include "ui/widgets/hr-dialogs.h"
 #include "ui/widgets/hr-magnifier.h"
+#include "ui/widgets/hr-theme.h"
 #include "ui/widgets/hr-warm-up.h"
 #include "ui/window/hr-main-window-private.h"
 #include "ui/window/hr-settings.h"
 #include "ui/window/hr-shortcuts.h"
-#include "ui/window/hr-theme.h"
 #include "ui/window/hr-welcome.h"
 
 G_DEFINE_FINAL_TYPE (HrMainWindow, hr_main_window, ADW_TYPE_APPLICATION_WINDOW)

@@ -3,7 +3,8 @@
 #include "engine/export/hr-export.h"
 #include "ui/document/hr-loader.h"
 #include "ui/memory/hr-labels.h"
-#include "ui/window/hr-theme.h"
+#include "ui/picture/hr-picture.h"
+#include "ui/widgets/hr-theme.h"
 #include "ui/window/hr-workspace-private.h"
 
 typedef struct

@@ -7,7 +7,6 @@ widget_sources += files(
   'hr-main-window-files.c',
   'hr-main-window.c',
   'hr-shortcuts.c',
-  'hr-theme.c',
   'hr-welcome.c',
   'hr-workspace-actions.c',
   'hr-workspace-export.c',

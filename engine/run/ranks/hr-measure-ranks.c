@@ -4,7 +4,7 @@
 #include "engine/run/hr-job.h"
 #include "engine/run/ranks/hr-rank-run.h"
 #include "engine/run/ranks/hr-ranks.h"
-#include "engine/shard/hr-devices.h"
+#include "engine/search/hr-devices.h"
 
 typedef struct
 {

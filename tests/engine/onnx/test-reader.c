@@ -1,6 +1,6 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-limits.h"
-#include "engine/graph/hr-model-private.h"
+#include "engine/graph/hr-model-builder.h"
 #include "engine/onnx/hr-onnx-fields.h"
 #include "engine/onnx/hr-onnx.h"
 #include "engine/onnx/hr-wire.h"

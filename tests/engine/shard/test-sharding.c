@@ -1,6 +1,6 @@
 #include "engine/base/hr-error.h"
 #include "engine/plan/hr-plan-file.h"
-#include "engine/shard/hr-devices.h"
+#include "engine/search/hr-devices.h"
 #include "engine/shard/hr-exchange.h"
 #include "tests/support/hr-test-graph.h"
 #include "tests/support/hr-test-mesh.h"

@@ -1,7 +1,7 @@
 #include "engine/lesson/hr-shelf.h"
 #include "tests/ui/window/hr-window-tests.h"
 #include "ui/widgets/hr-magnifier.h"
-#include "ui/window/hr-theme.h"
+#include "ui/widgets/hr-theme.h"
 
 static gboolean
 is_blank_picture (GtkWidget *widget, gconstpointer unused)

@@ -35,19 +35,3 @@ typedef struct
 gboolean hr_devices_suggest (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *options,
                              guint64 budget, HrMeshSuggestion *suggestion,
                              const HrProgress *progress, GError **error);
-
-/* The name by which the model knows a tensor of any graph. */
-static inline const char *
-hr_graph_get_whole_name (const HrGraph *graph, guint tensor)
-{
-  return hr_graph_get_tensor (graph, hr_graph_get_whole_tensor (graph, tensor))->name;
-}
-
-/* The whole graph that a device's graph is a part of; any other graph itself. */
-static inline HrGraph *
-hr_graph_get_whole (HrGraph *graph)
-{
-  return hr_graph_get_share (graph) != NULL
-             ? hr_sharding_get_graph (hr_graph_get_share (graph)->sharding)
-             : graph;
-}

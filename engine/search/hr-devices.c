@@ -1,4 +1,4 @@
-#include "engine/shard/hr-devices.h"
+#include "engine/search/hr-devices.h"
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-stop.h"

@@ -1,4 +1,4 @@
-#include "ui/window/hr-theme.h"
+#include "ui/widgets/hr-theme.h"
 
 #define MAGNIFICATION 1.5
 
