@@ -232,21 +232,6 @@ hr_wire_dup_string (HrWireReader *self, const HrWireField *field)
                                                 : escape_invalid (text, size);
 }
 
-gboolean
-hr_wire_copy (HrWireReader *self, HrWireSpan span, GByteArray *out)
-{
-  guint length = out->len;
-
-  if (hr_wire_span_get_size (span) + length > G_MAXINT32)
-    return hr_wire_reader_fail (
-        self, g_error_new_literal (HR_ERROR, HR_ERROR_LIMIT,
-                                   _ ("An ONNX file cannot hold more than 2 GiB")));
-  if (span.start == span.end)
-    return self->failure == NULL;
-  g_byte_array_set_size (out, length + (guint) hr_wire_span_get_size (span));
-  return hr_wire_read (self, span, out->data + length);
-}
-
 static void
 put_varint (GByteArray *out, guint64 value)
 {

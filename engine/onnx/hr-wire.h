@@ -55,8 +55,6 @@ char *hr_wire_dup_bytes (HrWireReader *self, const HrWireField *field);
 /* Never NULL. Bytes that are not UTF-8 become "\xNN", so distinct names stay distinct. */
 char *hr_wire_dup_string (HrWireReader *self, const HrWireField *field);
 gboolean hr_wire_read (HrWireReader *self, HrWireSpan span, gpointer buffer);
-/* Appends @span's bytes as they are. */
-gboolean hr_wire_copy (HrWireReader *self, HrWireSpan span, GByteArray *out);
 
 static inline guint64
 hr_wire_span_get_size (HrWireSpan span)

@@ -34,9 +34,6 @@ gboolean hr_plan_file_check_model (const HrPlanFile *self, const HrModel *model,
 /* Reads the keys of a plan that lies within another file, into a new @plan. None is required. */
 gboolean hr_plan_read_keys (const HrJsonPlace *root, HrPlan *plan);
 
-/* Reads a plan and checks that it is for @model. */
-HrPlan *hr_plan_load (const char *path, const HrModel *model, GError **error);
-
 /* What a region is called. It is written for people, and never read back. */
 typedef struct
 {

@@ -335,12 +335,3 @@ hr_plan_file_check_model (const HrPlanFile *self, const HrModel *model, GError *
   g_prefix_error_literal (error, _ ("The plan was made for another model: "));
   return FALSE;
 }
-
-HrPlan *
-hr_plan_load (const char *path, const HrModel *model, GError **error)
-{
-  g_autoptr (HrPlanFile) file = hr_plan_file_read (path, error);
-
-  return file != NULL && hr_plan_file_check_model (file, model, error) ? hr_plan_dup (file->plan)
-                                                                       : NULL;
-}

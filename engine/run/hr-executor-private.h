@@ -29,9 +29,7 @@ gboolean hr_executor_load_weights (HrExecutor *self, HrTensorFunc load, gpointer
                                    const HrProgress *progress, GError **error);
 
 /* hr-executor-walk.c */
-/* Points @view at @offset in the arena. */
-void hr_executor_locate (const HrExecutor *self, guint64 offset, HrView *view);
-/* The same for a buffer, which may be a gradient's, moved by @shift. */
+/* Points @view at a buffer, which may be a gradient's, moved by @shift. */
 void hr_executor_locate_buffer (const HrExecutor *self, guint buffer, guint64 shift, HrView *view);
 gboolean hr_executor_poison (const HrExecutor *self, HrDevice *device, guint64 offset,
                              guint64 bytes, GError **error);

@@ -25,8 +25,9 @@ typedef struct
 
 static gboolean walk_code (Walk *self, const HrCode *code, GError **error);
 
-void
-hr_executor_locate (const HrExecutor *self, guint64 offset, HrView *view)
+/* Points @view at @offset in the arena. */
+static void
+locate_in_arena (const HrExecutor *self, guint64 offset, HrView *view)
 {
   guint64 block = self->program->target.max_allocation;
   guint64 index = block != 0 ? MIN (offset / block, self->arena->len - 1) : 0;
@@ -41,8 +42,8 @@ hr_executor_locate_buffer (const HrExecutor *self, guint buffer, guint64 shift, 
   view->memory = self->gradients[buffer];
   view->offset = 0;
   if (view->memory == NULL)
-    hr_executor_locate (
-        self, g_array_index (self->program->buffers, HrBuffer, buffer).offset + shift, view);
+    locate_in_arena (self, g_array_index (self->program->buffers, HrBuffer, buffer).offset + shift,
+                     view);
 }
 
 gboolean
@@ -55,7 +56,7 @@ hr_executor_poison (const HrExecutor *self, HrDevice *device, guint64 offset, gu
   /* NaN in every float type, a huge integer, and true. */
   hr_map_add (&kernel.map, (HrMapInstruction){ HR_MAP_CONSTANT, HR_U16, .integer = 0x7fff });
   hr_view_init (&kernel.out[0], NULL, 0, HR_U16, &shape);
-  hr_executor_locate (self, offset, &kernel.out[0]);
+  locate_in_arena (self, offset, &kernel.out[0]);
   return hr_device_launch (device, &kernel, error);
 }
 
@@ -90,9 +91,8 @@ run_step (Walk *self, const HrInstruction *instruction, GError **error)
   if (instruction->kind != HR_STEP_VIEW)
     place_outputs (self, instruction);
   if (instruction->scratch != HR_NONE)
-    hr_executor_locate (self->executor,
-                        get_buffer (self, instruction->scratch)->offset + self->shift,
-                        &launcher.scratch);
+    locate_in_arena (self->executor, get_buffer (self, instruction->scratch)->offset + self->shift,
+                     &launcher.scratch);
   return hr_lane_run (&self->lane, instruction, &launcher, error);
 }
 
@@ -187,7 +187,7 @@ discard_spent_inputs (const Walk *self, const HrInstruction *instruction)
       if (buffer == NULL || buffer->last_step != instruction->step || buffer->loop != loop ||
           self->executor->gradients[id] != NULL)
         continue;
-      hr_executor_locate (self->executor, buffer->offset + self->shift, &place);
+      locate_in_arena (self->executor, buffer->offset + self->shift, &place);
       hr_device_discard (self->device, place.memory, (guint64) place.offset, buffer->bytes);
     }
 }

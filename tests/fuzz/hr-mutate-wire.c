@@ -16,6 +16,16 @@ typedef struct
   HrBlob *blob;
 } Mutator;
 
+static void
+copy_span (HrWireReader *reader, HrWireSpan span, GByteArray *out)
+{
+  guint length = out->len;
+
+  g_byte_array_set_size (out, length + (guint) hr_wire_span_get_size (span));
+  if (out->len > length)
+    hr_wire_read (reader, span, out->data + length);
+}
+
 static guint
 pick (Mutator *self, guint count)
 {
@@ -78,10 +88,10 @@ mutate_message (Mutator *self, HrWireSpan message, int depth)
     field = other;
 
   out = g_byte_array_new ();
-  hr_wire_copy (reader, (HrWireSpan){ message.start, field->whole.start }, out);
+  copy_span (reader, (HrWireSpan){ message.start, field->whole.start }, out);
   if (pick (self, 8) == 0)
     for (guint copies = pick (self, 3); copies > 0; copies--)
-      hr_wire_copy (reader, other->whole, out);
+      copy_span (reader, other->whole, out);
   else if (field->type == HR_WIRE_VARINT)
     hr_wire_put_int (out, field->number, pick_number (self));
   else if (field->type != HR_WIRE_BYTES)
@@ -95,7 +105,7 @@ mutate_message (Mutator *self, HrWireSpan message, int depth)
       else
         put_changed_bytes (self, reader, field, out);
     }
-  hr_wire_copy (reader, (HrWireSpan){ field->whole.end, message.end }, out);
+  copy_span (reader, (HrWireSpan){ field->whole.end, message.end }, out);
   return out;
 }
 

@@ -15,8 +15,9 @@ G_STATIC_ASSERT (sizeof (HrGpuMapArgs) + HR_GPU_MAP_OPERANDS * sizeof (guint64) 
 /* Rows that lie across memory are taken this many at a time, so that reads stay whole. */
 #define ROWS_ACROSS 16
 
-gboolean
-hr_gpu_launch (HrGpu *self, gpointer function, gint64 threads, const HrView *const *views,
+/* Launches enough groups for @threads, up to HR_GPU_MAX_GROUPS. @views may have NULLs. */
+static gboolean
+launch_groups (HrGpu *self, gpointer function, gint64 threads, const HrView *const *views,
                guint n_views, gconstpointer args, gsize args_size, GError **error)
 {
   gpointer buffers[HR_GPU_MAP_OPERANDS];
@@ -54,7 +55,7 @@ hr_gpu_call (HrGpu *self, HrGpuFunction function, gint64 threads, const HrView *
       *built = hr_gpu_build (self, source, error);
     }
   return *built != NULL &&
-         hr_gpu_launch (self, *built, threads, views, n_views, args, args_size, error);
+         launch_groups (self, *built, threads, views, n_views, args, args_size, error);
 }
 
 void
@@ -134,7 +135,7 @@ run_map (HrGpu *self, const HrKernel *kernel, GError **error)
       args.dims[axis] = walk.dims[axis];
       memcpy (args.row_strides[axis], walk.strides[axis], walk.n_operands * sizeof (gint64));
     }
-  return hr_gpu_launch (self, function, args.rows * hr_divide_up (args.columns, HR_GPU_MAP_ITEMS),
+  return launch_groups (self, function, args.rows * hr_divide_up (args.columns, HR_GPU_MAP_ITEMS),
                         views, 1 + kernel->n_inputs, &args, sizeof args, error);
 }
 

@@ -28,9 +28,6 @@ typedef struct
 gpointer hr_gpu_build (HrGpu *self, const char *source, GError **error);
 char *hr_gpu_dup_cache_path (const HrGpu *self, const char *source);
 
-/* Launches enough groups for @threads, up to HR_GPU_MAX_GROUPS. @views may have NULLs. */
-gboolean hr_gpu_launch (HrGpu *self, gpointer function, gint64 threads, const HrView *const *views,
-                        guint n_views, gconstpointer args, gsize args_size, GError **error);
 /* Likewise for one of the fixed kernels, built for the types of @views. @args begins with a
  * HrGpuOperand for each of the first HR_GPU_OPERANDS views, which this fills in. */
 gboolean hr_gpu_call (HrGpu *self, HrGpuFunction function, gint64 threads,

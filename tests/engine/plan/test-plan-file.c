@@ -16,13 +16,23 @@ read_text (const char *text, GError **error)
   return hr_plan_file_read_bytes (bytes, "/", error);
 }
 
+static HrPlan *
+load_plan (const char *path, const HrModel *model, GError **error)
+{
+  g_autoptr (HrPlanFile) file = hr_plan_file_read (path, error);
+
+  return file != NULL && hr_plan_file_check_model (file, model, error)
+             ? hr_plan_dup (hr_plan_file_get_plan (file))
+             : NULL;
+}
+
 /* This file was written by the first release, and must load for ever. */
 static void
 test_version_1_loads (void)
 {
   g_autoptr (GError) error = NULL;
   g_autoptr (HrModel) model = hr_test_model (MODEL);
-  g_autoptr (HrPlan) plan = hr_plan_load (
+  g_autoptr (HrPlan) plan = load_plan (
       g_test_get_filename (G_TEST_DIST, "engine/plan/version-1.plan.json", NULL), model, &error);
   const HrRegion *rows, *sum;
 
@@ -47,7 +57,7 @@ static void
 test_writing_keeps_everything (void)
 {
   g_autoptr (HrModel) model = hr_test_model (MODEL);
-  g_autoptr (HrPlan) plan = hr_plan_load (
+  g_autoptr (HrPlan) plan = load_plan (
       g_test_get_filename (G_TEST_DIST, "engine/plan/version-1.plan.json", NULL), model, NULL);
   g_autofree char *text = hr_plan_to_text (plan, model, "/", NULL), *kept = NULL;
   g_autoptr (json_t) written = json_loads (text, 0, NULL), expected = NULL;
