@@ -82,6 +82,17 @@ install_python() {
   install_torch
 }
 
+# One test reads ONNX Runtime's C header, which its Python package lacks.
+install_onnxruntime_header() {
+  local folder=$venv/onnxruntime
+
+  [ -z "${HEADROOM_ONNXRUNTIME_HEADER:-}" ] && [ ! -d "$folder" ] || return 0
+  command -v micromamba >/dev/null || return 0
+  say "Installing ONNX Runtime's header into _venv, with micromamba"
+  micromamba create -q -y -p "$folder" -c conda-forge --no-deps 'onnxruntime-cpp=1.24.2=*cpu' >&2 ||
+    { rm -rf "$folder" && say "It could not be installed, so the test that needs it is skipped."; }
+}
+
 # configure FOLDER OPTION...: sets up a build folder, or changes its options if they differ.
 configure() {
   local folder=$1

@@ -6,7 +6,8 @@
 #define API_VERSION 12
 #define LOG_FATAL_ONLY 4 /* errors come back as statuses */
 
-/* Places in the OrtApi table of functions, which only ever grows at its end. */
+/* Places in the OrtApi table of functions, which only ever grows at its end. A test checks
+ * them against its header, by their names. */
 enum
 {
   GET_ERROR_MESSAGE = 2,
@@ -16,7 +17,7 @@ enum
   RUN = 9,
   CREATE_SESSION_OPTIONS = 10,
   SET_INTRA_OP_NUM_THREADS = 24,
-  CREATE_TENSOR_WITH_DATA = 49,
+  CREATE_TENSOR_WITH_DATA_AS_ORT_VALUE = 49,
   GET_TENSOR_MUTABLE_DATA = 51,
   GET_TENSOR_ELEMENT_TYPE = 60,
   GET_DIMENSIONS_COUNT = 61,
@@ -28,7 +29,7 @@ enum
   RELEASE_MEMORY_INFO = 94,
   RELEASE_SESSION = 95,
   RELEASE_VALUE = 96,
-  RELEASE_TENSOR_TYPE_AND_SHAPE = 99,
+  RELEASE_TENSOR_TYPE_AND_SHAPE_INFO = 99,
   RELEASE_SESSION_OPTIONS = 100,
   ADD_EXTERNAL_INITIALIZERS = 210,
 };
@@ -177,9 +178,10 @@ wrap (HrOrt *self, HrArray *array, GPtrArray *values, GError **error)
   gpointer value = NULL;
 
   if (!check (self,
-              API (self, CREATE_TENSOR_WITH_DATA, gpointer, gpointer, gsize, const gint64 *, gsize,
-                   int, gpointer *) (self->memory, array->data, array->size, array->shape.dims,
-                                     array->shape.rank, array->dtype, &value),
+              API (self, CREATE_TENSOR_WITH_DATA_AS_ORT_VALUE, gpointer, gpointer, gsize,
+                   const gint64 *, gsize, int, gpointer *) (self->memory, array->data, array->size,
+                                                            array->shape.dims, array->shape.rank,
+                                                            array->dtype, &value),
               error))
     return FALSE;
   g_ptr_array_add (self->arrays, hr_array_ref (array));
@@ -255,7 +257,7 @@ hr_ort_get_output (HrOrt *self, guint index, GError **error)
              error) &&
       check (self, API (self, GET_TENSOR_MUTABLE_DATA, gpointer, gpointer *) (value, &data), error);
 
-  release (self, RELEASE_TENSOR_TYPE_AND_SHAPE, info);
+  release (self, RELEASE_TENSOR_TYPE_AND_SHAPE_INFO, info);
   if (!read)
     return NULL;
   if (rank > HR_MAX_RANK || dtype >= HR_N_DTYPES || hr_dtype_get_bits (dtype) == 0)
