@@ -19,14 +19,15 @@ foreach name, settings : {
   'opencl': ['HEADROOM_TEST_DEVICE=opencl'],
   'cuda': ['HEADROOM_TEST_DEVICE=cuda'],
 }
+  suites = name == 'cpu' ? ['engine', 'devices'] : ['devices']
   test('kernels-' + name, find_program('env'),
     args: [settings, device_tests['kernels']],
-    env: test_env, protocol: 'tap', suite: 'devices', timeout: 900, priority: 5,
+    env: test_env, protocol: 'tap', suite: suites, timeout: 900, priority: 5,
   )
   if name.startswith('cpu')
     test('attention-' + name, find_program('env'),
       args: [settings, device_tests['attention']],
-      env: test_env, protocol: 'tap', suite: 'devices',
+      env: test_env, protocol: 'tap', suite: suites,
     )
   endif
 endforeach
