@@ -118,3 +118,14 @@ def count_loops(path):
         return path.read_text().count(" for start")
     graph = onnx.load(path, load_external_data=False).graph
     return sum(node.op_type == "Loop" for node in list_nodes(graph))
+
+
+def list_written_loops(original, exported):
+    """The export's `Loop` nodes, at any depth, without copies of those in the original."""
+
+    def list_loops(model):
+        loops = [node for node in list_nodes(model.graph) if node.op_type == "Loop"]
+        return [(loop, [node.op_type for node in loop.attribute[0].g.node]) for loop in loops]
+
+    known = [body for _, body in list_loops(original)]
+    return [loop for loop, body in list_loops(exported) if body not in known]
