@@ -8,7 +8,16 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from cases import run_headroom
 from conftest import ROOT
+from exporting import (
+    assert_close,
+    assert_same_results,
+    count_loops,
+    dim_options,
+    make_inputs,
+    open_session,
+)
 
 GALLERY = json.loads((ROOT / "data" / "examples" / "gallery.json").read_text())["examples"]
 SIZES = {"batch": 2, "rows": 5, "tokens": 37, "residues": 7, "height": 24, "width": 40}
@@ -30,6 +39,23 @@ def test_example_runs_as_in_onnx_runtime(cli, example, tmp_path, name):
     cli("run", path, "--inputs", tmp_path, "--save", tmp_path / "out")
     assert 0.1 < expected.std() < 10
     np.testing.assert_allclose(np.load(tmp_path / "out" / "output_0.npy"), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["attention", "small-gpt", "vision-transformer", "u-net"])
+@pytest.mark.parametrize("ending", ["onnx", "py"])
+def test_example_is_planned_run_and_exported(cli, example, request, tmp_path, name, ending):
+    if ending == "py":
+        request.getfixturevalue("torch")
+    path, plan, out = example.with_stem(name), tmp_path / "plan.json", tmp_path / f"out.{ending}"
+    (source,) = open_session(path).get_inputs()
+    dims = {size: 1 if size == "batch" else 128 for size in source.shape if size in SIZES}
+    cli("plan", path, *dim_options(dims), "--budget=80%", "-o", plan)
+    cli("export", plan, "--all-regions", "-o", out)
+    assert count_loops(out) > 0
+    assert_same_results(path, out, dims, SIZES)
+    inputs = make_inputs(path, dims)
+    outputs = run_headroom(cli, path, inputs, tmp_path, "--plan", plan)
+    assert_close(outputs, open_session(path).run(None, inputs))
 
 
 def read_pdf(path):
