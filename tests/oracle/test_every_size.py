@@ -1,0 +1,37 @@
+"""Exports of random models give the original's results at every size, and still use their loops."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+SEEDS = 60
+
+
+@pytest.fixture(scope="module")
+def trials(torch):
+    """The failures and the counts. It has its own process, since ONNX Runtime may crash."""
+    script = Path(__file__).with_name("random_graphs.py")
+    command = [sys.executable, "-B", script, "0", str(SEEDS), "--json"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.stdout.endswith("}\n"), result.stderr
+    *failures, counts = result.stdout.splitlines()
+    return failures, json.loads(counts)
+
+
+def test_no_export_is_wrong_or_fails_where_the_original_runs(trials):
+    failures, counts = trials
+    assert not failures, "\n".join(failures)
+    assert counts["seeds"] == SEEDS
+    assert counts["comparisons"] > 20 * SEEDS
+    assert counts.get("sizes too long", 0) < 0.05 * counts["comparisons"]
+
+
+@pytest.mark.parametrize("form", ["onnx", "py"])
+def test_loops_are_written_and_run_at_other_sizes(trials, form):
+    _, counts = trials
+    assert counts[f"{form} with loops"] > 0.5 * SEEDS
+    assert counts[f"{form} runs watched"] > 0.4 * SEEDS
+    assert counts[f"{form} runs that looped"] > 0.6 * counts[f"{form} runs watched"]
