@@ -1,5 +1,6 @@
 /* Gives every op and tensor a site, and checks and applies the pins. */
 #include "engine/base/hr-error.h"
+#include "engine/passes/hr-names.h"
 #include "engine/shard/hr-sharding-private.h"
 #include "engine/train/hr-backward.h"
 
@@ -332,7 +333,9 @@ hr_sharding_place (HrSharding *sharding, const HrShardPlan *plan, GError **error
       const HrShardPin *pin = &g_array_index (plan->pins, HrShardPin, i);
       Pin *found = &pins[n_pins];
 
-      if (hr_graph_lacks_gradient (graph, pin->tensor) || hr_graph_lacks_gradient (graph, pin->op))
+      if (hr_graph_lacks_gradient (graph, pin->tensor) ||
+          hr_graph_lacks_gradient (graph, pin->op) || hr_graph_skips_tensor (graph, pin->tensor) ||
+          hr_graph_skips_tensor (graph, pin->op))
         continue;
       if (!find_pin (graph, pin, found, error) ||
           !add_wish (found->node != NULL ? &self.node_wishes[found->node->id]
