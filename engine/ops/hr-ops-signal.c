@@ -13,9 +13,11 @@ emit_basis (HrExpansion *x, const HrSize *bins, gint64 parts_out, gint64 parts_i
             const HrSize *used, const HrSize *period, gboolean inverse, HrDtype dtype)
 {
   guint rows = hr_emit_along (x, hr_emit_range_to (x, bins), 0, 4);
-  guint turns = hr_emit_cast (
-      x, hr_emit_by_size (x, "Mod", hr_emit (x, "Mul", rows, hr_emit_range_to (x, used)), period),
-      HR_F64);
+  guint turns =
+      hr_emit_cast (x,
+                    hr_emit_by_size (x, "Mod", hr_emit (x, "Mul", rows, hr_emit_range_to (x, used)),
+                                     hr_size_at_least (period, 1)),
+                    HR_F64);
   guint angles =
       hr_emit (x, "Mul", turns, hr_emit_ratio (x, turns, (inverse ? 2 : -2) * G_PI, NULL, period));
   guint cosines = hr_emit_cast (x, hr_emit (x, "Cos", angles), dtype);
@@ -52,7 +54,8 @@ static guint
 count_mirrored (HrExpansion *x, guint basis, const HrSize *count, const HrSize *period)
 {
   guint positions = hr_emit_range_to (x, count);
-  guint doubled = hr_emit (x, "Mod", hr_emit_by (x, "Mul", positions, 2), hr_emit_size (x, period));
+  guint doubled = hr_emit (x, "Mod", hr_emit_by (x, "Mul", positions, 2),
+                           hr_emit_size (x, hr_size_at_least (period, 1)));
   guint once = hr_emit_like (x, basis, 1);
 
   return hr_emit (

@@ -4,8 +4,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/onnx/hr-onnx-fields.h"
 #include "engine/onnx/hr-tensor-file.h"
-#include "engine/ops/hr-node.h"
-#include "engine/ops/hr-op.h"
+#include "engine/ops/hr-composite.h"
 
 /* Lists that became inputs. The first entry that matches counts. */
 static const struct
@@ -66,6 +65,16 @@ is_softmax_of_last_axis (const HrGraph *graph, const HrNode *node)
          (axis == -1 || axis == hr_node_get_input (graph, node, 0)->shape.rank - 1);
 }
 
+const char *
+hr_onnx_find_runtime_op (const HrModel *model, const HrNode *node)
+{
+  if (!node->expanded || !g_str_equal (node->op_type, "Gelu") ||
+      hr_model_get_opset (model, "") >= 20 || hr_model_get_opset (model, HR_RUNTIME) <= 0)
+    return NULL;
+  return g_str_equal (hr_node_get_string (node, "approximate", "none"), "tanh") ? "FastGelu"
+                                                                                : "Gelu";
+}
+
 gboolean
 hr_onnx_check_node (const HrGraph *graph, const HrNode *node, GError **error)
 {
@@ -75,7 +84,7 @@ hr_onnx_check_node (const HrGraph *graph, const HrNode *node, GError **error)
   gboolean exists = node->opset == opset || is_softmax_of_last_axis (graph, node);
   const char *attr;
 
-  if (!node->expanded)
+  if (!node->expanded || hr_onnx_find_runtime_op (hr_graph_get_model (graph), node) != NULL)
     return TRUE;
   for (gsize i = 0; i < G_N_ELEMENTS (stable_ops); i++)
     exists |= node->def->domain == NULL && stable_ops[i].since <= opset &&

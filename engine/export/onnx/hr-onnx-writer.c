@@ -2,6 +2,7 @@
 
 #include "engine/onnx/hr-onnx-fields.h"
 #include "engine/onnx/hr-tensor-file.h"
+#include "engine/ops/hr-composite.h"
 #include "engine/ops/hr-expansion.h"
 
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -331,6 +332,9 @@ static void
 add_op (HrOnnxWriter *self, const HrStatement *statement, guint depth)
 {
   const HrNode *node = statement->node;
+  const char *runtime_op =
+      hr_onnx_find_runtime_op (hr_graph_get_model (self->script->reference), node);
+  const char *domain = runtime_op != NULL ? HR_RUNTIME : node->def->domain;
   guint n_inputs = MAX (statement->n_inputs, 4);
   g_autofree const char **inputs = g_new0 (const char *, n_inputs + 1),
                         **outputs = g_new0 (const char *, statement->n_outputs + 1);
@@ -358,15 +362,16 @@ add_op (HrOnnxWriter *self, const HrStatement *statement, guint depth)
     inputs[--n_inputs] = NULL;
   for (guint i = 0; i < statement->n_outputs; i++)
     outputs[i] = define (self, statement->outputs[i]);
-  for (guint i = 0; i < node->n_attrs; i++)
+  for (guint i = 0; runtime_op == NULL && i < node->n_attrs; i++)
     if (!is_too_new (self, &node->attrs[i]) &&
         !g_ptr_array_find_with_equal_func (moved, node->attrs[i].name, g_str_equal, NULL))
       hr_wire_put_message (attrs, HR_NODE_PROTO_ATTRIBUTE, hr_onnx_encode_attr (&node->attrs[i]));
-  message = begin_node (self, node->op_type, node->name, inputs, outputs);
+  message = begin_node (self, runtime_op != NULL ? runtime_op : node->op_type, node->name, inputs,
+                        outputs);
   if (attrs->len > 0)
     g_byte_array_append (message, attrs->data, attrs->len);
-  if (node->def->domain != NULL)
-    hr_wire_put_string (message, HR_NODE_PROTO_DOMAIN, node->def->domain);
+  if (domain != NULL)
+    hr_wire_put_string (message, HR_NODE_PROTO_DOMAIN, domain);
   annotate_op (self, statement, inputs, outputs, message);
   end_node (self, depth, message);
 }

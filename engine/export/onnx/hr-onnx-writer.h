@@ -46,6 +46,9 @@ gboolean hr_onnx_is_own_configuration (HrCopier *copier, const HrWireField *fiel
 
 /* For HrDialect: whether the model's opset has a part of a composite. */
 gboolean hr_onnx_check_node (const HrGraph *graph, const HrNode *node, GError **error);
+/* ONNX Runtime's own op for a part that the opset lacks, if the model uses its domain; or NULL. It
+ * takes no attributes. */
+const char *hr_onnx_find_runtime_op (const HrModel *model, const HrNode *node);
 /* Whether at @opset the op takes its input @index as an attribute; its name goes to @attr, even if
  * not. That is NULL where the two forms never both existed. */
 gboolean hr_onnx_takes_attribute (const char *op_type, guint index, int opset, const char **attr);
