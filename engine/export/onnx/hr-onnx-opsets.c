@@ -76,6 +76,14 @@ hr_onnx_find_runtime_op (const HrModel *model, const HrNode *node)
 }
 
 gboolean
+hr_onnx_spells_out (const HrNode *node, int opset)
+{
+  return node->expanded && node->n_outputs == 1 && opset >= 7 &&
+         ((opset < 17 && g_str_equal (node->op_type, "LayerNormalization")) ||
+          (opset < 23 && g_str_equal (node->op_type, "RMSNormalization")));
+}
+
+gboolean
 hr_onnx_check_node (const HrGraph *graph, const HrNode *node, GError **error)
 {
   int opset = hr_model_get_opset (hr_graph_get_model (graph),
@@ -84,7 +92,8 @@ hr_onnx_check_node (const HrGraph *graph, const HrNode *node, GError **error)
   gboolean exists = node->opset == opset || is_softmax_of_last_axis (graph, node);
   const char *attr;
 
-  if (!node->expanded || hr_onnx_find_runtime_op (hr_graph_get_model (graph), node) != NULL)
+  if (!node->expanded || hr_onnx_spells_out (node, opset) ||
+      hr_onnx_find_runtime_op (hr_graph_get_model (graph), node) != NULL)
     return TRUE;
   for (gsize i = 0; i < G_N_ELEMENTS (stable_ops); i++)
     exists |= node->def->domain == NULL && stable_ops[i].since <= opset &&

@@ -1,9 +1,9 @@
 #include "engine/export/onnx/hr-onnx-writer.h"
 
+#include "engine/base/hr-scalar.h"
 #include "engine/onnx/hr-onnx-fields.h"
 #include "engine/onnx/hr-tensor-file.h"
 #include "engine/ops/hr-composite.h"
-#include "engine/ops/hr-expansion.h"
 
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
@@ -325,6 +325,50 @@ annotate_op (HrOnnxWriter *self, const HrStatement *statement, const char *const
   add_ports (ports, statement->inputs, inputs, statement->n_inputs, FALSE);
   add_ports (ports, statement->outputs, outputs, statement->n_outputs, TRUE);
   hr_onnx_annotate_node (message, self->sharding, ports, NULL);
+}
+
+static const char *
+add_step (HrOnnxWriter *self, guint depth, const char *op_type, const char *a, const char *b)
+{
+  return add_simple (self, depth, op_type, NULL, NAMES (a, b), NULL);
+}
+
+static const char *
+add_mean (HrOnnxWriter *self, guint depth, const char *value, HrInts axes)
+{
+  const HrAttr attr = HR_INTS_N ("axes", axes.values, axes.count);
+
+  return self->opset < 18
+             ? add_simple (self, depth, "ReduceMean", &attr, NAMES (value), NULL)
+             : add_step (self, depth, "ReduceMean", value, name_attr_as_list (self, axes));
+}
+
+static void
+spell_out_norm (HrOnnxWriter *self, const HrStatement *statement, guint depth)
+{
+  const HrNode *node = statement->node;
+  const HrTensor *input = hr_node_get_input (self->script->reference, node, 0);
+  gint64 first = hr_node_get_int (node, "axis", -1), axes[HR_MAX_RANK];
+  HrInts last = { TRUE, (guint) (first < 0 ? -first : input->shape.rank - first), axes };
+  HrDtype wide = hr_dtype_widen (input->dtype);
+  g_autoptr (HrArray) epsilon = hr_array_new (wide, &(HrShape){ 0 }, NULL);
+  const char *value = cast_to (self, depth, name_operand (self, statement->inputs[0]), wide),
+             *spread;
+
+  for (guint i = 0; i < last.count; i++)
+    axes[i] = input->shape.rank - last.count + i;
+  hr_scalar_set_real (wide, epsilon->data, 0, hr_node_get_float (node, "epsilon", 1e-5F));
+  if (g_str_equal (node->op_type, "LayerNormalization"))
+    value = add_step (self, depth, "Sub", value, add_mean (self, depth, value, last));
+  spread = add_mean (self, depth, add_step (self, depth, "Mul", value, value), last);
+  spread = add_step (self, depth, "Add", spread, add_constant (self, epsilon));
+  value = add_step (self, depth, "Div", value, add_step (self, depth, "Sqrt", spread, NULL));
+  value = cast_to (self, depth, value, input->dtype);
+  for (guint i = 1; i < statement->n_inputs; i++)
+    if (statement->inputs[i] != NULL)
+      value = add_step (self, depth, i == 1 ? "Mul" : "Add", value,
+                        name_operand (self, statement->inputs[i]));
+  add_simple (self, depth, "Identity", NULL, NAMES (value), define (self, statement->outputs[0]));
 }
 
 /* Each list goes where the model's opset wants it: among the inputs, or among the attributes. */
@@ -679,7 +723,8 @@ hr_onnx_writer_add_block (HrOnnxWriter *self, const GPtrArray *statements, guint
       else if (statement->fork != NULL)
         add_fork (self, statement->fork);
       else if (!statement->is_verbatim)
-        add_op (self, statement, depth);
+        (hr_onnx_spells_out (statement->node, self->opset) ? spell_out_norm
+                                                           : add_op) (self, statement, depth);
       else if (statement->node->source->file_index < self->source_nodes->len)
         hr_onnx_writer_copy_node (self, &g_array_index (self->source_nodes, HrWireField,
                                                         statement->node->source->file_index));

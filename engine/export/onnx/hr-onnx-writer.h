@@ -49,6 +49,8 @@ gboolean hr_onnx_check_node (const HrGraph *graph, const HrNode *node, GError **
 /* ONNX Runtime's own op for a part that the opset lacks, if the model uses its domain; or NULL. It
  * takes no attributes. */
 const char *hr_onnx_find_runtime_op (const HrModel *model, const HrNode *node);
+/* Whether it is a normalisation that the opset lacks, and that is written as simpler ops. */
+gboolean hr_onnx_spells_out (const HrNode *node, int opset);
 /* Whether at @opset the op takes its input @index as an attribute; its name goes to @attr, even if
  * not. That is NULL where the two forms never both existed. */
 gboolean hr_onnx_takes_attribute (const char *op_type, guint index, int opset, const char **attr);

@@ -45,18 +45,38 @@ fall_together (const HrScripter *self, guint node, guint other)
 }
 
 static gboolean
+is_made_in (const HrScripter *self, const HrTensor *tensor, const HrSection *section)
+{
+  const HrFate *fate =
+      tensor != NULL && tensor->producer != HR_NONE ? &self->fates[tensor->producer] : NULL;
+
+  return fate != NULL && (fate->section == section ||
+                          (fate->is_rebuilt && !fate->is_kept && fate->section == NULL));
+}
+
+static gboolean
+measures (const HrScripter *self, const HrSize *size, const HrSection *section)
+{
+  if (size == NULL || hr_size_is_reading (size))
+    return size != NULL &&
+           is_made_in (self, hr_graph_get_tensor (self->script->reference, size->tensor), section);
+  return measures (self, size->a, section) || measures (self, size->b, section) ||
+         measures (self, size->c, section);
+}
+
+/* A constant that a composite op made of sizes reads the tensors that have them. */
+static gboolean
 reads_from (const HrScripter *self, const HrNode *node, const HrSection *section)
 {
-  for (guint i = 0; i < node->n_inputs; i++)
-    {
-      const HrTensor *input = hr_node_get_input (self->script->reference, node, i);
-      const HrFate *fate =
-          input != NULL && input->producer != HR_NONE ? &self->fates[input->producer] : NULL;
+  const HrTensor *made = hr_node_get_output (self->script->reference, node, 0);
 
-      if (fate != NULL && (fate->section == section ||
-                           (fate->is_rebuilt && !fate->is_kept && fate->section == NULL)))
-        return TRUE;
-    }
+  for (guint i = 0; i < node->n_inputs; i++)
+    if (is_made_in (self, hr_node_get_input (self->script->reference, node, i), section))
+      return TRUE;
+  for (gint64 i = 0;
+       made != NULL && made->elements != NULL && i < hr_shape_get_count (&made->shape); i++)
+    if (measures (self, made->elements[i], section))
+      return TRUE;
   return FALSE;
 }
 
