@@ -228,10 +228,10 @@ enter (Loop *self)
   HrCompiler *compiler = self->compiler;
   HrProgram *program = compiler->program;
   const HrLoop *loop = self->loop;
-  const HrScope *outer = hr_compiler_get_scope (compiler);
+  const HrCodeScope *outer = hr_compiler_get_scope (compiler);
   HrProgramLoop entry = { loop->region, outer->index, program->steps->len,         0,
                           loop->extent, loop->size,   hr_loop_get_n_chunks (loop), loop->lanes };
-  HrScope *scope;
+  HrCodeScope *scope;
 
   find_reads (self);
   entry.overwrites = add_outputs (self);
@@ -322,7 +322,7 @@ leave (Loop *self)
   HrCompiler *compiler = self->compiler;
   HrProgram *program = compiler->program;
   HrLoopCode *code = self->instruction.loop;
-  HrScope *scope = hr_compiler_get_scope (compiler);
+  HrCodeScope *scope = hr_compiler_get_scope (compiler);
 
   code->end_slot = program->slots->len;
   code->end_buffer = program->buffers->len;

@@ -110,7 +110,7 @@ static gboolean
 is_wasteful_view (const Op *op)
 {
   HrCompiler *self = op->compiler;
-  const HrScope *scope = hr_compiler_get_scope (self);
+  const HrCodeScope *scope = hr_compiler_get_scope (self);
   guint buffer = hr_compiler_get_slot (self, op->instruction.inputs[0].slot)->buffer;
   guint64 bytes = 0, viewed;
   guint last_read = 0;
@@ -239,7 +239,7 @@ static gboolean
 try_adding (Op *op)
 {
   HrCompiler *self = op->compiler;
-  const HrScope *scope = hr_compiler_get_scope (self);
+  const HrCodeScope *scope = hr_compiler_get_scope (self);
 
   if (scope->loop == NULL || !(op->node->def->flags & HR_OP_ONE_PRODUCT) ||
       op->node->n_inputs != 2 || !hr_node_is_backward (op->node, self->graph))

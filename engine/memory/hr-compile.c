@@ -109,7 +109,7 @@ hr_compiler_replace (HrCompiler *self, guint index, guint old, guint step)
 void
 hr_compiler_publish (HrCompiler *self, guint index)
 {
-  HrScope *scope = hr_compiler_get_scope (self);
+  HrCodeScope *scope = hr_compiler_get_scope (self);
   const HrSlot *slot = hr_compiler_get_slot (self, index);
 
   scope->slots[slot->tensor] = index + 1;
@@ -157,7 +157,7 @@ hr_compiler_is_spent (const HrCompiler *self, guint index)
 HrStep *
 hr_compiler_emit (HrCompiler *self, HrInstruction *instruction, double seconds)
 {
-  HrScope *scope = hr_compiler_get_scope (self);
+  HrCodeScope *scope = hr_compiler_get_scope (self);
   GArray *steps = self->program->steps;
   HrStep step = {
     .kind = instruction->kind,
@@ -206,7 +206,7 @@ hr_compiler_check_copy (const HrCompiler *self, const HrAccess *access, GError *
 void
 hr_compiler_open_scope (HrCompiler *self, const HrLoop *loop)
 {
-  HrScope *scope = hr_compiler_get_scope (self);
+  HrCodeScope *scope = hr_compiler_get_scope (self);
 
   if (scope->slots == NULL)
     {
@@ -235,7 +235,7 @@ note_reads (HrCompiler *self, guint id, guint item)
 static void
 find_last_reads (HrCompiler *self, const HrBlock *block)
 {
-  HrScope *scope = hr_compiler_get_scope (self);
+  HrCodeScope *scope = hr_compiler_get_scope (self);
   guint n_outputs;
   const guint *outputs = hr_graph_get_outputs (self->graph, &n_outputs);
 
@@ -280,7 +280,7 @@ add_whole_slots (HrCompiler *self)
 gboolean
 hr_compiler_add_block (HrCompiler *self, const HrBlock *block, GError **error)
 {
-  HrScope *scope = hr_compiler_get_scope (self);
+  HrCodeScope *scope = hr_compiler_get_scope (self);
 
   find_last_reads (self, block);
   if (self->depth == 0)
@@ -318,7 +318,7 @@ guint64
 hr_compiler_close_scope (HrCompiler *self, HrCode *code)
 {
   HrProgram *program = self->program;
-  HrScope *scope = hr_compiler_get_scope (self);
+  HrCodeScope *scope = hr_compiler_get_scope (self);
   const guint *buffers = (const guint *) scope->buffers->data;
   HrLoopCode **loops = (HrLoopCode **) scope->loops->data;
   guint n_buffers = scope->buffers->len, n_loops = scope->loops->len;
@@ -366,7 +366,7 @@ hr_program_compile (HrProgram *program, gboolean packs, GError **error)
   guint n_outputs;
   const guint *outputs = hr_graph_get_outputs (self.graph, &n_outputs);
 
-  self.scopes[0] = (HrScope){ .index = HR_NONE, .runs = 1, .threads = program->target.threads };
+  self.scopes[0] = (HrCodeScope){ .index = HR_NONE, .runs = 1, .threads = program->target.threads };
   hr_compiler_open_scope (&self, NULL);
   if (!hr_compiler_add_block (&self, hr_nest_get_block (program->nest), error))
     return FALSE;

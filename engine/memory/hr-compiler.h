@@ -18,7 +18,7 @@ typedef struct
   guint threads;
   guint first_output; /* the slot, outside, of the loop's first output; the others follow */
   guint statistics;   /* the first of a running softmax's two slots */
-} HrScope;
+} HrCodeScope;
 
 typedef struct
 {
@@ -29,7 +29,7 @@ typedef struct
 typedef struct
 {
   guint depth;
-  guint last_read; /* as HrScope.last_reads, for any tensor in it */
+  guint last_read; /* as HrCodeScope.last_reads, for any tensor in it */
 } HrBufferState;
 
 typedef struct
@@ -40,7 +40,7 @@ typedef struct
   GArray *slot_states;
   GArray *buffer_states;
   gboolean packs; /* otherwise every offset is 0 */
-  HrScope scopes[HR_MAX_DEPTH + 1];
+  HrCodeScope scopes[HR_MAX_DEPTH + 1];
   guint depth;
 
   HrPosition largest; /* sizes buffers */
@@ -50,7 +50,7 @@ typedef struct
   HrPosition probe;
 } HrCompiler;
 
-static inline HrScope *
+static inline HrCodeScope *
 hr_compiler_get_scope (HrCompiler *self)
 {
   return &self->scopes[self->depth];

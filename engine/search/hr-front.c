@@ -11,7 +11,7 @@
 static int
 compare_points (const void *pa, const void *pb)
 {
-  const HrPoint *a = pa, *b = pb;
+  const HrFrontPoint *a = pa, *b = pb;
 
   if (a->bytes != b->bytes)
     return a->bytes < b->bytes ? -1 : 1;
@@ -26,11 +26,11 @@ get_step (double bytes, guint steps)
 }
 
 HrFront
-hr_front_from_points (HrPoint *points, guint count, guint steps)
+hr_front_from_points (HrFrontPoint *points, guint count, guint steps)
 {
   guint kept = 1;
 
-  qsort (points, count, sizeof (HrPoint), compare_points);
+  qsort (points, count, sizeof (HrFrontPoint), compare_points);
   for (guint i = 1; i < count; i++)
     {
       if (points[i].seconds >= points[kept - 1].seconds)

@@ -25,7 +25,7 @@
 typedef struct
 {
   const HrPlan *start; /* what its decisions are added to: pinned regions and rebuilt tensors */
-  HrPoint estimate;
+  HrFrontPoint estimate;
   gboolean tried;
   HrChoice built; /* with no plan if that failed */
 } Option;
@@ -231,7 +231,7 @@ keep_copy (Search *self, const HrPlan *plan)
 static int
 compare_options (gconstpointer pa, gconstpointer pb)
 {
-  const HrPoint *a = &((const Option *) pa)->estimate, *b = &((const Option *) pb)->estimate;
+  const HrFrontPoint *a = &((const Option *) pa)->estimate, *b = &((const Option *) pb)->estimate;
 
   if (a->bytes != b->bytes)
     return a->bytes < b->bytes ? -1 : 1;

@@ -44,7 +44,8 @@ static gboolean
 takes_place_of (const HrSequence *self, guint index, guint input)
 {
   const HrEntry *entry = &self->entries[index];
-  const HrOperand *old = &entry->operands[input], *new = &entry->operands[entry->node->n_inputs];
+  const HrEntryOperand *old = &entry->operands[input],
+                       *new = &entry->operands[entry->node->n_inputs];
 
   return old->store >= 0 && self->stores[old->store].last == (int) index &&
          old->elements_per_byte == new->elements_per_byte &&
@@ -91,7 +92,7 @@ add_entry (HrWorld *world, HrSequence *self, const HrInstruction *instruction, i
   entry->flops = whole_amount (node->flops);
   entry->scratch = whole_amount (
       (double) g_array_index (world->baseline->steps, HrStep, instruction->step).scratch_bytes);
-  entry->operands = hr_pool_new0 (world->pool, HrOperand, count_operands (node));
+  entry->operands = hr_pool_new0 (world->pool, HrEntryOperand, count_operands (node));
   for (guint i = 0; i < count_operands (node); i++)
     {
       gboolean is_input = i < node->n_inputs;
@@ -103,9 +104,10 @@ add_entry (HrWorld *world, HrSequence *self, const HrInstruction *instruction, i
       double bytes = tensor != NULL
                          ? (double) hr_program_count_bytes (world->baseline, tensor->dtype, count)
                          : 0;
-      HrOperand *operand = &entry->operands[i];
+      HrEntryOperand *operand = &entry->operands[i];
 
-      *operand = (HrOperand){ whole_amount (bytes), bytes > 0 ? (double) count / bytes : 0, -1 };
+      *operand =
+          (HrEntryOperand){ whole_amount (bytes), bytes > 0 ? (double) count / bytes : 0, -1 };
       if (tensor == NULL)
         continue;
       if (!is_input)
@@ -289,7 +291,7 @@ take_entry (Splitter *self, HrSequence *part, HrPlace place, guint parent)
   part->n_operands += count_operands (entry->node);
   self->world->work += SPLIT_WORK * (guint64) count_operands (entry->node);
   entry->operands = hr_pool_dup (self->world->pool, entry->operands, count_operands (entry->node),
-                                 sizeof (HrOperand));
+                                 sizeof (HrEntryOperand));
   if (place == HR_PLACE_INSIDE)
     {
       entry->members[depth] = member;
@@ -299,7 +301,7 @@ take_entry (Splitter *self, HrSequence *part, HrPlace place, guint parent)
 
   for (guint i = 0; i < count_operands (entry->node); i++)
     {
-      HrOperand *operand = &entry->operands[i];
+      HrEntryOperand *operand = &entry->operands[i];
       Use *use = operand->store >= 0 ? get_use (self, operand->store) : NULL;
       gboolean makes = i >= entry->node->n_inputs && !entry->is_view;
 

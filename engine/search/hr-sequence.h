@@ -48,7 +48,7 @@ typedef struct
   HrAmount bytes;
   double elements_per_byte; /* 0 for an operand that is not read */
   int store;                /* or -1 */
-} HrOperand;
+} HrEntryOperand;
 
 typedef struct
 {
@@ -56,7 +56,7 @@ typedef struct
   guint parent; /* its entry in the sequence that this one was taken from */
   gboolean is_view;
   gboolean in_place;
-  HrOperand *operands; /* inputs, then outputs */
+  HrEntryOperand *operands; /* inputs, then outputs */
   HrAmount flops, scratch;
   const HrMember *members[HR_SEARCH_DEPTH];
 } HrEntry;

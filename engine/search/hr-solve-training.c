@@ -398,7 +398,7 @@ find_kind (Solver *self, const Stretch *stretch, gboolean plain_only)
 /* The best ways found so far to go on from one place. */
 typedef struct
 {
-  HrPoint point; /* with no decision yet */
+  HrFrontPoint point; /* with no decision yet */
   Choice choice;
 } Arrival;
 
@@ -418,7 +418,7 @@ arrive (Arrivals *self, const HrCourse *course, const Stretch *stretch, const Wa
 
   for (guint i = 0; i < rest->count; i++)
     {
-      const HrPoint *point = &rest->points[i];
+      const HrFrontPoint *point = &rest->points[i];
       Arrival arrival = { { MAX (own, way->cost.saved + point->bytes),
                             way->cost.seconds + point->seconds },
                           { course, stretch->start, way, (const Choice *) point->decision } };
@@ -442,7 +442,7 @@ arrive (Arrivals *self, const HrCourse *course, const Stretch *stretch, const Wa
 static HrFront
 settle (Arrivals *self, guint n_entries, HrPool *pool)
 {
-  GArray *points = g_array_new (FALSE, FALSE, sizeof (HrPoint));
+  GArray *points = g_array_new (FALSE, FALSE, sizeof (HrFrontPoint));
   guint count;
   double fastest = INFINITY;
 
@@ -464,7 +464,7 @@ settle (Arrivals *self, guint n_entries, HrPool *pool)
   *self = (Arrivals){ self->buckets, N_BUCKETS, 0, self->n_choices,
                       MAX (self->n_halvings, hr_front_get_halvings (self->n_choices, n_entries)) };
   count = points->len;
-  return (HrFront){ count, (HrPoint *) g_array_free (points, FALSE) };
+  return (HrFront){ count, (HrFrontPoint *) g_array_free (points, FALSE) };
 }
 
 HrFront
@@ -488,7 +488,7 @@ hr_solve_training (const HrProgram *baseline, const HrPlan *pinned, HrPool *pool
                                     hr_plan_get_recompute (pinned, i)->to });
   find_places (&self);
   find_stretches (&self);
-  fronts[n_entries] = (HrFront){ 1, g_new0 (HrPoint, 1) };
+  fronts[n_entries] = (HrFront){ 1, g_new0 (HrFrontPoint, 1) };
   fronts[n_entries].points->seconds = hr_program_get_seconds (baseline);
   for (guint i = 0, at = self.places->len - 1; i < self.stretches->len && !hr_should_stop (NULL);
        i++)
@@ -512,7 +512,7 @@ hr_solve_training (const HrProgram *baseline, const HrPlan *pinned, HrPool *pool
                           _ ("Looking for what to recompute"));
     }
   front = (HrFront){ fronts[0].count,
-                     hr_pool_dup (pool, fronts[0].points, fronts[0].count, sizeof (HrPoint)) };
+                     hr_pool_dup (pool, fronts[0].points, fronts[0].count, sizeof (HrFrontPoint)) };
   for (guint i = 0; i <= n_entries; i++)
     hr_front_clear (&fronts[i]);
   self.course->baseline = NULL;
@@ -520,7 +520,7 @@ hr_solve_training (const HrProgram *baseline, const HrPlan *pinned, HrPool *pool
 }
 
 void
-hr_training_point_apply (const HrPoint *point, HrPlan *plan)
+hr_training_point_apply (const HrFrontPoint *point, HrPlan *plan)
 {
   for (const Choice *choice = (const Choice *) point->decision; choice != NULL;
        choice = choice->rest)

@@ -15,4 +15,4 @@
 HrFront hr_solve_training (const HrProgram *baseline, const HrPlan *pinned, HrPool *pool,
                            const HrProgress *progress);
 /* Adds the ranges and regions of a point of that front to @plan. */
-void hr_training_point_apply (const HrPoint *point, HrPlan *plan);
+void hr_training_point_apply (const HrFrontPoint *point, HrPlan *plan);

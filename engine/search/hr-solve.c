@@ -149,9 +149,9 @@ add_chunk_points (Solver *self, const HrSplit *split, const Setting *outer, Sett
                   gint64 size, double plain_bytes, guint lanes, gboolean nests, GArray *points)
 {
   HrSequence *body = split->parts[HR_PLACE_INSIDE];
-  HrPoint plain = { 0 };
+  HrFrontPoint plain = { 0 };
   HrFront front = { 1, &plain };
-  g_autofree HrPoint *solved = NULL;
+  g_autofree HrFrontPoint *solved = NULL;
   double writes, rounds = hr_cost_get_rounds (self->calibration,
                                               (split->trace.spans[0].extent + size - 1) / size,
                                               lanes, outer->threads);
@@ -161,14 +161,14 @@ add_chunk_points (Solver *self, const HrSplit *split, const Setting *outer, Sett
   if (nests)
     solved = (front = solve_sequence (self, body, inner)).points;
   else
-    plain = (HrPoint){ plain_bytes, get_plain_seconds (self, body, inner) };
+    plain = (HrFrontPoint){ plain_bytes, get_plain_seconds (self, body, inner) };
   writes = get_write_seconds (self, split, inner);
-  for (const HrPoint *chunk = front.points; chunk < front.points + front.count; chunk++)
+  for (const HrFrontPoint *chunk = front.points; chunk < front.points + front.count; chunk++)
     {
       HrDecision decision = { chunk->decision, size, .lanes = lanes };
-      HrPoint point = { chunk->bytes * lanes,
-                        (chunk->seconds + writes) * rounds * (1 + REGION_PENALTY),
-                        hr_pool_dup (self->world->pool, &decision, 1, sizeof decision) };
+      HrFrontPoint point = { chunk->bytes * lanes,
+                             (chunk->seconds + writes) * rounds * (1 + REGION_PENALTY),
+                             hr_pool_dup (self->world->pool, &decision, 1, sizeof decision) };
 
       g_array_append_val (points, point);
     }
@@ -182,7 +182,7 @@ solve_loop (Solver *self, const HrSplit *split, const Setting *outer, double hel
   HrSequence *body = split->parts[HR_PLACE_INSIDE];
   const HrTrace *trace = &split->trace;
   g_autofree double *shares = g_new (double, 2 * (gsize) trace->n_spans);
-  GArray *points = g_array_new (FALSE, FALSE, sizeof (HrPoint));
+  GArray *points = g_array_new (FALSE, FALSE, sizeof (HrFrontPoint));
   guint n_points;
   gint64 extent = trace->spans[0].extent;
   gboolean is_sum = trace->accumulator != HR_NONE;
@@ -219,7 +219,8 @@ solve_loop (Solver *self, const HrSplit *split, const Setting *outer, double hel
                           nests && (body->depth == 1 || size == 1), points);
     }
   n_points = points->len;
-  return hr_front_from_points ((HrPoint *) g_array_free (points, FALSE), n_points, HR_FRONT_STEPS);
+  return hr_front_from_points ((HrFrontPoint *) g_array_free (points, FALSE), n_points,
+                               HR_FRONT_STEPS);
 }
 
 static guint
@@ -262,13 +263,13 @@ join_parts (const HrFront *front, const Parts *parts, const HrCandidate *candida
             const HrSplit *split)
 {
   gsize n_decisions = 0;
-  HrPoint *points;
+  HrFrontPoint *points;
   HrDecision *room;
 
   for (guint i = 0; i < front->count; i++)
     for (HrPlace place = HR_PLACE_BEFORE; place <= HR_PLACE_AFTER; place++)
       n_decisions += count_decisions (parts[GPOINTER_TO_UINT (front->points[i].decision)][place]);
-  points = g_malloc (front->count * sizeof (HrPoint) + n_decisions * sizeof (HrDecision));
+  points = g_malloc (front->count * sizeof (HrFrontPoint) + n_decisions * sizeof (HrDecision));
   room = (HrDecision *) (points + front->count);
   for (guint i = 0; i < front->count; i++)
     {
@@ -283,7 +284,7 @@ join_parts (const HrFront *front, const Parts *parts, const HrCandidate *candida
         (gint8) candidate->seed.cut.axis,
         (guint8) candidate->seed.accumulate,
       };
-      points[i] = (HrPoint){ front->points[i].bytes, front->points[i].seconds, room++ };
+      points[i] = (HrFrontPoint){ front->points[i].bytes, front->points[i].seconds, room++ };
       for (HrPlace place = HR_PLACE_BEFORE; place <= HR_PLACE_AFTER; place++)
         points[i].decision = append_decisions (
             &room, points[i].decision, place == HR_PLACE_INSIDE ? own[place]->earlier : own[place],
@@ -322,16 +323,16 @@ solve_split (Solver *self, HrSequence *sequence, const HrCandidate *candidate,
       else
         fronts[place] = split->parts[place] != NULL
                             ? solve_sequence (self, split->parts[place], setting)
-                            : (HrFront){ 1, g_new0 (HrPoint, 1) };
+                            : (HrFront){ 1, g_new0 (HrFrontPoint, 1) };
     }
 
-  points = g_array_new (FALSE, FALSE, sizeof (HrPoint));
+  points = g_array_new (FALSE, FALSE, sizeof (HrFrontPoint));
   ways = g_array_new (FALSE, FALSE, sizeof (Parts));
   while (hr_front_walk_next (&walk))
     {
-      HrPoint point = { walk.bytes,
-                        walk.seconds + (depth == 0 ? STEP_PENALTY * self->step_seconds : 0),
-                        GUINT_TO_POINTER (ways->len) };
+      HrFrontPoint point = { walk.bytes,
+                             walk.seconds + (depth == 0 ? STEP_PENALTY * self->step_seconds : 0),
+                             GUINT_TO_POINTER (ways->len) };
       Parts parts;
 
       for (HrPlace place = HR_PLACE_BEFORE; place <= HR_PLACE_AFTER; place++)
@@ -341,7 +342,7 @@ solve_split (Solver *self, HrSequence *sequence, const HrCandidate *candidate,
     }
   for (HrPlace place = HR_PLACE_BEFORE; place <= HR_PLACE_AFTER; place++)
     g_free (fronts[place].points);
-  front = hr_front_from_points ((HrPoint *) points->data, points->len, HR_FRONT_STEPS);
+  front = hr_front_from_points ((HrFrontPoint *) points->data, points->len, HR_FRONT_STEPS);
   return (Solution){ join_parts (&front, (const Parts *) ways->data, candidate, split),
                      input_bytes };
 }
@@ -403,7 +404,7 @@ arrive (Programme *self, guint first, const HrFront *later, double offset)
     {
       Way way = { fronts[0].points[walk.at[0]].decision, later->points[walk.at[1]].decision,
                   first };
-      HrPoint point = { walk.bytes, walk.seconds, GUINT_TO_POINTER (self->ways->len) };
+      HrFrontPoint point = { walk.bytes, walk.seconds, GUINT_TO_POINTER (self->ways->len) };
 
       g_array_append_val (self->ways, way);
       g_array_append_val (self->points, point);
@@ -418,7 +419,7 @@ settle (Programme *self, guint place, HrWorld *world)
 
   self->n_halvings = MAX (self->n_halvings, hr_front_get_halvings (self->n_decisions, place));
   world->work += self->points->len;
-  front = hr_front_from_points ((HrPoint *) self->points->data, self->points->len,
+  front = hr_front_from_points ((HrFrontPoint *) self->points->data, self->points->len,
                                 HR_FRONT_STEPS >> self->n_halvings);
   for (guint i = 0; i < front.count; i++)
     {
@@ -433,7 +434,7 @@ settle (Programme *self, guint place, HrWorld *world)
                     : way->earlier;
     }
   self->fronts[place] =
-      (HrFront){ front.count, g_memdup2 (front.points, front.count * sizeof (HrPoint)) };
+      (HrFront){ front.count, g_memdup2 (front.points, front.count * sizeof (HrFrontPoint)) };
   g_array_set_size (self->points, 0);
   g_array_set_size (self->ways, 0);
 }
@@ -441,7 +442,7 @@ settle (Programme *self, guint place, HrWorld *world)
 /* Adds an entry that runs outside any region of the search's to @plain. */
 static void
 add_plain (const Solver *self, const HrSequence *sequence, guint index, double height,
-           const Setting *setting, HrPoint *plain)
+           const Setting *setting, HrFrontPoint *plain)
 {
   const HrEntry *entry = &sequence->entries[index];
   guint position = entry->node->position;
@@ -512,12 +513,12 @@ solve_sequence (Solver *self, HrSequence *sequence, const Setting *setting)
   g_autofree HrFront *fronts = g_new0 (HrFront, n_entries + 1);
   g_autofree guint *needed = g_new0 (guint, n_entries + 1);
   g_autofree Solution *solutions = NULL;
-  g_autoptr (GArray) points = g_array_new (FALSE, FALSE, sizeof (HrPoint));
+  g_autoptr (GArray) points = g_array_new (FALSE, FALSE, sizeof (HrFrontPoint));
   g_autoptr (GArray) ways = g_array_new (FALSE, FALSE, sizeof (Way));
   Programme programme = { fronts, needed, NULL, points, ways };
   double *heights = live + n_entries + 1;
   const HrCandidate *next, *end;
-  HrPoint plain = { 0 };
+  HrFrontPoint plain = { 0 };
 
   hr_sequence_find_candidates (self->world, sequence);
   hr_sequence_measure (sequence, &setting->largest, live, heights);
@@ -525,7 +526,7 @@ solve_sequence (Solver *self, HrSequence *sequence, const Setting *setting)
   programme.solutions = solutions = g_new0 (Solution, sequence->n_splits + 1);
   next = sequence->candidates;
   end = next + sequence->n_candidates;
-  fronts[0] = (HrFront){ 1, g_new0 (HrPoint, 1) };
+  fronts[0] = (HrFront){ 1, g_new0 (HrFrontPoint, 1) };
 
   for (guint place = 1; place <= n_entries && !is_abandoned (self, sequence); place++)
     {
@@ -542,7 +543,7 @@ solve_sequence (Solver *self, HrSequence *sequence, const Setting *setting)
       if (needed[reached] <= place)
         hr_front_clear (&fronts[reached]);
       reached = place;
-      plain = (HrPoint){ 0 };
+      plain = (HrFrontPoint){ 0 };
     }
   for (guint i = 0; i < n_entries; i++)
     g_free (fronts[i].points);
@@ -583,7 +584,7 @@ attempt (Solver *self, HrSequence *whole, HrPool *pool, HrFront *front)
   g_autoptr (HrPool) own_pool = hr_pool_new ();
   Setting setting = { .threads = world->baseline->target.threads };
   HrSequence sequence = *whole;
-  g_autofree HrPoint *points = NULL;
+  g_autofree HrFrontPoint *points = NULL;
 
   world->pool = own_pool;
   world->work_limit = G_MAXUINT64;
@@ -602,7 +603,7 @@ attempt (Solver *self, HrSequence *whole, HrPool *pool, HrFront *front)
   world->total_work += world->work;
   if (world->work > world->work_limit)
     return FALSE;
-  front->points = hr_pool_dup (pool, points, front->count, sizeof (HrPoint));
+  front->points = hr_pool_dup (pool, points, front->count, sizeof (HrFrontPoint));
   for (guint i = 0; i < front->count; i++)
     front->points[i].decision = keep_decisions (points[i].decision, whole, pool);
   return TRUE;
