@@ -4,7 +4,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-stop.h"
 #include "engine/memory/hr-pack.h"
-#include "engine/passes/hr-rebuild.h"
+#include "engine/passes/hr-recompute.h"
 
 /* In last_reads: it is needed after the block. */
 #define READ_AFTER G_MAXUINT

@@ -4,7 +4,6 @@
 #include "engine/base/hr-stop.h"
 #include "engine/passes/hr-mirror.h"
 #include "engine/passes/hr-names.h"
-#include "engine/passes/hr-rebuild.h"
 #include "engine/passes/hr-recompute.h"
 #include "engine/passes/hr-trace.h"
 
@@ -394,15 +393,6 @@ add_items (Nester *self, const guint *nodes, guint n_nodes, const Placed *region
   return TRUE;
 }
 
-/* The graph with the plan's rebuilt and recomputed copies. */
-static HrGraph *
-add_copies (HrGraph *graph, const HrPlan *plan, GError **error)
-{
-  g_autoptr (HrGraph) rebuilt = hr_rebuild (graph, plan->rebuilt, error);
-
-  return rebuilt != NULL ? hr_recompute (rebuilt, graph, plan, error) : NULL;
-}
-
 HrNest *
 hr_nest_new (HrGraph *graph, const HrPlan *plan, GError **error)
 {
@@ -414,7 +404,7 @@ hr_nest_new (HrGraph *graph, const HrPlan *plan, GError **error)
   Nester nester = { nest };
 
   nest->pool = hr_pool_new ();
-  nest->graph = plan != NULL ? add_copies (graph, plan, error) : hr_graph_ref (graph);
+  nest->graph = plan != NULL ? hr_recompute (graph, plan, error) : hr_graph_ref (graph);
   if (nest->graph == NULL)
     return NULL;
   nester.graph = nest->graph;

@@ -5,6 +5,11 @@
 #include "engine/graph/hr-graph-builder.h"
 #include "engine/ops/hr-op.h"
 #include "engine/passes/hr-names.h"
+#include "engine/train/hr-backward.h"
+
+/* Copies allowed for each node of the graph, and for any graph. */
+#define COPIES_PER_NODE 8
+#define SPARE_COPIES 10000
 
 /* How a position of the forward pass is recomputed. */
 typedef struct
@@ -18,12 +23,41 @@ typedef struct
 {
   const HrGraph *base;
   HrGraph *graph;
-  Place *places;
-  guint8 *dropped; /* by tensor */
-  guint8 *copied;  /* by node */
-  guint *copies;   /* by tensor */
+  const guint8 *dropped; /* by tensor */
+  guint round;           /* readers of one round share their copies */
+  guint *rounds;         /* by node: the round that it was last copied in, or 0 */
+  guint *copies;         /* by tensor: its last copy */
   GArray *chain;
-} Recomputer;
+} Copier;
+
+gboolean
+hr_rebuild_check (const HrGraph *graph, const HrTensor *tensor, GError **error)
+{
+  const HrNode *node;
+
+  if (tensor->kind != HR_TENSOR_ACTIVATION || tensor->producer == HR_NONE ||
+      hr_graph_get_node (graph, tensor->producer)->role != HR_NODE_DATA)
+    return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
+                    _ ("“%s” cannot be rebuilt, since no step of the program computes it."),
+                    tensor->name);
+  if (hr_node_is_backward (hr_graph_get_node (graph, tensor->producer), graph))
+    return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
+                    _ ("“%s” cannot be rebuilt, since it belongs to the backward pass."),
+                    tensor->name);
+  if (tensor->is_output)
+    return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
+                    _ ("“%s” cannot be rebuilt, since it is an output."), tensor->name);
+  node = hr_graph_get_node (graph, tensor->producer);
+  if (node->n_outputs != 1)
+    return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
+                    _ ("“%s” cannot be rebuilt, since %s makes several tensors at once."),
+                    tensor->name, node->op_type);
+  if (node->rule == NULL)
+    return hr_fail (error, HR_ERROR_ILLEGAL_REGION,
+                    _ ("“%s” cannot be rebuilt, since %s is never computed in chunks."),
+                    tensor->name, node->op_type);
+  return TRUE;
+}
 
 gboolean
 hr_graph_find_range (const HrGraph *graph, const char *from, const char *to, guint *first,
@@ -92,13 +126,12 @@ form_groups (Place *places, guint count)
 }
 
 static gboolean
-is_dropped (const Recomputer *self, const HrTensor *tensor, const Place *place)
+is_dropped (const HrGraph *graph, const Place *places, const HrTensor *tensor, const Place *place)
 {
   for (guint i = 0; i < tensor->n_readers; i++)
     {
-      const HrNode *reader = hr_graph_get_node (self->base, tensor->readers[i]);
-      guint group =
-          hr_node_is_backward (reader, self->base) ? HR_NONE : self->places[reader->position].group;
+      const HrNode *reader = hr_graph_get_node (graph, tensor->readers[i]);
+      guint group = hr_node_is_backward (reader, graph) ? HR_NONE : places[reader->position].group;
 
       if (group != HR_NONE &&
           (reader->position >= place->reach || (group != 0 && group != place->group)))
@@ -108,36 +141,34 @@ is_dropped (const Recomputer *self, const HrTensor *tensor, const Place *place)
 }
 
 static void
-find_dropped (Recomputer *self)
+find_dropped (const HrGraph *graph, Place *places, guint8 *dropped)
 {
-  for (guint id = 0; id < hr_graph_get_n_nodes (self->base); id++)
+  for (guint id = 0; id < hr_graph_get_n_nodes (graph); id++)
     {
-      const HrNode *node = hr_graph_get_node (self->base, id);
+      const HrNode *node = hr_graph_get_node (graph, id);
       Place *place;
 
       /* An op with no axis rule may be random. */
-      if (node->role != HR_NODE_DATA || node->rule == NULL ||
-          hr_node_is_backward (node, self->base))
+      if (node->role != HR_NODE_DATA || node->rule == NULL || hr_node_is_backward (node, graph))
         continue;
-      place = &self->places[node->position];
+      place = &places[node->position];
       /* A view that was kept would keep what it views. */
-      if (place->group == 0 && node->def->view != NULL && self->dropped[node->inputs[0]] &&
+      if (place->group == 0 && node->def->view != NULL && dropped[node->inputs[0]] &&
           node->position == node->original)
-        place->group = self->places[hr_graph_get_node (
-                                        self->base,
-                                        hr_graph_get_tensor (self->base, node->inputs[0])->producer)
-                                        ->position]
-                           .group;
+        place->group =
+            places[hr_graph_get_node (graph, hr_graph_get_tensor (graph, node->inputs[0])->producer)
+                       ->position]
+                .group;
       for (guint i = 0; place->group != 0 && i < node->n_outputs; i++)
         if (node->outputs[i] != HR_NONE)
-          self->dropped[node->outputs[i]] =
-              (guint8) is_dropped (self, hr_graph_get_tensor (self->base, node->outputs[i]), place);
+          dropped[node->outputs[i]] = (guint8) is_dropped (
+              graph, places, hr_graph_get_tensor (graph, node->outputs[i]), place);
     }
 }
 
 /* Lists the nodes that have yet to be copied for @reader, in order. */
 static void
-find_chain (Recomputer *self, const HrNode *reader)
+find_chain (Copier *self, const HrNode *reader)
 {
   g_array_set_size (self->chain, 0);
   for (guint at = 0; at <= self->chain->len; at++)
@@ -152,9 +183,9 @@ find_chain (Recomputer *self, const HrNode *reader)
                                ? hr_graph_get_tensor (self->base, node->inputs[i])->producer
                                : HR_NONE;
 
-          if (producer == HR_NONE || self->copied[producer])
+          if (producer == HR_NONE || self->rounds[producer] == self->round)
             continue;
-          self->copied[producer] = TRUE;
+          self->rounds[producer] = self->round;
           g_array_append_val (self->chain, producer);
         }
     }
@@ -162,7 +193,7 @@ find_chain (Recomputer *self, const HrNode *reader)
 }
 
 static HrNode *
-add_node (Recomputer *self, const HrNode *model, gboolean reads_copies)
+add_node (Copier *self, const HrNode *model, gboolean reads_copies)
 {
   HrNode *node = hr_graph_add_node (self->graph);
   guint id = node->id, *inputs;
@@ -180,7 +211,7 @@ add_node (Recomputer *self, const HrNode *model, gboolean reads_copies)
 }
 
 static void
-add_copy (Recomputer *self, const HrNode *model, guint position)
+add_copy (Copier *self, const HrNode *model, guint position)
 {
   HrNode *node = add_node (self, model, TRUE);
   guint *outputs = hr_pool_dup (hr_graph_get_pool (self->graph), model->outputs, model->n_outputs,
@@ -201,48 +232,98 @@ add_copy (Recomputer *self, const HrNode *model, guint position)
       }
 }
 
-HrGraph *
-hr_recompute (HrGraph *graph, const HrGraph *bound, const HrPlan *plan, GError **error)
+static gboolean
+makes_dropped (const Copier *self, const HrNode *node)
 {
-  g_autoptr (HrPool) pool = NULL;
-  g_autoptr (GArray) chain = NULL;
-  guint n_nodes = hr_graph_get_n_nodes (graph), n_tensors = hr_graph_get_n_tensors (graph),
-        n_places;
-  Recomputer self = { graph };
+  return node->n_outputs == 1 && node->outputs[0] != HR_NONE && self->dropped[node->outputs[0]] &&
+         hr_graph_get_tensor (self->base, node->outputs[0])->producer == node->id;
+}
 
-  if (hr_graph_get_training (graph) == NULL || plan->recomputed->len + plan->regions->len == 0)
-    return hr_graph_ref (graph);
-  pool = hr_pool_new ();
-  n_places = hr_graph_get_training (graph)->first_backward;
-  self.places = hr_pool_new0 (pool, Place, n_places);
-  for (guint i = 0; i < n_places; i++)
-    self.places[i].reach = HR_NONE;
-  if (!mark_ranges (self.places, bound, plan, error))
-    return NULL;
-  form_groups (self.places, n_places);
-  self.dropped = hr_pool_new0 (pool, guint8, n_tensors);
-  self.copied = hr_pool_new0 (pool, guint8, n_nodes);
-  self.copies = hr_pool_new0 (pool, guint, n_tensors);
-  self.chain = chain = g_array_new (FALSE, FALSE, sizeof (guint));
-  find_dropped (&self);
-  self.graph = hr_graph_new_derived (graph);
-  for (guint id = 0; id < n_nodes; id++)
+/* A graph in which copies of the @dropped tensors are made just before they are read. With
+ * @for_each_reader, every reader has its own and the originals go. Otherwise the backward pass
+ * shares one, and the forward pass keeps the original. */
+static HrGraph *
+copy_dropped (HrGraph *graph, const guint8 *dropped, gboolean for_each_reader, GError **error)
+{
+  guint n_nodes = hr_graph_get_n_nodes (graph);
+  g_autoptr (HrGraph) result = hr_graph_new_derived (graph);
+  g_autofree guint *rounds = g_new0 (guint, n_nodes + 1);
+  g_autofree guint *copies = g_new0 (guint, hr_graph_get_n_tensors (graph) + 1);
+  g_autoptr (GArray) chain = g_array_new (FALSE, FALSE, sizeof (guint));
+  Copier self = { graph, result, dropped, 1, rounds, copies, chain };
+
+  for (guint id = 0; id < n_nodes; id++, self.round += for_each_reader)
     {
       const HrNode *node = hr_graph_get_node (graph, id);
-      gboolean reads_copies = node->role == HR_NODE_DATA && hr_node_is_backward (node, graph);
+      gboolean reads_copies =
+          node->role == HR_NODE_DATA && (for_each_reader || hr_node_is_backward (node, graph));
 
       if (hr_should_stop (error))
-        {
-          hr_graph_unref (self.graph);
-          return NULL;
-        }
+        return NULL;
+      if (for_each_reader && makes_dropped (&self, node))
+        continue;
       if (reads_copies)
         find_chain (&self, node);
       for (guint i = 0; reads_copies && i < chain->len; i++)
         add_copy (&self, hr_graph_get_node (graph, g_array_index (chain, guint, i)),
                   node->position);
       add_node (&self, node, reads_copies);
+      if (hr_graph_get_n_nodes (result) > COPIES_PER_NODE * n_nodes + SPARE_COPIES)
+        {
+          hr_fail (error, HR_ERROR_LIMIT,
+                   _ ("Rebuilding these tensors for each of their readers would repeat too much of "
+                      "the model."));
+          return NULL;
+        }
     }
-  hr_graph_finish (self.graph);
-  return self.graph;
+  hr_graph_finish (result);
+  return g_steal_pointer (&result);
+}
+
+static HrGraph *
+rebuild (HrGraph *graph, const GPtrArray *names, GError **error)
+{
+  g_autofree guint8 *dropped = g_new0 (guint8, hr_graph_get_n_tensors (graph) + 1);
+  gboolean any = FALSE;
+
+  for (guint i = 0; i < names->len; i++)
+    {
+      const HrTensor *tensor = hr_graph_find_tensor (graph, names->pdata[i]);
+
+      if (hr_graph_lacks_gradient (graph, names->pdata[i]) ||
+          hr_graph_skips_tensor (graph, names->pdata[i]))
+        continue;
+      if (tensor == NULL)
+        {
+          hr_fail (error, HR_ERROR_ILLEGAL_REGION, _ ("The model has no tensor “%s” to rebuild."),
+                   (const char *) names->pdata[i]);
+          return NULL;
+        }
+      if (hr_rebuild_check (graph, tensor, NULL))
+        any = dropped[tensor->id] = TRUE;
+    }
+  return any ? copy_dropped (graph, dropped, TRUE, error) : hr_graph_ref (graph);
+}
+
+HrGraph *
+hr_recompute (HrGraph *bound, const HrPlan *plan, GError **error)
+{
+  g_autoptr (HrGraph) graph = rebuild (bound, plan->rebuilt, error);
+  g_autofree Place *places = NULL;
+  g_autofree guint8 *dropped = NULL;
+  guint n_places;
+
+  if (graph == NULL || hr_graph_get_training (graph) == NULL ||
+      plan->recomputed->len + plan->regions->len == 0)
+    return g_steal_pointer (&graph);
+  n_places = hr_graph_get_training (graph)->first_backward;
+  places = g_new0 (Place, n_places + 1);
+  for (guint i = 0; i < n_places; i++)
+    places[i].reach = HR_NONE;
+  if (!mark_ranges (places, bound, plan, error))
+    return NULL;
+  form_groups (places, n_places);
+  dropped = g_new0 (guint8, hr_graph_get_n_tensors (graph) + 1);
+  find_dropped (graph, places, dropped);
+  return copy_dropped (graph, dropped, FALSE, error);
 }

@@ -9,7 +9,6 @@ engine_sources += files(
   'hr-names.c',
   'hr-nest.c',
   'hr-recompute.c',
-  'hr-rebuild.c',
   'hr-trace.c',
   'hr-weight-inputs.c',
 )

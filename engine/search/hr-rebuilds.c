@@ -3,7 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-stop.h"
 #include "engine/ops/hr-op.h"
-#include "engine/passes/hr-rebuild.h"
+#include "engine/passes/hr-recompute.h"
 #include "engine/search/hr-regions.h"
 
 /* A tensor is small beside one this many times its size. */

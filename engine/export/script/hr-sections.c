@@ -1,7 +1,7 @@
 /* Loops under their guards, with the original nodes to fall back to. */
 #include "engine/export/script/hr-reference.h"
 #include "engine/export/script/hr-scripter.h"
-#include "engine/passes/hr-rebuild.h"
+#include "engine/passes/hr-recompute.h"
 
 static const HrNode *
 get_node (const HrScripter *self, guint id)
