@@ -1,15 +1,8 @@
 #include "engine/eager/hr-summary.h"
 
-#include "engine/base/hr-scalar.h"
+#include "engine/run/hr-compare.h"
 
 #include <math.h>
-
-static inline double
-get_element (const HrArray *array, gint64 index)
-{
-  return array->dtype == HR_F32 ? ((const float *) array->data)[index]
-                                : hr_scalar_get_real (array->dtype, array->data, index);
-}
 
 static gint64
 count_elements (const HrArray *array)
@@ -25,7 +18,7 @@ hr_summarise (const HrArray *array)
 
   for (gint64 i = 0; i < self.count; i++)
     {
-      double value = get_element (array, i);
+      double value = hr_array_get_real (array, i);
 
       if (!isfinite (value))
         {
@@ -48,7 +41,7 @@ hr_summarise (const HrArray *array)
   half_range = self.max / 2 - self.min / 2; /* the whole may overflow */
   for (gint64 i = 0; i < self.count; i++)
     {
-      double value = get_element (array, i), share;
+      double value = hr_array_get_real (array, i), share;
 
       if (!isfinite (value))
         continue;
@@ -98,7 +91,7 @@ hr_slice_dup_map (const HrSlice *self, const HrArray *array, gint64 max_side)
 
       for (gint64 y = top; y < bottom; y++)
         for (gint64 x = left; x < right; x++)
-          sum += get_element (array, first + y * down + x * across);
+          sum += hr_array_get_real (array, first + y * down + x * across);
       ((double *) map->data)[cell] = sum / (double) ((bottom - top) * (right - left));
     }
   return map;

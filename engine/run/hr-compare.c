@@ -1,7 +1,5 @@
 #include "engine/run/hr-compare.h"
 
-#include "engine/base/hr-scalar.h"
-
 #include <math.h>
 
 /* Rounding errors follow the sums behind a value, which may be this much larger than it is. */
@@ -22,13 +20,6 @@ get_tolerance (HrDtype dtype)
   if (hr_dtype_get_bits (dtype) >= 32)
     return 1e-4;
   return dtype == HR_F16 ? 1e-2 : 5e-2;
-}
-
-static inline double
-get_element (const HrArray *array, gint64 index)
-{
-  return array->dtype == HR_F32 ? ((const float *) array->data)[index]
-                                : hr_scalar_get_real (array->dtype, array->data, index);
 }
 
 /* The first binade that holds masks, or N_BINADES. */
@@ -56,7 +47,7 @@ hr_array_measure_scale (const HrArray *array)
 
   for (gint64 i = 0, count = hr_shape_get_count (&array->shape); i < count; i++)
     {
-      double magnitude = fabs (get_element (array, i));
+      double magnitude = fabs (hr_array_get_real (array, i));
       guint64 bits;
 
       if (!isfinite (magnitude))
@@ -80,9 +71,9 @@ hr_array_is_doubtful (const HrArray *array)
 
   for (gint64 i = 0; i < count; i++)
     {
-      if (isnan (get_element (array, i)))
+      if (isnan (hr_array_get_real (array, i)))
         return TRUE;
-      has_finite |= isfinite (get_element (array, i));
+      has_finite |= isfinite (hr_array_get_real (array, i));
     }
   return !has_finite;
 }
@@ -106,7 +97,7 @@ compare (const HrArray *reference, const HrArray *other, HrScale scale, double s
     return (HrComparison){ HR_DIFFER_IN_SHAPE, INFINITY };
   for (gint64 i = 0; i < count; i++)
     {
-      double expected = get_element (reference, i), actual = get_element (other, i);
+      double expected = hr_array_get_real (reference, i), actual = hr_array_get_real (other, i);
       double difference = expected == actual ? 0 : fabs (expected - actual);
       double allowed = share * get_scale_of (scale, fabs (expected)) + noise;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/base/hr-array.h"
+#include "engine/base/hr-scalar.h"
 
 typedef enum
 {
@@ -40,3 +41,10 @@ HrComparison hr_compare_part (const HrArray *reference, const HrArray *other, Hr
 /* A gradient may differ by 1e-3 of its scale and, since some are zero but for rounding, by 1e-6 of
  * the scale of the gradient with the largest, which is @overall. */
 HrComparison hr_compare_gradient (const HrArray *reference, const HrArray *other, HrScale overall);
+
+static inline double
+hr_array_get_real (const HrArray *self, gint64 index)
+{
+  return self->dtype == HR_F32 ? ((const float *) self->data)[index]
+                               : hr_scalar_get_real (self->dtype, self->data, index);
+}

@@ -1,5 +1,6 @@
 #include "ui/graph/hr-outline.h"
 
+#include "engine/search/hr-repeats.h"
 #include "ui/graph/hr-branch.h"
 
 /* More inputs or outputs than this are shown beside the ops that read and make them. */
@@ -19,19 +20,13 @@ struct _HrOutline
 };
 
 static guint64
-mix (guint64 hash, guint64 value)
-{
-  hash = (hash ^ value) * G_GUINT64_CONSTANT (0x9e3779b97f4a7c15);
-  return hash ^ hash >> 29;
-}
-
-static guint64
 mix_tensors (guint64 hash, const HrGraph *graph, const guint *tensors, guint count)
 {
   for (guint i = 0; i < count; i++)
     if (tensors[i] != HR_NONE)
-      hash = mix (mix (hash, tensors[i]), hr_graph_get_tensor (graph, tensors[i])->shape.rank);
-  return mix (hash, count);
+      hash = hr_hash_mix (hr_hash_mix (hash, tensors[i]),
+                          hr_graph_get_tensor (graph, tensors[i])->shape.rank);
+  return hr_hash_mix (hash, count);
 }
 
 /* Covers all that an outline or a scene reads of a graph. */
@@ -39,7 +34,7 @@ static guint64
 get_fingerprint (const HrGraph *graph)
 {
   guint64 hash =
-      mix (GPOINTER_TO_SIZE (hr_graph_get_model (graph)), hr_graph_get_n_tensors (graph));
+      hr_hash_mix (GPOINTER_TO_SIZE (hr_graph_get_model (graph)), hr_graph_get_n_tensors (graph));
   guint count;
   const guint *outputs = hr_graph_get_outputs (graph, &count);
 
@@ -48,7 +43,8 @@ get_fingerprint (const HrGraph *graph)
     {
       const HrNode *node = hr_graph_get_node (graph, i);
 
-      hash = mix (mix (mix (hash, node->role), node->shape_inputs), GPOINTER_TO_SIZE (node->def));
+      hash = hr_hash_mix (hr_hash_mix (hr_hash_mix (hash, node->role), node->shape_inputs),
+                          GPOINTER_TO_SIZE (node->def));
       hash = mix_tensors (hash, graph, node->inputs, node->n_inputs);
       hash = mix_tensors (hash, graph, node->outputs, node->n_outputs);
     }
@@ -93,7 +89,7 @@ flatten (HrOutline *self, const HrBranch *branch, guint parent, guint64 key)
       {
         const HrBranch *child = branch->children->pdata[i];
 
-        flatten (self, child, index, mix (key, g_str_hash (child->label)));
+        flatten (self, child, index, hr_hash_mix (key, g_str_hash (child->label)));
       }
   g_array_index (self->entries, HrOutlineEntry, index).end = self->entries->len;
 }

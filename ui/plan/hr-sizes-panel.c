@@ -106,12 +106,6 @@ add_field (HrSizesPanel *self, const char *key, gboolean is_dimension)
   g_ptr_array_add (self->fields, field);
 }
 
-static int
-compare_ids (gconstpointer a, gconstpointer b)
-{
-  return (*(const guint *) a > *(const guint *) b) - (*(const guint *) a < *(const guint *) b);
-}
-
 /* The tensors whose shapes a person gives: those that nothing else sizes, and without dimensions
  * every input. */
 static GPtrArray *
@@ -134,7 +128,7 @@ list_shaped (const HrSnapshot *snapshot, guint n_dims)
       if (given != NULL)
         g_array_append_vals (ids, &given->id, 1);
     }
-  g_array_sort (ids, compare_ids);
+  g_array_sort (ids, hr_compare_ids);
   for (guint i = 0; i < ids->len; i++)
     if (i == 0 || g_array_index (ids, guint, i) != g_array_index (ids, guint, i - 1))
       g_ptr_array_add (tensors,
