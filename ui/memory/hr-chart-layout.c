@@ -19,7 +19,7 @@ typedef struct
 static double
 get_edge (const HrChartLayout *self, Transform transform, guint step)
 {
-  const HrSeries *shown = &self->timeline->shown;
+  const HrTimelineSeries *shown = &self->timeline->shown;
 
   return shown->edges[MIN (step, shown->count)] * transform.scale + transform.shift;
 }
@@ -58,8 +58,8 @@ static void
 fit_scale (HrChartLayout *self)
 {
   const HrTimeline *timeline = self->timeline;
-  const HrSeries *all[] = { &timeline->shown,    &timeline->baseline, &timeline->comparison,
-                            &timeline->measured, &timeline->counted,  &timeline->pinned };
+  const HrTimelineSeries *all[] = { &timeline->shown,    &timeline->baseline, &timeline->comparison,
+                                    &timeline->measured, &timeline->counted,  &timeline->pinned };
   double base = hr_chart_layout_get_base (self, &timeline->shown),
          height = self->plot.bottom - self->plot.top;
   double most = 16, room = self->view.show_curve ? height / (height - LABEL_ROOM) : 1;
@@ -242,7 +242,7 @@ hr_chart_layout_get_bytes (const HrChartLayout *self, double y)
 }
 
 double
-hr_chart_layout_get_base (const HrChartLayout *self, const HrSeries *series)
+hr_chart_layout_get_base (const HrChartLayout *self, const HrTimelineSeries *series)
 {
   return self->view.stack_weights ? (double) series->weight_bytes : 0;
 }

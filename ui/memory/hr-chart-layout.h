@@ -61,7 +61,7 @@ double hr_chart_layout_get_position (const HrChartLayout *self, double x);
 double hr_chart_layout_get_y (const HrChartLayout *self, double bytes);
 double hr_chart_layout_get_bytes (const HrChartLayout *self, double y);
 /* What lies under a series: its weights, or 0. */
-double hr_chart_layout_get_base (const HrChartLayout *self, const HrSeries *series);
+double hr_chart_layout_get_base (const HrChartLayout *self, const HrTimelineSeries *series);
 /* Where the budget's line is, or without a budget its handle. */
 double hr_chart_layout_get_budget_y (const HrChartLayout *self);
 

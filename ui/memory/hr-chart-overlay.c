@@ -147,7 +147,7 @@ describe_step (HrChartArea *self, const HrChartColumn *column, GPtrArray *lines)
   double position = hr_chart_layout_get_position (self->layout, self->pointer_x);
   const struct
   {
-    const HrSeries *series;
+    const HrTimelineSeries *series;
     const char *format;
   } others[] = {
     { &timeline->counted, _ ("%s counted") },

@@ -218,7 +218,7 @@ typedef struct
 } Profile;
 
 static void
-profile_init (Profile *self, const HrChartLayout *layout, const HrSeries *series)
+profile_init (Profile *self, const HrChartLayout *layout, const HrTimelineSeries *series)
 {
   self->width = (int) (layout->plot.right - layout->plot.left);
   self->bytes = g_new (double, self->width + 1);
@@ -275,7 +275,7 @@ draw_profile (Painter *self, Profile *profile, HrColor color, Stroke stroke, dou
 }
 
 static void
-draw_series (Painter *self, const HrSeries *series, HrColor color, Stroke stroke)
+draw_series (Painter *self, const HrTimelineSeries *series, HrColor color, Stroke stroke)
 {
   Profile profile;
 
@@ -458,7 +458,7 @@ hr_chart_dup_peak_label (const HrChartLayout *layout, const HrProgram *program)
 }
 
 static void
-draw_peak (Painter *self, const HrProgram *program, const HrSeries *series)
+draw_peak (Painter *self, const HrProgram *program, const HrTimelineSeries *series)
 {
   const HrChartLayout *layout = self->layout;
   gboolean planned = program == self->timeline->snapshot->planned;

@@ -3,20 +3,21 @@
 #include "engine/memory/hr-saved.h"
 
 static void
-series_init (HrSeries *self, guint count, guint64 weight_bytes)
+series_init (HrTimelineSeries *self, guint count, guint64 weight_bytes)
 {
-  *self = (HrSeries){ count, g_new0 (double, count + 1), g_new0 (guint64, count), weight_bytes };
+  *self = (HrTimelineSeries){ count, g_new0 (double, count + 1), g_new0 (guint64, count),
+                              weight_bytes };
 }
 
 static void
-series_clear (HrSeries *self)
+series_clear (HrTimelineSeries *self)
 {
   g_free (self->edges);
   g_free (self->bytes);
 }
 
 static void
-read_program (HrSeries *self, const HrProgram *program, gboolean by_time)
+read_program (HrTimelineSeries *self, const HrProgram *program, gboolean by_time)
 {
   guint count;
   const HrStep *steps = hr_program_get_steps (program, &count);
@@ -67,7 +68,7 @@ keep_longest_rising (guint *places, guint count)
 /* Stretches another program's steps, in their own order, so that as many as can lie under the
  * shown steps of the same ops. Another model's are only spread evenly. */
 static void
-align_steps (HrTimeline *self, HrSeries *series, const HrProgram *program)
+align_steps (HrTimeline *self, HrTimelineSeries *series, const HrProgram *program)
 {
   guint count, anchor = 0;
   const HrStep *steps = hr_program_get_steps (program, &count);
@@ -92,7 +93,7 @@ align_steps (HrTimeline *self, HrSeries *series, const HrProgram *program)
 }
 
 static void
-add_program (HrTimeline *self, HrSeries *series, const HrProgram *program)
+add_program (HrTimeline *self, HrTimelineSeries *series, const HrProgram *program)
 {
   read_program (series, program, self->by_time);
   if (!self->by_time)
@@ -176,7 +177,7 @@ hr_timeline_new (HrSnapshot *snapshot, HrProgram *comparison, const HrRunResult 
 }
 
 static void
-set_by_step (HrTimeline *self, HrSeries *series, const GArray *bytes)
+set_by_step (HrTimeline *self, HrTimelineSeries *series, const GArray *bytes)
 {
   series_clear (series);
   series_init (series, MIN (bytes->len, self->shown.count), self->shown.weight_bytes);
@@ -215,7 +216,7 @@ hr_timeline_free (HrTimeline *self)
 }
 
 guint
-hr_series_find (const HrSeries *self, double position)
+hr_series_find (const HrTimelineSeries *self, double position)
 {
   guint low = 0, high = self->count;
 

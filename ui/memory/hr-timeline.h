@@ -12,7 +12,7 @@ typedef struct
   double *edges;
   guint64 *bytes;
   guint64 weight_bytes; /* with their gradients and optimiser state */
-} HrSeries;
+} HrTimelineSeries;
 
 typedef struct
 {
@@ -23,11 +23,13 @@ typedef struct
   guint n_loops;
   gboolean by_time;
   double length; /* of the axis; above 0 */
-  HrSeries shown;
-  HrSeries baseline; /* empty if it is the shown one */
-  HrSeries comparison, measured;
-  HrSeries counted, pinned; /* by stepping so far, and the shown one with the cost of pins */
-  HrSeries host;  /* what the CPU holds for a device; empty unless some step falls back to it */
+  HrTimelineSeries shown;
+  HrTimelineSeries baseline; /* empty if it is the shown one */
+  HrTimelineSeries comparison, measured;
+  HrTimelineSeries counted,
+      pinned; /* by stepping so far, and the shown one with the cost of pins */
+  HrTimelineSeries
+      host;       /* what the CPU holds for a device; empty unless some step falls back to it */
   guint64 *saved; /* in training, the shown bytes that are saved tensors; else NULL */
   GArray **loop_buffers; /* guint: each loop's own buffers, and last those of no loop */
 } HrTimeline;
@@ -41,4 +43,4 @@ void hr_timeline_free (HrTimeline *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrTimeline, hr_timeline_free)
 
 /* The value whose stretch holds @position, or HR_NONE. */
-guint hr_series_find (const HrSeries *self, double position);
+guint hr_series_find (const HrTimelineSeries *self, double position);
