@@ -83,7 +83,8 @@ typedef struct
   const char *name;
   const char *op_type;
   const char *module;
-  const HrOpDef *def; /* never NULL: an unknown op has one with no lowering */
+  const HrOpDef *def;   /* never NULL: an unknown op has one with no lowering */
+  const HrOpDef *entry; /* its op's, even while @def is the opaque one; NULL for an unknown op */
   HrNodeRole role;
   int opset;
   const HrSourceNode *source;   /* the node of the main source graph that it is, or is a part of */

@@ -157,6 +157,7 @@ describe_call (HrBinder *self, const HrCall *call, const HrOpDef *def)
     .op_type = call->op_type,
     .module = self->source->module,
     .def = def,
+    .entry = def != &hr_op_opaque ? def : hr_op_find (call->domain, call->op_type),
     .opset = call->opset,
     .source = self->source,
     .expanded = self->depth > 0,

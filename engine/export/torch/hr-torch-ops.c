@@ -16,8 +16,8 @@ static const struct
   guint n_inputs;
   const char *text;
 } templates[] = {
-  { " Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor IsNaN Log Neg Reciprocal "
-    "Relu Round Sigmoid Sign Sin Sinh Sqrt Tan Tanh ",
+  { " Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor IsNaN Log Log1p Neg "
+    "Reciprocal Relu Round Sigmoid Sign Sin Sinh Sqrt Tan Tanh ",
     1, "$0.@()" },
   { " HardSwish Mish Softplus Softsign ", 1, "F.@($0)" },
   { " Add Sum ", 2, "#0 + #1" },
@@ -50,7 +50,7 @@ static const struct
 
 /* Attributes that change nothing here, or that only repeat what the operands say. */
 static const char ignored_attrs[] =
-    " accuracy_level axis block_size dtype extrapolation_value hidden_size kernel_shape "
+    " accuracy_level axis block_size dtype hidden_size kernel_shape "
     "num_outputs output_dtype precision saturate seed sorted spatial momentum stash_type "
     "storage_order ";
 
@@ -217,22 +217,15 @@ spell_mat_mul (HrTorchWriter *self, const HrStatement *statement)
 static const char *
 spell_pow (HrTorchWriter *self, const HrStatement *statement)
 {
-  if (statement->inputs[0]->dtype == statement->inputs[1]->dtype)
-    return NULL;
-  return fill_template (
-      self, statement,
-      hr_torch_format (self, "$0.pow(#1).to(%s)", get_result_dtype (self, statement)));
-}
+  HrDtype base = statement->inputs[0]->dtype, exponent = statement->inputs[1]->dtype;
+  const char *power = hr_dtype_is_float (base)       ? "$0.pow(#1)"
+                      : hr_dtype_is_float (exponent) ? "$0.double().pow(#1)"
+                                                     : "$0.pow($1)";
 
-static const char *
-spell_range (HrTorchWriter *self, const HrStatement *statement)
-{
-  const char *start = hr_torch_number (self, statement->inputs[0]),
-             *end = hr_torch_number (self, statement->inputs[1]);
-
-  return hr_torch_format (self, "torch.arange(%s, %s, %s, dtype=%s, device=device)", start, end,
-                          hr_torch_number (self, statement->inputs[2]),
-                          get_result_dtype (self, statement));
+  return fill_template (self, statement,
+                        base == exponent ? power
+                                         : hr_torch_format (self, "%s.to(%s)", power,
+                                                            get_result_dtype (self, statement)));
 }
 
 static const char *
@@ -240,8 +233,9 @@ spell_reshape (HrTorchWriter *self, const HrStatement *statement)
 {
   HrSizeList shape = get_sizes (self, statement, "shape", 1);
 
+  /* A 0 stands for the input's size, and PyTorch takes no -1 beside one. */
   for (guint i = 0; i < shape.count; i++)
-    if (hr_size_is (shape.items[i], 0))
+    if (shape.items[i]->op != HR_SIZE_NUMBER || shape.items[i]->number == 0)
       return NULL;
   return shape.count > 0 ? hr_torch_format (self, "%s.reshape(%s)", get_first (self, statement),
                                             hr_torch_sizes (self, &shape))
@@ -256,7 +250,7 @@ spell_slice (HrTorchWriter *self, const HrStatement *statement)
                          get_sizes (self, statement, "axes", 3),
                          get_sizes (self, statement, "steps", 4) };
   const char *ranges[HR_MAX_RANK] = { NULL }, *text = "";
-  int axis, last = -1;
+  gint64 axis, last = -1;
 
   for (guint k = 0; k < G_N_ELEMENTS (lists); k++)
     if (lists[k].count != lists[0].count &&
@@ -270,8 +264,7 @@ spell_slice (HrTorchWriter *self, const HrStatement *statement)
 
       if ((step != NULL && (step->op != HR_SIZE_NUMBER || step->number < 1)) ||
           (i < lists[2].count && lists[2].items[i]->op != HR_SIZE_NUMBER) ||
-          !hr_resolve_axis (i < lists[2].count ? lists[2].items[i]->number : i,
-                            MIN (statement->inputs[0]->rank, HR_MAX_RANK), &axis, NULL))
+          (axis = i < lists[2].count ? lists[2].items[i]->number : i) < 0 || axis >= HR_MAX_RANK)
         return NULL;
       ranges[axis] = hr_torch_format (
           self, "%s:%s", from,
@@ -292,7 +285,7 @@ spell_softmax (HrTorchWriter *self, const HrStatement *statement)
   const HrNode *node = statement->node;
   gint64 axis = hr_node_get_int (node, "axis", node->opset >= 13 ? -1 : 1);
 
-  if (node->opset < 13 && axis != -1 && axis != statement->inputs[0]->rank - 1)
+  if (node->opset < 13 && axis != -1)
     return NULL;
   return hr_torch_format (self, "%s.softmax(%" G_GINT64_FORMAT ")", get_first (self, statement),
                           axis);
@@ -303,15 +296,9 @@ spell_transpose (HrTorchWriter *self, const HrStatement *statement)
 {
   HrSizeList order = get_sizes (self, statement, "perm", G_MAXUINT);
 
-  if (order.count == 0)
-    {
-      order = hr_shapes_new_list (self->script->shapes, (guint) statement->inputs[0]->rank);
-      for (guint i = 0; i < order.count; i++)
-        order.items[i] = hr_size_number (self->script->shapes->algebra, order.count - 1 - i);
-    }
   return order.count > 0 ? hr_torch_format (self, "%s.permute(%s)", get_first (self, statement),
                                             hr_torch_sizes (self, &order))
-                         : get_first (self, statement);
+                         : NULL;
 }
 
 static const char *
@@ -329,19 +316,10 @@ static const struct
   const char *op_type;
   Speller spell;
 } spellers[] = {
-  { "Cast", spell_cast },
-  { "Concat", spell_concat },
-  { "ConstantOfShape", spell_fill },
-  { "Div", spell_div },
-  { "Gather", spell_gather },
-  { "MatMul", spell_mat_mul },
-  { "Pow", spell_pow },
-  { "Range", spell_range },
-  { "Reshape", spell_reshape },
-  { "Slice", spell_slice },
-  { "Softmax", spell_softmax },
-  { "Transpose", spell_transpose },
-  { "Unsqueeze", spell_unsqueeze },
+  { "Cast", spell_cast },       { "Concat", spell_concat },       { "ConstantOfShape", spell_fill },
+  { "Div", spell_div },         { "Gather", spell_gather },       { "MatMul", spell_mat_mul },
+  { "Pow", spell_pow },         { "Reshape", spell_reshape },     { "Slice", spell_slice },
+  { "Softmax", spell_softmax }, { "Transpose", spell_transpose }, { "Unsqueeze", spell_unsqueeze },
 };
 
 static Speller
@@ -406,33 +384,92 @@ call_helper (HrTorchWriter *self, const HrStatement *statement, const HrHelper *
   if (hr_helper_find_parameter (helper, "dtype") != NULL)
     g_ptr_array_add (arguments, (gpointer) hr_torch_format (self, "dtype=%s",
                                                             get_result_dtype (self, statement)));
+  if (hr_helper_find_parameter (helper, "device") != NULL)
+    g_ptr_array_add (arguments, (gpointer) "device=device");
   g_hash_table_add (self->helpers, (gpointer) helper);
   list = g_strjoinv (", ", (GStrv) arguments->pdata);
   return hr_torch_format (self, "%s(%s)", helper->name, list);
 }
 
-const char *
-hr_torch_op (HrTorchWriter *self, const HrStatement *statement, gboolean *gives_several)
+static const HrHelper *
+find_helper (const char *op_type, guint n_outputs)
+{
+  g_autofree char *name = g_strconcat (op_type, "Outputs", NULL);
+  const HrHelper *helper = n_outputs > 1 ? hr_helper_find (name) : NULL;
+
+  return helper != NULL ? helper : hr_helper_find (op_type);
+}
+
+static const char *
+write_op (HrTorchWriter *self, const HrStatement *statement, gboolean *gives_several)
 {
   const char *op_type = statement->node->op_type,
              *template = find_template (op_type, statement->n_inputs);
+  const HrHelper *helper = find_helper (op_type, statement->n_outputs);
   const char *text =
       find_speller (op_type) != NULL ? find_speller (op_type) (self, statement) : NULL;
 
   *gives_several = FALSE;
   if (text != NULL || template != NULL)
     return text != NULL ? text : fill_template (self, statement, template);
-  *gives_several = hr_helper_find (op_type)->returns_several;
-  return call_helper (self, statement, hr_helper_find (op_type));
+  *gives_several = helper->returns_several;
+  return call_helper (self, statement, helper);
+}
+
+/* PyTorch only stores and converts unsigned types of more than 8 bits, so they go through int64. */
+static gboolean
+is_lifted (HrDtype operand, HrDtype result)
+{
+  return (operand == HR_U16 || operand == HR_U32 || operand == HR_U64) &&
+         !hr_dtype_is_float (result);
+}
+
+/* Whether the op gives the same bits for signed operands. */
+static gboolean
+wraps (const HrOpDef *def)
+{
+  return def->op_class == HR_OP_CLASS_MOVE ||
+         has_word (" Add BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Equal Mul Pow Sub Sum Where ",
+                   def->name);
+}
+
+const char *
+hr_torch_op (HrTorchWriter *self, const HrStatement *statement, gboolean *gives_several)
+{
+  const HrOpDef *def = hr_op_find (NULL, statement->node->op_type);
+  HrDtype result = statement->outputs[0] != NULL ? statement->outputs[0]->dtype : HR_I64;
+  g_autofree const HrOperand **inputs =
+      g_memdup2 (statement->inputs, statement->n_inputs * sizeof (gpointer));
+  const char *shift = NULL, *text;
+  HrStatement lifted = *statement;
+
+  lifted.inputs = inputs;
+  for (guint i = 0;
+       statement->n_outputs == 1 && !g_str_equal (def->name, "Cast") && i < statement->n_inputs;
+       i++)
+    if (inputs[i] != NULL && is_lifted (inputs[i]->dtype, result))
+      {
+        HrOperand *copy = hr_pool_new0 (self->pool, HrOperand, 1);
+
+        /* With its top bit turned, a uint64 has its order as an int64. */
+        shift = inputs[i]->dtype == HR_U64 && !wraps (def) ? " ^ -(2**63)" : "";
+        text = hr_torch_format (self, *shift != '\0' ? "(%s.long()%s)" : "%s.long()%s",
+                                hr_torch_tensor (self, inputs[i]), shift);
+        *copy = (HrOperand){ HR_OPERAND_COMPUTED, HR_I64 };
+        g_hash_table_insert (self->names, copy, (gpointer) text);
+        inputs[i] = copy;
+      }
+  text = write_op (self, &lifted, gives_several);
+  return shift == NULL || *gives_several || !is_lifted (result, result)
+             ? text
+             : hr_torch_format (self, "(%s%s).to(%s)", text, shift, hr_torch_dtype (self, result));
 }
 
 /* Whether the attribute is there only to state the default. */
 static gboolean
 is_idle (const HrAttr *attr)
 {
-  return has_word (ignored_attrs, attr->name) ||
-         (attr->type == HR_ATTR_INT && attr->ints[0] == 0) ||
-         (attr->type == HR_ATTR_STRING && g_str_equal (attr->strings[0], "stretch"));
+  return has_word (ignored_attrs, attr->name) || (attr->type == HR_ATTR_INT && attr->ints[0] == 0);
 }
 
 static gboolean
@@ -455,22 +492,20 @@ helper_takes (const HrHelper *helper, const HrNode *node)
       if (hr_helper_find_parameter (helper, name) == NULL && !is_idle (&node->attrs[i]))
         return FALSE;
     }
-  return !g_str_equal (hr_node_get_string (node, "coordinate_transformation_mode", ""),
-                       "tf_crop_and_resize");
+  return TRUE;
 }
 
 gboolean
 hr_torch_check_node (const HrGraph *graph, const HrNode *node, GError **error)
 {
   /* A node is also opaque while it waits for a value, and its op is then a known one. */
-  const HrOpDef *def = node->def != &hr_op_opaque ? node->def
-                       : node->expanded           ? NULL
-                                        : hr_op_find (node->source->domain, node->op_type);
-  const HrHelper *helper = hr_helper_find (node->op_type);
+  const HrOpDef *def = node->entry;
+  const HrHelper *helper = find_helper (node->op_type, node->n_outputs);
   gboolean is_spelled = find_template (node->op_type, node->n_inputs) != NULL ||
                         (helper == NULL && find_speller (node->op_type) != NULL);
   gboolean can = def != NULL &&
-                 (def == node->def || (def->expand == NULL && node->n_inputs >= def->min_inputs)) &&
+                 (def == node->def || ((def->expand == NULL || def->infer == NULL) &&
+                                       node->n_inputs >= def->min_inputs)) &&
                  (is_spelled || (helper != NULL && helper_takes (helper, node)));
 
   for (guint i = 0; i < node->n_inputs; i++)
@@ -478,6 +513,11 @@ hr_torch_check_node (const HrGraph *graph, const HrNode *node, GError **error)
                ? hr_torch_get_stored_dtype (hr_node_get_input (graph, node, i)->dtype) !=
                      HR_DTYPE_UNKNOWN
                : !is_spelled;
+  for (guint i = 0;
+       can && node->n_outputs == 1 && i < node->n_inputs && !wraps (def) &&
+       !has_word (" Cast Clip Greater GreaterOrEqual Less LessOrEqual Max Min ", def->name);
+       i++)
+    can = node->inputs[i] == HR_NONE || hr_node_get_input (graph, node, i)->dtype != HR_U64;
   for (guint i = 0; i < node->n_outputs; i++)
     {
       const HrTensor *output = hr_node_get_output (graph, node, i);

@@ -11,7 +11,14 @@ from .reductions import widen
 
 
 def reshape(x: Tensor, shape: Ints, *, allowzero: int = 0) -> Tensor:
-    return x.reshape([size if size or allowzero else x.shape[i] for i, size in enumerate(shape)])
+    sizes = [size if size or allowzero else x.shape[i] for i, size in enumerate(shape)]
+    if 0 in sizes and -1 in sizes:
+        sizes[sizes.index(-1)] = math.prod(filter(None, x.shape)) // -math.prod(filter(None, sizes))
+    return x.reshape(sizes)
+
+
+def transpose(x: Tensor, *, perm: Ints = ()) -> Tensor:
+    return x.permute(list(perm or reversed(range(x.ndim))))
 
 
 def flatten(x: Tensor, *, axis: int = 1) -> Tensor:
@@ -42,6 +49,20 @@ def shape(x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
     return torch.tensor(x.shape[start:end], dtype=torch.int64, device=x.device)
 
 
+def range_(
+    start: float, limit: float, delta: float, *, dtype: torch.dtype, device: torch.device
+) -> Tensor:
+    limit = max(limit, start) if delta > 0 else min(limit, start)
+    return torch.arange(start, limit, delta, dtype=dtype, device=device)
+
+
+def one_hot(indices: Tensor, depth: int, values: Tensor, *, axis: int = -1, opset: int) -> Tensor:
+    at, depth = indices.long(), int(depth)
+    at = torch.where(at < 0, at + depth, at) if opset >= 11 else at
+    hot = at[..., None] == torch.arange(depth, device=at.device)
+    return values[hot.movedim(-1, axis).long()]
+
+
 def slice_(
     x: Tensor, starts: Ints, ends: Ints, axes: Ints | None = None, steps: Ints | None = None
 ) -> Tensor:
@@ -49,8 +70,12 @@ def slice_(
         step = steps[i] if steps else 1
         start = max(starts[i], -x.shape[axis]) if step < 0 else starts[i]
         end = None if step < 0 and ends[i] in (2**31 - 1, 2**63 - 1) else ends[i]
-        positions = list(range(x.shape[axis])[start:end:step])
-        x = x.index_select(axis, torch.tensor(positions, dtype=torch.int64, device=x.device))
+        at = range(x.shape[axis])[start:end:step]
+        low, high = sorted((at[0], at[-1])) if at else (0, -1)
+        x = x[
+            (slice(None),) * (axis % x.ndim) + (slice(low, high + 1, abs(step) if at[1:] else 1),)
+        ]
+        x = x.flip(axis) if step < 0 else x
     return x
 
 
@@ -73,7 +98,12 @@ def pad(
     half = len(pads) // 2
     for i, axis in enumerate(axes or range(half)):
         before, after = pads[i], pads[half + i]
-        x = x.narrow(axis, max(-before, 0), x.shape[axis] + min(before, 0) + min(after, 0))
+        kept, shape = x.shape[axis] + min(before, 0) + min(after, 0), list(x.shape)
+        if kept <= 0:
+            shape[axis] += before + after
+            x = x.new_full(shape, value or 0)
+            continue
+        x = x.narrow(axis, max(-before, 0), kept)
         before, after, size = max(before, 0), max(after, 0), x.shape[axis]
         if before + after == 0:
             continue
@@ -127,7 +157,7 @@ def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = 
         row = row * size + index % size
     width = math.prod(x.shape[indices.shape[-1] :])
     rows = row.reshape(-1, 1).expand(-1, width)
-    flat = x.reshape(-1, width)
+    flat = x.reshape(math.prod(x.shape[: indices.shape[-1]]), width)
     return scatter_elements(flat, rows, updates.reshape(rows.shape), reduction=reduction).view(
         x.shape
     )

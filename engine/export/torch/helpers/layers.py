@@ -58,6 +58,21 @@ def layer_normalization(
     )
 
 
+def layer_normalization_outputs(
+    x: Tensor,
+    scale: Tensor | None = None,
+    bias: Tensor | None = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+) -> tuple[Tensor, Tensor, Tensor]:
+    axes = list(range(axis % x.ndim, x.ndim))
+    mean = widen(x).mean(axes, keepdim=True)
+    variance = (x - mean).square().mean(axes, keepdim=True)
+    y = layer_normalization(x, scale, bias, axis=axis, epsilon=epsilon)
+    return y, mean.float(), (variance + epsilon).rsqrt().float()
+
+
 def rms_normalization(x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5) -> Tensor:
     wide = widen(x)
     square = wide.square().mean(list(range(axis % x.ndim, x.ndim)), keepdim=True)

@@ -8,13 +8,18 @@ from torch import Tensor
 from . import Floats, Ints
 
 
-def find_sources(size: int, length: int, scale: float, mode: str) -> Tensor:
+def find_sources(
+    size: int, length: int, scale: float, mode: str, crop: Floats, opset: int
+) -> Tensor:
     """Where each of a resized axis's `length` positions lies among the input's `size`."""
     at = torch.arange(length, dtype=torch.float32)
+    if mode == "tf_crop_and_resize":
+        share = at.double() / (length - 1) if length > 1 else at.double() + 0.5
+        return ((crop[0] + share * (crop[1] - crop[0])) * (size - 1)).float()
     if mode == "asymmetric":
         return at / scale
     if mode == "align_corners":
-        return at * (size - 1) / max(length - 1, 1)
+        return at * (size - 1) / max((scale * size if opset >= 19 else length) - 1, 1)
     if mode == "tf_half_pixel_for_nn":
         return (at + 0.5) / scale
     if mode == "pytorch_half_pixel" and length == 1:
@@ -41,18 +46,34 @@ def resize(
     cubic_coeff_a: float = -0.75,
     exclude_outside: int = 0,
     antialias: int = 0,
+    extrapolation_value: float = 0,
+    keep_aspect_ratio_policy: str = "stretch",
     axes: Ints = (),
     opset: int,
 ) -> Tensor:
     if opset < 11:
         scales, coordinate_transformation_mode = roi, "asymmetric"
-    for i, axis in enumerate(axes or range(x.ndim)):
-        size = x.shape[axis]
-        scale = sizes[i] / size if sizes else (scales or ())[i]
+    axes, crops = axes or range(x.ndim), coordinate_transformation_mode == "tf_crop_and_resize"
+    if sizes:
+        scales = [length / max(x.shape[axis], 1) for length, axis in zip(sizes, axes, strict=True)]
+        if keep_aspect_ratio_policy != "stretch":
+            scales = [(min if keep_aspect_ratio_policy == "not_larger" else max)(scales)] * len(
+                axes
+            )
+            sizes = [int(scales[0] * x.shape[axis] + 0.5) for axis in axes]
+    outside = x.new_zeros((), dtype=torch.bool)
+    for i, (axis, scale) in enumerate(zip(axes, scales or (), strict=True)):
+        size, along = x.shape[axis], [-1] + [1] * (x.ndim - 1 - axis % x.ndim)
         length = sizes[i] if sizes else int(torch.tensor(scale) * size)
-        if scale == 1:
+        crop = list(roi[i :: len(axes)]) if crops and roi else [0, 1]
+        if length == 0 or (scale == 1 and crop == [0, 1]):
+            x = x.narrow(axis, 0, length)
             continue
-        at = find_sources(size, length, scale, coordinate_transformation_mode).to(x.device)
+        at = find_sources(size, length, scale, coordinate_transformation_mode, crop, opset).to(
+            x.device
+        )
+        if crops:
+            outside = outside | ((at < 0) | (at > size - 1)).reshape(along)
         if mode == "nearest":
             rounding = nearest_mode if opset >= 11 else "floor" if scale > 1 else "ceil"
             at = at + {"round_prefer_floor": -0.5, "round_prefer_ceil": 0.5}.get(rounding, 0)
@@ -66,11 +87,10 @@ def resize(
         weights = weigh_cubic(distance, cubic_coeff_a) if mode == "cubic" else (1 - distance).relu()
         if exclude_outside:
             weights = weights * (taps >= 0) * (taps < size)
-        along = [-1] + [1] * (x.ndim - 1 - axis % x.ndim)
         pairs = zip(taps.long().clamp(0, size - 1), weights / weights.sum(0), strict=True)
         parts = (x.index_select(axis, tap) * weight.reshape(along) for tap, weight in pairs)
         x = sum(parts, x.new_zeros(())).to(x.dtype)
-    return x
+    return x.masked_fill(outside, extrapolation_value) if crops else x
 
 
 def upsample(x: Tensor, scales: Floats, *, mode: str = "nearest") -> Tensor:

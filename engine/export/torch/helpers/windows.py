@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from . import Ints
-from .reductions import widen
+from .reductions import get_limits, reduce, widen
 
 
 def get_pads(x: Tensor, reach: Ints, strides: Ints, pads: Ints, auto_pad: str) -> list[int]:
@@ -41,7 +41,7 @@ def conv(
     strides, dilations = list(strides) or [1] * n, list(dilations) or [1] * n
     reach = [(size - 1) * gap + 1 for size, gap in zip(weight.shape[2:], dilations, strict=True)]
     pads = get_pads(x, reach, strides, pads, auto_pad)
-    if pads[:n] != pads[n:]:
+    if pads[:n] != pads[n:] or 0 in x.shape[2:]:
         x, pads = pad_last_axes(x, pads), [0] * n
     return torch.convolution(x, weight, bias, strides, pads[:n], dilations, False, [0] * n, group)
 
@@ -61,8 +61,12 @@ def conv_transpose(
 ) -> Tensor:
     n = x.ndim - 2
     strides, dilations, zeros = list(strides) or [1] * n, list(dilations) or [1] * n, [0] * n
-    y = torch.convolution(x, weight, None, strides, zeros, dilations, True, zeros, group)
-    y = pad_last_axes(y, zeros + (list(output_padding) or zeros))
+    # PyTorch takes no empty image, so that gets a position of zeroes, whose share is cut off again.
+    added = [int(size == 0) for size in x.shape[2:]]
+    y = pad_last_axes(x, zeros + added)
+    y = torch.convolution(y, weight, None, strides, zeros, dilations, True, zeros, group)
+    ends = zip(output_padding or zeros, added, strides, strict=True)
+    y = pad_last_axes(y, zeros + [more - count * step for more, count, step in ends])
     if auto_pad.startswith("SAME") and not output_shape:
         output_shape = [size * step for size, step in zip(x.shape[2:], strides, strict=True)]
     if output_shape:
@@ -89,14 +93,17 @@ def list_taps(
     strides, dilations = list(strides) or [1] * n, list(dilations) or [1] * n
     reach = [(size - 1) * gap + 1 for size, gap in zip(kernel, dilations, strict=True)]
     pads = get_pads(x, reach, strides, pads, auto_pad)
-    extra = []
+    counts, extra = [], []
     for axis, (size, width, step) in enumerate(zip(x.shape[2:], reach, strides, strict=True)):
         padded = size + pads[axis] + pads[n + axis]
-        more = -(padded - width) % step if ceil_mode else 0
-        extra.append(more if padded + more - width < size + pads[axis] else 0)
+        # As in ONNX Runtime, a window that overhangs by less than a step still counts.
+        last = (math.ceil if ceil_mode else math.trunc)((padded - width) / step)
+        counts.append(last if ceil_mode and last * step >= size + pads[axis] else last + 1)
+        extra.append(max(max(counts[-1] - 1, 0) * step + width - padded, 0))
     x = pad_last_axes(pad_last_axes(x, pads, fill), [0] * n + extra, beyond)
     for axis in range(n):
         x = x.unfold(2 + axis, reach[axis], strides[axis])[..., :: dilations[axis]]
+        x = x.narrow(2 + axis, 0, counts[axis])
     taps = [x]
     for _ in range(n):
         taps = [tap for part in taps for tap in part.unbind(-1)]
@@ -113,11 +120,32 @@ def max_pool(
     auto_pad: str = "NOTSET",
     ceil_mode: int = 0,
 ) -> Tensor:
-    low = -math.inf if x.is_floating_point() else torch.iinfo(x.dtype).min
+    low = get_limits(x)[0]
     y, *taps = list_taps(x, kernel_shape, strides, pads, dilations, auto_pad, ceil_mode, low, low)
     for tap in taps:
         y = torch.maximum(y, tap)
     return y
+
+
+def max_pool_outputs(
+    x: Tensor,
+    *,
+    kernel_shape: Ints,
+    strides: Ints = (),
+    pads: Ints = (),
+    dilations: Ints = (),
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    storage_order: int = 0,
+) -> tuple[Tensor, Tensor]:
+    window, low = (kernel_shape, strides, pads, dilations, auto_pad, ceil_mode), get_limits(x)[0]
+    order = [0, 1, *range(2, x.ndim)[:: -1 if storage_order else 1]]
+    places = torch.arange(x.numel(), device=x.device).reshape(x.permute(order).shape).permute(order)
+    values, positions = list_taps(x, *window, low, low), list_taps(places, *window, -1, -1)
+    y, at = values[0], positions[0]
+    for value, position in zip(values, positions, strict=True):
+        y, at = y.maximum(value), position.where((value > y) | (at < 0), at)
+    return y, at
 
 
 def average_pool(
@@ -158,7 +186,7 @@ def global_average_pool(x: Tensor) -> Tensor:
 
 
 def global_max_pool(x: Tensor) -> Tensor:
-    return x.amax(list(range(2, x.ndim)), keepdim=True)
+    return reduce(x, "amax", range(2, x.ndim), 1, 1)
 
 
 def conv_integer(
