@@ -3,6 +3,7 @@
 
 #include "engine/ops/hr-expansion.h"
 #include "engine/ops/hr-expr.h"
+#include "engine/ops/hr-gradient.h"
 #include "engine/ops/hr-rule-builder.h"
 #include "engine/ops/hr-sizer.h"
 
@@ -57,14 +58,8 @@ HrTerm hr_expr_activate (HrKernel *kernel, const HrOpDef *def, HrTerm x, double 
 /* An attribute of LSTM that no file has: round the hidden state to 8 bits before each product. */
 #define HR_ROUNDED_STATE "headroom.rounded_state"
 
-/* For gradient rules. */
-
 /* A convolution's or a pool's window over the whole tensors. */
 const HrKernelWindow *hr_node_get_window (const HrNode *node);
-/* Whether a Resize changes @axis. */
-gboolean hr_node_resizes (const HrNode *node, int axis);
-/* Resizes axis 0 of a matrix as @node resizes its @axis. */
-guint hr_emit_resized_rows (HrExpansion *x, const HrNode *node, int axis, guint matrix);
 
 /* The type in which elements of @dtype are summed. */
 static inline HrDtype

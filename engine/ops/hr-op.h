@@ -10,6 +10,7 @@ typedef struct _HrExpansion HrExpansion;
 typedef struct _HrRuleBuilder HrRuleBuilder;
 typedef struct _HrSizer HrSizer;
 typedef struct _HrLowering HrLowering;
+typedef struct _HrGradient HrGradient;
 
 /* The kind of work, for the time model and for colours. */
 typedef enum
@@ -45,6 +46,58 @@ typedef enum
   HR_LAYOUT_CHANNELS_LAST, /* any order; axis 1 innermost is best */
 } HrLayout;
 
+/* What the result is of the inputs, for those that follow values through a graph. */
+typedef enum
+{
+  HR_MEANS_OTHER,
+  HR_MEANS_CONSTANT, /* plans' fingerprints pass over these two, so no other op may take them */
+  HR_MEANS_COPY,
+  HR_MEANS_CONVERSION,
+  HR_MEANS_ORDER,   /* it only compares its inputs */
+  HR_MEANS_MODULAR, /* it gives the same bits for signed integers as for unsigned, as the rest do */
+  HR_MEANS_PRODUCT,
+  HR_MEANS_DIFFERENCE,
+  HR_MEANS_CHOICE,
+} HrOpMeaning;
+
+/* What an input is, so that a stand-in for it keeps results in range. The later one decides. */
+typedef enum
+{
+  HR_NEED_NONE, /* the op's class tells */
+  HR_NEED_OFFSET,
+  HR_NEED_TABLE,
+  HR_NEED_SCALE,
+  HR_NEED_FACTOR, /* of a product or a convolution */
+  HR_NEED_POSITIVE,
+  HR_NEED_QUANTUM, /* the step of a quantised tensor */
+  HR_NEED_INDEX,   /* into input 0 */
+  HR_NEED_TUPLES,  /* of those, along the last axis */
+  HR_NEED_MASK,    /* also what becomes an index only after arithmetic, for which 1 is safest */
+} HrNeed;
+
+#define HR_MAX_NEEDS 5
+
+typedef enum
+{
+  HR_RULE_ADDS = 1 << 0,         /* input 0's result includes @so_far */
+  HR_RULE_MANY_OUTPUTS = 1 << 1, /* it takes the gradients of every output, not only the first */
+  HR_RULE_STATISTICS = 1 << 2,   /* inputs 3 and 4 are not learnt where they are stored */
+  HR_RULE_WIDE = 1 << 3,         /* it squares or sums, so narrow floats are widened for it */
+  HR_RULE_WAVE = 1 << 4,         /* its input is an angle */
+} HrGradientFlags;
+
+typedef struct _HrGradientRule HrGradientRule;
+
+struct _HrGradientRule
+{
+  const char *formula; /* see hr-formula.h; results are fitted to the inputs' shapes and types */
+  /* For what depends on shapes. Gives the gradient of @input. */
+  guint (*own) (HrGradient *self, guint input);
+  HrGradientFlags flags;
+  /* For where the model selects from the output, as it does to replace the NaN of a masked row. */
+  const HrGradientRule *guarded;
+};
+
 struct _HrOpDef
 {
   const char *name;
@@ -79,12 +132,21 @@ struct _HrOpDef
   /* Emits the kernels that compute a chunk. An op whose view never fails needs none. */
   void (*lower) (HrLowering *lowering);
 
+  HrGradientRule gradient; /* see hr-gradient.h */
+  /* A PyTorch expression; see hr-torch-ops.c. Where there is none that fits the node, the function
+   * of the op's name in the export's helpers/ serves. */
+  const char *torch;
+  HrNeed needs[HR_MAX_NEEDS]; /* by input */
+  HrOpMeaning meaning;
+
   gconstpointer data; /* for rules that several ops share */
   /* Small models that exercise the axis rule, as tests/support/hr-test-graph.h reads them. Inputs
    * get seeded values: floats in [−1, 1] and integers in 0..1. Ends with NULL. */
   const char *const *examples;
 };
 
+#define HR_GRADIENT(...) .gradient = { __VA_ARGS__ }
+#define HR_NEEDS(...) .needs = { __VA_ARGS__ }
 #define HR_EXAMPLES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 /* The newest version of the standard operator set whose semantics the table follows. */
@@ -96,6 +158,13 @@ const HrOpDef *hr_op_find (const char *domain, const char *name);
 const HrOpDef *const *hr_op_list (guint *count);
 /* What a node has when its op is unknown, or cannot be sized yet. It has no rule at all. */
 extern const HrOpDef hr_op_opaque;
+
+/* @self may be NULL. */
+static inline gboolean
+hr_op_means (const HrOpDef *self, HrOpMeaning meaning)
+{
+  return self != NULL && self->meaning == meaning;
+}
 
 static inline gboolean
 hr_op_can_run (const HrOpDef *self)

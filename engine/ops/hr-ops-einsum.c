@@ -1,6 +1,8 @@
 /* Einsum: of one operand a sum, of two a strided matrix product, and of more a chain of those. */
 #include "engine/ops/hr-composite.h"
 
+#include "engine/ops/hr-binder.h"
+
 /* A label is a letter's code, or the place of an axis under "...", counted from 1 at its end. */
 #define N_LABELS 128
 
@@ -360,6 +362,58 @@ einsum_lower (HrLowering *lowering)
   hr_lowering_emit (lowering, &kernel);
 }
 
+/* Names each axis by its factor. An axis with none has size 1, and is dropped. */
+static guint
+label_axes (HrGradient *self, guint value, const HrOperandAxes *axes, GString *text)
+{
+  const HrShape *shape = hr_gradient_shape (self, value);
+  HrShape kept = { 0 };
+
+  for (int axis = 0; axis < shape->rank; axis++)
+    if (axes->factors[axis] != HR_NO_FACTOR)
+      {
+        kept.dims[kept.rank++] = shape->dims[axis];
+        g_string_append_c (text, (char) ('a' + axes->factors[axis]));
+      }
+  return hr_emit_reshape (self->x, value, &kept);
+}
+
+static guint
+einsum_gradient (HrGradient *self, guint input)
+{
+  const HrNode *node = self->node;
+  const HrAxisRule *rule =
+      node->rule != NULL ? node->rule : hr_rule_build (self->x->graph, node, self->x->binder->pool);
+  g_autoptr (GString) equation = g_string_new (NULL);
+  g_autoptr (GString) result = g_string_new ("->");
+  HrShape shape = *hr_gradient_shape (self, node->inputs[input]);
+  guint operands[2] = { label_axes (self, self->gradients[0], &rule->outputs[0], equation) };
+  guint32 seen = 0;
+
+  if (node->n_inputs == 2)
+    operands[1] = label_axes (self, node->inputs[!input], &rule->inputs[!input],
+                              g_string_append_c (equation, ','));
+  for (int axis = 0; axis < shape.rank; axis++)
+    {
+      int factor = (int) rule->inputs[input].factors[axis];
+
+      if (factor == HR_NO_FACTOR ? shape.dims[axis] != 1 : seen >> factor & 1)
+        return hr_gradient_refuse (self); /* a diagonal */
+      seen |= factor != HR_NO_FACTOR ? 1U << factor : 0;
+      /* Along an axis that this operand alone has, the gradient is constant. */
+      if (factor != HR_NO_FACTOR && strchr (equation->str, 'a' + factor) != NULL)
+        g_string_append_c (result, (char) ('a' + factor));
+      else
+        shape.dims[axis] = 1;
+    }
+  g_string_append (equation, result->str);
+  return hr_emit_reshape (self->x,
+                          hr_expansion_add (self->x, "Einsum",
+                                            HR_ATTRS (HR_TEXT ("equation", equation->str)),
+                                            operands, node->n_inputs, NULL, 1),
+                          &shape);
+}
+
 const HrOpDef hr_ops_einsum[] = {
   {
       .name = "Einsum",
@@ -371,6 +425,7 @@ const HrOpDef hr_ops_einsum[] = {
       .axes = einsum_axes,
       .flops = einsum_flops,
       .lower = einsum_lower,
+      HR_GRADIENT ("dxi = own", einsum_gradient),
       .examples = HR_EXAMPLES (
           "a: f32[2, 4, 5, 3]; y = Einsum(a, a, equation='bikc,bjkc->bijc')",
           "a: f32[2, 3, 4, 5]; b: f32[5, 4, 3]; y = Einsum(a, b, equation='...hd,dhe')",

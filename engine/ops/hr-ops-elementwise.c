@@ -626,6 +626,45 @@ where_elements (HrSizer *sizer, HrSizeList elements)
   return TRUE;
 }
 
+/* Φ(x) + x φ(x), or the slope of the tanh form. */
+static guint
+gelu_gradient (HrGradient *self, guint input)
+{
+  HrExpansion *x = self->x;
+  guint in = self->node->inputs[0], square = hr_emit (x, "Mul", in, in), curve, slope;
+
+  if (g_str_equal (hr_node_get_string (self->node, "approximate", "none"), "none"))
+    {
+      slope = hr_emit (x, "Exp", hr_emit (x, "Mul", square, hr_emit_like (x, in, -0.5)));
+      slope = hr_emit (x, "Mul", slope, hr_emit_like (x, in, sqrt (2 / G_PI)));
+      curve = hr_emit (x, "Erf", hr_emit (x, "Mul", in, hr_emit_like (x, in, G_SQRT2 / 2)));
+    }
+  else
+    {
+      guint one = hr_emit_like (x, in, 1), gain = hr_emit_like (x, in, sqrt (2 / G_PI));
+      guint bend = hr_emit (x, "Mul", square, hr_emit_like (x, in, 0.044715 * sqrt (2 / G_PI)));
+
+      curve = hr_emit (x, "Tanh", hr_emit (x, "Mul", hr_emit (x, "Add", bend, gain), in));
+      slope = hr_emit (x, "Add", hr_emit (x, "Mul", bend, hr_emit_like (x, in, 3)), gain);
+      slope = hr_emit (x, "Mul", slope, hr_emit (x, "Sub", one, hr_emit (x, "Mul", curve, curve)));
+    }
+  slope = hr_emit (x, "Sum", hr_emit (x, "Mul", slope, in), curve, hr_emit_like (x, in, 1));
+  return hr_emit (x, "Mul", self->gradients[0],
+                  hr_emit (x, "Mul", slope, hr_emit_like (x, in, 0.5)));
+}
+
+/* The first of equal inputs takes the gradient. */
+static guint
+extreme_gradient (HrGradient *self, guint input)
+{
+  HrExpansion *x = self->x;
+  guint g = self->gradients[0], zero = hr_emit_like (x, g, 0), y = self->node->outputs[0];
+
+  for (guint i = 0; i < input; i++)
+    g = hr_emit (x, "Where", hr_emit (x, "Equal", self->node->inputs[i], y), zero, g);
+  return hr_emit (x, "Where", hr_emit (x, "Equal", self->node->inputs[input], y), g, zero);
+}
+
 #define ELEMENTWISE(op_name, arity, infer_rule, lower_rule, example)                               \
   .name = (op_name), .op_class = HR_OP_CLASS_MAP, .flags = HR_OP_IN_PLACE | HR_OP_CHEAP,           \
   .layout = HR_LAYOUT_LIKE_INPUT, .min_inputs = (arity), .infer = (infer_rule),                    \
@@ -635,9 +674,7 @@ where_elements (HrSizer *sizer, HrSizeList elements)
 
 /* @setup makes the example's operand, a, within the function's domain. */
 #define UNARY_WITH(name, infer, setup, ...)                                                        \
-  {                                                                                                \
-    ELEMENTWISE (name, 1, infer, unary_lower, setup "; y = " name "(a)"), FUNCTION (__VA_ARGS__)   \
-  }
+  ELEMENTWISE (name, 1, infer, unary_lower, setup "; y = " name "(a)"), FUNCTION (__VA_ARGS__)
 #define UNARY(name, ...) UNARY_WITH (name, function_infer, "a: f32[3, 5]", __VA_ARGS__)
 #define POSITIVE(name, map_op)                                                                     \
   UNARY_WITH (name, function_infer, "x: f32[3, 5]; e = Exp(x); a = Add(e, 1.0)", map_op,           \
@@ -648,99 +685,151 @@ where_elements (HrSizer *sizer, HrSizeList elements)
 #define BINARY(name, type, ...) BINARY_WITH (name, function_infer, type, __VA_ARGS__)
 /* For an op whose result may fall as the inputs in the mask @falling rise. */
 #define FALLING(name, falling, infer, type, ...)                                                   \
-  {                                                                                                \
-    ELEMENTWISE (name, 2, infer, binary_lower,                                                     \
-                 "a: " type "[3, 1, 5]; b: " type "[4, 5]; y = " name "(a, b)"),                   \
-        FUNCTION (__VA_ARGS__), .falls_with = (falling)                                            \
-  }
+  ELEMENTWISE (name, 2, infer, binary_lower,                                                       \
+               "a: " type "[3, 1, 5]; b: " type "[4, 5]; y = " name "(a, b)"),                     \
+      FUNCTION (__VA_ARGS__), .falls_with = (falling)
 #define VARIADIC(name, ...)                                                                        \
-  {                                                                                                \
-    ELEMENTWISE (name, 1, variadic_infer, variadic_lower,                                          \
-                 "a: f32[3, 5]; b: f32[5]; c: f32[3, 1]; y = " name                                \
-                 "(a, b, c, b, b, c, c, b, a)"),                                                   \
-        FUNCTION (__VA_ARGS__)                                                                     \
-  }
+  ELEMENTWISE (name, 1, variadic_infer, variadic_lower,                                            \
+               "a: f32[3, 5]; b: f32[5]; c: f32[3, 1]; y = " name "(a, b, c, b, b, c, c, b, a)"),  \
+      FUNCTION (__VA_ARGS__)
 
 const HrOpDef hr_ops_elementwise[] = {
-  UNARY ("Abs", HR_MAP_ABS),
+  { UNARY ("Abs", HR_MAP_ABS), HR_GRADIENT ("dx0 = g * Sign(x0)"), .torch = "$0.abs()" },
   { ELEMENTWISE ("Neg", 1, function_infer, unary_lower, "a: f32[3, 5]; y = Neg(a)"),
-    FUNCTION (HR_MAP_NEG), .falls_with = 1 << 0 },
-  UNARY ("Sign", HR_MAP_SIGN),
-  UNARY ("Relu", .formula = relu),
-  UNARY_WITH ("Not", function_infer, "a: bool[3, 5]", HR_MAP_NOT, NEEDS_INTEGER),
-  UNARY_WITH ("BitwiseNot", function_infer, "a: i32[3, 5]", HR_MAP_NOT, NEEDS_INTEGER),
-  REAL ("Floor", HR_MAP_FLOOR),
-  REAL ("Ceil", HR_MAP_CEIL),
-  REAL ("Round", HR_MAP_ROUND),
-  REAL ("Exp", HR_MAP_EXP),
-  REAL ("Log1p", HR_MAP_LOG1P),
-  FORMULA ("Expm1", exp_less_one),
-  REAL ("Sin", HR_MAP_SIN),
-  REAL ("Cos", HR_MAP_COS),
-  REAL ("Tan", HR_MAP_TAN),
-  REAL ("Asin", HR_MAP_ASIN),
-  REAL ("Acos", HR_MAP_ACOS),
-  REAL ("Atan", HR_MAP_ATAN),
-  REAL ("Sinh", HR_MAP_SINH),
-  REAL ("Cosh", HR_MAP_COSH),
-  REAL ("Tanh", HR_MAP_TANH),
-  REAL ("Asinh", HR_MAP_ASINH),
-  REAL ("Atanh", HR_MAP_ATANH),
-  REAL ("Erf", HR_MAP_ERF),
-  REAL ("Sigmoid", HR_MAP_SIGMOID),
-  POSITIVE ("Sqrt", HR_MAP_SQRT),
-  POSITIVE ("Log", HR_MAP_LOG),
-  POSITIVE ("Acosh", HR_MAP_ACOSH),
-  FORMULA ("Reciprocal", reciprocal),
-  FORMULA ("LeakyRelu", leaky_relu, .alpha = 0.01F),
-  FORMULA ("Elu", elu, .alpha = 1),
-  FORMULA ("Selu", selu, .alpha = 1.6732632423543772, .beta = 1.0507009873554805,
-           .beta_name = "gamma"),
-  FORMULA ("Celu", celu, .alpha = 1),
-  FORMULA ("ThresholdedRelu", thresholded_relu, .alpha = 1),
-  FORMULA ("HardSigmoid", hard_sigmoid, .alpha = 0.2F, .beta = 0.5),
-  FORMULA ("HardSwish", hard_swish, .alpha = 1.0 / 6, .beta = 0.5),
-  FORMULA ("Swish", swish, .alpha = 1),
-  FORMULA ("Softplus", softplus),
-  FORMULA ("Softsign", softsign),
-  FORMULA ("Mish", mish),
-  UNARY_WITH ("Gelu", gelu_infer, "a: f32[3, 5]", .traits = NEEDS_FLOAT, .formula = gelu),
-  UNARY_WITH ("Shrink", shrink_infer, "a: f32[3, 5]", .formula = shrink, .beta_name = "bias"),
-  UNARY ("IsNaN", .traits = NEEDS_FLOAT | GIVES_BOOL, .formula = is_nan),
-  UNARY_WITH ("IsInf", is_inf_infer, "a: f32[3, 5]", .traits = NEEDS_FLOAT | GIVES_BOOL,
-              .formula = is_inf),
+    FUNCTION (HR_MAP_NEG), .falls_with = 1 << 0, HR_GRADIENT ("dx0 = -g"), .torch = "$0.neg()" },
+  { UNARY ("Sign", HR_MAP_SIGN), HR_GRADIENT (""), .torch = "$0.sign()" },
+  { UNARY ("Relu", .formula = relu), HR_GRADIENT ("dx0 = g * Sign(y)"), .torch = "$0.relu()" },
+  { UNARY_WITH ("Not", function_infer, "a: bool[3, 5]", HR_MAP_NOT, NEEDS_INTEGER),
+    .torch = "~$0" },
+  { UNARY_WITH ("BitwiseNot", function_infer, "a: i32[3, 5]", HR_MAP_NOT, NEEDS_INTEGER),
+    .meaning = HR_MEANS_MODULAR, .torch = "~$0" },
+  { REAL ("Floor", HR_MAP_FLOOR), HR_GRADIENT (""), .torch = "$0.floor()" },
+  { REAL ("Ceil", HR_MAP_CEIL), HR_GRADIENT (""), .torch = "$0.ceil()" },
+  { REAL ("Round", HR_MAP_ROUND), HR_GRADIENT (""), .torch = "$0.round()" },
+  { REAL ("Exp", HR_MAP_EXP), HR_GRADIENT ("dx0 = g * y"), .torch = "$0.exp()" },
+  { REAL ("Log1p", HR_MAP_LOG1P), HR_GRADIENT ("dx0 = g / (x0 + 1)"), .torch = "$0.log1p()" },
+  { FORMULA ("Expm1", exp_less_one), HR_GRADIENT ("dx0 = g * (y + 1)"), .torch = "$0.expm1()" },
+  { REAL ("Sin", HR_MAP_SIN), HR_GRADIENT ("dx0 = g * Cos(x0)", .flags = HR_RULE_WAVE),
+    .torch = "$0.sin()" },
+  { REAL ("Cos", HR_MAP_COS), HR_GRADIENT ("dx0 = -g * Sin(x0)", .flags = HR_RULE_WAVE),
+    .torch = "$0.cos()" },
+  { REAL ("Tan", HR_MAP_TAN), HR_GRADIENT ("dx0 = g * (y * y + 1)"), .torch = "$0.tan()" },
+  { REAL ("Asin", HR_MAP_ASIN), HR_GRADIENT ("dx0 = g / Sqrt(1 - x0 * x0)"), .torch = "$0.asin()" },
+  { REAL ("Acos", HR_MAP_ACOS), HR_GRADIENT ("dx0 = -g / Sqrt(1 - x0 * x0)"),
+    .torch = "$0.acos()" },
+  { REAL ("Atan", HR_MAP_ATAN), HR_GRADIENT ("dx0 = g / (x0 * x0 + 1)"), .torch = "$0.atan()" },
+  { REAL ("Sinh", HR_MAP_SINH), HR_GRADIENT ("dx0 = g * Cosh(x0)"), .torch = "$0.sinh()" },
+  { REAL ("Cosh", HR_MAP_COSH), HR_GRADIENT ("dx0 = g * Sinh(x0)"), .torch = "$0.cosh()" },
+  { REAL ("Tanh", HR_MAP_TANH), HR_GRADIENT ("dx0 = g * (1 - y * y)"), .torch = "$0.tanh()" },
+  { REAL ("Asinh", HR_MAP_ASINH), HR_GRADIENT ("dx0 = g / Cosh(y)"), .torch = "$0.asinh()" },
+  { REAL ("Atanh", HR_MAP_ATANH), HR_GRADIENT ("dx0 = g / (1 - x0 * x0)"), .torch = "$0.atanh()" },
+  { REAL ("Erf", HR_MAP_ERF), HR_GRADIENT ("dx0 = g * Exp(-(x0 * x0)) * 1.1283791670955126"),
+    .torch = "$0.erf()" },
+  { REAL ("Sigmoid", HR_MAP_SIGMOID), HR_GRADIENT ("dx0 = g * y * (1 - y)"),
+    .torch = "$0.sigmoid()" },
+  { POSITIVE ("Sqrt", HR_MAP_SQRT), HR_GRADIENT ("dx0 = g / y * 0.5"), HR_NEEDS (HR_NEED_POSITIVE),
+    .torch = "$0.sqrt()" },
+  { POSITIVE ("Log", HR_MAP_LOG), HR_GRADIENT ("dx0 = g / x0"), HR_NEEDS (HR_NEED_POSITIVE),
+    .torch = "$0.log()" },
+  { POSITIVE ("Acosh", HR_MAP_ACOSH), HR_GRADIENT ("dx0 = g / Sinh(y)"), .torch = "$0.acosh()" },
+  { FORMULA ("Reciprocal", reciprocal), HR_GRADIENT ("dx0 = -g * y * y"),
+    HR_NEEDS (HR_NEED_POSITIVE), .torch = "$0.reciprocal()" },
+  { FORMULA ("LeakyRelu", leaky_relu, .alpha = 0.01F),
+    HR_GRADIENT ("dx0 = Where(x0 > 0, g, g * $alpha(0.01))"),
+    .torch = "F.leaky_relu($0, {alpha=0.01})" },
+  { FORMULA ("Elu", elu, .alpha = 1),
+    HR_GRADIENT ("dx0 = Where(x0 > 0, g, g * Exp(x0) * $alpha(1))"),
+    .torch = "F.elu($0, {alpha=1.0})" },
+  { FORMULA ("Selu", selu, .alpha = 1.6732632423543772, .beta = 1.0507009873554805,
+             .beta_name = "gamma"),
+    HR_GRADIENT ("dx0 = Where(x0 > 0, g, g * Exp(x0) * $alpha(1.6732632423543772)) * "
+                 "$gamma(1.0507009873554805)") },
+  { FORMULA ("Celu", celu, .alpha = 1), HR_GRADIENT ("dx0 = g * Exp(Min(x0, 0) / $alpha(1))"),
+    .torch = "F.celu($0, {alpha=1.0})" },
+  { FORMULA ("ThresholdedRelu", thresholded_relu, .alpha = 1),
+    HR_GRADIENT ("dx0 = Where(x0 > $alpha(1), g, 0)"), .torch = "F.threshold($0, {alpha=1.0}, 0)" },
+  { FORMULA ("HardSigmoid", hard_sigmoid, .alpha = 0.2F, .beta = 0.5),
+    HR_GRADIENT ("dx0 = Where(And(y > 0, y < 1), g * $alpha(0.2), 0)"),
+    .torch = "($0 * {alpha=0.2} + {beta=0.5}).clamp(0, 1)" },
+  { FORMULA ("HardSwish", hard_swish, .alpha = 1.0 / 6, .beta = 0.5),
+    HR_GRADIENT ("dx0 = Where(x0 < -3, 0, Where(x0 > 3, g, g * (x0 / 3 + 0.5)))"),
+    .torch = "F.hardswish($0)" },
+  { FORMULA ("Swish", swish, .alpha = 1),
+    HR_GRADIENT ("z = x0 * $alpha(1); s = Sigmoid(z); dx0 = g * s * (z * (1 - s) + 1)"),
+    .torch = "$0 * ($0 * {alpha=1.0}).sigmoid()" },
+  { FORMULA ("Softplus", softplus), HR_GRADIENT ("dx0 = g * Sigmoid(x0)"),
+    .torch = "F.softplus($0)" },
+  { FORMULA ("Softsign", softsign), HR_GRADIENT ("r = 1 - Abs(y); dx0 = g * r * r"),
+    .torch = "F.softsign($0)" },
+  { FORMULA ("Mish", mish),
+    HR_GRADIENT ("t = Tanh(Softplus(x0)); dx0 = g * (t + x0 * Sigmoid(x0) * (1 - t * t))"),
+    .torch = "F.mish($0)" },
+  { UNARY_WITH ("Gelu", gelu_infer, "a: f32[3, 5]", .traits = NEEDS_FLOAT, .formula = gelu),
+    HR_GRADIENT ("dx0 = own", gelu_gradient),
+    .torch = "F.gelu($0, approximate={approximate=\"none\"})" },
+  { UNARY_WITH ("Shrink", shrink_infer, "a: f32[3, 5]", .formula = shrink, .beta_name = "bias"),
+    HR_GRADIENT ("dx0 = Where(Abs(x0) > $lambd(0.5), g, 0)") },
+  { UNARY ("IsNaN", .traits = NEEDS_FLOAT | GIVES_BOOL, .formula = is_nan), .torch = "$0.isnan()" },
+  { UNARY_WITH ("IsInf", is_inf_infer, "a: f32[3, 5]", .traits = NEEDS_FLOAT | GIVES_BOOL,
+                .formula = is_inf) },
 
-  BINARY ("Add", "f32", HR_MAP_ADD),
-  FALLING ("Sub", 1 << 1, function_infer, "f32", HR_MAP_SUB),
-  BINARY ("Mul", "f32", HR_MAP_MUL),
-  FALLING ("Div", 1 << 1, function_infer, "f32", HR_MAP_DIV),
-  FALLING ("Mod", 1 << 0 | 1 << 1, mod_infer, "i32", HR_MAP_MOD),
-  BINARY ("And", "bool", HR_MAP_AND, NEEDS_INTEGER),
-  BINARY ("Or", "bool", HR_MAP_OR, NEEDS_INTEGER),
-  BINARY ("Xor", "bool", HR_MAP_XOR, NEEDS_INTEGER),
-  BINARY ("BitwiseAnd", "i32", HR_MAP_AND, NEEDS_INTEGER),
-  BINARY ("BitwiseOr", "i32", HR_MAP_OR, NEEDS_INTEGER),
-  BINARY ("BitwiseXor", "i32", HR_MAP_XOR, NEEDS_INTEGER),
-  BINARY_WITH ("BitShift", shift_infer, "u8", HR_MAP_SHIFT_LEFT, NEEDS_INTEGER),
-  BINARY ("Equal", "i64", HR_MAP_EQUAL, GIVES_BOOL),
-  BINARY ("Less", "f32", HR_MAP_LESS, GIVES_BOOL),
-  BINARY ("LessOrEqual", "f32", HR_MAP_LESS_EQUAL, GIVES_BOOL),
-  BINARY ("Greater", "f32", HR_MAP_LESS, GIVES_BOOL | SWAPS),
-  BINARY ("GreaterOrEqual", "f32", HR_MAP_LESS_EQUAL, GIVES_BOOL | SWAPS),
-  VARIADIC ("Sum", HR_MAP_ADD),
-  VARIADIC ("Mean", HR_MAP_ADD, NEEDS_FLOAT, divide),
-  VARIADIC ("Max", HR_MAP_MAX),
-  VARIADIC ("Min", HR_MAP_MIN),
+  { BINARY ("Add", "f32", HR_MAP_ADD), HR_GRADIENT ("dxi = g"),
+    HR_NEEDS (HR_NEED_OFFSET, HR_NEED_OFFSET), .meaning = HR_MEANS_MODULAR, .torch = "#0 + #1" },
+  { FALLING ("Sub", 1 << 1, function_infer, "f32", HR_MAP_SUB),
+    HR_GRADIENT ("dx0 = g; dx1 = -fit(g, x1)"), HR_NEEDS (HR_NEED_OFFSET, HR_NEED_OFFSET),
+    .meaning = HR_MEANS_DIFFERENCE, .torch = "#0 - #1" },
+  { BINARY ("Mul", "f32", HR_MAP_MUL), HR_GRADIENT ("dx0 = g * x1; dx1 = g * x0"),
+    HR_NEEDS (HR_NEED_SCALE, HR_NEED_SCALE), .meaning = HR_MEANS_PRODUCT, .torch = "#0 * #1" },
+  { FALLING ("Div", 1 << 1, function_infer, "f32", HR_MAP_DIV),
+    HR_GRADIENT ("dx0 = g / x1; dx1 = -fit(g * y, x1) / x1"), HR_NEEDS ([1] = HR_NEED_POSITIVE),
+    .torch = "{real}#0 / #1" },
+  { FALLING ("Mod", 1 << 0 | 1 << 1, mod_infer, "i32", HR_MAP_MOD),
+    HR_GRADIENT ("dx0 = g; dx1 = g * Round((y - x0) / x1)") },
+  { BINARY ("And", "bool", HR_MAP_AND, NEEDS_INTEGER), .torch = "#0 & #1" },
+  { BINARY ("Or", "bool", HR_MAP_OR, NEEDS_INTEGER), .torch = "#0 | #1" },
+  { BINARY ("Xor", "bool", HR_MAP_XOR, NEEDS_INTEGER), .torch = "#0 ^ #1" },
+  { BINARY ("BitwiseAnd", "i32", HR_MAP_AND, NEEDS_INTEGER), .meaning = HR_MEANS_MODULAR,
+    .torch = "#0 & #1" },
+  { BINARY ("BitwiseOr", "i32", HR_MAP_OR, NEEDS_INTEGER), .meaning = HR_MEANS_MODULAR,
+    .torch = "#0 | #1" },
+  { BINARY ("BitwiseXor", "i32", HR_MAP_XOR, NEEDS_INTEGER), .meaning = HR_MEANS_MODULAR,
+    .torch = "#0 ^ #1" },
+  { BINARY_WITH ("BitShift", shift_infer, "u8", HR_MAP_SHIFT_LEFT, NEEDS_INTEGER) },
+  { BINARY ("Equal", "i64", HR_MAP_EQUAL, GIVES_BOOL), .meaning = HR_MEANS_MODULAR,
+    .torch = "$0 == #1" },
+  { BINARY ("Less", "f32", HR_MAP_LESS, GIVES_BOOL), .meaning = HR_MEANS_ORDER,
+    .torch = "$0 < #1" },
+  { BINARY ("LessOrEqual", "f32", HR_MAP_LESS_EQUAL, GIVES_BOOL), .meaning = HR_MEANS_ORDER,
+    .torch = "$0 <= #1" },
+  { BINARY ("Greater", "f32", HR_MAP_LESS, GIVES_BOOL | SWAPS), .meaning = HR_MEANS_ORDER,
+    .torch = "$0 > #1" },
+  { BINARY ("GreaterOrEqual", "f32", HR_MAP_LESS_EQUAL, GIVES_BOOL | SWAPS),
+    .meaning = HR_MEANS_ORDER, .torch = "$0 >= #1" },
+  { VARIADIC ("Sum", HR_MAP_ADD), HR_GRADIENT ("dxi = g"), .meaning = HR_MEANS_MODULAR,
+    .torch = "#0 + #1" },
+  { VARIADIC ("Mean", HR_MAP_ADD, NEEDS_FLOAT, divide), HR_GRADIENT ("dxi = g / count") },
+  { VARIADIC ("Max", HR_MAP_MAX), HR_GRADIENT ("dxi = own", extreme_gradient),
+    .meaning = HR_MEANS_ORDER, .torch = "torch.maximum($0, $1)" },
+  { VARIADIC ("Min", HR_MAP_MIN), HR_GRADIENT ("dxi = own", extreme_gradient),
+    .meaning = HR_MEANS_ORDER, .torch = "torch.minimum($0, $1)" },
 
   { ELEMENTWISE ("Pow", 2, pow_infer, pow_lower,
-                 "a: f32[3, 5]; b: f32[5]; e = Exp(a); y = Pow(e, b); z = Pow(a, 3.0)") },
+                 "a: f32[3, 5]; b: f32[5]; e = Exp(a); y = Pow(e, b); z = Pow(a, 3.0)"),
+    HR_GRADIENT (
+        "e = real(x1); dx0 = g * e * Pow(x0, e - 1); dx1 = Where(x0 > 0, g * y * Log(x0), 0)"),
+    HR_NEEDS (HR_NEED_POSITIVE), .meaning = HR_MEANS_MODULAR, .torch = "{real}$0.pow(#1)" },
   { ELEMENTWISE ("PRelu", 2, function_infer, prelu_lower,
                  "a: f32[2, 3, 5]; b: f32[3, 1]; y = PRelu(a, b)"),
-    FUNCTION (0) },
+    FUNCTION (0), HR_GRADIENT ("dx0 = Where(x0 > 0, g, g * x1); dx1 = g * Min(x0, 0)"),
+    .torch = "torch.where($0 < 0, $0 * $1, $0)" },
   { ELEMENTWISE ("Clip", 1, clip_infer, clip_lower, "a: f32[3, 5]; y = Clip(a, _, 0.5)"),
-    .elements = clip_elements },
+    .elements = clip_elements,
+    HR_GRADIENT (
+        "dx0 = Where(Equal(x0, y), g, 0); dx1 = Where(x0 < y, g, 0); dx2 = Where(x0 > y, g, 0)"),
+    .meaning = HR_MEANS_ORDER },
   { ELEMENTWISE ("Where", 3, where_infer, where_lower,
                  "c: bool[3, 1]; a: f32[3, 5]; b: f32[5]; y = Where(c, a, b)"),
-    .elements = where_elements },
+    .elements = where_elements, HR_GRADIENT ("dx1 = Where(x0, g, 0); dx2 = Where(x0, 0, g)"),
+    .meaning = HR_MEANS_CHOICE, .torch = "torch.where($0, #1, #2)" },
   { NULL },
 };

@@ -320,11 +320,11 @@ one_hot_expand (HrExpansion *x, GError **error)
   .axes = (axis_rule), .lower = (lower_rule)
 
 const HrOpDef hr_ops_generate[] = {
-  { GENERATOR ("Constant", 0, constant_infer, NULL, NULL) },
+  { GENERATOR ("Constant", 0, constant_infer, NULL, NULL), .meaning = HR_MEANS_CONSTANT },
   { GENERATOR ("Shape", 1, shape_infer, NULL, NULL), .size = hr_sizer_get_fixed,
     .size_inputs = 1 << 0, .elements = shape_elements },
-  { GENERATOR ("Size", 1, size_infer, NULL, NULL), .size_inputs = 1 << 0,
-    .elements = size_elements },
+  { GENERATOR ("Size", 1, size_infer, NULL, NULL), .size_inputs = 1 << 0, .elements = size_elements,
+    .torch = "torch.tensor($0.numel(), device=device)" },
   { GENERATOR ("ConstantOfShape", 1, fill_infer, hr_rule_elementwise, fill_lower),
     .size = fill_size, .size_inputs = 1 << 0, .flags = HR_OP_CHEAP,
     .examples = HR_EXAMPLES ("x: f32[3, 4]; s = Shape(x); z = ConstantOfShape(s); y = Add(x, z)") },
@@ -335,6 +335,7 @@ const HrOpDef hr_ops_generate[] = {
     .examples = HR_EXAMPLES ("x: f32[5, 7]; e = EyeLike(x, k=1); y = Add(x, e)") },
   { GENERATOR ("Trilu", 1, triangle_infer, triangle_axes, triangle_lower),
     .flags = HR_OP_CHEAP | HR_OP_IN_PLACE_FIRST, .layout = HR_LAYOUT_LIKE_INPUT,
+    HR_GRADIENT ("dx0 = same(g)"),
     .examples = HR_EXAMPLES ("x: f32[2, 5, 7]; y = Trilu(x, 1, upper=0)") },
   { .name = "OneHot", .min_inputs = 3, .expand = one_hot_expand },
   { NULL },

@@ -487,6 +487,79 @@ scatter_tuples_lower (HrLowering *lowering)
   emit_scatter (lowering, TRUE);
 }
 
+/* Moves @count axes, from @from on, to start at @to. */
+static guint
+move_axes (HrExpansion *x, guint value, int from, int count, int to)
+{
+  int rank = hr_expansion_shape (x, value)->rank;
+  gint64 perm[HR_MAX_RANK];
+
+  for (int axis = 0, rest = 0; axis < rank; axis++)
+    if (axis >= to && axis < to + count)
+      perm[axis] = from + axis - to;
+    else
+      {
+        perm[axis] = rest < from ? rest : rest + count;
+        rest++;
+      }
+  return from == to || count == 0
+             ? value
+             : hr_emit_with (x, "Transpose", HR_ATTRS (HR_INTS_N ("perm", perm, rank)), value);
+}
+
+static guint
+gather_gradient (HrGradient *self, guint input)
+{
+  HrExpansion *x = self->x;
+  int axis = hr_gradient_read_axis (self, 0);
+  guint table = move_axes (x, hr_gradient_get_sum_so_far (self), axis, 1, 0);
+  guint rows = move_axes (x, self->gradients[0], axis, hr_gradient_input_shape (self, 1)->rank, 0);
+  guint indices = hr_emit_unsqueeze (x, self->node->inputs[1], -1);
+
+  return move_axes (
+      x,
+      hr_emit_with (x, "ScatterND", HR_ATTRS (HR_TEXT ("reduction", "add")), table, indices, rows),
+      0, 1, axis);
+}
+
+static guint
+gather_elements_gradient (HrGradient *self, guint input)
+{
+  return hr_gradient_scatter_along (self, hr_gradient_read_axis (self, 0), self->node->inputs[1]);
+}
+
+/* @read is the op that gathers what this one scatters. */
+static guint
+scatter_gradient (HrGradient *self, guint input, const char *read)
+{
+  HrExpansion *x = self->x;
+  const char *reduction = hr_node_get_string (self->node, "reduction", "none");
+  const HrAttr *attrs = HR_ATTRS (HR_INT ("axis", hr_gradient_read_axis (self, 0)));
+  guint g = self->gradients[0], indices = self->node->inputs[1];
+
+  if (!g_str_equal (reduction, "none") && !g_str_equal (reduction, "add"))
+    return hr_gradient_refuse (self);
+  if (input == 2)
+    return hr_emit_with (x, read, attrs, g, indices);
+  if (g_str_equal (reduction, "add"))
+    return g;
+  return hr_emit_with (
+      x, self->node->def->name, attrs, g, indices,
+      hr_emit_filled (x, hr_expansion_dtype (x, g), hr_gradient_input_shape (self, 2), 0));
+}
+
+static guint
+scatter_elements_gradient (HrGradient *self, guint input)
+{
+  return scatter_gradient (self, input, "GatherElements");
+}
+
+static guint
+scatter_tuples_gradient (HrGradient *self, guint input)
+{
+  return scatter_gradient (self, input, "GatherND");
+}
+
 /* A scatter, which has three inputs, starts from a copy of its first. */
 #define INDEXING(op_name, inputs, prefix)                                                          \
   .name = (op_name), .op_class = HR_OP_CLASS_MOVE,                                                 \
@@ -495,23 +568,30 @@ scatter_tuples_lower (HrLowering *lowering)
 
 const HrOpDef hr_ops_index[] = {
   { INDEXING ("Gather", 2, gather), .size_inputs = 1 << 1, .elements = hr_sizer_move_first,
-    .view = gather_view,
+    .view = gather_view, HR_GRADIENT ("dx0 = own", gather_gradient, HR_RULE_ADDS),
+    HR_NEEDS (HR_NEED_TABLE, HR_NEED_INDEX), .torch = "$0[{index}]",
     .examples =
         HR_EXAMPLES ("x: f32[3, 4, 5]; i: i64[2, 3]; y = Gather(x, i, axis=1)",
                      "x: f32[3, 4, 5]; y = Gather(x, -2, axis=1); z = Gather(x, [1], axis=2)") },
   { INDEXING ("GatherElements", 2, gather_elements),
+    HR_GRADIENT ("dx0 = own", gather_elements_gradient, HR_RULE_ADDS),
+    HR_NEEDS ([1] = HR_NEED_INDEX),
     .examples =
         HR_EXAMPLES ("x: f32[3, 4, 6]; i: i64[3, 5, 4]; y = GatherElements(x, i, axis=1)") },
-  { INDEXING ("GatherND", 2, gather_tuples),
+  { INDEXING ("GatherND", 2, gather_tuples), HR_GRADIENT ("dx0 = own", hr_gradient_pick),
+    HR_NEEDS ([1] = HR_NEED_TUPLES),
     .examples =
         HR_EXAMPLES ("x: f32[3, 2, 4, 5]; i: i64[3, 4, 2]; y = GatherND(x, i, batch_dims=1)") },
   { INDEXING ("ScatterElements", 3, scatter_elements),
+    HR_GRADIENT ("dx0 = own; dx2 = own", scatter_elements_gradient), HR_NEEDS ([1] = HR_NEED_INDEX),
     .examples = HR_EXAMPLES ("x: f32[3, 4, 5]; i: i64[3, 2, 4]; u: f32[3, 2, 4]; y = "
                              "ScatterElements(x, i, u, axis=1, reduction='add')") },
   { INDEXING ("Scatter", 3, scatter_elements),
+    HR_GRADIENT ("dx0 = own; dx2 = own", scatter_elements_gradient), HR_NEEDS ([1] = HR_NEED_INDEX),
     .examples = HR_EXAMPLES (
         "opset 9; x: f32[3, 4]; i: i64[3, 1]; u: f32[3, 1]; y = Scatter(x, i, u, axis=1)") },
   { INDEXING ("ScatterND", 3, scatter_tuples),
+    HR_GRADIENT ("dx0 = own; dx2 = own", scatter_tuples_gradient), HR_NEEDS ([1] = HR_NEED_TUPLES),
     .examples = HR_EXAMPLES (
         "x: f32[3, 4, 5]; i: i64[3, 2]; u: f32[3, 5]; y = ScatterND(x, i, u, reduction='max')") },
   { NULL },

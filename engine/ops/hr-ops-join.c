@@ -346,6 +346,60 @@ tile_lower (HrLowering *lowering)
   hr_lowering_copy (lowering, &in, &out);
 }
 
+static guint
+pad_gradient (HrGradient *self, guint input)
+{
+  HrExpansion *x = self->x;
+  gboolean is_constant =
+      g_str_equal (hr_node_get_string (self->node, "mode", "constant"), "constant");
+  guint all;
+
+  /* Picking positions would pad them with the constant. */
+  if (is_constant && self->node->rule == NULL)
+    return hr_gradient_refuse (self);
+  if (input == 0)
+    return hr_gradient_shift (self, 0);
+  if (!is_constant)
+    return hr_emit_like (x, self->gradients[0], 0);
+  all = hr_emit_fit (x, self->gradients[0], &(HrShape){ 0 });
+  return hr_emit (x, "Sub", all, hr_emit_fit (x, hr_gradient_shift (self, 0), &(HrShape){ 0 }));
+}
+
+static guint
+tile_gradient (HrGradient *self, guint input)
+{
+  const HrShape *in = hr_gradient_input_shape (self, 0),
+                *out = hr_gradient_shape (self, self->gradients[0]);
+  HrShape parted = { 0 };
+  guint32 repeats = 0;
+
+  if (2 * in->rank > HR_MAX_RANK || hr_shape_get_count (in) == 0)
+    return hr_gradient_pick (self, input);
+  for (int axis = 0; axis < in->rank; axis++)
+    {
+      repeats |= 1U << parted.rank;
+      parted.dims[parted.rank++] = out->dims[axis] / in->dims[axis];
+      parted.dims[parted.rank++] = in->dims[axis];
+    }
+  return hr_emit_reshape (self->x,
+                          hr_emit_reduce (self->x, "ReduceSum",
+                                          hr_emit_reshape (self->x, self->gradients[0], &parted),
+                                          repeats),
+                          in);
+}
+
+static guint
+concat_gradient (HrGradient *self, guint input)
+{
+  int axis = hr_gradient_read_axis (self, 1);
+  gint64 start = 0;
+
+  for (guint i = 0; i < input; i++)
+    start += hr_gradient_input_shape (self, i)->dims[axis];
+  return hr_emit_slice (self->x, self->gradients[0], axis, start,
+                        start + hr_gradient_input_shape (self, input)->dims[axis]);
+}
+
 #define JOIN(op_name, inputs, prefix)                                                              \
   .name = (op_name), .op_class = HR_OP_CLASS_MOVE, .flags = HR_OP_CHEAP,                           \
   .layout = HR_LAYOUT_LIKE_INPUT, .min_inputs = (inputs), .infer = prefix##_infer,                 \
@@ -353,15 +407,17 @@ tile_lower (HrLowering *lowering)
 
 const HrOpDef hr_ops_join[] = {
   { JOIN ("Concat", 1, concat), .elements = hr_sizer_move_all,
+    HR_GRADIENT ("dxi = own", concat_gradient), .torch = "torch.cat([{inputs}], {axis=1})",
     .examples =
         HR_EXAMPLES ("a: f32[3, 4]; b: f32[3, 1]; e = Exp(a); y = Concat(e, b, a, axis=1)") },
-  { JOIN ("Pad", 1, pad), .size_inputs = 1 << 1,
+  { JOIN ("Pad", 1, pad), .size_inputs = 1 << 1, HR_GRADIENT ("dx0 = own; dx2 = own", pad_gradient),
     .examples =
         HR_EXAMPLES ("x: f32[2, 5, 6]; e = Exp(x); y = Pad(e, [0, 3, -1, 0, 1, 2], 0.5)",
                      "x: f32[2, 7, 6]; e = Exp(x); y = Pad(e, [0, 3, -1, 0, 2, 2], mode='reflect')",
                      "x: f32[2, 5, 6]; e = Exp(x); y = Pad(e, [0, 3, 0, 0, 2, 4], mode='edge')",
                      "x: f32[3, 5]; y = Pad(x, [0, 2, 0, 1], mode='wrap')") },
   { JOIN ("Tile", 2, tile), .size_inputs = 1 << 1, .view = tile_view,
+    HR_GRADIENT ("dx0 = own", tile_gradient),
     .examples = HR_EXAMPLES ("x: f32[3, 1, 4]; y = Tile(x, [1, 3, 2])",
                              "x: f32[3, 1]; y = Tile(x, [1, 4])") },
   { NULL },

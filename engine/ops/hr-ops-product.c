@@ -194,17 +194,84 @@ gemm_lower (HrLowering *lowering)
   emit_product (lowering, &kernel);
 }
 
+static guint
+swap_last (HrExpansion *x, guint value)
+{
+  int rank = hr_expansion_shape (x, value)->rank;
+
+  return hr_emit_swap (x, value, rank - 2, rank - 1);
+}
+
+static guint
+as_rows (HrExpansion *x, guint value)
+{
+  const HrShape *shape = hr_expansion_shape (x, value);
+
+  return hr_emit_reshape (
+      x, value,
+      HR_SHAPE (hr_shape_get_product (shape, 0, shape->rank - 1), hr_expansion_dim (x, value, -1)));
+}
+
+static guint
+matmul_gradient (HrGradient *self, guint input)
+{
+  HrExpansion *x = self->x;
+  guint g = self->gradients[0], other = self->node->inputs[!input], result;
+  gboolean is_row = hr_gradient_shape (self, self->node->inputs[0])->rank == 1;
+  int b_rank = hr_gradient_shape (self, self->node->inputs[1])->rank;
+
+  if (b_rank == 1)
+    g = hr_emit_unsqueeze (x, g, -1);
+  if (is_row)
+    g = hr_emit_unsqueeze (x, g, -2);
+  if (input == 0)
+    return hr_emit (x, "MatMul", g,
+                    b_rank == 1 ? hr_emit_unsqueeze (x, other, 0) : swap_last (x, other));
+  if (b_rank > 2)
+    return hr_emit (x, "MatMul", is_row ? hr_emit_unsqueeze (x, other, 1) : swap_last (x, other),
+                    g);
+  /* One product over every row, and not one for each of a batch. */
+  other = as_rows (x, other);
+  result = hr_emit_with (x, "Gemm", HR_ATTRS (HR_INT ("transA", 1)), other, as_rows (x, g));
+  return hr_emit_reshape (x, result, hr_gradient_shape (self, self->node->inputs[1]));
+}
+
+static guint
+gemm_gradient (HrGradient *self, guint input)
+{
+  const HrNode *node = self->node;
+  gboolean turned[] = { hr_node_get_int (node, "transA", 0) != 0,
+                        hr_node_get_int (node, "transB", 0) != 0 };
+  double beta = hr_node_get_float (node, "beta", 1);
+  guint g = self->gradients[0], other;
+  gboolean g_first;
+
+  if (input == 2)
+    {
+      g = hr_emit_fit (self->x, g, hr_gradient_shape (self, node->inputs[2]));
+      return beta == 1 ? g : hr_emit (self->x, "Mul", g, hr_emit_like (self->x, g, beta));
+    }
+  other = node->inputs[!input];
+  g_first = turned[input] == (gboolean) input;
+  return hr_emit_with (
+      self->x, "Gemm",
+      HR_ATTRS (HR_FLOAT ("alpha", hr_node_get_float (node, "alpha", 1)),
+                HR_INT (g_first ? "transA" : "transB", turned[input]),
+                HR_INT (g_first ? "transB" : "transA", turned[!input] == turned[input])),
+      g_first ? g : other, g_first ? other : g);
+}
+
 #define PRODUCT(op_name, prefix)                                                                   \
   .name = (op_name), .op_class = HR_OP_CLASS_PRODUCT, .layout = HR_LAYOUT_ROWS,                    \
   .flags = HR_OP_ONE_PRODUCT, .min_inputs = 2, .infer = prefix##_infer, .axes = prefix##_axes,     \
   .flops = prefix##_flops, .lower = prefix##_lower
 
 const HrOpDef hr_ops_product[] = {
-  { PRODUCT ("MatMul", matmul),
+  { PRODUCT ("MatMul", matmul), HR_GRADIENT ("dxi = own", matmul_gradient), .torch = "$0 @ $1",
     .examples = HR_EXAMPLES (
         "a: f32[2, 1, 4, 5]; b: f32[3, 5, 6]; e = Exp(a); y = MatMul(e, b)",
         "a: f32[5]; b: f32[3, 5, 4]; c: weight f32[4]; y = MatMul(a, b); z = MatMul(b, c)") },
-  { PRODUCT ("Gemm", gemm), .expand = gemm_expand,
+  { PRODUCT ("Gemm", gemm), .expand = gemm_expand, HR_GRADIENT ("dxi = own", gemm_gradient),
     .examples = HR_EXAMPLES ("a: f32[5, 4]; b: weight f32[3, 5]; c: weight f32[3]; e = Exp(a); y = "
                              "Gemm(e, b, c, transA=1, transB=1, alpha=0.5, beta=2.0)") },
   { NULL },

@@ -248,6 +248,7 @@ const HrOpDef hr_ops_quantise[] = {
   {
       LINEAR ("QuantizeLinear", quantise_lower),
       .data = "quantises",
+      HR_NEEDS ([1] = HR_NEED_QUANTUM),
       .examples =
           HR_EXAMPLES ("x: f32[3, 3, 5]; y = QuantizeLinear(x, [0.1, 0.01, 0.005], i8([1, 0, -9]))",
                        "opset 21; x: f32[5, 3]; q = QuantizeLinear(x, 0.1, i4(1)); y = "
@@ -255,6 +256,7 @@ const HrOpDef hr_ops_quantise[] = {
   },
   {
       LINEAR ("DequantizeLinear", dequantise_lower),
+      HR_NEEDS ([1] = HR_NEED_QUANTUM),
       .examples = HR_EXAMPLES ("opset 21; x: u8[5, 6]; s: f32[5, 3]; z: u8[5, 3]; y = "
                                "DequantizeLinear(x, s, z, block_size=2)"),
   },
@@ -275,6 +277,7 @@ const HrOpDef hr_ops_quantise[] = {
       .domain = HR_RUNTIME,
       .min_inputs = 3,
       .expand = gather_blocks_expand,
+      HR_NEEDS ([1] = HR_NEED_INDEX),
       .examples = HR_EXAMPLES ("w: weight u8[3, 16]; s: weight f32[3, 2]; i: i64[2, 5]; y = "
                                "com.microsoft.GatherBlockQuantized(w, i, s, block_size=16)"),
   },

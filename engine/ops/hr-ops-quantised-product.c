@@ -515,6 +515,7 @@ const HrOpDef hr_ops_quantised_product[] = {
   },
   {
       BLOCKS ("MatMulNBits", nbits_expand),
+      HR_NEEDS ([2] = HR_NEED_QUANTUM),
       .examples = HR_EXAMPLES (
           "a: f32[2, 3, 40]; w: weight u8[5, 3, 8]; s: weight f32[15]; z: weight u8[10]; b: weight "
           "f32[5]; y = com.microsoft.MatMulNBits(a, w, s, z, _, b, K=40, N=5, block_size=16)"),

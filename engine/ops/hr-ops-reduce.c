@@ -254,12 +254,29 @@ top_lower (HrLowering *lowering)
   hr_lowering_emit (lowering, &kernel);
 }
 
+static guint
+cumsum_gradient (HrGradient *self, guint input)
+{
+  return hr_emit_with (self->x, "CumSum",
+                       HR_ATTRS (HR_INT ("exclusive", hr_node_get_int (self->node, "exclusive", 0)),
+                                 HR_INT ("reverse", !hr_node_get_int (self->node, "reverse", 0))),
+                       self->gradients[0], self->node->inputs[1]);
+}
+
+static guint
+top_gradient (HrGradient *self, guint input)
+{
+  guint indices = self->node->n_outputs > 1 ? self->node->outputs[1] : HR_NONE;
+
+  return hr_gradient_scatter_along (
+      self, hr_gradient_read_axis (self, -1),
+      indices != HR_NONE ? indices : hr_gradient_repeat (self, self->node->inputs[0], 1));
+}
+
 #define REDUCTION(op_name, infer_rule, example, ...)                                               \
-  {                                                                                                \
-    .name = (op_name), .op_class = HR_OP_CLASS_REDUCE, .min_inputs = 1, .infer = (infer_rule),     \
-    .axes = reduce_axes, .elements = reduce_elements, .lower = reduce_lower,                       \
-    .data = &(const Reduction){ __VA_ARGS__ }, .examples = HR_EXAMPLES (example)                   \
-  }
+  .name = (op_name), .op_class = HR_OP_CLASS_REDUCE, .min_inputs = 1, .infer = (infer_rule),       \
+  .axes = reduce_axes, .elements = reduce_elements, .lower = reduce_lower,                         \
+  .data = &(const Reduction){ __VA_ARGS__ }, .examples = HR_EXAMPLES (example)
 #define REDUCE(name, ...)                                                                          \
   REDUCTION (name, reduce_infer,                                                                   \
              "x: f32[3, 5, 4]; e = Exp(x); y = " name "(e, [1]); z = " name                        \
@@ -271,22 +288,33 @@ top_lower (HrLowering *lowering)
 #define ARG(name, op)                                                                              \
   REDUCTION (name, arg_infer, "x: f32[3, 5, 4]; y = " name "(x, axis=1, keepdims=0)", op)
 
+#define MEAN "dx0 = share(spread(g))"
+#define EXTREME "m = real(Equal(x0, spread(y))); dx0 = m * (spread(g) / sum(m))"
+
 const HrOpDef hr_ops_reduce[] = {
-  REDUCE ("ReduceSum", HR_REDUCE_SUM, HR_COMBINE_SUM),
-  REDUCE ("ReduceMean", HR_REDUCE_MEAN, HR_COMBINE_MEAN),
-  REDUCE ("ReduceMax", HR_REDUCE_MAX, HR_COMBINE_MAX),
-  REDUCE ("ReduceMin", HR_REDUCE_MIN, HR_COMBINE_MIN),
-  REDUCE ("ReduceProd", HR_REDUCE_PRODUCT, HR_COMBINE_PRODUCT),
-  REDUCE ("ReduceL1", HR_REDUCE_SUM_ABS, HR_COMBINE_SUM),
-  REDUCE ("ReduceSumSquare", HR_REDUCE_SUM_SQUARE, HR_COMBINE_SUM),
-  REDUCE ("ReduceL2", HR_REDUCE_SUM_SQUARE, .finish = HR_MAP_SQRT),
-  REDUCE ("ReduceLogSum", HR_REDUCE_SUM, .finish = HR_MAP_LOG),
-  REDUCE ("ReduceLogSumExp", HR_REDUCE_LOG_SUM_EXP),
-  GLOBAL_POOL ("GlobalAveragePool", HR_REDUCE_MEAN, HR_COMBINE_MEAN),
-  GLOBAL_POOL ("GlobalMaxPool", HR_REDUCE_MAX, HR_COMBINE_MAX),
+  { REDUCE ("ReduceSum", HR_REDUCE_SUM, HR_COMBINE_SUM), HR_GRADIENT ("dx0 = spread(g)") },
+  { REDUCE ("ReduceMean", HR_REDUCE_MEAN, HR_COMBINE_MEAN), HR_GRADIENT (MEAN) },
+  { REDUCE ("ReduceMax", HR_REDUCE_MAX, HR_COMBINE_MAX), HR_GRADIENT (EXTREME) },
+  { REDUCE ("ReduceMin", HR_REDUCE_MIN, HR_COMBINE_MIN), HR_GRADIENT (EXTREME) },
+  { REDUCE ("ReduceProd", HR_REDUCE_PRODUCT, HR_COMBINE_PRODUCT),
+    HR_GRADIENT ("z = Equal(x0, 0); w = Where(z, 1, x0); others = sum(real(z)) - real(z); "
+                 "dx0 = Where(others > 0, 0, spread(g * same(w)) / w)",
+                 .flags = HR_RULE_WIDE) },
+  { REDUCE ("ReduceL1", HR_REDUCE_SUM_ABS, HR_COMBINE_SUM),
+    HR_GRADIENT ("dx0 = Sign(x0) * spread(g)") },
+  { REDUCE ("ReduceSumSquare", HR_REDUCE_SUM_SQUARE, HR_COMBINE_SUM),
+    HR_GRADIENT ("dx0 = x0 * spread(g * 2)") },
+  { REDUCE ("ReduceL2", HR_REDUCE_SUM_SQUARE, .finish = HR_MAP_SQRT),
+    HR_GRADIENT ("dx0 = x0 * spread(Where(y > 0, g / y, 0))") },
+  { REDUCE ("ReduceLogSum", HR_REDUCE_SUM, .finish = HR_MAP_LOG),
+    HR_GRADIENT ("dx0 = spread(g / Exp(y))", .flags = HR_RULE_WIDE) },
+  { REDUCE ("ReduceLogSumExp", HR_REDUCE_LOG_SUM_EXP),
+    HR_GRADIENT ("dx0 = Exp(x0 - spread(y)) * spread(g)") },
+  { GLOBAL_POOL ("GlobalAveragePool", HR_REDUCE_MEAN, HR_COMBINE_MEAN), HR_GRADIENT (MEAN) },
+  { GLOBAL_POOL ("GlobalMaxPool", HR_REDUCE_MAX, HR_COMBINE_MAX), HR_GRADIENT (EXTREME) },
   { .name = "GlobalLpPool", .min_inputs = 1, .expand = global_lp_pool_expand },
-  ARG ("ArgMax", HR_REDUCE_ARG_MAX),
-  ARG ("ArgMin", HR_REDUCE_ARG_MIN),
+  { ARG ("ArgMax", HR_REDUCE_ARG_MAX) },
+  { ARG ("ArgMin", HR_REDUCE_ARG_MIN) },
   {
       .name = "CumSum",
       .op_class = HR_OP_CLASS_REDUCE,
@@ -294,6 +322,7 @@ const HrOpDef hr_ops_reduce[] = {
       .infer = cumsum_infer,
       .axes = cumsum_axes,
       .lower = cumsum_lower,
+      HR_GRADIENT ("dx0 = own", cumsum_gradient),
       .examples = HR_EXAMPLES ("x: f32[3, 5, 4]; y = CumSum(x, 1, reverse=1)"),
   },
   {
@@ -305,6 +334,7 @@ const HrOpDef hr_ops_reduce[] = {
       .size = top_size,
       .size_inputs = 1 << 1,
       .lower = top_lower,
+      HR_GRADIENT ("dx0 = own", top_gradient, HR_RULE_ADDS),
       .examples = HR_EXAMPLES ("x: f32[3, 5, 4]; y, i = TopK(x, [2], axis=1)"),
   },
   { NULL },

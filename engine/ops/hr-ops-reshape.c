@@ -396,6 +396,24 @@ dropout_expand (HrExpansion *x, GError **error)
   return hr_expansion_set_output (x, 0, input);
 }
 
+static guint
+reshape_gradient (HrGradient *self, guint input)
+{
+  return hr_emit_reshape (self->x, self->gradients[0], hr_gradient_input_shape (self, 0));
+}
+
+static guint
+transpose_gradient (HrGradient *self, guint input)
+{
+  HrInts perm = hr_node_get_ints (self->node, "perm");
+  gint64 inverse[HR_MAX_RANK] = { 0 };
+
+  for (guint i = 0; i < perm.count; i++)
+    inverse[(perm.values[i] + perm.count) % perm.count] = i;
+  return hr_emit_with (self->x, "Transpose", HR_ATTRS (HR_INTS_N ("perm", inverse, perm.count)),
+                       self->gradients[0]);
+}
+
 #define VIEW(op_name, inputs, infer_rule, axis_rule, view_rule)                                    \
   .name = (op_name), .op_class = HR_OP_CLASS_MOVE, .flags = HR_OP_CHEAP, .min_inputs = (inputs),   \
   .infer = (infer_rule), .axes = (axis_rule), .view = (view_rule), .elements = hr_sizer_move_first
@@ -404,21 +422,28 @@ dropout_expand (HrExpansion *x, GError **error)
 
 const HrOpDef hr_ops_reshape[] = {
   { REGROUP ("Reshape", reshape_infer), .size = reshape_size, .size_inputs = 1 << 1,
+    HR_GRADIENT ("dx0 = own", reshape_gradient),
     .examples = HR_EXAMPLES (
         "x: f32[2, 6, 4]; y = Reshape(x, [12, 2, -1])",
         "x: f32[3, 4, 6]; t = Transpose(x, perm=[0, 2, 1]); y = Reshape(t, [0, 4, 6])") },
   { REGROUP ("Flatten", flatten_infer), .size = flatten_size,
+    HR_GRADIENT ("dx0 = own", reshape_gradient),
     .examples = HR_EXAMPLES ("x: f32[2, 3, 4]; y = Flatten(x, axis=2)") },
   { REGROUP ("Squeeze", squeeze_infer), .size = permuted_size, .rank = squeeze_rank,
+    HR_GRADIENT ("dx0 = own", reshape_gradient),
     .examples = HR_EXAMPLES ("x: f32[3, 1, 4]; y = Squeeze(x, [1])") },
   { REGROUP ("Unsqueeze", unsqueeze_infer), .size = permuted_size,
+    HR_GRADIENT ("dx0 = own", reshape_gradient),
     .examples = HR_EXAMPLES ("x: f32[3, 4]; y = Unsqueeze(x, [1, -1])") },
   { VIEW ("Transpose", 1, transpose_infer, transpose_axes, transpose_view), .size = permuted_size,
+    HR_GRADIENT ("dx0 = own", transpose_gradient), .torch = "$0.permute({perm})",
     .examples = HR_EXAMPLES ("x: f32[2, 3, 4]; y = Transpose(x, perm=[2, 0, 1])") },
   { VIEW ("Expand", 2, expand_infer, hr_rule_elementwise, hr_view_of_input), .size = expand_size,
-    .size_inputs = 1 << 1, .examples = HR_EXAMPLES ("x: f32[3, 1]; y = Expand(x, [2, 1, 4])") },
+    .size_inputs = 1 << 1, HR_GRADIENT ("dx0 = g"),
+    .examples = HR_EXAMPLES ("x: f32[3, 1]; y = Expand(x, [2, 1, 4])") },
   { VIEW ("Identity", 1, identity_infer, hr_rule_elementwise, hr_view_of_input),
-    .expand = identity_expand, .examples = HR_EXAMPLES ("x: f32[3, 4]; y = Identity(x)") },
+    .expand = identity_expand, HR_GRADIENT ("dx0 = g"), .meaning = HR_MEANS_COPY, .torch = "$0",
+    .examples = HR_EXAMPLES ("x: f32[3, 4]; y = Identity(x)") },
   {
       .name = "Cast",
       .op_class = HR_OP_CLASS_MAP,
@@ -430,6 +455,9 @@ const HrOpDef hr_ops_reshape[] = {
       .view = hr_view_of_input,
       .elements = cast_elements,
       .lower = cast_lower,
+      HR_GRADIENT ("dx0 = g"),
+      .meaning = HR_MEANS_CONVERSION,
+      .torch = "$0.to({dtype})",
       .examples = HR_EXAMPLES ("x: i64[3, 4]; y = Cast(x, to=1); z = Cast(y, to=1)"),
   },
   {
@@ -441,6 +469,7 @@ const HrOpDef hr_ops_reshape[] = {
       .infer = bit_cast_infer,
       .axes = hr_rule_elementwise,
       .lower = bit_cast_lower,
+      .torch = "$0.view({dtype})",
       .examples = HR_EXAMPLES ("x: f32[3, 4]; y = BitCast(x, to=6)"),
   },
   { .name = "CastLike", .min_inputs = 2, .expand = cast_like_expand },

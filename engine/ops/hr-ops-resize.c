@@ -416,16 +416,10 @@ hr_node_get_scale (const HrNode *node, int axis)
   return ((const Resize *) node->params)->scales[axis];
 }
 
-gboolean
-hr_node_resizes (const HrNode *node, int axis)
-{
-  return (((const Resize *) node->params)->resized >> axis & 1) != 0;
-}
-
-/* No attributes say all that a line holds, so the new node is sized as a stretch and then given the
- * line. */
-guint
-hr_emit_resized_rows (HrExpansion *x, const HrNode *node, int axis, guint matrix)
+/* Resizes axis 0 of a matrix as @node resizes its @axis. No attributes say all that a line holds,
+ * so the new node is sized as a stretch and then given the line. */
+static guint
+emit_resized_rows (HrExpansion *x, const HrNode *node, int axis, guint matrix)
 {
   const Resize *model = node->params;
   HrBinder *binder = x->binder;
@@ -447,21 +441,50 @@ hr_emit_resized_rows (HrExpansion *x, const HrNode *node, int axis, guint matrix
   return result;
 }
 
+/* Resizing is linear along each axis, so its matrix there is what it makes of the identity. */
+static guint
+resize_gradient (HrGradient *self, guint input)
+{
+  HrExpansion *x = self->x;
+  const HrShape *in = hr_gradient_shape (self, self->node->inputs[0]);
+  guint g = self->gradients[0];
+
+  if (g_str_equal (hr_node_get_string (self->node, "coordinate_transformation_mode", ""),
+                   "tf_crop_and_resize"))
+    return hr_gradient_refuse (self);
+  for (int axis = 0; axis < in->rank; axis++)
+    {
+      guint range, identity, matrix;
+
+      if (!(((const Resize *) self->node->params)->resized >> axis & 1))
+        continue;
+      range = hr_emit_range (x, in->dims[axis]);
+      identity = hr_emit_cast (x, hr_emit (x, "Equal", hr_emit_unsqueeze (x, range, 1), range),
+                               hr_expansion_dtype (x, g));
+      matrix = emit_resized_rows (x, self->node, axis, identity);
+      g = hr_emit_swap (x, hr_emit (x, "MatMul", hr_emit_swap (x, g, axis, in->rank - 1), matrix),
+                        axis, in->rank - 1);
+    }
+  return g;
+}
+
 #define RESIZE(op_name)                                                                            \
   .name = (op_name), .op_class = HR_OP_CLASS_MOVE, .flags = HR_OP_CHEAP,                           \
   .layout = HR_LAYOUT_LIKE_INPUT, .min_inputs = 1, .infer = resize_infer, .axes = resize_axes,     \
   .size = resize_size, .size_inputs = 1 << 3, .lower = resize_lower
 
 const HrOpDef hr_ops_resize[] = {
-  { RESIZE ("Resize"), .examples = HR_EXAMPLES (
-                           "x: f32[2, 2, 5, 4]; e = Exp(x); y = Resize(e, _, [1.0, 1.0, 2.0, 3.0], "
-                           "coordinate_transformation_mode='asymmetric', nearest_mode='floor')",
-                           "x: f32[1, 2, 7, 9]; e = Exp(x); y = Resize(e, _, [1.0, 1.0, 1.7, 0.6])",
-                           "x: f32[1, 2, 5, 9]; e = Exp(x); y = Resize(e, _, _, [1, 2, 12, 4], "
-                           "mode='linear', coordinate_transformation_mode='align_corners')",
-                           "x: f32[1, 2, 6, 13]; e = Exp(x); y = Resize(e, _, _, [1, 2, 11, 5], "
-                           "mode='cubic', antialias=1)") },
+  { RESIZE ("Resize"), HR_GRADIENT ("dx0 = own", resize_gradient),
+    .examples =
+        HR_EXAMPLES ("x: f32[2, 2, 5, 4]; e = Exp(x); y = Resize(e, _, [1.0, 1.0, 2.0, 3.0], "
+                     "coordinate_transformation_mode='asymmetric', nearest_mode='floor')",
+                     "x: f32[1, 2, 7, 9]; e = Exp(x); y = Resize(e, _, [1.0, 1.0, 1.7, 0.6])",
+                     "x: f32[1, 2, 5, 9]; e = Exp(x); y = Resize(e, _, _, [1, 2, 12, 4], "
+                     "mode='linear', coordinate_transformation_mode='align_corners')",
+                     "x: f32[1, 2, 6, 13]; e = Exp(x); y = Resize(e, _, _, [1, 2, 11, 5], "
+                     "mode='cubic', antialias=1)") },
   { RESIZE ("Upsample"), .data = &(const gboolean){ TRUE },
+    HR_GRADIENT ("dx0 = own", resize_gradient),
     .examples = HR_EXAMPLES ("opset 9; x: f32[1, 2, 4, 3]; e = Exp(x); y = Upsample(e, [1.0, 1.0, "
                              "2.0, 2.0], mode='linear')") },
   { NULL },

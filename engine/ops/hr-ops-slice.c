@@ -240,6 +240,21 @@ split_view (const HrGraph *graph, const HrNode *node, guint output, const HrView
   return hr_view_take_place (out, &view);
 }
 
+static guint
+split_gradient (HrGradient *self, guint input)
+{
+  const HrNode *node = self->node;
+  g_autofree guint *parts = g_memdup2 (self->gradients, node->n_outputs * sizeof (guint));
+
+  for (guint i = 0; i < node->n_outputs; i++)
+    if (node->outputs[i] == HR_NONE)
+      return hr_gradient_refuse (self);
+    else if (parts[i] == HR_NONE)
+      parts[i] = hr_emit_filled (self->x, hr_expansion_dtype (self->x, node->inputs[0]),
+                                 hr_gradient_shape (self, node->outputs[i]), 0);
+  return hr_emit_concat (self->x, hr_gradient_read_axis (self, 0), parts, node->n_outputs);
+}
+
 const HrOpDef hr_ops_slice[] = {
   {
       .name = "Slice",
@@ -253,6 +268,8 @@ const HrOpDef hr_ops_slice[] = {
       .size_inputs = 1 << 1 | 1 << 2,
       .elements = hr_sizer_move_first,
       .view = slice_view,
+      HR_GRADIENT ("dx0 = own", hr_gradient_shift),
+      .torch = "$0[{slices}]",
       .examples = HR_EXAMPLES (
           "x: f32[3, 12, 7]; e = Exp(x); y = Slice(e, [1, 2], [11, 99], [1, 2], [2, 1])",
           "x: f32[4, 6]; y = Slice(x, [-1], [-99], [1], [-2])"),
@@ -268,6 +285,7 @@ const HrOpDef hr_ops_slice[] = {
       .size_inputs = 1 << 1,
       .elements = hr_sizer_move_first,
       .view = split_view,
+      HR_GRADIENT ("dx0 = own", split_gradient, HR_RULE_MANY_OUTPUTS),
       .examples = HR_EXAMPLES ("x: f32[5, 6]; a, b = Split(x, [2, 4], axis=1)",
                                "x: f32[6, 5]; a, b = Split(x, num_outputs=2); y = Mul(a, b)"),
   },

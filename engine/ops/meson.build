@@ -5,6 +5,8 @@ engine_sources += files(
   'hr-expansion.c',
   'hr-expr.c',
   'hr-folding.c',
+  'hr-gradient-windows.c',
+  'hr-gradient.c',
   'hr-infer.c',
   'hr-lowering.c',
   'hr-node.c',

@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-stop.h"
+#include "engine/ops/hr-op.h"
 
 /* Plan files hold these hashes, so how they are made must never change. */
 
@@ -105,11 +106,12 @@ mark_graph (const HrSourceGraph *graph)
   for (guint i = 0; i < graph->n_nodes && !hr_should_stop (NULL); i++)
     {
       const HrSourceNode *node = &graph->nodes[i];
+      const HrOpDef *def = hr_op_find (NULL, node->op_type);
       gpointer weight = NULL;
 
       if (node->n_outputs == 1 &&
-          (g_str_equal (node->op_type, "Constant") ||
-           (g_str_equal (node->op_type, "Identity") && node->n_inputs == 1 &&
+          (hr_op_means (def, HR_MEANS_CONSTANT) ||
+           (hr_op_means (def, HR_MEANS_COPY) && node->n_inputs == 1 &&
             g_hash_table_lookup_extended (fixed, node->inputs[0], NULL, &weight))))
         g_hash_table_insert (fixed, (gpointer) node->outputs[0], weight);
       else

@@ -22,60 +22,12 @@ typedef struct
   guint operand;
 } Use;
 
-/* Of several, the later one decides. */
-typedef enum
-{
-  ROLE_NONE,
-  ROLE_OFFSET,
-  ROLE_TABLE,
-  ROLE_SCALE,
-  ROLE_FACTOR, /* of a product or a convolution */
-  ROLE_POSITIVE,
-  ROLE_QUANTUM, /* the step of a quantised tensor */
-  ROLE_INDEX,
-  ROLE_MASK, /* also what becomes an index only after arithmetic, for which 1 is safest */
-} Role;
-
 typedef struct
 {
-  Role role;
+  HrNeed role;
   double fan_in;
   gint64 limit; /* of an index */
 } Need;
-
-#define ANY G_MAXUINT
-
-/* What the ops' own rules do not tell. */
-static const struct
-{
-  const char *op_type;
-  guint operand;
-  Role role;
-} known_uses[] = {
-  { "Add", ANY, ROLE_OFFSET },
-  { "Sub", ANY, ROLE_OFFSET },
-  { "Mul", ANY, ROLE_SCALE },
-  { "Div", 1, ROLE_POSITIVE },
-  { "Log", 0, ROLE_POSITIVE },
-  { "Pow", 0, ROLE_POSITIVE },
-  { "Reciprocal", 0, ROLE_POSITIVE },
-  { "Sqrt", 0, ROLE_POSITIVE },
-  { "BatchNormalization", 1, ROLE_SCALE },
-  { "BatchNormalization", 2, ROLE_OFFSET },
-  { "BatchNormalization", 3, ROLE_OFFSET },
-  { "BatchNormalization", 4, ROLE_POSITIVE },
-  { "QuantizeLinear", 1, ROLE_QUANTUM },
-  { "DequantizeLinear", 1, ROLE_QUANTUM },
-  { "MatMulNBits", 2, ROLE_QUANTUM },
-  { "Gather", 0, ROLE_TABLE },
-  { "Gather", 1, ROLE_INDEX },
-  { "GatherElements", 1, ROLE_INDEX },
-  { "GatherND", 1, ROLE_INDEX },
-  { "GatherBlockQuantized", 1, ROLE_INDEX },
-  { "Scatter", 1, ROLE_INDEX },
-  { "ScatterElements", 1, ROLE_INDEX },
-  { "ScatterND", 1, ROLE_INDEX },
-};
 
 HrStandIns *
 hr_stand_ins_new (const HrGraph *graph)
@@ -121,12 +73,11 @@ get_operand (const HrStandIns *self, const guint *operands, guint count, guint i
 
 /* How many positions the indices in a node's second input may address. */
 static gint64
-get_index_limit (const HrStandIns *self, const HrNode *node)
+get_index_limit (const HrStandIns *self, const HrNode *node, gboolean takes_tuples)
 {
   const HrShape *data = &hr_graph_get_tensor (self->graph, node->inputs[0])->shape;
   const HrShape *indices = &hr_graph_get_tensor (self->graph, node->inputs[1])->shape;
-  gboolean takes_tuples = g_str_has_suffix (node->op_type, "ND") && indices->rank > 0;
-  gint64 n_axes = takes_tuples ? indices->dims[indices->rank - 1] : 1;
+  gint64 n_axes = takes_tuples && indices->rank > 0 ? indices->dims[indices->rank - 1] : 1;
   gint64 first = 0, limit = HR_MAX_ELEMENTS;
 
   for (guint i = 0; i < node->n_attrs; i++)
@@ -146,9 +97,9 @@ reads_a_mask (const HrStandIns *self, const Use *use, const HrTensor *output)
       get_operand (self, use->node->inputs, use->node->n_inputs, use->operand == 0);
   g_autoptr (HrArray) value = NULL;
 
-  if (g_str_equal (use->node->op_type, "Cast"))
+  if (hr_op_means (use->node->entry, HR_MEANS_CONVERSION))
     return output->dtype == HR_BOOL;
-  if (!g_str_equal (use->node->op_type, "Sub") || other == NULL ||
+  if (!hr_op_means (use->node->entry, HR_MEANS_DIFFERENCE) || other == NULL ||
       hr_shape_get_count (&other->shape) != 1)
     return FALSE;
   if (other->value != NULL)
@@ -163,18 +114,20 @@ get_need (const HrStandIns *self, const Use *use, const HrTensor *output)
 {
   const HrNode *node = use->node;
   HrOpClass op_class = node->def->op_class;
+  HrNeed role = node->entry != NULL && use->operand < HR_MAX_NEEDS
+                    ? node->entry->needs[use->operand]
+                    : HR_NEED_NONE;
 
-  for (gsize i = 0; i < G_N_ELEMENTS (known_uses); i++)
-    if (g_str_equal (known_uses[i].op_type, node->op_type) &&
-        (known_uses[i].operand == ANY || known_uses[i].operand == use->operand))
-      return (Need){ known_uses[i].role,
-                     .limit = known_uses[i].role == ROLE_INDEX ? get_index_limit (self, node) : 0 };
+  if (role == HR_NEED_INDEX || role == HR_NEED_TUPLES)
+    return (Need){ HR_NEED_INDEX, .limit = get_index_limit (self, node, role == HR_NEED_TUPLES) };
+  if (role != HR_NEED_NONE)
+    return (Need){ role };
   if ((op_class == HR_OP_CLASS_PRODUCT || op_class == HR_OP_CLASS_CONV) && use->operand < 2)
-    return (Need){ ROLE_FACTOR,
+    return (Need){ HR_NEED_FACTOR,
                    node->flops / 2 / (double) MAX (hr_shape_get_count (&output->shape), 1) };
   if (op_class == HR_OP_CLASS_NORMALISE && use->operand == 1)
-    return (Need){ ROLE_SCALE };
-  return (Need){ ROLE_NONE };
+    return (Need){ HR_NEED_SCALE };
+  return (Need){ HR_NEED_NONE };
 }
 
 static gboolean
@@ -196,7 +149,7 @@ find_need (const HrStandIns *self, const HrTensor *start)
   g_autoptr (GArray) queue = g_array_new (FALSE, FALSE, sizeof (Visit));
   g_autoptr (GHashTable) seen = g_hash_table_new (NULL, NULL);
   gboolean is_float_input = start->kind == HR_TENSOR_INPUT && hr_dtype_is_float (start->dtype);
-  Need total = { ROLE_NONE, 1, HR_MAX_ELEMENTS };
+  Need total = { HR_NEED_NONE, 1, HR_MAX_ELEMENTS };
 
   g_array_append_vals (queue, &(Visit){ start }, 1);
   for (guint next = 0; next < queue->len && next < MAX_VISITS; next++)
@@ -209,25 +162,25 @@ find_need (const HrStandIns *self, const HrTensor *start)
           const Use *use = &g_array_index (uses, Use, i);
           const HrNode *node = use->node;
           const HrTensor *output = get_operand (self, node->outputs, node->n_outputs, 0);
-          gboolean moves =
-              node->def->op_class == HR_OP_CLASS_MOVE || g_str_equal (node->op_type, "Cast");
+          gboolean moves = node->def->op_class == HR_OP_CLASS_MOVE ||
+                           hr_op_means (node->entry, HR_MEANS_CONVERSION);
           Need need;
 
           if (output == NULL)
             continue;
           need = get_need (self, use, output);
           if ((is_float_input && reads_a_mask (self, use, output)) ||
-              (need.role == ROLE_INDEX && visit.changed))
-            need.role = ROLE_MASK;
-          if (need.role == ROLE_INDEX)
+              (need.role == HR_NEED_INDEX && visit.changed))
+            need.role = HR_NEED_MASK;
+          if (need.role == HR_NEED_INDEX)
             total.limit = MIN (total.limit, need.limit);
           total.role = MAX (total.role, need.role);
           total.fan_in = MAX (total.fan_in, need.fan_in);
-          if (need.role == ROLE_INDEX || output->dtype == HR_BOOL)
+          if (need.role == HR_NEED_INDEX || output->dtype == HR_BOOL)
             continue;
           /* A mask for pairs is the product of two for positions. */
           if ((moves || (is_integer (start->dtype) && is_integer (output->dtype)) ||
-               (is_float_input && g_str_equal (node->op_type, "Mul"))) &&
+               (is_float_input && hr_op_means (node->entry, HR_MEANS_PRODUCT))) &&
               g_hash_table_add (seen, (gpointer) output))
             g_array_append_vals (queue, &(Visit){ output, visit.changed || !moves }, 1);
         }
@@ -254,9 +207,9 @@ choose_integers (const HrTensor *tensor, Need need)
   double span = ldexp (1, (int) bits);
   double least = hr_dtype_is_signed (tensor->dtype) ? -span / 2 : 0;
 
-  if (need.role == ROLE_INDEX)
+  if (need.role == HR_NEED_INDEX)
     return (Range){ 0, MIN ((double) need.limit, least + span) };
-  if (tensor->dtype == HR_BOOL || bits > 8 || need.role == ROLE_MASK)
+  if (tensor->dtype == HR_BOOL || bits > 8 || need.role == HR_NEED_MASK)
     return (Range){ 1, 1 };
   /* Pixels or quantised weights, or else a zero point. */
   return tensor->shape.rank >= 2 ? (Range){ least, least + span } : around (least + span / 2, 0);
@@ -266,10 +219,10 @@ static Range
 choose_input (const HrTensor *tensor, Need need)
 {
   /* A mask that is only multiplied or added cannot be told by its uses. */
-  if (need.role == ROLE_MASK ||
+  if (need.role == HR_NEED_MASK ||
       g_regex_match_simple ("(^|_)mask$", tensor->name, G_REGEX_CASELESS, 0))
     return (Range){ 1, 1 };
-  if (need.role >= ROLE_POSITIVE || hr_shape_get_count (&tensor->shape) <= FEW_ELEMENTS)
+  if (need.role >= HR_NEED_POSITIVE || hr_shape_get_count (&tensor->shape) <= FEW_ELEMENTS)
     return (Range){ 0.5, 1.5 };
   return around (0, 1);
 }
@@ -280,18 +233,18 @@ choose_weight (const HrTensor *tensor, Need need)
 {
   switch (need.role)
     {
-    case ROLE_FACTOR:
+    case HR_NEED_FACTOR:
       return around (0, 1 / sqrt (need.fan_in));
-    case ROLE_TABLE:
+    case HR_NEED_TABLE:
       return around (0, 0.5);
-    case ROLE_SCALE:
-    case ROLE_POSITIVE:
+    case HR_NEED_SCALE:
+    case HR_NEED_POSITIVE:
       return around (1, 0.1);
-    case ROLE_QUANTUM:
+    case HR_NEED_QUANTUM:
       return around (1e-3, 1e-4);
     default:
       return around (0,
-                     need.role == ROLE_NONE && tensor->shape.rank >= 2
+                     need.role == HR_NEED_NONE && tensor->shape.rank >= 2
                          ? 1 / sqrt ((double) MAX (tensor->shape.dims[tensor->shape.rank - 1], 1))
                          : 0.1);
     }

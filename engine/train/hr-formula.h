@@ -8,7 +8,7 @@
  * ordinary op. `own` runs the rule's function, and the other calls are those of HrTermKind. */
 #pragma once
 
-#include "engine/train/hr-gradient.h"
+#include "engine/ops/hr-gradient.h"
 
 #define HR_TERM_MAX_OPERANDS 3
 

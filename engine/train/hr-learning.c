@@ -3,7 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-scalar.h"
 #include "engine/graph/hr-graph-builder.h"
-#include "engine/train/hr-gradient.h"
+#include "engine/ops/hr-gradient.h"
 
 #include <math.h>
 
@@ -67,8 +67,9 @@ sums_products (const HrGraph *graph, guint id)
 }
 
 static guint8
-pass_through_map (const HrGraph *graph, const HrNode *node, HrGradientFlags flags, guint8 uses)
+pass_through_map (const HrGraph *graph, const HrNode *node, guint8 uses)
 {
+  gboolean scales = hr_op_means (node->def, HR_MEANS_PRODUCT);
   guint8 kept = USE_ANGLE | USE_SCORES;
   guint n_arrays = 0;
 
@@ -79,18 +80,17 @@ pass_through_map (const HrGraph *graph, const HrNode *node, HrGradientFlags flag
   if (n_arrays <= 1)
     return uses;
   /* A product and its bias are a layer, whose activation may be a sine. */
-  for (guint i = 0; i < node->n_inputs && !(flags & HR_RULE_SCALES); i++)
+  for (guint i = 0; i < node->n_inputs && !scales; i++)
     if (hr_node_reads (node, i) && sums_products (graph, node->inputs[i]))
       kept = USE_SCORES;
-  return (uses & kept) | (!(uses & ~kept) ? 0 : flags & HR_RULE_SCALES ? USE_FACTOR : USE_TERM);
+  return (uses & kept) | (!(uses & ~kept) ? 0 : scales ? USE_FACTOR : USE_TERM);
 }
 
 /* The uses that a node's inputs get from those of its outputs. */
 static guint8
 pass_uses (const HrGraph *graph, const HrNode *node, guint8 uses)
 {
-  const HrGradientRule *rule = hr_gradient_find (node->def);
-  HrGradientFlags flags = rule != NULL ? rule->flags : 0;
+  HrGradientFlags flags = node->def->gradient.flags;
 
   if (flags & HR_RULE_WAVE)
     return USE_ANGLE;
@@ -99,7 +99,7 @@ pass_uses (const HrGraph *graph, const HrNode *node, guint8 uses)
     case HR_OP_CLASS_MOVE:
       return uses;
     case HR_OP_CLASS_MAP:
-      return flags & HR_RULE_STATISTICS ? USE_LAYER : pass_through_map (graph, node, flags, uses);
+      return flags & HR_RULE_STATISTICS ? USE_LAYER : pass_through_map (graph, node, uses);
     case HR_OP_CLASS_SOFTMAX:
       return USE_SCORES;
     default:

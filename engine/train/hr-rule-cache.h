@@ -2,7 +2,7 @@
  * binder; every repeat copies those nodes. */
 #pragma once
 
-#include "engine/train/hr-gradient.h"
+#include "engine/ops/hr-gradient.h"
 
 typedef struct _HrRuleCache HrRuleCache;
 

@@ -1,4 +1,4 @@
-/* Each op as a PyTorch expression: from a template, from a function here, or as a call to one in
+/* Each op as a PyTorch expression: from its entry's template, or as a call to a function in
  * helpers/. */
 #include "engine/export/torch/hr-torch-writer.h"
 
@@ -6,67 +6,22 @@
 #include "engine/ops/hr-node.h"
 #include "engine/ops/hr-op.h"
 
-typedef const char *(*Speller) (HrTorchWriter *self, const HrStatement *statement);
-
-/* In a template, $N is input N, #N the same or else a Python number, and {name=default} an
- * attribute. @ is the op's name in lower case. */
-static const struct
-{
-  const char *op_types;
-  guint n_inputs;
-  const char *text;
-} templates[] = {
-  { " Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor IsNaN Log Log1p Neg "
-    "Reciprocal Relu Round Sigmoid Sign Sin Sinh Sqrt Tan Tanh ",
-    1, "$0.@()" },
-  { " HardSwish Mish Softplus Softsign ", 1, "F.@($0)" },
-  { " Add Sum ", 2, "#0 + #1" },
-  { " Sub ", 2, "#0 - #1" },
-  { " Mul ", 2, "#0 * #1" },
-  { " Div ", 2, "#0 / #1" },
-  { " Pow ", 2, "$0.pow(#1)" },
-  { " And BitwiseAnd ", 2, "#0 & #1" },
-  { " Or BitwiseOr ", 2, "#0 | #1" },
-  { " Xor BitwiseXor ", 2, "#0 ^ #1" },
-  { " Not BitwiseNot ", 1, "~$0" },
-  { " Equal ", 2, "$0 == #1" },
-  { " Less ", 2, "$0 < #1" },
-  { " LessOrEqual ", 2, "$0 <= #1" },
-  { " Greater ", 2, "$0 > #1" },
-  { " GreaterOrEqual ", 2, "$0 >= #1" },
-  { " Max ", 2, "torch.maximum($0, $1)" },
-  { " Min ", 2, "torch.minimum($0, $1)" },
-  { " Where ", 3, "torch.where($0, #1, #2)" },
-  { " Identity ", 1, "$0" },
-  { " Size ", 1, "torch.tensor($0.numel(), device=device)" },
-  { " Celu Elu ", 1, "F.@($0, {alpha=1.0})" },
-  { " LeakyRelu ", 1, "F.leaky_relu($0, {alpha=0.01})" },
-  { " Gelu ", 1, "F.gelu($0, approximate={approximate=\"none\"})" },
-  { " HardSigmoid ", 1, "($0 * {alpha=0.2} + {beta=0.5}).clamp(0, 1)" },
-  { " ThresholdedRelu ", 1, "F.threshold($0, {alpha=1.0}, 0)" },
-  { " Swish ", 1, "$0 * ($0 * {alpha=1.0}).sigmoid()" },
-  { " PRelu ", 2, "torch.where($0 < 0, $0 * $1, $0)" },
-};
-
 /* Attributes that change nothing here, or that only repeat what the operands say. */
-static const char ignored_attrs[] =
-    " accuracy_level axis block_size dtype hidden_size kernel_shape "
-    "num_outputs output_dtype precision saturate seed sorted spatial momentum stash_type "
-    "storage_order ";
-
-static gboolean
-has_word (const char *words, const char *word)
-{
-  g_autofree char *spaced = g_strconcat (" ", word, " ", NULL);
-
-  return strchr (word, ' ') == NULL && strstr (words, spaced) != NULL;
-}
+static const char *const ignored_attrs[] = {
+  "accuracy_level", "axis",         "block_size", "dtype",         "hidden_size", "kernel_shape",
+  "num_outputs",    "output_dtype", "precision",  "saturate",      "seed",        "sorted",
+  "spatial",        "momentum",     "stash_type", "storage_order", NULL
+};
 
 static const char *
 write_attr (HrTorchWriter *self, const HrAttr *attr)
 {
+  g_autoptr (HrArray) value =
+      attr->type == HR_ATTR_TENSOR ? hr_stored_load (attr->tensor, NULL) : NULL;
   const char *text = "";
 
+  if (attr->type == HR_ATTR_TENSOR)
+    return value != NULL && value->size > 0 ? hr_torch_element (self, value, 0) : "0";
   for (guint i = 0; i < attr->count; i++)
     {
       const char *item =
@@ -83,53 +38,6 @@ write_attr (HrTorchWriter *self, const HrAttr *attr)
   return attr->type >= HR_ATTR_FLOATS ? hr_torch_format (self, "[%s]", text)
          : attr->count > 0            ? text
                                       : "None";
-}
-
-static const char *
-fill_attr (HrTorchWriter *self, const HrNode *node, const char *hole)
-{
-  const char *equals = strchr (hole, '=');
-
-  for (guint i = 0; i < node->n_attrs; i++)
-    if (strlen (node->attrs[i].name) == (gsize) (equals - hole) &&
-        g_str_has_prefix (hole, node->attrs[i].name))
-      return write_attr (self, &node->attrs[i]);
-  return hr_pool_strndup (self->pool, equals + 1, strcspn (equals + 1, "}"));
-}
-
-/* One operand stays a tensor, which gives the result its type and device. */
-static const char *
-fill_template (HrTorchWriter *self, const HrStatement *statement, const char *template)
-{
-  GString *text = g_string_new (NULL);
-  gboolean has_literal = FALSE;
-
-  for (const char *at = template; *at != '\0'; at++)
-    if (*at == '$' || *at == '#')
-      {
-        const HrOperand *input = statement->inputs[at[1] - '0'];
-        const char *literal = *at++ == '#' && !has_literal ? hr_torch_literal (self, input) : NULL;
-
-        has_literal |= literal != NULL;
-        g_string_append (text, literal != NULL ? literal : hr_torch_tensor (self, input));
-      }
-    else if (*at == '{')
-      {
-        g_string_append (text, fill_attr (self, statement->node, at + 1));
-        at = strchr (at, '}');
-      }
-    else if (*at == '@')
-      for (const char *letter = statement->node->op_type; *letter != '\0'; letter++)
-        g_string_append_c (text, g_ascii_tolower (*letter));
-    else
-      g_string_append_c (text, *at);
-  return hr_pool_adopt (self->pool, g_string_free (text, FALSE), g_free);
-}
-
-static const char *
-get_first (HrTorchWriter *self, const HrStatement *statement)
-{
-  return hr_torch_tensor (self, statement->inputs[0]);
 }
 
 static const char *
@@ -152,98 +60,8 @@ get_sizes (HrTorchWriter *self, const HrStatement *statement, const char *attr, 
   return hr_shapes_get_list (self->script->shapes, NULL, statement->node, attr, G_MAXUINT);
 }
 
-/* Each of these gives NULL where the helper is needed. */
-
 static const char *
-spell_cast (HrTorchWriter *self, const HrStatement *statement)
-{
-  return hr_torch_format (self, "%s.to(%s)", get_first (self, statement),
-                          get_result_dtype (self, statement));
-}
-
-static const char *
-spell_concat (HrTorchWriter *self, const HrStatement *statement)
-{
-  GString *parts = g_string_new ("torch.cat([");
-
-  for (guint i = 0; i < statement->n_inputs; i++)
-    g_string_append_printf (parts, "%s%s", i > 0 ? ", " : "",
-                            hr_torch_tensor (self, statement->inputs[i]));
-  g_string_append_printf (parts, "], %" G_GINT64_FORMAT ")",
-                          hr_node_get_int (statement->node, "axis", 1));
-  return hr_pool_adopt (self->pool, g_string_free (parts, FALSE), g_free);
-}
-
-static const char *
-spell_div (HrTorchWriter *self, const HrStatement *statement)
-{
-  return hr_dtype_is_float (statement->inputs[0]->dtype)
-             ? NULL
-             : fill_template (self, statement, "$0.div(#1, rounding_mode=\"trunc\")");
-}
-
-static const char *
-spell_fill (HrTorchWriter *self, const HrStatement *statement)
-{
-  const HrAttr *attr = hr_node_find_attr (statement->node, "value", HR_ATTR_TENSOR);
-  g_autoptr (HrArray) value = attr != NULL ? hr_stored_load (attr->tensor, NULL) : NULL;
-
-  return hr_torch_format (self, "torch.full(%s, %s, dtype=%s, device=device)",
-                          hr_torch_list (self, statement->inputs[0]),
-                          value != NULL && value->size > 0 ? hr_torch_element (self, value, 0)
-                                                           : "0",
-                          get_result_dtype (self, statement));
-}
-
-static const char *
-spell_gather (HrTorchWriter *self, const HrStatement *statement)
-{
-  gint64 axis = hr_node_get_int (statement->node, "axis", 0);
-  const char *template = axis < 0 ? "..., #1" : "#1";
-
-  for (gint64 i = 0; i < MIN (axis < 0 ? -1 - axis : axis, HR_MAX_RANK); i++)
-    template = hr_torch_format (self, axis < 0 ? "%s, :" : ":, %s", template);
-  return fill_template (self, statement, hr_torch_format (self, "$0[%s]", template));
-}
-
-static const char *
-spell_mat_mul (HrTorchWriter *self, const HrStatement *statement)
-{
-  const char *left = get_first (self, statement);
-
-  return hr_torch_format (self, "%s @ %s", left, hr_torch_tensor (self, statement->inputs[1]));
-}
-
-static const char *
-spell_pow (HrTorchWriter *self, const HrStatement *statement)
-{
-  HrDtype base = statement->inputs[0]->dtype, exponent = statement->inputs[1]->dtype;
-  const char *power = hr_dtype_is_float (base)       ? "$0.pow(#1)"
-                      : hr_dtype_is_float (exponent) ? "$0.double().pow(#1)"
-                                                     : "$0.pow($1)";
-
-  return fill_template (self, statement,
-                        base == exponent ? power
-                                         : hr_torch_format (self, "%s.to(%s)", power,
-                                                            get_result_dtype (self, statement)));
-}
-
-static const char *
-spell_reshape (HrTorchWriter *self, const HrStatement *statement)
-{
-  HrSizeList shape = get_sizes (self, statement, "shape", 1);
-
-  /* A 0 stands for the input's size, and PyTorch takes no -1 beside one. */
-  for (guint i = 0; i < shape.count; i++)
-    if (shape.items[i]->op != HR_SIZE_NUMBER || shape.items[i]->number == 0)
-      return NULL;
-  return shape.count > 0 ? hr_torch_format (self, "%s.reshape(%s)", get_first (self, statement),
-                                            hr_torch_sizes (self, &shape))
-                         : NULL;
-}
-
-static const char *
-spell_slice (HrTorchWriter *self, const HrStatement *statement)
+write_slices (HrTorchWriter *self, const HrStatement *statement)
 {
   HrSizeList lists[] = { get_sizes (self, statement, "starts", 1),
                          get_sizes (self, statement, "ends", 2),
@@ -276,68 +94,119 @@ spell_slice (HrTorchWriter *self, const HrStatement *statement)
   for (axis = 0; axis <= last; axis++)
     text = hr_torch_format (self, "%s%s%s", text, axis > 0 ? ", " : "",
                             ranges[axis] != NULL ? ranges[axis] : ":");
-  return last >= 0 ? hr_torch_format (self, "%s[%s]", get_first (self, statement), text) : NULL;
+  return last >= 0 ? text : NULL;
 }
 
 static const char *
-spell_softmax (HrTorchWriter *self, const HrStatement *statement)
+write_index (HrTorchWriter *self, const HrStatement *statement)
+{
+  gint64 axis = hr_node_get_int (statement->node, "axis", 0);
+  const char *text = hr_torch_literal (self, statement->inputs[1]);
+
+  text = hr_torch_format (self, "%s%s", axis < 0 ? "..., " : "",
+                          text != NULL ? text : hr_torch_tensor (self, statement->inputs[1]));
+  for (gint64 i = 0; i < MIN (axis < 0 ? -1 - axis : axis, HR_MAX_RANK); i++)
+    text = hr_torch_format (self, axis < 0 ? "%s, :" : ":, %s", text);
+  return text;
+}
+
+static const char *
+write_inputs (HrTorchWriter *self, const HrStatement *statement)
+{
+  GString *text = g_string_new (NULL);
+
+  for (guint i = 0; i < statement->n_inputs; i++)
+    g_string_append_printf (text, "%s%s", i > 0 ? ", " : "",
+                            hr_torch_tensor (self, statement->inputs[i]));
+  return hr_pool_adopt (self->pool, g_string_free (text, FALSE), g_free);
+}
+
+static const char *
+require_real (HrTorchWriter *self, const HrStatement *statement)
+{
+  HrDtype dtype = statement->inputs[0]->dtype;
+
+  return hr_dtype_is_float (dtype) && dtype == statement->inputs[1]->dtype ? "" : NULL;
+}
+
+static const char *
+require_one_axis (HrTorchWriter *self, const HrStatement *statement)
 {
   const HrNode *node = statement->node;
-  gint64 axis = hr_node_get_int (node, "axis", node->opset >= 13 ? -1 : 1);
 
-  if (node->opset < 13 && axis != -1)
-    return NULL;
-  return hr_torch_format (self, "%s.softmax(%" G_GINT64_FORMAT ")", get_first (self, statement),
-                          axis);
+  return node->opset >= 13 || hr_node_get_int (node, "axis", 1) == -1 ? "" : NULL;
 }
 
-static const char *
-spell_transpose (HrTorchWriter *self, const HrStatement *statement)
-{
-  HrSizeList order = get_sizes (self, statement, "perm", G_MAXUINT);
-
-  return order.count > 0 ? hr_torch_format (self, "%s.permute(%s)", get_first (self, statement),
-                                            hr_torch_sizes (self, &order))
-                         : NULL;
-}
-
-static const char *
-spell_unsqueeze (HrTorchWriter *self, const HrStatement *statement)
-{
-  HrSizeList axes = get_sizes (self, statement, "axes", 1);
-
-  return axes.count == 1 ? hr_torch_format (self, "%s.unsqueeze(%s)", get_first (self, statement),
-                                            hr_torch_sizes (self, &axes))
-                         : NULL;
-}
-
+/* In a template, $N is input N, and #N the same or else a Python number. {NAME} and {NAME=DEFAULT}
+ * are attributes, unless they are listed here. Each gives NULL where the template does not fit. */
 static const struct
 {
-  const char *op_type;
-  Speller spell;
-} spellers[] = {
-  { "Cast", spell_cast },       { "Concat", spell_concat },       { "ConstantOfShape", spell_fill },
-  { "Div", spell_div },         { "Gather", spell_gather },       { "MatMul", spell_mat_mul },
-  { "Pow", spell_pow },         { "Reshape", spell_reshape },     { "Slice", spell_slice },
-  { "Softmax", spell_softmax }, { "Transpose", spell_transpose }, { "Unsqueeze", spell_unsqueeze },
+  const char *name;
+  const char *(*write) (HrTorchWriter *self, const HrStatement *statement);
+  gboolean takes_inputs; /* it stands for every input that the template does not name */
+} holes[] = {
+  { "dtype", get_result_dtype },    { "inputs", write_inputs, TRUE },
+  { "index", write_index, TRUE },   /* input 1, as a subscript along the attribute's axis */
+  { "slices", write_slices, TRUE }, /* inputs 1 to 4, as subscripts */
+  { "real", require_real },         /* nothing, if both inputs are floats of one type */
+  { "one_axis", require_one_axis }, /* nothing, unless an old opset joins the later axes to it */
 };
 
-static Speller
-find_speller (const char *op_type)
+static const char *
+fill_hole (HrTorchWriter *self, const HrStatement *statement, const char *hole, guint *n_taken)
 {
-  for (gsize i = 0; i < G_N_ELEMENTS (spellers); i++)
-    if (g_str_equal (spellers[i].op_type, op_type))
-      return spellers[i].spell;
-  return NULL;
+  const HrNode *node = statement->node;
+  const char *name = hr_pool_strndup (self->pool, hole, strcspn (hole, "=}")),
+             *rest = hole + strlen (name);
+
+  for (gsize i = 0; i < G_N_ELEMENTS (holes); i++)
+    if (g_str_equal (holes[i].name, name))
+      {
+        *n_taken = holes[i].takes_inputs ? statement->n_inputs : *n_taken;
+        return holes[i].write (self, statement);
+      }
+  for (guint i = 0; i < node->n_attrs; i++)
+    if (g_str_equal (node->attrs[i].name, name) && node->attrs[i].count > 0)
+      return write_attr (self, &node->attrs[i]);
+  return *rest == '=' ? hr_pool_strndup (self->pool, rest + 1, strcspn (rest + 1, "}")) : NULL;
 }
 
+/* NULL if it does not fit. One operand stays a tensor, which gives the result its type and device.
+ */
 static const char *
-find_template (const char *op_type, guint n_inputs)
+fill_template (HrTorchWriter *self, const HrStatement *statement, const char *template)
 {
-  for (gsize i = 0; i < G_N_ELEMENTS (templates); i++)
-    if (templates[i].n_inputs == n_inputs && has_word (templates[i].op_types, op_type))
-      return templates[i].text;
-  return NULL;
+  g_autoptr (GString) text = g_string_new (NULL);
+  gboolean has_literal = FALSE;
+  guint n_taken = 0;
+
+  for (const char *at = template; *at != '\0'; at++)
+    if (*at == '$' || *at == '#')
+      {
+        guint index = (guint) (at[1] - '0');
+        const char *literal;
+
+        if (index >= statement->n_inputs)
+          return NULL;
+        literal =
+            *at++ == '#' && !has_literal ? hr_torch_literal (self, statement->inputs[index]) : NULL;
+        has_literal |= literal != NULL;
+        n_taken = MAX (n_taken, index + 1);
+        g_string_append (text, literal != NULL ? literal
+                                               : hr_torch_tensor (self, statement->inputs[index]));
+      }
+    else if (*at == '{')
+      {
+        const char *filling = fill_hole (self, statement, at + 1, &n_taken);
+
+        if (filling == NULL)
+          return NULL;
+        g_string_append (text, filling);
+        at = strchr (at, '}');
+      }
+    else
+      g_string_append_c (text, *at);
+  return n_taken == statement->n_inputs ? hr_pool_strdup (self->pool, text->str) : NULL;
 }
 
 static const char *
@@ -400,22 +269,6 @@ find_helper (const char *op_type, guint n_outputs)
   return helper != NULL ? helper : hr_helper_find (op_type);
 }
 
-static const char *
-write_op (HrTorchWriter *self, const HrStatement *statement, gboolean *gives_several)
-{
-  const char *op_type = statement->node->op_type,
-             *template = find_template (op_type, statement->n_inputs);
-  const HrHelper *helper = find_helper (op_type, statement->n_outputs);
-  const char *text =
-      find_speller (op_type) != NULL ? find_speller (op_type) (self, statement) : NULL;
-
-  *gives_several = FALSE;
-  if (text != NULL || template != NULL)
-    return text != NULL ? text : fill_template (self, statement, template);
-  *gives_several = helper->returns_several;
-  return call_helper (self, statement, helper);
-}
-
 /* PyTorch only stores and converts unsigned types of more than 8 bits, so they go through int64. */
 static gboolean
 is_lifted (HrDtype operand, HrDtype result)
@@ -428,15 +281,14 @@ is_lifted (HrDtype operand, HrDtype result)
 static gboolean
 wraps (const HrOpDef *def)
 {
-  return def->op_class == HR_OP_CLASS_MOVE ||
-         has_word (" Add BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Equal Mul Pow Sub Sum Where ",
-                   def->name);
+  return def->op_class == HR_OP_CLASS_MOVE || def->meaning >= HR_MEANS_MODULAR;
 }
 
 const char *
 hr_torch_op (HrTorchWriter *self, const HrStatement *statement, gboolean *gives_several)
 {
   const HrOpDef *def = hr_op_find (NULL, statement->node->op_type);
+  const HrHelper *helper = find_helper (def->name, statement->n_outputs);
   HrDtype result = statement->outputs[0] != NULL ? statement->outputs[0]->dtype : HR_I64;
   g_autofree const HrOperand **inputs =
       g_memdup2 (statement->inputs, statement->n_inputs * sizeof (gpointer));
@@ -445,7 +297,7 @@ hr_torch_op (HrTorchWriter *self, const HrStatement *statement, gboolean *gives_
 
   lifted.inputs = inputs;
   for (guint i = 0;
-       statement->n_outputs == 1 && !g_str_equal (def->name, "Cast") && i < statement->n_inputs;
+       statement->n_outputs == 1 && def->meaning != HR_MEANS_CONVERSION && i < statement->n_inputs;
        i++)
     if (inputs[i] != NULL && is_lifted (inputs[i]->dtype, result))
       {
@@ -459,7 +311,10 @@ hr_torch_op (HrTorchWriter *self, const HrStatement *statement, gboolean *gives_
         g_hash_table_insert (self->names, copy, (gpointer) text);
         inputs[i] = copy;
       }
-  text = write_op (self, &lifted, gives_several);
+  text = def->torch != NULL ? fill_template (self, &lifted, def->torch) : NULL;
+  *gives_several = text == NULL && helper->returns_several;
+  if (text == NULL)
+    text = call_helper (self, &lifted, helper);
   return shift == NULL || *gives_several || !is_lifted (result, result)
              ? text
              : hr_torch_format (self, "(%s%s).to(%s)", text, shift, hr_torch_dtype (self, result));
@@ -469,7 +324,8 @@ hr_torch_op (HrTorchWriter *self, const HrStatement *statement, gboolean *gives_
 static gboolean
 is_idle (const HrAttr *attr)
 {
-  return has_word (ignored_attrs, attr->name) || (attr->type == HR_ATTR_INT && attr->ints[0] == 0);
+  return g_strv_contains (ignored_attrs, attr->name) ||
+         (attr->type == HR_ATTR_INT && attr->ints[0] == 0);
 }
 
 static gboolean
@@ -501,28 +357,28 @@ hr_torch_check_node (const HrGraph *graph, const HrNode *node, GError **error)
   /* A node is also opaque while it waits for a value, and its op is then a known one. */
   const HrOpDef *def = node->entry;
   const HrHelper *helper = find_helper (node->op_type, node->n_outputs);
-  gboolean is_spelled = find_template (node->op_type, node->n_inputs) != NULL ||
-                        (helper == NULL && find_speller (node->op_type) != NULL);
+  /* An op whose template may not fit has a helper too. */
   gboolean can = def != NULL &&
                  (def == node->def || ((def->expand == NULL || def->infer == NULL) &&
                                        node->n_inputs >= def->min_inputs)) &&
-                 (is_spelled || (helper != NULL && helper_takes (helper, node)));
+                 (helper != NULL ? helper_takes (helper, node)
+                                 : def->torch != NULL && (node->n_inputs == def->min_inputs ||
+                                                          strstr (def->torch, "{inputs}") != NULL));
 
   for (guint i = 0; i < node->n_inputs; i++)
     can &= node->inputs[i] != HR_NONE
                ? hr_torch_get_stored_dtype (hr_node_get_input (graph, node, i)->dtype) !=
                      HR_DTYPE_UNKNOWN
-               : !is_spelled;
-  for (guint i = 0;
-       can && node->n_outputs == 1 && i < node->n_inputs && !wraps (def) &&
-       !has_word (" Cast Clip Greater GreaterOrEqual Less LessOrEqual Max Min ", def->name);
+               : helper != NULL && !helper->is_variadic;
+  for (guint i = 0; can && node->n_outputs == 1 && i < node->n_inputs && !wraps (def) &&
+                    def->meaning != HR_MEANS_CONVERSION && def->meaning != HR_MEANS_ORDER;
        i++)
     can = node->inputs[i] == HR_NONE || hr_node_get_input (graph, node, i)->dtype != HR_U64;
   for (guint i = 0; i < node->n_outputs; i++)
     {
       const HrTensor *output = hr_node_get_output (graph, node, i);
 
-      if (output != NULL && i > 0 && (is_spelled || helper == NULL || !helper->returns_several))
+      if (output != NULL && i > 0 && (helper == NULL || !helper->returns_several))
         can &= output->n_readers == 0 && !output->is_output;
       /* A narrow type is held in a wider one, which would not round as it does. */
       else if (output != NULL && hr_torch_get_stored_dtype (output->dtype) != output->dtype)

@@ -2,10 +2,10 @@
  * poisoned. */
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-scalar.h"
+#include "engine/ops/hr-gradient.h"
 #include "engine/ops/hr-op.h"
 #include "engine/passes/hr-bind.h"
 #include "engine/train/hr-backward.h"
-#include "engine/train/hr-gradient.h"
 #include "tests/support/hr-test-graph.h"
 #include "tests/support/hr-test-run.h"
 

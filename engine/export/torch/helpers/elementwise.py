@@ -34,6 +34,15 @@ def mean(*operands: Tensor) -> Tensor:
     return (sum(map(widen, operands[1:]), widen(operands[0])) / len(operands)).to(operands[0].dtype)
 
 
+def div(a: Tensor, b: Tensor) -> Tensor:
+    return a.div(b, rounding_mode=None if a.is_floating_point() else "trunc")
+
+
+def pow_(a: Tensor, b: Tensor) -> Tensor:
+    wide = a.double() if b.is_floating_point() and not a.is_floating_point() else a
+    return wide.pow(b).to(a.dtype)
+
+
 def mod(a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
     return a.fmod(b) if fmod else a % b
 

@@ -49,6 +49,12 @@ def shape(x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
     return torch.tensor(x.shape[start:end], dtype=torch.int64, device=x.device)
 
 
+def constant_of_shape(
+    shape: Ints, *, value: float = 0, dtype: torch.dtype, device: torch.device
+) -> Tensor:
+    return torch.full(shape, value, dtype=dtype, device=device)
+
+
 def range_(
     start: float, limit: float, delta: float, *, dtype: torch.dtype, device: torch.device
 ) -> Tensor:

@@ -7,46 +7,23 @@
 #include "engine/ops/hr-op.h"
 
 /* One forward node being differentiated. */
-typedef struct
+struct _HrGradient
 {
   HrExpansion *x; /* where the backward ops go */
   const HrNode *node;
   const guint *gradients; /* by output; HR_NONE for one that the loss does not depend on */
   guint so_far;           /* for HR_RULE_ADDS: input 0's gradient from later ops, or HR_NONE */
-} HrGradient;
-
-typedef enum
-{
-  HR_RULE_ADDS = 1 << 0,         /* input 0's result includes @so_far */
-  HR_RULE_MANY_OUTPUTS = 1 << 1, /* it takes the gradients of every output, not only the first */
-  HR_RULE_STATISTICS = 1 << 2,   /* inputs 3 and 4 are not learnt where they are stored */
-  HR_RULE_WIDE = 1 << 3,         /* it squares or sums, so narrow floats are widened for it */
-  HR_RULE_WAVE = 1 << 4,         /* its input is an angle */
-  HR_RULE_SCALES = 1 << 5,       /* an operand of zeroes and ones masks the other */
-} HrGradientFlags;
-
-typedef struct _HrGradientRule HrGradientRule;
-
-struct _HrGradientRule
-{
-  const char *op;
-  const char *formula; /* see hr-formula.h; each result is fitted to its input's shape and type */
-  /* For what depends on shapes. Gives the gradient of @input. */
-  guint (*own) (HrGradient *self, guint input);
-  HrGradientFlags flags;
-  /* For where the model selects from the output, as it does to replace the NaN of a masked row. */
-  const HrGradientRule *guarded;
 };
 
 /* NULL if the op has none. A composite needs none, since its parts have. */
-const HrGradientRule *hr_gradient_find (const HrOpDef *def);
+static inline const HrGradientRule *
+hr_gradient_find (const HrOpDef *def)
+{
+  return def->gradient.formula != NULL ? &def->gradient : NULL;
+}
+
 /* The same, or its guarded form. */
 const HrGradientRule *hr_gradient_choose (const HrGraph *graph, const HrNode *node);
-
-/* The rules, by family. Each list ends with an entry that has no op. */
-extern const HrGradientRule hr_gradients_formulas[];
-extern const HrGradientRule hr_gradients_moves[];
-extern const HrGradientRule hr_gradients_products[];
 
 static inline const HrShape *
 hr_gradient_shape (const HrGradient *self, guint tensor)
@@ -54,12 +31,30 @@ hr_gradient_shape (const HrGradient *self, guint tensor)
   return hr_expansion_shape (self->x, tensor);
 }
 
+#define hr_gradient_input_shape(self, input) hr_gradient_shape (self, (self)->node->inputs[input])
+
+/* The attribute "axis", as one of input 0's. */
+int hr_gradient_read_axis (const HrGradient *self, gint64 fallback);
 /* Input 0's axes that the op reduces or keeps whole, by its axis rule. */
 guint32 hr_gradient_get_axes (const HrGradient *self);
 /* The forward op again, with @value as input 0. Gives output @output. */
 guint hr_gradient_repeat (HrGradient *self, guint value, guint output);
 /* Fails the expansion, saying that this use of the op has no gradient. Returns HR_NONE. */
 guint hr_gradient_refuse (HrGradient *self);
+
+/* @so_far, or zeroes. */
+guint hr_gradient_get_sum_so_far (HrGradient *self);
+/* That, with the gradient added at @indices. */
+guint hr_gradient_scatter_along (HrGradient *self, int axis, guint indices);
+
+/* For HrGradientRule.own, where the op's own file does not hold it. */
+guint hr_gradient_pick (HrGradient *self, guint input);
+guint hr_gradient_shift (HrGradient *self, guint input);
+guint hr_gradient_conv (HrGradient *self, guint input);
+guint hr_gradient_conv_transpose (HrGradient *self, guint input);
+guint hr_gradient_max_pool (HrGradient *self, guint input);
+guint hr_gradient_average_pool (HrGradient *self, guint input);
+guint hr_gradient_lp_pool (HrGradient *self, guint input);
 
 /* These add nothing where they would change nothing. */
 guint hr_emit_expand (HrExpansion *x, guint value, const HrShape *shape);

@@ -1,22 +1,9 @@
-/* Finding a rule, and the steps that rules share. */
-#include "engine/train/hr-gradient.h"
+/* The steps that gradient rules share. */
+#include "engine/ops/hr-gradient.h"
 
 #include "engine/base/hr-error.h"
 #include "engine/ops/hr-binder.h"
 #include "engine/ops/hr-rule-builder.h"
-
-const HrGradientRule *
-hr_gradient_find (const HrOpDef *def)
-{
-  static const HrGradientRule *const families[] = { hr_gradients_products, hr_gradients_moves,
-                                                    hr_gradients_formulas };
-
-  for (guint i = 0; def->domain == NULL && i < G_N_ELEMENTS (families); i++)
-    for (const HrGradientRule *rule = families[i]; rule->op != NULL; rule++)
-      if (g_str_equal (rule->op, def->name))
-        return rule;
-  return NULL;
-}
 
 const HrGradientRule *
 hr_gradient_choose (const HrGraph *graph, const HrNode *node)
@@ -26,7 +13,7 @@ hr_gradient_choose (const HrGraph *graph, const HrNode *node)
       rule != NULL && rule->guarded != NULL ? hr_node_get_output (graph, node, 0) : NULL;
 
   for (guint i = 0; output != NULL && i < output->n_readers; i++)
-    if (hr_graph_get_node (graph, output->readers[i])->def == hr_op_find (NULL, "Where"))
+    if (hr_op_means (hr_graph_get_node (graph, output->readers[i])->def, HR_MEANS_CHOICE))
       return rule->guarded;
   return rule;
 }
@@ -163,4 +150,77 @@ hr_emit_scatter_flat (HrExpansion *x, guint values, guint positions, const HrSha
                           hr_emit_with (x, "ScatterND", HR_ATTRS (HR_TEXT ("reduction", "add")),
                                         zeroes, positions, values),
                           shape);
+}
+
+int
+hr_gradient_read_axis (const HrGradient *self, gint64 fallback)
+{
+  gint64 axis = hr_node_get_int (self->node, "axis", fallback);
+
+  return (int) (axis < 0 ? axis + hr_gradient_input_shape (self, 0)->rank : axis);
+}
+
+guint
+hr_gradient_get_sum_so_far (HrGradient *self)
+{
+  if (self->so_far != HR_NONE)
+    return self->so_far;
+  return hr_emit_filled (self->x, hr_expansion_dtype (self->x, self->gradients[0]),
+                         hr_gradient_input_shape (self, 0), 0);
+}
+
+/* For any op that picks elements: picks their positions instead, and adds the gradient there. */
+guint
+hr_gradient_pick (HrGradient *self, guint input)
+{
+  const HrShape *shape = hr_gradient_input_shape (self, 0);
+  guint positions =
+      hr_emit_reshape (self->x, hr_emit_range (self->x, hr_shape_get_count (shape)), shape);
+
+  return hr_emit_scatter_flat (self->x, self->gradients[0], hr_gradient_repeat (self, positions, 0),
+                               shape);
+}
+
+/* Where each axis of the output starts in the input, by the axis rule. FALSE unless it goes on
+ * from there a position at a time. */
+static gboolean
+find_starts (const HrGradient *self, gint64 *starts)
+{
+  const HrAxisRule *rule = self->node->rule;
+
+  for (int axis = 0; rule != NULL && axis < hr_gradient_input_shape (self, 0)->rank; axis++)
+    {
+      HrFactorKind kind = rule->factors[rule->inputs[0].factors[axis]].kind;
+      const HrWindow *window = kind == HR_FACTOR_WINDOW ? &rule->inputs[0].windows[axis] : NULL;
+
+      if (kind != HR_FACTOR_FREE &&
+          (window == NULL || window->step != 1 || window->first != window->last))
+        return FALSE;
+      starts[axis] = window != NULL ? window->first : 0;
+    }
+  return rule != NULL;
+}
+
+/* A slice is undone by padding, and padding with a constant by a negative pad. */
+guint
+hr_gradient_shift (HrGradient *self, guint input)
+{
+  const HrShape *in = hr_gradient_input_shape (self, 0),
+                *out = hr_gradient_shape (self, self->gradients[0]);
+  gint64 pads[2 * HR_MAX_RANK] = { 0 };
+
+  if (!find_starts (self, pads))
+    return hr_gradient_pick (self, input);
+  for (int axis = 0; axis < in->rank; axis++)
+    pads[in->rank + axis] = in->dims[axis] - out->dims[axis] - pads[axis];
+  return hr_emit_with (self->x, "Pad", HR_ATTRS (HR_INTS_N ("pads", pads, 2 * in->rank)),
+                       self->gradients[0]);
+}
+
+guint
+hr_gradient_scatter_along (HrGradient *self, int axis, guint indices)
+{
+  return hr_emit_with (self->x, "ScatterElements",
+                       HR_ATTRS (HR_INT ("axis", axis), HR_TEXT ("reduction", "add")),
+                       hr_gradient_get_sum_so_far (self), indices, self->gradients[0]);
 }
