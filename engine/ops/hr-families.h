@@ -7,6 +7,7 @@
 #include "engine/ops/hr-rule-builder.h"
 #include "engine/ops/hr-sizer.h"
 
+extern const HrOpDef hr_ops_activations[];
 extern const HrOpDef hr_ops_attention[];
 extern const HrOpDef hr_ops_composite_norms[];
 extern const HrOpDef hr_ops_einsum[];

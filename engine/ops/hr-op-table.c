@@ -1,6 +1,7 @@
 #include "engine/ops/hr-composite.h"
 
 static const HrOpDef *const families[] = {
+  hr_ops_activations,
   hr_ops_attention,
   hr_ops_composite_norms,
   hr_ops_einsum,

@@ -1,54 +1,11 @@
 /* Ops that compute each element from the elements in the same place. */
-#include "engine/ops/hr-families.h"
+#include "engine/ops/hr-elementwise.h"
 
 #include <math.h>
 
-typedef struct
-{
-  double alpha, beta;
-  int choice;
-} Params;
-
-typedef enum
-{
-  NEEDS_FLOAT = 1 << 0,
-  NEEDS_INTEGER = 1 << 1,
-  GIVES_BOOL = 1 << 2,
-  SWAPS = 1 << 3, /* its operands */
-} Traits;
-
-typedef struct
-{
-  HrMapOp op; /* where there is no formula */
-  Traits traits;
-  HrTerm (*formula) (HrKernel *k, HrTerm x, const Params *params);
-  double alpha, beta;    /* the attributes' defaults */
-  const char *beta_name; /* if it is not "beta" */
-} Function;
-
-static HrTerm
-constant (HrKernel *k, HrTerm like, double value)
-{
-  return hr_expr_real (k, hr_expr_get_dtype (k, like), value);
-}
-
-/* x < 0 ? negative : x */
-static HrTerm
-below_zero (HrKernel *k, HrTerm x, HrTerm negative)
-{
-  return hr_expr_select (k, hr_expr_with (k, HR_MAP_LESS, x, 0), negative, x);
-}
-
-static HrTerm
-scaled_expm1 (HrKernel *k, HrTerm x, double scale)
-{
-  return hr_expr_with (k, HR_MAP_MUL,
-                       hr_expr_with (k, HR_MAP_SUB, hr_expr_unary (k, HR_MAP_EXP, x), 1), scale);
-}
-
 /* Near 0, tanh (x / 2) × (exp (x) + 1) has none of the cancellation of exp (x) − 1. */
 static HrTerm
-exp_less_one (HrKernel *k, HrTerm x, const Params *params)
+exp_less_one (HrKernel *k, HrTerm x, const HrMapParams *params)
 {
   HrTerm slope = hr_expr_unary (k, HR_MAP_TANH, hr_expr_with (k, HR_MAP_MUL, x, 0.5));
 
@@ -57,142 +14,20 @@ exp_less_one (HrKernel *k, HrTerm x, const Params *params)
 }
 
 static HrTerm
-relu (HrKernel *k, HrTerm x, const Params *params)
+reciprocal (HrKernel *k, HrTerm x, const HrMapParams *params)
 {
-  return hr_expr_with (k, HR_MAP_MAX, x, 0);
+  return hr_expr_binary (k, HR_MAP_DIV, hr_map_constant (k, x, 1), x);
 }
 
 static HrTerm
-reciprocal (HrKernel *k, HrTerm x, const Params *params)
-{
-  return hr_expr_binary (k, HR_MAP_DIV, constant (k, x, 1), x);
-}
-
-static HrTerm
-leaky_relu (HrKernel *k, HrTerm x, const Params *params)
-{
-  return below_zero (k, x, hr_expr_with (k, HR_MAP_MUL, x, params->alpha));
-}
-
-static HrTerm
-elu (HrKernel *k, HrTerm x, const Params *params)
-{
-  return below_zero (k, x, scaled_expm1 (k, x, params->alpha));
-}
-
-static HrTerm
-selu (HrKernel *k, HrTerm x, const Params *params)
-{
-  return hr_expr_with (k, HR_MAP_MUL, elu (k, x, params), params->beta);
-}
-
-static HrTerm
-celu (HrKernel *k, HrTerm x, const Params *params)
-{
-  return below_zero (
-      k, x, scaled_expm1 (k, hr_expr_with (k, HR_MAP_DIV, x, params->alpha), params->alpha));
-}
-
-static HrTerm
-thresholded_relu (HrKernel *k, HrTerm x, const Params *params)
-{
-  HrTerm above = hr_expr_binary (k, HR_MAP_LESS, constant (k, x, params->alpha), x);
-
-  return hr_expr_select (k, above, x, constant (k, x, 0));
-}
-
-static HrTerm
-hard_sigmoid (HrKernel *k, HrTerm x, const Params *params)
-{
-  HrTerm line =
-      hr_expr_with (k, HR_MAP_ADD, hr_expr_with (k, HR_MAP_MUL, x, params->alpha), params->beta);
-
-  return hr_expr_with (k, HR_MAP_MIN, hr_expr_with (k, HR_MAP_MAX, line, 0), 1);
-}
-
-static HrTerm
-hard_swish (HrKernel *k, HrTerm x, const Params *params)
-{
-  return hr_expr_binary (k, HR_MAP_MUL, x, hard_sigmoid (k, x, params));
-}
-
-static HrTerm
-swish (HrKernel *k, HrTerm x, const Params *params)
-{
-  return hr_expr_binary (
-      k, HR_MAP_MUL, x,
-      hr_expr_unary (k, HR_MAP_SIGMOID, hr_expr_with (k, HR_MAP_MUL, x, params->alpha)));
-}
-
-/* max (x, 0) + log (1 + exp (−|x|)), which never overflows. */
-static HrTerm
-softplus (HrKernel *k, HrTerm x, const Params *params)
-{
-  HrTerm small = hr_expr_unary (k, HR_MAP_EXP,
-                                hr_expr_unary (k, HR_MAP_NEG, hr_expr_unary (k, HR_MAP_ABS, x)));
-  HrTerm rest = hr_expr_unary (k, HR_MAP_LOG1P, small);
-
-  return hr_expr_binary (k, HR_MAP_ADD, relu (k, x, params), rest);
-}
-
-static HrTerm
-softsign (HrKernel *k, HrTerm x, const Params *params)
-{
-  return hr_expr_binary (k, HR_MAP_DIV, x,
-                         hr_expr_with (k, HR_MAP_ADD, hr_expr_unary (k, HR_MAP_ABS, x), 1));
-}
-
-static HrTerm
-mish (HrKernel *k, HrTerm x, const Params *params)
-{
-  return hr_expr_binary (k, HR_MAP_MUL, x, hr_expr_unary (k, HR_MAP_TANH, softplus (k, x, params)));
-}
-
-static HrTerm
-gelu (HrKernel *k, HrTerm x, const Params *params)
-{
-  HrTerm curve;
-
-  if (params->choice == 0)
-    curve = hr_expr_unary (k, HR_MAP_ERF, hr_expr_with (k, HR_MAP_MUL, x, G_SQRT2 / 2));
-  else
-    {
-      const double slope = sqrt (2 / G_PI);
-      HrTerm bend =
-          hr_expr_with (k, HR_MAP_MUL, hr_expr_binary (k, HR_MAP_MUL, x, x), 0.044715 * slope);
-
-      curve = hr_expr_unary (
-          k, HR_MAP_TANH,
-          hr_expr_binary (k, HR_MAP_MUL, x, hr_expr_with (k, HR_MAP_ADD, bend, slope)));
-    }
-  return hr_expr_with (k, HR_MAP_MUL,
-                       hr_expr_binary (k, HR_MAP_MUL, x, hr_expr_with (k, HR_MAP_ADD, curve, 1)),
-                       0.5);
-}
-
-/* alpha is the threshold, and beta the bias. */
-static HrTerm
-shrink (HrKernel *k, HrTerm x, const Params *params)
-{
-  HrTerm real = hr_expr_cast (k, x, HR_F64);
-  HrTerm inside =
-      hr_expr_with (k, HR_MAP_LESS_EQUAL, hr_expr_unary (k, HR_MAP_ABS, real), params->alpha);
-  HrTerm moved = hr_expr_binary (
-      k, HR_MAP_SUB, real,
-      hr_expr_with (k, HR_MAP_MUL, hr_expr_unary (k, HR_MAP_SIGN, real), params->beta));
-
-  return hr_expr_select (k, inside, constant (k, real, 0), moved);
-}
-
-static HrTerm
-is_nan (HrKernel *k, HrTerm x, const Params *params)
+is_nan (HrKernel *k, HrTerm x, const HrMapParams *params)
 {
   return hr_expr_unary (k, HR_MAP_NOT, hr_expr_binary (k, HR_MAP_EQUAL, x, x));
 }
 
 /* alpha and beta are the infinities to detect, or NaN, which equals nothing. */
 static HrTerm
-is_inf (HrKernel *k, HrTerm x, const Params *params)
+is_inf (HrKernel *k, HrTerm x, const HrMapParams *params)
 {
   HrTerm negative = hr_expr_with (k, HR_MAP_EQUAL, x, params->alpha);
 
@@ -211,12 +46,12 @@ infer_broadcast (HrInfer *infer, HrDtype dtype, GError **error)
   return hr_infer_set_output (infer, 0, dtype, &shape);
 }
 
-static gboolean
-function_infer (HrInfer *infer, GError **error)
+gboolean
+hr_map_infer (HrInfer *infer, GError **error)
 {
-  const Function *function = infer->node->def->data;
+  const HrMapFunction *function = infer->node->def->data;
   HrDtype dtype = hr_infer_input (infer, 0)->dtype;
-  Params *params = hr_infer_new_params (infer, Params);
+  HrMapParams *params = hr_infer_new_params (infer, HrMapParams);
 
   params->alpha = hr_node_get_float (infer->node, "alpha", function->alpha);
   params->beta = hr_node_get_float (
@@ -232,28 +67,15 @@ function_infer (HrInfer *infer, GError **error)
          infer_broadcast (infer, function->traits & GIVES_BOOL ? HR_BOOL : dtype, error);
 }
 
-/* For the ops whose attributes need more than that. */
-static Params *
-edit_params (HrInfer *infer)
+void
+hr_map_lower_unary (HrLowering *lowering)
 {
-  return (Params *) infer->node->params;
-}
-
-static HrTerm
-read_input (HrKernel *k, const HrLowering *lowering, guint index)
-{
-  return hr_expr_input (k, &lowering->in[index], lowering->in[index].dtype);
-}
-
-static void
-unary_lower (HrLowering *lowering)
-{
-  const Function *function = lowering->node->def->data;
+  const HrMapFunction *function = lowering->node->def->data;
   HrKernel k;
   HrTerm x;
 
   hr_expr_init (&k, &lowering->out[0]);
-  x = read_input (&k, lowering, 0);
+  x = hr_map_read (&k, lowering, 0);
   if (function->formula != NULL)
     function->formula (&k, x, lowering->node->params);
   else
@@ -264,8 +86,9 @@ unary_lower (HrLowering *lowering)
 gboolean
 hr_op_is_activation (const HrOpDef *def, guint *n_parameters)
 {
-  const Function *function =
-      def != NULL && def->lower == unary_lower && def->infer == function_infer ? def->data : NULL;
+  const HrMapFunction *function =
+      def != NULL && def->lower == hr_map_lower_unary && def->infer == hr_map_infer ? def->data
+                                                                                    : NULL;
 
   *n_parameters = function != NULL ? (function->alpha != 0) + (function->beta != 0) : 0;
   return function != NULL && !(function->traits & (GIVES_BOOL | NEEDS_INTEGER));
@@ -274,9 +97,9 @@ hr_op_is_activation (const HrOpDef *def, guint *n_parameters)
 HrTerm
 hr_expr_activate (HrKernel *kernel, const HrOpDef *def, HrTerm x, double alpha, double beta)
 {
-  const Function *function = def->data;
-  const Params params = { isnan (alpha) ? function->alpha : alpha,
-                          isnan (beta) ? function->beta : beta };
+  const HrMapFunction *function = def->data;
+  const HrMapParams params = { isnan (alpha) ? function->alpha : alpha,
+                               isnan (beta) ? function->beta : beta };
 
   return function->formula != NULL ? function->formula (kernel, x, &params)
                                    : hr_expr_unary (kernel, function->op, x);
@@ -286,15 +109,15 @@ hr_expr_activate (HrKernel *kernel, const HrOpDef *def, HrTerm x, double alpha, 
 static void
 binary_lower (HrLowering *lowering)
 {
-  const Function *function = lowering->node->def->data;
-  const Params *params = lowering->node->params;
+  const HrMapFunction *function = lowering->node->def->data;
+  const HrMapParams *params = lowering->node->params;
   gboolean swaps = (function->traits & SWAPS) != 0;
   HrKernel k;
   HrTerm a;
 
   hr_expr_init (&k, &lowering->out[0]);
-  a = read_input (&k, lowering, swaps);
-  hr_expr_binary (&k, function->op + params->choice, a, read_input (&k, lowering, !swaps));
+  a = hr_map_read (&k, lowering, swaps);
+  hr_expr_binary (&k, function->op + params->choice, a, hr_map_read (&k, lowering, !swaps));
   hr_lowering_emit (lowering, &k);
 }
 
@@ -304,14 +127,14 @@ variadic_infer (HrInfer *infer, GError **error)
   for (guint i = 0; i < infer->node->n_inputs; i++)
     if (hr_infer_input (infer, i) == NULL)
       return hr_fail (error, HR_ERROR_INVALID, _ ("input %u is missing"), i);
-  return function_infer (infer, error);
+  return hr_map_infer (infer, error);
 }
 
 /* The formula, if there is one, finishes the result, with the number of inputs as alpha. */
 static void
 variadic_lower (HrLowering *lowering)
 {
-  const Function *function = lowering->node->def->data;
+  const HrMapFunction *function = lowering->node->def->data;
   const HrView *out = &lowering->out[0];
   guint count = lowering->node->n_inputs;
   HrView so_far = lowering->in[0];
@@ -332,7 +155,7 @@ variadic_lower (HrLowering *lowering)
         result = hr_expr_binary (&k, function->op, result,
                                  hr_expr_input (&k, &lowering->in[next], wide));
       if (end == count && function->formula != NULL)
-        function->formula (&k, result, &(Params){ count });
+        function->formula (&k, result, &(HrMapParams){ count });
       hr_lowering_emit (lowering, &k);
       so_far = partial;
     }
@@ -340,37 +163,20 @@ variadic_lower (HrLowering *lowering)
 }
 
 static HrTerm
-divide (HrKernel *k, HrTerm x, const Params *params)
+divide (HrKernel *k, HrTerm x, const HrMapParams *params)
 {
   return hr_expr_with (k, HR_MAP_DIV, x, params->alpha);
 }
 
 static gboolean
-gelu_infer (HrInfer *infer, GError **error)
-{
-  static const char *const forms[] = { "none", "tanh", NULL };
-
-  return function_infer (infer, error) && hr_node_get_choice (infer->node, "approximate", forms,
-                                                              &edit_params (infer)->choice, error);
-}
-
-static gboolean
-shrink_infer (HrInfer *infer, GError **error)
-{
-  if (!function_infer (infer, error))
-    return FALSE;
-  edit_params (infer)->alpha = hr_node_get_float (infer->node, "lambd", 0.5);
-  return TRUE;
-}
-
-static gboolean
 is_inf_infer (HrInfer *infer, GError **error)
 {
-  if (!function_infer (infer, error))
+  if (!hr_map_infer (infer, error))
     return FALSE;
-  edit_params (infer)->alpha =
+  hr_map_edit_params (infer)->alpha =
       hr_node_get_int (infer->node, "detect_negative", 1) ? -INFINITY : NAN;
-  edit_params (infer)->beta = hr_node_get_int (infer->node, "detect_positive", 1) ? INFINITY : NAN;
+  hr_map_edit_params (infer)->beta =
+      hr_node_get_int (infer->node, "detect_positive", 1) ? INFINITY : NAN;
   return TRUE;
 }
 
@@ -379,9 +185,9 @@ G_STATIC_ASSERT (HR_MAP_FMOD == HR_MAP_MOD + 1 && HR_MAP_SHIFT_RIGHT == HR_MAP_S
 static gboolean
 mod_infer (HrInfer *infer, GError **error)
 {
-  if (!function_infer (infer, error))
+  if (!hr_map_infer (infer, error))
     return FALSE;
-  edit_params (infer)->choice = hr_node_get_int (infer->node, "fmod", 0) != 0;
+  hr_map_edit_params (infer)->choice = hr_node_get_int (infer->node, "fmod", 0) != 0;
   return TRUE;
 }
 
@@ -390,8 +196,9 @@ shift_infer (HrInfer *infer, GError **error)
 {
   static const char *const directions[] = { "LEFT", "RIGHT", NULL };
 
-  return function_infer (infer, error) && hr_node_get_choice (infer->node, "direction", directions,
-                                                              &edit_params (infer)->choice, error);
+  return hr_map_infer (infer, error) &&
+         hr_node_get_choice (infer->node, "direction", directions,
+                             &hr_map_edit_params (infer)->choice, error);
 }
 
 #define MAX_MULTIPLIED_POWER 8
@@ -432,7 +239,7 @@ pow_lower (HrLowering *lowering)
   hr_expr_init (&k, &lowering->out[0]);
   if (exponent != NULL)
     {
-      HrTerm power = x = read_input (&k, lowering, 0);
+      HrTerm power = x = hr_map_read (&k, lowering, 0);
 
       if (fabs (*exponent) == 0.5)
         power = hr_expr_unary (&k, HR_MAP_SQRT, x);
@@ -453,44 +260,33 @@ pow_lower (HrLowering *lowering)
   hr_lowering_emit (lowering, &k);
 }
 
-static void
-prelu_lower (HrLowering *lowering)
-{
-  HrKernel k;
-  HrTerm x;
-
-  hr_expr_init (&k, &lowering->out[0]);
-  x = read_input (&k, lowering, 0);
-  below_zero (&k, x, hr_expr_binary (&k, HR_MAP_MUL, x, read_input (&k, lowering, 1)));
-  hr_lowering_emit (lowering, &k);
-}
-
 static gboolean
 clip_infer (HrInfer *infer, GError **error)
 {
   const HrTensor *input = hr_infer_input (infer, 0);
 
-  *hr_infer_new_params (infer, Params) = (Params){ hr_node_get_float (infer->node, "min", NAN),
-                                                   hr_node_get_float (infer->node, "max", NAN) };
+  *hr_infer_new_params (infer, HrMapParams) =
+      (HrMapParams){ hr_node_get_float (infer->node, "min", NAN),
+                     hr_node_get_float (infer->node, "max", NAN) };
   return hr_infer_check_types (infer, 1, 3, error) && infer_broadcast (infer, input->dtype, error);
 }
 
 static void
 clip_lower (HrLowering *lowering)
 {
-  const Params *params = lowering->node->params;
+  const HrMapParams *params = lowering->node->params;
   HrKernel k;
   HrTerm x;
 
   hr_expr_init (&k, &lowering->out[0]);
-  x = read_input (&k, lowering, 0);
+  x = hr_map_read (&k, lowering, 0);
   for (guint i = 1; i <= 2; i++)
     {
       HrMapOp op = i == 1 ? HR_MAP_MAX : HR_MAP_MIN;
       double bound = i == 1 ? params->alpha : params->beta;
 
       if (hr_lowering_input (lowering, i) != NULL)
-        x = hr_expr_binary (&k, op, x, read_input (&k, lowering, i));
+        x = hr_expr_binary (&k, op, x, hr_map_read (&k, lowering, i));
       else if (!isnan (bound))
         x = hr_expr_with (&k, op, x, bound);
     }
@@ -518,8 +314,8 @@ where_lower (HrLowering *lowering)
 
   hr_expr_init (&k, &lowering->out[0]);
   condition = hr_expr_input (&k, &lowering->in[0], HR_BOOL);
-  a = read_input (&k, lowering, 1);
-  hr_expr_select (&k, condition, a, read_input (&k, lowering, 2));
+  a = hr_map_read (&k, lowering, 1);
+  hr_expr_select (&k, condition, a, hr_map_read (&k, lowering, 2));
   hr_lowering_emit (lowering, &k);
 }
 
@@ -583,10 +379,10 @@ apply_to_sizes (HrSizer *sizer, HrMapOp op, const HrSize *a, const HrSize *b)
     }
 }
 
-static gboolean
-function_elements (HrSizer *sizer, HrSizeList elements)
+gboolean
+hr_map_elements (HrSizer *sizer, HrSizeList elements)
 {
-  const Function *function = sizer->node->def->data;
+  const HrMapFunction *function = sizer->node->def->data;
   guint first = (function->traits & SWAPS) != 0, n_inputs = sizer->node->n_inputs;
 
   for (guint i = 0; i < elements.count && function->formula == NULL; i++)
@@ -594,7 +390,8 @@ function_elements (HrSizer *sizer, HrSizeList elements)
       const HrSize *result = get_operand (sizer, elements, first, i);
 
       /* Of one input, a variadic op gives that input. */
-      for (guint k = 1; k < MAX (n_inputs, sizer->node->def->lower == unary_lower ? 2 : 1); k++)
+      for (guint k = 1; k < MAX (n_inputs, sizer->node->def->lower == hr_map_lower_unary ? 2 : 1);
+           k++)
         result = apply_to_sizes (sizer, function->op, result,
                                  get_operand (sizer, elements, k - first, i));
       elements.items[i] = result;
@@ -626,33 +423,6 @@ where_elements (HrSizer *sizer, HrSizeList elements)
   return TRUE;
 }
 
-/* Φ(x) + x φ(x), or the slope of the tanh form. */
-static guint
-gelu_gradient (HrGradient *self, guint input)
-{
-  HrExpansion *x = self->x;
-  guint in = self->node->inputs[0], square = hr_emit (x, "Mul", in, in), curve, slope;
-
-  if (g_str_equal (hr_node_get_string (self->node, "approximate", "none"), "none"))
-    {
-      slope = hr_emit (x, "Exp", hr_emit (x, "Mul", square, hr_emit_like (x, in, -0.5)));
-      slope = hr_emit (x, "Mul", slope, hr_emit_like (x, in, sqrt (2 / G_PI)));
-      curve = hr_emit (x, "Erf", hr_emit (x, "Mul", in, hr_emit_like (x, in, G_SQRT2 / 2)));
-    }
-  else
-    {
-      guint one = hr_emit_like (x, in, 1), gain = hr_emit_like (x, in, sqrt (2 / G_PI));
-      guint bend = hr_emit (x, "Mul", square, hr_emit_like (x, in, 0.044715 * sqrt (2 / G_PI)));
-
-      curve = hr_emit (x, "Tanh", hr_emit (x, "Mul", hr_emit (x, "Add", bend, gain), in));
-      slope = hr_emit (x, "Add", hr_emit (x, "Mul", bend, hr_emit_like (x, in, 3)), gain);
-      slope = hr_emit (x, "Mul", slope, hr_emit (x, "Sub", one, hr_emit (x, "Mul", curve, curve)));
-    }
-  slope = hr_emit (x, "Sum", hr_emit (x, "Mul", slope, in), curve, hr_emit_like (x, in, 1));
-  return hr_emit (x, "Mul", self->gradients[0],
-                  hr_emit (x, "Mul", slope, hr_emit_like (x, in, 0.5)));
-}
-
 /* The first of equal inputs takes the gradient. */
 static guint
 extreme_gradient (HrGradient *self, guint input)
@@ -665,24 +435,11 @@ extreme_gradient (HrGradient *self, guint input)
   return hr_emit (x, "Where", hr_emit (x, "Equal", self->node->inputs[input], y), g, zero);
 }
 
-#define ELEMENTWISE(op_name, arity, infer_rule, lower_rule, example)                               \
-  .name = (op_name), .op_class = HR_OP_CLASS_MAP, .flags = HR_OP_IN_PLACE | HR_OP_CHEAP,           \
-  .layout = HR_LAYOUT_LIKE_INPUT, .min_inputs = (arity), .infer = (infer_rule),                    \
-  .axes = hr_rule_elementwise, .lower = (lower_rule), .examples = HR_EXAMPLES (example)
-#define FUNCTION(...)                                                                              \
-  .elements = function_elements, .data = &(const Function) { __VA_ARGS__ }
-
-/* @setup makes the example's operand, a, within the function's domain. */
-#define UNARY_WITH(name, infer, setup, ...)                                                        \
-  ELEMENTWISE (name, 1, infer, unary_lower, setup "; y = " name "(a)"), FUNCTION (__VA_ARGS__)
-#define UNARY(name, ...) UNARY_WITH (name, function_infer, "a: f32[3, 5]", __VA_ARGS__)
 #define POSITIVE(name, map_op)                                                                     \
-  UNARY_WITH (name, function_infer, "x: f32[3, 5]; e = Exp(x); a = Add(e, 1.0)", map_op,           \
-              NEEDS_FLOAT)
+  UNARY_WITH (name, hr_map_infer, "x: f32[3, 5]; e = Exp(x); a = Add(e, 1.0)", map_op, NEEDS_FLOAT)
 #define REAL(name, map_op) UNARY (name, map_op, NEEDS_FLOAT)
-#define FORMULA(name, ...) UNARY (name, .traits = NEEDS_FLOAT, .formula = __VA_ARGS__)
 #define BINARY_WITH(name, infer, type, ...) FALLING (name, 0, infer, type, __VA_ARGS__)
-#define BINARY(name, type, ...) BINARY_WITH (name, function_infer, type, __VA_ARGS__)
+#define BINARY(name, type, ...) BINARY_WITH (name, hr_map_infer, type, __VA_ARGS__)
 /* For an op whose result may fall as the inputs in the mask @falling rise. */
 #define FALLING(name, falling, infer, type, ...)                                                   \
   ELEMENTWISE (name, 2, infer, binary_lower,                                                       \
@@ -695,13 +452,11 @@ extreme_gradient (HrGradient *self, guint input)
 
 const HrOpDef hr_ops_elementwise[] = {
   { UNARY ("Abs", HR_MAP_ABS), HR_GRADIENT ("dx0 = g * Sign(x0)"), .torch = "$0.abs()" },
-  { ELEMENTWISE ("Neg", 1, function_infer, unary_lower, "a: f32[3, 5]; y = Neg(a)"),
+  { ELEMENTWISE ("Neg", 1, hr_map_infer, hr_map_lower_unary, "a: f32[3, 5]; y = Neg(a)"),
     FUNCTION (HR_MAP_NEG), .falls_with = 1 << 0, HR_GRADIENT ("dx0 = -g"), .torch = "$0.neg()" },
   { UNARY ("Sign", HR_MAP_SIGN), HR_GRADIENT (""), .torch = "$0.sign()" },
-  { UNARY ("Relu", .formula = relu), HR_GRADIENT ("dx0 = g * Sign(y)"), .torch = "$0.relu()" },
-  { UNARY_WITH ("Not", function_infer, "a: bool[3, 5]", HR_MAP_NOT, NEEDS_INTEGER),
-    .torch = "~$0" },
-  { UNARY_WITH ("BitwiseNot", function_infer, "a: i32[3, 5]", HR_MAP_NOT, NEEDS_INTEGER),
+  { UNARY_WITH ("Not", hr_map_infer, "a: bool[3, 5]", HR_MAP_NOT, NEEDS_INTEGER), .torch = "~$0" },
+  { UNARY_WITH ("BitwiseNot", hr_map_infer, "a: i32[3, 5]", HR_MAP_NOT, NEEDS_INTEGER),
     .meaning = HR_MEANS_MODULAR, .torch = "~$0" },
   { REAL ("Floor", HR_MAP_FLOOR), HR_GRADIENT (""), .torch = "$0.floor()" },
   { REAL ("Ceil", HR_MAP_CEIL), HR_GRADIENT (""), .torch = "$0.ceil()" },
@@ -734,53 +489,18 @@ const HrOpDef hr_ops_elementwise[] = {
   { POSITIVE ("Acosh", HR_MAP_ACOSH), HR_GRADIENT ("dx0 = g / Sinh(y)"), .torch = "$0.acosh()" },
   { FORMULA ("Reciprocal", reciprocal), HR_GRADIENT ("dx0 = -g * y * y"),
     HR_NEEDS (HR_NEED_POSITIVE), .torch = "$0.reciprocal()" },
-  { FORMULA ("LeakyRelu", leaky_relu, .alpha = 0.01F),
-    HR_GRADIENT ("dx0 = Where(x0 > 0, g, g * $alpha(0.01))"),
-    .torch = "F.leaky_relu($0, {alpha=0.01})" },
-  { FORMULA ("Elu", elu, .alpha = 1),
-    HR_GRADIENT ("dx0 = Where(x0 > 0, g, g * Exp(x0) * $alpha(1))"),
-    .torch = "F.elu($0, {alpha=1.0})" },
-  { FORMULA ("Selu", selu, .alpha = 1.6732632423543772, .beta = 1.0507009873554805,
-             .beta_name = "gamma"),
-    HR_GRADIENT ("dx0 = Where(x0 > 0, g, g * Exp(x0) * $alpha(1.6732632423543772)) * "
-                 "$gamma(1.0507009873554805)") },
-  { FORMULA ("Celu", celu, .alpha = 1), HR_GRADIENT ("dx0 = g * Exp(Min(x0, 0) / $alpha(1))"),
-    .torch = "F.celu($0, {alpha=1.0})" },
-  { FORMULA ("ThresholdedRelu", thresholded_relu, .alpha = 1),
-    HR_GRADIENT ("dx0 = Where(x0 > $alpha(1), g, 0)"), .torch = "F.threshold($0, {alpha=1.0}, 0)" },
-  { FORMULA ("HardSigmoid", hard_sigmoid, .alpha = 0.2F, .beta = 0.5),
-    HR_GRADIENT ("dx0 = Where(And(y > 0, y < 1), g * $alpha(0.2), 0)"),
-    .torch = "($0 * {alpha=0.2} + {beta=0.5}).clamp(0, 1)" },
-  { FORMULA ("HardSwish", hard_swish, .alpha = 1.0 / 6, .beta = 0.5),
-    HR_GRADIENT ("dx0 = Where(x0 < -3, 0, Where(x0 > 3, g, g * (x0 / 3 + 0.5)))"),
-    .torch = "F.hardswish($0)" },
-  { FORMULA ("Swish", swish, .alpha = 1),
-    HR_GRADIENT ("z = x0 * $alpha(1); s = Sigmoid(z); dx0 = g * s * (z * (1 - s) + 1)"),
-    .torch = "$0 * ($0 * {alpha=1.0}).sigmoid()" },
-  { FORMULA ("Softplus", softplus), HR_GRADIENT ("dx0 = g * Sigmoid(x0)"),
-    .torch = "F.softplus($0)" },
-  { FORMULA ("Softsign", softsign), HR_GRADIENT ("r = 1 - Abs(y); dx0 = g * r * r"),
-    .torch = "F.softsign($0)" },
-  { FORMULA ("Mish", mish),
-    HR_GRADIENT ("t = Tanh(Softplus(x0)); dx0 = g * (t + x0 * Sigmoid(x0) * (1 - t * t))"),
-    .torch = "F.mish($0)" },
-  { UNARY_WITH ("Gelu", gelu_infer, "a: f32[3, 5]", .traits = NEEDS_FLOAT, .formula = gelu),
-    HR_GRADIENT ("dx0 = own", gelu_gradient),
-    .torch = "F.gelu($0, approximate={approximate=\"none\"})" },
-  { UNARY_WITH ("Shrink", shrink_infer, "a: f32[3, 5]", .formula = shrink, .beta_name = "bias"),
-    HR_GRADIENT ("dx0 = Where(Abs(x0) > $lambd(0.5), g, 0)") },
   { UNARY ("IsNaN", .traits = NEEDS_FLOAT | GIVES_BOOL, .formula = is_nan), .torch = "$0.isnan()" },
   { UNARY_WITH ("IsInf", is_inf_infer, "a: f32[3, 5]", .traits = NEEDS_FLOAT | GIVES_BOOL,
                 .formula = is_inf) },
 
   { BINARY ("Add", "f32", HR_MAP_ADD), HR_GRADIENT ("dxi = g"),
     HR_NEEDS (HR_NEED_OFFSET, HR_NEED_OFFSET), .meaning = HR_MEANS_MODULAR, .torch = "#0 + #1" },
-  { FALLING ("Sub", 1 << 1, function_infer, "f32", HR_MAP_SUB),
+  { FALLING ("Sub", 1 << 1, hr_map_infer, "f32", HR_MAP_SUB),
     HR_GRADIENT ("dx0 = g; dx1 = -fit(g, x1)"), HR_NEEDS (HR_NEED_OFFSET, HR_NEED_OFFSET),
     .meaning = HR_MEANS_DIFFERENCE, .torch = "#0 - #1" },
   { BINARY ("Mul", "f32", HR_MAP_MUL), HR_GRADIENT ("dx0 = g * x1; dx1 = g * x0"),
     HR_NEEDS (HR_NEED_SCALE, HR_NEED_SCALE), .meaning = HR_MEANS_PRODUCT, .torch = "#0 * #1" },
-  { FALLING ("Div", 1 << 1, function_infer, "f32", HR_MAP_DIV),
+  { FALLING ("Div", 1 << 1, hr_map_infer, "f32", HR_MAP_DIV),
     HR_GRADIENT ("dx0 = g / x1; dx1 = -fit(g * y, x1) / x1"), HR_NEEDS ([1] = HR_NEED_POSITIVE),
     .torch = "{real}#0 / #1" },
   { FALLING ("Mod", 1 << 0 | 1 << 1, mod_infer, "i32", HR_MAP_MOD),
@@ -818,10 +538,6 @@ const HrOpDef hr_ops_elementwise[] = {
     HR_GRADIENT (
         "e = real(x1); dx0 = g * e * Pow(x0, e - 1); dx1 = Where(x0 > 0, g * y * Log(x0), 0)"),
     HR_NEEDS (HR_NEED_POSITIVE), .meaning = HR_MEANS_MODULAR, .torch = "{real}$0.pow(#1)" },
-  { ELEMENTWISE ("PRelu", 2, function_infer, prelu_lower,
-                 "a: f32[2, 3, 5]; b: f32[3, 1]; y = PRelu(a, b)"),
-    FUNCTION (0), HR_GRADIENT ("dx0 = Where(x0 > 0, g, g * x1); dx1 = g * Min(x0, 0)"),
-    .torch = "torch.where($0 < 0, $0 * $1, $0)" },
   { ELEMENTWISE ("Clip", 1, clip_infer, clip_lower, "a: f32[3, 5]; y = Clip(a, _, 0.5)"),
     .elements = clip_elements,
     HR_GRADIENT (

@@ -11,6 +11,7 @@ engine_sources += files(
   'hr-lowering.c',
   'hr-node.c',
   'hr-op-table.c',
+  'hr-ops-activations.c',
   'hr-ops-attention.c',
   'hr-ops-composite-norms.c',
   'hr-ops-einsum.c',
