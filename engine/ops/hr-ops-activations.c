@@ -91,6 +91,14 @@ softplus (HrKernel *k, HrTerm x, const HrMapParams *params)
 }
 
 static HrTerm
+scaled_tanh (HrKernel *k, HrTerm x, const HrMapParams *params)
+{
+  HrTerm curve = hr_expr_unary (k, HR_MAP_TANH, hr_expr_with (k, HR_MAP_MUL, x, params->beta));
+
+  return hr_expr_with (k, HR_MAP_MUL, curve, params->alpha);
+}
+
+static HrTerm
 softsign (HrKernel *k, HrTerm x, const HrMapParams *params)
 {
   return hr_expr_binary (k, HR_MAP_DIV, x,
@@ -222,6 +230,9 @@ const HrOpDef hr_ops_activations[] = {
   { FORMULA ("Swish", swish, .alpha = 1),
     HR_GRADIENT ("z = x0 * $alpha(1); s = Sigmoid(z); dx0 = g * s * (z * (1 - s) + 1)"),
     .torch = "$0 * ($0 * {alpha=1.0}).sigmoid()" },
+  { FORMULA ("ScaledTanh", scaled_tanh, .alpha = 1, .beta = 1),
+    HR_GRADIENT ("t = Tanh(x0 * $beta(1)); dx0 = g * (1 - t * t) * $alpha(1) * $beta(1)"),
+    .torch = "($0 * {beta=1.0}).tanh() * {alpha=1.0}" },
   { FORMULA ("Softplus", softplus), HR_GRADIENT ("dx0 = g * Sigmoid(x0)"),
     .torch = "F.softplus($0)" },
   { FORMULA ("Softsign", softsign), HR_GRADIENT ("r = 1 - Abs(y); dx0 = g * r * r"),
