@@ -80,6 +80,7 @@ def test_old_opsets(cases, opset):
     if opset < 10:
         cases.add("Slice", f(4, 5), starts=[1, -3], ends=[3, 99])
         cases.add("TopK", f(3, 5), outputs="vi", k=2)
+        cases.add("ScaledTanh", f(9), alpha=1.7, beta=0.6)
     for mode in "nearest", "linear":
         if opset == 7:
             cases.add("Upsample", f(1, 2, 3, 4), scales=[1.0, 1.0, 2.0, 1.5], mode=mode)
