@@ -54,7 +54,7 @@ typedef enum
   HR_MEANS_COPY,
   HR_MEANS_CONVERSION,
   HR_MEANS_ORDER,   /* it only compares its inputs */
-  HR_MEANS_MODULAR, /* it gives the same bits for signed integers as for unsigned, as the rest do */
+  HR_MEANS_MODULAR, /* it, and each below, gives the same bits for signed integers as unsigned */
   HR_MEANS_PRODUCT,
   HR_MEANS_DIFFERENCE,
   HR_MEANS_CHOICE,

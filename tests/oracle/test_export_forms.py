@@ -6,9 +6,16 @@ from itertools import product
 
 import numpy as np
 import onnx
-
 import pytest
-from exporting import assert_close, make_inputs, make_model, open_module, open_session
+from cases import Stored
+from exporting import (
+    assert_close,
+    assert_same_results,
+    make_inputs,
+    make_model,
+    open_module,
+    open_session,
+)
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 
 # The cases that are refused, and the op that the refusal names.
@@ -81,7 +88,7 @@ SIZES = (
 IMAGE = ints("lead", 1, 2) + "u = Unsqueeze (x, one) image = Concat <axis = 1> (u, u) "
 WHOLE = "ten = Constant <value = float {10}> () t = Mul (x, ten) i = Cast <to = 7> (t) "
 DIVISOR = WHOLE + ints("odd", -3) + ints("four", 4)
-REDUCTIONS = "Sum Mean Max Min Prod L1 L2 SumSquare LogSumExp".split()
+REDUCTIONS = ["Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp"]
 POOL = "kernel_shape = [3], strides = [2]"
 FLOAT = " y = Cast <to = 1> (z)"
 
@@ -124,7 +131,8 @@ FORMS = [
     "c = Squeeze (a) d = Sub (c, c) e = Squeeze (one) r = Range (d, c, e) j = Unsqueeze (r, one) "
     "g = GatherND (x, j) h = Neg (g) y = ScatterND (x, j, h)",
     *(
-        f"c = Sub (a, three) d = Sub (three, a) {ints('step', step)} y = Slice (x, {bounds}, {axis}, step)"
+        f"c = Sub (a, three) d = Sub (three, a) {ints('step', step)}"
+        f"y = Slice (x, {bounds}, {axis}, step)"
         for bounds, (step, axis) in product(
             ["c, d", "d, b"], [(1, "one"), (2, "rest"), (-2, "one")]
         )
@@ -150,8 +158,8 @@ FORMS = [
     ),
     IMAGE + f"v, z = MaxPool <{POOL}, pads = [1, 1]> (image)" + FLOAT,
     *(
-        IMAGE
-        + f'f = Constant <value_floats = [1.0, 1.0, {scale}]> () y = Resize <mode = "{mode}"> (image, "", f)'
+        IMAGE + f"f = Constant <value_floats = [1.0, 1.0, {scale}]> () "
+        f'y = Resize <mode = "{mode}"> (image, "", f)'
         for scale, mode in product([0.5, 2.5], ["nearest", "linear"])
     ),
     's = Concat <axis = 0> (a, a) y = Resize <mode = "linear"> (x, "", "", s)',
@@ -175,3 +183,30 @@ def test_least_sizes(cli, torch, tmp_path, form):
         assert_close(run(None, inputs), wanted)
         n_compared += 1
     assert n_compared >= 3
+
+
+def test_old_opset(cli, torch, tmp_path):
+    """This Softmax joins its axis with the later ones, however many the Squeeze leaves."""
+    text = """(float[n, 3, 4] x) => (y) {
+        s = Squeeze (x) t = ScaledTanh <alpha = 1.7, beta = 0.6> (s) y = Softmax <axis = 1> (t) }"""
+    model = make_model(tmp_path / "model.onnx", text, opset=9)
+    cli("export", model, "--dim=n=1", "-o", tmp_path / "out.py")
+    assert_same_results(model, tmp_path / "out.py", {"n": 1}, {"n": 2})
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.uint32, np.uint64])
+def test_unsigned_values_with_the_top_bit(cli, torch, cases, tmp_path, dtype):
+    a, b = cases.integers(dtype, 2, 4, 8)
+    order, zero, down = np.int64([3, 0]), Stored(np.int64([0])), Stored(np.int64([-1]))
+    forms = {"Add": a + b, "Sub": a - b, "Mul": a * b, "Less": a < b, "Max": np.maximum(a, b)}
+    for op in forms:
+        cases.add(op, a, b)
+    cases.add("Where", a < b, a, b)
+    cases.add("Gather", a, order)
+    cases.add("Slice", a, down, Stored(np.int64([-9])), zero, down)
+    cases.add("Cast", a, to=onnx.TensorProto.INT64)
+    wanted = [*forms.values(), np.minimum(a, b), a[order], a[::-1], a.astype(np.int64)]
+    cli("export", cases.save(tmp_path / "model.onnx"), "-o", tmp_path / "out.py")
+    found = open_module(tmp_path / "out.py")(None, cases.inputs)
+    for actual, expected in zip(found, wanted, strict=True):
+        np.testing.assert_array_equal(actual, expected, strict=True)

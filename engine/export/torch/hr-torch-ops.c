@@ -351,6 +351,18 @@ helper_takes (const HrHelper *helper, const HrNode *node)
   return TRUE;
 }
 
+/* An int64 serves for a uint64 only where the op wraps or compares. */
+static gboolean
+lifts_exactly (const HrGraph *graph, const HrNode *node)
+{
+  HrOpMeaning meaning = node->entry->meaning;
+
+  for (guint i = 0; node->n_outputs == 1 && i < node->n_inputs; i++)
+    if (node->inputs[i] != HR_NONE && hr_node_get_input (graph, node, i)->dtype == HR_U64)
+      return wraps (node->entry) || meaning == HR_MEANS_CONVERSION || meaning == HR_MEANS_ORDER;
+  return TRUE;
+}
+
 gboolean
 hr_torch_check_node (const HrGraph *graph, const HrNode *node, GError **error)
 {
@@ -358,7 +370,7 @@ hr_torch_check_node (const HrGraph *graph, const HrNode *node, GError **error)
   const HrOpDef *def = node->entry;
   const HrHelper *helper = find_helper (node->op_type, node->n_outputs);
   /* An op whose template may not fit has a helper too. */
-  gboolean can = def != NULL &&
+  gboolean can = def != NULL && lifts_exactly (graph, node) &&
                  (def == node->def || ((def->expand == NULL || def->infer == NULL) &&
                                        node->n_inputs >= def->min_inputs)) &&
                  (helper != NULL ? helper_takes (helper, node)
@@ -370,10 +382,6 @@ hr_torch_check_node (const HrGraph *graph, const HrNode *node, GError **error)
                ? hr_torch_get_stored_dtype (hr_node_get_input (graph, node, i)->dtype) !=
                      HR_DTYPE_UNKNOWN
                : helper != NULL && !helper->is_variadic;
-  for (guint i = 0; can && node->n_outputs == 1 && i < node->n_inputs && !wraps (def) &&
-                    def->meaning != HR_MEANS_CONVERSION && def->meaning != HR_MEANS_ORDER;
-       i++)
-    can = node->inputs[i] == HR_NONE || hr_node_get_input (graph, node, i)->dtype != HR_U64;
   for (guint i = 0; i < node->n_outputs; i++)
     {
       const HrTensor *output = hr_node_get_output (graph, node, i);
