@@ -110,8 +110,9 @@ typedef struct
 {
   guint first_node, end_node;
   guint n_inputs, n_outputs;
-  /* Tensors. A loop's inputs are the turn, the condition and the carried values. Its outputs are
-   * the condition, those values and the scanned ones. */
+  /* Tensors. The inputs are copies whose sizes and values are only examples. A loop's are the turn,
+   * the condition and the carried values. Its outputs are the condition, those values and the
+   * scanned ones. */
   const guint *inputs, *outputs;
   /* For a loop: the count and the first condition, either of which may be HR_NONE, the first
    * carried values, and what each scanned output is after no turn. */

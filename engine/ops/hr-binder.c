@@ -300,7 +300,7 @@ finish_node (HrBinder *self, HrNode *node)
   else if (node->def->op_class != HR_OP_CLASS_MOVE)
     node->flops = (double) largest;
   hr_binder_fold (self, node);
-  if (node->role != HR_NODE_FOLDED && node->def->axes != NULL && !packed)
+  if ((node->role != HR_NODE_FOLDED || self->guard != NULL) && node->def->axes != NULL && !packed)
     node->rule = hr_rule_build (self->graph, node, self->pool);
 }
 

@@ -72,6 +72,7 @@ struct _HrBinder
   /* Only a graph for an export records its composites. Otherwise these are NULL. */
   const HrSize *guard;      /* of the innermost expansion so far */
   const HrSize *list_guard; /* of all those that made sequences */
+  GHashTable *elsewhere;    /* by an If's attributes: an HrGraph in which it goes the other way */
   GHashTable *former_names; /* may be NULL; gets each part's name, by its name in a former plan */
   gboolean trains;          /* the graph will be differentiated */
   gboolean exhausted;       /* a limit on the whole model was reached */

@@ -66,7 +66,7 @@ gboolean hr_expansion_set_output (HrExpansion *self, guint index, guint value);
 /* Says that this node needs no expansion, and follows its op's other rules. Returns TRUE. */
 gboolean hr_expansion_keep (HrExpansion *self);
 
-/* Sets the series of the next steps. A former plan, one whose file lacks "stable_parts", numbers
+/* Sets the series of the next steps. A former plan, one in version 1 of the format, numbers
  * only the steps that its own sizes need: @is_former says whether these are among them. */
 void hr_expansion_name_steps (HrExpansion *self, HrSeries series, gboolean is_former);
 #define hr_expansion_name_as_usual(x) hr_expansion_name_steps (x, HR_SERIES_MAIN, TRUE)

@@ -70,23 +70,60 @@ record_body (HrExpansion *x, HrBody *body, const guint *outputs, guint n_outputs
 
 static const char *const branch_names[] = { "else_branch", "then_branch" };
 
+/* A branch may make sense only at the sizes that lead to it. So it is given copies of what it
+ * reads, as those are in @other. */
+static void
+borrow_inputs (HrExpansion *x, const HrSourceGraph *branch, const HrGraph *other, HrBody *body)
+{
+  guint *inputs = hr_pool_new0 (x->binder->pool, guint, branch->n_captures + 1);
+
+  body->inputs = inputs;
+  for (guint i = 0; i < branch->n_captures; i++)
+    {
+      guint value = hr_scope_lookup (x->scope, branch->captures[i]);
+      const HrTensor *own = value < HR_LIST_BIT ? hr_graph_get_tensor (x->graph, value) : NULL,
+                     *model = own != NULL ? hr_graph_find_tensor (other, own->name) : NULL;
+      HrTensor *copy;
+
+      if (model == NULL || own->stored != NULL ||
+          (value = hr_emit (x, "Identity", value)) == HR_NONE)
+        continue;
+      copy = hr_graph_edit_tensor (x->binder->graph, inputs[body->n_inputs++] = value);
+      copy->shape = model->shape;
+      copy->value = model->value != NULL
+                        ? hr_pool_adopt (x->binder->pool, hr_array_ref (model->value),
+                                         (GDestroyNotify) hr_array_unref)
+                        : NULL;
+      hr_binder_get_facts (x->binder, value)->known =
+          copy->value != NULL ? HR_KNOWN_STATIC : HR_KNOWN_NEVER;
+      hr_scope_define (x->scope, branch->captures[i], value);
+    }
+}
+
 /* An export may have to take either branch. One that cannot be bound leaves the record without. */
 static void
-record_branches (HrExpansion *x)
+record_branches (HrExpansion *x, gboolean condition)
 {
   gboolean ok = x->record != NULL;
+  const HrGraph *other = ok ? g_hash_table_lookup (x->binder->elsewhere, x->node->attrs) : NULL;
+  HrScope *outer = x->scope;
 
   x->binder->speculative++;
   for (int taken = 0; ok && taken < 2; taken++)
     {
       const HrSourceGraph *branch = get_body (x, branch_names[taken], 0, x->node->n_outputs, NULL);
       g_autofree guint *outputs = branch != NULL ? g_new (guint, branch->n_outputs + 1) : NULL;
+      g_autoptr (HrScope) scope = x->scope =
+          hr_scope_new (x->binder, outer, &(HrSourceGraph){ 0 }, "");
 
       x->record->bodies[taken].first_node = hr_graph_get_n_nodes (x->graph);
+      if (branch != NULL && other != NULL && taken != condition)
+        borrow_inputs (x, branch, other, &x->record->bodies[taken]);
       ok = branch != NULL &&
            hr_expansion_inline (x, branch, branch_names[taken], NULL, outputs, NULL) &&
            record_body (x, &x->record->bodies[taken], outputs, x->node->n_outputs);
     }
+  x->scope = outer;
   x->binder->speculative--;
   if (ok)
     x->record->n_bodies = 2;
@@ -126,7 +163,7 @@ if_expand (HrExpansion *x, GError **error)
         }
     }
   if (known)
-    record_branches (x);
+    record_branches (x, condition != 0);
   else if (x->record != NULL && !x->record->is_undecided)
     x->record->n_bodies = 0;
   for (guint i = 0; i < x->node->n_outputs; i++)

@@ -102,15 +102,16 @@ slice_size (HrSizer *sizer)
   const HrSize *length = hr_sizer_dim (sizer, 0, sizer->axis), *ends[2];
   HrSliceAxis own;
 
-  if (!hr_sizer_get_slice (sizer, &own) || own.step < -G_MAXINT32 ||
-      (own.step < 0 && own.end->high >= G_MAXINT32))
+  if (!hr_sizer_get_slice (sizer, &own) || own.step < -G_MAXINT32)
     return NULL;
   if (own.start == NULL)
     return length;
   if (own.step > 0)
     return hr_size_count_steps (hr_slice_resolve (own.start, length),
                                 hr_slice_resolve (own.end, length), own.step);
-  hr_sizer_assume (sizer, hr_size_reaches (length, 1));
+  /* Runtimes differ on the rest. */
+  hr_sizer_assume (
+      sizer, hr_size_and (hr_size_reaches (length, 1), hr_size_is_under (own.end, G_MAXINT32)));
   for (int i = 0; i < 2; i++)
     {
       const HrSize *bound = i == 0 ? own.start : own.end;

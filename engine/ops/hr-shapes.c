@@ -398,11 +398,12 @@ make_unknown (HrShapes *self, const HrTensor *tensor)
 static gboolean
 is_parameter (const HrNode *node, guint tensor)
 {
-  const HrComposite *loop = node->composite;
+  const HrComposite *control = node->composite;
 
-  for (guint i = 0; loop != NULL && loop->n_bodies == 1 && i < loop->bodies[0].n_inputs; i++)
-    if (loop->bodies[0].inputs[i] == tensor)
-      return TRUE;
+  for (guint body = 0; control != NULL && body < control->n_bodies; body++)
+    for (guint i = 0; i < control->bodies[body].n_inputs; i++)
+      if (control->bodies[body].inputs[i] == tensor)
+        return TRUE;
   return FALSE;
 }
 

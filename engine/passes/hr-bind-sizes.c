@@ -1,4 +1,5 @@
 #include "engine/passes/hr-bind-sizes.h"
+#include "engine/passes/hr-bind.h"
 
 #include "engine/passes/hr-weight-inputs.h"
 
@@ -79,6 +80,14 @@ typedef struct
   GPtrArray *dims; /* OpenDim, in the inputs' order; the binder's table finds them by name */
 } Sizer;
 
+char *
+hr_dup_dim_name (const HrValueInfo *input, int axis)
+{
+  return input->dim_names != NULL && axis < input->rank && input->dim_names[axis] != NULL
+             ? g_strdup (input->dim_names[axis])
+             : g_strdup_printf ("%s:%d", input->name, axis);
+}
+
 /* The dimension of an open axis, or NULL for a fixed one. */
 static OpenDim *
 get_dim (Sizer *self, const HrValueInfo *input, int axis)
@@ -89,7 +98,7 @@ get_dim (Sizer *self, const HrValueInfo *input, int axis)
 
   if (input->dims[axis] >= 0)
     return NULL;
-  name = given != NULL ? g_strdup (given) : g_strdup_printf ("%s:%d", input->name, axis);
+  name = hr_dup_dim_name (input, axis);
   open = g_hash_table_lookup (self->binder->dims, name);
   if (open == NULL)
     {

@@ -189,7 +189,7 @@ assign_roles (HrBinder *binder, const HrPlan *plan, GError **error)
 }
 
 static HrGraph *
-bind_with_defaults (HrModel *model, const HrPlan *plan, GHashTable *values, gboolean records,
+bind_with_defaults (HrModel *model, const HrPlan *plan, GHashTable *values, GHashTable *elsewhere,
                     guint default_set, gboolean *guessed, GError **error)
 {
   g_auto (HrBinder) binder = { NULL };
@@ -197,7 +197,8 @@ bind_with_defaults (HrModel *model, const HrPlan *plan, GHashTable *values, gboo
 
   hr_binder_init (&binder, model, values);
   binder.trains = plan != NULL && plan->training.enabled;
-  if (records)
+  binder.elsewhere = elsewhere;
+  if (elsewhere != NULL)
     binder.guard = binder.list_guard = hr_size_number (hr_graph_get_algebra (binder.graph), TRUE);
   scope = hr_scope_new (&binder, NULL, hr_model_get_graph (model), "");
   if (!hr_bind_inputs (&binder, scope, plan, default_set, guessed, error) ||
@@ -235,14 +236,14 @@ hr_bind (HrModel *model, const HrPlan *plan, GHashTable *values, GError **error)
 {
   g_autoptr (GError) failure = NULL;
   gboolean guessed = FALSE;
-  HrGraph *graph = bind_with_defaults (model, plan, values, FALSE, 0, &guessed, &failure);
+  HrGraph *graph = bind_with_defaults (model, plan, values, NULL, 0, &guessed, &failure);
 
   if (guessed && g_error_matches (failure, HR_ERROR, HR_ERROR_INVALID))
     for (guint set = 1; graph == NULL && set < HR_N_DEFAULT_SETS; set++)
       {
         g_autoptr (GError) ignored = NULL;
 
-        graph = bind_with_defaults (model, plan, values, FALSE, set, &guessed, &ignored);
+        graph = bind_with_defaults (model, plan, values, NULL, set, &guessed, &ignored);
       }
   if (graph == NULL)
     g_propagate_error (error, g_steal_pointer (&failure));
@@ -256,11 +257,13 @@ hr_bind (HrModel *model, const HrPlan *plan, GHashTable *values, GError **error)
 }
 
 HrGraph *
-hr_bind_for_export (HrModel *model, const HrPlan *plan, GError **error)
+hr_bind_for_export (HrModel *model, const HrPlan *plan, GHashTable *elsewhere, GError **error)
 {
+  g_autoptr (GHashTable) none = g_hash_table_new (NULL, NULL);
   gboolean guessed;
 
-  return bind_with_defaults (model, plan, NULL, TRUE, 0, &guessed, error);
+  return bind_with_defaults (model, plan, NULL, elsewhere != NULL ? elsewhere : none, 0, &guessed,
+                             error);
 }
 
 GHashTable *

@@ -10,7 +10,11 @@
  * plan for training gives hr_differentiate()'s graph. */
 HrGraph *hr_bind (HrModel *model, const HrPlan *plan, GHashTable *values, GError **error);
 /* The forward graph with its composites recorded, and the sizes in them as expressions. @plan names
- * every dimension. */
-HrGraph *hr_bind_for_export (HrModel *model, const HrPlan *plan, GError **error);
+ * every dimension. @elsewhere, which may be NULL, is as in HrBinder. */
+HrGraph *hr_bind_for_export (HrModel *model, const HrPlan *plan, GHashTable *elsewhere,
+                             GError **error);
 /* Each part's name, by its name in a former plan at @plan's sizes. */
 GHashTable *hr_bind_former_names (HrModel *model, const HrPlan *plan);
+
+/* The name of an input's open axis. */
+char *hr_dup_dim_name (const HrValueInfo *input, int axis);

@@ -239,7 +239,7 @@ read_root (HrPlanFile *self, const HrJsonPlace *root, const char *folder)
       !hr_plan_read_keys (root, self->plan) || !hr_json_read_list (root, "regions", TRUE, &regions))
     return FALSE;
   self->fingerprint = g_strdup (fingerprint);
-  self->has_stable_parts = json_is_true (hr_json_look_up (root, "stable_parts"));
+  self->has_stable_parts = json_number_value (hr_json_look_up (root, "version")) >= 2;
   if (path != NULL)
     {
       /* The path was made between real folders, so ".." must not climb out of a link. */

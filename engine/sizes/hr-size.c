@@ -79,9 +79,9 @@ hr_size_read (HrAlgebra *algebra, HrSizeOp op, guint tensor, gint64 number, gint
 }
 
 const HrSize *
-hr_size_start (HrAlgebra *algebra, guint depth)
+hr_size_variable (HrAlgebra *algebra, guint depth)
 {
-  return intern (algebra, &(HrSize){ HR_SIZE_START, .number = g_hash_table_size (algebra->sizes),
+  return intern (algebra, &(HrSize){ HR_SIZE_VARIABLE, .number = g_hash_table_size (algebra->sizes),
                                      .high = HR_MAX_ELEMENTS, .depth = depth, .height = 1 });
 }
 

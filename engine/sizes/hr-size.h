@@ -18,7 +18,7 @@ typedef enum
   HR_SIZE_DIM,     /* its axis @number */
   HR_SIZE_ELEMENT, /* its element @number */
   HR_SIZE_RANK,
-  HR_SIZE_START, /* of a loop's chunk */
+  HR_SIZE_VARIABLE, /* which the code sets: the start of a loop's chunk, or what a fork gives */
   HR_SIZE_ADD,
   HR_SIZE_SUBTRACT,
   HR_SIZE_MULTIPLY,
@@ -60,7 +60,7 @@ const HrSize *hr_size_number (HrAlgebra *algebra, gint64 number);
 const HrSize *hr_size_read (HrAlgebra *algebra, HrSizeOp op, guint tensor, gint64 number,
                             gint64 value);
 /* A new one for each call. */
-const HrSize *hr_size_start (HrAlgebra *algebra, guint depth);
+const HrSize *hr_size_variable (HrAlgebra *algebra, guint depth);
 
 /* Any op of two operands. A divisor under 1 counts as 1, so every expression has a value. */
 const HrSize *hr_size_apply (HrSizeOp op, const HrSize *a, const HrSize *b);

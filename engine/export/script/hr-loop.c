@@ -496,7 +496,7 @@ new_record (const Looper *self)
                             self->level->proof->extent,
                             self->size,
                             self->count,
-                            hr_size_start (scripter->shapes->algebra, scripter->depth),
+                            hr_size_variable (scripter->shapes->algebra, scripter->depth),
                             .body = hr_scripter_new_list (scripter),
                             .carries = hr_scripter_new_array (scripter, sizeof (HrCarry)),
                             .gathers = hr_scripter_new_array (scripter, sizeof (HrGather)) };

@@ -1,9 +1,11 @@
 #include "engine/export/script/hr-reference.h"
 
 #include "engine/base/hr-scalar.h"
+#include "engine/ops/hr-shapes.h"
 #include "engine/passes/hr-bind.h"
 
 #define MAX_BINDS 64
+#define EVERY_SIZE_UP_TO 8192
 
 /* Only an input of unknown rank needs its whole shape. */
 static HrPlan *
@@ -23,12 +25,90 @@ dup_open_sizes (const HrPlan *plan, const HrGraph *graph)
   return sizes;
 }
 
+/* The sizes of @graph, but for one dimension. */
+typedef struct
+{
+  const HrGraph *graph;
+  const char *name;
+  gint64 size;
+} Trial;
+
+static const HrSize *
+read_from_trial (const HrSize *reading, gpointer data)
+{
+  const Trial *trial = data;
+  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (trial->graph));
+  const char *tensor = hr_graph_get_tensor (trial->graph, reading->tensor)->name;
+
+  for (guint i = 0; i < source->n_inputs && reading->op == HR_SIZE_DIM; i++)
+    if (g_str_equal (source->inputs[i].name, tensor))
+      {
+        g_autofree char *name = hr_dup_dim_name (&source->inputs[i], (int) reading->number);
+
+        if (g_str_equal (name, trial->name))
+          return hr_size_number (reading->algebra, trial->size);
+      }
+  return hr_size_number (reading->algebra, reading->value);
+}
+
+/* The model at sizes where @guard fails, or NULL. */
+static HrGraph *
+bind_against (const HrGraph *graph, const HrPlan *sizes, const HrSize *guard)
+{
+  guint count, n_binds = 0;
+  const HrDim *dims = hr_graph_get_dims (graph, &count);
+
+  for (gint64 next = 1; next < G_MAXINT32; next += next < EVERY_SIZE_UP_TO ? 1 : next)
+    for (guint i = 0; i < count; i++)
+      {
+        /* Last, since it hides the most. */
+        Trial trial = { graph, dims[i].name, 2 * next < G_MAXINT32 ? next : 0 };
+        g_autoptr (HrPlan) changed = NULL;
+        HrGraph *other;
+
+        if (hr_size_replace (guard, read_from_trial, &trial)->value || ++n_binds > MAX_BINDS)
+          continue;
+        hr_plan_set_dim (changed = hr_plan_dup (sizes), trial.name, trial.size);
+        if ((other = hr_bind_for_export (hr_graph_get_model (graph), changed, NULL, NULL)) != NULL)
+          return other;
+      }
+  return NULL;
+}
+
+/* A branch that is not taken, and fails at these sizes, is bound at others. */
+static HrGraph *
+bind_with_branches (HrModel *model, const HrPlan *sizes, GError **error)
+{
+  g_autoptr (HrGraph) graph = hr_bind_for_export (model, sizes, NULL, error);
+  g_autoptr (GHashTable) elsewhere =
+      g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) hr_graph_unref),
+                         tried = g_hash_table_new (NULL, NULL);
+  HrShapes *shapes = NULL;
+
+  for (guint id = 0; graph != NULL && id < hr_graph_get_n_nodes (graph); id++)
+    for (const HrComposite *around = hr_graph_get_node (graph, id)->composite;
+         around != NULL && hr_graph_get_node (graph, id)->refusal != NULL; around = around->parent)
+      if (around->n_bodies == 2 && !around->is_undecided &&
+          g_hash_table_add (tried, (gpointer) around))
+        {
+          HrGraph *other;
+
+          shapes = shapes != NULL ? shapes : hr_shapes_new (graph, NULL);
+          if ((other = bind_against (graph, sizes,
+                                     hr_shapes_get_composite_guard (shapes, around))) != NULL)
+            g_hash_table_insert (elsewhere, (gpointer) around->call.attrs, other);
+        }
+  g_clear_pointer (&shapes, hr_shapes_free);
+  return g_hash_table_size (elsewhere) > 0 ? hr_bind_for_export (model, sizes, elsewhere, error)
+                                           : g_steal_pointer (&graph);
+}
+
 HrGraph *
 hr_bind_planned (const HrGraph *graph, const HrPlan *plan, GError **error)
 {
   g_autoptr (HrPlan) sizes = dup_open_sizes (plan, graph);
 
-  return hr_bind_for_export (hr_graph_get_model (graph), sizes, error);
+  return bind_with_branches (hr_graph_get_model (graph), sizes, error);
 }
 
 /* Raises dimension @dim to 2, and by as much each one of size @first or @second: dimensions with
@@ -46,7 +126,7 @@ bind_raised (const HrGraph *graph, const HrPlan *plan, guint dim, gint64 first, 
                        dims[i].size + (i == dim || dims[i].size == first || dims[i].size == second
                                            ? 2 - dims[dim].size
                                            : 0));
-  return hr_bind_for_export (hr_graph_get_model (graph), sizes, NULL);
+  return bind_with_branches (hr_graph_get_model (graph), sizes, NULL);
 }
 
 static HrGraph *

@@ -37,17 +37,18 @@ note_omission (GArray *omissions, const HrRegion *region, gboolean shortens, con
   g_array_append_val (omissions, omission);
 }
 
-/* Starts @region at the first op after the node @obstacle. FALSE if that is not within it, or would
- * leave only one op, which saves nothing. */
+/* Starts @region at the first op after the node @obstacle, or leaves it out if that would leave
+ * only one op, which saves nothing. FALSE if the obstacle is not in it. */
 static gboolean
 start_after (const HrGraph *graph, HrRegion *region, guint obstacle)
 {
   const HrTensor *from = hr_graph_find_tensor (graph, region->from),
                  *to = hr_graph_find_tensor (graph, region->to);
 
-  for (guint id = obstacle + 1; !region->disabled && from != NULL && to != NULL &&
-                                from->producer <= obstacle && id < to->producer && id > 0;
-       id++)
+  if (region->disabled || from == NULL || to == NULL || from->producer > obstacle ||
+      obstacle > to->producer)
+    return FALSE;
+  for (guint id = obstacle + 1; id < to->producer; id++)
     if (hr_graph_get_node (graph, id)->role == HR_NODE_DATA &&
         hr_graph_get_node (graph, id)->outputs[0] != HR_NONE)
       {
@@ -56,22 +57,25 @@ start_after (const HrGraph *graph, HrRegion *region, guint obstacle)
             g_strdup (hr_node_get_output (graph, hr_graph_get_node (graph, id), 0)->name);
         return TRUE;
       }
-  return FALSE;
+  return region->disabled = TRUE;
 }
 
-/* Every region over @obstacle starts after it, so that they still nest. */
+/* Every region over @obstacle gives way, so that they still nest. */
 static void
 give_way (HrScript *self, guint culprit, guint obstacle, const char *reason)
 {
-  gboolean shortens = FALSE;
+  gboolean found = FALSE;
 
   for (guint i = 0; i < self->plan->regions->len; i++)
-    if (start_after (self->reference, hr_plan_get_region (self->plan, i), obstacle))
-      {
-        note_omission (self->omissions, hr_plan_get_region (self->plan, i), TRUE, reason);
-        shortens = TRUE;
-      }
-  if (shortens)
+    {
+      HrRegion *region = hr_plan_get_region (self->plan, i);
+
+      if (!start_after (self->reference, region, obstacle))
+        continue;
+      note_omission (self->omissions, region, !region->disabled, reason);
+      found = TRUE;
+    }
+  if (found)
     return;
   hr_plan_get_region (self->plan, culprit)->disabled = TRUE;
   note_omission (self->omissions, hr_plan_get_region (self->plan, culprit), FALSE, reason);

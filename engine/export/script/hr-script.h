@@ -50,7 +50,7 @@ typedef struct
 {
   guint region; /* its index in the plan */
   const HrSize *extent, *size, *count;
-  const HrSize *start, *end; /* of this chunk; the first is a HR_SIZE_START */
+  const HrSize *start, *end; /* of this chunk; the first is a HR_SIZE_VARIABLE */
   GPtrArray *body;           /* HrStatement */
   GArray *carries;           /* HrCarry */
   GArray *gathers;           /* HrGather */

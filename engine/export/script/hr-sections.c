@@ -276,55 +276,73 @@ add_items (HrScripter *self, const HrBlock *block, const HrSection *section)
   return loops;
 }
 
-typedef struct
-{
-  HrScripter *scripter;
-  const HrSection *section;
-} Screen;
-
-/* A guard is settled before its section runs. */
 static const HrSize *
-screen_reading (const HrSize *reading, gpointer data)
+keep_outside (const HrSize *reading, gpointer data)
 {
-  const Screen *screen = data;
-  HrScripter *self = screen->scripter;
-  const HrTensor *tensor = hr_graph_get_tensor (self->script->reference, reading->tensor);
+  HrScripter *self = data;
 
-  if (self->error == NULL && tensor->producer != HR_NONE &&
-      hr_scripter_find_frame (self, tensor)->section == screen->section)
-    {
-      hr_scripter_fail (
-          self, HR_NONE,
-          g_error_new (HR_ERROR, HR_ERROR_UNSUPPORTED,
-                       _ ("A size has to be read from “%s”, which is then never whole."),
-                       tensor->name));
-      self->obstacle = tensor->producer;
-    }
-  return reading;
+  return hr_scripter_find_frame (self,
+                                 hr_graph_get_tensor (self->script->reference, reading->tensor))
+                     ->section == self->frame->section
+             ? NULL
+             : reading;
 }
 
-static void
-check_guard (HrScripter *self, const HrSection *section, const HrSize *guard)
+/* Opens an arm of @section, for the branch @taken of @undecided, which may be NULL. */
+static HrFrame *
+open_arm (HrScripter *self, const HrSection *section, const HrComposite *undecided, int taken)
 {
+  HrFrame *frame = hr_scripter_open_frame (self, self->script->guarded);
+
+  frame->section = section;
+  frame->guard = hr_scripter_number (self, TRUE);
+  if (undecided != NULL)
+    {
+      frame->control = undecided;
+      frame->branch = &undecided->bodies[taken];
+      frame->guard =
+          hr_size_equals (hr_scripter_get_truth (self, undecided->call.inputs[0]), taken);
+    }
+  return frame;
+}
+
+/* A guard is settled before its arm runs. If it reads what the section computes from sizes, a fork
+ * of its own does that first, under the guards that those sizes rest on. */
+static const HrSize *
+settle (HrScripter *self, const HrFrame *like, const HrSize *guard)
+{
+  HrFrame *frame = open_arm (self, like->section, like->control,
+                             like->control != NULL && like->branch != like->control->bodies);
+  HrFork *fork = hr_scripter_new_fork (self);
+  gboolean is_outside = hr_size_replace (guard, keep_outside, self) != NULL;
   gint64 holds = TRUE;
 
-  hr_scripter_open_frame (self, self->script->guarded)->section = section;
-  self->frame->guard = guard;
-  hr_size_replace (guard, screen_reading, &(Screen){ self, section });
-  if (hr_size_is (guard, FALSE))
-    hr_scripter_fail (self, HR_NONE,
-                      g_error_new_literal (HR_ERROR, HR_ERROR_UNSUPPORTED,
-                                           _ ("Its sizes are not known until the model runs.")));
-  hr_scripter_switch_frame (self, self->frame->parent);
-  if (self->error == NULL)
-    hr_scripter_need_size (self, guard);
-  if (self->error != NULL && self->culprit == HR_NONE)
-    self->culprit = section->region;
   for (const HrSize *rest = guard; rest != NULL; rest = rest->op == HR_SIZE_AND ? rest->b : NULL)
     self->misses_plan |=
         hr_size_evaluate (rest->op == HR_SIZE_AND ? rest->a : rest, self->script->reference,
                           self->script->planned, &holds) &&
         !holds;
+  if (hr_size_is (guard, FALSE) || (!is_outside && guard == frame->guard))
+    hr_scripter_fail (self, HR_NONE,
+                      g_error_new_literal (HR_ERROR, HR_ERROR_UNSUPPORTED,
+                                           _ ("Its sizes are not known until the model runs.")));
+  if (is_outside || self->error != NULL)
+    {
+      hr_scripter_switch_frame (self, frame->parent);
+      hr_scripter_need_size (self, guard);
+      if (self->error != NULL && self->culprit == HR_NONE)
+        self->culprit = like->section->region;
+      return guard;
+    }
+  hr_scripter_need_size (self, guard);
+  g_ptr_array_add (hr_scripter_close_arm (self, fork, NULL, 0)->sizes, (gpointer) guard);
+  hr_scripter_open_frame (self, self->shapes);
+  g_ptr_array_add (hr_scripter_close_arm (self, fork, NULL, 0)->sizes,
+                   (gpointer) hr_scripter_number (self, FALSE));
+  g_array_index (fork->arms, HrArm, 0).guard = settle (self, like, frame->guard);
+  g_ptr_array_add (fork->sizes, (gpointer) hr_size_variable (guard->algebra, 0));
+  hr_scripter_add (self, 0, NULL, NULL, 0, 0)->fork = fork;
+  return hr_size_reaches (fork->sizes->pdata[0], 1);
 }
 
 /* The If in a section whose condition is data, or NULL. Each of its branches has an arm. */
@@ -373,23 +391,16 @@ add_fork (HrScripter *self, const HrBlock *block, const HrSection *section, HrFo
 
   for (int taken = 1; taken >= (undecided == NULL) && self->error == NULL; taken--)
     {
-      HrFrame *frame = hr_scripter_open_frame (self, self->script->guarded);
+      HrFrame *frame = open_arm (self, section, undecided, taken);
+      HrArm *arm;
 
-      frame->section = section;
-      frame->guard = hr_scripter_number (self, TRUE);
-      if (undecided != NULL)
-        {
-          frame->control = undecided;
-          frame->branch = &undecided->bodies[taken];
-          frame->guard =
-              hr_size_equals (hr_scripter_get_truth (self, undecided->call.inputs[0]), taken);
-        }
       if (!add_items (self, block, section) && undecided != NULL)
         {
           hr_scripter_switch_frame (self, frame->parent);
           continue;
         }
-      check_guard (self, section, hr_scripter_close_arm (self, fork, tensors, results->len)->guard);
+      arm = hr_scripter_close_arm (self, fork, tensors, results->len);
+      arm->guard = settle (self, frame, arm->guard);
       if ((always = hr_size_is (frame->guard, TRUE)))
         splice (self, frame, fork);
     }

@@ -172,7 +172,7 @@ test_parts_hold (gconstpointer text)
     {
       g_autoptr (HrPlan) plan = plan_at (text, sizes[i]);
 
-      g_ptr_array_add (graphs, hr_bind_for_export (model, plan, &error));
+      g_ptr_array_add (graphs, hr_bind_for_export (model, plan, NULL, &error));
       g_assert_no_error (error);
       g_ptr_array_add (graphs, hr_bind (model, plan, NULL, &error));
       g_assert_no_error (error);
@@ -193,8 +193,8 @@ test_short_mask_fails_guard (void)
   const char *text = "opset 24; q: f32[1, 2, n=5, 4]; h: bool[n=5, m=5]; y = Attention(q, q, q, h)";
   g_autoptr (HrModel) model = hr_test_model (text);
   g_autoptr (HrPlan) whole = hr_test_sizes (text), shorter = plan_at (text, sizes[0]);
-  g_autoptr (HrGraph) here = hr_bind_for_export (model, whole, NULL),
-                      there = hr_bind_for_export (model, shorter, NULL);
+  g_autoptr (HrGraph) here = hr_bind_for_export (model, whole, NULL, NULL),
+                      there = hr_bind_for_export (model, shorter, NULL, NULL);
   const HrNode *last = hr_graph_get_node (here, hr_graph_find_tensor (here, "y")->producer);
 
   g_assert_true (last->composite->guard->value);
@@ -216,15 +216,15 @@ test_former_plans_are_renamed (void)
     { CAUSAL, "'dims': {'a': 1, 'n': 1, 'm': 5}", "y#Softmax.9", "y#Softmax.15" },
     { CAUSAL, "'dims': {'a': 1, 'n': 1, 'm': 5}", "y#MatMul.10#grad#MatMul.1",
       "y#MatMul.16#grad#MatMul.1" },
-    { CAUSAL, "'dims': {'a': 1, 'n': 1, 'm': 5}, 'stable_parts': true", "y#Softmax.9",
-      "y#Softmax.9" },
+    { CAUSAL, "'dims': {'a': 1, 'n': 1, 'm': 5}, 'version': 2", "y#Softmax.9", "y#Softmax.9" },
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (cases); i++)
     {
-      g_autofree char *text = g_strdup_printf (
-          "{'version': 1, %s, 'regions': [{'from': '%s', 'to': 'y', 'axis': 1, 'size': 2}]}",
-          cases[i].keys, cases[i].from);
+      g_autofree char *text =
+          g_strdup_printf ("{%s%s, 'regions': [{'from': '%s', 'to': 'y', 'axis': 1, 'size': 2}]}",
+                           strstr (cases[i].keys, "version") != NULL ? "" : "'version': 1, ",
+                           cases[i].keys, cases[i].from);
       g_autoptr (GBytes) bytes = g_bytes_new (g_strdelimit (text, "'", '"'), strlen (text));
       g_autoptr (HrPlanFile) file = hr_plan_file_read_bytes (bytes, "/", NULL);
       g_autoptr (HrModel) model = hr_test_model (cases[i].model);
@@ -232,7 +232,7 @@ test_former_plans_are_renamed (void)
       g_autofree char *saved = hr_plan_to_text (plan, NULL, "/", NULL);
 
       g_assert_cmpstr (hr_plan_get_region (plan, 0)->from, ==, cases[i].renamed);
-      g_assert_nonnull (strstr (saved, "\"stable_parts\": true"));
+      g_assert_nonnull (strstr (saved, "\"version\": 2"));
     }
 }
 
