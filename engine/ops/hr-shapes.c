@@ -448,7 +448,7 @@ close_composite (HrShapes *self, const HrComposite *composite, GHashTable *follo
       HrKnowledge *known = output != NULL ? &self->tensors[output->id] : NULL;
 
       if (output != NULL && is_control &&
-          (followed == NULL || !g_hash_table_contains (followed, composite->call.source)))
+          (followed == NULL || !guard->value || !g_hash_table_contains (followed, composite->call.source)))
         make_unknown (self, output);
       else if (output != NULL && self->guarded == NULL)
         {

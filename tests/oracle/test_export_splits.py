@@ -145,14 +145,13 @@ def test_a_dimension_of_one_is_not_a_broadcast(cli, tmp_path):
     assert_same_results(model, tmp_path / "out.onnx", {"b": 1, "n": 11}, {"b": 3, "n": 5})
 
 
-def test_a_split_that_holds_at_one_size_is_left_out(cli, tmp_path):
+def test_a_split_that_holds_at_some_sizes_falls_back_at_the_rest(cli, tmp_path):
     text = """(float[n, 6] x) => (float[?, ?] y) <int64[2] shape = {12, -1}> {
         a = Exp(x)  r = Reshape(a, shape)  y = Softmax<axis = 1>(r) }"""
     model, plan = plan_by_hand(cli, tmp_path, text, 17, ["a..y:0:4"], {"n": 12})
     report = cli.json("export", model, "--plan", plan, "--all-regions", "-o", tmp_path / "out.onnx")
-    assert report["regions_written"] == 0
-    assert "not at every size" in report["notes"][0]
-    assert_same_results(model, tmp_path / "out.onnx", {"n": 12}, {"n": 8})
+    assert (report["regions_written"], report["notes"]) == (1, [])
+    assert_same_results(model, tmp_path / "out.onnx", *({"n": n} for n in (12, 8, 2, 24, 0)))
 
 
 def test_an_opset_without_dynamic_slices_is_unrolled(cli, tmp_path):
