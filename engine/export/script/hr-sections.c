@@ -139,10 +139,58 @@ get_section (const HrScripter *self, const HrItem *item)
   return hr_node_is_rebuilt (node) ? NULL : self->fates[node->original].section;
 }
 
+/* Sections that overlap become one. @found ends after those in @sections. */
+static void
+add_section (HrScripter *self, GPtrArray *sections, HrSection found)
+{
+  while (fall_together (self, found.first_node, found.first_node - 1))
+    found.first_node--;
+  while (fall_together (self, found.last_node, found.last_node + 1))
+    found.last_node++;
+  while (sections->len > 0 &&
+         found.first_node <= ((HrSection *) sections->pdata[sections->len - 1])->last_node)
+    {
+      const HrSection *last = g_ptr_array_steal_index (sections, sections->len - 1);
+
+      found = (HrSection){ MIN (found.first_node, last->first_node),
+                           MAX (found.last_node, last->last_node), last->first_item, found.end_item,
+                           last->region };
+    }
+  g_ptr_array_add (sections, hr_pool_dup (self->script->pool, &found, 1, sizeof found));
+}
+
+/* What a loop rebuilds would have to stay alive for the arm that falls back, if it were made
+ * outside. So its other readers go along with the next section, or else with the last. */
+static GPtrArray *
+take_in_readers (HrScripter *self, const HrBlock *block, const GPtrArray *sections)
+{
+  GPtrArray *wider = hr_scripter_new_list (self);
+  guint at = 0;
+
+  for (guint i = 0; i < block->n_items && sections->len > 0; i++)
+    {
+      const HrNode *node = block->items[i].loop == NULL
+                               ? hr_graph_get_node (self->graph, block->items[i].node)
+                               : NULL;
+      HrSection *section = sections->pdata[at];
+
+      if (node == NULL && i + 1 == section->end_item && at + 1 < sections->len)
+        at++;
+      if (node == NULL || hr_node_is_rebuilt (node) ||
+          !reads_from (self, get_node (self, node->original), section))
+        continue;
+      section->first_node = MIN (section->first_node, node->original);
+      section->last_node = MAX (section->last_node, node->original);
+    }
+  for (guint i = 0; i < sections->len; i++)
+    add_section (self, wider, *(HrSection *) sections->pdata[i]);
+  return wider;
+}
+
 void
 hr_scripter_survey (HrScripter *self, const HrBlock *block)
 {
-  g_autoptr (GPtrArray) sections = g_ptr_array_new ();
+  GPtrArray *sections = hr_scripter_new_list (self);
 
   for (guint id = 0; id < hr_graph_get_n_nodes (self->script->reference); id++)
     for (const HrComposite *around = get_node (self, id)->composite; around != NULL;
@@ -151,31 +199,23 @@ hr_scripter_survey (HrScripter *self, const HrBlock *block)
         g_hash_table_add (self->guarded, (gpointer) around->call.source);
   for (guint i = 0; i < block->n_items; i++)
     {
-      HrSection found = { HR_NONE, 0, i, i + 1 },
-                *last = sections->len > 0 ? sections->pdata[sections->len - 1] : NULL;
+      const HrLoop *loop = block->items[i].loop;
+      const HrNode *node =
+          loop == NULL ? hr_graph_get_node (self->graph, block->items[i].node) : NULL;
+      HrSection found = { HR_NONE, 0, i, i + 1, loop != NULL ? loop->region : HR_NONE };
 
-      if (block->items[i].loop == NULL)
+      if (loop == NULL)
         {
-          self->fates[hr_graph_get_node (self->graph, block->items[i].node)->original].is_kept =
-              TRUE;
+          self->fates[node->original].is_kept |= !hr_node_is_rebuilt (node);
           continue;
         }
-      found.region = block->items[i].loop->region;
-      survey_loop (self, block->items[i].loop, &found);
-      if (found.first_node == HR_NONE)
-        {
-          self->script->n_loops--;
-          continue;
-        }
-      while (fall_together (self, found.first_node, found.first_node - 1))
-        found.first_node--;
-      while (fall_together (self, found.last_node, found.last_node + 1))
-        found.last_node++;
-      if (last == NULL || found.first_node > last->last_node)
-        g_ptr_array_add (sections, hr_pool_dup (self->script->pool, &found, 1, sizeof found));
+      survey_loop (self, loop, &found);
+      if (found.first_node != HR_NONE)
+        add_section (self, sections, found);
       else
-        last->last_node = found.last_node;
+        self->script->n_loops--;
     }
+  sections = take_in_readers (self, block, sections);
   for (guint i = 0; i < sections->len; i++)
     claim_nodes (self, sections->pdata[i]);
   serve_readers (self);
@@ -247,6 +287,16 @@ runs_here (const HrScripter *self, guint node)
   return other == NULL || id < other->first_node || id >= other->end_node;
 }
 
+/* A rebuilt copy waits for its reader. */
+static void
+need_item (HrScripter *self, guint id)
+{
+  const HrNode *node = hr_graph_get_node (self->graph, id);
+
+  if (!hr_node_is_rebuilt (node))
+    hr_scripter_need_source (self, get_node (self, node->original));
+}
+
 /* Returns whether it added a loop. */
 static gboolean
 add_items (HrScripter *self, const HrBlock *block, const HrSection *section)
@@ -259,8 +309,7 @@ add_items (HrScripter *self, const HrBlock *block, const HrSection *section)
       guint n_here = 0;
 
       if (loop == NULL && runs_here (self, block->items[i].node))
-        hr_scripter_need_source (
-            self, get_node (self, hr_graph_get_node (self->graph, block->items[i].node)->original));
+        need_item (self, block->items[i].node);
       for (guint m = 0;
            loop != NULL && get_section (self, &block->items[i]) == section && m < loop->n_members;
            m++)
@@ -479,8 +528,7 @@ hr_scripter_add_sections (HrScripter *self, const HrBlock *block)
       HrFork *fork = own != NULL ? hr_scripter_new_fork (self) : NULL;
 
       if (section == NULL && block->items[i].loop == NULL)
-        hr_scripter_need_source (
-            self, get_node (self, hr_graph_get_node (self->graph, block->items[i].node)->original));
+        need_item (self, block->items[i].node);
       if (own == NULL)
         continue;
       for (guint k = 0; k < own->len; k++)
