@@ -13,7 +13,9 @@ engine_sources += files(
   'script/hr-chunk.c',
   'script/hr-control.c',
   'script/hr-loop.c',
+  'script/hr-packing.c',
   'script/hr-proof.c',
+  'script/hr-ranges.c',
   'script/hr-reference.c',
   'script/hr-script.c',
   'script/hr-sections.c',
@@ -28,7 +30,6 @@ engine_sources += files(
   'torch/hr-torch-text.c',
   'torch/hr-torch-weights.c',
   'torch/hr-torch-writer.c',
-  'script/hr-ranges.c',
 )
 
 engine_sources += import('gnome').compile_resources('hr-helpers-resource', 'torch/helpers.gresource.xml',

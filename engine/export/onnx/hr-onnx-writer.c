@@ -468,8 +468,7 @@ add_loop_values (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth, cons
                               new_name (self, "pieces"));
         }
       declare (names->body, HR_GRAPH_OUTPUT, piece, dtype, -1, !gather->stacks);
-      g_ptr_array_add (names->outputs, (gpointer) (gather->stacks ? define (self, gather->result)
-                                                                  : new_name (self, "pieces")));
+      g_ptr_array_add (names->outputs, (gpointer) define (self, gather->result));
     }
 }
 
@@ -524,14 +523,6 @@ add_loop (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth)
                         begin_node (self, "Loop", "", (const char *const *) inputs->pdata,
                                     (const char *const *) outputs->pdata),
                         NAMES ("body"), &body);
-  for (guint i = 0; i < loop->gathers->len; i++)
-    {
-      const HrGather *gather = &g_array_index (loop->gathers, HrGather, i);
-
-      if (!gather->stacks)
-        add_simple (self, depth, "ConcatFromSequence", &(HrAttr) HR_INT ("axis", gather->axis),
-                    NAMES (outputs->pdata[loop->carries->len + i]), define (self, gather->result));
-    }
 }
 
 GByteArray *

@@ -199,7 +199,10 @@ finish_total (Looper *self, const Output *output)
     return combine (scripter, "Div", output->total,
                     align_rows (self, self->level->total, output->made), output->made->tensor,
                     NULL);
-  return output->total;
+  /* The loop may be taken out of its arm, and the name must stay. */
+  return scripter->dialect->keeps_source
+             ? hr_scripter_op (scripter, "Identity", NULL, output->total)
+             : output->total;
 }
 
 /* The sizes of a piece with @length positions, in which the cut has an axis to itself: @axis. */
@@ -342,6 +345,10 @@ finish_pieces (Looper *self, const Output *output, const HrChunk *whole)
         (const HrOperand **) output->pieces->pdata, output->pieces->len);
   else if (!scripter->dialect->has_sequences)
     joined = unstack (self, output);
+  else if (scripter->dialect->keeps_source)
+    joined = hr_scripter_op (
+        scripter, "ConcatFromSequence",
+        HR_ATTRS (HR_INT ("axis", output->cut->axis + (output->cut->outer != 1))), joined);
   hr_scripter_get_dims (scripter, whole, dims);
   return output->cut->outer != 1 ? hr_scripter_reshape (scripter, scripter->depth, joined, dims,
                                                         whole->tensor->shape.rank)

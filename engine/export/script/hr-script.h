@@ -39,8 +39,8 @@ typedef struct
 typedef struct
 {
   const HrOperand *piece;
-  const HrOperand *result;
-  gboolean stacks; /* the pieces are alike, and make a new first axis; otherwise: */
+  const HrOperand *result; /* in ONNX, the sequence or the stack of the pieces */
+  gboolean stacks;         /* the pieces are alike, and make a new first axis; otherwise: */
   int axis;
   const HrSize *start, *end; /* of the piece along @axis */
   HrSizeList dims;           /* of the result */

@@ -198,6 +198,11 @@ HrFork *hr_scripter_new_fork (HrScripter *self);
 /* Ends the present frame as an arm of @fork, which gives these tensors of the reference. */
 HrArm *hr_scripter_close_arm (HrScripter *self, HrFork *fork, const guint *tensors, guint count);
 
+/* hr-packing.c */
+
+/* For ONNX. Call it before the fork is added, since it may add statements. */
+void hr_scripter_lay_out_fork (HrScripter *self, HrFork *fork);
+
 /* hr-control.c */
 
 /* The outermost control flow around @node that has to be written as such here, or NULL. */

@@ -465,6 +465,9 @@ add_fork (HrScripter *self, const HrBlock *block, const HrSection *section, HrFo
                          hr_scripter_define (self,
                                              hr_graph_get_tensor (self->shapes->graph, tensors[i]),
                                              HR_OPERAND_COMPUTED));
+      if (self->dialect->keeps_source && self->error == NULL && fork->arms->len > 1 &&
+          fork->results->len > 0)
+        hr_scripter_lay_out_fork (self, fork);
     }
   for (guint i = 0; i < fork->sizes->len; i++)
     g_hash_table_add (self->given, fork->sizes->pdata[i]);
