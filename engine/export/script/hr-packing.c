@@ -3,16 +3,11 @@
  * held once only if both arms read it one graph down, or both further. */
 #include "engine/export/script/hr-scripter.h"
 
-enum
+/* The bytes of the weights that products read unpacked, less those that they read packed. */
+static double
+weigh_unpacked (const GPtrArray *statements, gboolean packs)
 {
-  SOME_PACKED = 1 << 0,
-  SOME_UNPACKED = 1 << 1,
-};
-
-static guint
-survey_weights (const GPtrArray *statements, gboolean packs)
-{
-  guint found = 0;
+  double bytes = 0;
 
   for (guint i = 0; i < statements->len; i++)
     {
@@ -20,12 +15,13 @@ survey_weights (const GPtrArray *statements, gboolean packs)
       const HrOperand *weight = statement->n_inputs > 1 ? statement->inputs[1] : NULL;
 
       if (statement->loop != NULL)
-        found |= survey_weights (statement->loop->body, FALSE);
+        bytes += weigh_unpacked (statement->loop->body, FALSE);
       else if (weight != NULL && statement->node->def->op_class == HR_OP_CLASS_PRODUCT &&
                weight->tensor != NULL && !weight->tensor->from_inputs)
-        found |= packs && weight->is_whole ? SOME_PACKED : SOME_UNPACKED;
+        bytes +=
+            (packs && weight->is_whole ? -1 : 1) * (double) hr_tensor_get_bytes (weight->tensor);
     }
-  return found;
+  return bytes;
 }
 
 static void
@@ -80,23 +76,19 @@ hr_scripter_lay_out_fork (HrScripter *self, HrFork *fork)
 {
   GPtrArray *body = g_array_index (fork->arms, HrArm, 0).body;
   HrStatement *first = fork->arms->len == 2 && body->len > 0 ? body->pdata[0] : NULL;
-  guint weights = 0;
+  gboolean hoists = first != NULL && first->loop != NULL;
+  double unpacked =
+      hoists
+          ? weigh_unpacked (((HrStatement *) g_ptr_array_steal_index (body, 0))->loop->body, TRUE)
+          : 0;
   HrFork *aside;
 
-  if (first != NULL && first->loop != NULL)
-    weights =
-        survey_weights (((HrStatement *) g_ptr_array_steal_index (body, 0))->loop->body, TRUE);
   for (guint i = 0; i < fork->arms->len - 1; i++)
-    weights |= survey_weights (g_array_index (fork->arms, HrArm, i).body, FALSE);
-  if (weights & SOME_UNPACKED)
+    unpacked += weigh_unpacked (g_array_index (fork->arms, HrArm, i).body, TRUE);
+  if (unpacked > 0)
     set_aside (self, fork, NULL);
-  if (first == NULL || first->loop == NULL)
+  if (!hoists)
     return;
-  if (weights == (SOME_PACKED | SOME_UNPACKED))
-    {
-      g_ptr_array_insert (body, 0, first);
-      return;
-    }
   aside = set_aside (self, fork, self->frame->body);
   add_size (aside, first->loop->count, hr_scripter_number (self, 0));
   first->loop->count = aside->sizes->pdata[aside->sizes->len - 1];

@@ -159,34 +159,6 @@ add_section (HrScripter *self, GPtrArray *sections, HrSection found)
   g_ptr_array_add (sections, hr_pool_dup (self->script->pool, &found, 1, sizeof found));
 }
 
-/* What a loop rebuilds would have to stay alive for the arm that falls back, if it were made
- * outside. So its other readers go along with the next section, or else with the last. */
-static GPtrArray *
-take_in_readers (HrScripter *self, const HrBlock *block, const GPtrArray *sections)
-{
-  GPtrArray *wider = hr_scripter_new_list (self);
-  guint at = 0;
-
-  for (guint i = 0; i < block->n_items && sections->len > 0; i++)
-    {
-      const HrNode *node = block->items[i].loop == NULL
-                               ? hr_graph_get_node (self->graph, block->items[i].node)
-                               : NULL;
-      HrSection *section = sections->pdata[at];
-
-      if (node == NULL && i + 1 == section->end_item && at + 1 < sections->len)
-        at++;
-      if (node == NULL || hr_node_is_rebuilt (node) ||
-          !reads_from (self, get_node (self, node->original), section))
-        continue;
-      section->first_node = MIN (section->first_node, node->original);
-      section->last_node = MAX (section->last_node, node->original);
-    }
-  for (guint i = 0; i < sections->len; i++)
-    add_section (self, wider, *(HrSection *) sections->pdata[i]);
-  return wider;
-}
-
 void
 hr_scripter_survey (HrScripter *self, const HrBlock *block)
 {
@@ -206,7 +178,7 @@ hr_scripter_survey (HrScripter *self, const HrBlock *block)
 
       if (loop == NULL)
         {
-          self->fates[node->original].is_kept |= !hr_node_is_rebuilt (node);
+          self->fates[node->original].is_kept = TRUE;
           continue;
         }
       survey_loop (self, loop, &found);
@@ -215,7 +187,6 @@ hr_scripter_survey (HrScripter *self, const HrBlock *block)
       else
         self->script->n_loops--;
     }
-  sections = take_in_readers (self, block, sections);
   for (guint i = 0; i < sections->len; i++)
     claim_nodes (self, sections->pdata[i]);
   serve_readers (self);
