@@ -63,6 +63,14 @@ JOINED = """(float[n, 3] x, float[m, 3] past) => (float[?, 3] y)
 TILED = """(float[n, 1] x, float[m] z) => (float[n, m] y) <int64[1] one = {1}> {
     size = Shape(z)  repeats = Concat<axis = 0>(one, size)  t = Tile(x, repeats)  y = Mul(t, z) }"""
 
+# Chunks count whole blocks, and the ops before them single positions.
+BLOCKS = """(float[1, 2, h, 3] x) => (float[1, 2, ?, 12] y)
+    <int64[1] two = {2}, int64[1] four = {4}, int64[6] lead = {0, 0, 0, 0, 0, 0},
+    int64[1] none = {0}, int64[4] shape = {1, 2, -1, 12}> {
+    a = Conv<pads = [1, 1, 1, 1]>(x, k)  size = Shape(a)  rows = Gather(size, two)
+    less = Neg(rows)  rest = Mod(less, four)  pads = Concat<axis = 0>(lead, rest, none)
+    p = Pad(a, pads)  r = Reshape(p, shape)  y = Softmax<axis = 3>(r) }"""
+
 FUNCTION = """(float[n, 8] x) => (float[n, 8] y) {
     a = Exp(x)  l = LpNormalization<axis = 1>(a)  y = Mul(l, x) }"""
 
@@ -90,6 +98,7 @@ SPLITS = {
     "any scale": (STRETCHED, 13, ["a..y:2:4", "a..y:3:5"]),
     "groups and mirrors": (DEPTHWISE, 11, ["a..y:1:4", "a..y:2:1"]),
     "concat and slice": (JOINED, 11, ["e..y:0:3"]),
+    "padded to blocks": (BLOCKS, 11, ["a..y:2:2"]),
     "tile": (TILED, 13, ["t..y:1:4"]),
     "composite": (FUNCTION, 13, ["a..y:0:4"]),
     "bias added once": (BIASED, 11, ["a..y:sum:4"]),

@@ -16,6 +16,15 @@ get_part (const Member *member, guint level, guint operand)
   return (HrPart){ member->members[level]->cuts[operand], member->ranges[level][operand] };
 }
 
+/* The positions that it makes. */
+static HrOpenRange
+get_made (const Member *member, guint level)
+{
+  HrPart part = get_part (member, level, member->node->n_inputs);
+
+  return hr_open_range_ungroup (part.range, &part.cut);
+}
+
 static const HrOperand *
 get_input (HrScripter *self, const Member *member, guint index)
 {
@@ -71,7 +80,7 @@ add_slice (HrScripter *self, const Member *member)
 static void
 trim_joined (HrScripter *self, const Member *member, guint level)
 {
-  HrOpenRange made = member->ranges[level][member->node->n_inputs];
+  HrOpenRange made = get_made (member, level);
 
   for (guint i = 0; i < member->node->n_inputs; i++)
     {
@@ -107,7 +116,7 @@ trim_padded (HrScripter *self, const Member *member)
   for (guint level = 0; level < self->depth; level++)
     {
       HrPart read = get_part (member, level, 0);
-      HrOpenRange made = member->ranges[level][member->node->n_inputs], own;
+      HrOpenRange made = get_made (member, level), own;
       const HrSize *before = member->members[level]->offset,
                    *length = hr_open_range_get_length (made);
 
@@ -230,7 +239,7 @@ crop (HrScripter *self, const Member *member, const HrOperand *operand)
   for (guint level = 0; level < self->depth; level++)
     {
       const HrProvenMember *proven = member->members[level];
-      HrPart made = get_part (member, level, member->node->n_inputs);
+      HrOpenRange made = get_made (member, level);
       const HrSize *origin;
 
       if (proven->reach != HR_REACH_SLIDING &&
@@ -239,8 +248,8 @@ crop (HrScripter *self, const Member *member, const HrOperand *operand)
       origin = member->ranges[level][0].start;
       if (proven->reach == HR_REACH_SLIDING)
         origin = hr_size_times (hr_size_over (origin, proven->input_period), proven->output_period);
-      axes[made.cut.axis] = (HrSliceAxis){ hr_size_subtract (made.range.start, origin),
-                                           hr_size_subtract (made.range.end, origin), 1 };
+      axes[proven->cuts[0].axis] = (HrSliceAxis){ hr_size_subtract (made.start, origin),
+                                                  hr_size_subtract (made.end, origin), 1 };
     }
   return hr_scripter_slice (self, self->depth, operand, axes);
 }
@@ -295,8 +304,10 @@ static const HrOperand *
 add_stretch_matrix (HrScripter *self, const Member *member, const HrProvenMember *proven)
 {
   const HrNode *node = member->node;
-  const HrSize *from = proven->cuts[0].extent, *dims[] = { proven->cuts[node->n_inputs].extent,
-                                                           from, hr_scripter_number (self, 1) };
+  const HrSize *from = proven->cuts[0].extent,
+               *dims[] = { hr_size_multiply (proven->cuts[node->n_inputs].extent,
+                                             proven->cuts[node->n_inputs].inner),
+                           from, hr_scripter_number (self, 1) };
   HrOperand *length = hr_scripter_list (self, &from, 1), *matrix;
   const HrOperand *zero = hr_scripter_scalar (self, HR_I64, 0),
                   *one = hr_scripter_scalar (self, HR_I64, 1), *column, *inputs[4] = { NULL };
@@ -326,17 +337,16 @@ add_stretch_matrix (HrScripter *self, const Member *member, const HrProvenMember
 static const HrOperand *
 apply_stretch (HrScripter *self, const Member *member, guint level, const HrOperand *operand)
 {
-  HrPart read = get_part (member, level, 0),
-         made = get_part (member, level, member->node->n_inputs);
-  HrSliceAxis block[] = { { made.range.start, made.range.end, 1 },
-                          { read.range.start, read.range.end, 1 } };
+  HrPart read = get_part (member, level, 0);
+  HrOpenRange made = get_made (member, level);
+  HrSliceAxis block[] = { { made.start, made.end, 1 }, { read.range.start, read.range.end, 1 } };
   const HrOperand *weights = hr_scripter_slice (
       self, self->depth, add_stretch_matrix (self, member, member->members[level]), block);
   gint64 swapped[HR_MAX_RANK];
 
   for (int axis = 0; axis < operand->rank; axis++)
-    swapped[axis] = axis == made.cut.axis       ? operand->rank - 1
-                    : axis == operand->rank - 1 ? made.cut.axis
+    swapped[axis] = axis == read.cut.axis       ? operand->rank - 1
+                    : axis == operand->rank - 1 ? read.cut.axis
                                                 : axis;
   weights = hr_scripter_op (self, "Transpose", NULL, weights);
   operand = hr_scripter_op (self, "Transpose",

@@ -402,6 +402,8 @@ check_sizes (Prover *self, HrProvenMember *member)
                                          : hr_size_multiply (hr_size_divide (length, block), block),
                          length))
         return FALSE;
+      if (member->reach != HR_REACH_SAME && i < node->n_inputs && !hr_size_is (cut->inner, 1))
+        return FALSE;
       if (member->reach == HR_REACH_SAME)
         {
           if (!assume_equal (self, cut->extent, lead->extent) ||

@@ -57,7 +57,9 @@ slide (const HrProvenMember *member, HrOpenRange made)
 static HrOpenRange
 stretch (const HrProvenMember *member, HrOpenRange made)
 {
-  const HrSize *from = member->cuts[0].extent, *to = member->cuts[member->node->n_inputs].extent;
+  const HrSize *from = member->cuts[0].extent,
+               *to = hr_size_multiply (member->cuts[member->node->n_inputs].extent,
+                                       member->cuts[member->node->n_inputs].inner);
   const HrSize *start = hr_size_divide (
                    hr_size_multiply (hr_size_at_least (hr_size_plus (made.start, -1), 0), from),
                    to),
@@ -71,9 +73,13 @@ stretch (const HrProvenMember *member, HrOpenRange made)
 static void
 find_input_ranges (const HrProvenMember *member, HrOpenRange made, HrOpenRange *ranges)
 {
+  const HrOpenRange own = made;
+
+  if (member->reach != HR_REACH_SAME)
+    made = hr_open_range_ungroup (made, &member->cuts[member->node->n_inputs]);
   for (guint i = 0; i < member->node->n_inputs; i++)
     {
-      ranges[i] = made;
+      ranges[i] = own;
       if (member->reach == HR_REACH_SLIDING && i == 0)
         ranges[i] = slide (member, made);
       else if (member->reach == HR_REACH_STRETCH && i == 0)

@@ -161,6 +161,14 @@ hr_open_range_get_length (HrOpenRange range)
   return hr_size_subtract (range.end, range.start);
 }
 
+/* A window counts single positions, where a cut may count groups of them. */
+static inline HrOpenRange
+hr_open_range_ungroup (HrOpenRange range, const HrOpenCut *cut)
+{
+  return (HrOpenRange){ hr_size_multiply (range.start, cut->inner),
+                        hr_size_multiply (range.end, cut->inner) };
+}
+
 /* hr-whole.c */
 
 /* Makes a frame within the present one, and goes into it. */
