@@ -28,7 +28,8 @@ typedef enum
    */
   HR_KERNEL_POOL,
   /* Over the axes in a mask. Each row's maximum and its sum of exp (x − maximum) may go to out[1]
-   * and out[2], which have size 1 on those axes; a row of −∞ has a sum of 0. */
+   * and out[2], which have size 1 on those axes. Then out[0] is not divided by that sum, and a row
+   * of −∞ gives zeros. */
   HR_KERNEL_SOFTMAX,
   /* (in[0] − mean) / sqrt (variance + epsilon) × in[1] + in[2] over the axes in a mask. in[1] and
    * in[2] have in[0]'s shape or are left out. The mean and 1 / sqrt (…) may go to out[1] and

@@ -13,6 +13,7 @@ engine_sources += files(
   'script/hr-chunk.c',
   'script/hr-control.c',
   'script/hr-loop.c',
+  'script/hr-merge.c',
   'script/hr-packing.c',
   'script/hr-proof.c',
   'script/hr-ranges.c',

@@ -46,8 +46,8 @@ typedef struct
 } HrLoopCode;
 
 /* An op or a view reads @inputs and fills @outputs. A cut copies inputs[0] to outputs[0]. A write
- * merges inputs[0] into inputs[1]; for a running softmax, inputs 2 and 3 are the chunk's maxima and
- * sums, and 4 and 5 the running ones. A loop first lays out its @outputs. */
+ * copies inputs[0] into inputs[1], or merges it by a rule, whose HrCarryOperand its inputs are. A
+ * loop first lays out its @outputs. */
 struct _HrInstruction
 {
   HrStepKind kind;

@@ -2,6 +2,7 @@
 #include "engine/memory/hr-compiler.h"
 
 #include "engine/memory/hr-cost.h"
+#include "engine/passes/hr-carry.h"
 
 typedef struct
 {
@@ -266,7 +267,9 @@ add_write (Loop *self, guint index, GError **error)
     .scratch = HR_NONE,
     .node = hr_graph_get_node (compiler->graph,
                                hr_graph_get_tensor (compiler->graph, output->tensor)->producer),
-    .n_inputs = output->combiner == HR_COMBINE_SOFTMAX ? 6 : 2,
+    .n_inputs = output->combiner != HR_COMBINE_NONE
+                    ? hr_combiner_get_rule (output->combiner)->n_tensors
+                    : 2,
   };
   double bytes, whole_bytes, seconds;
 
@@ -279,8 +282,9 @@ add_write (Loop *self, guint index, GError **error)
   write.inputs[1] = (HrAccess){ whole, write.inputs[0].part };
   for (guint i = 2; i < write.n_inputs; i++)
     {
-      guint slot = i < 4 ? hr_compiler_get_scope (compiler)->statistics + i - 2
-                         : self->instruction.outputs[self->loop->n_outputs + i - 4];
+      guint slot = i < HR_CARRY_MAXIMUM
+                       ? hr_compiler_get_scope (compiler)->statistics + i - HR_CARRY_OWN_MAXIMUM
+                       : self->instruction.outputs[self->loop->n_outputs + i - HR_CARRY_MAXIMUM];
 
       write.inputs[i] = (HrAccess){ slot, hr_compiler_get_slot (compiler, slot)->part };
     }

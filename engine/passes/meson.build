@@ -4,6 +4,7 @@ engine_sources += files(
 )
 
 engine_sources += files(
+  'hr-carry.c',
   'hr-cut.c',
   'hr-mirror.c',
   'hr-names.c',

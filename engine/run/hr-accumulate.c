@@ -1,152 +1,81 @@
-/* Merging the parts of a split sum. */
+/* A loop's rule for what it carries, as kernels. */
+#include "engine/base/hr-scalar.h"
+#include "engine/ops/hr-expr.h"
+#include "engine/passes/hr-carry.h"
 #include "engine/run/hr-executor-private.h"
 
-#include <float.h>
-
-static void
-begin (HrKernel *kernel, const HrView *output)
+typedef struct
 {
-  *kernel = (HrKernel){ .kind = HR_KERNEL_MAP, .n_outputs = 1, .out = { *output } };
-}
-
-static guint8
-input (HrKernel *kernel, const HrView *view)
-{
-  kernel->in[kernel->n_inputs] = *view;
-  return hr_map_add (&kernel->map, (HrMapInstruction){ HR_MAP_INPUT, kernel->out[0].dtype,
-                                                       (guint8) kernel->n_inputs++ });
-}
-
-static guint8
-constant (HrKernel *kernel, double value)
-{
-  return hr_map_add (&kernel->map,
-                     (HrMapInstruction){ HR_MAP_CONSTANT, kernel->out[0].dtype, .real = value });
-}
-
-static guint8
-apply (HrKernel *kernel, HrMapOp op, guint8 a, guint8 b)
-{
-  return hr_map_add (&kernel->map, (HrMapInstruction){ op, kernel->out[0].dtype, a, b });
-}
-
-static void
-combine (HrLowering *lowering, HrMapOp op, const HrView *total, const HrView *part)
-{
+  const HrLoop *loop;
+  HrCombiner combiner;
+  const HrView *views;
+  double share;
+  guint unset; /* a bit for each operand that nothing has written yet */
+  HrCarryOperand target;
   HrKernel kernel;
-  guint8 a;
+} Merger;
 
-  begin (&kernel, total);
-  a = input (&kernel, total);
-  apply (&kernel, op, a, input (&kernel, part));
-  hr_lowering_emit (lowering, &kernel);
+static HrTerm
+add_operand (Merger *self, HrCarryOperand operand)
+{
+  HrDtype dtype = self->kernel.out[0].dtype;
+  HrView view;
+  gint64 start;
+
+  if (operand == HR_CARRY_SHARE)
+    return hr_expr_real (&self->kernel, dtype, self->share);
+  if (self->unset >> operand & 1 && hr_combiner_get_start (self->combiner, operand, dtype, &start))
+    return hr_dtype_is_float (dtype)
+               ? hr_expr_real (&self->kernel, dtype, hr_scalar_get_real (dtype, &start, 0))
+               : hr_expr_integer (&self->kernel, dtype, hr_scalar_get_int (dtype, &start, 0));
+  view = self->views[operand];
+  if (operand > HR_CARRY_TOTAL && self->target == HR_CARRY_TOTAL)
+    {
+      /* A row's figure is repeated over the output that the row weighs. */
+      view.shape = self->kernel.out[0].shape;
+      memset (view.strides, 0, sizeof view.strides);
+      for (int axis = 0; axis < self->views[operand].shape.rank; axis++)
+        if (self->loop->softmax_axes[axis] >= 0)
+          view.strides[self->loop->softmax_axes[axis]] = self->views[operand].strides[axis];
+    }
+  return hr_expr_input (&self->kernel, &view, dtype);
+}
+
+static HrTerm
+add_term (Merger *self, const HrCarryTerm *term, int *loaded)
+{
+  HrTerm a;
+
+  if (term->op == HR_MAP_INPUT && loaded[term->operand] == 0)
+    loaded[term->operand] = add_operand (self, term->operand) + 1;
+  if (term->op == HR_MAP_INPUT)
+    return (HrTerm) (loaded[term->operand] - 1);
+  a = add_term (self, term->a, loaded);
+  return term->b != NULL
+             ? hr_expr_binary (&self->kernel, term->op, a, add_term (self, term->b, loaded))
+             : hr_expr_unary (&self->kernel, term->op, a);
 }
 
 static void
-add_share (HrLowering *lowering, const HrView *total, const HrView *part, double share,
-           gboolean is_first)
+update (Merger *self, HrLowering *lowering, HrCarryOperand target, const HrCarryTerm *value)
 {
-  HrKernel kernel;
-  guint8 value;
-
-  begin (&kernel, total);
-  value = input (&kernel, part);
-  value = apply (&kernel, HR_MAP_MUL, value, constant (&kernel, share));
-  if (!is_first)
-    apply (&kernel, HR_MAP_ADD, value, input (&kernel, total));
-  hr_lowering_emit (lowering, &kernel);
-}
-
-/* Makes @sums count from the larger of the two maxima. That is kept finite, so that a row with
- * nothing but −∞ so far has a sum of 0 and not NaN. */
-static void
-rescale (HrLowering *lowering, const HrView *sums, const HrView *maxima, const HrView *other_maxima)
-{
-  HrKernel kernel;
-  guint8 own, top, scale;
-
-  begin (&kernel, sums);
-  own = input (&kernel, maxima);
-  top = apply (&kernel, HR_MAP_MAX, own, input (&kernel, other_maxima));
-  top = apply (&kernel, HR_MAP_MAX, top,
-               constant (&kernel, sums->dtype == HR_F64 ? -DBL_MAX : -FLT_MAX));
-  scale = apply (&kernel, HR_MAP_EXP, apply (&kernel, HR_MAP_SUB, own, top), 0);
-  apply (&kernel, HR_MAP_MUL, scale, input (&kernel, sums));
-  hr_lowering_emit (lowering, &kernel);
-}
-
-/* A softmax's figure for each row, repeated over the output that the row weighs. */
-static HrView
-spread_rows (const HrLoop *loop, const HrView *rows, const HrView *output)
-{
-  HrView view = *rows;
-
-  view.shape = output->shape;
-  memset (view.strides, 0, sizeof view.strides);
-  for (int axis = 0; axis < rows->shape.rank; axis++)
-    if (loop->softmax_axes[axis] >= 0)
-      view.strides[loop->softmax_axes[axis]] = rows->strides[axis];
-  return view;
-}
-
-/* A fully masked part is NaN, and has a weight of 0. */
-static guint8
-weigh (HrKernel *kernel, guint8 value, guint8 weight, guint8 zero)
-{
-  guint8 product = apply (kernel, HR_MAP_MUL, value, weight);
-  guint8 masked =
-      hr_map_add (&kernel->map, (HrMapInstruction){ HR_MAP_EQUAL, HR_BOOL, weight, zero });
-
-  return hr_map_add (&kernel->map, (HrMapInstruction){ HR_MAP_SELECT, kernel->out[0].dtype, masked,
-                                                       zero, product });
-}
-
-static void
-merge_softmax (HrLowering *lowering, const HrLoop *loop, const HrView *views)
-{
-  const HrView *part = &views[0], *total = &views[1];
-  const HrView *part_maxima = &views[2], *part_sums = &views[3], *maxima = &views[4],
-               *sums = &views[5];
-  HrView part_weights = spread_rows (loop, part_sums, total),
-         weights = spread_rows (loop, sums, total);
-  HrKernel kernel;
-  guint8 zero, old_weight, new_weight, old, new;
-
-  rescale (lowering, sums, maxima, part_maxima);
-  rescale (lowering, part_sums, part_maxima, maxima);
-  combine (lowering, HR_MAP_MAX, maxima, part_maxima);
-
-  begin (&kernel, total);
-  zero = constant (&kernel, 0);
-  old_weight = input (&kernel, &weights);
-  new_weight = input (&kernel, &part_weights);
-  old = weigh (&kernel, input (&kernel, total), old_weight, zero);
-  new = weigh (&kernel, input (&kernel, part), new_weight, zero);
-  old = apply (&kernel, HR_MAP_ADD, old, new);
-  apply (&kernel, HR_MAP_DIV, old, apply (&kernel, HR_MAP_ADD, old_weight, new_weight));
-  hr_lowering_emit (lowering, &kernel);
-
-  combine (lowering, HR_MAP_ADD, sums, part_sums);
+  self->target = target;
+  hr_expr_init (&self->kernel, &self->views[target]);
+  add_term (self, value, (int[HR_N_CARRY_OPERANDS]){ 0 });
+  hr_lowering_emit (lowering, &self->kernel);
+  self->unset &= ~(1U << target);
 }
 
 void
 hr_accumulate (HrLowering *lowering, const HrLoop *loop, HrCombiner combiner, const HrView *views,
-               gboolean is_first, double share)
+               HrRange chunk)
 {
-  static const HrMapOp ops[] = { [HR_COMBINE_SUM] = HR_MAP_ADD,
-                                 [HR_COMBINE_MAX] = HR_MAP_MAX,
-                                 [HR_COMBINE_MIN] = HR_MAP_MIN,
-                                 [HR_COMBINE_PRODUCT] = HR_MAP_MUL };
+  const HrCarryRule *rule = hr_combiner_get_rule (combiner);
+  Merger self = { loop, combiner, views, (double) chunk.size / (double) loop->extent,
+                  chunk.start == 0 ? G_MAXUINT : 0 };
 
-  if (combiner == HR_COMBINE_MEAN)
-    add_share (lowering, &views[1], &views[0], share, is_first);
-  else if (is_first || combiner == HR_COMBINE_NONE)
-    hr_lowering_copy (lowering, &views[0], &views[1]);
-  else if (combiner == HR_COMBINE_SOFTMAX)
-    merge_softmax (lowering, loop, views);
-  else
-    combine (lowering, ops[combiner], &views[1], &views[0]);
-
-  for (guint i = 2; is_first && combiner == HR_COMBINE_SOFTMAX && i < 4; i++)
-    hr_lowering_copy (lowering, &views[i], &views[i + 2]);
+  for (const HrCarryUpdate *step = rule->updates; step->value != NULL; step++)
+    update (&self, lowering, step->target, step->value);
+  if (rule->result != NULL && chunk.start + chunk.size == loop->extent)
+    update (&self, lowering, HR_CARRY_TOTAL, rule->result);
 }

@@ -34,7 +34,6 @@ void hr_executor_locate_buffer (const HrExecutor *self, guint buffer, guint64 sh
 gboolean hr_executor_poison (const HrExecutor *self, HrDevice *device, guint64 offset,
                              guint64 bytes, GError **error);
 
-/* hr-accumulate.c: merges views[0] into views[1], as a write's inputs are listed. @share is the
- * chunk's part of the whole axis. */
+/* hr-accumulate.c: merges a chunk into what the loop carries. @views are by HrCarryOperand. */
 void hr_accumulate (HrLowering *lowering, const HrLoop *loop, HrCombiner combiner,
-                    const HrView *views, gboolean is_first, double share);
+                    const HrView *views, HrRange chunk);

@@ -125,9 +125,13 @@ run_write (HrLane *self, const HrInstruction *instruction, HrLowering *lowering)
 
   for (guint i = 0; i < instruction->n_inputs; i++)
     narrow (self, &instruction->inputs[i], instruction->combiner == HR_COMBINE_NONE, &views[i]);
-  if (!is_empty (&views[1]))
-    hr_accumulate (lowering, loop, instruction->combiner, views, self->chunk == 0,
-                   (double) self->position.ranges[loop->depth][0].size / (double) loop->extent);
+  if (is_empty (&views[1]))
+    return;
+  if (instruction->combiner == HR_COMBINE_NONE)
+    hr_lowering_copy (lowering, &views[0], &views[1]);
+  else
+    hr_accumulate (lowering, loop, instruction->combiner, views,
+                   self->position.ranges[loop->depth][0]);
 }
 
 gboolean

@@ -205,7 +205,7 @@ block_init (Block *self, const Job *job, gint64 batch, gint64 top)
     }
 }
 
-/* A row of −∞ gives NaN, but 0 where it is one chunk of a running softmax. */
+/* A running softmax divides at its end. */
 static void
 finish_rows (const Block *self)
 {
@@ -216,7 +216,7 @@ finish_rows (const Block *self)
       double sum = self->sums[row];
 
       scale_row (hr_matrix_move (self->matrices[OUT], row, 0).data,
-                 sum == 0 && job->views[SUM] != NULL ? 0 : (float) (job->alpha / sum), job->n);
+                 job->views[SUM] != NULL ? job->alpha : (float) (job->alpha / sum), job->n);
       if (job->views[MAXIMUM] != NULL)
         *hr_matrix_move (self->matrices[MAXIMUM], row, 0).data = self->maxima[row];
       if (job->views[SUM] != NULL)

@@ -4,11 +4,11 @@
 
 #include <math.h>
 
-/* A row of −∞ gives NaN, as ONNX has it, but 0 where it is one chunk of a running softmax. */
+/* A running softmax divides at its end. */
 static double
 invert_sum (const HrRows *rows, double sum)
 {
-  return sum == 0 && rows->views[HR_ROW_SECOND_FIGURE] != NULL ? 0 : 1 / sum;
+  return rows->views[HR_ROW_SECOND_FIGURE] != NULL ? 1 : 1 / sum;
 }
 
 /* The address of the companion's row, one block on. It may lie past the end, and is never read. */

@@ -1,15 +1,13 @@
 /* A loop as a whole: its chunks, its running totals, and how its outputs are put together. */
 #include "engine/export/script/hr-scripter.h"
 
-#include <math.h>
-
 /* One of the loop's outputs, while the chunks are written. */
 typedef struct
 {
   const HrLoopOutput *spec;
   const HrOpenCut *cut;
   HrChunk *made;                   /* in the last chunk written */
-  const HrOperand *total;          /* for an accumulated one */
+  HrMerger merger;                 /* for an accumulated one */
   GPtrArray *pieces;               /* HrOperand, when unrolling */
   const HrOperand *stacked, *mask; /* the loop's results for a gathered one */
 } Output;
@@ -23,187 +21,6 @@ typedef struct
   guint n_outputs;
   Output *outputs;
 } Looper;
-
-static double
-get_lowest (HrDtype dtype)
-{
-  guint bits = hr_dtype_get_bits (dtype);
-
-  if (hr_dtype_is_float (dtype))
-    return dtype == HR_F64 ? -G_MAXDOUBLE : -G_MAXFLOAT;
-  return hr_dtype_is_signed (dtype) ? -ldexp (1, (int) bits - 1) : 0;
-}
-
-/* What a running total starts from; it broadcasts to the first chunk's result. */
-static const HrOperand *
-get_neutral (HrScripter *self, HrCombiner combiner, HrDtype dtype)
-{
-  HrOperand *neutral;
-
-  if (combiner != HR_COMBINE_MAX && combiner != HR_COMBINE_MIN)
-    return hr_scripter_scalar (self, dtype, combiner == HR_COMBINE_PRODUCT);
-  if (hr_dtype_is_float (dtype))
-    return hr_scripter_scalar (self, dtype, combiner == HR_COMBINE_MAX ? -INFINITY : INFINITY);
-  neutral = (HrOperand *) hr_scripter_scalar (self, dtype, get_lowest (dtype));
-  /* The largest integer is the lowest with every bit turned. */
-  for (gsize i = 0; combiner == HR_COMBINE_MIN && i < neutral->array->size; i++)
-    ((guint8 *) neutral->array->data)[i] ^= dtype == HR_BOOL ? 1 : 0xff;
-  return neutral;
-}
-
-/* Returns what stands for the value in the body: in a loop, a carried one. */
-static const HrOperand *
-carry (Looper *self, const HrOperand *initial, const HrTensor *tensor, const char *role)
-{
-  HrCarry carried = { initial };
-
-  if (self->record == NULL)
-    return initial;
-  carried.before =
-      hr_scripter_new_operand (self->scripter, initial->dtype, tensor->shape.rank, tensor, role);
-  carried.result =
-      hr_scripter_new_operand (self->scripter, initial->dtype, tensor->shape.rank, tensor, role);
-  g_array_append_val (self->record->carries, carried);
-  return carried.before;
-}
-
-/* Replaces the body's last value of the @index-th carry by what stands for it after the loop. */
-static void
-close_carry (Looper *self, guint index, const HrOperand **value)
-{
-  HrCarry *carried;
-
-  if (self->record == NULL)
-    return;
-  carried = &g_array_index (self->record->carries, HrCarry, index);
-  carried->after = *value;
-  *value = carried->result;
-}
-
-/* An op on two values, whose result has the rank and the name of @tensor. */
-static HrOperand *
-combine (HrScripter *self, const char *op_type, const HrOperand *a, const HrOperand *b,
-         const HrTensor *tensor, const char *role)
-{
-  HrOperand *result = hr_scripter_op (self, op_type, NULL, a, b);
-
-  *result = *hr_scripter_new_operand (self, a->dtype, tensor->shape.rank, tensor, role);
-  return result;
-}
-
-/* Cancels the effect of an unrolled chunk that lies past the end. */
-static const HrOperand *
-mute_if_empty (HrScripter *self, const char *op_type, const HrOperand *operand)
-{
-  const HrSize *counts =
-      hr_size_apply_number (HR_SIZE_MIN, self->levels[self->depth - 1].weight, 1);
-  const HrOperand *switched;
-
-  if (!self->dialect->unrolls || hr_size_is (counts, 1))
-    return operand;
-  switched = hr_scripter_cast_size (self, counts, operand->dtype);
-  return hr_scripter_op (self, op_type, NULL, operand, switched);
-}
-
-/* The maximum starts at the lowest finite value, so a chunk that is all −∞ gives weights of 0. */
-const HrOperand *
-hr_scripter_run_softmax (HrScripter *self, const HrOperand *scores, int axis)
-{
-  HrLevel *level = &self->levels[self->depth - 1];
-  const HrTensor *tensor =
-      hr_node_get_output (self->graph, hr_graph_get_node (self->graph, level->loop->softmax), 0);
-  const HrOperand *own =
-      hr_scripter_op (self, "ReduceMax", HR_ATTRS (HR_INTS ("axes", axis)), scores);
-  const HrOperand *maximum = combine (self, "Max", level->maximum, own, tensor, "maximum");
-  const HrOperand *shifted = combine (self, "Sub", scores, maximum, tensor, NULL);
-  const HrOperand *weights =
-      mute_if_empty (self, "Mul", hr_scripter_op (self, "Exp", NULL, shifted));
-  const HrOperand *drop = combine (self, "Sub", level->maximum, maximum, tensor, "rescale");
-
-  level->rescale = hr_scripter_op (self, "Exp", NULL, drop);
-  level->maximum = maximum;
-  level->total = combine (self, "Mul", level->total, level->rescale, tensor, "total");
-  own = hr_scripter_op (self, "ReduceSum", HR_ATTRS (HR_INTS ("axes", axis)), weights);
-  level->total = combine (self, "Add", level->total, own, tensor, "total");
-  return weights;
-}
-
-/* Lays a value for each of the softmax's rows out so that it broadcasts to the sum's output. */
-static const HrOperand *
-align_rows (Looper *self, const HrOperand *rows, const HrChunk *sum)
-{
-  const gint8 *targets = self->level->loop->softmax_axes;
-  int rank = sum->tensor->shape.rank, count = 0;
-  const HrSize *dims[HR_MAX_RANK];
-  gint64 order[HR_MAX_RANK];
-  gboolean turns = FALSE;
-
-  hr_scripter_get_dims (self->scripter, sum, dims);
-  for (int axis = 0; axis < rows->rank; axis++)
-    if (targets[axis] < 0)
-      order[count++] = axis;
-  for (int target = 0, last = -1; target < rank; target++)
-    {
-      const gint8 *found = memchr (targets, target, (gsize) rows->rank);
-
-      if (found == NULL)
-        {
-          dims[target] = hr_scripter_number (self->scripter, 1);
-          continue;
-        }
-      turns |= found - targets < last;
-      order[count++] = last = (int) (found - targets);
-    }
-  if (turns)
-    rows = hr_scripter_op (self->scripter, "Transpose", HR_ATTRS (HR_INTS_N ("perm", order, count)),
-                           rows);
-  return hr_scripter_reshape (self->scripter, self->scripter->depth, rows, dims, rank);
-}
-
-static void
-accumulate (Looper *self, Output *output)
-{
-  static const char *const ops[] = {
-    [HR_COMBINE_SUM] = "Add", [HR_COMBINE_MEAN] = "Add",    [HR_COMBINE_MAX] = "Max",
-    [HR_COMBINE_MIN] = "Min", [HR_COMBINE_PRODUCT] = "Mul", [HR_COMBINE_SOFTMAX] = "Add"
-  };
-  HrScripter *scripter = self->scripter;
-  HrCombiner combiner = output->spec->combiner;
-  const HrTensor *tensor = output->made->tensor;
-  const HrOperand *part = output->made->operand;
-
-  if (combiner == HR_COMBINE_SUM || combiner == HR_COMBINE_PRODUCT)
-    part = mute_if_empty (scripter, combiner == HR_COMBINE_SUM ? "Mul" : "Pow", part);
-  else if (combiner == HR_COMBINE_MEAN)
-    part =
-        combine (scripter, "Mul", part,
-                 hr_scripter_cast_size (scripter, self->level->weight, part->dtype), tensor, NULL);
-  else if (combiner == HR_COMBINE_SOFTMAX)
-    output->total =
-        combine (scripter, "Mul", output->total,
-                 align_rows (self, self->level->rescale, output->made), tensor, "total");
-  output->total = combine (scripter, ops[combiner], output->total, part, tensor, "total");
-}
-
-static const HrOperand *
-finish_total (Looper *self, const Output *output)
-{
-  HrScripter *scripter = self->scripter;
-
-  if (output->spec->combiner == HR_COMBINE_MEAN)
-    return combine (
-        scripter, "Div", output->total,
-        hr_scripter_cast_size (scripter, self->level->proof->extent, output->total->dtype),
-        output->made->tensor, NULL);
-  if (output->spec->combiner == HR_COMBINE_SOFTMAX)
-    return combine (scripter, "Div", output->total,
-                    align_rows (self, self->level->total, output->made), output->made->tensor,
-                    NULL);
-  /* The loop may be taken out of its arm, and the name must stay. */
-  return scripter->dialect->keeps_source
-             ? hr_scripter_op (scripter, "Identity", NULL, output->total)
-             : output->total;
-}
 
 /* The sizes of a piece with @length positions, in which the cut has an axis to itself: @axis. */
 static int
@@ -404,7 +221,7 @@ add_chunk (Looper *self, const HrSize *start)
     {
       output->made = scripter->chunks[output->spec->tensor];
       if (output->spec->combiner != HR_COMBINE_NONE)
-        accumulate (self, output);
+        hr_merger_add_chunk (&output->merger, output->made);
       else
         gather_piece (self, output, own);
     }
@@ -427,21 +244,9 @@ begin_outputs (Looper *self)
       if (hr_node_is_hoisted (hr_graph_get_node (scripter->graph, tensor->producer)))
         continue;
       if (output.spec->combiner != HR_COMBINE_NONE)
-        output.total = carry (self, get_neutral (scripter, output.spec->combiner, tensor->dtype),
-                              tensor, "total");
+        hr_merger_begin (&output.merger, scripter, self->record, output.spec);
       output.pieces = hr_scripter_new_list (scripter);
       self->outputs[self->n_outputs++] = output;
-    }
-  if (loop->softmax != HR_NONE)
-    {
-      const HrTensor *tensor = hr_node_get_output (
-          scripter->graph, hr_graph_get_node (scripter->graph, loop->softmax), 0);
-
-      self->level->maximum =
-          carry (self, hr_scripter_scalar (scripter, tensor->dtype, get_lowest (tensor->dtype)),
-                 tensor, "maximum");
-      self->level->total =
-          carry (self, hr_scripter_scalar (scripter, tensor->dtype, 0), tensor, "total");
     }
 }
 
@@ -470,24 +275,16 @@ static void
 finish_outputs (Looper *self)
 {
   HrScripter *scripter = self->scripter;
-  guint n_carries = 0;
 
-  for (Output *output = self->outputs; output < self->outputs + self->n_outputs; output++)
-    if (output->total != NULL)
-      close_carry (self, n_carries++, &output->total);
-  if (self->level->loop->softmax != HR_NONE)
-    {
-      close_carry (self, n_carries, &self->level->maximum);
-      close_carry (self, n_carries + 1, &self->level->total);
-    }
   for (Output *output = self->outputs; output < self->outputs + self->n_outputs; output++)
     {
       HrChunk *whole =
           hr_scripter_new_chunk (scripter, output->made->tensor, NULL, scripter->depth);
 
       memcpy (whole->parts, output->made->parts, scripter->depth * sizeof (HrPart));
-      whole->operand =
-          output->total != NULL ? finish_total (self, output) : finish_pieces (self, output, whole);
+      whole->operand = output->spec->combiner != HR_COMBINE_NONE
+                           ? hr_merger_finish (&output->merger, output->made)
+                           : finish_pieces (self, output, whole);
       publish (scripter, whole);
     }
 }

@@ -7,6 +7,7 @@
 #include "engine/export/script/hr-script.h"
 #include "engine/ops/hr-expansion.h"
 #include "engine/ops/hr-sizer.h"
+#include "engine/passes/hr-carry.h"
 
 /* The positions of a cut that a chunk has. Unless said, they are never empty. */
 typedef struct
@@ -40,8 +41,7 @@ typedef struct
   HrOpenRange **ranges; /* by member and operand */
   const HrSize *start;
   const HrSize *weight; /* the positions that this chunk adds to a sum; 0 if it only repeats one */
-  /* Of a running softmax: each row's maximum and sum, and what earlier chunks must be scaled by. */
-  const HrOperand *maximum, *total, *rescale;
+  const HrOperand *maxima, *sums; /* this chunk's own, of a running softmax */
 } HrLevel;
 
 /* The nodes that fall back together: an outermost loop, and all of each source node that it takes
@@ -256,7 +256,26 @@ void hr_scripter_add_member (HrScripter *self, const HrNode *node);
 void hr_scripter_add_loop (HrScripter *self, const HrLoop *loop);
 /* Once for each loop. NULL, and the scripter fails, if it cannot be written for every size. */
 const HrProof *hr_scripter_prove (HrScripter *self, const HrLoop *loop);
-/* The weights of a running softmax's chunk, not yet divided by their sum. */
+
+/* hr-merge.c */
+
+/* The values that the innermost loop carries for one of its outputs. */
+typedef struct
+{
+  HrScripter *scripter;
+  const HrLevel *level;
+  HrScriptLoop *record; /* NULL when unrolling */
+  HrCombiner combiner;
+  const HrOperand *values[HR_N_CARRY_OPERANDS];
+  guint carries[HR_N_CARRY_OPERANDS]; /* places in the record's, or HR_NONE */
+} HrMerger;
+
+void hr_merger_begin (HrMerger *self, HrScripter *scripter, HrScriptLoop *record,
+                      const HrLoopOutput *output);
+void hr_merger_add_chunk (HrMerger *self, const HrChunk *part);
+/* After the loop. @part is any of its chunks. */
+const HrOperand *hr_merger_finish (HrMerger *self, const HrChunk *part);
+/* A running softmax's chunk, as HrCarryOperand describes it. */
 const HrOperand *hr_scripter_run_softmax (HrScripter *self, const HrOperand *scores, int axis);
 
 /* hr-unroll.c */

@@ -207,7 +207,8 @@ finish_row (const HrKernel *kernel, const gint64 *corner, const HrShape *row, co
   Number mean = softmax || kernel->normalise.rms ? 0 : f->sum / f->count;
   Number factor =
       softmax ? 0 : 1 / sqrt (f->squares / f->count - mean * mean + kernel->normalise.epsilon);
-  gboolean masked = f->sum_exp == 0 && hr_view_is_present (&kernel->out[2]);
+  gboolean is_running = hr_view_is_present (&kernel->out[2]),
+           masked = f->sum_exp == 0 && is_running;
 
   FOR_POSITIONS (step, row)
   {
@@ -217,7 +218,10 @@ finish_row (const HrKernel *kernel, const gint64 *corner, const HrShape *row, co
     for (int axis = 0; axis < HR_MAX_RANK; axis++)
       at[axis] = corner[axis] + step[axis];
     x = get (&kernel->in[0], at);
-    share = masked ? 0 : isinf (f->sum_exp) ? NAN : exp (x) / f->sum_exp;
+    share = masked               ? 0
+            : is_running         ? exp (x - f->maximum)
+            : isinf (f->sum_exp) ? NAN
+                                 : exp (x) / f->sum_exp;
     if (softmax)
       set (&kernel->out[0], at, kernel->softmax.log ? log (share) : share);
     else

@@ -174,6 +174,10 @@ attend (const Case *test, float *memory, HrDevice *device)
   if (device != NULL && !test->keeps_weights)
     hr_device_discard (device, memory, 0, (guint64) get_stretch (test) * sizeof (float));
   g_assert_true (device == NULL || hr_device_finish (device, NULL));
+  /* As a running softmax does at its end. */
+  for (gint64 i = 0; test->wants_figures && i < HEADS * test->m * test->n; i++)
+    ((float *) hr_view_get_data (&kernels[2].out[0]))[i] /=
+        MAX (memory[SUMS * get_stretch (test) + i / test->n], 1);
 }
 
 static void

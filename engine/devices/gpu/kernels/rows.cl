@@ -139,7 +139,7 @@ ROW_KERNEL
       STORE_FIGURE (out, OUT, fabs (maximum) == HIGHEST ? maximum : maximum + log (sum));
       team.length = 0;
     }
-  factor = sum == 0 && IS_PRESENT (SECOND) ? 0 : 1 / sum;
+  factor = IS_PRESENT (SECOND) ? 1 : 1 / sum;
   if (args.u.rows.flag)
     factor = log (factor);
   FOR_ROW (i)
