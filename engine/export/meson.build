@@ -5,6 +5,7 @@ engine_sources += files(
   'hr-timeline.c',
   'onnx/hr-copier.c',
   'onnx/hr-export-onnx.c',
+  'onnx/hr-onnx-control.c',
   'onnx/hr-onnx-devices.c',
   'onnx/hr-onnx-opsets.c',
   'onnx/hr-onnx-writer.c',

@@ -98,6 +98,28 @@ struct _HrGradientRule
   const HrGradientRule *guarded;
 };
 
+/* What an export must do so that the op itself computes a chunk. */
+typedef enum
+{
+  /* Nothing. It is refused if the op is cut through a window or by position, or if it moves data by
+   * an input that only binding reads, which may hold the axis's length. */
+  HR_CHUNKED_IF_PLAIN,
+  HR_CHUNKED_AS_IT_IS, /* those inputs say nothing of an axis that can be cut */
+  HR_CHUNKED_AS_PARTS, /* a composite that wants only the type of input 1, which may never be whole
+                        */
+  HR_CHUNKED_FROM_WHOLE,    /* it is so small that it is computed once, and then cut */
+  HR_CHUNKED_BY_RESHAPE,    /* it is written as a Reshape to the chunk's shape */
+  HR_CHUNKED_BY_SHAPE,      /* its last input becomes that shape */
+  HR_CHUNKED_BY_REPEATS,    /* input 1 says how often each axis is repeated */
+  HR_CHUNKED_BY_DIAGONAL,   /* input 1 moves with the chunk */
+  HR_CHUNKED_BY_SLICE,      /* see hr_sizer_get_slice() */
+  HR_CHUNKED_BY_PADDING,    /* see hr_sizer_get_padding() */
+  HR_CHUNKED_BY_JOINING,    /* each input gives what falls in the chunk */
+  HR_CHUNKED_BY_SLIDING,    /* it is given an aligned part with a halo, and its result is cropped */
+  HR_CHUNKED_BY_SPREADING,  /* likewise, for a transposed convolution */
+  HR_CHUNKED_BY_RESAMPLING, /* likewise, or as a product; see hr_node_get_scale() */
+} HrChunking;
+
 struct _HrOpDef
 {
   const char *name;
@@ -122,6 +144,7 @@ struct _HrOpDef
   void (*rank) (HrSizer *sizer);
   /* Fills in an output that is a short list of integers. Without it, they are read as it runs. */
   gboolean (*elements) (HrSizer *sizer, HrSizeList elements);
+  HrChunking chunking;
   /* Without it: none for a move, and otherwise one for each element of the largest operand. */
   double (*flops) (const HrGraph *graph, const HrNode *node);
   /* Makes @out a view of @in (input 0), or returns FALSE. @out comes with the type, shape and

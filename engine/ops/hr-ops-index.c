@@ -567,8 +567,9 @@ scatter_tuples_gradient (HrGradient *self, guint input)
   .infer = prefix##_infer, .axes = prefix##_axes, .lower = prefix##_lower
 
 const HrOpDef hr_ops_index[] = {
-  { INDEXING ("Gather", 2, gather), .size_inputs = 1 << 1, .elements = hr_sizer_move_first,
-    .view = gather_view, HR_GRADIENT ("dx0 = own", gather_gradient, HR_RULE_ADDS),
+  { INDEXING ("Gather", 2, gather), .chunking = HR_CHUNKED_AS_IT_IS, .size_inputs = 1 << 1,
+    .elements = hr_sizer_move_first, .view = gather_view,
+    HR_GRADIENT ("dx0 = own", gather_gradient, HR_RULE_ADDS),
     HR_NEEDS (HR_NEED_TABLE, HR_NEED_INDEX), .torch = "$0[{index}]",
     .examples =
         HR_EXAMPLES ("x: f32[3, 4, 5]; i: i64[2, 3]; y = Gather(x, i, axis=1)",

@@ -317,6 +317,7 @@ const HrOpDef hr_ops_reduce[] = {
   { ARG ("ArgMin", HR_REDUCE_ARG_MIN) },
   {
       .name = "CumSum",
+      .chunking = HR_CHUNKED_AS_IT_IS,
       .op_class = HR_OP_CLASS_REDUCE,
       .min_inputs = 2,
       .infer = cumsum_infer,

@@ -421,16 +421,16 @@ transpose_gradient (HrGradient *self, guint input)
   VIEW (name, 1, infer, hr_rule_regroup, regroup_view), .lower = regroup_lower
 
 const HrOpDef hr_ops_reshape[] = {
-  { REGROUP ("Reshape", reshape_infer), .size = reshape_size, .size_inputs = 1 << 1,
-    HR_GRADIENT ("dx0 = own", reshape_gradient),
+  { REGROUP ("Reshape", reshape_infer), .chunking = HR_CHUNKED_BY_RESHAPE, .size = reshape_size,
+    .size_inputs = 1 << 1, HR_GRADIENT ("dx0 = own", reshape_gradient),
     .examples = HR_EXAMPLES (
         "x: f32[2, 6, 4]; y = Reshape(x, [12, 2, -1])",
         "x: f32[3, 4, 6]; t = Transpose(x, perm=[0, 2, 1]); y = Reshape(t, [0, 4, 6])") },
   { REGROUP ("Flatten", flatten_infer), .size = flatten_size,
     HR_GRADIENT ("dx0 = own", reshape_gradient),
     .examples = HR_EXAMPLES ("x: f32[2, 3, 4]; y = Flatten(x, axis=2)") },
-  { REGROUP ("Squeeze", squeeze_infer), .size = permuted_size, .rank = squeeze_rank,
-    HR_GRADIENT ("dx0 = own", reshape_gradient),
+  { REGROUP ("Squeeze", squeeze_infer), .chunking = HR_CHUNKED_BY_RESHAPE, .size = permuted_size,
+    .rank = squeeze_rank, HR_GRADIENT ("dx0 = own", reshape_gradient),
     .examples = HR_EXAMPLES ("x: f32[3, 1, 4]; y = Squeeze(x, [1])") },
   { REGROUP ("Unsqueeze", unsqueeze_infer), .size = permuted_size,
     HR_GRADIENT ("dx0 = own", reshape_gradient),
@@ -439,7 +439,7 @@ const HrOpDef hr_ops_reshape[] = {
     HR_GRADIENT ("dx0 = own", transpose_gradient), .torch = "$0.permute({perm})",
     .examples = HR_EXAMPLES ("x: f32[2, 3, 4]; y = Transpose(x, perm=[2, 0, 1])") },
   { VIEW ("Expand", 2, expand_infer, hr_rule_elementwise, hr_view_of_input), .size = expand_size,
-    .size_inputs = 1 << 1, HR_GRADIENT ("dx0 = g"),
+    .chunking = HR_CHUNKED_BY_SHAPE, .size_inputs = 1 << 1, HR_GRADIENT ("dx0 = g"),
     .examples = HR_EXAMPLES ("x: f32[3, 1]; y = Expand(x, [2, 1, 4])") },
   { VIEW ("Identity", 1, identity_infer, hr_rule_elementwise, hr_view_of_input),
     .expand = identity_expand, HR_GRADIENT ("dx0 = g"), .meaning = HR_MEANS_COPY, .torch = "$0",
@@ -472,7 +472,10 @@ const HrOpDef hr_ops_reshape[] = {
       .torch = "$0.view({dtype})",
       .examples = HR_EXAMPLES ("x: f32[3, 4]; y = BitCast(x, to=6)"),
   },
-  { .name = "CastLike", .min_inputs = 2, .expand = cast_like_expand },
+  { .name = "CastLike",
+    .min_inputs = 2,
+    .expand = cast_like_expand,
+    .chunking = HR_CHUNKED_AS_PARTS },
   { .name = "Dropout", .min_inputs = 1, .expand = dropout_expand },
   { NULL },
 };

@@ -471,7 +471,8 @@ resize_gradient (HrGradient *self, guint input)
 #define RESIZE(op_name)                                                                            \
   .name = (op_name), .op_class = HR_OP_CLASS_MOVE, .flags = HR_OP_CHEAP,                           \
   .layout = HR_LAYOUT_LIKE_INPUT, .min_inputs = 1, .infer = resize_infer, .axes = resize_axes,     \
-  .size = resize_size, .size_inputs = 1 << 3, .lower = resize_lower
+  .size = resize_size, .chunking = HR_CHUNKED_BY_RESAMPLING, .size_inputs = 1 << 3,                \
+  .lower = resize_lower
 
 const HrOpDef hr_ops_resize[] = {
   { RESIZE ("Resize"), HR_GRADIENT ("dx0 = own", resize_gradient),

@@ -259,6 +259,7 @@ split_gradient (HrGradient *self, guint input)
 const HrOpDef hr_ops_slice[] = {
   {
       .name = "Slice",
+      .chunking = HR_CHUNKED_BY_SLICE,
       .op_class = HR_OP_CLASS_MOVE,
       .flags = HR_OP_CHEAP,
       .falls_with = 1 << 1,
@@ -277,6 +278,7 @@ const HrOpDef hr_ops_slice[] = {
   },
   {
       .name = "Split",
+      .chunking = HR_CHUNKED_AS_IT_IS,
       .op_class = HR_OP_CLASS_MOVE,
       .flags = HR_OP_CHEAP,
       .min_inputs = 1,

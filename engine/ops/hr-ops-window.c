@@ -552,13 +552,15 @@ hr_node_get_window (const HrNode *node)
 #define POOL(op_name, op, lower_rule)                                                              \
   .name = (op_name), .op_class = HR_OP_CLASS_REDUCE, .layout = HR_LAYOUT_CHANNELS_LAST,            \
   .min_inputs = 1, .infer = pool_infer, .axes = pool_axes, .size = sliding_size,                   \
-  .flops = pool_flops, .lower = (lower_rule), .data = &(const HrReduceOp)                          \
+  .flops = pool_flops, .chunking = HR_CHUNKED_BY_SLIDING, .lower = (lower_rule),                   \
+  .data = &(const HrReduceOp)                                                                      \
   {                                                                                                \
     op                                                                                             \
   }
 
 const HrOpDef hr_ops_window[] = {
-  { CONV ("Conv"), HR_GRADIENT ("dx0 = own; dx1 = own; dx2 = by_channel(g)", hr_gradient_conv),
+  { CONV ("Conv"), .chunking = HR_CHUNKED_BY_SLIDING,
+    HR_GRADIENT ("dx0 = own; dx1 = own; dx2 = by_channel(g)", hr_gradient_conv),
     .examples = HR_EXAMPLES (
         "x: f32[2, 3, 9, 8]; w: weight f32[4, 3, 3, 2]; b: weight f32[4]; e = Exp(x); y = Conv(e, "
         "w, b, strides=[2, 1], dilations=[1, 2], pads=[1, 3, 2, 0])",
@@ -566,6 +568,7 @@ const HrOpDef hr_ops_window[] = {
         "w, b, group=4, auto_pad='SAME_LOWER')",
         "x: f32[2, 4, 9]; w: weight f32[6, 2, 2]; y = Conv(x, w, group=2, strides=[3])") },
   { .name = "ConvInteger",
+    .chunking = HR_CHUNKED_BY_SLIDING,
     .op_class = HR_OP_CLASS_CONV,
     .layout = HR_LAYOUT_CHANNELS_LAST,
     .min_inputs = 2,
@@ -576,7 +579,7 @@ const HrOpDef hr_ops_window[] = {
     .lower = integer_lower,
     .examples = HR_EXAMPLES ("x: u8[2, 2, 5, 4]; w: weight u8[3, 2, 3, 3]; z: weight u8[3]; y = "
                              "ConvInteger(x, w, u8(5), z, pads=[1, 1, 1, 1])") },
-  { CONV ("ConvTranspose"), .data = &(const gboolean){ TRUE },
+  { CONV ("ConvTranspose"), .chunking = HR_CHUNKED_BY_SPREADING, .data = &(const gboolean){ TRUE },
     HR_GRADIENT ("dx0 = own; dx1 = own; dx2 = by_channel(g)", hr_gradient_conv_transpose),
     .examples = HR_EXAMPLES (
         "x: f32[2, 3, 5, 4]; w: weight f32[3, 2, 4, 2]; b: weight f32[2]; e = Exp(x); y = "

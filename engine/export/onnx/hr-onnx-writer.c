@@ -5,23 +5,21 @@
 #include "engine/onnx/hr-tensor-file.h"
 #include "engine/ops/hr-composite.h"
 
-#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
-
 static const char *
 keep (HrOnnxWriter *self, char *text)
 {
   return hr_pool_adopt (self->pool, text, g_free);
 }
 
-static const char *
-new_name (HrOnnxWriter *self, const char *hint)
+const char *
+hr_onnx_new_name (HrOnnxWriter *self, const char *hint)
 {
   return keep (self,
                g_strdup_printf ("%s%u/%s", self->prefix, self->n_names++, hint + (hint[0] == '/')));
 }
 
-static const char *
-remember (HrOnnxWriter *self, gconstpointer key, const char *name)
+const char *
+hr_onnx_remember (HrOnnxWriter *self, gconstpointer key, const char *name)
 {
   g_hash_table_insert (self->names, (gpointer) key, (gpointer) name);
   if (self->arm_names != NULL)
@@ -42,9 +40,9 @@ take_node_name (HrOnnxWriter *self, const char *wanted, const char *op_type)
   return name;
 }
 
-static GByteArray *
-begin_node (HrOnnxWriter *self, const char *op_type, const char *name, const char *const *inputs,
-            const char *const *outputs)
+GByteArray *
+hr_onnx_begin_node (HrOnnxWriter *self, const char *op_type, const char *name,
+                    const char *const *inputs, const char *const *outputs)
 {
   GByteArray *node = g_byte_array_new ();
 
@@ -56,7 +54,7 @@ begin_node (HrOnnxWriter *self, const char *op_type, const char *name, const cha
   hr_wire_put_string (node, HR_NODE_PROTO_NAME,
                       name[0] != '\0' ? keep (self, g_strdup_printf ("%s_%s%u", name, self->prefix,
                                                                      self->n_names++))
-                                      : new_name (self, op_type));
+                                      : hr_onnx_new_name (self, op_type));
   hr_wire_put_string (node, HR_NODE_PROTO_OP_TYPE, op_type);
   return node;
 }
@@ -67,15 +65,14 @@ end_node (HrOnnxWriter *self, guint depth, GByteArray *node)
   hr_wire_put_message (hr_rope_get_end (self->graphs[depth]), HR_GRAPH_NODE, node);
 }
 
-/* A node with one output, and one attribute or none. Returns that output's name. */
-static const char *
-add_simple (HrOnnxWriter *self, guint depth, const char *op_type, const HrAttr *attr,
-            const char *const *inputs, const char *output)
+const char *
+hr_onnx_add_simple (HrOnnxWriter *self, guint depth, const char *op_type, const HrAttr *attr,
+                    const char *const *inputs, const char *output)
 {
   GByteArray *node;
 
-  output = output != NULL ? output : new_name (self, "size");
-  node = begin_node (self, op_type, "", inputs, NAMES (output));
+  output = output != NULL ? output : hr_onnx_new_name (self, "size");
+  node = hr_onnx_begin_node (self, op_type, "", inputs, HR_NAMES (output));
   if (attr != NULL)
     hr_wire_put_message (node, HR_NODE_PROTO_ATTRIBUTE, hr_onnx_encode_attr (attr));
   end_node (self, depth, node);
@@ -85,8 +82,8 @@ add_simple (HrOnnxWriter *self, guint depth, const char *op_type, const HrAttr *
 static const char *
 add_constant (HrOnnxWriter *self, const HrArray *array)
 {
-  const char *name = new_name (self, "constant");
-  GByteArray *node = begin_node (self, "Constant", "", NAMES (NULL), NAMES (name));
+  const char *name = hr_onnx_new_name (self, "constant");
+  GByteArray *node = hr_onnx_begin_node (self, "Constant", "", HR_NAMES (NULL), HR_NAMES (name));
   GByteArray *attr = hr_onnx_encode_attr (&(HrAttr){ "value", HR_ATTR_TENSOR });
 
   hr_wire_put_message (attr, HR_ATTRIBUTE_TENSOR, hr_tensor_proto_encode ("", array));
@@ -95,11 +92,8 @@ add_constant (HrOnnxWriter *self, const HrArray *array)
   return name;
 }
 
-static const char *name_size (HrOnnxWriter *self, const HrSize *size);
-
-/* An int64 list, or with @rank 0 a scalar, in the outermost graph that can work it out. */
-static const char *
-name_list (HrOnnxWriter *self, const HrSize *const *sizes, guint count, int rank)
+const char *
+hr_onnx_name_list (HrOnnxWriter *self, const HrSize *const *sizes, guint count, int rank)
 {
   g_autoptr (GString) key = g_string_new (rank == 0 ? "scalar" : "list");
   g_autofree const char **parts = g_new0 (const char *, count + 1);
@@ -118,16 +112,16 @@ name_list (HrOnnxWriter *self, const HrSize *const *sizes, guint count, int rank
   if ((name = g_hash_table_lookup (self->lists, key->str)) != NULL)
     return name;
   for (guint i = 0; i < count && !is_constant; i++)
-    parts[i] = name_size (self, sizes[i]);
+    parts[i] = hr_onnx_name_size (self, sizes[i]);
   if (is_constant)
     name = add_constant (self, array);
   else if (rank == 0)
-    name = add_simple (self, depth, "Reshape", NULL, NAMES (parts[0], name_list (self, NULL, 0, 1)),
-                       NULL);
+    name = hr_onnx_add_simple (self, depth, "Reshape", NULL,
+                               HR_NAMES (parts[0], hr_onnx_name_list (self, NULL, 0, 1)), NULL);
   else
-    name = count == 1
-               ? parts[0]
-               : add_simple (self, depth, "Concat", &(HrAttr) HR_INT ("axis", 0), parts, NULL);
+    name = count == 1 ? parts[0]
+                      : hr_onnx_add_simple (self, depth, "Concat", &(HrAttr) HR_INT ("axis", 0),
+                                            parts, NULL);
   g_hash_table_insert (self->lists, g_strdup (key->str), (gpointer) name);
   if (self->arm_lists != NULL)
     g_ptr_array_add (self->arm_lists, (gpointer) keep (self, g_strdup (key->str)));
@@ -139,13 +133,14 @@ name_number (HrOnnxWriter *self, gint64 number)
 {
   const HrSize *size = hr_size_number (self->script->shapes->algebra, number);
 
-  return name_list (self, &size, 1, 1);
+  return hr_onnx_name_list (self, &size, 1, 1);
 }
 
-static const char *
-cast_to (HrOnnxWriter *self, guint depth, const char *name, HrDtype dtype)
+const char *
+hr_onnx_cast (HrOnnxWriter *self, guint depth, const char *name, HrDtype dtype)
 {
-  return add_simple (self, depth, "Cast", &(HrAttr) HR_INT ("to", dtype), NAMES (name), NULL);
+  return hr_onnx_add_simple (self, depth, "Cast", &(HrAttr) HR_INT ("to", dtype), HR_NAMES (name),
+                             NULL);
 }
 
 /* A guard may read past a tensor's rank or its end, where an earlier guard fails. */
@@ -158,27 +153,30 @@ read_size (HrOnnxWriter *self, const HrSize *size)
 
   if (size->op == HR_SIZE_ELEMENT)
     {
-      list = cast_to (
-          self, 0,
-          add_simple (self, 0, "Reshape", NULL, NAMES (tensor->name, name_number (self, -1)), NULL),
-          HR_I64);
-      list = add_simple (
+      list =
+          hr_onnx_cast (self, 0,
+                        hr_onnx_add_simple (self, 0, "Reshape", NULL,
+                                            HR_NAMES (tensor->name, name_number (self, -1)), NULL),
+                        HR_I64);
+      list = hr_onnx_add_simple (
           self, 0, "Slice", NULL,
-          NAMES (list, name_number (self, size->number), name_number (self, size->number + 1)),
+          HR_NAMES (list, name_number (self, size->number), name_number (self, size->number + 1)),
           NULL);
     }
   else if (list == NULL)
-    list = remember (self, tensor, add_simple (self, 0, "Shape", NULL, NAMES (tensor->name), NULL));
+    list = hr_onnx_remember (
+        self, tensor, hr_onnx_add_simple (self, 0, "Shape", NULL, HR_NAMES (tensor->name), NULL));
   if (size->op == HR_SIZE_RANK)
-    return add_simple (self, 0, "Shape", NULL, NAMES (list), NULL);
+    return hr_onnx_add_simple (self, 0, "Shape", NULL, HR_NAMES (list), NULL);
   for (int i = 0; i < HR_MAX_RANK; i++)
     ones[i] = hr_size_number (size->algebra, 1);
   if (size->op == HR_SIZE_ELEMENT || !hr_shapes_know_rank (self->script->shapes, tensor))
-    list = add_simple (self, 0, "Concat", &(HrAttr) HR_INT ("axis", 0),
-                       NAMES (list, name_list (self, ones, HR_MAX_RANK, 1)), NULL);
-  return add_simple (self, 0, "Gather", NULL,
-                     NAMES (list, name_number (self, size->op == HR_SIZE_DIM ? size->number : 0)),
-                     NULL);
+    list =
+        hr_onnx_add_simple (self, 0, "Concat", &(HrAttr) HR_INT ("axis", 0),
+                            HR_NAMES (list, hr_onnx_name_list (self, ones, HR_MAX_RANK, 1)), NULL);
+  return hr_onnx_add_simple (
+      self, 0, "Gather", NULL,
+      HR_NAMES (list, name_number (self, size->op == HR_SIZE_DIM ? size->number : 0)), NULL);
 }
 
 static const char *
@@ -190,71 +188,74 @@ reckon (HrOnnxWriter *self, const HrSize *size)
     [HR_SIZE_MAX] = "Max",    [HR_SIZE_LESS] = "Less",    [HR_SIZE_EQUAL] = "Equal",
     [HR_SIZE_AND] = "Mul",
   };
-  const char *a = name_size (self, size->a), *b = name_size (self, size->b), *result;
+  const char *a = hr_onnx_name_size (self, size->a), *b = hr_onnx_name_size (self, size->b),
+             *result;
   guint depth = size->depth;
 
   if (size->op == HR_SIZE_CHOOSE)
     {
-      result = name_size (self, size->c);
-      return add_simple (self, depth, "Where", NULL,
-                         NAMES (cast_to (self, depth, a, HR_BOOL), b, result), NULL);
+      result = hr_onnx_name_size (self, size->c);
+      return hr_onnx_add_simple (self, depth, "Where", NULL,
+                                 HR_NAMES (hr_onnx_cast (self, depth, a, HR_BOOL), b, result),
+                                 NULL);
     }
   /* Min and Max take integers from opset 12. */
   if ((size->op == HR_SIZE_MIN || size->op == HR_SIZE_MAX) && self->opset < 12)
-    return add_simple (self, depth, "Where", NULL,
-                       NAMES (add_simple (self, depth, size->op == HR_SIZE_MIN ? "Less" : "Greater",
-                                          NULL, NAMES (a, b), NULL),
-                              a, b),
-                       NULL);
+    return hr_onnx_add_simple (
+        self, depth, "Where", NULL,
+        HR_NAMES (hr_onnx_add_simple (self, depth, size->op == HR_SIZE_MIN ? "Less" : "Greater",
+                                      NULL, HR_NAMES (a, b), NULL),
+                  a, b),
+        NULL);
   /* Div rounds towards zero. */
   if (size->op == HR_SIZE_DIVIDE && size->a->low < 0)
-    a = add_simple (self, depth, "Sub", NULL,
-                    NAMES (a, add_simple (self, depth, "Mod", NULL, NAMES (a, b), NULL)), NULL);
-  result = add_simple (self, depth, op_types[size->op], NULL, NAMES (a, b), NULL);
+    a = hr_onnx_add_simple (
+        self, depth, "Sub", NULL,
+        HR_NAMES (a, hr_onnx_add_simple (self, depth, "Mod", NULL, HR_NAMES (a, b), NULL)), NULL);
+  result = hr_onnx_add_simple (self, depth, op_types[size->op], NULL, HR_NAMES (a, b), NULL);
   return size->op == HR_SIZE_LESS || size->op == HR_SIZE_EQUAL
-             ? cast_to (self, depth, result, HR_I64)
+             ? hr_onnx_cast (self, depth, result, HR_I64)
              : result;
 }
 
-/* A list of one. */
-static const char *
-name_size (HrOnnxWriter *self, const HrSize *size)
+const char *
+hr_onnx_name_size (HrOnnxWriter *self, const HrSize *size)
 {
   const char *name = g_hash_table_lookup (self->names, size);
 
   if (name != NULL || size->op == HR_SIZE_NUMBER)
     return name != NULL ? name : name_number (self, size->number);
-  return remember (self, size,
-                   hr_size_is_reading (size) ? read_size (self, size) : reckon (self, size));
+  return hr_onnx_remember (
+      self, size, hr_size_is_reading (size) ? read_size (self, size) : reckon (self, size));
 }
 
-static const char *
-name_operand (HrOnnxWriter *self, const HrOperand *operand)
+const char *
+hr_onnx_name_operand (HrOnnxWriter *self, const HrOperand *operand)
 {
   const char *name = g_hash_table_lookup (self->names, operand);
 
   if (operand == NULL || name != NULL)
     return name != NULL ? name : "";
   if (operand->kind == HR_OPERAND_SIZES)
-    return name_list (self, operand->sizes.items, operand->sizes.count, operand->rank);
+    return hr_onnx_name_list (self, operand->sizes.items, operand->sizes.count, operand->rank);
   if (operand->kind == HR_OPERAND_ARRAY)
     name = add_constant (self, operand->array);
   else
     name = operand->is_whole
                ? operand->tensor->name
-               : new_name (self, operand->tensor != NULL ? operand->tensor->name : "value");
-  return remember (self, operand, name);
+               : hr_onnx_new_name (self, operand->tensor != NULL ? operand->tensor->name : "value");
+  return hr_onnx_remember (self, operand, name);
 }
 
-static const char *
-define (HrOnnxWriter *self, const HrOperand *operand)
+const char *
+hr_onnx_define (HrOnnxWriter *self, const HrOperand *operand)
 {
   if (operand != NULL && operand->is_whole)
     {
       g_hash_table_add (self->defined, (gpointer) operand->tensor->name);
       g_ptr_array_add (self->assembled, (gpointer) operand->tensor);
     }
-  return name_operand (self, operand);
+  return hr_onnx_name_operand (self, operand);
 }
 
 static GByteArray *
@@ -291,7 +292,7 @@ name_attr_as_list (HrOnnxWriter *self, HrInts ints)
 
   for (guint i = 0; i < ints.count; i++)
     list.items[i] = hr_size_number (self->script->shapes->algebra, ints.values[i]);
-  return name_list (self, list.items, list.count, 1);
+  return hr_onnx_name_list (self, list.items, list.count, 1);
 }
 
 static gboolean
@@ -330,7 +331,7 @@ annotate_op (HrOnnxWriter *self, const HrStatement *statement, const char *const
 static const char *
 add_step (HrOnnxWriter *self, guint depth, const char *op_type, const char *a, const char *b)
 {
-  return add_simple (self, depth, op_type, NULL, NAMES (a, b), NULL);
+  return hr_onnx_add_simple (self, depth, op_type, NULL, HR_NAMES (a, b), NULL);
 }
 
 static const char *
@@ -339,7 +340,7 @@ add_mean (HrOnnxWriter *self, guint depth, const char *value, HrInts axes)
   const HrAttr attr = HR_INTS_N ("axes", axes.values, axes.count);
 
   return self->opset < 18
-             ? add_simple (self, depth, "ReduceMean", &attr, NAMES (value), NULL)
+             ? hr_onnx_add_simple (self, depth, "ReduceMean", &attr, HR_NAMES (value), NULL)
              : add_step (self, depth, "ReduceMean", value, name_attr_as_list (self, axes));
 }
 
@@ -352,7 +353,8 @@ spell_out_norm (HrOnnxWriter *self, const HrStatement *statement, guint depth)
   HrInts last = { TRUE, (guint) (first < 0 ? -first : input->shape.rank - first), axes };
   HrDtype wide = hr_dtype_widen (input->dtype);
   g_autoptr (HrArray) epsilon = hr_array_new (wide, &(HrShape){ 0 }, NULL);
-  const char *value = cast_to (self, depth, name_operand (self, statement->inputs[0]), wide),
+  const char *value = hr_onnx_cast (self, depth, hr_onnx_name_operand (self, statement->inputs[0]),
+                                    wide),
              *spread;
 
   for (guint i = 0; i < last.count; i++)
@@ -363,12 +365,13 @@ spell_out_norm (HrOnnxWriter *self, const HrStatement *statement, guint depth)
   spread = add_mean (self, depth, add_step (self, depth, "Mul", value, value), last);
   spread = add_step (self, depth, "Add", spread, add_constant (self, epsilon));
   value = add_step (self, depth, "Div", value, add_step (self, depth, "Sqrt", spread, NULL));
-  value = cast_to (self, depth, value, input->dtype);
+  value = hr_onnx_cast (self, depth, value, input->dtype);
   for (guint i = 1; i < statement->n_inputs; i++)
     if (statement->inputs[i] != NULL)
       value = add_step (self, depth, i == 1 ? "Mul" : "Add", value,
-                        name_operand (self, statement->inputs[i]));
-  add_simple (self, depth, "Identity", NULL, NAMES (value), define (self, statement->outputs[0]));
+                        hr_onnx_name_operand (self, statement->inputs[i]));
+  hr_onnx_add_simple (self, depth, "Identity", NULL, HR_NAMES (value),
+                      hr_onnx_define (self, statement->outputs[0]));
 }
 
 /* Each list goes where the model's opset wants it: among the inputs, or among the attributes. */
@@ -392,7 +395,7 @@ add_op (HrOnnxWriter *self, const HrStatement *statement, guint depth)
       const char *attr;
       gboolean as_attr = hr_onnx_takes_attribute (node->op_type, i, self->opset, &attr);
 
-      inputs[i] = name_operand (self, as_attr ? NULL : operand);
+      inputs[i] = hr_onnx_name_operand (self, as_attr ? NULL : operand);
       if (as_attr && operand != NULL)
         hr_wire_put_message (attrs, HR_NODE_PROTO_ATTRIBUTE,
                              encode_list_as_attr (self, attr, operand));
@@ -405,255 +408,19 @@ add_op (HrOnnxWriter *self, const HrStatement *statement, guint depth)
   while (n_inputs > 0 && inputs[n_inputs - 1][0] == '\0')
     inputs[--n_inputs] = NULL;
   for (guint i = 0; i < statement->n_outputs; i++)
-    outputs[i] = define (self, statement->outputs[i]);
+    outputs[i] = hr_onnx_define (self, statement->outputs[i]);
   for (guint i = 0; runtime_op == NULL && i < node->n_attrs; i++)
     if (!is_too_new (self, &node->attrs[i]) &&
         !g_ptr_array_find_with_equal_func (moved, node->attrs[i].name, g_str_equal, NULL))
       hr_wire_put_message (attrs, HR_NODE_PROTO_ATTRIBUTE, hr_onnx_encode_attr (&node->attrs[i]));
-  message = begin_node (self, runtime_op != NULL ? runtime_op : node->op_type, node->name, inputs,
-                        outputs);
+  message = hr_onnx_begin_node (self, runtime_op != NULL ? runtime_op : node->op_type, node->name,
+                                inputs, outputs);
   if (attrs->len > 0)
     g_byte_array_append (message, attrs->data, attrs->len);
   if (domain != NULL)
     hr_wire_put_string (message, HR_NODE_PROTO_DOMAIN, domain);
   annotate_op (self, statement, inputs, outputs, message);
   end_node (self, depth, message);
-}
-
-/* The names on a Loop node and on its body, as they are collected. */
-typedef struct
-{
-  HrRope *body;
-  GPtrArray *inputs, *outputs;
-} LoopNames;
-
-static void
-declare (HrRope *graph, guint32 number, const char *name, HrDtype dtype, int rank,
-         gboolean is_sequence)
-{
-  hr_wire_put_message (hr_rope_get_end (graph), number,
-                       hr_onnx_encode_info (&(HrValueInfo){ name, dtype, rank }, is_sequence));
-}
-
-/* The carried values come first, then the sequences, and the stacks last, as Loop wants them. */
-static void
-add_loop_values (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth, const LoopNames *names)
-{
-  for (guint i = 0; i < loop->carries->len; i++)
-    {
-      const HrCarry *carry = &g_array_index (loop->carries, HrCarry, i);
-
-      g_ptr_array_add (names->inputs, (gpointer) name_operand (self, carry->initial));
-      declare (names->body, HR_GRAPH_INPUT, name_operand (self, carry->before),
-               carry->before->dtype, -1, FALSE);
-      declare (names->body, HR_GRAPH_OUTPUT, name_operand (self, carry->after), carry->after->dtype,
-               -1, FALSE);
-      g_ptr_array_add (names->outputs, (gpointer) define (self, carry->result));
-    }
-  for (guint i = 0; i < loop->gathers->len; i++)
-    {
-      const HrGather *gather = &g_array_index (loop->gathers, HrGather, i);
-      const char *piece = name_operand (self, gather->piece), *before;
-      HrDtype dtype = gather->piece->dtype;
-
-      if (!gather->stacks)
-        {
-          before = new_name (self, "pieces");
-          g_ptr_array_add (names->inputs,
-                           (gpointer) add_simple (self, depth, "SequenceEmpty",
-                                                  &(HrAttr) HR_INT ("dtype", dtype), NAMES (NULL),
-                                                  new_name (self, "pieces")));
-          declare (names->body, HR_GRAPH_INPUT, before, dtype, -1, TRUE);
-          piece = add_simple (self, depth + 1, "SequenceInsert", NULL, NAMES (before, piece),
-                              new_name (self, "pieces"));
-        }
-      declare (names->body, HR_GRAPH_OUTPUT, piece, dtype, -1, !gather->stacks);
-      g_ptr_array_add (names->outputs, (gpointer) define (self, gather->result));
-    }
-}
-
-/* Takes @head, the node without its graphs, and those. */
-static void
-end_node_with_graphs (HrOnnxWriter *self, guint depth, GByteArray *head, const char *const *labels,
-                      HrRope *const *graphs)
-{
-  HrRope *node = hr_rope_new ();
-
-  g_byte_array_append (hr_rope_get_end (node), head->data, head->len);
-  g_byte_array_unref (head);
-  for (guint i = 0; labels[i] != NULL; i++)
-    {
-      g_autoptr (GByteArray) label = hr_onnx_encode_attr (&(HrAttr){ labels[i], HR_ATTR_GRAPH });
-      HrRope *attr = hr_rope_new ();
-
-      g_byte_array_append (hr_rope_get_end (attr), label->data, label->len);
-      hr_rope_add_message (attr, HR_ATTRIBUTE_GRAPH, graphs[i]);
-      hr_rope_add_message (node, HR_NODE_PROTO_ATTRIBUTE, attr);
-    }
-  hr_rope_add_message (self->graphs[depth], HR_GRAPH_NODE, node);
-}
-
-static void
-add_loop (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth)
-{
-  g_autoptr (GPtrArray) inputs = g_ptr_array_new_null_terminated (4, NULL, TRUE),
-                        outputs = g_ptr_array_new_null_terminated (4, NULL, TRUE);
-  const char *index = new_name (self, "chunk"), *going = new_name (self, "going");
-  HrRope *body = self->graphs[depth + 1] = hr_rope_new ();
-
-  g_ptr_array_add (inputs, (gpointer) name_list (self, &loop->count, 1, 0));
-  g_ptr_array_add (inputs, "");
-  hr_wire_put_string (hr_rope_get_end (body), HR_GRAPH_NAME,
-                      new_name (self, hr_plan_get_region (self->script->plan, loop->region)->to));
-  declare (body, HR_GRAPH_INPUT, index, HR_I64, 0, FALSE);
-  declare (body, HR_GRAPH_INPUT, going, HR_BOOL, 0, FALSE);
-  declare (body, HR_GRAPH_OUTPUT,
-           add_simple (self, depth + 1, "Identity", NULL, NAMES (going), new_name (self, "going")),
-           HR_BOOL, 0, FALSE);
-  /* Broadcasting makes it a list. A Reshape would hide the length from shape inference, which
-   * cannot read an outer graph's constants. */
-  remember (
-      self, loop->start,
-      add_simple (self, depth + 1, "Mul", NULL, NAMES (index, name_size (self, loop->size)), NULL));
-  hr_onnx_writer_add_block (self, loop->body, depth + 1);
-  add_loop_values (self, loop, depth, &(LoopNames){ body, inputs, outputs });
-  self->graphs[depth + 1] = NULL;
-
-  end_node_with_graphs (self, depth,
-                        begin_node (self, "Loop", "", (const char *const *) inputs->pdata,
-                                    (const char *const *) outputs->pdata),
-                        NAMES ("body"), &body);
-}
-
-GByteArray *
-hr_onnx_describe_tensor (const HrShapes *shapes, const HrTensor *tensor)
-{
-  const HrSize *const *sizes = hr_shapes_get_dims (shapes, tensor);
-  gint64 dims[HR_MAX_RANK];
-
-  for (int axis = 0; axis < tensor->shape.rank; axis++)
-    dims[axis] = sizes[axis]->op == HR_SIZE_NUMBER ? sizes[axis]->number : -1;
-  return hr_onnx_encode_info (
-      &(HrValueInfo){ tensor->name, tensor->dtype,
-                      hr_shapes_know_rank (shapes, tensor) ? tensor->shape.rank : -1, dims },
-      FALSE);
-}
-
-/* Shape inference loses even the rank at a loop, and a runtime's fusions need it. */
-void
-hr_onnx_writer_describe (HrOnnxWriter *self, const HrShapes *shapes, GHashTable *described)
-{
-  for (guint i = 0; i < self->assembled->len; i++)
-    {
-      const HrTensor *tensor = self->assembled->pdata[i];
-
-      if (tensor->size_kind == HR_SIZE_EXACT && !g_hash_table_contains (described, tensor->name))
-        hr_wire_put_message (hr_rope_get_end (self->graphs[0]), HR_GRAPH_VALUE_INFO,
-                             hr_onnx_describe_tensor (shapes, tensor));
-    }
-}
-
-/* A graph's output must be a value of its own, and each a different one. */
-static void
-declare_results (HrOnnxWriter *self, const HrArm *arm)
-{
-  g_autoptr (GHashTable) described = g_hash_table_new (g_str_hash, g_str_equal);
-
-  for (guint i = 0; i < arm->results->len + arm->sizes->len; i++)
-    {
-      const HrOperand *result = i < arm->results->len ? arm->results->pdata[i] : NULL;
-      const char *name = result != NULL
-                             ? name_operand (self, result)
-                             : name_size (self, arm->sizes->pdata[i - arm->results->len]);
-
-      if (!g_hash_table_contains (self->defined, name) ||
-          !g_hash_table_add (described, (gpointer) name))
-        declare (self->graphs[0], HR_GRAPH_OUTPUT,
-                 add_simple (self, 0, "Identity", NULL, NAMES (name), NULL),
-                 result != NULL ? result->dtype : HR_I64, -1, FALSE);
-      else if (g_ptr_array_find (self->assembled, result->tensor, NULL))
-        hr_wire_put_message (hr_rope_get_end (self->graphs[0]), HR_GRAPH_OUTPUT,
-                             hr_onnx_describe_tensor (arm->shapes, result->tensor));
-      else
-        declare (self->graphs[0], HR_GRAPH_OUTPUT, name, result->dtype, -1, FALSE);
-    }
-  hr_onnx_writer_describe (self, arm->shapes, described);
-}
-
-static void add_arms (HrOnnxWriter *self, const HrFork *fork, guint first,
-                      const char *const *outputs);
-
-/* The graph of one arm, or with @and_later of that and all after it. What it names stays in it. */
-static HrRope *
-write_arm (HrOnnxWriter *self, const HrFork *fork, guint index, gboolean and_later)
-{
-  const HrArm *arm = &g_array_index (fork->arms, HrArm, index);
-  g_autoptr (GHashTable) defined = g_hash_table_new (g_str_hash, g_str_equal);
-  g_autoptr (GPtrArray) assembled = g_ptr_array_new (), names = g_ptr_array_new (),
-                        lists = g_ptr_array_new ();
-  g_autofree const char **outputs =
-      g_new0 (const char *, fork->results->len + fork->sizes->len + 1);
-  HrOnnxWriter inner = *self;
-
-  inner.graphs[0] = hr_rope_new ();
-  inner.defined = defined;
-  inner.assembled = assembled;
-  inner.arm_names = names;
-  inner.arm_lists = lists;
-  hr_wire_put_string (hr_rope_get_end (inner.graphs[0]), HR_GRAPH_NAME,
-                      new_name (&inner, arm->guard != NULL ? "in_chunks" : "whole"));
-  if (and_later && arm->guard != NULL)
-    {
-      for (guint i = 0; i < fork->results->len + fork->sizes->len; i++)
-        declare (inner.graphs[0], HR_GRAPH_OUTPUT, outputs[i] = new_name (&inner, "value"),
-                 i < fork->results->len ? ((const HrOperand *) fork->results->pdata[i])->dtype
-                                        : HR_I64,
-                 -1, FALSE);
-      add_arms (&inner, fork, index, outputs);
-    }
-  else
-    {
-      hr_onnx_writer_add_block (&inner, arm->body, 0);
-      declare_results (&inner, arm);
-    }
-  for (guint i = 0; i < names->len; i++)
-    g_hash_table_remove (self->names, names->pdata[i]);
-  for (guint i = 0; i < lists->len; i++)
-    g_hash_table_remove (self->lists, lists->pdata[i]);
-  self->n_names = inner.n_names;
-  return inner.graphs[0];
-}
-
-static void
-add_arms (HrOnnxWriter *self, const HrFork *fork, guint first, const char *const *outputs)
-{
-  const char *holds =
-      cast_to (self, 0, name_size (self, g_array_index (fork->arms, HrArm, first).guard), HR_BOOL);
-  HrRope *graphs[2];
-
-  graphs[0] = write_arm (self, fork, first, FALSE);
-  graphs[1] = write_arm (self, fork, first + 1, TRUE);
-  end_node_with_graphs (self, 0, begin_node (self, "If", "", NAMES (holds), outputs),
-                        NAMES ("then_branch", "else_branch"), graphs);
-}
-
-static void
-add_fork (HrOnnxWriter *self, const HrFork *fork)
-{
-  const HrArm *first = &g_array_index (fork->arms, HrArm, 0);
-  g_autofree const char **outputs =
-      g_new0 (const char *, fork->results->len + fork->sizes->len + 1);
-  guint count = 0;
-
-  for (guint i = 0; i < fork->results->len; i++)
-    outputs[count++] = define (self, fork->results->pdata[i]);
-  for (guint i = 0; i < fork->sizes->len; i++)
-    outputs[count++] =
-        first->guard != NULL ? new_name (self, "size") : name_size (self, first->sizes->pdata[i]);
-  if (first->guard != NULL)
-    add_arms (self, fork, 0, outputs);
-  for (guint i = 0; i < fork->sizes->len; i++)
-    remember (self, fork->sizes->pdata[i], outputs[fork->results->len + i]);
 }
 
 gboolean
@@ -710,9 +477,9 @@ hr_onnx_writer_add_block (HrOnnxWriter *self, const GPtrArray *statements, guint
       const HrStatement *statement = statements->pdata[i];
 
       if (statement->loop != NULL)
-        add_loop (self, statement->loop, depth);
+        hr_onnx_add_loop (self, statement->loop, depth);
       else if (statement->fork != NULL)
-        add_fork (self, statement->fork);
+        hr_onnx_add_fork (self, statement->fork);
       else if (!statement->is_verbatim)
         (hr_onnx_spells_out (statement->node, self->opset) ? spell_out_norm
                                                            : add_op) (self, statement, depth);

@@ -32,17 +32,43 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (HrOnnxWriter, hr_onnx_writer_clear)
 
 /* Appends to the graph at @depth. */
 void hr_onnx_writer_add_block (HrOnnxWriter *self, const GPtrArray *statements, guint depth);
-/* Declares the tensors that have been assembled in the present graph, but for those in @described.
- */
-void hr_onnx_writer_describe (HrOnnxWriter *self, const HrShapes *shapes, GHashTable *described);
-/* A ValueInfoProto with what @shapes know. */
-GByteArray *hr_onnx_describe_tensor (const HrShapes *shapes, const HrTensor *tensor);
 /* Appends a node of the source under a name that no other has. */
 void hr_onnx_writer_copy_node (HrOnnxWriter *self, const HrWireField *field);
 
 /* Whether @field, a model's or a node's device configuration, is one that an earlier export wrote.
  */
 gboolean hr_onnx_is_own_configuration (HrCopier *copier, const HrWireField *field);
+
+#define HR_NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+/* Names last as long as the writer. */
+const char *hr_onnx_new_name (HrOnnxWriter *self, const char *hint);
+const char *hr_onnx_remember (HrOnnxWriter *self, gconstpointer key, const char *name);
+GByteArray *hr_onnx_begin_node (HrOnnxWriter *self, const char *op_type, const char *name,
+                                const char *const *inputs, const char *const *outputs);
+/* A node with one output, and one attribute or none. Returns that output's name. */
+const char *hr_onnx_add_simple (HrOnnxWriter *self, guint depth, const char *op_type,
+                                const HrAttr *attr, const char *const *inputs, const char *output);
+/* An int64 list, or with @rank 0 a scalar, in the outermost graph that can work it out. */
+const char *hr_onnx_name_list (HrOnnxWriter *self, const HrSize *const *sizes, guint count,
+                               int rank);
+const char *hr_onnx_cast (HrOnnxWriter *self, guint depth, const char *name, HrDtype dtype);
+/* A list of one. */
+const char *hr_onnx_name_size (HrOnnxWriter *self, const HrSize *size);
+const char *hr_onnx_name_operand (HrOnnxWriter *self, const HrOperand *operand);
+const char *hr_onnx_define (HrOnnxWriter *self, const HrOperand *operand);
+
+/* hr-onnx-control.c */
+
+void hr_onnx_add_loop (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth);
+void hr_onnx_add_fork (HrOnnxWriter *self, const HrFork *fork);
+/* Declares the tensors that have been assembled in the present graph, but for those in @described.
+ */
+void hr_onnx_writer_describe (HrOnnxWriter *self, const HrShapes *shapes, GHashTable *described);
+/* A ValueInfoProto with what @shapes know. */
+GByteArray *hr_onnx_describe_tensor (const HrShapes *shapes, const HrTensor *tensor);
+
+/* hr-onnx-opsets.c */
 
 /* For HrDialect: whether the model's opset has a part of a composite. */
 gboolean hr_onnx_check_node (const HrGraph *graph, const HrNode *node, GError **error);

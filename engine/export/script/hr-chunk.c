@@ -219,7 +219,7 @@ list_repeats (HrScripter *self, const Member *member, const HrChunk *output)
       hr_scripter_fail (self, HR_NONE,
                         g_error_new (HR_ERROR, HR_ERROR_UNSUPPORTED,
                                      _ ("%s cannot be exported in chunks along that axis."),
-                                     "Tile"));
+                                     member->node->op_type));
       return member->inputs[0];
     }
   hr_scripter_get_dims (self, output, dims);
@@ -379,11 +379,9 @@ find_target_input (const HrScripter *self, const HrNode *node)
 {
   const HrTensor *sizes = hr_node_get_input (self->graph, node, 3);
 
-  if (g_str_equal (node->op_type, "Resize"))
+  if (node->def->chunking == HR_CHUNKED_BY_RESAMPLING)
     return sizes != NULL && hr_shape_get_count (&sizes->shape) > 0 ? 3 : HR_NONE;
-  return g_str_equal (node->op_type, "Expand") || g_str_equal (node->op_type, "ConstantOfShape")
-             ? node->n_inputs - 1
-             : HR_NONE;
+  return node->def->chunking == HR_CHUNKED_BY_SHAPE ? node->n_inputs - 1 : HR_NONE;
 }
 
 static void
@@ -397,7 +395,7 @@ add_own_op (HrScripter *self, Member *member, HrChunk *first)
   member->inputs = inputs;
   hr_scripter_check_node (self, self->graph, node);
   for (guint i = 0; i < node->n_inputs; i++)
-    if (i == 1 && g_str_equal (node->op_type, "Tile"))
+    if (i == 1 && node->def->chunking == HR_CHUNKED_BY_REPEATS)
       inputs[i] = list_repeats (self, member, first);
     else
       inputs[i] = i == target ? list_target (self, member, first) : get_input (self, member, i);
@@ -406,7 +404,7 @@ add_own_op (HrScripter *self, Member *member, HrChunk *first)
       trim_joined (self, member, level);
     else if (self->levels[level].loop->accumulator == node->id)
       weigh_addends (self, member, level);
-  if (g_str_equal (node->op_type, "Trilu"))
+  if (node->def->chunking == HR_CHUNKED_BY_DIAGONAL)
     {
       inputs[1] = get_diagonal (self, member);
       n_inputs = 2;
@@ -441,20 +439,18 @@ add_own_op (HrScripter *self, Member *member, HrChunk *first)
       first->operand = apply_stretch (self, member, level, first->operand);
 }
 
-/* For an op that is written as another. NULL for the rest. */
-static HrOperand *
-add_replacement (HrScripter *self, const Member *member, const HrChunk *output)
+static const HrOperand *
+add_reshape (HrScripter *self, const Member *member, const HrChunk *output)
 {
-  const HrNode *node = member->node;
+  const HrTensor *tensor = output->tensor;
   const HrSize *dims[HR_MAX_RANK];
+  HrOperand *result;
 
-  if (g_str_equal (node->op_type, "Reshape") || g_str_equal (node->op_type, "Squeeze"))
-    {
-      hr_scripter_get_dims (self, output, dims);
-      return hr_scripter_reshape (self, self->depth, get_input (self, member, 0), dims,
-                                  output->tensor->shape.rank);
-    }
-  return NULL;
+  hr_scripter_get_dims (self, output, dims);
+  result = hr_scripter_reshape (self, self->depth, get_input (self, member, 0), dims,
+                                tensor->shape.rank);
+  *result = *hr_scripter_new_operand (self, tensor->dtype, tensor->shape.rank, tensor, NULL);
+  return result;
 }
 
 void
@@ -462,7 +458,6 @@ hr_scripter_add_member (HrScripter *self, const HrNode *node)
 {
   const HrLevel *innermost = &self->levels[self->depth - 1];
   Member member = { node };
-  HrOperand *replacement;
   HrChunk *output;
 
   if (hr_node_is_hoisted (node))
@@ -481,14 +476,10 @@ hr_scripter_add_member (HrScripter *self, const HrNode *node)
   if (node->id == innermost->loop->softmax)
     output->operand = hr_scripter_run_softmax (self, get_input (self, &member, 0),
                                                output->parts[self->depth - 1].cut.axis);
-  else if (g_str_equal (node->op_type, "Slice"))
+  else if (node->def->chunking == HR_CHUNKED_BY_SLICE)
     output->operand = add_slice (self, &member);
-  else if ((replacement = add_replacement (self, &member, output)) != NULL)
-    {
-      *replacement = *hr_scripter_new_operand (self, output->tensor->dtype,
-                                               output->tensor->shape.rank, output->tensor, NULL);
-      output->operand = replacement;
-    }
+  else if (node->def->chunking == HR_CHUNKED_BY_RESHAPE)
+    output->operand = add_reshape (self, &member, output);
   else
     add_own_op (self, &member, output);
   self->chunks[node->outputs[0]] = output;

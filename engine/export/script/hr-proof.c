@@ -39,14 +39,6 @@ get_sizer (const Prover *self, const HrProvenMember *member)
                     member->cuts[0].axis, hr_size_number (self->shapes->algebra, TRUE) };
 }
 
-static gboolean
-is_one_of (const HrNode *node, const char *const *op_types)
-{
-  return g_strv_contains (op_types, node->op_type);
-}
-
-#define IS_ONE_OF(node, ...) is_one_of (node, (const char *const[]){ __VA_ARGS__, NULL })
-
 static guint
 count_operands (const HrNode *node)
 {
@@ -163,8 +155,8 @@ set_stretch (Prover *self, HrProvenMember *member)
   const HrNode *node = member->node;
   const HrTensor *input = hr_node_get_input (self->graph, node, 0),
                  *output = hr_node_get_output (self->graph, node, 0);
-  gboolean holds = node->opset >= 11 && IS_ONE_OF (node, "Resize") && input->dtype == HR_F32 &&
-                   hr_node_get_int (node, "antialias", 0) == 0;
+  gboolean holds =
+      node->opset >= 11 && input->dtype == HR_F32 && hr_node_get_int (node, "antialias", 0) == 0;
 
   member->reach = HR_REACH_STRETCH;
   for (int axis = 0; axis < input->shape.rank; axis++)
@@ -197,11 +189,11 @@ set_sliding (Prover *self, HrProvenMember *member)
   member->output_period = window->divisor / common;
   member->reach = HR_REACH_SLIDING;
   window->first = MIN (window->first, 0);
-  if (IS_ONE_OF (node, "Resize", "Upsample") && !scales_evenly (self, member))
+  if (node->def->chunking == HR_CHUNKED_BY_RESAMPLING && !scales_evenly (self, member))
     return set_stretch (self, member);
   if (MAX (member->input_period, member->output_period) > MAX_PERIOD)
     return FALSE;
-  if (IS_ONE_OF (node, "Conv", "ConvInteger", "MaxPool", "AveragePool", "LpPool"))
+  if (node->def->chunking == HR_CHUNKED_BY_SLIDING)
     {
       member->aligns_end = pads_to_fit && member->input_period > 1;
       window->first -= member->aligns_end ? window->step : 0;
@@ -211,7 +203,7 @@ set_sliding (Prover *self, HrProvenMember *member)
         member->reach = HR_REACH_SAME;
       return TRUE;
     }
-  if (IS_ONE_OF (node, "ConvTranspose"))
+  if (node->def->chunking == HR_CHUNKED_BY_SPREADING)
     {
       /* A part must make more positions than the pads take away. */
       gint64 lost = MAX (get_length (self, member, 0)->value * window->divisor -
@@ -223,13 +215,10 @@ set_sliding (Prover *self, HrProvenMember *member)
       window->last += more;
       return !hr_node_get_ints (node, "output_shape").given;
     }
-  if (IS_ONE_OF (node, "Resize", "Upsample"))
-    {
-      member->aligns_end = member->input_period > 1;
-      window->first -= member->aligns_end ? window->step : 0;
-      window->last = MAX (window->last, window->step - 1) + (member->aligns_end ? window->step : 0);
-    }
-  return IS_ONE_OF (node, "Resize", "Upsample");
+  member->aligns_end = member->input_period > 1;
+  window->first -= member->aligns_end ? window->step : 0;
+  window->last = MAX (window->last, window->step - 1) + (member->aligns_end ? window->step : 0);
+  return node->def->chunking == HR_CHUNKED_BY_RESAMPLING;
 }
 
 static gboolean
@@ -261,21 +250,20 @@ takes_chunks (HrProvenMember *member)
   const HrNode *node = member->node;
   gboolean cuts_channels = member->cuts[node->n_inputs].axis == 1 || member->cuts[0].axis == 1;
   gboolean cuts_input = FALSE;
+  HrChunking chunking = node->def->chunking;
 
   member->cuts_groups = cuts_channels && hr_node_get_int (node, "group", 1) != 1;
 
   for (guint i = 0; i < node->n_inputs; i++)
     cuts_input |= member->cuts[i].axis >= 0;
   if (!cuts_input)
-    return IS_ONE_OF (node, "ConstantOfShape", "Expand", "Range", "Tile");
-  if (IS_ONE_OF (node, "Resize"))
+    return chunking == HR_CHUNKED_BY_SHAPE || chunking == HR_CHUNKED_FROM_WHOLE ||
+           chunking == HR_CHUNKED_BY_REPEATS;
+  if (chunking == HR_CHUNKED_BY_RESAMPLING)
     return g_str_equal (hr_node_get_string (node, "keep_aspect_ratio_policy", "stretch"),
                         "stretch");
-  return node->shape_inputs == 0 || node->rule->regroups ||
-         node->def->op_class == HR_OP_CLASS_MAP || node->def->op_class == HR_OP_CLASS_REDUCE ||
-         IS_ONE_OF (node, "ConstantOfShape", "CumSum", "Dropout", "Expand", "Gather", "OneHot",
-                    "Pad", "Range", "Slice", "Split", "Tile", "TopK", "Trilu", "Upsample",
-                    "CastLike");
+  return chunking != HR_CHUNKED_IF_PLAIN || node->shape_inputs == 0 || node->rule->regroups ||
+         node->def->op_class == HR_OP_CLASS_MAP || node->def->op_class == HR_OP_CLASS_REDUCE;
 }
 
 static gboolean
@@ -290,15 +278,16 @@ set_reach (Prover *self, HrProvenMember *member)
 
   if (!takes_chunks (member))
     return FALSE;
-  if (IS_ONE_OF (node, "Slice"))
+  if (node->def->chunking == HR_CHUNKED_BY_SLICE)
     return set_slice (self, member);
-  if (IS_ONE_OF (node, "Pad"))
+  if (node->def->chunking == HR_CHUNKED_BY_PADDING)
     return set_pad (self, member);
   if (kind == HR_FACTOR_POSITIONAL)
-    return IS_ONE_OF (node, "Range", "Trilu");
+    return node->def->chunking == HR_CHUNKED_FROM_WHOLE ||
+           node->def->chunking == HR_CHUNKED_BY_DIAGONAL;
   if (kind != HR_FACTOR_WINDOW)
     return TRUE;
-  if (!IS_ONE_OF (node, "Concat"))
+  if (node->def->chunking != HR_CHUNKED_BY_JOINING)
     return set_sliding (self, member);
   member->reach = HR_REACH_CONCAT;
   for (guint i = 0; i < node->n_inputs; i++)

@@ -190,8 +190,12 @@ HrChunk *hr_scripter_new_chunk (HrScripter *self, const HrTensor *tensor, const 
                                 guint depth);
 /* Fails unless the node can be written on its own. */
 void hr_scripter_check_node (HrScripter *self, const HrGraph *graph, const HrNode *node);
-/* Whether a loop's member is so small that it is computed whole, once, and then cut. */
-gboolean hr_node_is_hoisted (const HrNode *node);
+
+static inline gboolean
+hr_node_is_hoisted (const HrNode *node)
+{
+  return node->def->chunking == HR_CHUNKED_FROM_WHOLE;
+}
 
 /* hr-sections.c */
 

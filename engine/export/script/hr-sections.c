@@ -113,7 +113,8 @@ serve_readers (HrScripter *self)
       const HrTensor *input = hr_node_get_input (graph, node, 0);
 
       if (node->composite != NULL && node->composite->parent == NULL &&
-          g_str_equal (node->source->op_type, "CastLike"))
+          node->composite->call.def != NULL &&
+          node->composite->call.def->chunking == HR_CHUNKED_AS_PARTS)
         {
           guint like = hr_node_get_input (graph, &node->composite->call, 1)->producer;
 

@@ -3,12 +3,6 @@
 
 #define MAX_RECURSION 1000
 
-gboolean
-hr_node_is_hoisted (const HrNode *node)
-{
-  return g_str_equal (node->op_type, "Range");
-}
-
 HrChunk *
 hr_scripter_new_chunk (HrScripter *self, const HrTensor *tensor, const HrOperand *operand,
                        guint depth)
