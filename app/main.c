@@ -1,7 +1,7 @@
 #include "app/cli/hr-model-options.h"
-#include "engine/eager/hr-serve.h"
-#include "engine/passes/hr-bind.h"
+#include "engine/bind/hr-bind.h"
 #include "engine/platform/hr-folders.h"
+#include "engine/step/hr-serve.h"
 #include "ui/window/hr-application.h"
 #include "ui/window/hr-settings.h"
 

@@ -2,6 +2,7 @@
 
 import re
 import unittest
+from collections import defaultdict
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -16,6 +17,11 @@ INCLUDES = [
     for header in re.findall(r'^#\s*include "((?:engine|ui|app|tests)/.+)"', text, re.M)
     if (ROOT / header).exists()  # the others are generated
 ]
+TYPE = re.compile(
+    r"^\} (Hr\w+);|^typedef [^(\n]*\b(Hr\w+);|^typedef [^(]*\(\*(Hr\w+)\)"
+    r"|^G_DECLARE_\w+ \((Hr\w+),",
+    re.M,
+)
 
 
 def list_folders(top):
@@ -48,6 +54,14 @@ class Layout(unittest.TestCase):
         ]
         self.assertTrue(private)
         self.assertEqual(leaks, [])
+
+    def test_a_name_stands_for_one_type(self):
+        homes = defaultdict(list)
+        for path, text in SOURCES.items():
+            for match in TYPE.finditer(text):
+                homes[match[match.lastindex]].append(str(path))
+        self.assertIn("HrGraph", homes)
+        self.assertEqual({name: paths for name, paths in homes.items() if len(paths) > 1}, {})
 
 
 if __name__ == "__main__":

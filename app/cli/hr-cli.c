@@ -1,10 +1,10 @@
 #include "app/cli/hr-cli.h"
 
+#include "engine/bind/hr-bind.h"
+#include "engine/bind/hr-names.h"
 #include "engine/graph/hr-unknown-sizes.h"
-#include "engine/onnx/hr-onnx.h"
-#include "engine/passes/hr-bind.h"
-#include "engine/passes/hr-names.h"
 #include "engine/plan/hr-plan-file.h"
+#include "engine/read/onnx/hr-onnx.h"
 
 #define MAX_REPEAT 1000000
 

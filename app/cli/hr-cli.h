@@ -4,7 +4,7 @@
 #include "app/cli/hr-console.h"
 #include "app/cli/hr-model-options.h"
 #include "engine/base/hr-error.h"
-#include "engine/export/hr-export.h"
+#include "engine/write/hr-export.h"
 
 typedef enum
 {

@@ -1,6 +1,6 @@
 #include "app/cli/hr-cli.h"
 
-#include "engine/passes/hr-bind.h"
+#include "engine/bind/hr-bind.h"
 #include "engine/search/hr-fit.h"
 
 static const char *

@@ -1,6 +1,6 @@
 #include "app/cli/hr-cli.h"
 
-#include "engine/memory/hr-saved.h"
+#include "engine/program/hr-saved.h"
 
 #define MAX_TENSOR_ROWS 8
 

@@ -1,8 +1,8 @@
 /* `inspect --print-passes`. */
 #include "app/cli/hr-cli.h"
 
-#include "engine/memory/hr-listing.h"
-#include "engine/memory/hr-passes.h"
+#include "engine/program/hr-listing.h"
+#include "engine/program/hr-passes.h"
 
 GPtrArray *
 hr_cli_build_passes (const HrCli *self, GError **error)

@@ -2,7 +2,7 @@
 #include "app/cli/hr-cli.h"
 
 #include "app/cli/hr-console.h"
-#include "engine/memory/hr-saved.h"
+#include "engine/program/hr-saved.h"
 #include "engine/search/hr-devices.h"
 #include "engine/train/hr-learning.h"
 

@@ -1,6 +1,6 @@
 #include "app/cli/hr-cli.h"
 
-#include "engine/passes/hr-weight-inputs.h"
+#include "engine/bind/hr-weight-inputs.h"
 #include "engine/plan/hr-plan-file.h"
 #include "engine/search/hr-devices.h"
 #include "engine/search/hr-regions.h"

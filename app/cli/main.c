@@ -1,9 +1,9 @@
 /* headroom-cli: finds the command, and turns its outcome into an exit status. */
 #include "app/cli/hr-cli.h"
-#include "engine/eager/hr-serve.h"
 #include "engine/platform/hr-folders.h"
 #include "engine/platform/hr-process.h"
 #include "engine/run/ranks/hr-ranks.h"
+#include "engine/step/hr-serve.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -46,3 +46,10 @@ gboolean hr_dtype_is_float (HrDtype dtype);
 gboolean hr_dtype_is_signed (HrDtype dtype);
 /* The bytes that @count elements take. */
 guint64 hr_dtype_get_bytes (HrDtype dtype, gint64 count);
+
+/* The type in which elements of @dtype are summed. */
+static inline HrDtype
+hr_dtype_widen (HrDtype dtype)
+{
+  return hr_dtype_is_float (dtype) && hr_dtype_get_bits (dtype) < 32 ? HR_F32 : dtype;
+}

@@ -2,8 +2,8 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
+#include "engine/bind/hr-bind.h"
 #include "engine/graph/hr-unknown-sizes.h"
-#include "engine/passes/hr-bind.h"
 #include "engine/run/hr-confirm.h"
 
 #include <math.h>

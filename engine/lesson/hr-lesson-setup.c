@@ -1,7 +1,7 @@
 #include "engine/lesson/hr-lesson-setup.h"
 
 #include "engine/base/hr-error.h"
-#include "engine/passes/hr-bind.h"
+#include "engine/bind/hr-bind.h"
 #include "engine/plan/hr-plan-file.h"
 #include "engine/search/hr-devices.h"
 

@@ -3,7 +3,7 @@
 
 #include "engine/base/hr-json-read.h"
 #include "engine/base/hr-progress.h"
-#include "engine/memory/hr-program.h"
+#include "engine/program/hr-program.h"
 #include "engine/shard/hr-parallel.h"
 
 /* A lesson plans for this many threads of a typical processor, so that every laptop in a room shows

@@ -1,7 +1,7 @@
 #include "engine/lesson/hr-lesson.h"
 
 #include "engine/base/hr-error.h"
-#include "engine/onnx/hr-onnx.h"
+#include "engine/read/onnx/hr-onnx.h"
 
 #include <math.h>
 

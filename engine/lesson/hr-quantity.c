@@ -2,8 +2,8 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
+#include "engine/bind/hr-bind.h"
 #include "engine/lesson/hr-lesson-setup.h"
-#include "engine/passes/hr-bind.h"
 #include "engine/search/hr-devices.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/base/hr-json-read.h"
-#include "engine/memory/hr-program.h"
+#include "engine/program/hr-program.h"
 
 /* A plan as someone has it in the window. Everything is borrowed. */
 typedef struct

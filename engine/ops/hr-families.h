@@ -1,11 +1,11 @@
 /* The ops, by family. Each list ends with an entry that has no name. */
 #pragma once
 
-#include "engine/ops/hr-expansion.h"
-#include "engine/ops/hr-expr.h"
+#include "engine/binder/hr-expansion.h"
 #include "engine/ops/hr-gradient.h"
-#include "engine/ops/hr-rule-builder.h"
-#include "engine/ops/hr-sizer.h"
+#include "engine/rules/hr-expr.h"
+#include "engine/rules/hr-rule-builder.h"
+#include "engine/rules/hr-sizer.h"
 
 extern const HrOpDef hr_ops_activations[];
 extern const HrOpDef hr_ops_attention[];
@@ -61,10 +61,3 @@ HrTerm hr_expr_activate (HrKernel *kernel, const HrOpDef *def, HrTerm x, double 
 
 /* A convolution's or a pool's window over the whole tensors. */
 const HrKernelWindow *hr_node_get_window (const HrNode *node);
-
-/* The type in which elements of @dtype are summed. */
-static inline HrDtype
-hr_dtype_widen (HrDtype dtype)
-{
-  return hr_dtype_is_float (dtype) && hr_dtype_get_bits (dtype) < 32 ? HR_F32 : dtype;
-}

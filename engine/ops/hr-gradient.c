@@ -2,8 +2,8 @@
 #include "engine/ops/hr-gradient.h"
 
 #include "engine/base/hr-error.h"
-#include "engine/ops/hr-binder.h"
-#include "engine/ops/hr-rule-builder.h"
+#include "engine/binder/hr-binder.h"
+#include "engine/rules/hr-rule-builder.h"
 
 const HrGradientRule *
 hr_gradient_choose (const HrGraph *graph, const HrNode *node)

@@ -2,9 +2,9 @@
  * alive only the tensors that those ops read. */
 #pragma once
 
-#include "engine/ops/hr-expansion.h"
-#include "engine/ops/hr-node.h"
-#include "engine/ops/hr-op.h"
+#include "engine/binder/hr-expansion.h"
+#include "engine/rules/hr-node.h"
+#include "engine/rules/hr-op.h"
 
 /* One forward node being differentiated. */
 struct _HrGradient

@@ -2,7 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-stop.h"
-#include "engine/ops/hr-op.h"
+#include "engine/rules/hr-op.h"
 
 /* Plan files hold these hashes, so how they are made must never change. */
 

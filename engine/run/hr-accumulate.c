@@ -1,7 +1,7 @@
 /* A loop's rule for what it carries, as kernels. */
 #include "engine/base/hr-scalar.h"
-#include "engine/ops/hr-expr.h"
-#include "engine/passes/hr-carry.h"
+#include "engine/chunk/hr-carry.h"
+#include "engine/rules/hr-expr.h"
 #include "engine/run/hr-executor-private.h"
 
 typedef struct

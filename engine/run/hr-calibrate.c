@@ -1,8 +1,8 @@
 #include "engine/run/hr-calibrate.h"
 
 #include "engine/base/hr-error.h"
-#include "engine/memory/hr-cost.h"
 #include "engine/platform/hr-machine.h"
+#include "engine/program/hr-cost.h"
 
 #define BLOCK_FLOATS ((gint64) 16 << 20)
 #define SAMPLE_SECONDS 0.02

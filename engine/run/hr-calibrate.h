@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/base/hr-progress.h"
-#include "engine/memory/hr-calibration.h"
+#include "engine/program/hr-calibration.h"
 
 /* Takes a few seconds, and wants an idle machine. */
 gboolean hr_calibrate (const HrTarget *target, HrCalibration *calibration,

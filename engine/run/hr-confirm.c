@@ -1,7 +1,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-scalar.h"
 #include "engine/base/hr-units.h"
-#include "engine/passes/hr-bind.h"
+#include "engine/bind/hr-bind.h"
 #include "engine/run/hr-compare.h"
 #include "engine/run/hr-job.h"
 #include "engine/run/hr-stage.h"

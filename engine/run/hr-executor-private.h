@@ -1,7 +1,7 @@
 /* What the parts of the executor share. */
 #pragma once
 
-#include "engine/memory/hr-code.h"
+#include "engine/program/hr-code.h"
 #include "engine/run/hr-launcher.h"
 
 struct _HrExecutor

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/base/hr-progress.h"
-#include "engine/memory/hr-program.h"
+#include "engine/program/hr-program.h"
 #include "engine/shard/hr-exchange.h"
 
 typedef struct _HrExecutor HrExecutor;

@@ -1,9 +1,9 @@
 #include "engine/run/hr-inputs.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/bind/hr-weight-inputs.h"
 #include "engine/devices/hr-device.h"
-#include "engine/onnx/hr-tensor-file.h"
-#include "engine/passes/hr-weight-inputs.h"
+#include "engine/read/onnx/hr-tensor-file.h"
 #include "engine/train/hr-loss.h"
 
 #include <errno.h>

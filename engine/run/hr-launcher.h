@@ -1,7 +1,7 @@
 /* Running one op on a device. */
 #pragma once
 
-#include "engine/ops/hr-lowering.h"
+#include "engine/rules/hr-lowering.h"
 #include "engine/run/hr-executor.h"
 
 /* Sends a lowering's kernels to a device, and keeps the first failure. */

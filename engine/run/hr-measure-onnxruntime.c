@@ -1,7 +1,7 @@
 /* A measured run in ONNX Runtime. It keeps whatever memory it has once taken, so the figure is the
  * process's growth during the first run, after the session is made. Later runs give the time. */
 #include "engine/base/hr-error.h"
-#include "engine/passes/hr-weight-inputs.h"
+#include "engine/bind/hr-weight-inputs.h"
 #include "engine/platform/hr-meter.h"
 #include "engine/run/hr-job.h"
 #include "engine/run/hr-onnxruntime.h"

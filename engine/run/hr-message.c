@@ -1,8 +1,8 @@
 #include "engine/run/hr-message.h"
 
 #include "engine/base/hr-error.h"
-#include "engine/onnx/hr-onnx.h"
 #include "engine/plan/hr-plan-file.h"
+#include "engine/read/onnx/hr-onnx.h"
 
 GVariant *
 hr_pack_bytes (gconstpointer data, gsize size)

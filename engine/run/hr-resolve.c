@@ -2,7 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
-#include "engine/passes/hr-bind.h"
+#include "engine/bind/hr-bind.h"
 #include "engine/platform/hr-meter.h"
 #include "engine/run/hr-executor.h"
 #include "engine/run/hr-inputs.h"

@@ -1,6 +1,6 @@
 /* The parent's side of a run. */
 #include "engine/base/hr-error.h"
-#include "engine/passes/hr-bind.h"
+#include "engine/bind/hr-bind.h"
 #include "engine/platform/hr-process.h"
 #include "engine/run/hr-child.h"
 #include "engine/run/hr-job.h"

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "engine/base/hr-progress.h"
-#include "engine/memory/hr-program.h"
+#include "engine/program/hr-program.h"
 
 /* All zeroes give one run on seeded inputs. The device and the threads are the plan's. */
 typedef struct

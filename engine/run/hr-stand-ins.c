@@ -2,7 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-scalar.h"
-#include "engine/ops/hr-op.h"
+#include "engine/rules/hr-op.h"
 
 #include <math.h>
 

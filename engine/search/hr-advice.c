@@ -2,7 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
-#include "engine/ops/hr-op.h"
+#include "engine/rules/hr-op.h"
 
 #define MAX_OBSTACLES 4
 #define MAX_STEPS_BACK 16

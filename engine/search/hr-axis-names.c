@@ -2,8 +2,8 @@
 #include "engine/search/hr-regions.h"
 
 #include "engine/base/hr-error.h"
-#include "engine/ops/hr-op.h"
-#include "engine/passes/hr-trace.h"
+#include "engine/chunk/hr-trace.h"
+#include "engine/rules/hr-op.h"
 #include "engine/search/hr-repeats.h"
 #include "engine/shard/hr-sharding.h"
 

@@ -6,7 +6,7 @@
  * longer region holds a little less, and a lower effort tries only some of them. */
 #include "engine/search/hr-sequence.h"
 
-#include "engine/passes/hr-recompute.h"
+#include "engine/chunk/hr-recompute.h"
 #include "engine/search/hr-repeats.h"
 
 /* Entries that a region may span; more where it ends on an unusually narrow place. */

@@ -1,7 +1,7 @@
 /* Every device's program under a sharding, and the smallest mesh that fits a budget. */
 #pragma once
 
-#include "engine/memory/hr-saved.h"
+#include "engine/program/hr-saved.h"
 #include "engine/search/hr-search.h"
 #include "engine/shard/hr-parallel.h"
 #include "engine/shard/hr-sharding.h"

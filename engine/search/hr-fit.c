@@ -2,9 +2,9 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-stop.h"
+#include "engine/bind/hr-bind.h"
 #include "engine/graph/hr-unknown-sizes.h"
-#include "engine/memory/hr-saved.h"
-#include "engine/passes/hr-bind.h"
+#include "engine/program/hr-saved.h"
 #include "engine/shard/hr-sharding.h"
 
 #include <math.h>

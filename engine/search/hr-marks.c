@@ -1,8 +1,8 @@
 #include "engine/search/hr-marks.h"
 
 #include "engine/base/hr-error.h"
-#include "engine/ops/hr-op.h"
-#include "engine/passes/hr-recompute.h"
+#include "engine/chunk/hr-recompute.h"
+#include "engine/rules/hr-op.h"
 
 const char *
 hr_node_get_plan_name (const HrNode *self, const HrGraph *graph)

@@ -2,8 +2,8 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-stop.h"
-#include "engine/ops/hr-op.h"
-#include "engine/passes/hr-recompute.h"
+#include "engine/chunk/hr-recompute.h"
+#include "engine/rules/hr-op.h"
 #include "engine/search/hr-regions.h"
 
 /* A tensor is small beside one this many times its size. */

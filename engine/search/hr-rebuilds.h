@@ -1,7 +1,7 @@
 /* Which tensors are worth computing again instead of keeping. */
 #pragma once
 
-#include "engine/memory/hr-program.h"
+#include "engine/program/hr-program.h"
 
 /* Large tensors made cheaply from small ones: masks, position biases, expanded constants. */
 void hr_plan_rebuild_expanded (HrPlan *plan, const HrProgram *baseline);

@@ -1,8 +1,8 @@
 #include "engine/search/hr-regions.h"
 
 #include "engine/base/hr-error.h"
-#include "engine/ops/hr-op.h"
-#include "engine/passes/hr-trace.h"
+#include "engine/chunk/hr-trace.h"
+#include "engine/rules/hr-op.h"
 #include "engine/search/hr-marks.h"
 #include "engine/search/hr-rebuilds.h"
 

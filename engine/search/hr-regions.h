@@ -1,7 +1,7 @@
 /* Making regions by hand: what can be split where, what it is called, and what it would save. */
 #pragma once
 
-#include "engine/memory/hr-program.h"
+#include "engine/program/hr-program.h"
 
 /* The ends of the nearest legal region that holds @nodes, as nodes. It may be wider, so that it
  * does not end on a large intermediate tensor. Fails, saying why, if nothing there can be split. */

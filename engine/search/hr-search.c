@@ -4,7 +4,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-stop.h"
-#include "engine/passes/hr-names.h"
+#include "engine/bind/hr-names.h"
 #include "engine/search/hr-advice.h"
 #include "engine/search/hr-rebuilds.h"
 #include "engine/search/hr-solve-training.h"

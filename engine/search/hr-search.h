@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/base/hr-progress.h"
-#include "engine/memory/hr-program.h"
+#include "engine/program/hr-program.h"
 
 typedef enum
 {

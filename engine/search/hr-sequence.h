@@ -3,8 +3,8 @@
 #pragma once
 
 #include "engine/base/hr-progress.h"
-#include "engine/memory/hr-code.h"
-#include "engine/passes/hr-trace.h"
+#include "engine/chunk/hr-trace.h"
+#include "engine/program/hr-code.h"
 #include "engine/search/hr-front.h"
 
 /* Loops that the search puts inside one another. */

@@ -3,7 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-scalar.h"
 #include "engine/base/hr-stop.h"
-#include "engine/passes/hr-recompute.h"
+#include "engine/chunk/hr-recompute.h"
 #include "engine/search/hr-stretch.h"
 
 #include <math.h>

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "engine/base/hr-progress.h"
-#include "engine/memory/hr-program.h"
+#include "engine/program/hr-program.h"
 #include "engine/search/hr-front.h"
 
 /* @baseline has no plan; @pinned is what the search must keep. The front lives in @pool, and

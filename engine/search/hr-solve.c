@@ -1,7 +1,7 @@
 #include "engine/search/hr-solve.h"
 
 #include "engine/base/hr-stop.h"
-#include "engine/memory/hr-cost.h"
+#include "engine/program/hr-cost.h"
 #include "engine/search/hr-marks.h"
 
 /* A frame below this share of what is held whole is not worth shrinking. */

@@ -1,9 +1,9 @@
 #include "engine/search/hr-stretch.h"
 
 #include "engine/graph/hr-graph-builder.h"
-#include "engine/memory/hr-code.h"
-#include "engine/ops/hr-node.h"
-#include "engine/ops/hr-op.h"
+#include "engine/program/hr-code.h"
+#include "engine/rules/hr-node.h"
+#include "engine/rules/hr-op.h"
 #include "engine/search/hr-marks.h"
 #include "engine/search/hr-repeats.h"
 

@@ -3,7 +3,7 @@
  * backward nodes. */
 #pragma once
 
-#include "engine/memory/hr-program.h"
+#include "engine/program/hr-program.h"
 
 typedef struct
 {

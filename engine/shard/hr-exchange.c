@@ -1,6 +1,6 @@
 #include "engine/shard/hr-exchange.h"
 
-#include "engine/ops/hr-lowering.h"
+#include "engine/rules/hr-lowering.h"
 
 HrView
 hr_shard_box_narrow_view (const HrShardBox *box, const HrShardBox *part, const HrView *view)

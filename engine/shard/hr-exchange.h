@@ -1,7 +1,7 @@
 /* The ops that move data between devices. */
 #pragma once
 
-#include "engine/ops/hr-op.h"
+#include "engine/rules/hr-op.h"
 #include "engine/shard/hr-spread.h"
 
 typedef enum

@@ -1,7 +1,7 @@
 #include "engine/shard/hr-parallel.h"
 
 #include "engine/base/hr-error.h"
-#include "engine/ops/hr-op.h"
+#include "engine/rules/hr-op.h"
 #include "engine/shard/hr-sharding-private.h"
 
 /* Tensors from a product to the one that sums its columns again. */

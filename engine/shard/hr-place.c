@@ -1,6 +1,6 @@
 /* Gives every op and tensor a site, and checks and applies the pins. */
 #include "engine/base/hr-error.h"
-#include "engine/passes/hr-names.h"
+#include "engine/bind/hr-names.h"
 #include "engine/shard/hr-sharding-private.h"
 #include "engine/train/hr-backward.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/passes/hr-cut.h"
+#include "engine/chunk/hr-cut.h"
 #include "engine/shard/hr-sharding.h"
 
 struct _HrSharding

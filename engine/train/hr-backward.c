@@ -1,8 +1,8 @@
 #include "engine/train/hr-backward.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/binder/hr-binder.h"
 #include "engine/graph/hr-graph-builder.h"
-#include "engine/ops/hr-binder.h"
 #include "engine/train/hr-formula.h"
 #include "engine/train/hr-frozen.h"
 #include "engine/train/hr-learning.h"

@@ -1,9 +1,9 @@
 #include "engine/train/hr-loss.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/binder/hr-binder.h"
 #include "engine/graph/hr-graph-builder.h"
-#include "engine/ops/hr-binder.h"
-#include "engine/ops/hr-node.h"
+#include "engine/rules/hr-node.h"
 
 static gboolean
 is_scalar (const HrTensor *tensor)

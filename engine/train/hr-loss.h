@@ -1,7 +1,7 @@
 /* The scalar that training makes smaller. */
 #pragma once
 
-#include "engine/ops/hr-expansion.h"
+#include "engine/binder/hr-expansion.h"
 #include "engine/plan/hr-plan.h"
 
 /* The input that cross-entropy adds, unless the model has one so named: a class for each row. */

@@ -1,7 +1,7 @@
 #include "engine/train/hr-rule-cache.h"
 
+#include "engine/binder/hr-binder.h"
 #include "engine/graph/hr-graph-builder.h"
-#include "engine/ops/hr-binder.h"
 #include "engine/train/hr-formula.h"
 
 /* A known value up to this size is a part of the key. A larger one has to be the very tensor. */

@@ -1,6 +1,6 @@
 /* Opens a model in the real window, works it, and prints what each part took as one JSON object of
  * milliseconds. window.py runs it: bench-window LAUNCH_MICROSECONDS MODEL [DIM=SIZE]... */
-#include "engine/ops/hr-op.h"
+#include "engine/rules/hr-op.h"
 #include "engine/search/hr-search.h"
 #include "ui/document/hr-worker.h"
 #include "ui/graph/hr-graph-canvas.h"

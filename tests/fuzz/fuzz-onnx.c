@@ -1,4 +1,4 @@
-#include "engine/onnx/hr-onnx.h"
+#include "engine/read/onnx/hr-onnx.h"
 #include "tests/fuzz/hr-fuzz.h"
 
 #define MAX_LOADED_ELEMENTS 100000

@@ -1,4 +1,4 @@
-#include "engine/onnx/hr-tensor-file.h"
+#include "engine/read/onnx/hr-tensor-file.h"
 #include "tests/fuzz/hr-fuzz.h"
 
 int

@@ -1,7 +1,7 @@
 #include "tests/fuzz/hr-fuzz.h"
 
-#include "engine/memory/hr-program.h"
-#include "engine/passes/hr-bind.h"
+#include "engine/bind/hr-bind.h"
+#include "engine/program/hr-program.h"
 #include "tests/support/hr-test-graph.h"
 
 void

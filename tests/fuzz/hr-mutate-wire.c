@@ -1,8 +1,8 @@
 /* A libFuzzer mutator that changes one field of a message at any depth, and mends the lengths
  * around it. Changing bytes alone would seldom get past the reader to the ops. */
-#include "engine/onnx/hr-onnx-fields.h"
-#include "engine/onnx/hr-wire.h"
-#include "engine/ops/hr-op.h"
+#include "engine/read/onnx/hr-onnx-fields.h"
+#include "engine/read/onnx/hr-wire.h"
+#include "engine/rules/hr-op.h"
 
 #define MAX_FIELDS 256
 #define MAX_DEPTH 16

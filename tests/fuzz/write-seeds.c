@@ -1,10 +1,10 @@
 /* Writes the fuzzers' first inputs into the folders onnx, tensor and plan of the given one. */
 #include "engine/base/hr-file.h"
 #include "engine/base/hr-scalar.h"
-#include "engine/onnx/hr-tensor-file.h"
-#include "engine/ops/hr-node.h"
-#include "engine/ops/hr-op.h"
 #include "engine/plan/hr-plan-file.h"
+#include "engine/read/onnx/hr-tensor-file.h"
+#include "engine/rules/hr-node.h"
+#include "engine/rules/hr-op.h"
 #include "tests/fuzz/hr-fuzz.h"
 #include "tests/support/hr-test-graph.h"
 

@@ -1,6 +1,6 @@
 #include "tests/support/hr-test-graph.h"
 
-#include "engine/passes/hr-bind.h"
+#include "engine/bind/hr-bind.h"
 
 HrGraph *
 hr_test_graph (const char *text)

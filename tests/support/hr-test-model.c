@@ -1,9 +1,9 @@
 /* From the text form that hr-test-graph.h describes to an ONNX file. */
 #include "engine/base/hr-scalar.h"
-#include "engine/onnx/hr-onnx-fields.h"
-#include "engine/onnx/hr-onnx.h"
-#include "engine/onnx/hr-tensor-file.h"
-#include "engine/onnx/hr-wire.h"
+#include "engine/read/onnx/hr-onnx-fields.h"
+#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/onnx/hr-tensor-file.h"
+#include "engine/read/onnx/hr-wire.h"
 #include "tests/support/hr-test-graph.h"
 
 #define IR_VERSION 10

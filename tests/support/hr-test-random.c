@@ -1,6 +1,6 @@
 #include "tests/support/hr-test-random.h"
 
-#include "engine/passes/hr-trace.h"
+#include "engine/chunk/hr-trace.h"
 #include "tests/support/hr-test-graph.h"
 
 #define MAX_ELEMENTS 3000

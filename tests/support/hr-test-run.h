@@ -1,7 +1,7 @@
 /* Running small graphs with and without a plan. */
 #pragma once
 
-#include "engine/memory/hr-program.h"
+#include "engine/program/hr-program.h"
 
 /* Regions as text: "a..y:0:4; s..o:sum1:2; a..b:1:3:x2; rebuild m". */
 HrPlan *hr_test_plan (const char *text);

@@ -1,6 +1,6 @@
 #include "ui/document/hr-document.h"
 
-#include "engine/memory/hr-saved.h"
+#include "engine/program/hr-saved.h"
 #include "ui/document/hr-plan-compare.h"
 #include "ui/document/hr-worker.h"
 

@@ -2,10 +2,10 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-stop.h"
+#include "engine/bind/hr-names.h"
 #include "engine/lesson/hr-lesson-progress.h"
-#include "engine/onnx/hr-onnx.h"
-#include "engine/passes/hr-names.h"
 #include "engine/plan/hr-plan-file.h"
+#include "engine/read/onnx/hr-onnx.h"
 
 HrOpenRequest *
 hr_open_request_new (const char *path)

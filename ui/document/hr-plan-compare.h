@@ -1,7 +1,7 @@
 /* How two plans differ, so that only what an edit touches is computed again. */
 #pragma once
 
-#include "engine/memory/hr-program.h"
+#include "engine/program/hr-program.h"
 
 /* Dimensions, shapes, outputs and sharding: the same graph on each device. */
 gboolean hr_plan_same_sizes (const HrPlan *a, const HrPlan *b);

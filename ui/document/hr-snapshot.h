@@ -1,7 +1,7 @@
 /* Everything that the views show of one plan. It never changes once made, so threads share it. */
 #pragma once
 
-#include "engine/memory/hr-program-cache.h"
+#include "engine/program/hr-program-cache.h"
 #include "engine/search/hr-devices.h"
 
 /* A region of the plan, found in the graph. */

@@ -1,6 +1,6 @@
 /* Folds repeated blocks, named or not, and divides groups that are too large to read. */
 #include "engine/base/hr-error.h"
-#include "engine/ops/hr-op.h"
+#include "engine/rules/hr-op.h"
 #include "ui/graph/hr-branch.h"
 
 #include <string.h>

@@ -3,7 +3,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
-#include "engine/ops/hr-op.h"
+#include "engine/rules/hr-op.h"
 #include "engine/shard/hr-exchange.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "ui/memory/hr-alive-list.h"
 
 #include "engine/base/hr-units.h"
-#include "engine/memory/hr-saved.h"
+#include "engine/program/hr-saved.h"
 #include "ui/memory/hr-labels.h"
 
 /* The rest are summed up in one row. */

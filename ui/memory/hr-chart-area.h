@@ -4,7 +4,7 @@
  *   range-picked ()  a person dragged over a range, whose ops are now selected */
 #pragma once
 
-#include "engine/eager/hr-cursor.h"
+#include "engine/step/hr-cursor.h"
 #include "ui/document/hr-document.h"
 #include "ui/memory/hr-chart-layout.h"
 #include "ui/widgets/hr-widgets.h"

@@ -2,7 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
-#include "engine/memory/hr-saved.h"
+#include "engine/program/hr-saved.h"
 #include "ui/draw/hr-text.h"
 #include "ui/memory/hr-buffer-map.h"
 #include "ui/memory/hr-labels.h"

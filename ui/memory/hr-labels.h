@@ -1,7 +1,7 @@
 /* Short names for the things on the timeline. */
 #pragma once
 
-#include "engine/memory/hr-program.h"
+#include "engine/program/hr-program.h"
 
 /* The last two parts of a module's path: "attention › self". Only the last, if they are long. */
 char *hr_label_module (const char *module);

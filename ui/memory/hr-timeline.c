@@ -1,6 +1,6 @@
 #include "ui/memory/hr-timeline.h"
 
-#include "engine/memory/hr-saved.h"
+#include "engine/program/hr-saved.h"
 
 static void
 series_init (HrTimelineSeries *self, guint count, guint64 weight_bytes)

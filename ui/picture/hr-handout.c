@@ -1,8 +1,8 @@
 #include "ui/picture/hr-handout.h"
 
 #include "engine/base/hr-error.h"
-#include "engine/export/hr-export.h"
 #include "engine/lesson/hr-lesson-check.h"
+#include "engine/write/hr-export.h"
 #include "ui/picture/hr-picture.h"
 #include "ui/picture/hr-sheet.h"
 

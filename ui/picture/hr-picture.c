@@ -1,7 +1,7 @@
 #include "ui/picture/hr-picture.h"
 
 #include "engine/base/hr-error.h"
-#include "engine/export/hr-export.h"
+#include "engine/write/hr-export.h"
 #include "ui/picture/hr-sheet.h"
 
 #include <cairo-pdf.h>

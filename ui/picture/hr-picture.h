@@ -1,7 +1,7 @@
 /* Pictures of the graph and the curve, made with no display. Safe from any thread. */
 #pragma once
 
-#include "engine/memory/hr-program.h"
+#include "engine/program/hr-program.h"
 #include "ui/graph/hr-scene.h"
 
 #include <cairo.h>

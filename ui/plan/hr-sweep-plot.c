@@ -1,7 +1,7 @@
 #include "ui/plan/hr-sweep-plot.h"
 
 #include "engine/base/hr-units.h"
-#include "engine/passes/hr-bind.h"
+#include "engine/bind/hr-bind.h"
 #include "ui/document/hr-plan-compare.h"
 #include "ui/document/hr-worker.h"
 #include "ui/widgets/hr-mini-plot.h"

@@ -1,6 +1,6 @@
 #include "ui/plan/hr-weight-inputs-pane.h"
 
-#include "engine/passes/hr-weight-inputs.h"
+#include "engine/bind/hr-weight-inputs.h"
 #include "engine/search/hr-devices.h"
 #include "ui/plan/hr-plan-change.h"
 

@@ -2,8 +2,8 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/devices/hr-device-list.h"
-#include "engine/eager/hr-pixels.h"
-#include "engine/onnx/hr-tensor-file.h"
+#include "engine/read/onnx/hr-tensor-file.h"
+#include "engine/step/hr-pixels.h"
 
 #include <gdk-pixbuf/gdk-pixbuf.h>
 

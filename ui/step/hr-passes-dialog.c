@@ -1,8 +1,8 @@
 #include "ui/step/hr-passes-dialog.h"
 
 #include "engine/base/hr-units.h"
-#include "engine/memory/hr-listing.h"
-#include "engine/memory/hr-passes.h"
+#include "engine/program/hr-listing.h"
+#include "engine/program/hr-passes.h"
 #include "ui/document/hr-worker.h"
 #include "ui/memory/hr-labels.h"
 

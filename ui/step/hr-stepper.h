@@ -5,7 +5,7 @@
  *   changed ()  anything below did */
 #pragma once
 
-#include "engine/eager/hr-debugger.h"
+#include "engine/step/hr-debugger.h"
 #include "ui/document/hr-document.h"
 
 #define HR_TYPE_STEPPER (hr_stepper_get_type ())

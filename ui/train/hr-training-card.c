@@ -2,7 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
-#include "engine/memory/hr-saved.h"
+#include "engine/program/hr-saved.h"
 #include "ui/memory/hr-labels.h"
 #include "ui/plan/hr-plan-change.h"
 #include "ui/train/hr-training-marks.h"

@@ -1,7 +1,7 @@
 /* Opening, saving, reloading and recovering, and the question before changes are lost. */
-#include "engine/export/hr-export.h"
 #include "engine/plan/hr-plan-file.h"
 #include "engine/platform/hr-folders.h"
+#include "engine/write/hr-export.h"
 #include "ui/window/hr-main-window-private.h"
 #include "ui/window/hr-settings.h"
 #include "ui/window/hr-workspace-private.h"

@@ -1,6 +1,6 @@
 /* Exporting, copying pictures, and comparing with another file. */
 #include "engine/base/hr-units.h"
-#include "engine/export/hr-export.h"
+#include "engine/write/hr-export.h"
 #include "ui/document/hr-loader.h"
 #include "ui/memory/hr-labels.h"
 #include "ui/picture/hr-picture.h"

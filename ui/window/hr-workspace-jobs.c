@@ -1,6 +1,6 @@
 /* Searching and confirming. */
 #include "engine/base/hr-stop.h"
-#include "engine/export/hr-export.h"
+#include "engine/write/hr-export.h"
 #include "ui/document/hr-budget-check.h"
 #include "ui/document/hr-plan-compare.h"
 #include "ui/plan/hr-fit-dialog.h"

@@ -1,5 +1,5 @@
 /* A lesson in the left sidebar, and its actions. */
-#include "engine/export/hr-export.h"
+#include "engine/write/hr-export.h"
 #include "ui/lesson/hr-lesson-panel.h"
 #include "ui/picture/hr-handout.h"
 #include "ui/window/hr-header.h"

@@ -1,8 +1,8 @@
 /* The bundled lessons. */
-#include "engine/eager/hr-serve.h"
 #include "engine/lesson/hr-lesson-check.h"
 #include "engine/lesson/hr-shelf.h"
-#include "engine/memory/hr-calibration.h"
+#include "engine/program/hr-calibration.h"
+#include "engine/step/hr-serve.h"
 #include "tests/support/hr-test-graph.h"
 
 #define MIB (1024.0 * 1024)

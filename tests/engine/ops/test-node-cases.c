@@ -1,7 +1,7 @@
 /* ONNX's own operator tests, all in one process, by the steps that `run --inputs` takes. */
 #include "engine/base/hr-scalar.h"
-#include "engine/onnx/hr-onnx.h"
-#include "engine/onnx/hr-tensor-file.h"
+#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/onnx/hr-tensor-file.h"
 #include "engine/run/hr-inputs.h"
 #include "engine/run/hr-resolve.h"
 #include "tests/support/hr-test-graph.h"

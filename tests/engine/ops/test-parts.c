@@ -1,9 +1,9 @@
 /* The parts of composite ops hold at every size, under the same names. */
 #include "engine/base/hr-error.h"
-#include "engine/ops/hr-node.h"
-#include "engine/passes/hr-bind.h"
-#include "engine/passes/hr-names.h"
-#include "engine/passes/hr-nest.h"
+#include "engine/bind/hr-bind.h"
+#include "engine/bind/hr-names.h"
+#include "engine/chunk/hr-nest.h"
+#include "engine/rules/hr-node.h"
 #include "tests/support/hr-test-graph.h"
 
 #define GQA                                                                                        \

@@ -1,6 +1,6 @@
 /* The table is complete, and docs/operators.md says what it holds. HEADROOM_UPDATE_DOCS=1 rewrites
  * the page. */
-#include "engine/ops/hr-op.h"
+#include "engine/rules/hr-op.h"
 #include "tests/support/hr-test-graph.h"
 
 #define TABLE_START "<!-- Generated from the op table by tests/engine/ops/test-table.c. -->\n"

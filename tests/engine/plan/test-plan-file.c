@@ -1,7 +1,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-file.h"
-#include "engine/onnx/hr-onnx.h"
 #include "engine/plan/hr-plan-file.h"
+#include "engine/read/onnx/hr-onnx.h"
 #include "tests/support/hr-test-graph.h"
 
 #define MODEL                                                                                      \

@@ -1,10 +1,10 @@
 #include "engine/base/hr-scalar.h"
-#include "engine/eager/hr-serve.h"
-#include "engine/onnx/hr-onnx.h"
 #include "engine/platform/hr-meter.h"
+#include "engine/read/onnx/hr-onnx.h"
 #include "engine/run/hr-compare.h"
 #include "engine/run/hr-run.h"
 #include "engine/run/hr-stand-ins.h"
+#include "engine/step/hr-serve.h"
 #include "tests/support/hr-test-graph.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 #include "engine/base/hr-error.h"
-#include "engine/passes/hr-bind.h"
+#include "engine/bind/hr-bind.h"
 #include "engine/search/hr-fit.h"
 #include "tests/support/hr-test-graph.h"
 

@@ -1,5 +1,5 @@
-#include "engine/onnx/hr-onnx.h"
-#include "engine/passes/hr-bind.h"
+#include "engine/bind/hr-bind.h"
+#include "engine/read/onnx/hr-onnx.h"
 #include "engine/search/hr-search.h"
 #include "engine/search/hr-solve.h"
 #include "engine/train/hr-backward.h"

@@ -1,8 +1,8 @@
 /* What the backward pass keeps, and that no plan changes a gradient. */
 #include "engine/base/hr-error.h"
-#include "engine/memory/hr-program-cache.h"
-#include "engine/memory/hr-saved.h"
-#include "engine/passes/hr-bind.h"
+#include "engine/bind/hr-bind.h"
+#include "engine/program/hr-program-cache.h"
+#include "engine/program/hr-saved.h"
 #include "engine/search/hr-marks.h"
 #include "engine/search/hr-search.h"
 #include "tests/support/hr-test-graph.h"

@@ -2,9 +2,9 @@
  * poisoned. */
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-scalar.h"
+#include "engine/bind/hr-bind.h"
 #include "engine/ops/hr-gradient.h"
-#include "engine/ops/hr-op.h"
-#include "engine/passes/hr-bind.h"
+#include "engine/rules/hr-op.h"
 #include "engine/train/hr-backward.h"
 #include "tests/support/hr-test-graph.h"
 #include "tests/support/hr-test-run.h"

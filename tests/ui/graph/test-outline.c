@@ -1,4 +1,4 @@
-#include "engine/passes/hr-bind.h"
+#include "engine/bind/hr-bind.h"
 #include "tests/ui/graph/hr-test-diagram.h"
 #include "ui/graph/hr-find.h"
 

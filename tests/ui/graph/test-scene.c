@@ -1,5 +1,5 @@
-#include "engine/onnx/hr-onnx.h"
-#include "engine/passes/hr-bind.h"
+#include "engine/bind/hr-bind.h"
+#include "engine/read/onnx/hr-onnx.h"
 #include "tests/ui/graph/hr-test-diagram.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
-#include "engine/onnx/hr-onnx.h"
 #include "engine/plan/hr-plan-file.h"
+#include "engine/read/onnx/hr-onnx.h"
 #include "tests/ui/window/hr-window-tests.h"
 #include "ui/document/hr-recovery.h"
 

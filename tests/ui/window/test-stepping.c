@@ -1,4 +1,4 @@
-#include "engine/onnx/hr-tensor-file.h"
+#include "engine/read/onnx/hr-tensor-file.h"
 #include "tests/ui/window/hr-window-tests.h"
 #include "ui/graph/hr-navigator.h"
 #include "ui/step/hr-step-page.h"

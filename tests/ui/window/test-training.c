@@ -1,4 +1,4 @@
-#include "engine/memory/hr-saved.h"
+#include "engine/program/hr-saved.h"
 #include "tests/ui/window/hr-window-tests.h"
 
 static const HrProgram *

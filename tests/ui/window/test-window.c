@@ -1,4 +1,4 @@
-#include "engine/eager/hr-serve.h"
+#include "engine/step/hr-serve.h"
 #include "tests/ui/window/hr-window-tests.h"
 
 HrDocument *

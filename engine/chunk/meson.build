@@ -1,0 +1,8 @@
+engine_sources += files(
+  'hr-carry.c',
+  'hr-cut.c',
+  'hr-mirror.c',
+  'hr-nest.c',
+  'hr-recompute.c',
+  'hr-trace.c',
+)

@@ -1,8 +1,0 @@
-/* Ordering ops and loops for a low peak. */
-#pragma once
-
-#include "engine/memory/hr-program.h"
-#include "engine/passes/hr-nest.h"
-
-/* Reorders each block of @nest where that looks better. FALSE if nothing changed. */
-gboolean hr_schedule (HrNest *nest, const HrProgramOptions *options);

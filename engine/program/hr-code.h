@@ -1,0 +1,117 @@
+/* The form of a program that the executor walks. Nodes and tensors here are those of the nest's
+ * graph. */
+#pragma once
+
+#include "engine/program/hr-calibration.h"
+#include "engine/program/hr-part.h"
+#include "engine/program/hr-program.h"
+#include "engine/rules/hr-lowering.h"
+
+/* A tensor, or the part of one, that a view stands for while the program runs. */
+typedef struct
+{
+  guint tensor;
+  HrDtype dtype;
+  const HrShape *whole;
+  HrPart part;
+  guint buffer; /* HR_NONE for a weight, or a view of one */
+  /* The slot whose view it takes over, in place; or HR_NONE if it lays its buffer out in @order. */
+  guint replaces;
+  guint8 order[HR_MAX_RANK];
+} HrSlot;
+
+typedef struct
+{
+  guint slot; /* HR_NONE for an operand that is not read */
+  HrPart part;
+} HrAccess;
+
+typedef struct _HrInstruction HrInstruction;
+
+typedef struct
+{
+  guint count;
+  HrInstruction *instructions;
+} HrCode;
+
+/* Each lane of a loop has a frame in the arena, which holds the body's buffers. */
+typedef struct
+{
+  const HrLoop *source;
+  guint index;                /* among the program's loops */
+  guint first_slot, end_slot; /* the body's */
+  guint first_buffer, end_buffer;
+  guint64 frame_bytes;
+  HrCode body;
+} HrLoopCode;
+
+/* An op or a view reads @inputs and fills @outputs. A cut copies inputs[0] to outputs[0]. A write
+ * copies inputs[0] into inputs[1], or merges it by a rule, whose HrCarryOperand its inputs are. A
+ * loop first lays out its @outputs. */
+struct _HrInstruction
+{
+  HrStepKind kind;
+  HrLoopCode *loop; /* if set, it is a loop and has no kind */
+  guint step;
+  const HrNode *node;
+  guint n_inputs, n_outputs;
+  HrAccess *inputs;
+  guint *outputs;
+  gboolean has_statistics; /* the last two outputs are a running softmax's */
+  gboolean adds;           /* after its loop's first chunk, its product is added to its output */
+  HrCombiner combiner;     /* of a write */
+  guint scratch;           /* a buffer, or HR_NONE */
+  guint64 kernel_scratch;  /* where in it the kernels' own scratch starts */
+};
+
+struct _HrProgram
+{
+  HrGraph *graph;
+  HrNest *nest; /* NULL for a naive program */
+  HrPool *pool;
+  HrProgramOptions options;
+  HrTarget target;
+  HrCalibration calibration;
+
+  GArray *steps, *loops, *buffers, *stays;
+  GArray *slots;
+  HrCode code;
+  guint *outer_slots;  /* by tensor: its slot outside any loop, or HR_NONE */
+  guint *node_steps;   /* by node of @graph */
+  guint *tensor_stays; /* by tensor of @graph */
+
+  guint64 peak_bytes, arena_bytes, weight_bytes, floor_bytes;
+  guint peak_step;
+  HrSizeKind size_kind;
+  HrOptimiser optimiser;
+};
+
+static inline const HrSlot *
+hr_program_get_slot (const HrProgram *self, guint slot)
+{
+  return &g_array_index (self->slots, HrSlot, slot);
+}
+
+guint64 hr_program_count_bytes (const HrProgram *self, HrDtype dtype, gint64 count);
+
+/* With @model's device, calibration and options, in the graph's order. It has a curve and times,
+ * but no offsets and no arena. NULL if @plan is refused. */
+HrProgram *hr_program_new_like (HrGraph *graph, const HrPlan *plan, const HrProgram *model);
+/* With no steps: it only counts the bytes of tensors and of the floor, as @model does. */
+HrProgram *hr_program_new_blank (const HrProgram *model);
+
+/* Makes @outputs, which come row-major, views of @input. FALSE if the node has to compute them. */
+gboolean hr_node_make_views (const HrGraph *graph, const HrNode *node, const HrView *input,
+                             HrView *outputs);
+
+typedef struct
+{
+  const HrTarget *target;
+  guint64 scratch_bytes; /* the lowering's own and, from @kernel_start on, its kernels' */
+  guint64 kernel_start;
+  gboolean on_host;
+  guint64 transfer_bytes;
+} HrLoweringNeeds;
+
+/* Runs @lowering with no device, to find what it needs. */
+HrLoweringNeeds hr_lowering_measure (HrLowering *lowering, const HrTarget *target);

@@ -1,0 +1,52 @@
+/* Writing map kernels, and shaping views for kernels, in a lowering. */
+#pragma once
+
+#include "engine/rules/hr-lowering.h"
+
+/* A value of an expression. */
+typedef guint8 HrTerm;
+
+/* Starts a map that writes @out. */
+void hr_expr_init (HrKernel *self, const HrView *out);
+/* @view, broadcast to the output and converted to @dtype. */
+HrTerm hr_expr_input (HrKernel *self, const HrView *view, HrDtype dtype);
+HrTerm hr_expr_real (HrKernel *self, HrDtype dtype, double value);
+HrTerm hr_expr_integer (HrKernel *self, HrDtype dtype, gint64 value);
+/* The position along an axis of the output's view, plus @offset, as int64. */
+HrTerm hr_expr_index (HrKernel *self, int axis, gint64 offset);
+HrTerm hr_expr_cast (HrKernel *self, HrTerm a, HrDtype dtype);
+HrTerm hr_expr_unary (HrKernel *self, HrMapOp op, HrTerm a);
+HrTerm hr_expr_binary (HrKernel *self, HrMapOp op, HrTerm a, HrTerm b);
+/* With a constant of @a's type as the second operand. */
+HrTerm hr_expr_with (HrKernel *self, HrMapOp op, HrTerm a, double b);
+HrTerm hr_expr_select (HrKernel *self, HrTerm condition, HrTerm a, HrTerm b);
+
+static inline HrDtype
+hr_expr_get_dtype (const HrKernel *self, HrTerm a)
+{
+  return self->map.code[a].dtype;
+}
+
+/* @out = @a × @b + @addend, which may be NULL. The operands are broadcast to @out's leading axes.
+ */
+void hr_kernel_init_matmul (HrKernel *self, const HrView *a, const HrView *b, const HrView *addend,
+                            const HrView *out);
+
+/* NULL for an operand that is absent, or past the end. */
+const HrView *hr_lowering_input (const HrLowering *self, guint index);
+const HrView *hr_lowering_output (const HrLowering *self, guint index);
+void hr_lowering_fill (HrLowering *self, const HrView *to, double value);
+/* Copies the elements in row-major order between views of different shapes. Takes no scratch. */
+void hr_lowering_copy_flat (HrLowering *self, const HrView *from, const HrView *to);
+/* @to has size 1 on the reduced axes. */
+void hr_lowering_reduce (HrLowering *self, HrReduceOp op, guint32 axes, const HrView *from,
+                         const HrView *to);
+
+/* A new axis with a stride of zero. */
+void hr_view_insert_axis (HrView *self, int axis, gint64 size);
+/* Keeps one position of an axis, and drops the axis. */
+void hr_view_select (HrView *self, int axis, gint64 position);
+/* Exchanges the last two axes. */
+void hr_view_transpose (HrView *self);
+/* A vector as axis @axis of @rank, with the axes after it of size 1, ready to broadcast. */
+HrView hr_view_along (const HrView *vector, int axis, int rank);

@@ -1,0 +1,244 @@
+/* Loops and forks, as nodes that hold graphs. */
+#include "engine/write/onnx/hr-onnx-writer.h"
+
+#include "engine/binder/hr-expansion.h"
+#include "engine/read/onnx/hr-onnx-fields.h"
+
+/* The names on a Loop node and on its body, as they are collected. */
+typedef struct
+{
+  HrRope *body;
+  GPtrArray *inputs, *outputs;
+} LoopNames;
+
+static void
+declare (HrRope *graph, guint32 number, const char *name, HrDtype dtype, int rank,
+         gboolean is_sequence)
+{
+  hr_wire_put_message (hr_rope_get_end (graph), number,
+                       hr_onnx_encode_info (&(HrValueInfo){ name, dtype, rank }, is_sequence));
+}
+
+/* The carried values come first, then the sequences, and the stacks last, as Loop wants them. */
+static void
+add_loop_values (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth, const LoopNames *names)
+{
+  for (guint i = 0; i < loop->carries->len; i++)
+    {
+      const HrCarry *carry = &g_array_index (loop->carries, HrCarry, i);
+
+      g_ptr_array_add (names->inputs, (gpointer) hr_onnx_name_operand (self, carry->initial));
+      declare (names->body, HR_GRAPH_INPUT, hr_onnx_name_operand (self, carry->before),
+               carry->before->dtype, -1, FALSE);
+      declare (names->body, HR_GRAPH_OUTPUT, hr_onnx_name_operand (self, carry->after),
+               carry->after->dtype, -1, FALSE);
+      g_ptr_array_add (names->outputs, (gpointer) hr_onnx_define (self, carry->result));
+    }
+  for (guint i = 0; i < loop->gathers->len; i++)
+    {
+      const HrGather *gather = &g_array_index (loop->gathers, HrGather, i);
+      const char *piece = hr_onnx_name_operand (self, gather->piece), *before;
+      HrDtype dtype = gather->piece->dtype;
+
+      if (!gather->stacks)
+        {
+          before = hr_onnx_new_name (self, "pieces");
+          g_ptr_array_add (names->inputs,
+                           (gpointer) hr_onnx_add_simple (
+                               self, depth, "SequenceEmpty", &(HrAttr) HR_INT ("dtype", dtype),
+                               HR_NAMES (NULL), hr_onnx_new_name (self, "pieces")));
+          declare (names->body, HR_GRAPH_INPUT, before, dtype, -1, TRUE);
+          piece = hr_onnx_add_simple (self, depth + 1, "SequenceInsert", NULL,
+                                      HR_NAMES (before, piece), hr_onnx_new_name (self, "pieces"));
+        }
+      declare (names->body, HR_GRAPH_OUTPUT, piece, dtype, -1, !gather->stacks);
+      g_ptr_array_add (names->outputs, (gpointer) hr_onnx_define (self, gather->result));
+    }
+}
+
+/* Takes @head, the node without its graphs, and those. */
+static void
+end_node_with_graphs (HrOnnxWriter *self, guint depth, GByteArray *head, const char *const *labels,
+                      HrRope *const *graphs)
+{
+  HrRope *node = hr_rope_new ();
+
+  g_byte_array_append (hr_rope_get_end (node), head->data, head->len);
+  g_byte_array_unref (head);
+  for (guint i = 0; labels[i] != NULL; i++)
+    {
+      g_autoptr (GByteArray) label = hr_onnx_encode_attr (&(HrAttr){ labels[i], HR_ATTR_GRAPH });
+      HrRope *attr = hr_rope_new ();
+
+      g_byte_array_append (hr_rope_get_end (attr), label->data, label->len);
+      hr_rope_add_message (attr, HR_ATTRIBUTE_GRAPH, graphs[i]);
+      hr_rope_add_message (node, HR_NODE_PROTO_ATTRIBUTE, attr);
+    }
+  hr_rope_add_message (self->graphs[depth], HR_GRAPH_NODE, node);
+}
+
+void
+hr_onnx_add_loop (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth)
+{
+  g_autoptr (GPtrArray) inputs = g_ptr_array_new_null_terminated (4, NULL, TRUE),
+                        outputs = g_ptr_array_new_null_terminated (4, NULL, TRUE);
+  const char *index = hr_onnx_new_name (self, "chunk"), *going = hr_onnx_new_name (self, "going");
+  HrRope *body = self->graphs[depth + 1] = hr_rope_new ();
+
+  g_ptr_array_add (inputs, (gpointer) hr_onnx_name_list (self, &loop->count, 1, 0));
+  g_ptr_array_add (inputs, "");
+  hr_wire_put_string (
+      hr_rope_get_end (body), HR_GRAPH_NAME,
+      hr_onnx_new_name (self, hr_plan_get_region (self->script->plan, loop->region)->to));
+  declare (body, HR_GRAPH_INPUT, index, HR_I64, 0, FALSE);
+  declare (body, HR_GRAPH_INPUT, going, HR_BOOL, 0, FALSE);
+  declare (body, HR_GRAPH_OUTPUT,
+           hr_onnx_add_simple (self, depth + 1, "Identity", NULL, HR_NAMES (going),
+                               hr_onnx_new_name (self, "going")),
+           HR_BOOL, 0, FALSE);
+  /* Broadcasting makes it a list. A Reshape would hide the length from shape inference, which
+   * cannot read an outer graph's constants. */
+  hr_onnx_remember (self, loop->start,
+                    hr_onnx_add_simple (self, depth + 1, "Mul", NULL,
+                                        HR_NAMES (index, hr_onnx_name_size (self, loop->size)),
+                                        NULL));
+  hr_onnx_writer_add_block (self, loop->body, depth + 1);
+  add_loop_values (self, loop, depth, &(LoopNames){ body, inputs, outputs });
+  self->graphs[depth + 1] = NULL;
+
+  end_node_with_graphs (self, depth,
+                        hr_onnx_begin_node (self, "Loop", "", (const char *const *) inputs->pdata,
+                                            (const char *const *) outputs->pdata),
+                        HR_NAMES ("body"), &body);
+}
+
+GByteArray *
+hr_onnx_describe_tensor (const HrShapes *shapes, const HrTensor *tensor)
+{
+  const HrSize *const *sizes = hr_shapes_get_dims (shapes, tensor);
+  gint64 dims[HR_MAX_RANK];
+
+  for (int axis = 0; axis < tensor->shape.rank; axis++)
+    dims[axis] = sizes[axis]->op == HR_SIZE_NUMBER ? sizes[axis]->number : -1;
+  return hr_onnx_encode_info (
+      &(HrValueInfo){ tensor->name, tensor->dtype,
+                      hr_shapes_know_rank (shapes, tensor) ? tensor->shape.rank : -1, dims },
+      FALSE);
+}
+
+/* Shape inference loses even the rank at a loop, and a runtime's fusions need it. */
+void
+hr_onnx_writer_describe (HrOnnxWriter *self, const HrShapes *shapes, GHashTable *described)
+{
+  for (guint i = 0; i < self->assembled->len; i++)
+    {
+      const HrTensor *tensor = self->assembled->pdata[i];
+
+      if (tensor->size_kind == HR_SIZE_EXACT && !g_hash_table_contains (described, tensor->name))
+        hr_wire_put_message (hr_rope_get_end (self->graphs[0]), HR_GRAPH_VALUE_INFO,
+                             hr_onnx_describe_tensor (shapes, tensor));
+    }
+}
+
+/* A graph's output must be a value of its own, and each a different one. */
+static void
+declare_results (HrOnnxWriter *self, const HrArm *arm)
+{
+  g_autoptr (GHashTable) described = g_hash_table_new (g_str_hash, g_str_equal);
+
+  for (guint i = 0; i < arm->results->len + arm->sizes->len; i++)
+    {
+      const HrOperand *result = i < arm->results->len ? arm->results->pdata[i] : NULL;
+      const char *name = result != NULL
+                             ? hr_onnx_name_operand (self, result)
+                             : hr_onnx_name_size (self, arm->sizes->pdata[i - arm->results->len]);
+
+      if (!g_hash_table_contains (self->defined, name) ||
+          !g_hash_table_add (described, (gpointer) name))
+        declare (self->graphs[0], HR_GRAPH_OUTPUT,
+                 hr_onnx_add_simple (self, 0, "Identity", NULL, HR_NAMES (name), NULL),
+                 result != NULL ? result->dtype : HR_I64, -1, FALSE);
+      else if (g_ptr_array_find (self->assembled, result->tensor, NULL))
+        hr_wire_put_message (hr_rope_get_end (self->graphs[0]), HR_GRAPH_OUTPUT,
+                             hr_onnx_describe_tensor (arm->shapes, result->tensor));
+      else
+        declare (self->graphs[0], HR_GRAPH_OUTPUT, name, result->dtype, -1, FALSE);
+    }
+  hr_onnx_writer_describe (self, arm->shapes, described);
+}
+
+static void add_arms (HrOnnxWriter *self, const HrFork *fork, guint first,
+                      const char *const *outputs);
+
+/* The graph of one arm, or with @and_later of that and all after it. What it names stays in it. */
+static HrRope *
+write_arm (HrOnnxWriter *self, const HrFork *fork, guint index, gboolean and_later)
+{
+  const HrArm *arm = &g_array_index (fork->arms, HrArm, index);
+  g_autoptr (GHashTable) defined = g_hash_table_new (g_str_hash, g_str_equal);
+  g_autoptr (GPtrArray) assembled = g_ptr_array_new (), names = g_ptr_array_new (),
+                        lists = g_ptr_array_new ();
+  g_autofree const char **outputs =
+      g_new0 (const char *, fork->results->len + fork->sizes->len + 1);
+  HrOnnxWriter inner = *self;
+
+  inner.graphs[0] = hr_rope_new ();
+  inner.defined = defined;
+  inner.assembled = assembled;
+  inner.arm_names = names;
+  inner.arm_lists = lists;
+  hr_wire_put_string (hr_rope_get_end (inner.graphs[0]), HR_GRAPH_NAME,
+                      hr_onnx_new_name (&inner, arm->guard != NULL ? "in_chunks" : "whole"));
+  if (and_later && arm->guard != NULL)
+    {
+      for (guint i = 0; i < fork->results->len + fork->sizes->len; i++)
+        declare (inner.graphs[0], HR_GRAPH_OUTPUT, outputs[i] = hr_onnx_new_name (&inner, "value"),
+                 i < fork->results->len ? ((const HrOperand *) fork->results->pdata[i])->dtype
+                                        : HR_I64,
+                 -1, FALSE);
+      add_arms (&inner, fork, index, outputs);
+    }
+  else
+    {
+      hr_onnx_writer_add_block (&inner, arm->body, 0);
+      declare_results (&inner, arm);
+    }
+  for (guint i = 0; i < names->len; i++)
+    g_hash_table_remove (self->names, names->pdata[i]);
+  for (guint i = 0; i < lists->len; i++)
+    g_hash_table_remove (self->lists, lists->pdata[i]);
+  self->n_names = inner.n_names;
+  return inner.graphs[0];
+}
+
+static void
+add_arms (HrOnnxWriter *self, const HrFork *fork, guint first, const char *const *outputs)
+{
+  const char *holds = hr_onnx_cast (
+      self, 0, hr_onnx_name_size (self, g_array_index (fork->arms, HrArm, first).guard), HR_BOOL);
+  HrRope *graphs[2];
+
+  graphs[0] = write_arm (self, fork, first, FALSE);
+  graphs[1] = write_arm (self, fork, first + 1, TRUE);
+  end_node_with_graphs (self, 0, hr_onnx_begin_node (self, "If", "", HR_NAMES (holds), outputs),
+                        HR_NAMES ("then_branch", "else_branch"), graphs);
+}
+
+void
+hr_onnx_add_fork (HrOnnxWriter *self, const HrFork *fork)
+{
+  const HrArm *first = &g_array_index (fork->arms, HrArm, 0);
+  g_autofree const char **outputs =
+      g_new0 (const char *, fork->results->len + fork->sizes->len + 1);
+  guint count = 0;
+
+  for (guint i = 0; i < fork->results->len; i++)
+    outputs[count++] = hr_onnx_define (self, fork->results->pdata[i]);
+  for (guint i = 0; i < fork->sizes->len; i++)
+    outputs[count++] = first->guard != NULL ? hr_onnx_new_name (self, "size")
+                                            : hr_onnx_name_size (self, first->sizes->pdata[i]);
+  if (first->guard != NULL)
+    add_arms (self, fork, 0, outputs);
+  for (guint i = 0; i < fork->sizes->len; i++)
+    hr_onnx_remember (self, fork->sizes->pdata[i], outputs[fork->results->len + i]);
+}

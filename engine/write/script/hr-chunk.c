@@ -1,0 +1,486 @@
+/* One node inside its loops: how it is changed to take chunks. */
+#include "engine/write/script/hr-scripter.h"
+
+/* A node's place in each open loop. */
+typedef struct
+{
+  const HrNode *node;
+  const HrProvenMember *members[HR_MAX_DEPTH];
+  const HrOpenRange *ranges[HR_MAX_DEPTH];
+  const HrOperand **inputs;
+} Member;
+
+static HrOpenPart
+get_part (const Member *member, guint level, guint operand)
+{
+  return (HrOpenPart){ member->members[level]->cuts[operand], member->ranges[level][operand] };
+}
+
+/* The positions that it makes. */
+static HrOpenRange
+get_made (const Member *member, guint level)
+{
+  HrOpenPart part = get_part (member, level, member->node->n_inputs);
+
+  return hr_open_range_ungroup (part.range, &part.cut);
+}
+
+static const HrOperand *
+get_input (HrScripter *self, const Member *member, guint index)
+{
+  const HrTensor *tensor = hr_node_get_input (self->graph, member->node, index);
+  HrChunk *chunk;
+
+  if (tensor == NULL)
+    return NULL;
+  chunk = self->chunks[tensor->id] != NULL && hr_node_reads (member->node, index)
+              ? self->chunks[tensor->id]
+              : hr_scripter_need_whole (self, tensor);
+  for (guint level = 0; level < self->depth; level++)
+    {
+      HrOpenPart part = get_part (member, level, index);
+
+      chunk = hr_scripter_narrow (self, chunk, level, &part);
+    }
+  return chunk->operand;
+}
+
+/* What the node makes, with no operand yet. */
+static HrChunk *
+describe_output (HrScripter *self, const Member *member, guint output)
+{
+  HrChunk *chunk = hr_scripter_new_chunk (
+      self, hr_node_get_output (self->graph, member->node, output), NULL, self->depth);
+
+  for (guint level = 0; level < self->depth; level++)
+    chunk->parts[level] = get_part (member, level, member->node->n_inputs + output);
+  return chunk;
+}
+
+static const HrOperand *
+add_slice (HrScripter *self, const Member *member)
+{
+  HrSizer sizer = { self->shapes, self->graph, member->node,
+                    .guard = hr_scripter_number (self, TRUE) };
+  HrSliceAxis axes[HR_MAX_RANK];
+
+  for (; sizer.axis < hr_sizer_rank (&sizer, 0); sizer.axis++)
+    hr_sizer_get_slice (&sizer, &axes[sizer.axis]);
+  for (guint level = 0; level < self->depth; level++)
+    {
+      HrSliceAxis *axis = &axes[member->members[level]->cuts[0].axis];
+
+      axis->start = axis->step > 1 ? hr_scripter_number (self, 0) : NULL;
+      axis->end = hr_scripter_number (self, G_MAXINT64);
+    }
+  return hr_scripter_slice (self, self->depth, get_input (self, member, 0), axes);
+}
+
+/* Each input of a Concat gives only the positions that fall in the chunk, which may be none. */
+static void
+trim_joined (HrScripter *self, const Member *member, guint level)
+{
+  HrOpenRange made = get_made (member, level);
+
+  for (guint i = 0; i < member->node->n_inputs; i++)
+    {
+      HrOpenPart part = get_part (member, level, i);
+
+      member->inputs[i] = hr_scripter_slice_axis (
+          self, self->depth, member->inputs[i], part.cut.axis,
+          hr_size_subtract (hr_size_clip (made.start, part.cut.extent), part.range.start),
+          hr_size_subtract (hr_size_clip (made.end, part.cut.extent), part.range.start));
+      made = (HrOpenRange){ hr_size_subtract (made.start, part.cut.extent),
+                            hr_size_subtract (made.end, part.cut.extent) };
+    }
+}
+
+static gboolean
+pads_with_constant (const Member *member, guint level)
+{
+  return member->members[level]->reach == HR_REACH_PAD &&
+         g_str_equal (hr_node_get_string (member->node, "mode", "constant"), "constant");
+}
+
+/* Gives a Pad the positions of its input that fall in the chunk, which may be none, and the amounts
+ * that fill the rest. Returns whether it had to. */
+static gboolean
+trim_padded (HrScripter *self, const Member *member)
+{
+  HrSizer sizer = { self->shapes, self->graph, member->node,
+                    .guard = hr_scripter_number (self, TRUE) };
+  int rank = hr_sizer_rank (&sizer, 0);
+  const HrSize *pads[2 * HR_MAX_RANK];
+  gboolean trims = FALSE;
+
+  for (guint level = 0; level < self->depth; level++)
+    {
+      HrOpenPart read = get_part (member, level, 0);
+      HrOpenRange made = get_made (member, level), own;
+      const HrSize *before = member->members[level]->offset,
+                   *length = hr_open_range_get_length (made);
+
+      if (!pads_with_constant (member, level))
+        continue;
+      for (trims = TRUE; sizer.axis < rank; sizer.axis++)
+        hr_sizer_get_padding (&sizer, &pads[sizer.axis], &pads[rank + sizer.axis]);
+      own = (HrOpenRange){ hr_size_clip (hr_size_subtract (made.start, before), read.cut.extent),
+                           hr_size_clip (hr_size_subtract (made.end, before), read.cut.extent) };
+      member->inputs[0] =
+          hr_scripter_slice_axis (self, self->depth, member->inputs[0], read.cut.axis,
+                                  hr_size_subtract (own.start, read.range.start),
+                                  hr_size_subtract (own.end, read.range.start));
+      pads[read.cut.axis] = hr_size_clip (hr_size_subtract (before, made.start), length);
+      pads[rank + read.cut.axis] = hr_size_subtract (hr_size_subtract (length, pads[read.cut.axis]),
+                                                     hr_open_range_get_length (own));
+    }
+  if (trims)
+    {
+      member->inputs[1] = hr_scripter_list (self, pads, 2 * (guint) rank);
+      member->inputs[3] = NULL;
+    }
+  return trims;
+}
+
+/* A split sum adds its bias with the first chunk alone. */
+static void
+weigh_addends (HrScripter *self, const Member *member, guint level)
+{
+  const HrSize *is_first = hr_size_at_least (
+      hr_size_subtract (hr_scripter_number (self, 1), self->levels[level].start), 0);
+
+  for (guint i = 0; i < MIN (member->node->n_inputs, 32); i++)
+    if (member->node->rule->addends >> i & 1 && member->inputs[i] != NULL &&
+        !hr_size_is (is_first, 1))
+      {
+        const HrOperand *weight = hr_scripter_cast_size (self, is_first, member->inputs[i]->dtype);
+
+        member->inputs[i] = hr_scripter_op (self, "Mul", NULL, member->inputs[i], weight);
+      }
+}
+
+/* A chunk's diagonal lies elsewhere than the whole matrix's. */
+static const HrOperand *
+get_diagonal (HrScripter *self, const Member *member)
+{
+  const HrOperand *given = get_input (self, member, 1), *moved;
+  const HrSize *shift = hr_scripter_number (self, 0);
+  int rank = member->inputs[0]->rank;
+
+  for (guint level = 0; level < self->depth; level++)
+    {
+      HrOpenPart part = get_part (member, level, member->node->n_inputs);
+
+      if (part.cut.axis >= rank - 2)
+        shift = hr_size_apply (part.cut.axis == rank - 2 ? HR_SIZE_ADD : HR_SIZE_SUBTRACT, shift,
+                               hr_size_multiply (part.range.start, part.cut.inner));
+    }
+  moved = hr_scripter_cast_size (self, shift, HR_I64);
+  return given != NULL ? hr_scripter_op (self, "Add", NULL, given, moved) : moved;
+}
+
+/* A sliding op makes more than @output's positions, up to the ends of its aligned input. */
+static const HrOperand *
+list_target (HrScripter *self, const Member *member, const HrChunk *output)
+{
+  HrInts listed = hr_node_get_ints (member->node, "axes");
+  int rank = output->tensor->shape.rank, axis;
+  const HrSize *dims[HR_MAX_RANK], *chosen[HR_MAX_RANK];
+
+  hr_scripter_get_dims (self, output, dims);
+  for (guint level = 0; level < self->depth; level++)
+    {
+      const HrProvenMember *proven = member->members[level];
+
+      if (proven->reach == HR_REACH_STRETCH)
+        dims[proven->cuts[0].axis] = hr_open_range_get_length (member->ranges[level][0]);
+      else if (proven->reach == HR_REACH_SLIDING)
+        dims[proven->cuts[0].axis] =
+            hr_size_times (hr_size_over (hr_open_range_get_length (member->ranges[level][0]),
+                                         proven->input_period),
+                           proven->output_period);
+    }
+  for (guint i = 0; i < listed.count && hr_resolve_axis (listed.values[i], rank, &axis, NULL); i++)
+    chosen[i] = dims[axis];
+  return listed.given ? hr_scripter_list (self, chosen, listed.count)
+                      : hr_scripter_list (self, dims, (guint) rank);
+}
+
+/* Along a cut axis, a Tile either repeats nothing or repeats a single position. */
+static const HrOperand *
+list_repeats (HrScripter *self, const Member *member, const HrChunk *output)
+{
+  const HrSizeList *given =
+      hr_shapes_get_elements (self->shapes, hr_node_get_input (self->graph, member->node, 1));
+  const HrSize *dims[HR_MAX_RANK], *repeats[HR_MAX_RANK];
+
+  if (given == NULL)
+    {
+      hr_scripter_fail (self, HR_NONE,
+                        g_error_new (HR_ERROR, HR_ERROR_UNSUPPORTED,
+                                     _ ("%s cannot be exported in chunks along that axis."),
+                                     member->node->op_type));
+      return member->inputs[0];
+    }
+  hr_scripter_get_dims (self, output, dims);
+  for (guint axis = 0; axis < given->count; axis++)
+    repeats[axis] = given->items[axis];
+  for (guint level = 0; level < self->depth; level++)
+    if (member->members[level]->cuts[0].axis < 0)
+      repeats[output->parts[level].cut.axis] = dims[output->parts[level].cut.axis];
+  return hr_scripter_list (self, repeats, given->count);
+}
+
+static const HrOperand *
+crop (HrScripter *self, const Member *member, const HrOperand *operand)
+{
+  HrSliceAxis axes[HR_MAX_RANK] = { 0 };
+
+  for (guint level = 0; level < self->depth; level++)
+    {
+      const HrProvenMember *proven = member->members[level];
+      HrOpenRange made = get_made (member, level);
+      const HrSize *origin;
+
+      if (proven->reach != HR_REACH_SLIDING &&
+          (proven->reach != HR_REACH_PAD || pads_with_constant (member, level)))
+        continue;
+      origin = member->ranges[level][0].start;
+      if (proven->reach == HR_REACH_SLIDING)
+        origin = hr_size_times (hr_size_over (origin, proven->input_period), proven->output_period);
+      axes[proven->cuts[0].axis] = (HrSliceAxis){ hr_size_subtract (made.start, origin),
+                                                  hr_size_subtract (made.end, origin), 1 };
+    }
+  return hr_scripter_slice (self, self->depth, operand, axes);
+}
+
+/* A copy of @node in which the attribute @attr->name is @attr, or is absent if that has no type. */
+static const HrNode *
+replace_attr (HrScripter *self, const HrNode *node, HrAttr attr)
+{
+  HrNode *copy = hr_pool_dup (self->script->pool, node, 1, sizeof *node);
+  HrAttr *attrs = hr_pool_new0 (self->script->pool, HrAttr, node->n_attrs + 1);
+
+  copy->attrs = attrs;
+  copy->n_attrs = 0;
+  for (guint i = 0; i < node->n_attrs; i++)
+    if (!g_str_equal (node->attrs[i].name, attr.name))
+      attrs[copy->n_attrs++] = node->attrs[i];
+  if (attr.type != HR_ATTR_OTHER)
+    attrs[copy->n_attrs++] = attr;
+  return copy;
+}
+
+/* The scales of a Resize, with 1 for each axis that a product resizes. Or with @only, that axis's
+ * and 1. */
+static const HrOperand *
+list_scales (HrScripter *self, const Member *member, const HrProvenMember *only)
+{
+  int rank = only != NULL ? 2 : hr_node_get_input (self->graph, member->node, 0)->shape.rank;
+  HrArray *array = hr_array_new (HR_F32, HR_SHAPE (rank), NULL);
+  HrOperand *scales = hr_scripter_new_operand (self, HR_F32, 1, NULL, NULL);
+  float *values = array->data;
+
+  for (int axis = 0; axis < rank; axis++)
+    {
+      double scale =
+          only == NULL || axis == 0
+              ? hr_node_get_scale (member->node, only != NULL ? only->cuts[0].axis : axis)
+              : 1;
+
+      values[axis] = scale != 0 ? (float) scale : 1;
+    }
+  for (guint level = 0; only == NULL && level < self->depth; level++)
+    if (member->members[level]->reach == HR_REACH_STRETCH)
+      values[member->members[level]->cuts[0].axis] = 1;
+  scales->kind = HR_OPERAND_ARRAY;
+  scales->array = hr_pool_adopt (self->script->pool, array, (GDestroyNotify) hr_array_unref);
+  return scales;
+}
+
+/* How much each input position (a column) gives to each output position (a row). It is the op's own
+ * result for an identity matrix, so the runtime rounds as it does for the whole tensor. */
+static const HrOperand *
+add_stretch_matrix (HrScripter *self, const Member *member, const HrProvenMember *proven)
+{
+  const HrNode *node = member->node;
+  const HrSize *from = proven->cuts[0].extent,
+               *dims[] = { hr_size_multiply (proven->cuts[node->n_inputs].extent,
+                                             proven->cuts[node->n_inputs].inner),
+                           from, hr_scripter_number (self, 1) };
+  HrOperand *length = hr_scripter_list (self, &from, 1), *matrix;
+  const HrOperand *zero = hr_scripter_scalar (self, HR_I64, 0),
+                  *one = hr_scripter_scalar (self, HR_I64, 1), *column, *inputs[4] = { NULL };
+
+  length->rank = 0;
+  matrix = hr_scripter_op_at (self, 0, "Range", NULL, zero, length, one);
+  column = hr_scripter_reshape (self, 0, matrix, dims + 1, 2);
+  matrix = hr_scripter_op_at (self, 0, "Equal", NULL, column, matrix);
+  matrix->dtype = HR_BOOL;
+  matrix = hr_scripter_op_at (self, 0, "Cast", HR_ATTRS (HR_INT ("to", HR_F32)), matrix);
+  matrix->dtype = HR_F32;
+  inputs[0] = matrix;
+  /* Before opset 13 the region and the scales must be given, though empty. */
+  for (guint i = 1; i < 3 && node->opset < 13; i++)
+    inputs[i] = member->inputs[i];
+  if (hr_node_get_scale (node, proven->cuts[0].axis) != 0)
+    inputs[2] = list_scales (self, member, proven);
+  else
+    inputs[3] = hr_scripter_list (self, dims, 2);
+  matrix = hr_scripter_new_operand (self, HR_F32, 2, NULL, "weights");
+  hr_scripter_add (self, 0, replace_attr (self, node, (HrAttr){ "axes" }), inputs, 4, 1)
+      ->outputs[0] = matrix;
+  return matrix;
+}
+
+/* The op has resized every other axis, and a product does this one. */
+static const HrOperand *
+apply_stretch (HrScripter *self, const Member *member, guint level, const HrOperand *operand)
+{
+  HrOpenPart read = get_part (member, level, 0);
+  HrOpenRange made = get_made (member, level);
+  HrSliceAxis block[] = { { made.start, made.end, 1 }, { read.range.start, read.range.end, 1 } };
+  const HrOperand *weights = hr_scripter_slice (
+      self, self->depth, add_stretch_matrix (self, member, member->members[level]), block);
+  gint64 swapped[HR_MAX_RANK];
+
+  for (int axis = 0; axis < operand->rank; axis++)
+    swapped[axis] = axis == read.cut.axis       ? operand->rank - 1
+                    : axis == operand->rank - 1 ? read.cut.axis
+                                                : axis;
+  weights = hr_scripter_op (self, "Transpose", NULL, weights);
+  operand = hr_scripter_op (self, "Transpose",
+                            HR_ATTRS (HR_INTS_N ("perm", swapped, operand->rank)), operand);
+  operand = hr_scripter_op (self, "MatMul", NULL, operand, weights);
+  return hr_scripter_op (self, "Transpose", HR_ATTRS (HR_INTS_N ("perm", swapped, operand->rank)),
+                         operand);
+}
+
+/* A depthwise convolution has a group for each channel of its chunk. */
+static const HrNode *
+count_groups (HrScripter *self, const Member *member, const HrChunk *output)
+{
+  const HrSize *dims[HR_MAX_RANK];
+
+  hr_scripter_get_dims (self, output, dims);
+  if (dims[1]->op != HR_SIZE_NUMBER ||
+      hr_node_get_int (member->node, "group", 1) != output->tensor->shape.dims[1])
+    hr_scripter_fail (self, HR_NONE,
+                      g_error_new (HR_ERROR, HR_ERROR_UNSUPPORTED,
+                                   _ ("%s cannot be exported in chunks along that axis."),
+                                   member->node->op_type));
+  return replace_attr (self, member->node,
+                       (HrAttr){ "group", HR_ATTR_INT, 1, .ints = &dims[1]->number });
+}
+
+/* The input that holds the output's shape, or HR_NONE. */
+static guint
+find_target_input (const HrScripter *self, const HrNode *node)
+{
+  const HrTensor *sizes = hr_node_get_input (self->graph, node, 3);
+
+  if (node->def->chunking == HR_CHUNKED_BY_RESAMPLING)
+    return sizes != NULL && hr_shape_get_count (&sizes->shape) > 0 ? 3 : HR_NONE;
+  return node->def->chunking == HR_CHUNKED_BY_SHAPE ? node->n_inputs - 1 : HR_NONE;
+}
+
+static void
+add_own_op (HrScripter *self, Member *member, HrChunk *first)
+{
+  const HrNode *node = member->node;
+  g_autofree const HrOperand **inputs = g_new0 (const HrOperand *, node->n_inputs + 4);
+  guint target = find_target_input (self, node), n_inputs = node->n_inputs;
+  HrStatement *statement;
+
+  member->inputs = inputs;
+  hr_scripter_check_node (self, self->graph, node);
+  for (guint i = 0; i < node->n_inputs; i++)
+    if (i == 1 && node->def->chunking == HR_CHUNKED_BY_REPEATS)
+      inputs[i] = list_repeats (self, member, first);
+    else
+      inputs[i] = i == target ? list_target (self, member, first) : get_input (self, member, i);
+  for (guint level = 0; level < self->depth; level++)
+    if (member->members[level]->reach == HR_REACH_CONCAT)
+      trim_joined (self, member, level);
+    else if (self->levels[level].loop->accumulator == node->id)
+      weigh_addends (self, member, level);
+  if (node->def->chunking == HR_CHUNKED_BY_DIAGONAL)
+    {
+      inputs[1] = get_diagonal (self, member);
+      n_inputs = 2;
+    }
+  if (trim_padded (self, member))
+    {
+      n_inputs = MAX (n_inputs, 2);
+      node = replace_attr (self, node, (HrAttr){ "pads" });
+    }
+  for (guint level = 0; level < self->depth && target == HR_NONE; level++)
+    if (member->members[level]->reach == HR_REACH_STRETCH)
+      {
+        inputs[2] = list_scales (self, member, NULL);
+        node = replace_attr (self, node, (HrAttr){ "axes" });
+      }
+  statement = hr_scripter_add (self, self->depth, node, inputs, n_inputs, node->n_outputs);
+  for (guint level = 0; level < self->depth; level++)
+    if (member->members[level]->cuts_groups)
+      statement->node = count_groups (self, member, first);
+  for (guint i = 0; i < node->n_outputs; i++)
+    if (node->outputs[i] != HR_NONE)
+      {
+        HrChunk *chunk = i == 0 ? first : describe_output (self, member, i);
+
+        chunk->operand = statement->outputs[i] = hr_scripter_new_operand (
+            self, chunk->tensor->dtype, chunk->tensor->shape.rank, chunk->tensor, NULL);
+        self->chunks[node->outputs[i]] = chunk;
+      }
+  first->operand = crop (self, member, first->operand);
+  for (guint level = 0; level < self->depth; level++)
+    if (member->members[level]->reach == HR_REACH_STRETCH)
+      first->operand = apply_stretch (self, member, level, first->operand);
+}
+
+static const HrOperand *
+add_reshape (HrScripter *self, const Member *member, const HrChunk *output)
+{
+  const HrTensor *tensor = output->tensor;
+  const HrSize *dims[HR_MAX_RANK];
+  HrOperand *result;
+
+  hr_scripter_get_dims (self, output, dims);
+  result = hr_scripter_reshape (self, self->depth, get_input (self, member, 0), dims,
+                                tensor->shape.rank);
+  *result = *hr_scripter_new_operand (self, tensor->dtype, tensor->shape.rank, tensor, NULL);
+  return result;
+}
+
+void
+hr_scripter_add_member (HrScripter *self, const HrNode *node)
+{
+  const HrLevel *innermost = &self->levels[self->depth - 1];
+  Member member = { node };
+  HrChunk *output;
+
+  if (hr_node_is_hoisted (node))
+    return;
+  for (guint level = 0; level < self->depth; level++)
+    {
+      gsize index = hr_loop_find_member (self->levels[level].loop, node->id) -
+                    self->levels[level].loop->members;
+
+      member.members[level] = &self->levels[level].proof->members[index];
+      member.ranges[level] = self->levels[level].ranges[index];
+    }
+  self->module = node->module;
+  hr_scripter_guard_parts (self, node);
+  output = describe_output (self, &member, 0);
+  if (node->id == innermost->loop->softmax)
+    output->operand = hr_scripter_run_softmax (self, get_input (self, &member, 0),
+                                               output->parts[self->depth - 1].cut.axis);
+  else if (node->def->chunking == HR_CHUNKED_BY_SLICE)
+    output->operand = add_slice (self, &member);
+  else if (node->def->chunking == HR_CHUNKED_BY_RESHAPE)
+    output->operand = add_reshape (self, &member, output);
+  else
+    add_own_op (self, &member, output);
+  self->chunks[node->outputs[0]] = output;
+}

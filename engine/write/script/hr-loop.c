@@ -1,0 +1,361 @@
+/* A loop as a whole: its chunks, its running totals, and how its outputs are put together. */
+#include "engine/write/script/hr-scripter.h"
+
+/* One of the loop's outputs, while the chunks are written. */
+typedef struct
+{
+  const HrLoopOutput *spec;
+  const HrOpenCut *cut;
+  HrChunk *made;                   /* in the last chunk written */
+  HrMerger merger;                 /* for an accumulated one */
+  GPtrArray *pieces;               /* HrOperand, when unrolling */
+  const HrOperand *stacked, *mask; /* the loop's results for a gathered one */
+} Output;
+
+typedef struct
+{
+  HrScripter *scripter;
+  HrLevel *level;
+  HrScriptLoop *record; /* NULL when unrolling */
+  const HrSize *size, *count;
+  guint n_outputs;
+  Output *outputs;
+} Looper;
+
+/* The sizes of a piece with @length positions, in which the cut has an axis to itself: @axis. */
+static int
+get_piece_dims (const Looper *self, const Output *output, guint level, const HrSize *length,
+                const HrSize **dims, int *axis)
+{
+  const HrOpenCut *cut = output->cut;
+
+  *axis = cut->axis + (cut->outer != 1);
+  if (cut->outer != 1)
+    return hr_chunk_split_dims (self->scripter, output->made, level, cut, length, dims);
+  hr_scripter_get_dims (self->scripter, output->made, dims);
+  dims[*axis] = hr_size_multiply (length, hr_chunk_get_inner (output->made, level, cut));
+  return output->made->tensor->shape.rank;
+}
+
+/* The most positions that a chunk writes of an output. */
+static const HrSize *
+get_longest_share (const Looper *self, const Output *output)
+{
+  const HrSize *extent = self->level->proof->extent, *size = hr_size_min (self->size, extent);
+
+  return output->cut->extent == extent
+             ? size
+             : hr_size_plus (hr_size_divide (hr_size_multiply (size, output->cut->extent), extent),
+                             1);
+}
+
+static const HrOperand *
+stack (Looper *self, const HrOperand *piece)
+{
+  HrGather gather = { piece,
+                      hr_scripter_new_operand (self->scripter, piece->dtype, piece->rank + 1,
+                                               piece->tensor, NULL),
+                      TRUE };
+
+  g_array_append_val (self->record->gathers, gather);
+  return gather.result;
+}
+
+/* Without sequences every piece must be as long as the longest, so it is padded, and a mask tells
+ * its own positions from the padding where that is not all at the end. */
+static void
+stack_padded (Looper *self, Output *output, const HrOperand *piece, const HrSize *length)
+{
+  HrScripter *scripter = self->scripter;
+  guint level = scripter->depth - 1;
+  const HrSize *dims[HR_MAX_RANK + 1],
+      *longest = get_longest_share (self, output),
+      *inner = hr_chunk_get_inner (output->made, level, output->cut);
+  int axis,
+      rank = get_piece_dims (self, output, level, hr_size_subtract (longest, length), dims, &axis);
+  const HrOperand *shape = hr_scripter_list (scripter, dims, (guint) rank);
+  const HrOperand *padding = hr_scripter_op (scripter, "Expand", NULL,
+                                             hr_scripter_scalar (scripter, piece->dtype, 0), shape);
+  const HrOperand *bounds[4];
+  HrOperand *mask;
+
+  output->stacked = stack (
+      self, hr_scripter_op (scripter, "Concat", HR_ATTRS (HR_INT ("axis", axis)), piece, padding));
+  if (output->cut->extent == self->level->proof->extent)
+    return;
+  bounds[0] = hr_scripter_scalar (scripter, HR_I64, 0);
+  bounds[1] = hr_scripter_cast_size (scripter, hr_size_multiply (longest, inner), HR_I64);
+  bounds[2] = hr_scripter_scalar (scripter, HR_I64, 1);
+  bounds[3] = hr_scripter_cast_size (scripter, hr_size_multiply (length, inner), HR_I64);
+  mask = hr_scripter_add_op (scripter, scripter->depth, "Range", NULL, bounds, 3);
+  mask = hr_scripter_op (scripter, "Less", NULL, mask, bounds[3]);
+  *mask = (HrOperand){ HR_OPERAND_COMPUTED, HR_BOOL, 1 };
+  output->mask = stack (self, mask);
+}
+
+static const HrOperand *
+unstack (Looper *self, const Output *output)
+{
+  HrScripter *scripter = self->scripter;
+  const HrSize *dims[HR_MAX_RANK + 1],
+      *padded = hr_size_multiply (self->count, get_longest_share (self, output));
+  const HrOperand *joined = output->stacked, *mask;
+  int axis, rank = get_piece_dims (self, output, scripter->depth, padded, dims, &axis);
+  gint64 order[HR_MAX_RANK + 2];
+
+  for (int i = 0; i <= rank; i++)
+    order[i] = i < axis ? i + 1 : i == axis ? 0 : i;
+  if (axis > 0)
+    joined = hr_scripter_op (scripter, "Transpose", HR_ATTRS (HR_INTS_N ("perm", order, rank + 1)),
+                             joined);
+  joined = hr_scripter_reshape (scripter, scripter->depth, joined, dims, rank);
+  if (output->mask == NULL)
+    return hr_scripter_slice_axis (
+        scripter, scripter->depth, joined, axis, hr_scripter_number (scripter, 0),
+        hr_size_multiply (output->cut->extent,
+                          hr_chunk_get_inner (output->made, scripter->depth, output->cut)));
+  mask = hr_scripter_reshape (scripter, scripter->depth, output->mask, &dims[axis], 1);
+  return hr_scripter_op (scripter, "Compress", HR_ATTRS (HR_INT ("axis", axis)), joined, mask);
+}
+
+static void
+gather_piece (Looper *self, Output *output, HrOpenRange own)
+{
+  HrScripter *scripter = self->scripter;
+  guint level = scripter->depth - 1;
+  HrOpenPart share = { *output->cut, hr_level_get_share (self->level, output->cut, own) };
+  const HrSize *dims[HR_MAX_RANK + 1],
+      *inner = hr_chunk_get_inner (output->made, level, output->cut);
+  HrGather gather = { hr_scripter_take_range (scripter, scripter->depth, output->made, level,
+                                              &share) };
+  int rank;
+
+  if (self->record == NULL)
+    g_ptr_array_add (output->pieces, (gpointer) gather.piece);
+  else if (!scripter->dialect->has_sequences)
+    stack_padded (self, output, gather.piece, hr_open_range_get_length (share.range));
+  else
+    {
+      rank = get_piece_dims (self, output, level, output->cut->extent, dims, &gather.axis);
+      gather.dims = hr_scripter_list (scripter, dims, (guint) rank)->sizes;
+      gather.start = hr_size_multiply (share.range.start, inner);
+      gather.end = hr_size_multiply (share.range.end, inner);
+      hr_scripter_need_size (scripter, gather.start);
+      hr_scripter_need_size (scripter, gather.end);
+      gather.result = output->stacked =
+          hr_scripter_new_operand (scripter, gather.piece->dtype, rank, output->made->tensor, NULL);
+      g_array_append_val (self->record->gathers, gather);
+    }
+}
+
+static const HrOperand *
+finish_pieces (Looper *self, const Output *output, const HrChunk *whole)
+{
+  HrScripter *scripter = self->scripter;
+  const HrSize *dims[HR_MAX_RANK];
+  const HrOperand *joined = output->stacked;
+
+  if (self->record == NULL)
+    joined = hr_scripter_add_op (
+        scripter, scripter->depth, "Concat",
+        HR_ATTRS (HR_INT ("axis", output->cut->axis + (output->cut->outer != 1))),
+        (const HrOperand **) output->pieces->pdata, output->pieces->len);
+  else if (!scripter->dialect->has_sequences)
+    joined = unstack (self, output);
+  else if (scripter->dialect->keeps_source)
+    joined = hr_scripter_op (
+        scripter, "ConcatFromSequence",
+        HR_ATTRS (HR_INT ("axis", output->cut->axis + (output->cut->outer != 1))), joined);
+  hr_scripter_get_dims (scripter, whole, dims);
+  return output->cut->outer != 1 ? hr_scripter_reshape (scripter, scripter->depth, joined, dims,
+                                                        whole->tensor->shape.rank)
+                                 : joined;
+}
+
+/* Forgets the chunks made in the loop's body. */
+static void
+forget_members (HrScripter *self, const HrLoop *loop)
+{
+  for (guint m = 0; m < loop->n_members; m++)
+    {
+      const HrNode *node = hr_graph_get_node (self->graph, loop->members[m].node);
+
+      for (guint i = 0; i < node->n_outputs; i++)
+        if (node->outputs[i] != HR_NONE)
+          self->chunks[node->outputs[i]] = NULL;
+    }
+}
+
+static void
+add_chunk (Looper *self, const HrSize *start)
+{
+  HrScripter *scripter = self->scripter;
+  const HrSize *extent = self->level->proof->extent;
+  HrOpenRange own = { start, hr_size_min (hr_size_add (start, self->size), extent) }, filled = own;
+
+  /* Chunks that divide a fixed axis have a fixed length, which a runtime can make use of. */
+  if (self->record != NULL && extent->op == HR_SIZE_NUMBER &&
+      extent->number % self->size->number == 0)
+    own.end = filled.end = hr_size_add (start, self->size);
+  if (self->record != NULL)
+    self->record->end = own.end;
+  else if (!hr_size_is (start, 0))
+    {
+      own.start = hr_size_min (start, extent);
+      filled.start = hr_size_min (start, hr_size_plus (extent, -1));
+    }
+  self->level->start = start;
+  self->level->weight = hr_open_range_get_length (own);
+  hr_scripter_find_ranges (scripter, own, filled);
+  for (guint i = 0; i < self->level->loop->body.n_items && scripter->error == NULL; i++)
+    {
+      const HrItem *item = &self->level->loop->body.items[i];
+
+      if (item->loop != NULL)
+        hr_scripter_add_loop (scripter, item->loop);
+      else
+        hr_scripter_add_member (scripter, hr_graph_get_node (scripter->graph, item->node));
+    }
+  for (Output *output = self->outputs;
+       output < self->outputs + self->n_outputs && scripter->error == NULL; output++)
+    {
+      output->made = scripter->chunks[output->spec->tensor];
+      if (output->spec->combiner != HR_COMBINE_NONE)
+        hr_merger_add_chunk (&output->merger, output->made);
+      else
+        gather_piece (self, output, own);
+    }
+  forget_members (scripter, self->level->loop);
+}
+
+static void
+begin_outputs (Looper *self)
+{
+  HrScripter *scripter = self->scripter;
+  const HrLoop *loop = self->level->loop;
+
+  self->outputs = hr_pool_new0 (scripter->script->pool, Output, loop->n_outputs);
+  for (guint i = 0; i < loop->n_outputs; i++)
+    {
+      const HrTensor *tensor = hr_graph_get_tensor (scripter->graph, loop->outputs[i].tensor);
+      Output output = { &loop->outputs[i],
+                        hr_scripter_get_output_cut (scripter, self->level, tensor) };
+
+      if (hr_node_is_hoisted (hr_graph_get_node (scripter->graph, tensor->producer)))
+        continue;
+      if (output.spec->combiner != HR_COMBINE_NONE)
+        hr_merger_begin (&output.merger, scripter, self->record, output.spec);
+      output.pieces = hr_scripter_new_list (scripter);
+      self->outputs[self->n_outputs++] = output;
+    }
+}
+
+/* Outside every loop, the result takes its tensor's name. */
+static void
+publish (HrScripter *self, HrChunk *chunk)
+{
+  HrOperand *named = (HrOperand *) chunk->operand;
+  const HrTensor *tensor = hr_graph_get_tensor (self->shapes->graph, chunk->tensor->original);
+
+  if (self->depth > 0)
+    {
+      self->chunks[chunk->tensor->id] = chunk;
+      return;
+    }
+  /* A rebuilt copy's original may have been made already. */
+  if (g_hash_table_contains (hr_scripter_find_frame (self, tensor)->wholes, tensor) ||
+      hr_scripter_find_frame (self, tensor) != self->frame)
+    return;
+  *named = *hr_scripter_new_operand (self, named->dtype, named->rank, chunk->tensor, NULL);
+  named->is_whole = TRUE;
+  g_hash_table_insert (self->frame->wholes, (gpointer) tensor, chunk);
+}
+
+static void
+finish_outputs (Looper *self)
+{
+  HrScripter *scripter = self->scripter;
+
+  for (Output *output = self->outputs; output < self->outputs + self->n_outputs; output++)
+    {
+      HrChunk *whole =
+          hr_scripter_new_chunk (scripter, output->made->tensor, NULL, scripter->depth);
+
+      memcpy (whole->parts, output->made->parts, scripter->depth * sizeof (HrOpenPart));
+      whole->operand = output->spec->combiner != HR_COMBINE_NONE
+                           ? hr_merger_finish (&output->merger, output->made)
+                           : finish_pieces (self, output, whole);
+      publish (scripter, whole);
+    }
+}
+
+static HrScriptLoop *
+new_record (const Looper *self)
+{
+  HrScripter *scripter = self->scripter;
+  HrPool *pool = scripter->script->pool;
+  HrScriptLoop *record = hr_pool_new0 (pool, HrScriptLoop, 1);
+
+  *record = (HrScriptLoop){ self->level->loop->region,
+                            self->level->proof->extent,
+                            self->size,
+                            self->count,
+                            hr_size_variable (scripter->shapes->algebra, scripter->depth),
+                            .body = hr_scripter_new_list (scripter),
+                            .carries = hr_scripter_new_array (scripter, sizeof (HrCarry)),
+                            .gathers = hr_scripter_new_array (scripter, sizeof (HrGather)) };
+  hr_scripter_need_size (scripter, record->extent);
+  hr_scripter_need_size (scripter, self->count);
+  return record;
+}
+
+const HrProof *
+hr_scripter_prove (HrScripter *self, const HrLoop *loop)
+{
+  const HrProof *proof = g_hash_table_lookup (self->proofs, loop);
+  GError *error = NULL;
+
+  if (proof == NULL && (proof = hr_prove_loop (self->script->guarded, self->graph, loop,
+                                               &self->obstacle, &error)) == NULL)
+    hr_scripter_fail (self, loop->region, error);
+  g_hash_table_insert (self->proofs, (gpointer) loop, (gpointer) proof);
+  return proof;
+}
+
+void
+hr_scripter_add_loop (HrScripter *scripter, const HrLoop *loop)
+{
+  const HrProof *proof = hr_scripter_prove (scripter, loop);
+  Looper self = { scripter, &scripter->levels[scripter->depth] };
+
+  if (proof == NULL)
+    return;
+  scripter->frame->guard = hr_size_and (scripter->frame->guard, proof->guard);
+  *self.level = (HrLevel){ loop, proof, hr_scripter_get_body (scripter, scripter->depth) };
+  scripter->depth++;
+  if (scripter->dialect->unrolls)
+    {
+      /* As many chunks as the plan has, which grow with the axis. */
+      gint64 count = hr_scripter_count_chunks (scripter, loop, proof);
+
+      self.size = hr_size_over (hr_size_plus (proof->extent, count - 1), count);
+      begin_outputs (&self);
+      for (gint64 i = 0; i < count && scripter->error == NULL; i++)
+        add_chunk (&self, hr_size_times (self.size, i));
+    }
+  else
+    {
+      gint64 size = hr_scripter_get_planned_size (scripter, loop, proof);
+
+      self.size = hr_scripter_number (scripter, size);
+      self.count = hr_size_over (hr_size_plus (proof->extent, size - 1), size);
+      self.record = new_record (&self);
+      self.level->body = self.record->body;
+      begin_outputs (&self);
+      add_chunk (&self, self.record->start);
+      hr_scripter_add (scripter, scripter->depth - 1, NULL, NULL, 0, 0)->loop = self.record;
+    }
+  scripter->depth--;
+  if (scripter->error == NULL)
+    finish_outputs (&self);
+}

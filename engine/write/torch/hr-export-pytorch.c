@@ -1,0 +1,182 @@
+/* A PyTorch module, with its weights beside it as safetensors. */
+#include "engine/base/hr-error.h"
+#include "engine/bind/hr-bind.h"
+#include "engine/write/torch/hr-torch-checkpoint.h"
+#include "engine/write/torch/hr-torch-placements.h"
+#include "engine/write/torch/hr-torch-weights.h"
+
+static const char opening[] =
+    "\"\"\"%s as a PyTorch module, written by Headroom.\n"
+    "\n"
+    "Each `for` loop computes a region in chunks to save memory, at any size of the inputs.\n"
+    "It needs only torch and safetensors, and reads its weights from the file beside this one.\n"
+    "\n"
+    "    model = Model()  # or Model().to(\"cuda\")\n"
+    "    outputs = model(*inputs)\n"
+    "\"\"\"\n"
+    "\n"
+    "from __future__ import annotations\n"
+    "\n"
+    "%sfrom collections.abc import Sequence\n"
+    "from pathlib import Path\n"
+    "\n"
+    "import torch\n"
+    "%sfrom safetensors.torch import load_file\n"
+    "from torch import Tensor\n"
+    "%s%s\n"
+    "Ints = Sequence[int]\n"
+    "Floats = Sequence[float]\n"
+    "\n"
+    "WEIGHTS = Path(__file__).with_suffix(\"" HR_WEIGHTS_SUFFIX "\")\n"
+    "\n"
+    "\n"
+    "%s";
+
+static const char constructor[] = "    def __init__(self, weights: str | Path = WEIGHTS) -> None:\n"
+                                  "        super().__init__()\n"
+                                  "        for name, tensor in load_file(weights).items():\n"
+                                  "            self.register_buffer(name, tensor)\n"
+                                  "\n";
+
+static const char training_constructor[] =
+    "    def __init__(self, weights: str | Path = WEIGHTS) -> None:\n"
+    "        super().__init__()\n"
+    "        for name, tensor in load_file(weights).items():\n"
+    "            if name in self.trained:\n"
+    "                self.register_parameter(name, torch.nn.Parameter(tensor))\n"
+    "            else:\n"
+    "                self.register_buffer(name, tensor)\n"
+    "\n";
+
+/* Each parameter, with its name in the model. */
+static void
+append_trained (GString *text, HrTorchWriter *writer)
+{
+  g_string_append (text, "\n    trained = {\n");
+  for (guint i = 0; i < writer->weights->len; i++)
+    {
+      const HrTorchWeight *weight = &g_array_index (writer->weights, HrTorchWeight, i);
+
+      if (g_hash_table_contains (writer->trained, weight->stored))
+        g_string_append_printf (text, "        \"%s\": \"%s\",\n", weight->name,
+                                hr_torch_defuse (writer, weight->stored->name));
+    }
+  g_string_append (text, "    }\n");
+}
+
+static void
+add_callees (GHashTable *called, const HrHelper *caller)
+{
+  guint count;
+  const HrHelper *helpers = hr_helpers_list (&count);
+
+  for (guint i = 0; i < count; i++)
+    {
+      g_autofree char *call = g_strdup_printf ("(?<![.\\w])%s\\(", helpers[i].name);
+
+      if (g_regex_match_simple (call, caller->text, 0, 0) &&
+          g_hash_table_add (called, (gpointer) &helpers[i]))
+        add_callees (called, &helpers[i]);
+    }
+}
+
+/* Those that forward() calls, and those that they call in turn. */
+static void
+append_helpers (GString *text, GHashTable *called)
+{
+  guint count;
+  const HrHelper *helpers = hr_helpers_list (&count);
+
+  for (guint i = 0; i < count; i++)
+    if (g_hash_table_contains (called, &helpers[i]))
+      add_callees (called, &helpers[i]);
+  for (guint i = 0; i < count; i++)
+    if (g_hash_table_contains (called, &helpers[i]))
+      g_string_append_printf (text, "\n\n%s\n", helpers[i].text);
+}
+
+static char *
+write_module (HrTorchWriter *writer, const HrGraph *graph, const HrSharding *sharding)
+{
+  const HrModel *model = hr_graph_get_model (graph);
+  g_autofree char *source =
+      g_path_get_basename (hr_model_get_path (model) != NULL ? hr_model_get_path (model) : "model");
+  g_autoptr (GString) body = g_string_new ("class Model(torch.nn.Module):\n");
+  g_autofree char *imports = NULL;
+
+  for (guint id = 0; id < hr_graph_get_n_tensors (graph); id++)
+    if (hr_graph_get_tensor (graph, id)->learning == HR_LEARNING_TRAINED)
+      g_hash_table_add (writer->trained, (gpointer) hr_graph_get_tensor (graph, id)->stored);
+  hr_torch_writer_add_forward (writer);
+  for (guint i = 0; i < writer->weights->len; i++)
+    g_string_append_printf (body, "    %s: Tensor\n",
+                            g_array_index (writer->weights, HrTorchWeight, i).name);
+  if (writer->training != NULL)
+    append_trained (body, writer);
+  g_string_append (body, writer->weights->len > 0 ? "\n" : "");
+  if (sharding != NULL)
+    hr_torch_append_placements (body, writer, sharding);
+  imports = sharding != NULL ? hr_torch_dup_placement_imports (body->str) : g_strdup ("");
+  g_string_append_printf (body, "%s%s",
+                          writer->training != NULL ? training_constructor : constructor,
+                          writer->code->str);
+  append_helpers (body, writer->helpers);
+  return g_strdup_printf (
+      opening, hr_torch_defuse (writer, source),
+      strstr (body->str, "math.") != NULL ? "import math\n" : "",
+      strstr (body->str, "F.") != NULL ? "import torch.nn.functional as F\n" : "", imports,
+      strstr (body->str, "checkpoint(") != NULL ? "from torch.utils.checkpoint import checkpoint\n"
+                                                : "",
+      body->str);
+}
+
+/* Both files are whole on the disk before either replaces an old one. */
+static gboolean
+save (const HrExportJob *job, const HrScript *script, GError **error)
+{
+  const HrModel *model = hr_graph_get_model (job->graph);
+  g_autoptr (HrFileWriter) module = NULL, weights = NULL;
+  g_autofree char *text = NULL, *checksum = NULL, *ending = NULL;
+  g_auto (HrTorchWriter) writer;
+
+  hr_torch_writer_init (&writer, script);
+  writer.training = job->plan->training.enabled ? job->plan : NULL;
+  writer.joins_pieces = job->sharding != NULL;
+  text = write_module (&writer, job->graph, job->sharding);
+  if (!hr_model_check_weights (model, NULL))
+    g_ptr_array_add (job->result->notes,
+                     g_strdup (_ ("The model’s weights are absent, so the module was written "
+                                  "without its weights file and cannot run yet.")));
+  else if ((weights = hr_torch_write_weights (job, writer.weights, &checksum, error)) == NULL)
+    return FALSE;
+  else
+    ending = g_strdup_printf (
+        "\n\n# The weights as exported, which a later export may replace: MD5 %s\n", checksum);
+  return (module = hr_file_writer_new (job->path, error)) != NULL &&
+         hr_file_writer_write (module, text, strlen (text), error) &&
+         (ending == NULL || hr_file_writer_write (module, ending, strlen (ending), error)) &&
+         hr_file_writer_flush (module, error) &&
+         (weights == NULL || hr_file_writer_commit (weights, error)) &&
+         hr_file_writer_commit (module, error);
+}
+
+gboolean
+hr_export_pytorch (const HrExportJob *job, GError **error)
+{
+  static const HrDialect dialect = { .has_sequences = TRUE,
+                                     .has_sizes = TRUE,
+                                     .check_node = hr_torch_check_node };
+  gboolean trains = job->plan->training.enabled;
+  g_autoptr (HrPlan) plan =
+      trains ? hr_checkpoint_dup_forward_plan (job->graph, job->plan, job->result->notes)
+             : hr_plan_dup (job->plan);
+  g_autoptr (HrGraph) graph = trains ? hr_bind (hr_graph_get_model (job->graph), plan, NULL, error)
+                                     : hr_graph_ref (job->graph);
+  g_autoptr (HrScript) script =
+      graph != NULL ? hr_script_new (graph, plan, job->progress, error) : NULL;
+
+  if (script == NULL || !hr_script_write (script, &dialect, job->progress, error))
+    return FALSE;
+  hr_script_report (script, job->result);
+  return save (job, script, error);
+}

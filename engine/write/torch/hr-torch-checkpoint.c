@@ -1,0 +1,153 @@
+#include "engine/write/torch/hr-torch-checkpoint.h"
+
+#include "engine/base/hr-error.h"
+#include "engine/chunk/hr-recompute.h"
+
+struct _HrCheckpoint
+{
+  HrTorchWriter *writer;
+  gsize start;        /* in the code */
+  GHashTable *before; /* the variables that held something then */
+};
+
+HrCheckpoint *
+hr_checkpoint_begin (HrTorchWriter *writer)
+{
+  HrCheckpoint *self = g_new (HrCheckpoint, 1);
+  GHashTableIter iter;
+  gpointer name;
+
+  *self = (HrCheckpoint){ writer, writer->code->len, g_hash_table_new (g_str_hash, g_str_equal) };
+  for (g_hash_table_iter_init (&iter, writer->taken); g_hash_table_iter_next (&iter, &name, NULL);)
+    if (!g_hash_table_contains (writer->reserved, name))
+      g_hash_table_add (self->before, name);
+  writer->indent++;
+  return self;
+}
+
+/* Adds the variables of @among that @text names to @found, each once. */
+static void
+find_variables (const HrTorchWriter *writer, const char *text, GHashTable *among, GPtrArray *found)
+{
+  g_autoptr (GRegex) words = g_regex_new ("#.*|(?<![.\\w])[A-Za-z_]\\w*(?![\\w=(])", 0, 0, NULL);
+  g_autoptr (GMatchInfo) match = NULL;
+
+  for (g_regex_match (words, text, 0, &match); g_match_info_matches (match);
+       g_match_info_next (match, NULL))
+    {
+      g_autofree char *word = g_match_info_fetch (match, 0);
+
+      if (g_hash_table_contains (among, word) && !g_hash_table_contains (writer->reserved, word))
+        hr_names_set (found, word, TRUE);
+    }
+}
+
+static const char *
+join (HrTorchWriter *writer, const GPtrArray *names)
+{
+  const char *list = "";
+
+  for (guint i = 0; i < names->len; i++)
+    list =
+        hr_torch_format (writer, "%s%s%s", list, i > 0 ? ", " : "", (const char *) names->pdata[i]);
+  return list;
+}
+
+/* The function runs again later, when its caller's variables hold other things. So it is given
+ * every variable that it reads, and gives back those that it sets and that still hold something. */
+void
+hr_checkpoint_end (HrCheckpoint *self)
+{
+  HrTorchWriter *writer = self->writer;
+  g_autofree char *body = g_strdup (writer->code->str + self->start);
+  g_autoptr (GRegex) values = g_regex_new ("^(.*?) = .*$|^.*$", G_REGEX_MULTILINE, 0, NULL);
+  g_autofree char *targets = g_regex_replace (values, body, -1, 0, "\\1", 0, NULL);
+  g_autoptr (GPtrArray) read = g_ptr_array_new_with_free_func (g_free),
+                        set = g_ptr_array_new_with_free_func (g_free);
+  const char *arguments, *results;
+
+  find_variables (writer, body, self->before, read);
+  find_variables (writer, targets, writer->taken, set);
+  arguments = join (writer, read);
+  results = join (writer, set);
+  g_string_truncate (writer->code, self->start);
+  writer->indent--;
+  if (*body != '\0')
+    {
+      const char *name = hr_torch_take_name (writer, "recomputed", TRUE);
+
+      hr_torch_add_line (writer, "def %s(%s):", name, arguments);
+      g_string_append (writer->code, body);
+      hr_torch_add_line (writer, "    return %s", set->len > 0 ? results : "None");
+      hr_torch_add_line (writer, "%s%scheckpoint(%s, %s%suse_reentrant=False)", results,
+                         set->len > 0 ? " = " : "", name, arguments, read->len > 0 ? ", " : "");
+    }
+  for (guint i = read->len; i-- > 0;)
+    if (g_hash_table_contains (writer->taken, read->pdata[i]))
+      g_ptr_array_remove_index (read, i);
+  if (read->len > 0)
+    hr_torch_add_line (writer, "del %s", join (writer, read));
+  g_hash_table_unref (self->before);
+  g_free (self);
+}
+
+/* A node of the script's graph, or the last of all for a tensor of the loss. */
+static guint
+find_producer (const HrGraph *graph, const char *name)
+{
+  const HrTensor *tensor = hr_graph_find_tensor (graph, name);
+
+  return tensor != NULL ? tensor->producer : HR_NONE - 1;
+}
+
+guint
+hr_checkpoint_find_range (const HrTorchWriter *writer, const HrStatement *statement, guint before)
+{
+  const HrGraph *graph = writer->script->shapes->graph;
+  const HrTensor *made = statement->n_outputs > 0 && statement->outputs[0] != NULL
+                             ? statement->outputs[0]->tensor
+                             : NULL;
+  guint node =
+      statement->loop != NULL
+          ? find_producer (graph,
+                           hr_plan_get_region (writer->script->plan, statement->loop->region)->to)
+      : made != NULL ? made->producer
+      : statement->node != NULL && (statement->fork != NULL || statement->turns != NULL)
+          ? statement->node->id
+          : HR_NONE;
+  guint found = 0;
+
+  if (writer->training == NULL || node == HR_NONE)
+    return before;
+  for (guint i = 0; i < writer->training->recomputed->len && (found == 0 || found != before); i++)
+    {
+      const HrRecompute *range = hr_plan_get_recompute (writer->training, i);
+
+      if (node >= find_producer (graph, range->from) && node <= find_producer (graph, range->to))
+        found = i + 1;
+    }
+  return found;
+}
+
+HrPlan *
+hr_checkpoint_dup_forward_plan (const HrGraph *graph, const HrPlan *plan, GPtrArray *notes)
+{
+  HrPlan *forward = hr_plan_dup (plan);
+
+  forward->training.enabled = FALSE;
+  g_array_set_size (forward->recomputed, 0);
+  for (guint i = forward->regions->len; i-- > 0;)
+    {
+      const HrRegion *region = hr_plan_get_region (forward, i);
+      guint first, last;
+
+      if (!hr_graph_find_range (graph, region->from, region->to, &first, &last, NULL) ||
+          last < hr_graph_get_training (graph)->first_loss)
+        continue;
+      g_ptr_array_add (notes, g_strdup_printf (_ ("The region from “%s” to the loss was left out, "
+                                                  "since the module ends at the model’s outputs."),
+                                               region->from));
+      g_array_remove_index (forward->regions, i);
+    }
+  return forward;
+}

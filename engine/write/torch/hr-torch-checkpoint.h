@@ -1,0 +1,19 @@
+/* Turning lines that were just written into a function that torch.utils.checkpoint calls. */
+#pragma once
+
+#include "engine/write/torch/hr-torch-writer.h"
+
+typedef struct _HrCheckpoint HrCheckpoint;
+
+/* The lines that are added until the end are its body. */
+HrCheckpoint *hr_checkpoint_begin (HrTorchWriter *writer);
+/* Frees it too. */
+void hr_checkpoint_end (HrCheckpoint *self);
+
+/* The recomputed range of the training plan that holds a statement, counted from 1, or 0.
+ * @before is the answer for the statement before it. */
+guint hr_checkpoint_find_range (const HrTorchWriter *writer, const HrStatement *statement,
+                                guint before);
+/* A plan for the forward pass alone. A region that takes in the loss, which the module leaves to
+ * its caller, is left out, with a sentence in @notes. */
+HrPlan *hr_checkpoint_dup_forward_plan (const HrGraph *graph, const HrPlan *plan, GPtrArray *notes);

@@ -1,0 +1,3 @@
+engine_tests += [
+  'bind/bind',
+]

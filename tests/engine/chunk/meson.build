@@ -1,0 +1,4 @@
+engine_tests += [
+  'chunk/nest',
+  'chunk/property',
+]

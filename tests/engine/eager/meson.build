@@ -1,7 +1,0 @@
-engine_tests += [
-  'eager/debugger',
-  'eager/session',
-  'eager/stepping',
-  'eager/summary',
-  'eager/values',
-]

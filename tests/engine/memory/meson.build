@@ -1,5 +1,0 @@
-engine_tests += [
-  'memory/program',
-  'memory/pack',
-  'memory/cost',
-]

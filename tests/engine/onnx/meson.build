@@ -1,4 +1,0 @@
-engine_tests += [
-  'onnx/reader',
-  'onnx/stored',
-]

@@ -1,7 +1,0 @@
-engine_tests += [
-  'passes/bind',
-]
-engine_tests += [
-  'passes/property',
-  'passes/nest',
-]

@@ -1,0 +1,5 @@
+engine_tests += [
+  'program/program',
+  'program/pack',
+  'program/cost',
+]

@@ -1,0 +1,4 @@
+engine_tests += [
+  'read/reader',
+  'read/stored',
+]
