@@ -555,6 +555,9 @@ hr_scripter_need_reading (HrScripter *self, const HrSize *reading)
       return;
     }
   operand = (HrOperand *) hr_scripter_need_whole (self, tensor)->operand;
+  /* Sizes are read where a statement makes their tensor. */
+  if (operand->kind != HR_OPERAND_COMPUTED && !self->dialect->keeps_source)
+    operand = hr_scripter_op_at (self, 0, "Identity", NULL, operand);
   if (operand->readings == NULL)
     operand->readings = hr_scripter_new_list (self);
   if (!g_ptr_array_find (operand->readings, reading, NULL))
