@@ -13,6 +13,7 @@ engine_sources += files(
   'onnx/hr-tune.c',
   'script/hr-chunk.c',
   'script/hr-control.c',
+  'script/hr-forks.c',
   'script/hr-loop.c',
   'script/hr-merge.c',
   'script/hr-packing.c',

@@ -32,6 +32,6 @@ def test_no_export_is_wrong_or_fails_where_the_original_runs(trials):
 @pytest.mark.parametrize("form", ["onnx", "py"])
 def test_loops_are_written_and_run_at_other_sizes(trials, form):
     _, counts = trials
-    assert counts[f"{form} with loops"] > 0.5 * SEEDS
-    assert counts[f"{form} runs watched"] > 0.4 * SEEDS
+    assert counts[f"{form} with loops"] > 0.7 * SEEDS
+    assert counts[f"{form} runs watched"] > 0.6 * SEEDS
     assert counts[f"{form} runs that looped"] > 0.6 * counts[f"{form} runs watched"]

@@ -149,6 +149,13 @@ const HrOperand *hr_scripter_slice (HrScripter *self, guint depth, const HrOpera
 const HrOperand *hr_scripter_slice_axis (HrScripter *self, guint depth, const HrOperand *operand,
                                          int axis, const HrSize *start, const HrSize *end);
 
+/* Of the reference. */
+static inline const HrNode *
+hr_scripter_get_node (const HrScripter *self, guint id)
+{
+  return hr_graph_get_node (self->script->reference, id);
+}
+
 static inline const HrSize *
 hr_scripter_number (const HrScripter *self, gint64 number)
 {
@@ -201,6 +208,11 @@ hr_node_is_hoisted (const HrNode *node)
 
 /* Settles the fates, and counts the loops. */
 void hr_scripter_survey (HrScripter *self, const HrBlock *block);
+/* NULL if it belongs to none. */
+const HrSection *hr_scripter_get_section (const HrScripter *self, const HrItem *item);
+
+/* hr-forks.c */
+
 void hr_scripter_add_sections (HrScripter *self, const HrBlock *block);
 /* Makes a reading known in the present frame. */
 void hr_scripter_need_reading (HrScripter *self, const HrSize *reading);
