@@ -1,6 +1,5 @@
-/* Loops under their guards, with the original nodes to fall back to. */
+/* Which nodes fall back together. */
 #include "engine/chunk/hr-recompute.h"
-#include "engine/write/script/hr-reference.h"
 #include "engine/write/script/hr-scripter.h"
 
 /* Widens @section to the nodes that @loop computes. */
