@@ -95,3 +95,16 @@ hr_pool_strdup (HrPool *self, const char *text)
 {
   return hr_pool_strndup (self, text, strlen (text));
 }
+
+guint *
+hr_pool_new_ids (HrPool *self, gsize count)
+{
+  return memset (hr_pool_new0 (self, guint, count), 0xff, count * sizeof (guint));
+}
+
+GArray *
+hr_pool_new_array (HrPool *self, guint element_size)
+{
+  return hr_pool_adopt (self, g_array_new (FALSE, TRUE, element_size),
+                        (GDestroyNotify) g_array_unref);
+}

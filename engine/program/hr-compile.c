@@ -212,12 +212,9 @@ hr_compiler_open_scope (HrCompiler *self, const HrLoop *loop)
     {
       scope->slots = hr_pool_new0 (self->pool, guint, hr_graph_get_n_tensors (self->graph));
       scope->last_reads = hr_pool_new0 (self->pool, guint, hr_graph_get_n_tensors (self->graph));
-      scope->code = hr_pool_adopt (self->pool, g_array_new (FALSE, FALSE, sizeof (HrInstruction)),
-                                   (GDestroyNotify) g_array_unref);
-      scope->buffers = hr_pool_adopt (self->pool, g_array_new (FALSE, FALSE, sizeof (guint)),
-                                      (GDestroyNotify) g_array_unref);
-      scope->loops = hr_pool_adopt (self->pool, g_array_new (FALSE, FALSE, sizeof (HrLoopCode *)),
-                                    (GDestroyNotify) g_array_unref);
+      scope->code = hr_pool_new_array (self->pool, sizeof (HrInstruction));
+      scope->buffers = hr_pool_new_array (self->pool, sizeof (guint));
+      scope->loops = hr_pool_new_array (self->pool, sizeof (HrLoopCode *));
     }
   scope->loop = loop;
 }

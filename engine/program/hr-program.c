@@ -4,22 +4,11 @@
 #include "engine/program/hr-schedule.h"
 #include "engine/rules/hr-op.h"
 
-static guint *
-new_ids (HrPool *pool, guint count)
-{
-  return memset (hr_pool_new0 (pool, guint, count), 0xff, count * sizeof (guint));
-}
-
 static void
 program_clear (gpointer data)
 {
   HrProgram *self = data;
 
-  g_array_unref (self->slots);
-  g_array_unref (self->stays);
-  g_array_unref (self->buffers);
-  g_array_unref (self->loops);
-  g_array_unref (self->steps);
   hr_pool_free (self->pool);
   g_clear_pointer (&self->nest, hr_nest_free);
   hr_graph_unref (self->graph);
@@ -67,13 +56,13 @@ program_new_empty (HrGraph *graph, const HrTarget *target, const HrCalibration *
   self->options = *options;
   self->target = *target;
   self->calibration = *calibration;
-  self->steps = g_array_new (FALSE, TRUE, sizeof (HrStep));
-  self->loops = g_array_new (FALSE, TRUE, sizeof (HrProgramLoop));
-  self->buffers = g_array_new (FALSE, TRUE, sizeof (HrBuffer));
-  self->stays = g_array_new (FALSE, TRUE, sizeof (HrStay));
-  self->slots = g_array_new (FALSE, TRUE, sizeof (HrSlot));
-  self->node_steps = new_ids (self->pool, hr_graph_get_n_nodes (graph));
-  self->tensor_stays = new_ids (self->pool, hr_graph_get_n_tensors (graph));
+  self->steps = hr_pool_new_array (self->pool, sizeof (HrStep));
+  self->loops = hr_pool_new_array (self->pool, sizeof (HrProgramLoop));
+  self->buffers = hr_pool_new_array (self->pool, sizeof (HrBuffer));
+  self->stays = hr_pool_new_array (self->pool, sizeof (HrStay));
+  self->slots = hr_pool_new_array (self->pool, sizeof (HrSlot));
+  self->node_steps = hr_pool_new_ids (self->pool, hr_graph_get_n_nodes (graph));
+  self->tensor_stays = hr_pool_new_ids (self->pool, hr_graph_get_n_tensors (graph));
   self->floor_bytes = count_floor_bytes (self);
   return self;
 }
@@ -132,7 +121,8 @@ program_new_for_nest (HrGraph *graph, HrNest *nest, const HrTarget *target,
   g_autoptr (HrProgram) self = program_new_empty (graph, target, calibration, options);
 
   self->nest = nest;
-  self->outer_slots = new_ids (self->pool, hr_graph_get_n_tensors (hr_nest_get_graph (nest)));
+  self->outer_slots =
+      hr_pool_new_ids (self->pool, hr_graph_get_n_tensors (hr_nest_get_graph (nest)));
   if (!hr_program_compile (self, packs, error))
     return NULL;
   measure_curve (self);

@@ -472,8 +472,7 @@ hr_sequence_find_candidates (HrWorld *world, HrSequence *sequence)
     return;
   sequence->searched = TRUE;
   pool = hr_pool_new ();
-  self.found = hr_pool_adopt (pool, g_array_new (FALSE, FALSE, sizeof (Found)),
-                              (GDestroyNotify) g_array_unref);
+  self.found = hr_pool_new_array (pool, sizeof (Found));
   self.nodes = hr_pool_new0 (pool, guint, n_entries);
   self.heads = hr_pool_new0 (pool, guint, n_entries);
   self.live = hr_pool_new0 (pool, double, n_entries + 1);

@@ -354,8 +354,7 @@ take_part (Splitter *self, HrPlace place)
 static void
 hold_untouched (Splitter *self, HrPlace place)
 {
-  GArray *held = hr_pool_adopt (self->world->pool, g_array_new (FALSE, FALSE, sizeof (HrAmount)),
-                                (GDestroyNotify) g_array_unref);
+  GArray *held = hr_pool_new_array (self->world->pool, sizeof (HrAmount));
 
   self->split->held[place] = held;
   for (guint i = 0; i < self->in_order->len; i++)

@@ -80,13 +80,6 @@ typedef struct
   Kind *kind;
 } Trial;
 
-static GArray *
-new_array (HrPool *pool, guint element_size)
-{
-  return hr_pool_adopt (pool, g_array_new (FALSE, FALSE, element_size),
-                        (GDestroyNotify) g_array_unref);
-}
-
 static void
 add_pinned (Solver *self, const HrRegion *region)
 {
@@ -378,7 +371,7 @@ find_kind (Solver *self, const Stretch *stretch, gboolean plain_only)
   trial.excerpt = excerpt = hr_stretch_new (self->course, stretch->start, stretch->end);
   trial.kind = kind = hr_pool_new0 (self->pool, Kind, 1);
   kind->hash = hash;
-  kind->ways = new_array (self->pool, sizeof (Way));
+  kind->ways = hr_pool_new_array (self->pool, sizeof (Way));
   g_hash_table_insert (self->kinds, &kind->hash, kind);
   if (!weigh (&trial, NULL, 0, &kind->plain))
     return kind;
@@ -473,9 +466,12 @@ hr_solve_training (const HrProgram *baseline, const HrPlan *pinned, HrPool *pool
 {
   g_autoptr (GHashTable) kinds = g_hash_table_new (g_int64_hash, g_int64_equal);
   g_autofree Arrival *buckets = g_new0 (Arrival, N_BUCKETS);
-  Solver self = { hr_course_new (baseline, pool),       pool,
-                  new_array (pool, sizeof (HrMeasure)), new_array (pool, sizeof (guint)),
-                  new_array (pool, sizeof (Stretch)),   kinds };
+  Solver self = { hr_course_new (baseline, pool),
+                  pool,
+                  hr_pool_new_array (pool, sizeof (HrMeasure)),
+                  hr_pool_new_array (pool, sizeof (guint)),
+                  hr_pool_new_array (pool, sizeof (Stretch)),
+                  kinds };
   guint n_entries = self.course->n_entries;
   g_autofree HrFront *fronts = g_new0 (HrFront, n_entries + 1);
   HrFront front;

@@ -290,10 +290,8 @@ static void
 settle_tensors (HrStretch *self)
 {
   HrPool *pool = hr_graph_get_pool (self->graph);
-  GArray *leaving = hr_pool_adopt (pool, g_array_new (FALSE, FALSE, sizeof (guint)),
-                                   (GDestroyNotify) g_array_unref);
-  GArray *incoming = hr_pool_adopt (pool, g_array_new (FALSE, FALSE, sizeof (guint)),
-                                    (GDestroyNotify) g_array_unref);
+  GArray *leaving = hr_pool_new_array (pool, sizeof (guint));
+  GArray *incoming = hr_pool_new_array (pool, sizeof (guint));
   HrNode *reader = hr_graph_edit_node (self->graph, self->turn),
          *maker = hr_graph_edit_node (self->graph, self->turn + 1);
 

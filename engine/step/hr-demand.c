@@ -47,7 +47,7 @@ static GArray *
 list_reads (const HrEvaluator *self, const Task *task)
 {
   GArray *tensors = g_array_new (FALSE, FALSE, sizeof (guint));
-  const GArray *slots = task->node == NULL ? self->flow->reads->pdata[task->place] : NULL;
+  const GArray *slots = task->node == NULL ? self->flow->reads[task->place] : NULL;
 
   for (guint i = 0; slots != NULL && i < slots->len; i++)
     g_array_append_vals (
@@ -207,7 +207,7 @@ run_node (HrEvaluator *self, const HrNode *node, GError **error)
 static void
 lend_reads (HrEvaluator *self, guint place, gboolean lent)
 {
-  const GArray *slots = self->flow->reads->pdata[place];
+  const GArray *slots = self->flow->reads[place];
 
   for (guint i = 0; i < slots->len; i++)
     {

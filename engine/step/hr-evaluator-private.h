@@ -22,6 +22,7 @@ struct _HrEvaluator
 {
   HrProgram *program;
   const HrGraph *graph; /* the nest's */
+  HrPool *pool;
   HrFlow *flow;
   HrHeap *heap;
   HrStandIns *stand_ins;

@@ -29,21 +29,22 @@ hr_evaluator_new (HrProgram *program, HrHeap *heap, gboolean random_weights, GEr
   self = g_new0 (HrEvaluator, 1);
   self->program = hr_program_ref (program);
   self->graph = hr_nest_get_graph (program->nest);
-  self->flow = hr_flow_new (program);
+  self->pool = hr_pool_new ();
+  self->flow = hr_flow_new (program, self->pool);
   self->heap = hr_heap_ref (heap);
   self->stand_ins = hr_stand_ins_new (program->graph);
   self->random_weights = random_weights;
-  self->runs = g_new0 (guint64, hr_graph_get_n_nodes (program->graph) + 1);
+  self->runs = hr_pool_new0 (self->pool, guint64, hr_graph_get_n_nodes (program->graph));
   self->failed_node = HR_NONE;
   self->n_entries = hr_graph_get_n_tensors (self->graph);
-  self->entries = g_new0 (HrValueEntry, self->n_entries + 1);
+  self->entries = hr_pool_new0 (self->pool, HrValueEntry, self->n_entries);
   for (guint i = 0; i < self->n_entries; i++)
     self->entries[i] = (HrValueEntry){ .link.data = &self->entries[i], .version = 1 };
   hr_footprint_init (&self->kept);
   self->limit = HR_EVALUATOR_DEFAULT_LIMIT;
   self->requests = g_array_new (FALSE, FALSE, sizeof (guint));
-  self->pins = g_array_new (FALSE, FALSE, sizeof (guint));
-  self->curve = g_array_new (FALSE, TRUE, sizeof (guint64));
+  self->pins = hr_pool_new_array (self->pool, sizeof (guint));
+  self->curve = hr_pool_new_array (self->pool, sizeof (guint64));
   self->helper = hr_walker_new (program, self->flow, heap);
   self->walker = hr_walker_new (program, self->flow, heap);
   hr_walker_set_made_func (self->helper, on_helped, self);
@@ -62,15 +63,11 @@ hr_evaluator_free (HrEvaluator *self)
     }
   hr_walker_free (self->walker);
   hr_walker_free (self->helper);
-  g_array_unref (self->curve);
-  g_array_unref (self->pins);
   g_array_unref (self->requests);
   hr_footprint_clear (&self->kept);
-  g_free (self->entries);
-  g_free (self->runs);
   hr_stand_ins_free (self->stand_ins);
   hr_heap_unref (self->heap);
-  hr_flow_free (self->flow);
+  hr_pool_free (self->pool);
   hr_program_unref (self->program);
   g_free (self);
 }

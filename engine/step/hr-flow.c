@@ -8,12 +8,6 @@ typedef struct
   guint at[HR_MAX_DEPTH + 1]; /* by depth: the instruction being visited */
 } Survey;
 
-static guint *
-new_nones (gsize count)
-{
-  return memset (g_new (guint, count + 1), 0xff, (count + 1) * sizeof (guint));
-}
-
 static void
 note_read (Survey *self, guint slot)
 {
@@ -21,7 +15,7 @@ note_read (Survey *self, guint slot)
   guint at = self->at[self->depths[slot]];
 
   if (self->depths[slot] == 0 && flow->last[slot] != at)
-    g_array_append_val (flow->reads->pdata[at], slot);
+    g_array_append_val (flow->reads[at], slot);
   flow->last[slot] = at;
 }
 
@@ -33,8 +27,6 @@ survey_code (Survey *self, const HrCode *code, guint8 depth)
       const HrInstruction *instruction = &code->instructions[at];
 
       self->at[depth] = at;
-      if (depth == 0)
-        g_ptr_array_add (self->flow->reads, g_array_new (FALSE, FALSE, sizeof (guint)));
       for (guint i = 0; i < instruction->n_outputs; i++)
         {
           guint slot = instruction->outputs[i];
@@ -54,19 +46,22 @@ survey_code (Survey *self, const HrCode *code, guint8 depth)
 }
 
 HrFlow *
-hr_flow_new (const HrProgram *program)
+hr_flow_new (const HrProgram *program, HrPool *pool)
 {
   guint n_slots = program->slots->len, n_outputs;
   const guint *outputs = hr_graph_get_outputs (hr_nest_get_graph (program->nest), &n_outputs);
   g_autofree guint8 *depths = g_new0 (guint8, n_slots + 1);
   g_autofree const HrCode **blocks = g_new0 (const HrCode *, n_slots + 1);
-  HrFlow *self = g_new (HrFlow, 1);
+  HrFlow *self = hr_pool_new0 (pool, HrFlow, 1);
 
-  *self = (HrFlow){
-    new_nones (n_slots), new_nones (n_slots),
-    new_nones (n_slots), new_nones ((gsize) program->steps->len + program->loops->len),
-    program->steps->len, g_ptr_array_new_with_free_func ((GDestroyNotify) g_array_unref)
-  };
+  *self = (HrFlow){ hr_pool_new_ids (pool, n_slots),
+                    hr_pool_new_ids (pool, n_slots),
+                    hr_pool_new_ids (pool, n_slots),
+                    hr_pool_new_ids (pool, (gsize) program->steps->len + program->loops->len),
+                    program->steps->len,
+                    hr_pool_new0 (pool, GArray *, program->code.count) };
+  for (guint place = 0; place < program->code.count; place++)
+    self->reads[place] = hr_pool_new_array (pool, sizeof (guint));
   survey_code (&(Survey){ self, depths, blocks }, &program->code, 0);
 
   for (guint slot = 0; slot < n_slots; slot++)
@@ -87,15 +82,4 @@ hr_flow_new (const HrProgram *program)
         *first = slot;
       }
   return self;
-}
-
-void
-hr_flow_free (HrFlow *self)
-{
-  g_ptr_array_unref (self->reads);
-  g_free (self->first_death);
-  g_free (self->next_death);
-  g_free (self->last);
-  g_free (self->maker);
-  g_free (self);
 }

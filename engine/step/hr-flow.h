@@ -14,12 +14,12 @@ typedef struct
    * the others; or HR_NONE. */
   guint *first_death;
   guint n_steps;
-  /* GArray of guint for each outermost instruction: the slots from before it that it reads. */
-  GPtrArray *reads;
+  /* Of guint, for each outermost instruction: the slots from before it that it reads. */
+  GArray **reads;
 } HrFlow;
 
-HrFlow *hr_flow_new (const HrProgram *program);
-void hr_flow_free (HrFlow *self);
+/* The result lives in @pool. */
+HrFlow *hr_flow_new (const HrProgram *program, HrPool *pool);
 
 static inline guint *
 hr_flow_get_first_death (const HrFlow *self, const HrInstruction *instruction)

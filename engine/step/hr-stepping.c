@@ -94,7 +94,7 @@ void
 hr_evaluator_forget_at_cursor (HrEvaluator *self, const guint8 *stale)
 {
   const GArray *reads = hr_walker_get_depth (self->walker) > 0
-                            ? self->flow->reads->pdata[hr_walker_get_place (self->walker)]
+                            ? self->flow->reads[hr_walker_get_place (self->walker)]
                             : NULL;
 
   for (guint i = 0; reads != NULL && i < reads->len; i++)
