@@ -16,14 +16,26 @@ translate (const char *text)
   return *text != '\0' ? g_dgettext (GETTEXT_PACKAGE, text) : text;
 }
 
-/* A list of texts, or a single one. */
+static gpointer
+keep (HrPool *pool, gpointer block)
+{
+  return hr_pool_adopt (pool, block, g_free);
+}
+
+static GPtrArray *
+new_list (HrPool *pool)
+{
+  return hr_pool_adopt (pool, g_ptr_array_new (), (GDestroyNotify) g_ptr_array_unref);
+}
+
+/* A list of texts, or a single one. They last as long as the JSON. */
 static gboolean
 read_texts (const HrJsonPlace *place, const char *key, guint most, GPtrArray *texts)
 {
   json_t *value = hr_json_look_up (place, key);
 
   if (json_is_string (value))
-    g_ptr_array_add (texts, g_strdup (translate (json_string_value (value))));
+    g_ptr_array_add (texts, (gpointer) translate (json_string_value (value)));
   else if (value != NULL && !json_is_array (value))
     return hr_json_refuse (place, key, value, _ ("%s must be text in quotes, not %s"));
   if (json_array_size (value) > most)
@@ -35,20 +47,20 @@ read_texts (const HrJsonPlace *place, const char *key, guint most, GPtrArray *te
 
       if (!json_is_string (item))
         return hr_json_refuse (place, where, item, _ ("%s must be text in quotes, not %s"));
-      g_ptr_array_add (texts, g_strdup (translate (json_string_value (item))));
+      g_ptr_array_add (texts, (gpointer) translate (json_string_value (item)));
     }
   return TRUE;
 }
 
 static gboolean
-read_prose (const HrJsonPlace *place, const char *key, gboolean required, char **text)
+read_prose (const HrJsonPlace *place, HrPool *pool, const char *key, gboolean required, char **text)
 {
-  g_autoptr (GPtrArray) paragraphs = g_ptr_array_new_null_terminated (1, g_free, TRUE);
+  g_autoptr (GPtrArray) paragraphs = g_ptr_array_new_null_terminated (1, NULL, TRUE);
 
   if (!read_texts (place, key, G_MAXUINT, paragraphs))
     return FALSE;
   if (paragraphs->len > 0)
-    *text = g_strjoinv ("\n\n", (char **) paragraphs->pdata);
+    *text = keep (pool, g_strjoinv ("\n\n", (char **) paragraphs->pdata));
   return *text != NULL || !required || hr_json_refuse (place, key, NULL, NULL);
 }
 
@@ -74,15 +86,15 @@ read_number (const HrJsonPlace *place, const char *key, HrUnit unit, double *num
 }
 
 static gboolean
-read_question (const HrJsonPlace *place, HrQuestion *self, json_t *start)
+read_question (const HrJsonPlace *place, HrPool *pool, HrQuestion *self, json_t *start)
 {
   gint64 answer = 0;
 
-  self->choices = g_ptr_array_new_with_free_func (g_free);
+  self->choices = new_list (pool);
   self->tolerance = DEFAULT_TOLERANCE;
-  if (!read_prose (place, "text", TRUE, &self->text) ||
+  if (!read_prose (place, pool, "text", TRUE, &self->text) ||
       !read_texts (place, "choices", MAX_ITEMS, self->choices) ||
-      (self->setup = hr_lesson_setup_read (place, "with", start)) == NULL)
+      (self->setup = hr_lesson_setup_read (place, pool, "with", start)) == NULL)
     return FALSE;
   if (self->choices->len == 0)
     return hr_quantity_read (&self->quantity, place) &&
@@ -116,16 +128,17 @@ read_requirement (const HrJsonPlace *place, gpointer requirements)
 }
 
 static gboolean
-read_goal (const HrJsonPlace *place, HrTask *self, json_t *start)
+read_goal (const HrJsonPlace *place, HrPool *pool, HrTask *self, json_t *start)
 {
   static const char *const settings[] = { "outputs",    "views",     "in_place",
                                           "reordering", "precision", "training",
                                           "frozen",     "sharding",  NULL };
 
-  self->requirements = g_array_new (FALSE, FALSE, sizeof (HrRequirement));
-  self->may_change = g_ptr_array_new_with_free_func (g_free);
+  self->requirements = hr_pool_new_array (pool, sizeof (HrRequirement));
+  self->may_change = new_list (pool);
+  g_ptr_array_set_free_func (self->may_change, g_free);
   if (!hr_json_check_keys (place, "text require may_change solution") ||
-      !read_prose (place, "text", TRUE, &self->text) ||
+      !read_prose (place, pool, "text", TRUE, &self->text) ||
       !hr_json_read_objects (place, "require", TRUE, read_requirement, self->requirements) ||
       !hr_json_read_names (place, "may_change", self->may_change))
     return FALSE;
@@ -142,12 +155,12 @@ read_goal (const HrJsonPlace *place, HrTask *self, json_t *start)
     }
   if (hr_json_look_up (place, "solution") == NULL)
     return hr_json_refuse (place, "solution", NULL, NULL);
-  self->solution = hr_lesson_setup_read (place, "solution", start);
+  self->solution = hr_lesson_setup_read (place, pool, "solution", start);
   return self->solution != NULL;
 }
 
 static gboolean
-read_exercise (const HrJsonPlace *place, HrLessonStep *step, json_t *start)
+read_exercise (const HrJsonPlace *place, HrPool *pool, HrLessonStep *step, json_t *start)
 {
   g_auto (HrJsonPlace) question = hr_json_place_enter (place, "question");
   g_auto (HrJsonPlace) goal = hr_json_place_enter (place, "goal");
@@ -159,8 +172,10 @@ read_exercise (const HrJsonPlace *place, HrLessonStep *step, json_t *start)
     return hr_fail (place->error, HR_ERROR_INVALID,
                     _ ("%sgoal cannot be in the same step as a question"), place->prefix);
   if (question.object != NULL)
-    return read_question (&question, step->question = g_new0 (HrQuestion, 1), start);
-  return goal.object == NULL || read_goal (&goal, step->goal = g_new0 (HrTask, 1), start);
+    return read_question (&question, pool, step->question = hr_pool_new0 (pool, HrQuestion, 1),
+                          start);
+  return goal.object == NULL ||
+         read_goal (&goal, pool, step->goal = hr_pool_new0 (pool, HrTask, 1), start);
 }
 
 static gboolean
@@ -168,15 +183,16 @@ read_step (const HrJsonPlace *place, gpointer data)
 {
   static const char *const pages[] = { "", "plan", "details", "alive", "step", "mesh", NULL };
   HrLesson *self = data;
-  HrLessonStep *step = g_new0 (HrLessonStep, 1);
+  HrPool *pool = self->pool;
+  HrLessonStep *step = hr_pool_new0 (pool, HrLessonStep, 1);
   g_autoptr (GString) written = g_string_new (NULL);
   guint page, index = self->steps->len;
   json_t *start;
 
   g_ptr_array_add (self->steps, step);
   hr_json_append (written, place->object, JSON_SORT_KEYS);
-  step->key = g_compute_checksum_for_string (G_CHECKSUM_MD5, written->str, -1);
-  step->hints = g_ptr_array_new_with_free_func (g_free);
+  step->key = keep (pool, g_compute_checksum_for_string (G_CHECKSUM_MD5, written->str, -1));
+  step->hints = new_list (pool);
   step->started_at = index == 0 || hr_json_look_up (place, "start") != NULL
                          ? index
                          : hr_lesson_get_step (self, index - 1)->started_at;
@@ -184,16 +200,16 @@ read_step (const HrJsonPlace *place, gpointer data)
       json_array_get (json_object_get (self->source, "steps"), step->started_at), "start");
   start = json_is_object (start) ? start : NULL;
   if (!hr_json_check_keys (place, "title text start page select question goal hints explanation") ||
-      !read_prose (place, "title", TRUE, &step->title) ||
-      !read_prose (place, "text", FALSE, &step->text) ||
-      (step->start = hr_lesson_setup_read (place, "start", start)) == NULL ||
+      !read_prose (place, pool, "title", TRUE, &step->title) ||
+      !read_prose (place, pool, "text", FALSE, &step->text) ||
+      (step->start = hr_lesson_setup_read (place, pool, "start", start)) == NULL ||
       !hr_json_read_choice (place, "page", pages, &page) ||
       !hr_json_read_text (place, "select", FALSE, &step->selected))
     return FALSE;
   step->page = page > 0 ? pages[page] : NULL;
-  return read_exercise (place, step, start) &&
+  return read_exercise (place, pool, step, start) &&
          read_texts (place, "hints", MAX_ITEMS, step->hints) &&
-         read_prose (place, "explanation", FALSE, &step->explanation);
+         read_prose (place, pool, "explanation", FALSE, &step->explanation);
 }
 
 static gboolean
@@ -208,8 +224,8 @@ read_model (HrLesson *self, const HrJsonPlace *root)
       !hr_json_read_text (&model, "example", FALSE, &example) ||
       !hr_json_read_text (&model, "path", example == NULL, &path))
     return FALSE;
-  self->model_path =
-      path != NULL ? g_canonicalize_filename (path, folder) : hr_example_dup_path (example);
+  self->model_path = keep (self->pool, path != NULL ? g_canonicalize_filename (path, folder)
+                                                    : hr_example_dup_path (example));
   return path != NULL || g_file_test (self->model_path, G_FILE_TEST_EXISTS) ||
          hr_json_refuse (&model, "example", hr_json_look_up (&model, "example"),
                          _ ("%s must be one of the bundled examples, not %s"));
@@ -226,8 +242,8 @@ read_root (HrLesson *self, const HrJsonPlace *root)
                     _ ("it is JSON, but not a lesson: its “format” is not “%s”"), HR_LESSON_FORMAT);
   if (!hr_json_check_version (root, HR_LESSON_VERSION) ||
       !hr_json_check_keys (root, "format version title summary minutes model steps") ||
-      !read_prose (root, "title", TRUE, &self->title) ||
-      !read_prose (root, "summary", FALSE, &self->summary) ||
+      !read_prose (root, self->pool, "title", TRUE, &self->title) ||
+      !read_prose (root, self->pool, "summary", FALSE, &self->summary) ||
       !hr_json_read_integer (root, "minutes", FALSE, 1, 10000, &minutes) ||
       !read_model (self, root))
     return FALSE;
@@ -239,51 +255,11 @@ read_root (HrLesson *self, const HrJsonPlace *root)
 }
 
 static void
-question_free (HrQuestion *self)
-{
-  g_free (self->text);
-  g_ptr_array_unref (self->choices);
-  g_clear_pointer (&self->setup, hr_lesson_setup_free);
-  g_free (self);
-}
-
-static void
-goal_free (HrTask *self)
-{
-  g_free (self->text);
-  g_array_unref (self->requirements);
-  g_ptr_array_unref (self->may_change);
-  g_clear_pointer (&self->solution, hr_lesson_setup_free);
-  g_free (self);
-}
-
-static void
-step_free (gpointer data)
-{
-  HrLessonStep *self = data;
-
-  g_free (self->key);
-  g_free (self->title);
-  g_free (self->text);
-  g_clear_pointer (&self->start, hr_lesson_setup_free);
-  g_clear_pointer (&self->question, question_free);
-  g_clear_pointer (&self->goal, goal_free);
-  g_ptr_array_unref (self->hints);
-  g_free (self->explanation);
-  g_free (self);
-}
-
-static void
 lesson_clear (gpointer data)
 {
   HrLesson *self = data;
 
-  g_free (self->path);
-  g_free (self->name);
-  g_free (self->title);
-  g_free (self->summary);
-  g_free (self->model_path);
-  g_ptr_array_unref (self->steps);
+  hr_pool_free (self->pool);
   json_decref (self->source);
 }
 
@@ -318,9 +294,10 @@ hr_lesson_read (const char *path, GError **error)
   g_autoptr (GBytes) bytes = hr_json_read_start (path, MAX_FILE_BYTES, error);
   g_autofree char *shown = g_filename_display_name (path);
 
-  self->steps = g_ptr_array_new_with_free_func (step_free);
-  self->path = g_canonicalize_filename (path, NULL);
-  self->name = g_filename_display_basename (path);
+  self->pool = hr_pool_new ();
+  self->steps = new_list (self->pool);
+  self->path = keep (self->pool, g_canonicalize_filename (path, NULL));
+  self->name = keep (self->pool, g_filename_display_basename (path));
   if (g_str_has_suffix (self->name, HR_LESSON_SUFFIX))
     self->name[strlen (self->name) - strlen (HR_LESSON_SUFFIX)] = '\0';
   if (bytes != NULL && g_bytes_get_size (bytes) >= MAX_FILE_BYTES)

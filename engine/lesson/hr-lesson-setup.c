@@ -57,13 +57,13 @@ read_kinds (const HrJsonPlace *place, HrLessonSetup *self)
 }
 
 HrLessonSetup *
-hr_lesson_setup_read (const HrJsonPlace *place, const char *key, json_t *base)
+hr_lesson_setup_read (const HrJsonPlace *place, HrPool *pool, const char *key, json_t *base)
 {
-  g_autoptr (HrLessonSetup) self = g_new0 (HrLessonSetup, 1);
+  HrLessonSetup *self = hr_pool_new0 (pool, HrLessonSetup, 1);
   g_autoptr (json_t) merged = base != NULL ? json_deep_copy (base) : json_object ();
   g_auto (HrJsonPlace) inner = hr_json_place_enter (place, key);
 
-  self->plan = hr_plan_new ();
+  self->plan = hr_pool_adopt (pool, hr_plan_new (), (GDestroyNotify) hr_plan_free);
   if (!hr_json_read_object (place, key, &inner.object) ||
       !hr_json_check_keys (&inner,
                            "dims shapes outputs regions rebuilt training recompute sharding views "
@@ -76,14 +76,7 @@ hr_lesson_setup_read (const HrJsonPlace *place, const char *key, json_t *base)
       !read_kinds (&inner, self) || !hr_json_read_bytes (&inner, "find_plan", &self->search_budget))
     return NULL;
   self->plan->threads = HR_LESSON_THREADS;
-  return g_steal_pointer (&self);
-}
-
-void
-hr_lesson_setup_free (HrLessonSetup *self)
-{
-  hr_plan_free (self->plan);
-  g_free (self);
+  return self;
 }
 
 HrPlan *

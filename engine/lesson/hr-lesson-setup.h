@@ -19,10 +19,10 @@ typedef struct
   guint64 search_budget; /* unless 0, the regions are still to be found */
 } HrLessonSetup;
 
-/* Reads the object at @key, which may be absent, as changes to @base, which may be NULL. */
-HrLessonSetup *hr_lesson_setup_read (const HrJsonPlace *place, const char *key, json_t *base);
-void hr_lesson_setup_free (HrLessonSetup *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrLessonSetup, hr_lesson_setup_free)
+/* Reads the object at @key, which may be absent, as changes to @base, which may be NULL. The
+ * result lives in @pool. */
+HrLessonSetup *hr_lesson_setup_read (const HrJsonPlace *place, HrPool *pool, const char *key,
+                                     json_t *base);
 
 /* The plan, with its sharding and its search done. Slow: not for the main thread. */
 HrPlan *hr_lesson_setup_resolve (const HrLessonSetup *self, HrModel *model,

@@ -59,6 +59,7 @@ typedef struct
   char *model_path;
   GPtrArray *steps; /* HrLessonStep; never empty */
   json_t *source;
+  HrPool *pool; /* has all the rest */
 } HrLesson;
 
 /* By its name, or else by its first bytes. */
