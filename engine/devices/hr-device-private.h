@@ -41,8 +41,6 @@ gboolean hr_kernel_only_moves (const HrKernel *kernel);
 /* The bytes [@start, @end) of its memory that the kernel can reach through one of its own views,
  * which has elements. */
 void hr_kernel_get_span (const HrKernel *kernel, const HrView *view, gint64 *start, gint64 *end);
-/* A map that copies @from to @to, which have one shape, converting. */
-void hr_kernel_init_copy (HrKernel *self, const HrView *from, const HrView *to);
 /* Sets @error for an index that a gather or a scatter met, and returns FALSE. */
 gboolean hr_fail_index (GError **error, gint64 index, gint64 size);
 

@@ -21,6 +21,8 @@ gboolean hr_target_init (HrTarget *self, const char *device, guint threads, GErr
 /* Depends on types and sizes but not on strides, and never grows when a size shrinks. */
 guint64 hr_kernel_get_scratch_bytes (const HrKernel *kernel, const HrTarget *target);
 
+/* A map that copies @from to @to, which have one shape, converting. */
+void hr_kernel_init_copy (HrKernel *self, const HrView *from, const HrView *to);
 /* Runs a kernel on host memory now, on this thread, finding its own scratch: for folding. */
 gboolean hr_kernel_run_on_host (const HrKernel *kernel, GError **error);
 

@@ -296,26 +296,23 @@ static gboolean
 read_strided (HrDevice *device, const HrView *view, HrArray *array, GError **error)
 {
   gint64 element_bytes = hr_dtype_get_bits (view->dtype) / 8, low = 0, high = 1;
-  HrKernel kernel = { .kind = HR_KERNEL_MAP,
-                      .n_inputs = 1,
-                      .n_outputs = 1,
-                      .in = { *view },
-                      .out = { hr_array_get_view (array) } };
+  HrView from = *view, to = hr_array_get_view (array);
+  HrKernel copy;
   g_autoptr (HrArray) span = NULL;
 
   for (int axis = 0; axis < view->shape.rank; axis++)
     *(view->strides[axis] < 0 ? &low : &high) += view->strides[axis] * (view->shape.dims[axis] - 1);
-  if (!hr_device_get_target (device)->is_cpu)
+  if (device != NULL && !hr_device_get_target (device)->is_cpu)
     {
       span = hr_array_new (view->dtype, &(HrShape){ 1, { high - low } }, error);
       if (span == NULL || !hr_device_read (device, view->memory, view->offset + low * element_bytes,
                                            span->data, span->size, error))
         return FALSE;
-      kernel.in[0].memory = span->data;
-      kernel.in[0].offset = -low * element_bytes;
+      from.memory = span->data;
+      from.offset = -low * element_bytes;
     }
-  hr_map_add (&kernel.map, (HrMapInstruction){ HR_MAP_INPUT, view->dtype });
-  return hr_kernel_run_on_host (&kernel, error);
+  hr_kernel_init_copy (&copy, &from, &to);
+  return hr_kernel_run_on_host (&copy, error);
 }
 
 HrArray *
@@ -325,7 +322,7 @@ hr_view_dup_array (const HrView *view, HrDevice *device, GError **error)
 
   if (array == NULL || array->size == 0)
     return g_steal_pointer (&array);
-  if (hr_view_is_row_major (view)
+  if (device != NULL && hr_view_is_row_major (view)
           ? !hr_device_read (device, view->memory, view->offset, array->data, array->size, error)
           : !read_strided (device, view, array, error))
     return NULL;

@@ -2,8 +2,8 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/bind/hr-weight-inputs.h"
-#include "engine/devices/hr-device.h"
 #include "engine/read/onnx/hr-tensor-file.h"
+#include "engine/run/hr-launcher.h"
 #include "engine/train/hr-loss.h"
 
 #include <errno.h>
@@ -107,18 +107,13 @@ hr_inputs_read (const HrModel *model, const HrPlan *plan, const char *folder,
 HrArray *
 hr_array_dup_part (HrArray *whole, const gint64 *start, const HrShape *shape, GError **error)
 {
-  HrKernel copy = { HR_KERNEL_MAP, 1, 1, { hr_array_get_view (whole) } };
-  g_autoptr (HrArray) part = NULL;
+  HrView view = hr_array_get_view (whole);
 
   if (hr_shape_equal (shape, &whole->shape))
     return hr_array_ref (whole);
-  if ((part = hr_array_new (whole->dtype, shape, error)) == NULL)
-    return NULL;
   for (int axis = 0; axis < shape->rank; axis++)
-    hr_view_narrow (copy.in, axis, start[axis], shape->dims[axis]);
-  copy.out[0] = hr_array_get_view (part);
-  hr_map_add (&copy.map, (HrMapInstruction){ HR_MAP_INPUT, whole->dtype });
-  return hr_kernel_run_on_host (&copy, error) ? g_steal_pointer (&part) : NULL;
+    hr_view_narrow (&view, axis, start[axis], shape->dims[axis]);
+  return hr_view_dup_array (&view, NULL, error);
 }
 
 gboolean

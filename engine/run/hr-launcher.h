@@ -22,5 +22,5 @@ void hr_launcher_propagate (const HrLauncher *self, const HrGraph *graph, const 
 gboolean hr_node_check_runnable (const HrGraph *graph, const HrNode *node, GError **error);
 /* Runs a lowering outside any program, in scratch of its own, and waits for it. */
 gboolean hr_lowering_run_on_device (HrLowering *lowering, HrDevice *device, GError **error);
-/* A row-major copy, in host memory, of a view of @device's. */
+/* A row-major copy, in host memory, of a view of @device's, or with NULL of the host's. */
 HrArray *hr_view_dup_array (const HrView *view, HrDevice *device, GError **error);

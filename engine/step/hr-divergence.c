@@ -1,6 +1,7 @@
 #include "engine/step/hr-divergence.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/run/hr-launcher.h"
 #include "engine/step/hr-evaluator-private.h"
 
 /* One of the two runs. */
@@ -159,9 +160,7 @@ compare_chunk (HrEvaluator *subject, guint slot, guint lane, const HrArray *whol
                HrComparison *comparison, GError **error)
 {
   const HrSlot *chunk = hr_program_get_slot (subject->program, slot);
-  HrKernel copy = {
-    .kind = HR_KERNEL_MAP, .n_inputs = 1, .n_outputs = 1, .in = { hr_array_get_view (whole) }
-  };
+  HrView part = hr_array_get_view (whole);
   g_autoptr (HrArray) expected = NULL, actual = NULL;
   g_auto (HrValue) value = { 0 };
   HrPart all;
@@ -170,14 +169,10 @@ compare_chunk (HrEvaluator *subject, guint slot, guint lane, const HrArray *whol
   hr_part_init_whole (&all);
   if (!hr_walker_dup (subject->walker, slot, lane, &value) ||
       !hr_part_narrow_unmerged (&all, &chunk->part, chunk->whole,
-                                hr_walker_get_position (subject->walker, lane), &copy.in[0]))
+                                hr_walker_get_position (subject->walker, lane), &part))
     return TRUE;
   if ((actual = hr_value_dup_array (&value, error)) == NULL ||
-      (expected = hr_array_new (whole->dtype, &copy.in[0].shape, error)) == NULL)
-    return FALSE;
-  copy.out[0] = hr_array_get_view (expected);
-  hr_map_add (&copy.map, (HrMapInstruction){ HR_MAP_INPUT, whole->dtype });
-  if (expected->size > 0 && !hr_kernel_run_on_host (&copy, error))
+      (expected = hr_view_dup_array (&part, NULL, error)) == NULL)
     return FALSE;
   expected->shape = actual->shape; /* the same elements, with merged axes whole again */
   *comparison = hr_compare_part (expected, actual, scale);
