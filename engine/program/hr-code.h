@@ -103,6 +103,9 @@ HrProgram *hr_program_new_blank (const HrProgram *model);
 /* Makes @outputs, which come row-major, views of @input. FALSE if the node has to compute them. */
 gboolean hr_node_make_views (const HrGraph *graph, const HrNode *node, const HrView *input,
                              HrView *outputs);
+/* Likewise for whole tensors, so it lays @outputs out itself. @input is NULL if there is none. */
+gboolean hr_node_make_whole_views (const HrGraph *graph, const HrNode *node, const HrView *input,
+                                   HrView *outputs);
 
 typedef struct
 {

@@ -1,6 +1,7 @@
 /* Tensors outside the arena: weights, constants, and what is derived from them. */
 #include "engine/program/hr-program-private.h"
 
+#include "engine/rules/hr-node.h"
 #include "engine/rules/hr-op.h"
 
 gboolean
@@ -12,6 +13,20 @@ hr_node_make_views (const HrGraph *graph, const HrNode *node, const HrView *inpu
     if (node->outputs[i] != HR_NONE && !node->def->view (graph, node, i, input, &outputs[i]))
       return FALSE;
   return TRUE;
+}
+
+gboolean
+hr_node_make_whole_views (const HrGraph *graph, const HrNode *node, const HrView *input,
+                          HrView *outputs)
+{
+  for (guint i = 0; i < node->n_outputs; i++)
+    {
+      const HrTensor *tensor = hr_node_get_output (graph, node, i);
+
+      if (tensor != NULL)
+        hr_view_init (&outputs[i], NULL, 0, tensor->dtype, &tensor->shape);
+    }
+  return node->n_inputs > 0 && input != NULL && hr_node_make_views (graph, node, input, outputs);
 }
 
 static HrView *
@@ -40,13 +55,10 @@ view_derived (const HrProgram *self, const HrGraph *graph, const HrNode *node, H
 {
   HrView *outputs = hr_pool_new0 (pool, HrView, node->n_outputs);
   guint64 bytes = 0;
-  gboolean are_views;
+  const HrView *input =
+      node->n_inputs > 0 && hr_node_reads (node, 0) ? views[node->inputs[0]] : NULL;
+  gboolean are_views = hr_node_make_whole_views (graph, node, input, outputs);
 
-  for (guint i = 0; i < node->n_outputs; i++)
-    if (node->outputs[i] != HR_NONE)
-      outputs[i] = *view_whole (hr_graph_get_tensor (graph, node->outputs[i]), pool);
-  are_views = node->n_inputs > 0 && hr_node_reads (node, 0) &&
-              hr_node_make_views (graph, node, views[node->inputs[0]], outputs);
   for (guint i = 0; i < node->n_outputs; i++)
     {
       if (node->outputs[i] == HR_NONE)

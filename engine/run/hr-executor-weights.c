@@ -168,15 +168,7 @@ derive (Loader *self, const HrNode *node, GError **error)
   for (guint i = 0; i < node->n_inputs; i++)
     if (hr_node_reads (node, i))
       in[i] = self->views[node->inputs[i]];
-  for (guint i = 0; i < node->n_outputs; i++)
-    if (node->outputs[i] != HR_NONE)
-      {
-        const HrTensor *tensor = hr_graph_get_tensor (graph, node->outputs[i]);
-
-        hr_view_init (&out[i], NULL, 0, tensor->dtype, &tensor->shape);
-      }
-
-  are_views = node->n_inputs > 0 && hr_node_make_views (graph, node, in, out);
+  are_views = hr_node_make_whole_views (graph, node, in, out);
   for (guint i = 0; i < node->n_outputs; i++)
     {
       if (node->outputs[i] == HR_NONE)

@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-scalar.h"
+#include "engine/rules/hr-node.h"
 #include "engine/rules/hr-op.h"
 
 #include <math.h>
@@ -63,14 +64,6 @@ hr_stand_ins_free (HrStandIns *self)
   g_free (self);
 }
 
-static const HrTensor *
-get_operand (const HrStandIns *self, const guint *operands, guint count, guint index)
-{
-  return index < count && operands[index] != HR_NONE
-             ? hr_graph_get_tensor (self->graph, operands[index])
-             : NULL;
-}
-
 /* How many positions the indices in a node's second input may address. */
 static gint64
 get_index_limit (const HrStandIns *self, const HrNode *node, gboolean takes_tuples)
@@ -93,8 +86,7 @@ get_index_limit (const HrStandIns *self, const HrNode *node, gboolean takes_tupl
 static gboolean
 reads_a_mask (const HrStandIns *self, const Use *use, const HrTensor *output)
 {
-  const HrTensor *other =
-      get_operand (self, use->node->inputs, use->node->n_inputs, use->operand == 0);
+  const HrTensor *other = hr_node_get_input (self->graph, use->node, use->operand == 0);
   g_autoptr (HrArray) value = NULL;
 
   if (hr_op_means (use->node->entry, HR_MEANS_CONVERSION))
@@ -161,7 +153,7 @@ find_need (const HrStandIns *self, const HrTensor *start)
         {
           const Use *use = &g_array_index (uses, Use, i);
           const HrNode *node = use->node;
-          const HrTensor *output = get_operand (self, node->outputs, node->n_outputs, 0);
+          const HrTensor *output = hr_node_get_output (self->graph, node, 0);
           gboolean moves = node->def->op_class == HR_OP_CLASS_MOVE ||
                            hr_op_means (node->entry, HR_MEANS_CONVERSION);
           Need need;

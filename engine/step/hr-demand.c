@@ -4,6 +4,7 @@
 #include "engine/step/hr-evaluator-private.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/rules/hr-node.h"
 #include "engine/run/hr-launcher.h"
 
 /* A node or an outermost instruction that has to run. */
@@ -118,10 +119,7 @@ dup_source (HrEvaluator *self, const HrTensor *tensor, GError **error)
 
   if (given != NULL || tensor->value != NULL)
     return hr_array_ref (given != NULL ? given : tensor->value);
-  if (tensor->stored == NULL)
-    return hr_stand_ins_make (self->stand_ins, tensor, error);
-  return self->random_weights ? hr_stand_ins_load_weight (tensor, self->stand_ins, error)
-                              : hr_stored_load (tensor->stored, error);
+  return hr_inputs_load (tensor, &self->inputs, error);
 }
 
 static gboolean
@@ -160,15 +158,10 @@ compute_node (HrEvaluator *self, const HrNode *node, HrValue *made, GError **err
   for (guint i = 0; i < node->n_inputs; i++)
     if (hr_node_reads (node, i))
       in[i] = self->entries[node->inputs[i]].value.view;
-  for (guint i = 0; i < node->n_outputs; i++)
-    if (node->outputs[i] != HR_NONE)
-      hr_view_init (&out[i], NULL, 0, hr_graph_get_tensor (graph, node->outputs[i])->dtype,
-                    &hr_graph_get_tensor (graph, node->outputs[i])->shape);
-  are_views = node->n_inputs > 0 && hr_node_make_views (graph, node, in, out);
+  are_views = hr_node_make_whole_views (graph, node, in, out);
   for (guint i = 0; i < node->n_outputs; i++)
     {
-      const HrTensor *tensor =
-          node->outputs[i] != HR_NONE ? hr_graph_get_tensor (graph, node->outputs[i]) : NULL;
+      const HrTensor *tensor = hr_node_get_output (graph, node, i);
 
       if (tensor == NULL)
         continue;

@@ -2,6 +2,7 @@
  * program's under the same ids, and after them the rebuilt copies. */
 #pragma once
 
+#include "engine/run/hr-inputs.h"
 #include "engine/run/hr-stand-ins.h"
 #include "engine/step/hr-evaluator.h"
 #include "engine/step/hr-walker.h"
@@ -25,8 +26,7 @@ struct _HrEvaluator
   HrPool *pool;
   HrFlow *flow;
   HrHeap *heap;
-  HrStandIns *stand_ins;
-  gboolean random_weights;
+  HrInputs inputs; /* it owns the stand-ins */
   guint64 ops_run;
   guint64 *runs; /* by node of the program's graph */
   guint failed_node;

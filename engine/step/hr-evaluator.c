@@ -32,8 +32,8 @@ hr_evaluator_new (HrProgram *program, HrHeap *heap, gboolean random_weights, GEr
   self->pool = hr_pool_new ();
   self->flow = hr_flow_new (program, self->pool);
   self->heap = hr_heap_ref (heap);
-  self->stand_ins = hr_stand_ins_new (program->graph);
-  self->random_weights = random_weights;
+  self->inputs.stand_ins = hr_stand_ins_new (program->graph);
+  self->inputs.random_weights = random_weights;
   self->runs = hr_pool_new0 (self->pool, guint64, hr_graph_get_n_nodes (program->graph));
   self->failed_node = HR_NONE;
   self->n_entries = hr_graph_get_n_tensors (self->graph);
@@ -45,10 +45,8 @@ hr_evaluator_new (HrProgram *program, HrHeap *heap, gboolean random_weights, GEr
   self->requests = g_array_new (FALSE, FALSE, sizeof (guint));
   self->pins = hr_pool_new_array (self->pool, sizeof (guint));
   self->curve = hr_pool_new_array (self->pool, sizeof (guint64));
-  self->helper = hr_walker_new (program, self->flow, heap);
-  self->walker = hr_walker_new (program, self->flow, heap);
-  hr_walker_set_made_func (self->helper, on_helped, self);
-  hr_walker_set_made_func (self->walker, hr_evaluator_on_stepped, self);
+  self->helper = hr_walker_new (program, self->flow, heap, on_helped, self);
+  self->walker = hr_walker_new (program, self->flow, heap, hr_evaluator_on_stepped, self);
   hr_evaluator_seek (self, 0);
   return self;
 }
@@ -65,7 +63,7 @@ hr_evaluator_free (HrEvaluator *self)
   hr_walker_free (self->helper);
   g_array_unref (self->requests);
   hr_footprint_clear (&self->kept);
-  hr_stand_ins_free (self->stand_ins);
+  hr_stand_ins_free (self->inputs.stand_ins);
   hr_heap_unref (self->heap);
   hr_pool_free (self->pool);
   hr_program_unref (self->program);

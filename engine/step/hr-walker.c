@@ -127,11 +127,14 @@ drop_lanes (HrWalker *self)
 }
 
 HrWalker *
-hr_walker_new (const HrProgram *program, const HrFlow *flow, HrHeap *heap)
+hr_walker_new (const HrProgram *program, const HrFlow *flow, HrHeap *heap, HrMadeFunc made,
+               gpointer made_data)
 {
   HrWalker *self = g_new (HrWalker, 1);
 
-  *self = (HrWalker){ program, flow, heap, { { &program->code } } };
+  *self = (HrWalker){ program,      flow,
+                      heap,         { { &program->code } },
+                      .made = made, .made_data = made_data };
   for (guint i = 0; i <= HR_MAX_DEPTH; i++)
     self->levels[i].lanes = g_ptr_array_new ();
   hr_footprint_init (&self->footprint);
@@ -220,13 +223,6 @@ guint
 hr_walker_get_place (const HrWalker *self)
 {
   return self->levels[0].at;
-}
-
-void
-hr_walker_set_made_func (HrWalker *self, HrMadeFunc func, gpointer user_data)
-{
-  self->made = func;
-  self->made_data = user_data;
 }
 
 static gint64
@@ -330,7 +326,7 @@ complete (HrWalker *self, const HrInstruction *instruction)
 
           held->overwrites = held->allocation->overwrites;
         }
-      if (self->depth == 0 && self->made != NULL && dup_value (get_lane (self, 0), slot, &value))
+      if (self->depth == 0 && dup_value (get_lane (self, 0), slot, &value))
         self->made (slot, &value, self->made_data);
     }
 }

@@ -8,8 +8,12 @@
 
 typedef struct _HrWalker HrWalker;
 
-/* Borrows all three. It starts before the first instruction, with no values. */
-HrWalker *hr_walker_new (const HrProgram *program, const HrFlow *flow, HrHeap *heap);
+/* Called with each slot outside any loop once it is whole, before anything can free it. */
+typedef void (*HrMadeFunc) (guint slot, const HrValue *value, gpointer user_data);
+
+/* Borrows everything. It starts before the first instruction, with no values. */
+HrWalker *hr_walker_new (const HrProgram *program, const HrFlow *flow, HrHeap *heap,
+                         HrMadeFunc made, gpointer made_data);
 void hr_walker_free (HrWalker *self);
 
 /* Gives a slot outside any loop a value; NULL takes it away. */
@@ -33,10 +37,6 @@ guint hr_walker_get_depth (const HrWalker *self);
 guint hr_walker_get_place (const HrWalker *self);
 /* Fills @cursor's loops. */
 void hr_walker_describe (const HrWalker *self, HrCursor *cursor);
-
-/* Called with each slot outside any loop once it is whole, before anything can free it. */
-typedef void (*HrMadeFunc) (guint slot, const HrValue *value, gpointer user_data);
-void hr_walker_set_made_func (HrWalker *self, HrMadeFunc func, gpointer user_data);
 
 /* Frees what the last step was the last to read, and moves on to the next. */
 void hr_walker_settle (HrWalker *self);
