@@ -158,18 +158,12 @@ hr_executor_set_poison (HrExecutor *self, gboolean poison)
 }
 
 void
-hr_executor_set_step_func (HrExecutor *self, HrStepFunc func, gpointer user_data)
+hr_executor_set_step_func (HrExecutor *self, HrStepFunc func, gpointer user_data,
+                           gboolean keeps_fusing)
 {
   self->step_func = func;
   self->step_data = user_data;
-  self->keeps_fusing = FALSE;
-}
-
-void
-hr_executor_set_step_timer (HrExecutor *self, HrStepFunc func, gpointer user_data)
-{
-  hr_executor_set_step_func (self, func, user_data);
-  self->keeps_fusing = TRUE;
+  self->keeps_fusing = keeps_fusing;
 }
 
 guint64

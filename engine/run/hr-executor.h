@@ -24,10 +24,9 @@ void hr_executor_set_transport (HrExecutor *self, HrTransport *transport);
 void hr_executor_set_poison (HrExecutor *self, gboolean poison);
 /* Called after each step outside a loop and after each outermost loop, with the last step done. */
 typedef void (*HrStepFunc) (guint step, gpointer user_data);
-void hr_executor_set_step_func (HrExecutor *self, HrStepFunc func, gpointer user_data);
-/* Likewise, but without slowing the run: steps that the device fuses are done with the last of
- * them. */
-void hr_executor_set_step_timer (HrExecutor *self, HrStepFunc func, gpointer user_data);
+/* With @keeps_fusing the run is not slowed: steps that the device fuses are done with the last. */
+void hr_executor_set_step_func (HrExecutor *self, HrStepFunc func, gpointer user_data,
+                                gboolean keeps_fusing);
 
 /* Before each run, since a run may overwrite them. Allocates the arena if there is none. */
 gboolean hr_executor_load_inputs (HrExecutor *self, HrTensorFunc load, gpointer user_data,

@@ -5,10 +5,10 @@
 #include "engine/base/hr-units.h"
 #include "engine/devices/hr-device-list.h"
 #include "engine/platform/hr-meter.h"
+#include "engine/platform/hr-pages.h"
 #include "engine/program/hr-saved.h"
 #include "engine/run/hr-job.h"
 #include "engine/run/hr-stage.h"
-#include "engine/run/hr-step-sampler.h"
 #include "engine/run/ranks/hr-rank-run.h"
 #include "engine/run/ranks/hr-ranks.h"
 
@@ -17,11 +17,19 @@
 typedef struct
 {
   HrRunner *runner;
+  HrProgram *program;
   HrDevice *device;
   HrExecutor *executor;
   HrTensorFunc load_input;
   gpointer user_data;
   guint n_passes, passes_done;
+
+  /* For sampling each step. */
+  gint64 last_time;
+  guint next_sample;
+  guint64 resting_bytes;
+  GPtrArray *unborn; /* HrBuffer, the next to be born last */
+  GPtrArray *alive;
 } Run;
 
 static guint64
@@ -169,14 +177,108 @@ read_device_usage (HrDevice *device, guint n_runs, HrRunResult *result)
   result->transfer_bytes = usage.transfer_bytes / n_runs;
 }
 
+static int
+compare_births_falling (gconstpointer a, gconstpointer b)
+{
+  guint first = (*(const HrBuffer *const *) a)->first_step,
+        second = (*(const HrBuffer *const *) b)->first_step;
+
+  return (first < second) - (first > second);
+}
+
+static int
+compare_offsets (gconstpointer a, gconstpointer b)
+{
+  guint64 first = (*(const HrBuffer *const *) a)->offset,
+          second = (*(const HrBuffer *const *) b)->offset;
+
+  return (first > second) - (first < second);
+}
+
+static void
+time_step (guint step, gpointer user_data)
+{
+  Run *run = user_data;
+  gint64 now = g_get_monotonic_time ();
+  HrStepSample sample = { step, 0, (double) (now - run->last_time) / G_USEC_PER_SEC };
+
+  g_array_append_val (run->runner->result->steps, sample);
+  run->last_time = now;
+}
+
+/* Drops the whole pages between two offsets of the arena. */
+static void
+drop_pages (guint8 *arena, guint64 start, guint64 end)
+{
+  if (start < end)
+    hr_pages_drop (arena + start, end - start);
+}
+
+static void
+drop_dead_pages (Run *run, guint step)
+{
+  guint8 *arena = hr_executor_get_arena (run->executor);
+  guint64 end = 0;
+
+  while (run->unborn->len > 0 &&
+         ((const HrBuffer *) run->unborn->pdata[run->unborn->len - 1])->first_step <= step)
+    g_ptr_array_add (run->alive, g_ptr_array_steal_index (run->unborn, run->unborn->len - 1));
+  for (guint i = run->alive->len; i-- > 0;)
+    if (((const HrBuffer *) run->alive->pdata[i])->last_step <= step)
+      g_ptr_array_remove_index_fast (run->alive, i);
+  g_ptr_array_sort (run->alive, compare_offsets);
+  for (guint i = 0; i < run->alive->len; i++)
+    {
+      const HrBuffer *buffer = run->alive->pdata[i];
+
+      drop_pages (arena, end, buffer->offset);
+      end = MAX (end, buffer->offset + buffer->bytes);
+    }
+  drop_pages (arena, end, hr_program_get_arena_bytes (run->program));
+}
+
+static void
+weigh_step (guint step, gpointer user_data)
+{
+  Run *run = user_data;
+  guint64 resident = hr_meter_get_resident_quickly ();
+
+  if (run->next_sample < run->runner->result->steps->len)
+    g_array_index (run->runner->result->steps, HrStepSample, run->next_sample++).bytes =
+        resident - MIN (resident, run->resting_bytes);
+  drop_dead_pages (run, step);
+}
+
+/* A pass, on the CPU and in a new arena, that gives the samples their memory. It is slow: it
+ * returns pages to the system as they fall out of use, since the resident set would otherwise only
+ * rise. */
 static gboolean
-measure (Run *run, HrProgram *program, GError **error)
+weigh_steps (Run *run, GError **error)
+{
+  g_autoptr (GPtrArray) unborn = g_ptr_array_new (), alive = g_ptr_array_new ();
+  guint count;
+  const HrBuffer *buffers = hr_program_get_buffers (run->program, &count);
+
+  run->resting_bytes = hr_meter_get_resident_quickly ();
+  for (guint i = 0; i < count; i++)
+    g_ptr_array_add (unborn, (gpointer) &buffers[i]);
+  g_ptr_array_sort (unborn, compare_births_falling);
+  run->unborn = unborn;
+  run->alive = alive;
+  hr_executor_set_step_func (run->executor, weigh_step, run, FALSE);
+  if (!load_inputs (run, error))
+    return FALSE;
+  hr_meter_trim ();
+  return run_pass (run, _ ("Measuring each step"), error);
+}
+
+static gboolean
+measure (Run *run, GError **error)
 {
   const HrRunOptions *options = &run->runner->job->options;
   HrRunResult *result = run->runner->result;
-  g_autoptr (HrStepSampler) sampler = hr_step_sampler_new (program, run->executor, result->steps);
-  gboolean samples =
-      options->want_steps && hr_program_get_target (program)->is_cpu && hr_ranks_get () == NULL;
+  gboolean is_cpu = hr_program_get_target (run->program)->is_cpu;
+  gboolean samples = options->want_steps && is_cpu && hr_ranks_get () == NULL;
   guint repeat = MAX (options->repeat, 1);
   guint64 peak = 0, resting;
 
@@ -184,6 +286,8 @@ measure (Run *run, HrProgram *program, GError **error)
   if (!load_inputs (run, error) || !run_pass (run, _ ("Warming up"), error) ||
       !deliver_outputs (run, error))
     return FALSE;
+  if (samples)
+    hr_executor_set_step_func (run->executor, time_step, run, TRUE);
   hr_device_reset_peak (run->device);
   result->seconds = G_MAXDOUBLE;
   for (guint i = 0; i < repeat; i++)
@@ -196,9 +300,8 @@ measure (Run *run, HrProgram *program, GError **error)
       hr_meter_trim ();
       hr_meter_get_peak (); /* brings the meter's own pages in */
       has_mark = hr_meter_reset_peak ();
-      start = g_get_monotonic_time ();
-      if (samples)
-        hr_step_sampler_time (sampler);
+      g_array_set_size (result->steps, 0);
+      run->last_time = start = g_get_monotonic_time ();
       if (!run_pass (run, _ ("Measuring"), error))
         return FALSE;
       hr_runner_note_time (run->runner, start);
@@ -209,24 +312,22 @@ measure (Run *run, HrProgram *program, GError **error)
   hr_meter_trim ();
   resting = hr_meter_get_resident ();
   result->measured_peak_bytes = peak - MIN (peak, resting);
-  if (hr_program_get_target (program)->is_cpu)
+  if (is_cpu)
     result->measured_by = g_strdup (_ ("the process’s resident set"));
   else
     read_device_usage (run->device, repeat, result);
-  if (!samples)
-    return TRUE;
-  hr_step_sampler_weigh (sampler, hr_meter_get_resident_quickly ());
-  if (!load_inputs (run, error))
-    return FALSE;
-  hr_meter_trim ();
-  return run_pass (run, _ ("Measuring each step"), error);
+  return !samples || weigh_steps (run, error);
 }
 
 gboolean
 hr_runner_measure (HrRunner *self, HrProgram *program, HrDevice *device, HrExecutor *executor,
                    HrTensorFunc load_input, gpointer user_data, GError **error)
 {
-  return measure (&(Run){ self, device, executor, load_input, user_data }, program, error);
+  Run run = { self, program, device, executor, load_input, user_data };
+  gboolean done = measure (&run, error);
+
+  hr_executor_set_step_func (executor, NULL, NULL, FALSE);
+  return done;
 }
 
 gboolean

@@ -18,7 +18,6 @@ engine_sources += files(
   'hr-run.c',
   'hr-stage.c',
   'hr-stand-ins.c',
-  'hr-step-sampler.c',
   'ranks/hr-measure-ranks.c',
   'ranks/hr-rank-run.c',
   'ranks/hr-ranks.c',
