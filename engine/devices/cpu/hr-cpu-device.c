@@ -80,8 +80,7 @@ static gboolean
 cpu_write (HrDevice *device, gpointer memory, guint64 offset, gconstpointer data, guint64 bytes,
            GError **error)
 {
-  if (!cpu_finish (device, error))
-    return FALSE;
+  cpu_finish (device, NULL);
   memcpy ((guint8 *) memory + offset, data, bytes);
   return TRUE;
 }
@@ -130,8 +129,7 @@ cpu_run_lanes (HrDevice *device, guint n_lanes, HrLaneFunc func, gpointer user_d
   g_autofree GError **errors = g_new0 (GError *, n_lanes);
   Lanes lanes = { self, func, user_data, errors };
 
-  if (!cpu_finish (device, error))
-    return FALSE;
+  cpu_finish (device, NULL);
   hr_team_run (self->cpu.threads, n_lanes, n_lanes, run_lane, &lanes);
   for (guint i = 0; i < n_lanes; i++)
     if (errors[i] != NULL && error != NULL && *error == NULL)

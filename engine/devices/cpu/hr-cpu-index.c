@@ -115,22 +115,12 @@ transfer_blocks (gpointer data, gint64 begin, gint64 end, guint thread)
 }
 
 gboolean
-hr_cpu_gather (const HrCpu *cpu, const HrKernel *kernel, GError **error)
+hr_cpu_index (const HrCpu *cpu, const HrKernel *kernel, GError **error)
 {
   Job job;
 
   job_init (&job, kernel);
   hr_cpu_share (cpu, job.outer.count * job.blocks, MIN (job.columns, HR_BLOCK), transfer_blocks,
                 &job);
-  return !job.failed || hr_fail_index (error, job.bad_index, job.bad_size);
-}
-
-gboolean
-hr_cpu_scatter (const HrKernel *kernel, GError **error)
-{
-  Job job;
-
-  job_init (&job, kernel);
-  transfer_blocks (&job, 0, job.outer.count * job.blocks, 0);
   return !job.failed || hr_fail_index (error, job.bad_index, job.bad_size);
 }

@@ -126,13 +126,11 @@ hr_cpu_run (const HrCpu *cpu, const HrKernel *kernel, GError **error)
 
   if (!hr_cpu_check (kernel, error))
     return FALSE;
-  /* Packed elements share their bytes. */
-  if (hr_dtype_get_bits (kernel->out[0].dtype) < 8)
+  /* Packed elements share their bytes, and a scatter goes in order. */
+  if (hr_dtype_get_bits (kernel->out[0].dtype) < 8 || kernel->kind == HR_KERNEL_SCATTER)
     allowed.threads = 1;
-  if (kernel->kind == HR_KERNEL_GATHER)
-    return hr_cpu_gather (&allowed, kernel, error);
-  if (kernel->kind == HR_KERNEL_SCATTER)
-    return hr_cpu_scatter (kernel, error);
+  if (kernel->kind == HR_KERNEL_GATHER || kernel->kind == HR_KERNEL_SCATTER)
+    return hr_cpu_index (&allowed, kernel, error);
   infallible[kernel->kind](&allowed, kernel);
   return TRUE;
 }

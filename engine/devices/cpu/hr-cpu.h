@@ -42,8 +42,8 @@ void hr_cpu_conv (const HrCpu *cpu, const HrKernel *kernel);
 void hr_cpu_pool (const HrCpu *cpu, const HrKernel *kernel);
 void hr_cpu_softmax (const HrCpu *cpu, const HrKernel *kernel);
 void hr_cpu_normalise (const HrCpu *cpu, const HrKernel *kernel);
-gboolean hr_cpu_gather (const HrCpu *cpu, const HrKernel *kernel, GError **error);
-gboolean hr_cpu_scatter (const HrKernel *kernel, GError **error);
+/* A gather, or on one thread a scatter. */
+gboolean hr_cpu_index (const HrCpu *cpu, const HrKernel *kernel, GError **error);
 void hr_cpu_resample (const HrCpu *cpu, const HrKernel *kernel);
 void hr_cpu_scan (const HrCpu *cpu, const HrKernel *kernel);
 void hr_cpu_sort (const HrCpu *cpu, const HrKernel *kernel);
