@@ -7,6 +7,7 @@
 #include "engine/search/hr-sequence.h"
 
 #include "engine/chunk/hr-recompute.h"
+#include "engine/search/hr-marks.h"
 #include "engine/search/hr-repeats.h"
 
 /* Entries that a region may span; more where it ends on an unusually narrow place. */
@@ -335,15 +336,13 @@ try_end (Finder *self, guint last)
 {
   g_autoptr (HrPool) pool = hr_pool_new ();
   const HrNode *node = self->sequence->entries[last].node;
-  guint output = 0;
   HrSeed seed;
 
   if (node->rule == NULL)
     return;
-  while (node->outputs[output] == HR_NONE)
-    output++;
   for (gboolean accumulate = FALSE; accumulate <= TRUE; accumulate++)
-    for (int axis = 0; hr_seed_init (&seed, self->world->graph, node, output, axis, accumulate);
+    for (int axis = 0; hr_seed_init (&seed, self->world->graph, node,
+                                     hr_node_get_first_output (node), axis, accumulate);
          axis++)
       if (seed.cut.extent > 1)
         try_seed (self, last, seed, pool);

@@ -8,8 +8,8 @@
 #define ENTRY_DECISIONS 6
 #define MAX_HALVINGS 12
 
-static int
-compare_points (const void *pa, const void *pb)
+int
+hr_front_point_compare (const void *pa, const void *pb)
 {
   const HrFrontPoint *a = pa, *b = pb;
 
@@ -30,7 +30,7 @@ hr_front_from_points (HrFrontPoint *points, guint count, guint steps)
 {
   guint kept = 1;
 
-  qsort (points, count, sizeof (HrFrontPoint), compare_points);
+  qsort (points, count, sizeof (HrFrontPoint), hr_front_point_compare);
   for (guint i = 1; i < count; i++)
     {
       if (points[i].seconds >= points[kept - 1].seconds)

@@ -25,6 +25,9 @@ typedef struct
   const HrDecision *decision;
 } HrFrontPoint;
 
+/* By rising bytes, and then seconds. */
+int hr_front_point_compare (const void *pa, const void *pb);
+
 /* By rising bytes and falling seconds. */
 typedef struct
 {

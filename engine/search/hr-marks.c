@@ -4,14 +4,20 @@
 #include "engine/chunk/hr-recompute.h"
 #include "engine/rules/hr-op.h"
 
-const char *
-hr_node_get_plan_name (const HrNode *self, const HrGraph *graph)
+guint
+hr_node_get_first_output (const HrNode *self)
 {
   guint output = 0;
 
   while (self->outputs[output] == HR_NONE)
     output++;
-  return hr_graph_get_tensor (graph, self->outputs[output])->name;
+  return output;
+}
+
+const char *
+hr_node_get_plan_name (const HrNode *self, const HrGraph *graph)
+{
+  return hr_graph_get_tensor (graph, self->outputs[hr_node_get_first_output (self)])->name;
 }
 
 static gboolean

@@ -24,5 +24,7 @@ gboolean hr_plan_recomputes (const HrPlan *plan, const HrGraph *graph, const gui
 gboolean hr_plan_recompute_named (HrPlan *plan, const HrGraph *graph, const char *name,
                                   GError **error);
 
+/* The index of the first that is not left out. */
+guint hr_node_get_first_output (const HrNode *self);
 /* The name by which a plan knows a node. */
 const char *hr_node_get_plan_name (const HrNode *self, const HrGraph *graph);

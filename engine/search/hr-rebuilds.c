@@ -25,10 +25,9 @@ get_cheap_producer (const HrGraph *graph, const HrTensor *tensor)
 }
 
 /* Lists @top and the cheap producers behind it that have about as many elements, and adds up the
- * bytes of everything else that they read. FALSE if there are more than @limit. */
+ * bytes of everything else that they read. FALSE if there are too many. */
 static gboolean
-find_chain (const HrGraph *graph, const HrTensor *top, guint limit, GPtrArray *chain,
-            guint64 *source_bytes)
+find_chain (const HrGraph *graph, const HrTensor *top, GPtrArray *chain, guint64 *source_bytes)
 {
   g_ptr_array_set_size (chain, 0);
   g_ptr_array_add (chain, (gpointer) top);
@@ -49,7 +48,7 @@ find_chain (const HrGraph *graph, const HrTensor *top, guint limit, GPtrArray *c
               hr_shape_get_count (&input->shape) * 4 * SMALL_RATIO * SMALL_RATIO <
                   hr_shape_get_count (&top->shape))
             *source_bytes += hr_tensor_get_bytes (input);
-          else if (chain->len == limit)
+          else if (chain->len == MAX_CHAIN)
             return FALSE;
           else
             g_ptr_array_add (chain, (gpointer) input);
@@ -74,7 +73,7 @@ hr_plan_rebuild_chain (HrPlan *plan, HrGraph *graph, const char *name, gboolean 
   if (!hr_rebuild_check (graph, tensor, rebuilt ? error : NULL))
     return !rebuilt;
   /* Going further back pays only if it ends on small tensors. */
-  if (!find_chain (graph, tensor, MAX_CHAIN, chain, &source_bytes) ||
+  if (!find_chain (graph, tensor, chain, &source_bytes) ||
       source_bytes * SMALL_RATIO > hr_tensor_get_bytes (tensor))
     g_ptr_array_set_size (chain, 1);
   for (guint i = chain->len; i-- > 0;)
@@ -91,12 +90,16 @@ is_sizeable (const HrProgram *baseline, const HrTensor *tensor)
              hr_program_get_peak_bytes (baseline);
 }
 
-/* By tensor: whether the plan rebuilds it. Looking through its names each time would be quadratic.
- */
-static guint8 *
-mark_rebuilt (const HrPlan *plan, const HrGraph *graph)
+/* Whether a sizeable tensor is worth rebuilding. If so, @chain gets it and what comes with it. */
+typedef gboolean (*ChainFunc) (const HrProgram *baseline, const HrTensor *top, GPtrArray *chain);
+
+static void
+rebuild_chains (HrPlan *plan, const HrProgram *baseline, ChainFunc find)
 {
-  guint8 *marks = g_new0 (guint8, hr_graph_get_n_tensors (graph) + 1);
+  const HrGraph *graph = hr_program_get_graph (baseline);
+  g_autoptr (GPtrArray) chain = g_ptr_array_new ();
+  /* By tensor: whether the plan rebuilds it. Looking through its names would be quadratic. */
+  g_autofree guint8 *marks = g_new0 (guint8, hr_graph_get_n_tensors (graph) + 1);
 
   for (guint i = 0; i < plan->rebuilt->len; i++)
     {
@@ -105,19 +108,20 @@ mark_rebuilt (const HrPlan *plan, const HrGraph *graph)
       if (tensor != NULL)
         marks[tensor->id] = TRUE;
     }
-  return marks;
-}
-
-static void
-add_rebuilt (HrPlan *plan, const GPtrArray *chain, guint8 *marks)
-{
-  for (guint i = chain->len; i-- > 0;)
+  for (guint id = 0; id < hr_graph_get_n_tensors (graph) && !hr_should_stop (NULL); id++)
     {
-      const HrTensor *tensor = chain->pdata[i];
+      const HrTensor *top = hr_graph_get_tensor (graph, id);
 
-      if (!marks[tensor->id])
-        g_ptr_array_add (plan->rebuilt, g_strdup (tensor->name));
-      marks[tensor->id] = TRUE;
+      if (!is_sizeable (baseline, top) || !find (baseline, top, chain))
+        continue;
+      for (guint i = chain->len; i-- > 0;)
+        {
+          const HrTensor *tensor = chain->pdata[i];
+
+          if (!marks[tensor->id])
+            g_ptr_array_add (plan->rebuilt, g_strdup (tensor->name));
+          marks[tensor->id] = TRUE;
+        }
     }
 }
 
@@ -127,25 +131,21 @@ get_last_read (const HrProgram *baseline, const HrTensor *tensor)
   return hr_program_find_step (baseline, tensor->readers[tensor->n_readers - 1]);
 }
 
+static gboolean
+find_expanded_chain (const HrProgram *baseline, const HrTensor *top, GPtrArray *chain)
+{
+  guint64 source_bytes;
+
+  return get_last_read (baseline, top) >
+             hr_program_find_step (baseline, top->producer) + NEARBY_STEPS &&
+         find_chain (hr_program_get_graph (baseline), top, chain, &source_bytes) &&
+         source_bytes * SMALL_RATIO <= hr_tensor_get_bytes (top);
+}
+
 void
 hr_plan_rebuild_expanded (HrPlan *plan, const HrProgram *baseline)
 {
-  const HrGraph *graph = hr_program_get_graph (baseline);
-  g_autoptr (GPtrArray) chain = g_ptr_array_new ();
-  g_autofree guint8 *marks = mark_rebuilt (plan, graph);
-
-  for (guint id = 0; id < hr_graph_get_n_tensors (graph) && !hr_should_stop (NULL); id++)
-    {
-      const HrTensor *tensor = hr_graph_get_tensor (graph, id);
-      guint64 source_bytes;
-
-      if (is_sizeable (baseline, tensor) &&
-          get_last_read (baseline, tensor) >
-              hr_program_find_step (baseline, tensor->producer) + NEARBY_STEPS &&
-          find_chain (graph, tensor, MAX_CHAIN, chain, &source_bytes) &&
-          source_bytes * SMALL_RATIO <= hr_tensor_get_bytes (tensor))
-        add_rebuilt (plan, chain, marks);
-    }
+  rebuild_chains (plan, baseline, find_expanded_chain);
 }
 
 /* Lists @top and its private producers, back to tensors that are small or outlive it. */
@@ -153,7 +153,10 @@ static gboolean
 find_shadow_chain (const HrProgram *baseline, const HrTensor *top, GPtrArray *chain)
 {
   const HrGraph *graph = hr_program_get_graph (baseline);
+  const HrStay *own = hr_program_find_stay (baseline, top->id);
 
+  if (top->n_readers <= 1 || own == NULL || own->tensor != top->id)
+    return FALSE;
   g_ptr_array_set_size (chain, 0);
   g_ptr_array_add (chain, (gpointer) top);
   for (guint at = 0; at < chain->len; at++)
@@ -183,17 +186,5 @@ find_shadow_chain (const HrProgram *baseline, const HrTensor *top, GPtrArray *ch
 void
 hr_plan_rebuild_shadows (HrPlan *plan, const HrProgram *baseline)
 {
-  const HrGraph *graph = hr_program_get_graph (baseline);
-  g_autoptr (GPtrArray) chain = g_ptr_array_new ();
-  g_autofree guint8 *marks = mark_rebuilt (plan, graph);
-
-  for (guint id = 0; id < hr_graph_get_n_tensors (graph) && !hr_should_stop (NULL); id++)
-    {
-      const HrTensor *tensor = hr_graph_get_tensor (graph, id);
-      const HrStay *stay = hr_program_find_stay (baseline, id);
-
-      if (is_sizeable (baseline, tensor) && tensor->n_readers > 1 && stay != NULL &&
-          stay->tensor == id && find_shadow_chain (baseline, tensor, chain))
-        add_rebuilt (plan, chain, marks);
-    }
+  rebuild_chains (plan, baseline, find_shadow_chain);
 }

@@ -44,16 +44,6 @@ probe_new (const HrGraph *graph, guint first, guint last)
   return self;
 }
 
-static guint
-get_first_output (const HrNode *node)
-{
-  guint output = 0;
-
-  while (node->outputs[output] == HR_NONE)
-    output++;
-  return output;
-}
-
 /* Traces nodes[first] to nodes[last]. If the axis does not get back to the first, gives why in
  * self->refusal. */
 static gboolean
@@ -75,7 +65,8 @@ has_legal_axis (Probe *self, guint first, guint last)
 
   for (gboolean accumulate = FALSE; accumulate <= TRUE; accumulate++)
     for (int axis = 0;
-         hr_seed_init (&seed, self->graph, node, get_first_output (node), axis, accumulate); axis++)
+         hr_seed_init (&seed, self->graph, node, hr_node_get_first_output (node), axis, accumulate);
+         axis++)
       {
         HrRefusal earlier = self->refusal;
 
@@ -221,7 +212,7 @@ suggest_size (const Probe *probe, gint64 extent)
 
       if (probe->trace.places[i] == HR_PLACE_INSIDE)
         largest = MAX (largest, (double) hr_tensor_get_bytes (hr_graph_get_tensor (
-                                    probe->graph, node->outputs[get_first_output (node)])));
+                                    probe->graph, node->outputs[hr_node_get_first_output (node)])));
     }
   /* Thinner chunks than 64 rows slow products and halos down. */
   while (size * 16 <= extent &&
@@ -355,8 +346,8 @@ hr_region_list_axes (HrGraph *graph, const HrPlan *plan, const HrProgramOptions 
   to = hr_graph_get_node (graph, probe.nodes[probe.n_nodes - 1]);
 
   for (gboolean accumulate = FALSE; accumulate <= TRUE; accumulate++)
-    for (int axis = 0; hr_seed_init (&seed, graph, to, get_first_output (to), axis, accumulate);
-         axis++)
+    for (int axis = 0;
+         hr_seed_init (&seed, graph, to, hr_node_get_first_output (to), axis, accumulate); axis++)
       {
         HrAxisChoice choice = { .region = { .axis = axis,
                                             .size = MAX (seed.cut.extent / 8, 1),
@@ -365,10 +356,8 @@ hr_region_list_axes (HrGraph *graph, const HrPlan *plan, const HrProgramOptions 
 
         if (accumulate && !is_summed (to, axis))
           continue;
-        choice.region.from =
-            g_strdup (hr_graph_get_tensor (graph, from->outputs[get_first_output (from)])->name);
-        choice.region.to =
-            g_strdup (hr_graph_get_tensor (graph, to->outputs[get_first_output (to)])->name);
+        choice.region.from = g_strdup (hr_node_get_plan_name (from, graph));
+        choice.region.to = g_strdup (hr_node_get_plan_name (to, graph));
         choice.name = hr_region_dup_axis_name (graph, &choice.region, &choice.extent);
         choice.rebuilt = g_ptr_array_new_with_free_func (g_free);
         choice.bytes_before = choice.bytes_after = get_height (current, first, last);

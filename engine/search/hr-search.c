@@ -24,8 +24,8 @@
 /* A point of a front. */
 typedef struct
 {
-  const HrPlan *start; /* what its decisions are added to: pinned regions and rebuilt tensors */
-  HrFrontPoint estimate;
+  HrFrontPoint estimate; /* first, so that options sort as points do */
+  const HrPlan *start;   /* what its decisions are added to: pinned regions and rebuilt tensors */
   gboolean tried;
   HrChoice built; /* with no plan if that failed */
 } Option;
@@ -197,7 +197,7 @@ static void
 add_options (Search *self, const HrPlan *start, HrFront front)
 {
   for (guint i = 0; i < front.count; i++)
-    g_array_append_val (self->found, ((Option){ start, front.points[i] }));
+    g_array_append_val (self->found, ((Option){ front.points[i], start }));
 }
 
 /* Searches the graph that has the copies of @plan's rebuilt tensors. Takes @given, which is that
@@ -228,16 +228,6 @@ keep_copy (Search *self, const HrPlan *plan)
   return hr_pool_adopt (self->pool, hr_plan_dup (plan), (GDestroyNotify) hr_plan_free);
 }
 
-static int
-compare_options (gconstpointer pa, gconstpointer pb)
-{
-  const HrFrontPoint *a = &((const Option *) pa)->estimate, *b = &((const Option *) pb)->estimate;
-
-  if (a->bytes != b->bytes)
-    return a->bytes < b->bytes ? -1 : 1;
-  return (a->seconds > b->seconds) - (a->seconds < b->seconds);
-}
-
 /* The variant likeliest to be best comes first, in case the search is cancelled. */
 static void
 search_variants (Search *self)
@@ -266,7 +256,7 @@ search_variants (Search *self)
       !hr_progress_is_cancelled (self->progress, NULL))
     search_variant (self, self->start, NULL);
 
-  g_array_sort (self->found, compare_options);
+  g_array_sort (self->found, hr_front_point_compare);
   for (guint i = 0; i < self->found->len; i++)
     if (kept == 0 ||
         get_option (self, i)->estimate.seconds < get_option (self, kept - 1)->estimate.seconds)
@@ -501,7 +491,7 @@ hr_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *options,
   g_autoptr (HrPool) pool = hr_pool_new ();
   g_autoptr (GArray) found = g_array_new (FALSE, FALSE, sizeof (Option));
   Search self = {
-    graph, options, progress, pool, pinned, 0, found, { pinned }, .grace = GRACE_NODES
+    graph, options, progress, pool, pinned, 0, found, { .start = pinned }, .grace = GRACE_NODES
   };
   g_autoptr (HrStopScope) scope G_GNUC_UNUSED = hr_stop_scope_new (get_stopper (&self));
   guint64 baseline_bytes;
