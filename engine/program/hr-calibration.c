@@ -1,10 +1,10 @@
 #include "engine/program/hr-calibration.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-json.h"
 
 #include <errno.h>
 #include <jansson.h>
-#include <stdlib.h>
 
 /* A desktop processor with AVX2, and a mid-range discrete GPU. */
 #define FIELD(name, cpu, gpu)                                                                      \
@@ -57,7 +57,7 @@ void
 hr_calibration_init (HrCalibration *self, const HrTarget *target)
 {
   g_autofree char *path = hr_calibration_dup_path (target);
-  json_t *saved = json_load_file (path, 0, NULL);
+  g_autoptr (json_t) saved = json_load_file (path, 0, NULL);
 
   hr_calibration_init_typical (self, target);
   /* Estimates only choose among legal plans, so a damaged file costs no more than its figures. */
@@ -68,22 +68,18 @@ hr_calibration_init (HrCalibration *self, const HrTarget *target)
       if (value >= 1e-12 && value <= 1e18)
         *get_field (self, i) = value;
     }
-  json_decref (saved);
 }
 
 char *
 hr_calibration_dup_json (const HrCalibration *self)
 {
-  json_t *object = json_object ();
-  char *text, *result;
+  g_autoptr (json_t) object = json_object ();
+  GString *text = g_string_new (NULL);
 
   for (guint i = 0; i < G_N_ELEMENTS (fields); i++)
     json_object_set_new (object, fields[i].name, json_real (*get_field (self, i)));
-  text = json_dumps (object, JSON_INDENT (2) | JSON_REAL_PRECISION (4));
-  result = g_strconcat (text, "\n", NULL);
-  free (text);
-  json_decref (object);
-  return result;
+  hr_json_append (text, object, JSON_INDENT (2) | JSON_REAL_PRECISION (4));
+  return g_string_free (g_string_append_c (text, '\n'), FALSE);
 }
 
 gboolean

@@ -126,8 +126,9 @@ hr_compiler_publish (HrCompiler *self, guint index)
     }
 }
 
-void
-hr_compiler_touch (HrCompiler *self, guint slot, const HrNode *reader)
+/* Notes that the next step uses a slot. */
+static void
+touch (HrCompiler *self, guint slot, const HrNode *reader)
 {
   guint stay = hr_compiler_get_slot_state (self, slot)->stay;
 
@@ -170,7 +171,7 @@ hr_compiler_emit (HrCompiler *self, HrInstruction *instruction, double seconds)
 
   for (guint i = 0; i < instruction->n_inputs; i++)
     if (instruction->inputs[i].slot != HR_NONE)
-      hr_compiler_touch (self, instruction->inputs[i].slot, instruction->node);
+      touch (self, instruction->inputs[i].slot, instruction->node);
   for (guint i = 0; i < instruction->n_outputs; i++)
     {
       const HrSlot *slot = instruction->outputs[i] != HR_NONE

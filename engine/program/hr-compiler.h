@@ -91,8 +91,6 @@ void hr_compiler_allocate (HrCompiler *self, guint slot, const guint8 *order);
 void hr_compiler_replace (HrCompiler *self, guint slot, guint old, guint step);
 /* Makes it the slot that later items find for its tensor. */
 void hr_compiler_publish (HrCompiler *self, guint slot);
-/* Notes that the next step uses it. */
-void hr_compiler_touch (HrCompiler *self, guint slot, const HrNode *reader);
 /* Whether it fills a buffer of this block that no later item reads. */
 gboolean hr_compiler_is_spent (const HrCompiler *self, guint slot);
 guint64 hr_compiler_count_bytes (const HrCompiler *self, const HrSlot *slot, const HrPart *part,
