@@ -108,9 +108,9 @@ share_padding (Sliding *self, int i, gint64 total)
   self->pad_end[i] = total - self->window.pad[i];
 }
 
-/* Turns the input's spatial sizes into the output's. */
+/* Turns the input's spatial sizes into the output's. With @may_vanish, those can come to 0. */
 static gboolean
-slide (Sliding *self, gboolean ceil_mode, HrShape *shape, GError **error)
+slide (Sliding *self, gboolean ceil_mode, gboolean may_vanish, HrShape *shape, GError **error)
 {
   for (int i = 0; i < self->n_spatial; i++)
     {
@@ -125,12 +125,12 @@ slide (Sliding *self, gboolean ceil_mode, HrShape *shape, GError **error)
       room = size + self->window.pad[i] + self->pad_end[i] - get_reach (self, i) - 1;
       if (ceil_mode && !is_same (self))
         room += stride - 1;
-      if (room < 0)
+      if (room < (may_vanish ? -stride : 0))
         return hr_fail (error, HR_ERROR_INVALID, _ ("axis %d is shorter than the window"), 2 + i);
-      count = room / stride + 1;
+      count = (room + stride) / stride;
       /* The last window must start before the padding at the end. */
       shape->dims[2 + i] =
-          count - (ceil_mode && (count - 1) * stride >= size + self->window.pad[i]);
+          count - (ceil_mode && count > 0 && (count - 1) * stride >= size + self->window.pad[i]);
     }
   return TRUE;
 }
@@ -191,7 +191,7 @@ size_conv (HrInfer *infer, const HrTensor *bias, HrDtype dtype, GError **error)
   self->groups = groups;
   self->depthwise = groups > 1 && groups == input->shape.dims[1] && groups == shape.dims[1];
   return (transposed ? slide_transposed (self, infer->node, &shape, error)
-                     : slide (self, FALSE, &shape, error)) &&
+                     : slide (self, FALSE, FALSE, &shape, error)) &&
          hr_infer_set_output (infer, 0, dtype, &shape);
 }
 
@@ -451,7 +451,7 @@ pool_infer (HrInfer *infer, GError **error)
   Sliding *self = read_sliding (infer, NULL, error);
 
   if (self == NULL ||
-      !slide (self, hr_node_get_int (infer->node, "ceil_mode", 0) != 0, &shape, error))
+      !slide (self, hr_node_get_int (infer->node, "ceil_mode", 0) != 0, TRUE, &shape, error))
     return FALSE;
   if (*(const HrReduceOp *) infer->node->def->data == HR_REDUCE_MAX)
     hr_infer_set_output (infer, 1, HR_I64, &shape);

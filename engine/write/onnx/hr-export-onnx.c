@@ -61,7 +61,8 @@ copy_declarations (HrOnnxWriter *writer, HrWireSpan graph, GHashTable *described
       if (field.number == HR_GRAPH_NODE ||
           (field.number == HR_GRAPH_OUTPUT && script->plan->outputs->len > 0) ||
           (field.number == HR_GRAPH_VALUE_INFO && tensor != NULL && tensor->producer != HR_NONE &&
-           !g_hash_table_contains (writer->defined, name)))
+           (!g_hash_table_contains (writer->defined, name) ||
+            (script->n_loops > 0 && hr_onnx_find_namesakes (script->shapes, tensor) != 0))))
         continue;
       if (info != NULL)
         hr_wire_put_message (hr_rope_get_end (writer->graphs[0]), field.number,

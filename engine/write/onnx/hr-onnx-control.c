@@ -112,18 +112,64 @@ hr_onnx_add_loop (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth)
                         HR_NAMES ("body"), &body);
 }
 
+guint
+hr_onnx_find_namesakes (const HrShapes *shapes, const HrTensor *tensor)
+{
+  const HrShapes *guarded = shapes->guarded != NULL ? shapes->guarded : shapes;
+  const HrNode *node =
+      tensor->producer != HR_NONE ? hr_graph_get_node (shapes->graph, tensor->producer) : NULL;
+  guint axes = 0;
+
+  for (guint i = 0; node != NULL && i < node->n_inputs; i++)
+    {
+      const HrTensor *input = hr_node_get_input (shapes->graph, node, i);
+
+      for (int from = 0; input != NULL && input->producer == HR_NONE && from < input->shape.rank;
+           from++)
+        {
+          const HrSize *size = hr_shapes_get_dims (guarded, input)[from];
+
+          for (int axis = 0;
+               size->op == HR_SIZE_DIM && (size->tensor != input->id || size->number != from) &&
+               axis < tensor->shape.rank;
+               axis++)
+            axes |= (guint) (hr_shapes_get_dims (guarded, tensor)[axis] == size) << axis;
+        }
+    }
+  return axes;
+}
+
+/* The shapes of the source's nodes are inferred from what it says of its outputs, too. */
+static gboolean
+has_rank (const HrShapes *shapes, const HrTensor *tensor)
+{
+  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (shapes->graph));
+
+  for (guint i = 0; i < source->n_outputs; i++)
+    if (source->outputs[i].rank == tensor->shape.rank &&
+        g_str_equal (source->outputs[i].name, tensor->name))
+      return TRUE;
+  return hr_shapes_know_rank (shapes, tensor);
+}
+
 GByteArray *
 hr_onnx_describe_tensor (const HrShapes *shapes, const HrTensor *tensor)
 {
   const HrSize *const *sizes = hr_shapes_get_dims (shapes, tensor);
+  guint namesakes = hr_onnx_find_namesakes (shapes, tensor);
   gint64 dims[HR_MAX_RANK];
+  g_autoptr (GPtrArray) names = g_ptr_array_new_with_free_func (g_free);
 
   for (int axis = 0; axis < tensor->shape.rank; axis++)
-    dims[axis] = sizes[axis]->op == HR_SIZE_NUMBER ? sizes[axis]->number : -1;
-  return hr_onnx_encode_info (
-      &(HrValueInfo){ tensor->name, tensor->dtype,
-                      hr_shapes_know_rank (shapes, tensor) ? tensor->shape.rank : -1, dims },
-      FALSE);
+    {
+      dims[axis] = sizes[axis]->op == HR_SIZE_NUMBER ? sizes[axis]->number : -1;
+      g_ptr_array_add (names, namesakes >> axis & 1 ? g_strdup_printf ("%s:%d", tensor->name, axis)
+                                                    : NULL);
+    }
+  return hr_onnx_encode_info (&(HrValueInfo){ tensor->name, tensor->dtype,
+                                              has_rank (shapes, tensor) ? tensor->shape.rank : -1,
+                                              dims, (const char **) names->pdata },
+                              FALSE);
 }
 
 /* Shape inference loses even the rank at a loop, and a runtime's fusions need it. */
@@ -158,7 +204,8 @@ declare_results (HrOnnxWriter *self, const HrArm *arm)
         declare (self->graphs[0], HR_GRAPH_OUTPUT,
                  hr_onnx_add_simple (self, 0, "Identity", NULL, HR_NAMES (name), NULL),
                  result != NULL ? result->dtype : HR_I64, -1, FALSE);
-      else if (g_ptr_array_find (self->assembled, result->tensor, NULL))
+      else if (result->tensor->is_output ||
+               g_ptr_array_find (self->assembled, result->tensor, NULL))
         hr_wire_put_message (hr_rope_get_end (self->graphs[0]), HR_GRAPH_OUTPUT,
                              hr_onnx_describe_tensor (arm->shapes, result->tensor));
       else

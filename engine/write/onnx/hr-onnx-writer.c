@@ -432,6 +432,17 @@ hr_onnx_is_own_configuration (HrCopier *copier, const HrWireField *field)
   return g_str_equal (name, HR_ONNX_CONFIGURATION);
 }
 
+static void
+note_output (HrOnnxWriter *self, const char *name)
+{
+  const HrTensor *tensor = hr_graph_find_tensor (self->script->reference, name);
+
+  g_hash_table_add (self->defined, (gpointer) name);
+  if (tensor != NULL && self->script->n_loops > 0 &&
+      hr_onnx_find_namesakes (self->script->shapes, tensor) != 0)
+    g_ptr_array_add (self->assembled, (gpointer) tensor);
+}
+
 void
 hr_onnx_writer_copy_node (HrOnnxWriter *self, const HrWireField *field)
 {
@@ -455,7 +466,7 @@ hr_onnx_writer_copy_node (HrOnnxWriter *self, const HrWireField *field)
       if (port != NULL)
         g_array_append_vals (ports, &(HrOnnxPort){ port, port, is_output }, 1);
       if (is_output)
-        g_hash_table_add (self->defined, (gpointer) port);
+        note_output (self, port);
       if (self->sharding != NULL && inner.number == HR_NODE_PROTO_DEVICES &&
           hr_onnx_is_own_configuration (self->copier, &inner))
         continue;

@@ -19,7 +19,7 @@ typedef struct
   GPtrArray *arm_names, *arm_lists; /* the keys that the open arms have added to those, or NULL */
   GHashTable *node_names;           /* those that are taken */
   GHashTable *defined;              /* the source's tensors that are made outside every loop */
-  GPtrArray *assembled;             /* HrTensor: those of them that a loop makes */
+  GPtrArray *assembled;             /* HrTensor: those of them to be described */
   HrPool *pool;
   guint n_names;
   const HrSharding *sharding; /* to annotate the nodes with, or NULL */
@@ -65,6 +65,9 @@ void hr_onnx_add_fork (HrOnnxWriter *self, const HrFork *fork);
 /* Declares the tensors that have been assembled in the present graph, but for those in @described.
  */
 void hr_onnx_writer_describe (HrOnnxWriter *self, const HrShapes *shapes, GHashTable *described);
+/* A bit for each axis that comes straight from an input's, which shares its name with an earlier
+ * one. It gets a name of its own: ONNX Runtime takes buffers of equal names for each other. */
+guint hr_onnx_find_namesakes (const HrShapes *shapes, const HrTensor *tensor);
 /* A ValueInfoProto with what @shapes know. */
 GByteArray *hr_onnx_describe_tensor (const HrShapes *shapes, const HrTensor *tensor);
 

@@ -32,7 +32,25 @@ add_size (HrFork *fork, const HrSize *skipped, const HrSize *run)
   g_ptr_array_add (fork->sizes, (gpointer) hr_size_variable (run->algebra, 0));
 }
 
-/* Moves the work of the last arm to a fork of its own, whose other arm gives empty tensors. */
+/* A short list keeps its length, without which the shape inference of a Resize fails. */
+static HrOperand *
+new_blank (HrScripter *self, const HrOperand *like)
+{
+  HrOperand *blank = hr_scripter_new_operand (self, like->dtype, like->rank, NULL, NULL);
+  HrShape shape = { like->rank };
+  HrArray *array;
+
+  if (like->rank == 1 && like->tensor->shape.dims[0] <= 2 * (gint64) HR_MAX_RANK)
+    shape = like->tensor->shape;
+  array = hr_array_new (like->dtype, &shape, NULL);
+  if (array->size > 0)
+    memset (array->data, 0, array->size);
+  blank->kind = HR_OPERAND_ARRAY;
+  blank->array = hr_pool_adopt (self->script->pool, array, (GDestroyNotify) hr_array_unref);
+  return blank;
+}
+
+/* Moves the work of the last arm to a fork of its own, whose other arm gives blanks. */
 static HrFork *
 set_aside (HrScripter *self, HrFork *fork, GPtrArray *body)
 {
@@ -46,16 +64,10 @@ set_aside (HrScripter *self, HrFork *fork, GPtrArray *body)
   for (guint i = 0; i < last->results->len; i++)
     {
       const HrOperand *result = last->results->pdata[i];
-      HrOperand *empty = hr_scripter_new_operand (self, result->dtype, result->rank, NULL, NULL);
 
-      g_ptr_array_add (aside->results, hr_pool_dup (self->script->pool, empty, 1, sizeof *empty));
-      empty->kind = HR_OPERAND_ARRAY;
-      empty->array = hr_pool_adopt (self->script->pool,
-                                    hr_array_new (result->dtype, &(HrShape){ result->rank }, NULL),
-                                    (GDestroyNotify) hr_array_unref);
-      if (result->rank == 0)
-        empty = (HrOperand *) hr_scripter_scalar (self, result->dtype, 0);
-      g_ptr_array_add (arms[0].results, empty);
+      g_ptr_array_add (aside->results,
+                       hr_scripter_new_operand (self, result->dtype, result->rank, NULL, NULL));
+      g_ptr_array_add (arms[0].results, new_blank (self, fork->results->pdata[i]));
     }
   for (guint i = 0; i < last->sizes->len; i++)
     add_size (aside, hr_scripter_number (self, 0), last->sizes->pdata[i]);

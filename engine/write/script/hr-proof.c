@@ -430,7 +430,9 @@ assume_operands (Prover *self, const HrNode *node)
         {
           const HrSize *size = hr_shapes_get_dims (self->shapes, tensor)[axis];
 
-          if (i >= node->n_inputs && !hr_size_is (size, 0))
+          if (i >= node->n_inputs && hr_size_is (size, 0))
+            return FALSE;
+          if (i >= node->n_inputs)
             self->guard = hr_size_and (self->guard, hr_size_reaches (size, 1));
           else if (i < node->n_inputs && hr_node_reads (node, i) && !node->rule->regroups &&
                    size->value == 1 && get_axes (node, i)->factors[axis] == HR_NO_FACTOR)
