@@ -1,6 +1,6 @@
 """Exports random models, and runs both exports at other sizes against ONNX Runtime.
 
-    random_graphs.py FIRST COUNT [--keep DIR] [--json]
+    random_graphs.py FIRST COUNT [--also SEED...] [--keep DIR] [--json]
 
 Prints a line for each seed and format that fails, and a summary. With a COUNT of 1 it prints the
 model too. HEADROOM_BUILD names the build.
@@ -299,7 +299,7 @@ def work(seeds, crashes, stage, pipe, arguments, scratch):
 def run_seeds(arguments, scratch):
     """Yields what `work` sends. After a crash it does that seed again, without the fatal stage."""
     context = multiprocessing.get_context("fork")
-    seeds = list(range(arguments.first, arguments.first + arguments.count))
+    seeds = list(range(arguments.first, arguments.first + arguments.count)) + arguments.also
     stage, crashes = context.RawArray("c", 1000), set()
     while seeds:
         reader, writer = context.Pipe(duplex=False)
@@ -324,6 +324,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
+    parser.add_argument("--also", type=int, nargs="+", default=[], help="further seeds")
     parser.add_argument("--keep", type=Path, help="keep the files of failing seeds in this folder")
     parser.add_argument("--json", action="store_true", help="end with the counts as one object")
     arguments = parser.parse_args()

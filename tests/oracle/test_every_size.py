@@ -8,13 +8,21 @@ from pathlib import Path
 import pytest
 
 SEEDS = 60
+RARE = {
+    250: "padding that feeds blocks",
+    1531: "a size read from a constant",
+    3237: "a Resize whose sizes come out of a fork",
+    3464: "inputs that share a name and differ in size",
+    4182: "a tensor that is always empty",
+    4683: "a pool that leaves nothing",
+}
 
 
 @pytest.fixture(scope="module")
 def trials(torch):
     """The failures and the counts. It has its own process, since ONNX Runtime may crash."""
     script = Path(__file__).with_name("random_graphs.py")
-    command = [sys.executable, "-B", script, "0", str(SEEDS), "--json"]
+    command = [sys.executable, "-B", script, "0", str(SEEDS), "--json", "--also", *map(str, RARE)]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.stdout.endswith("}\n"), result.stderr
     *failures, counts = result.stdout.splitlines()
@@ -24,7 +32,7 @@ def trials(torch):
 def test_no_export_is_wrong_or_fails_where_the_original_runs(trials):
     failures, counts = trials
     assert not failures, "\n".join(failures)
-    assert counts["seeds"] == SEEDS
+    assert counts["seeds"] == SEEDS + len(RARE)
     assert counts["comparisons"] > 20 * SEEDS
     assert counts.get("sizes too long", 0) < 0.05 * counts["comparisons"]
 

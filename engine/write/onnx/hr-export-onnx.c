@@ -62,7 +62,7 @@ copy_declarations (HrOnnxWriter *writer, HrWireSpan graph, GHashTable *described
           (field.number == HR_GRAPH_OUTPUT && script->plan->outputs->len > 0) ||
           (field.number == HR_GRAPH_VALUE_INFO && tensor != NULL && tensor->producer != HR_NONE &&
            (!g_hash_table_contains (writer->defined, name) ||
-            (script->n_loops > 0 && hr_onnx_find_namesakes (script->shapes, tensor) != 0))))
+            hr_onnx_needs_describing (writer, tensor))))
         continue;
       if (info != NULL)
         hr_wire_put_message (hr_rope_get_end (writer->graphs[0]), field.number,
@@ -88,7 +88,7 @@ write_graph (const HrScript *script, const HrSharding *sharding, HrCopier *copie
       const HrTensor *tensor = ((const HrOperand *) script->outputs->pdata[i])->tensor;
 
       hr_wire_put_message (hr_rope_get_end (writer.graphs[0]), HR_GRAPH_OUTPUT,
-                           hr_onnx_describe_tensor (script->shapes, tensor));
+                           hr_onnx_describe_tensor (&writer, script->shapes, tensor));
       g_hash_table_add (described, g_strdup (tensor->name));
     }
   hr_onnx_writer_describe (&writer, script->shapes, described);

@@ -112,8 +112,10 @@ hr_onnx_add_loop (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth)
                         HR_NAMES ("body"), &body);
 }
 
-guint
-hr_onnx_find_namesakes (const HrShapes *shapes, const HrTensor *tensor)
+/* A bit for each axis that comes straight from an input's, which shares its name with an earlier
+ * one. It gets a name of its own: ONNX Runtime takes buffers of equal names for each other. */
+static guint
+find_namesakes (const HrShapes *shapes, const HrTensor *tensor)
 {
   const HrShapes *guarded = shapes->guarded != NULL ? shapes->guarded : shapes;
   const HrNode *node =
@@ -139,37 +141,33 @@ hr_onnx_find_namesakes (const HrShapes *shapes, const HrTensor *tensor)
   return axes;
 }
 
-/* The shapes of the source's nodes are inferred from what it says of its outputs, too. */
-static gboolean
-has_rank (const HrShapes *shapes, const HrTensor *tensor)
+gboolean
+hr_onnx_needs_describing (const HrOnnxWriter *self, const HrTensor *tensor)
 {
-  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (shapes->graph));
-
-  for (guint i = 0; i < source->n_outputs; i++)
-    if (source->outputs[i].rank == tensor->shape.rank &&
-        g_str_equal (source->outputs[i].name, tensor->name))
-      return TRUE;
-  return hr_shapes_know_rank (shapes, tensor);
+  return self->script->n_loops > 0 && (find_namesakes (self->script->shapes, tensor) != 0 ||
+                                       g_hash_table_contains (self->targets, tensor));
 }
 
 GByteArray *
-hr_onnx_describe_tensor (const HrShapes *shapes, const HrTensor *tensor)
+hr_onnx_describe_tensor (const HrOnnxWriter *self, const HrShapes *shapes, const HrTensor *tensor)
 {
   const HrSize *const *sizes = hr_shapes_get_dims (shapes, tensor);
-  guint namesakes = hr_onnx_find_namesakes (shapes, tensor);
+  guint namesakes = find_namesakes (shapes, tensor);
+  gboolean is_target = g_hash_table_contains (self->targets, tensor);
   gint64 dims[HR_MAX_RANK];
   g_autoptr (GPtrArray) names = g_ptr_array_new_with_free_func (g_free);
 
   for (int axis = 0; axis < tensor->shape.rank; axis++)
     {
-      dims[axis] = sizes[axis]->op == HR_SIZE_NUMBER ? sizes[axis]->number : -1;
+      dims[axis] = is_target || sizes[axis]->op == HR_SIZE_NUMBER ? tensor->shape.dims[axis] : -1;
       g_ptr_array_add (names, namesakes >> axis & 1 ? g_strdup_printf ("%s:%d", tensor->name, axis)
                                                     : NULL);
     }
-  return hr_onnx_encode_info (&(HrValueInfo){ tensor->name, tensor->dtype,
-                                              has_rank (shapes, tensor) ? tensor->shape.rank : -1,
-                                              dims, (const char **) names->pdata },
-                              FALSE);
+  return hr_onnx_encode_info (
+      &(HrValueInfo){ tensor->name, tensor->dtype,
+                      is_target || hr_shapes_know_rank (shapes, tensor) ? tensor->shape.rank : -1,
+                      dims, (const char **) names->pdata },
+      FALSE);
 }
 
 /* Shape inference loses even the rank at a loop, and a runtime's fusions need it. */
@@ -182,7 +180,7 @@ hr_onnx_writer_describe (HrOnnxWriter *self, const HrShapes *shapes, GHashTable 
 
       if (tensor->size_kind == HR_SIZE_EXACT && !g_hash_table_contains (described, tensor->name))
         hr_wire_put_message (hr_rope_get_end (self->graphs[0]), HR_GRAPH_VALUE_INFO,
-                             hr_onnx_describe_tensor (shapes, tensor));
+                             hr_onnx_describe_tensor (self, shapes, tensor));
     }
 }
 
@@ -204,10 +202,9 @@ declare_results (HrOnnxWriter *self, const HrArm *arm)
         declare (self->graphs[0], HR_GRAPH_OUTPUT,
                  hr_onnx_add_simple (self, 0, "Identity", NULL, HR_NAMES (name), NULL),
                  result != NULL ? result->dtype : HR_I64, -1, FALSE);
-      else if (result->tensor->is_output ||
-               g_ptr_array_find (self->assembled, result->tensor, NULL))
+      else if (g_ptr_array_find (self->assembled, result->tensor, NULL))
         hr_wire_put_message (hr_rope_get_end (self->graphs[0]), HR_GRAPH_OUTPUT,
-                             hr_onnx_describe_tensor (arm->shapes, result->tensor));
+                             hr_onnx_describe_tensor (self, arm->shapes, result->tensor));
       else
         declare (self->graphs[0], HR_GRAPH_OUTPUT, name, result->dtype, -1, FALSE);
     }

@@ -438,8 +438,7 @@ note_output (HrOnnxWriter *self, const char *name)
   const HrTensor *tensor = hr_graph_find_tensor (self->script->reference, name);
 
   g_hash_table_add (self->defined, (gpointer) name);
-  if (tensor != NULL && self->script->n_loops > 0 &&
-      hr_onnx_find_namesakes (self->script->shapes, tensor) != 0)
+  if (tensor != NULL && hr_onnx_needs_describing (self, tensor))
     g_ptr_array_add (self->assembled, (gpointer) tensor);
 }
 
@@ -533,6 +532,15 @@ hr_onnx_writer_init (HrOnnxWriter *self, const HrScript *script, HrCopier *copie
                           g_ptr_array_new (),
                           hr_pool_new () };
   self->prefix = choose_prefix (self);
+  self->targets = hr_pool_adopt (self->pool, g_hash_table_new (NULL, NULL),
+                                 (GDestroyNotify) g_hash_table_unref);
+  for (guint id = 0; id < hr_graph_get_n_nodes (script->reference); id++)
+    {
+      const HrNode *node = hr_graph_get_node (script->reference, id);
+
+      if (node->def->chunking == HR_CHUNKED_BY_RESAMPLING)
+        g_hash_table_add (self->targets, (gpointer) hr_node_get_input (script->reference, node, 3));
+    }
   while (hr_wire_next (hr_copier_get_reader (copier), &graph, &field))
     if (field.number == HR_GRAPH_NODE)
       g_array_append_val (self->source_nodes, field);

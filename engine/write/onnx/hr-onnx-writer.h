@@ -23,6 +23,8 @@ typedef struct
   HrPool *pool;
   guint n_names;
   const HrSharding *sharding; /* to annotate the nodes with, or NULL */
+  /* HrTensor: the sizes of each Resize. Shape inference fails unless it is told their length. */
+  GHashTable *targets;
 } HrOnnxWriter;
 
 void hr_onnx_writer_init (HrOnnxWriter *self, const HrScript *script, HrCopier *copier,
@@ -65,11 +67,11 @@ void hr_onnx_add_fork (HrOnnxWriter *self, const HrFork *fork);
 /* Declares the tensors that have been assembled in the present graph, but for those in @described.
  */
 void hr_onnx_writer_describe (HrOnnxWriter *self, const HrShapes *shapes, GHashTable *described);
-/* A bit for each axis that comes straight from an input's, which shares its name with an earlier
- * one. It gets a name of its own: ONNX Runtime takes buffers of equal names for each other. */
-guint hr_onnx_find_namesakes (const HrShapes *shapes, const HrTensor *tensor);
+/* Whether a tensor is described anew, even if its node is copied. */
+gboolean hr_onnx_needs_describing (const HrOnnxWriter *self, const HrTensor *tensor);
 /* A ValueInfoProto with what @shapes know. */
-GByteArray *hr_onnx_describe_tensor (const HrShapes *shapes, const HrTensor *tensor);
+GByteArray *hr_onnx_describe_tensor (const HrOnnxWriter *self, const HrShapes *shapes,
+                                     const HrTensor *tensor);
 
 /* hr-onnx-opsets.c */
 

@@ -128,8 +128,8 @@ write_turns (HrScripter *self, const HrComposite *control)
   guint n_carried = body->n_inputs - 1;
   HrTurns turns = { need (self, body->starts[0]),
                     .stops = body->starts[1] != HR_NONE || body->starts[0] == HR_NONE,
-                    .carries = hr_scripter_new_array (self, sizeof (HrCarry)),
-                    .scans = hr_scripter_new_array (self, sizeof (HrScan)) };
+                    .carries = hr_pool_new_array (self->script->pool, sizeof (HrCarry)),
+                    .scans = hr_pool_new_array (self->script->pool, sizeof (HrScan)) };
 
   for (guint i = 0; i < body->n_outputs; i++)
     if (i < n_carried)

@@ -17,8 +17,8 @@ hr_scripter_want (HrScripter *self, gconstpointer wanted)
 HrFork *
 hr_scripter_new_fork (HrScripter *self)
 {
-  HrFork fork = { hr_scripter_new_array (self, sizeof (HrArm)), hr_scripter_new_list (self),
-                  hr_scripter_new_list (self) };
+  HrFork fork = { hr_pool_new_array (self->script->pool, sizeof (HrArm)),
+                  hr_scripter_new_list (self), hr_scripter_new_list (self) };
 
   return hr_pool_dup (self->script->pool, &fork, 1, sizeof fork);
 }
@@ -302,7 +302,7 @@ hr_scripter_add_sections (HrScripter *self, const HrBlock *block)
     {
       const HrSection *section = hr_scripter_get_section (self, &block->items[i]);
       const GPtrArray *own = g_hash_table_lookup (nodes, section);
-      GArray *results = own != NULL ? hr_scripter_new_array (self, sizeof (guint)) : NULL;
+      GArray *results = own != NULL ? hr_pool_new_array (self->script->pool, sizeof (guint)) : NULL;
       HrFork *fork = own != NULL ? hr_scripter_new_fork (self) : NULL;
 
       if (section == NULL && block->items[i].loop == NULL)
@@ -329,7 +329,7 @@ add_rebuilt_reading (HrScripter *self, const HrSize *reading)
   HrFork *fork = hr_scripter_new_fork (self);
 
   g_ptr_array_add (fork->sizes, (gpointer) reading);
-  add_fork (self, NULL, section, fork, hr_scripter_new_array (self, sizeof (guint)));
+  add_fork (self, NULL, section, fork, hr_pool_new_array (self->script->pool, sizeof (guint)));
 }
 
 void

@@ -296,14 +296,15 @@ new_record (const Looper *self)
   HrPool *pool = scripter->script->pool;
   HrScriptLoop *record = hr_pool_new0 (pool, HrScriptLoop, 1);
 
-  *record = (HrScriptLoop){ self->level->loop->region,
-                            self->level->proof->extent,
-                            self->size,
-                            self->count,
-                            hr_size_variable (scripter->shapes->algebra, scripter->depth),
-                            .body = hr_scripter_new_list (scripter),
-                            .carries = hr_scripter_new_array (scripter, sizeof (HrCarry)),
-                            .gathers = hr_scripter_new_array (scripter, sizeof (HrGather)) };
+  *record =
+      (HrScriptLoop){ self->level->loop->region,
+                      self->level->proof->extent,
+                      self->size,
+                      self->count,
+                      hr_size_variable (scripter->shapes->algebra, scripter->depth),
+                      .body = hr_scripter_new_list (scripter),
+                      .carries = hr_pool_new_array (scripter->script->pool, sizeof (HrCarry)),
+                      .gathers = hr_pool_new_array (scripter->script->pool, sizeof (HrGather)) };
   hr_scripter_need_size (scripter, record->extent);
   hr_scripter_need_size (scripter, self->count);
   return record;

@@ -32,21 +32,15 @@ add_size (HrFork *fork, const HrSize *skipped, const HrSize *run)
   g_ptr_array_add (fork->sizes, (gpointer) hr_size_variable (run->algebra, 0));
 }
 
-/* A short list keeps its length, without which the shape inference of a Resize fails. */
-static HrOperand *
+static const HrOperand *
 new_blank (HrScripter *self, const HrOperand *like)
 {
-  HrOperand *blank = hr_scripter_new_operand (self, like->dtype, like->rank, NULL, NULL);
-  HrShape shape = { like->rank };
-  HrArray *array;
+  HrOperand *blank = (HrOperand *) hr_scripter_scalar (self, like->dtype, 0);
 
-  if (like->rank == 1 && like->tensor->shape.dims[0] <= 2 * (gint64) HR_MAX_RANK)
-    shape = like->tensor->shape;
-  array = hr_array_new (like->dtype, &shape, NULL);
-  if (array->size > 0)
-    memset (array->data, 0, array->size);
-  blank->kind = HR_OPERAND_ARRAY;
-  blank->array = hr_pool_adopt (self->script->pool, array, (GDestroyNotify) hr_array_unref);
+  if (like->rank > 0)
+    blank->array = hr_pool_adopt (self->script->pool,
+                                  hr_array_new (like->dtype, &(HrShape){ like->rank }, NULL),
+                                  (GDestroyNotify) hr_array_unref);
   return blank;
 }
 
@@ -67,7 +61,7 @@ set_aside (HrScripter *self, HrFork *fork, GPtrArray *body)
 
       g_ptr_array_add (aside->results,
                        hr_scripter_new_operand (self, result->dtype, result->rank, NULL, NULL));
-      g_ptr_array_add (arms[0].results, new_blank (self, fork->results->pdata[i]));
+      g_ptr_array_add (arms[0].results, (gpointer) new_blank (self, result));
     }
   for (guint i = 0; i < last->sizes->len; i++)
     add_size (aside, hr_scripter_number (self, 0), last->sizes->pdata[i]);

@@ -115,9 +115,8 @@ typedef struct
 void hr_scripter_fail (HrScripter *self, guint region, GError *error);
 /* A size's value at the plan's sizes. */
 gint64 hr_scripter_get_planned (const HrScripter *self, const HrSize *size);
-/* Containers that live as long as the script. */
+/* It lives as long as the script. */
 GPtrArray *hr_scripter_new_list (HrScripter *self);
-GArray *hr_scripter_new_array (HrScripter *self, guint element_size);
 /* The statements at @depth. */
 GPtrArray *hr_scripter_get_body (HrScripter *self, guint depth);
 HrOperand *hr_scripter_new_operand (HrScripter *self, HrDtype dtype, int rank,

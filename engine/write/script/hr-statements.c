@@ -39,13 +39,6 @@ hr_scripter_new_list (HrScripter *self)
   return hr_pool_adopt (self->script->pool, g_ptr_array_new (), (GDestroyNotify) g_ptr_array_unref);
 }
 
-GArray *
-hr_scripter_new_array (HrScripter *self, guint element_size)
-{
-  return hr_pool_adopt (self->script->pool, g_array_new (FALSE, FALSE, element_size),
-                        (GDestroyNotify) g_array_unref);
-}
-
 GPtrArray *
 hr_scripter_get_body (HrScripter *self, guint depth)
 {
