@@ -456,6 +456,29 @@ hr_binder_add_list (HrBinder *self, const HrList *list)
   return HR_LIST_BIT + self->lists->len - 1;
 }
 
+guint
+hr_binder_add_shadow (HrBinder *self, guint value, const guint *tensors, guint count)
+{
+  g_autofree char *made = g_strdup_printf ("sequence#%u'", self->facts->len);
+  const char *name = hr_pool_strdup (self->pool, made);
+  HrCall call = {
+    name, "Sequence", "", HR_NEWEST_OPSET, count, 1, .inputs = tensors, .names = &name
+  };
+  HrList list = *hr_binder_get_list (self, value);
+
+  hr_binder_add_opaque (self, &call, &(HrAssumption){ { HR_F32 }, HR_SIZE_UNKNOWN }, TRUE,
+                        &list.shadow);
+  return hr_binder_add_list (self, &list);
+}
+
+guint
+hr_binder_get_shadow (const HrBinder *self, guint value)
+{
+  const HrList *list = hr_binder_get_list (self, value);
+
+  return list == NULL ? value : list->shadow != 0 ? list->shadow : HR_NONE;
+}
+
 /* Lists nest only as an optional sequence of tensors. */
 void
 hr_binder_flatten (const HrBinder *self, guint value, GArray *tensors)

@@ -39,6 +39,7 @@ typedef struct
   guint length;
   gboolean optional;
   gboolean assumed; /* its length rests on a value that is not known yet */
+  guint shadow;     /* for an export, a tensor that stands for it; or 0 */
 } HrList;
 
 typedef struct
@@ -136,6 +137,10 @@ gconstpointer hr_binder_require_list (HrBinder *self, guint tensor, HrDtype dtyp
 const HrList *hr_binder_get_list (const HrBinder *self, guint value);
 /* Takes a reference to the items. */
 guint hr_binder_add_list (HrBinder *self, const HrList *list);
+/* The same sequence with a new shadow, which is made from those tensors. */
+guint hr_binder_add_shadow (HrBinder *self, guint value, const guint *tensors, guint count);
+/* A tensor itself, or a sequence's shadow. HR_NONE if there is none. */
+guint hr_binder_get_shadow (const HrBinder *self, guint value);
 /* Appends a value's tensors to an array of ids. */
 void hr_binder_flatten (const HrBinder *self, guint value, GArray *tensors);
 /* Whether a value's size, or its length, may be other than it seems. */

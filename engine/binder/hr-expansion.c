@@ -547,14 +547,16 @@ settle_outputs (HrExpansion *self, const HrCall *call, GError **error)
 }
 
 static const guint *
-dup_tensors (HrBinder *self, const guint *values, guint count, gboolean *has_list)
+dup_tensors (HrBinder *self, const guint *values, guint count, gboolean *has_list,
+             gboolean *has_all)
 {
   guint *tensors = hr_pool_new0 (self->pool, guint, count);
 
   for (guint i = 0; i < count; i++)
     {
+      tensors[i] = hr_binder_get_shadow (self, values[i]);
       *has_list |= hr_binder_get_list (self, values[i]) != NULL;
-      tensors[i] = values[i] < HR_LIST_BIT ? values[i] : HR_NONE;
+      *has_all &= tensors[i] != HR_NONE || values[i] == HR_NONE;
     }
   return tensors;
 }
@@ -566,18 +568,27 @@ record_composite (HrExpansion *self, guint first)
 {
   HrBinder *binder = self->binder;
   HrComposite *record = self->record;
-  gboolean reads_list = FALSE, makes_list = FALSE;
+  HrNode *call = &record->call;
+  gboolean reads_list = FALSE, makes_list = FALSE, can_call = self->node->def != NULL;
 
-  record->call = *self->node;
-  record->call.inputs = dup_tensors (binder, self->node->inputs, self->node->n_inputs, &reads_list);
-  record->call.outputs = dup_tensors (binder, self->outputs, self->node->n_outputs, &makes_list);
+  *call = *self->node;
+  call->inputs = dup_tensors (binder, call->inputs, call->n_inputs, &reads_list, &can_call);
+  for (guint i = 0; i < call->n_attrs; i++)
+    can_call &= call->attrs[i].graph == NULL || record->n_bodies > 0;
+  for (guint i = 0; i < call->n_outputs && can_call; i++)
+    if (hr_binder_get_list (binder, self->outputs[i]) != NULL &&
+        !hr_binder_get_list (binder, self->outputs[i])->optional)
+      self->outputs[i] =
+          hr_binder_add_shadow (binder, self->outputs[i], call->inputs, call->n_inputs);
+  call->outputs = dup_tensors (binder, self->outputs, call->n_outputs, &makes_list, &can_call);
+  record->is_on_sequences = can_call && (reads_list || makes_list);
   record->guard = reads_list ? hr_size_and (binder->guard, binder->list_guard) : binder->guard;
   /* What rests on an assumption never holds. */
   if (self->assumed || record->is_undecided)
     record->guard = hr_expansion_number (self, FALSE);
   if (makes_list)
     binder->list_guard = hr_size_and (binder->list_guard, record->guard);
-  if (reads_list || makes_list)
+  if (!can_call)
     record->n_bodies = 0;
   for (guint id = first; id < hr_graph_get_n_nodes (self->graph); id++)
     {
@@ -596,7 +607,9 @@ hr_binder_expand (HrBinder *self, const HrCall *call, const HrOpDef *def,
   const HrNode node = {
     .name = call->name,
     .op_type = call->op_type,
+    .module = self->source->module,
     .def = def,
+    .entry = def,
     .opset = call->opset,
     .source = self->source,
     .n_inputs = call->n_inputs,

@@ -108,7 +108,7 @@ typedef struct
 /* A branch, or a loop's body, bound once for any turn. */
 typedef struct
 {
-  guint first_node, end_node;
+  guint first_start, first_node, end_node; /* the nodes before the first make the starts */
   guint n_inputs, n_outputs;
   /* Tensors. The inputs are copies whose sizes and values are only examples. A loop's are the turn,
    * the condition and the carried values. Its outputs are the condition, those values and the
@@ -123,14 +123,17 @@ typedef struct
 struct _HrComposite
 {
   const HrComposite *parent;
-  HrNode call; /* its op, attributes and operands, of which a sequence is HR_NONE */
+  HrNode call; /* its op, attributes and operands, among which a sequence is its shadow */
   /* What the sizes and values that it read must meet, for it to be these very parts. */
   const HrSize *guard;
-  /* Control flow also has its bodies beside the parts, for any sizes, unless it passes sequences.
+  /* Control flow also has its bodies beside the parts, for any sizes.
    * An If's are "else" and "then". If it is undecided, those are its parts. */
   guint n_bodies;
   HrBody bodies[2];
   gboolean is_undecided;
+  /* It takes or gives sequences, and each has a *shadow*: a tensor that is never computed, but
+   * names the sequence for a writer that makes the call itself. */
+  gboolean is_on_sequences;
 };
 
 /* A dimension that the inputs leave open. */

@@ -9,6 +9,7 @@
 typedef struct _HrModel HrModel;
 typedef struct _HrSourceGraph HrSourceGraph;
 typedef struct _HrStorage HrStorage;
+typedef struct _HrValueInfo HrValueInfo;
 
 /* What a tensor was in the program that the file was exported from. */
 typedef enum
@@ -27,6 +28,7 @@ typedef struct
   HrShape shape;
   const HrStorage *storage;
   HrOrigin origin;
+  const HrValueInfo *input; /* that it is only the default of, or NULL */
 } HrStored;
 
 /* Safe from any thread. Fails with HR_ERROR_MISSING_WEIGHTS, naming the file, if that is absent. */
@@ -79,7 +81,7 @@ typedef struct
 } HrSourceNode;
 
 /* What the file says of a tensor. Only an input's can be trusted. */
-typedef struct
+struct _HrValueInfo
 {
   const char *name;
   HrDtype dtype;                /* unknown for a sequence, a map or an optional */
@@ -87,7 +89,7 @@ typedef struct
   const gint64 *dims;           /* -1 where open */
   const char *const *dim_names; /* NULL where fixed or unnamed */
   HrOrigin origin;              /* of an input */
-} HrValueInfo;
+};
 
 struct _HrSourceGraph
 {

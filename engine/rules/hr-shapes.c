@@ -377,14 +377,17 @@ add_sources (HrShapes *self)
   for (guint id = 0; id < hr_graph_get_n_tensors (self->graph); id++)
     {
       const HrTensor *tensor = hr_graph_get_tensor (self->graph, id);
+      const HrValueInfo *given = tensor->stored != NULL ? tensor->stored->input : NULL;
 
       if (tensor->producer != HR_NONE || self->tensors[id].dims.items != NULL)
         continue;
       if (self->guarded != NULL)
         take_plain_dims (self, tensor);
+      else if (given != NULL)
+        add_input (self, given, tensor, named);
       else
         fix_dims (self, tensor, forget (self, tensor, get_true (self))->rank_guard);
-      find_elements (self, NULL, 0, tensor, tensor->stored == NULL);
+      find_elements (self, NULL, 0, tensor, tensor->stored == NULL || given != NULL);
     }
 }
 
@@ -447,7 +450,7 @@ close_composite (HrShapes *self, const HrComposite *composite, GHashTable *follo
       const HrTensor *output = hr_node_get_output (self->graph, &composite->call, i);
       HrKnowledge *known = output != NULL ? &self->tensors[output->id] : NULL;
 
-      if (output != NULL && is_control &&
+      if (output != NULL && (is_control || (composite->is_on_sequences && self->guarded != NULL)) &&
           (followed == NULL || !guard->value ||
            !g_hash_table_contains (followed, composite->call.source)))
         make_unknown (self, output);

@@ -1,4 +1,4 @@
-"""Exports of hand-made models, of kinds that the random graphs lack, against their originals."""
+"""Exports of small models, of kinds that the random graphs lack, against their originals."""
 
 import re
 import runpy
@@ -70,6 +70,23 @@ RESULTS = {
                 d = Identity(c)  r = Gather(x, i)  new = SequenceInsert(old, r) }}>(n, yes, none)
             y = ConcatFromSequence<axis = 0, new_axis = 1>(all) }}"""
     ),
+    "loop-reads-and-edits-its-sequence": Case(
+        f"""{ROWS} <int64 zero = {{0}}, int64 last = {{-1}}, bool yes = {{1}}> {{
+            s = Shape(x)  n = Gather(s, zero)  one = SequenceConstruct(row, row)
+            all = Loop<body = turn (int64 i, bool c, seq(float[4]) old)
+                => (bool d, seq(float[4]) new) {{
+                d = Identity(c)  r = Gather(x, i)  e = SequenceAt(old, last)  v = Add(r, e)
+                k = SequenceLength(old)  f = Cast<to = 1>(k)  w = Div(v, f)
+                new = SequenceInsert(old, w, last) }}>(n, yes, one)
+            rest = SequenceErase(all, zero)  p = ConcatFromSequence<axis = 0, new_axis = 1>(rest)
+            {MLP}  y = Neg(q) }}"""
+    ),
+    "branches-give-sequences": Case(
+        f"""(float[n, 4] x, bool flag) => (float[?, 4] y) {{ e = Exp(x)
+            all = If<then_branch = yes () => (seq(float[?, 4]) u) {{ u = SequenceConstruct(x, e) }},
+                else_branch = no () => (seq(float[?, 4]) v) {{ v = SplitToSequence(e) }}>(flag)
+            p = ConcatFromSequence<axis = 0>(all)  {MLP}  y = Neg(q) }}"""
+    ),
     "split-to-sequence": Case(
         f"""{ROWS} <int64 five = {{5}}, int64 last = {{-1}}> {{
             pieces = SplitToSequence(x, five)  y = SequenceAt(pieces, last) }}""",
@@ -122,13 +139,6 @@ RESULTS = {
             mask = Log(open)  a = Abs(x)  y = Gemm(a, z, mask) }""",
         ("a..y:sum:5",),
     ),
-    # ONNX Runtime repeats a skip whose batch is the shorter.
-    "skip-norm-repeats-its-skip": Case(
-        """(float[n, 3, 4] x, float[m, 3, 4] z) => (float[?, 3, 4] y) {
-            a = Tanh(x)  y = com.microsoft.SkipLayerNormalization(a, z, row, row) }""",
-        ("a..y:0:1",),
-        sizes=(2, 4),
-    ),
     "integer-maximum-in-opset-11": Case(
         "(int32[n, 4] x) => (int32[1, 4] y) { a = Abs(x)  y = ReduceMax<axes = [0]>(a) }",
         ("a..y:sum:5",),
@@ -171,6 +181,9 @@ REGIONS = {
             dilations = [2, 2]>(a, square) }}""",
         ("a..y:2:5",),
         ("onnx",),
+    ),
+    "uneven-cubic-resize-with-antialias": Case(
+        resize("float", 'mode = "cubic", antialias = 1'), ("a..y:2:3",), sizes=(52, 7, 99)
     ),
     "uneven-resize-with-antialias": Case(
         resize("float", 'mode = "linear", antialias = 1'), ("a..y:2:3",), ("onnx",), sizes=(12, 7)

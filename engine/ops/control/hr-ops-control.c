@@ -58,14 +58,15 @@ same_shape (const HrExpansion *x, guint a, guint b)
 static gboolean
 record_body (HrExpansion *x, HrBody *body, const guint *outputs, guint n_outputs)
 {
-  gboolean has_list = FALSE;
+  guint *tensors = hr_pool_new0 (x->binder->pool, guint, n_outputs);
+  gboolean has_all = TRUE;
 
   body->end_node = hr_graph_get_n_nodes (x->graph);
   body->n_outputs = n_outputs;
-  body->outputs = hr_pool_dup (x->binder->pool, outputs, n_outputs, sizeof *outputs);
+  body->outputs = tensors;
   for (guint i = 0; i < n_outputs; i++)
-    has_list |= outputs[i] >= HR_LIST_BIT;
-  return !has_list;
+    has_all &= (tensors[i] = hr_binder_get_shadow (x->binder, outputs[i])) != HR_NONE;
+  return has_all;
 }
 
 static const char *const branch_names[] = { "else_branch", "then_branch" };
@@ -143,7 +144,7 @@ if_expand (HrExpansion *x, GError **error)
   for (int taken = 1; taken >= 0; taken--)
     {
       const HrSourceGraph *branch = get_body (x, branch_names[taken], 0, x->node->n_outputs, error);
-      HrBody body = { hr_graph_get_n_nodes (x->graph) };
+      HrBody body = { .first_node = hr_graph_get_n_nodes (x->graph) };
       gboolean ok;
 
       if (branch == NULL)
@@ -307,11 +308,13 @@ record_turn (const Turns *turns, const HrSize *count)
   g_autofree guint *outputs = g_new (guint, n_outputs);
   g_auto (Turns) any = { NULL };
   guint *inputs, *starts, firsts[2];
+  const HrSize *list_guard = x->binder->list_guard;
   HrBody *body;
 
   if (x->record == NULL || x->error != NULL)
     return;
   body = x->record->bodies;
+  body->first_start = hr_graph_get_n_nodes (x->graph);
   turns_init (&any, x, turns->body, first, turns->n_leading, turns->n_carried);
   body->inputs = inputs = hr_pool_new0 (x->binder->pool, guint, n_inputs);
   body->starts = starts = hr_pool_new0 (x->binder->pool, guint, n_inputs + any.n_scanned);
@@ -325,10 +328,20 @@ record_turn (const Turns *turns, const HrSize *count)
   firsts[1] = outputs[0] = hr_emit_scalar (x, HR_BOOL, TRUE);
   x->binder->speculative++;
   body->first_node = hr_graph_get_n_nodes (x->graph);
-  for (body->n_inputs = 0; body->n_inputs < n_inputs; body->n_inputs++)
-    inputs[body->n_inputs] = hr_emit (
-        x, "Identity", body->n_inputs < 2 ? firsts[body->n_inputs] : starts[body->n_inputs]);
-  memcpy (any.inputs, inputs + 2 - first, (first + any.n_carried) * sizeof (guint));
+  for (guint i = 0; i < n_inputs; i++)
+    {
+      /* A sequence may be empty at first, so the last one stands for any. */
+      gboolean is_list = i >= 2 && hr_binder_get_list (x->binder, turns->carried[i - 2]) != NULL;
+      guint value = is_list ? hr_binder_add_shadow (x->binder, turns->carried[i - 2], NULL, 0)
+                            : hr_emit (x, "Identity", i < 2 ? firsts[i] : starts[i]);
+
+      if (i + first >= 2)
+        any.inputs[i + first - 2] = value;
+      if (is_list)
+        x->binder->list_guard = hr_expansion_number (x, FALSE);
+      inputs[body->n_inputs++] = hr_binder_get_shadow (x->binder, value);
+      starts[i] = hr_binder_get_shadow (x->binder, starts[i]);
+    }
   if (count != NULL)
     slice_inputs (&any, inputs[0], count);
   if (x->error == NULL &&
@@ -336,6 +349,7 @@ record_turn (const Turns *turns, const HrSize *count)
       record_body (x, body, outputs, n_outputs))
     x->record->n_bodies = 1;
   x->binder->speculative--;
+  x->binder->list_guard = list_guard;
   g_clear_error (&x->error);
 }
 
@@ -385,6 +399,19 @@ passes_condition (const HrSourceGraph *body)
   return g_str_equal (name, body->inputs[1].name);
 }
 
+/* ONNX Runtime heeds a body's condition even where the text has only the count end the loop. */
+static void
+assume_going (HrExpansion *x, guint condition)
+{
+  gboolean known = TRUE;
+  gint64 going = FALSE;
+
+  x->binder->speculative++;
+  if (!try_int (x, condition, &going, &known, NULL) || !going)
+    x->binder->guard = hr_expansion_number (x, FALSE);
+  x->binder->speculative--;
+}
+
 static gboolean
 loop_expand (HrExpansion *x, GError **error)
 {
@@ -423,6 +450,8 @@ loop_expand (HrExpansion *x, GError **error)
       if (!ok || (known && !counts_only && turns.turns < count &&
                   !try_int (x, turns.outputs[0], &going, &known, error)))
         return FALSE;
+      if (counts_only && turns.turns < count && x->record != NULL)
+        assume_going (x, turns.outputs[0]);
     }
   if (!known)
     hr_expansion_assume (x, turns.steady && turns.n_scanned == 0 ? HR_SIZE_EXACT : HR_SIZE_UNKNOWN);

@@ -216,9 +216,10 @@ sliding_size (HrSizer *sizer)
     return sizer->axis == 1 && sizer->node->def->op_class == HR_OP_CLASS_CONV
                ? hr_sizer_get_fixed (sizer)
                : size;
-  /* Runtimes differ on empty axes, and on how to pad a dilated window. */
+  /* Runtimes differ on empty axes, and on SAME padding that is dilated or would be negative. */
   hr_sizer_assume (sizer, hr_size_reaches (size, 1));
-  if (is_same (self) && self->window.dilation[i] > 1)
+  if (is_same (self) &&
+      (self->transposed ? get_reach (self, i) + 1 < stride : self->window.dilation[i] > 1))
     return NULL;
   if (self->transposed && hr_node_get_ints (sizer->node, "output_shape").count > 0)
     return hr_sizer_get_fixed (sizer);

@@ -9,6 +9,7 @@
 
 /* AttributeProto.AttributeType's value for a sparse tensor, which is loaded as a dense one. */
 #define SPARSE_TENSOR_TYPE 11
+#define FIRST_IR_WITH_DEFAULTS 4
 #define FIRST_IR_WITH_OPSETS 3
 
 /* Fills in @record from one field. */
@@ -367,8 +368,14 @@ read_graph (HrParser *parser, HrWireSpan message, HrSourceGraph *graph)
   read_initializers (parser, message, graph, initializers);
   graph->inputs = inputs;
   for (guint i = 0; i < n_listed; i++)
-    if (!g_hash_table_contains (initializers, inputs[i].name))
-      inputs[graph->n_inputs++] = inputs[i];
+    {
+      HrStored *stored = g_hash_table_lookup (initializers, inputs[i].name);
+
+      if (stored == NULL)
+        inputs[graph->n_inputs++] = inputs[i];
+      else if (graph == &parser->model->graph && parser->has_defaults)
+        stored->input = hr_pool_dup (parser->model->pool, &inputs[i], 1, sizeof *inputs);
+    }
   if (hr_parser_is_ok (parser))
     hr_parser_read_origins (parser, message, graph);
   read_nodes (parser, message, HR_GRAPH_NODE, graph);
@@ -433,6 +440,8 @@ read_model (HrParser *parser, HrWireSpan message)
   HrWireField entry;
 
   read_opsets (parser, message);
+  parser->has_defaults =
+      hr_parser_find (parser, message, HR_MODEL_IR_VERSION).value >= FIRST_IR_WITH_DEFAULTS;
   read_graph (parser, hr_parser_find (parser, message, HR_MODEL_GRAPH).body, &parser->model->graph);
   read_list (parser, message, HR_MODEL_FUNCTION, read_function, HrFunction, &n_functions);
   while (hr_parser_next (parser, &message, HR_MODEL_METADATA, &entry))

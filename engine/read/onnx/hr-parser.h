@@ -17,6 +17,7 @@ typedef struct
   guint64 kept_bytes; /* of small tensors' data */
   guint64 n_nodes;
   guint nesting;
+  gboolean has_defaults; /* an input that has an initializer may still be given */
 } HrParser;
 
 void hr_parser_init (HrParser *self, HrModel *model);

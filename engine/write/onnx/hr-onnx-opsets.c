@@ -33,7 +33,7 @@ static const struct
        "Sqrt Squeeze Sub Tanh Tile Transpose Unsqueeze " },
   { 9, " ConstantOfShape Erf Expand Greater IsNaN Less Sum Where " },
   { 11, " AveragePool CumSum Equal GatherElements Gemm Mod Pad Range Round Slice " },
-  { 12, " Clip Einsum GatherND GreaterOrEqual LessOrEqual Max Min " },
+  { 12, " ArgMax Clip Einsum GatherND GreaterOrEqual LessOrEqual Max Min " },
   { 13, " LogSoftmax Softmax " },
   { 14, " HardSwish Trilu " },
   { 15, " CastLike " },
@@ -103,7 +103,7 @@ hr_onnx_check_node (const HrGraph *graph, const HrNode *node, GError **error)
       exists &= !hr_node_get_input (graph, node, i)->from_inputs;
   return (exists && node->def != &hr_op_opaque) ||
          hr_fail (error, HR_ERROR_UNSUPPORTED,
-                  _ ("Taking %s apart needs %s, which the model’s opset lacks."),
+                  _ ("Taking %s apart needs %s, which Headroom cannot write in the model’s opset."),
                   node->source->op_type, node->op_type);
 }
 

@@ -80,7 +80,7 @@ hr_onnx_add_simple (HrOnnxWriter *self, guint depth, const char *op_type, const 
 }
 
 static const char *
-add_constant (HrOnnxWriter *self, const HrArray *array)
+add_literal (HrOnnxWriter *self, const HrArray *array)
 {
   const char *name = hr_onnx_new_name (self, "constant");
   GByteArray *node = hr_onnx_begin_node (self, "Constant", "", HR_NAMES (NULL), HR_NAMES (name));
@@ -90,6 +90,20 @@ add_constant (HrOnnxWriter *self, const HrArray *array)
   hr_wire_put_message (node, HR_NODE_PROTO_ATTRIBUTE, attr);
   end_node (self, 0, node);
   return name;
+}
+
+/* Before opset 9 a Constant holds only floats. */
+static const char *
+add_constant (HrOnnxWriter *self, const HrArray *array)
+{
+  g_autoptr (HrArray) reals = NULL;
+
+  if (self->opset >= 9 || hr_dtype_is_float (array->dtype))
+    return add_literal (self, array);
+  reals = hr_array_new (HR_F64, &array->shape, NULL);
+  hr_scalar_convert (array->dtype, array->data, HR_F64, reals->data,
+                     hr_shape_get_count (&array->shape));
+  return hr_onnx_cast (self, 0, add_literal (self, reals), array->dtype);
 }
 
 const char *

@@ -153,9 +153,19 @@ weigh_addends (HrScripter *self, const Member *member, guint level)
     if (member->node->rule->addends >> i & 1 && member->inputs[i] != NULL &&
         !hr_size_is (is_first, 1))
       {
-        const HrOperand *weight = hr_scripter_cast_size (self, is_first, member->inputs[i]->dtype);
+        const HrOperand *bias = member->inputs[i],
+                        *zero = hr_scripter_scalar (self, bias->dtype, 0);
+        HrOperand *chosen =
+            is_first->op == HR_SIZE_NUMBER
+                ? NULL
+                : hr_scripter_op (self, "Where", NULL,
+                                  hr_scripter_cast_size (self, is_first, HR_BOOL), bias, zero);
 
-        member->inputs[i] = hr_scripter_op (self, "Mul", NULL, member->inputs[i], weight);
+        if (chosen != NULL)
+          *chosen = *hr_scripter_new_operand (self, bias->dtype, bias->rank, bias->tensor, NULL);
+        /* Before opset 11 a Gemm must have one. */
+        member->inputs[i] =
+            chosen == NULL && member->node->def->op_class == HR_OP_CLASS_PRODUCT ? zero : chosen;
       }
 }
 
@@ -254,106 +264,20 @@ crop (HrScripter *self, const Member *member, const HrOperand *operand)
   return hr_scripter_slice (self, self->depth, operand, axes);
 }
 
-/* A copy of @node in which the attribute @attr->name is @attr, or is absent if that has no type. */
-static const HrNode *
-replace_attr (HrScripter *self, const HrNode *node, HrAttr attr)
-{
-  HrNode *copy = hr_pool_dup (self->script->pool, node, 1, sizeof *node);
-  HrAttr *attrs = hr_pool_new0 (self->script->pool, HrAttr, node->n_attrs + 1);
-
-  copy->attrs = attrs;
-  copy->n_attrs = 0;
-  for (guint i = 0; i < node->n_attrs; i++)
-    if (!g_str_equal (node->attrs[i].name, attr.name))
-      attrs[copy->n_attrs++] = node->attrs[i];
-  if (attr.type != HR_ATTR_OTHER)
-    attrs[copy->n_attrs++] = attr;
-  return copy;
-}
-
-/* The scales of a Resize, with 1 for each axis that a product resizes. Or with @only, that axis's
- * and 1. */
+/* The scales of a Resize, with 1 for each axis that is stretched afterwards. */
 static const HrOperand *
-list_scales (HrScripter *self, const Member *member, const HrProvenMember *only)
+list_scales (HrScripter *self, const Member *member)
 {
-  int rank = only != NULL ? 2 : hr_node_get_input (self->graph, member->node, 0)->shape.rank;
-  HrArray *array = hr_array_new (HR_F32, HR_SHAPE (rank), NULL);
-  HrOperand *scales = hr_scripter_new_operand (self, HR_F32, 1, NULL, NULL);
-  float *values = array->data;
+  int rank = member->inputs[0]->rank;
+  double scales[HR_MAX_RANK];
 
   for (int axis = 0; axis < rank; axis++)
-    {
-      double scale =
-          only == NULL || axis == 0
-              ? hr_node_get_scale (member->node, only != NULL ? only->cuts[0].axis : axis)
-              : 1;
-
-      values[axis] = scale != 0 ? (float) scale : 1;
-    }
-  for (guint level = 0; only == NULL && level < self->depth; level++)
+    scales[axis] =
+        hr_node_get_scale (member->node, axis) != 0 ? hr_node_get_scale (member->node, axis) : 1;
+  for (guint level = 0; level < self->depth; level++)
     if (member->members[level]->reach == HR_REACH_STRETCH)
-      values[member->members[level]->cuts[0].axis] = 1;
-  scales->kind = HR_OPERAND_ARRAY;
-  scales->array = hr_pool_adopt (self->script->pool, array, (GDestroyNotify) hr_array_unref);
-  return scales;
-}
-
-/* How much each input position (a column) gives to each output position (a row). It is the op's own
- * result for an identity matrix, so the runtime rounds as it does for the whole tensor. */
-static const HrOperand *
-add_stretch_matrix (HrScripter *self, const Member *member, const HrProvenMember *proven)
-{
-  const HrNode *node = member->node;
-  const HrSize *from = proven->cuts[0].extent,
-               *dims[] = { hr_size_multiply (proven->cuts[node->n_inputs].extent,
-                                             proven->cuts[node->n_inputs].inner),
-                           from, hr_scripter_number (self, 1) };
-  HrOperand *length = hr_scripter_list (self, &from, 1), *matrix;
-  const HrOperand *zero = hr_scripter_scalar (self, HR_I64, 0),
-                  *one = hr_scripter_scalar (self, HR_I64, 1), *column, *inputs[4] = { NULL };
-
-  length->rank = 0;
-  matrix = hr_scripter_op_at (self, 0, "Range", NULL, zero, length, one);
-  column = hr_scripter_reshape (self, 0, matrix, dims + 1, 2);
-  matrix = hr_scripter_op_at (self, 0, "Equal", NULL, column, matrix);
-  matrix->dtype = HR_BOOL;
-  matrix = hr_scripter_op_at (self, 0, "Cast", HR_ATTRS (HR_INT ("to", HR_F32)), matrix);
-  matrix->dtype = HR_F32;
-  inputs[0] = matrix;
-  /* Before opset 13 the region and the scales must be given, though empty. */
-  for (guint i = 1; i < 3 && node->opset < 13; i++)
-    inputs[i] = member->inputs[i];
-  if (hr_node_get_scale (node, proven->cuts[0].axis) != 0)
-    inputs[2] = list_scales (self, member, proven);
-  else
-    inputs[3] = hr_scripter_list (self, dims, 2);
-  matrix = hr_scripter_new_operand (self, HR_F32, 2, NULL, "weights");
-  hr_scripter_add (self, 0, replace_attr (self, node, (HrAttr){ "axes" }), inputs, 4, 1)
-      ->outputs[0] = matrix;
-  return matrix;
-}
-
-/* The op has resized every other axis, and a product does this one. */
-static const HrOperand *
-apply_stretch (HrScripter *self, const Member *member, guint level, const HrOperand *operand)
-{
-  HrOpenPart read = get_part (member, level, 0);
-  HrOpenRange made = get_made (member, level);
-  HrSliceAxis block[] = { { made.start, made.end, 1 }, { read.range.start, read.range.end, 1 } };
-  const HrOperand *weights = hr_scripter_slice (
-      self, self->depth, add_stretch_matrix (self, member, member->members[level]), block);
-  gint64 swapped[HR_MAX_RANK];
-
-  for (int axis = 0; axis < operand->rank; axis++)
-    swapped[axis] = axis == read.cut.axis       ? operand->rank - 1
-                    : axis == operand->rank - 1 ? read.cut.axis
-                                                : axis;
-  weights = hr_scripter_op (self, "Transpose", NULL, weights);
-  operand = hr_scripter_op (self, "Transpose",
-                            HR_ATTRS (HR_INTS_N ("perm", swapped, operand->rank)), operand);
-  operand = hr_scripter_op (self, "MatMul", NULL, operand, weights);
-  return hr_scripter_op (self, "Transpose", HR_ATTRS (HR_INTS_N ("perm", swapped, operand->rank)),
-                         operand);
+      scales[member->members[level]->cuts[0].axis] = 1;
+  return hr_scripter_floats (self, scales, rank);
 }
 
 /* A depthwise convolution has a group for each channel of its chunk. */
@@ -369,8 +293,8 @@ count_groups (HrScripter *self, const Member *member, const HrChunk *output)
                       g_error_new (HR_ERROR, HR_ERROR_UNSUPPORTED,
                                    _ ("%s cannot be exported in chunks along that axis."),
                                    member->node->op_type));
-  return replace_attr (self, member->node,
-                       (HrAttr){ "group", HR_ATTR_INT, 1, .ints = &dims[1]->number });
+  return hr_scripter_replace_attr (self, member->node,
+                                   (HrAttr){ "group", HR_ATTR_INT, 1, .ints = &dims[1]->number });
 }
 
 /* The input that holds the output's shape, or HR_NONE. */
@@ -412,13 +336,23 @@ add_own_op (HrScripter *self, Member *member, HrChunk *first)
   if (trim_padded (self, member))
     {
       n_inputs = MAX (n_inputs, 2);
-      node = replace_attr (self, node, (HrAttr){ "pads" });
+      node = hr_scripter_replace_attr (self, node, (HrAttr){ "pads" });
     }
   for (guint level = 0; level < self->depth && target == HR_NONE; level++)
     if (member->members[level]->reach == HR_REACH_STRETCH)
       {
-        inputs[2] = list_scales (self, member, NULL);
-        node = replace_attr (self, node, (HrAttr){ "axes" });
+        inputs[2] = list_scales (self, member);
+        node = hr_scripter_replace_attr (self, node, (HrAttr){ "axes" });
+      }
+  for (guint level = 0; level < self->depth; level++)
+    if (member->members[level]->pads.given)
+      {
+        HrInts pads = member->members[level]->pads;
+
+        node = hr_scripter_replace_attr (self, node, (HrAttr){ "output_shape" });
+        node = hr_scripter_replace_attr (self, node, (HrAttr){ "auto_pad" });
+        node = hr_scripter_replace_attr (self, node,
+                                         (HrAttr) HR_INTS_N ("pads", pads.values, pads.count));
       }
   statement = hr_scripter_add (self, self->depth, node, inputs, n_inputs, node->n_outputs);
   for (guint level = 0; level < self->depth; level++)
@@ -436,7 +370,8 @@ add_own_op (HrScripter *self, Member *member, HrChunk *first)
   first->operand = crop (self, member, first->operand);
   for (guint level = 0; level < self->depth; level++)
     if (member->members[level]->reach == HR_REACH_STRETCH)
-      first->operand = apply_stretch (self, member, level, first->operand);
+      first->operand = hr_scripter_stretch (self, member->members[level], member->ranges[level][0],
+                                            get_made (member, level), first->operand);
 }
 
 static const HrOperand *

@@ -4,7 +4,7 @@
 const HrComposite *
 hr_scripter_find_control (const HrScripter *self, const HrNode *node)
 {
-  const HrComposite *found = NULL;
+  const HrComposite *found = NULL, *own = node->composite;
 
   for (const HrComposite *around = node->composite; around != NULL && !self->dialect->keeps_source;
        around = around->parent)
@@ -14,10 +14,13 @@ hr_scripter_find_control (const HrScripter *self, const HrNode *node)
       for (const HrFrame *frame = self->frame; frame != NULL; frame = frame->parent)
         if (frame->control == around)
           return found;
+      if (hr_composite_starts_with (around, node))
+        continue;
       /* The arm of a region inside it takes the way that it was bound with. */
-      if (around->n_bodies > 0 && !hr_size_is (guard, TRUE) &&
-          (self->frame->guard == NULL || hr_size_is (guard, FALSE) ||
-           !g_hash_table_contains (self->parted, node->source)))
+      if (((around->n_bodies > 0 || around->is_on_sequences) && !hr_size_is (guard, TRUE) &&
+           (self->frame->guard == NULL || hr_size_is (guard, FALSE) ||
+            !g_hash_table_contains (self->parted, node->source))) ||
+          (around == own && around->is_on_sequences && node->entry == NULL))
         found = around;
     }
   return found;

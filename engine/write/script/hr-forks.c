@@ -167,19 +167,6 @@ settle (HrScripter *self, const HrFrame *like, const HrSize *guard)
   return hr_size_reaches (fork->sizes->pdata[0], 1);
 }
 
-/* The If in a section whose condition is data, or NULL. Each of its branches has an arm. */
-static const HrComposite *
-find_undecided (const HrScripter *self, const HrSection *section)
-{
-  const HrComposite *outermost = section->first_node <= section->last_node
-                                     ? hr_scripter_get_node (self, section->last_node)->composite
-                                     : NULL;
-
-  while (outermost != NULL && outermost->parent != NULL)
-    outermost = outermost->parent;
-  return outermost != NULL && outermost->is_undecided ? outermost : NULL;
-}
-
 /* An arm whose guard always holds needs no fork around it. */
 static void
 splice (HrScripter *self, HrFrame *frame, HrFork *fork)
@@ -207,7 +194,7 @@ static void
 add_fork (HrScripter *self, const HrBlock *block, const HrSection *section, HrFork *fork,
           const GArray *results)
 {
-  const HrComposite *undecided = find_undecided (self, section);
+  const HrComposite *undecided = section->undecided; /* each of its branches has an arm */
   const guint *tensors = (const guint *) (gpointer) results->data;
   gboolean always = FALSE;
 

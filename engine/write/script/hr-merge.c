@@ -75,8 +75,17 @@ add_op (HrScripter *self, HrMapOp op, const HrOperand *a, const HrOperand *b, gu
   };
   const char *op_type = a->dtype != HR_BOOL ? op_types[op] : op == HR_MAP_MAX ? "Or" : "And";
   const GPtrArray *body = hr_scripter_get_body (self, self->depth);
+  int opset = hr_model_get_opset (hr_graph_get_model (self->graph), "");
   HrOperand *result;
 
+  /* Min and Max broadcast from opset 8, and take integers from 12. */
+  if ((op == HR_MAP_MIN || op == HR_MAP_MAX) && self->dialect->keeps_source &&
+      opset < (hr_dtype_is_float (a->dtype) ? 8 : 12))
+    hr_scripter_fail (
+        self, HR_NONE,
+        g_error_new_literal (
+            HR_ERROR, HR_ERROR_UNSUPPORTED,
+            _ ("Merging its chunks needs a later opset; convert the model to that first.")));
   for (guint i = first; i < body->len; i++)
     {
       const HrStatement *done = body->pdata[i];

@@ -1,9 +1,13 @@
 #include "engine/write/script/hr-proof.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/ops/hr-families.h"
 #include "engine/rules/hr-sizer.h"
 
 #define MAX_PERIOD 1024
+/* Positions up to here are worked out in float32 to well within one. */
+#define MAX_STRETCHED (1 << 22)
+#define MAX_TAPS 64
 
 typedef struct
 {
@@ -155,15 +159,53 @@ set_stretch (Prover *self, HrProvenMember *member)
   const HrNode *node = member->node;
   const HrTensor *input = hr_node_get_input (self->graph, node, 0),
                  *output = hr_node_get_output (self->graph, node, 0);
-  gboolean holds =
-      node->opset >= 11 && input->dtype == HR_F32 && hr_node_get_int (node, "antialias", 0) == 0;
+  const char *mode = hr_node_get_string (node, "mode", "nearest");
+  const HrSize *from = get_length (self, member, 0),
+               *to = get_length (self, member, node->n_inputs);
+  gint64 sides = g_str_equal (mode, "nearest") ? 0 : g_str_equal (mode, "linear") ? 1 : 2;
+  gboolean holds = node->opset >= 11 &&
+                   (sides == 0 || (hr_dtype_is_float (input->dtype) && input->dtype != HR_F64));
 
   member->reach = HR_REACH_STRETCH;
+  member->margin = sides > 0 && hr_node_get_int (node, "antialias", 0) != 0
+                       ? hr_size_times (hr_size_plus (hr_size_divide (from, to), 1), sides + 1)
+                       : hr_size_number (from->algebra, sides);
+  holds &= assume (self, hr_size_is_under (hr_size_max (from, to), MAX_STRETCHED)) &&
+           assume (self, hr_size_is_under (member->margin, MAX_TAPS));
   for (int axis = 0; axis < input->shape.rank; axis++)
     if (hr_node_get_scale (node, axis) != 0 && hr_node_get_scale (node, axis) != 1)
       holds &= assume (
           self, hr_size_not (hr_size_equal (hr_shapes_get_dims (self->shapes, input)[axis],
                                             hr_shapes_get_dims (self->shapes, output)[axis])));
+  return holds;
+}
+
+/* An output shape sets the pads, which a part is given in its place. They hold at one size. */
+static gboolean
+set_pads (Prover *self, HrProvenMember *member)
+{
+  const HrNode *node = member->node;
+  const HrKernelWindow *window = hr_node_get_window (node);
+  const HrTensor *input = hr_node_get_input (self->graph, node, 0);
+  HrInts extra = hr_node_get_ints (node, "output_padding");
+  guint count = (guint) input->shape.rank - 2;
+  gint64 *pads = hr_pool_new0 (self->shapes->pool, gint64, 2 * (gsize) count);
+  gboolean holds = TRUE;
+
+  member->pads = (HrInts){ TRUE, 2 * count, pads };
+  for (guint i = 0; i < count; i++)
+    {
+      gint64 size = input->shape.dims[2 + i];
+
+      pads[i] = window->pad[i];
+      pads[count + i] = (size - 1) * window->stride[i] +
+                        (window->size[i] - 1) * window->dilation[i] + 1 +
+                        (i < extra.count ? extra.values[i] : 0) - pads[i] -
+                        hr_node_get_output (self->graph, node, 0)->shape.dims[2 + i];
+      holds &=
+          pads[count + i] >= 0 &&
+          assume (self, hr_size_equals (hr_shapes_get_dims (self->shapes, input)[2 + i], size));
+    }
   return holds;
 }
 
@@ -213,7 +255,7 @@ set_sliding (Prover *self, HrProvenMember *member)
 
       window->first -= lost > 0 ? more : 0;
       window->last += more;
-      return !hr_node_get_ints (node, "output_shape").given;
+      return !hr_node_get_ints (node, "output_shape").given || set_pads (self, member);
     }
   member->aligns_end = member->input_period > 1;
   window->first -= member->aligns_end ? window->step : 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/chunk/hr-nest.h"
+#include "engine/rules/hr-node.h"
 #include "engine/rules/hr-shapes.h"
 
 /* An HrCut whose sizes are expressions. */
@@ -37,7 +38,8 @@ typedef struct
   gboolean aligns_end; /* the op also depends on the input's length, modulo its period */
   const HrSize
       *offset; /* where a slice starts, whose step is the window's; or a pad's amount before */
-  const HrSize *margin; /* what a pad reads on each side of a chunk's own positions */
+  const HrSize *margin; /* what a pad or a stretch reads on each side of a position's own */
+  HrInts pads;          /* for a transposed convolution, in place of its output shape */
 } HrProvenMember;
 
 typedef struct

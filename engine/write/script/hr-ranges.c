@@ -1,8 +1,6 @@
 /* Which positions of each tensor a chunk needs, and taking them out of what is held. */
 #include "engine/write/script/hr-scripter.h"
 
-#define STRETCH_MARGIN 3
-
 static HrOpenRange
 join_ranges (HrOpenRange a, HrOpenRange b)
 {
@@ -53,7 +51,7 @@ slide (const HrProvenMember *member, HrOpenRange made)
   return read;
 }
 
-/* Wide enough for a cubic filter, wherever the op takes a position's centre to be. */
+/* Wide enough for its filter, wherever the op takes a position's centre to be. */
 static HrOpenRange
 stretch (const HrProvenMember *member, HrOpenRange made)
 {
@@ -65,8 +63,8 @@ stretch (const HrProvenMember *member, HrOpenRange made)
                    to),
                *end = hr_size_divide (hr_size_multiply (made.end, from), to);
 
-  return keep_filled (hr_size_plus (start, -STRETCH_MARGIN), hr_size_plus (end, STRETCH_MARGIN),
-                      from);
+  return keep_filled (hr_size_subtract (hr_size_plus (start, -1), member->margin),
+                      hr_size_add (hr_size_plus (end, 2), member->margin), from);
 }
 
 /* Fills in the inputs' ranges from the one that the member makes. */

@@ -49,8 +49,9 @@ typedef struct
 typedef struct
 {
   guint first_node, last_node;
-  guint first_item, end_item; /* in the nest's block */
-  guint region;               /* the first in it */
+  guint first_item, end_item;   /* in the nest's block */
+  guint region;                 /* the first in it */
+  const HrComposite *undecided; /* an If around a loop, whose condition is data; or NULL */
 } HrSection;
 
 /* A list of statements outside any loop: the model's own, an arm of a section, or a body of control
@@ -140,6 +141,9 @@ HrOperand *hr_scripter_list (HrScripter *self, const HrSize *const *sizes, guint
 /* A size as a scalar of @dtype. */
 const HrOperand *hr_scripter_cast_size (HrScripter *self, const HrSize *size, HrDtype dtype);
 const HrOperand *hr_scripter_scalar (HrScripter *self, HrDtype dtype, double value);
+const HrOperand *hr_scripter_floats (HrScripter *self, const double *values, int count);
+/* A copy of @node in which the attribute @attr->name is @attr, or is absent if that has no type. */
+const HrNode *hr_scripter_replace_attr (HrScripter *self, const HrNode *node, HrAttr attr);
 HrOperand *hr_scripter_reshape (HrScripter *self, guint depth, const HrOperand *operand,
                                 const HrSize *const *dims, int rank);
 /* @axes has an entry for each axis. Gives @operand itself if they are all whole. */
@@ -228,7 +232,16 @@ void hr_scripter_lay_out_fork (HrScripter *self, HrFork *fork);
 
 /* hr-control.c */
 
-/* The outermost control flow around @node that has to be written as such here, or NULL. */
+/* Whether @node makes what a loop starts from, and so is written before it. */
+static inline gboolean
+hr_composite_starts_with (const HrComposite *self, const HrNode *node)
+{
+  return self->n_bodies == 1 && node->id >= self->bodies[0].first_start &&
+         node->id < self->bodies[0].first_node;
+}
+
+/* The outermost control flow or op on sequences around @node that has to be written as such here,
+ * or NULL. */
 const HrComposite *hr_scripter_find_control (const HrScripter *self, const HrNode *node);
 void hr_scripter_add_control (HrScripter *self, const HrComposite *control);
 /* Whether a condition, which is a tensor of one element, is true. */
@@ -265,6 +278,12 @@ HrChunk *hr_scripter_narrow (HrScripter *self, HrChunk *chunk, guint level, cons
 
 /* Writes a node of the nest for the chunks of the open loops. */
 void hr_scripter_add_member (HrScripter *self, const HrNode *node);
+
+/* hr-stretch.c */
+
+/* Resizes the member's cut axis of @operand, which has the positions @read, to those of @made. */
+const HrOperand *hr_scripter_stretch (HrScripter *self, const HrProvenMember *member,
+                                      HrOpenRange read, HrOpenRange made, const HrOperand *operand);
 
 /* hr-loop.c */
 

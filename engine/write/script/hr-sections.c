@@ -138,6 +138,9 @@ hr_scripter_get_section (const HrScripter *self, const HrItem *item)
 static void
 add_section (HrScripter *self, GPtrArray *sections, HrSection found)
 {
+  for (const HrComposite *around = hr_scripter_get_node (self, found.last_node)->composite;
+       around != NULL; around = around->parent)
+    found.undecided = around->is_undecided ? around : found.undecided;
   while (fall_together (self, found.first_node, found.first_node - 1))
     found.first_node--;
   while (fall_together (self, found.last_node, found.last_node + 1))
@@ -148,8 +151,11 @@ add_section (HrScripter *self, GPtrArray *sections, HrSection found)
       const HrSection *last = g_ptr_array_steal_index (sections, sections->len - 1);
 
       found = (HrSection){ MIN (found.first_node, last->first_node),
-                           MAX (found.last_node, last->last_node), last->first_item, found.end_item,
-                           last->region };
+                           MAX (found.last_node, last->last_node),
+                           last->first_item,
+                           found.end_item,
+                           last->region,
+                           last->undecided != NULL ? last->undecided : found.undecided };
     }
   g_ptr_array_add (sections, hr_pool_dup (self->script->pool, &found, 1, sizeof found));
 }

@@ -208,3 +208,31 @@ hr_scripter_slice_axis (HrScripter *self, guint depth, const HrOperand *operand,
   axes[axis] = (HrSliceAxis){ start, end, 1 };
   return hr_scripter_slice (self, depth, operand, axes);
 }
+
+const HrNode *
+hr_scripter_replace_attr (HrScripter *self, const HrNode *node, HrAttr attr)
+{
+  HrNode *copy = hr_pool_dup (self->script->pool, node, 1, sizeof *node);
+  HrAttr *attrs = hr_pool_new0 (self->script->pool, HrAttr, node->n_attrs + 1);
+
+  copy->attrs = attrs;
+  copy->n_attrs = 0;
+  for (guint i = 0; i < node->n_attrs; i++)
+    if (!g_str_equal (node->attrs[i].name, attr.name))
+      attrs[copy->n_attrs++] = node->attrs[i];
+  if (attr.type != HR_ATTR_OTHER)
+    attrs[copy->n_attrs++] = attr;
+  return copy;
+}
+
+const HrOperand *
+hr_scripter_floats (HrScripter *self, const double *values, int count)
+{
+  HrOperand *list = hr_scripter_new_operand (self, HR_F32, 1, NULL, NULL);
+  HrArray *array = hr_array_new (HR_F32, HR_SHAPE (count), NULL);
+
+  hr_scalar_convert (HR_F64, values, HR_F32, array->data, count);
+  list->kind = HR_OPERAND_ARRAY;
+  list->array = hr_pool_adopt (self->script->pool, array, (GDestroyNotify) hr_array_unref);
+  return list;
+}

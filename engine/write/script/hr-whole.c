@@ -155,7 +155,8 @@ hr_scripter_guard_parts (HrScripter *self, const HrNode *node)
     {
       const HrSize *guard = hr_shapes_get_composite_guard (self->shapes, composite);
 
-      if (hr_size_is (guard, TRUE) || has_entered (self, composite))
+      if (hr_size_is (guard, TRUE) || has_entered (self, composite) ||
+          hr_composite_starts_with (composite, node))
         continue;
       g_hash_table_add (self->frame->done, (gpointer) composite);
       if (self->frame->guard != NULL)
@@ -384,6 +385,8 @@ make (HrScripter *self, const HrTensor *tensor)
           hr_scripter_need_whole (
               self, hr_graph_get_tensor (self->shapes->graph, frame->branch->outputs[index]))
               ->operand);
+  else if (is_here && control != NULL && control->n_bodies == 0)
+    add_node (self, &control->call);
   else if (is_here && control != NULL)
     hr_scripter_add_control (self, control);
   else

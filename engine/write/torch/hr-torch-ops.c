@@ -216,8 +216,9 @@ write_argument (HrTorchWriter *self, const HrOperand *input, const char *type)
     return "None";
   if (g_str_equal (type, "Ints") || g_str_equal (type, "Floats"))
     return hr_torch_list (self, input);
-  return g_str_equal (type, "Tensor") ? hr_torch_tensor (self, input)
-                                      : hr_torch_number (self, input);
+  return g_str_equal (type, "Tensor") || g_str_has_prefix (type, "list")
+             ? hr_torch_tensor (self, input)
+             : hr_torch_number (self, input);
 }
 
 static const char *

@@ -171,3 +171,21 @@ def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = 
 
 def non_zero(x: Tensor) -> Tensor:
     return x.nonzero().T
+
+
+def sequence_insert(items: list[Tensor], x: Tensor, position: int | None = None) -> list[Tensor]:
+    return [*items, x] if position is None else [*items[:position], x, *items[position:]]
+
+
+def sequence_erase(items: list[Tensor], position: int = -1) -> list[Tensor]:
+    return [*items[:position], *items[position:][1:]]
+
+
+def split_to_sequence(
+    x: Tensor, split: Tensor | None = None, *, axis: int = 0, keepdims: int = 1
+) -> list[Tensor]:
+    if split is None and not keepdims:
+        return list(x.unbind(axis))
+    if x.shape[axis] == 0 and (split is None or split.ndim == 0):
+        return []
+    return list(torch.split(x, 1 if split is None else split.tolist(), axis))
