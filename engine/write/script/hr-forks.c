@@ -3,6 +3,9 @@
 #include "engine/write/script/hr-reference.h"
 #include "engine/write/script/hr-scripter.h"
 
+/* Of forks that settle one guard. */
+#define MAX_STAGES 16
+
 void
 hr_scripter_want (HrScripter *self, gconstpointer wanted)
 {
@@ -131,7 +134,7 @@ open_arm (HrScripter *self, const HrSection *section, const HrComposite *undecid
 /* A guard is settled before its arm runs. If it reads what the section computes from sizes, a fork
  * of its own does that first, under the guards that those sizes rest on. */
 static const HrSize *
-settle (HrScripter *self, const HrFrame *like, const HrSize *guard)
+settle (HrScripter *self, const HrFrame *like, const HrSize *guard, guint stage)
 {
   HrFrame *frame = open_arm (self, like->section, like->control,
                              like->control != NULL && like->branch != like->control->bodies);
@@ -144,7 +147,7 @@ settle (HrScripter *self, const HrFrame *like, const HrSize *guard)
         hr_size_evaluate (rest->op == HR_SIZE_AND ? rest->a : rest, self->script->reference,
                           self->script->planned, &holds) &&
         !holds;
-  if (hr_size_is (guard, FALSE) || (!is_outside && guard == frame->guard))
+  if (hr_size_is (guard, FALSE) || stage == MAX_STAGES)
     hr_scripter_fail (self, HR_NONE,
                       g_error_new_literal (HR_ERROR, HR_ERROR_UNSUPPORTED,
                                            _ ("Its sizes are not known until the model runs.")));
@@ -161,7 +164,10 @@ settle (HrScripter *self, const HrFrame *like, const HrSize *guard)
   hr_scripter_open_frame (self, self->shapes);
   g_ptr_array_add (hr_scripter_close_arm (self, fork, NULL, 0)->sizes,
                    (gpointer) hr_scripter_number (self, FALSE));
-  g_array_index (fork->arms, HrArm, 0).guard = settle (self, like, frame->guard);
+  /* What is left may be the branch's own condition, which is worked out before the branch. */
+  g_array_index (fork->arms, HrArm, 0).guard =
+      settle (self, frame->guard != guard ? like : &(HrFrame){ .section = like->section },
+              frame->guard, stage + 1);
   g_ptr_array_add (fork->sizes, (gpointer) hr_size_variable (guard->algebra, 0));
   hr_scripter_add (self, 0, NULL, NULL, 0, 0)->fork = fork;
   return hr_size_reaches (fork->sizes->pdata[0], 1);
@@ -209,7 +215,7 @@ add_fork (HrScripter *self, const HrBlock *block, const HrSection *section, HrFo
           continue;
         }
       arm = hr_scripter_close_arm (self, fork, tensors, results->len);
-      arm->guard = settle (self, frame, arm->guard);
+      arm->guard = settle (self, frame, arm->guard, 0);
       if ((always = hr_size_is (frame->guard, TRUE)))
         splice (self, frame, fork);
     }
