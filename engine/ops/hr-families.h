@@ -44,6 +44,9 @@ gboolean hr_view_of_input (const HrGraph *graph, const HrNode *node, guint outpu
 /* Gives @out the memory, offset and strides of @view. Returns TRUE. */
 gboolean hr_view_take_place (HrView *out, const HrView *view);
 
+/* For HrOpDef.flops: a product that sums over the last axis of input 0. */
+double hr_matmul_flops (const HrGraph *graph, const HrNode *node);
+
 /* Writes an expression, over a vector as long as the output's @axis, for the position in the whole
  * input that each position of the output reads. */
 typedef HrTerm (*HrPositionFunc) (HrKernel *kernel, const HrLowering *lowering, int axis);

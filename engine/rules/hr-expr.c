@@ -2,10 +2,10 @@
 
 #include "engine/base/hr-scalar.h"
 
-void
-hr_expr_init (HrKernel *self, const HrView *out)
+HrKernel
+hr_expr_start (const HrView *out)
 {
-  *self = (HrKernel){ .kind = HR_KERNEL_MAP, .n_outputs = 1, .out = { *out } };
+  return (HrKernel){ .kind = HR_KERNEL_MAP, .n_outputs = 1, .out = { *out } };
 }
 
 HrTerm
@@ -79,26 +79,6 @@ hr_expr_select (HrKernel *self, HrTerm condition, HrTerm a, HrTerm b)
 }
 
 void
-hr_kernel_init_matmul (HrKernel *self, const HrView *a, const HrView *b, const HrView *addend,
-                       const HrView *out)
-{
-  *self = (HrKernel){ HR_KERNEL_MATMUL, addend != NULL ? 3 : 2,         1, { *a, *b },
-                      { *out },         .matmul = { 1, addend != NULL } };
-  for (int i = 0; i < 2; i++)
-    {
-      HrShape shape = out->shape;
-
-      shape.dims[shape.rank - 1 - i] = a->shape.dims[a->shape.rank - 1];
-      hr_view_broadcast (&self->in[i], &shape);
-    }
-  if (addend != NULL)
-    {
-      self->in[2] = *addend;
-      hr_view_broadcast (&self->in[2], &out->shape);
-    }
-}
-
-void
 hr_view_insert_axis (HrView *self, int axis, gint64 size)
 {
   g_assert (self->shape.rank < HR_MAX_RANK);
@@ -110,6 +90,15 @@ hr_view_insert_axis (HrView *self, int axis, gint64 size)
     }
   self->shape.dims[axis] = size;
   self->strides[axis] = self->origin[axis] = 0;
+}
+
+HrView
+hr_view_part (const HrView *view, int axis, gint64 start, gint64 size)
+{
+  HrView part = *view;
+
+  hr_view_narrow (&part, axis < 0 ? part.shape.rank + axis : axis, start, size);
+  return part;
 }
 
 void

@@ -7,7 +7,7 @@
 typedef guint8 HrTerm;
 
 /* Starts a map that writes @out. */
-void hr_expr_init (HrKernel *self, const HrView *out);
+HrKernel hr_expr_start (const HrView *out);
 /* @view, broadcast to the output and converted to @dtype. */
 HrTerm hr_expr_input (HrKernel *self, const HrView *view, HrDtype dtype);
 HrTerm hr_expr_real (HrKernel *self, HrDtype dtype, double value);
@@ -27,15 +27,20 @@ hr_expr_get_dtype (const HrKernel *self, HrTerm a)
   return self->map.code[a].dtype;
 }
 
-/* @out = @a × @b + @addend, which may be NULL. The operands are broadcast to @out's leading axes.
- */
-void hr_kernel_init_matmul (HrKernel *self, const HrView *a, const HrView *b, const HrView *addend,
-                            const HrView *out);
+/* Starts the initialiser of any other kernel, with its first input and its first output. */
+#define HR_KERNEL(kind, from, to) (kind), 1, 1, .in[0] = (from), .out[0] = (to)
 
 /* NULL for an operand that is absent, or past the end. */
 const HrView *hr_lowering_input (const HrLowering *self, guint index);
 const HrView *hr_lowering_output (const HrLowering *self, guint index);
 void hr_lowering_fill (HrLowering *self, const HrView *to, double value);
+/* @to = @a @op @b, in @to's type. @b may be NULL. */
+void hr_lowering_combine (HrLowering *self, HrMapOp op, const HrView *a, const HrView *b,
+                          const HrView *to);
+/* @out = @alpha × @a × @b + @beta × @addend, which may be NULL. As in NumPy, a factor may be a
+ * vector, and the operands are broadcast to @out's leading axes. */
+void hr_lowering_multiply (HrLowering *self, const HrView *a, const HrView *b, const HrView *addend,
+                           const HrView *out, double alpha, double beta);
 /* Copies the elements in row-major order between views of different shapes. Takes no scratch. */
 void hr_lowering_copy_flat (HrLowering *self, const HrView *from, const HrView *to);
 /* @to has size 1 on the reduced axes. */
@@ -44,6 +49,8 @@ void hr_lowering_reduce (HrLowering *self, HrReduceOp op, guint32 axes, const Hr
 
 /* A new axis with a stride of zero. */
 void hr_view_insert_axis (HrView *self, int axis, gint64 size);
+/* @size positions of an axis, which may count from the end. */
+HrView hr_view_part (const HrView *view, int axis, gint64 start, gint64 size);
 /* Keeps one position of an axis, and drops the axis. */
 void hr_view_select (HrView *self, int axis, gint64 position);
 /* Exchanges the last two axes. */

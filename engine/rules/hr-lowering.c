@@ -35,9 +35,8 @@ hr_lowering_output (const HrLowering *self, guint index)
 void
 hr_lowering_copy (HrLowering *self, const HrView *from, const HrView *to)
 {
-  HrKernel kernel;
+  HrKernel kernel = hr_expr_start (to);
 
-  hr_expr_init (&kernel, to);
   hr_expr_input (&kernel, from, to->dtype);
   hr_lowering_emit (self, &kernel);
 }
@@ -45,10 +44,53 @@ hr_lowering_copy (HrLowering *self, const HrView *from, const HrView *to)
 void
 hr_lowering_fill (HrLowering *self, const HrView *to, double value)
 {
-  HrKernel kernel;
+  HrKernel kernel = hr_expr_start (to);
 
-  hr_expr_init (&kernel, to);
   hr_expr_real (&kernel, to->dtype, value);
+  hr_lowering_emit (self, &kernel);
+}
+
+void
+hr_lowering_combine (HrLowering *self, HrMapOp op, const HrView *a, const HrView *b,
+                     const HrView *to)
+{
+  HrKernel k = hr_expr_start (to);
+  HrTerm value = hr_expr_input (&k, a, to->dtype);
+
+  if (b != NULL)
+    hr_expr_binary (&k, op, value, hr_expr_input (&k, b, to->dtype));
+  hr_lowering_emit (self, &k);
+}
+
+void
+hr_lowering_multiply (HrLowering *self, const HrView *a, const HrView *b, const HrView *addend,
+                      const HrView *out, double alpha, double beta)
+{
+  HrKernel kernel = {
+    HR_KERNEL_MATMUL, 2, 1, .in = { *a, *b }, .out = { *out }, .matmul = { alpha }
+  };
+  HrView *result = &kernel.out[0];
+
+  if (b->shape.rank == 1)
+    {
+      hr_view_insert_axis (&kernel.in[1], 1, 1);
+      hr_view_insert_axis (result, result->shape.rank, 1);
+    }
+  if (a->shape.rank == 1)
+    hr_view_insert_axis (result, result->shape.rank - 1, 1);
+  for (int i = 0; i < 2; i++)
+    {
+      HrShape shape = result->shape;
+
+      shape.dims[shape.rank - 1 - i] = a->shape.dims[a->shape.rank - 1];
+      hr_view_broadcast (&kernel.in[i], &shape);
+    }
+  if (addend != NULL)
+    {
+      kernel.in[kernel.n_inputs++] = *addend;
+      kernel.matmul.beta = beta;
+      hr_view_broadcast (&kernel.in[2], &result->shape);
+    }
   hr_lowering_emit (self, &kernel);
 }
 
@@ -56,7 +98,7 @@ void
 hr_lowering_reduce (HrLowering *self, HrReduceOp op, guint32 axes, const HrView *from,
                     const HrView *to)
 {
-  HrKernel kernel = { HR_KERNEL_REDUCE, 1, 1, { *from }, { *to }, .reduce = { op, axes } };
+  HrKernel kernel = { HR_KERNEL (HR_KERNEL_REDUCE, *from, *to), .reduce = { op, axes } };
 
   hr_lowering_emit (self, &kernel);
 }

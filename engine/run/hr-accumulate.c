@@ -60,7 +60,7 @@ static void
 update (Merger *self, HrLowering *lowering, HrCarryOperand target, const HrCarryTerm *value)
 {
   self->target = target;
-  hr_expr_init (&self->kernel, &self->views[target]);
+  self->kernel = hr_expr_start (&self->views[target]);
   add_term (self, value, (int[HR_N_CARRY_OPERANDS]){ 0 });
   hr_lowering_emit (lowering, &self->kernel);
   self->unset &= ~(1U << target);

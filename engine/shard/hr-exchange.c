@@ -1,6 +1,6 @@
 #include "engine/shard/hr-exchange.h"
 
-#include "engine/rules/hr-lowering.h"
+#include "engine/rules/hr-expr.h"
 
 HrView
 hr_shard_box_narrow_view (const HrShardBox *box, const HrShardBox *part, const HrView *view)
@@ -54,13 +54,10 @@ static void
 reduce_lower (HrLowering *lowering)
 {
   const HrExchange *self = lowering->node->params;
-  HrKernel kernel = { .kind = HR_KERNEL_MAP,
-                      .n_inputs = 1,
-                      .n_outputs = 1,
-                      .in = { lowering->in[0] },
-                      .out = { lowering->out[0] } };
   int scattered = self->to.axes[self->mesh_axis];
-  HrView sum;
+  HrView sum = lowering->out[0];
+  HrKernel k;
+  HrTerm part;
 
   if (scattered >= 0)
     {
@@ -68,18 +65,14 @@ reduce_lower (HrLowering *lowering)
 
       for (int place = 0; place < self->whole.rank; place++)
         order[place] = (guint8) (place == 0 ? scattered : place <= scattered ? place - 1 : place);
-      kernel.out[0] = hr_lowering_take_scratch (lowering, self->dtype, &lowering->in[0].shape);
-      hr_view_set_order (&kernel.out[0], order);
+      sum = hr_lowering_take_scratch (lowering, self->dtype, &lowering->in[0].shape);
+      hr_view_set_order (&sum, order);
     }
-  sum = kernel.out[0];
-  hr_map_add (&kernel.map, (HrMapInstruction){ HR_MAP_INPUT, self->dtype });
+  k = hr_expr_start (&sum);
+  part = hr_expr_input (&k, &lowering->in[0], self->dtype);
   if (self->scale != 1)
-    {
-      hr_map_add (&kernel.map,
-                  (HrMapInstruction){ HR_MAP_CONSTANT, self->dtype, .real = self->scale });
-      hr_map_add (&kernel.map, (HrMapInstruction){ HR_MAP_MUL, self->dtype, 0, 1 });
-    }
-  hr_lowering_emit (lowering, &kernel);
+    hr_expr_with (&k, HR_MAP_MUL, part, self->scale);
+  hr_lowering_emit (lowering, &k);
   hand_over (lowering, &sum, &sum);
   if (scattered < 0)
     return;

@@ -196,11 +196,9 @@ shrink_infer (HrInfer *infer, GError **error)
 static void
 prelu_lower (HrLowering *lowering)
 {
-  HrKernel k;
-  HrTerm x;
+  HrKernel k = hr_expr_start (&lowering->out[0]);
+  HrTerm x = hr_map_read (&k, lowering, 0);
 
-  hr_expr_init (&k, &lowering->out[0]);
-  x = hr_map_read (&k, lowering, 0);
   below_zero (&k, x, hr_expr_binary (&k, HR_MAP_MUL, x, hr_map_read (&k, lowering, 1)));
   hr_lowering_emit (lowering, &k);
 }

@@ -71,11 +71,9 @@ void
 hr_map_lower_unary (HrLowering *lowering)
 {
   const HrMapFunction *function = lowering->node->def->data;
-  HrKernel k;
-  HrTerm x;
+  HrKernel k = hr_expr_start (&lowering->out[0]);
+  HrTerm x = hr_map_read (&k, lowering, 0);
 
-  hr_expr_init (&k, &lowering->out[0]);
-  x = hr_map_read (&k, lowering, 0);
   if (function->formula != NULL)
     function->formula (&k, x, lowering->node->params);
   else
@@ -112,11 +110,9 @@ binary_lower (HrLowering *lowering)
   const HrMapFunction *function = lowering->node->def->data;
   const HrMapParams *params = lowering->node->params;
   gboolean swaps = (function->traits & SWAPS) != 0;
-  HrKernel k;
-  HrTerm a;
+  HrKernel k = hr_expr_start (&lowering->out[0]);
+  HrTerm a = hr_map_read (&k, lowering, swaps);
 
-  hr_expr_init (&k, &lowering->out[0]);
-  a = hr_map_read (&k, lowering, swaps);
   hr_expr_binary (&k, function->op + params->choice, a, hr_map_read (&k, lowering, !swaps));
   hr_lowering_emit (lowering, &k);
 }
@@ -147,10 +143,9 @@ variadic_lower (HrLowering *lowering)
   do
     {
       guint end = MIN (count, next + HR_KERNEL_MAX_INPUTS - 1);
-      HrKernel k;
+      HrKernel k = hr_expr_start (end == count ? out : &partial);
       HrTerm result;
 
-      hr_expr_init (&k, end == count ? out : &partial);
       for (result = hr_expr_input (&k, &so_far, wide); next < end; next++)
         result = hr_expr_binary (&k, function->op, result,
                                  hr_expr_input (&k, &lowering->in[next], wide));
@@ -233,10 +228,9 @@ pow_lower (HrLowering *lowering)
 {
   const double *exponent = lowering->node->params;
   HrDtype dtype = lowering->out[0].dtype;
-  HrKernel k;
+  HrKernel k = hr_expr_start (&lowering->out[0]);
   HrTerm x;
 
-  hr_expr_init (&k, &lowering->out[0]);
   if (exponent != NULL)
     {
       HrTerm power = x = hr_map_read (&k, lowering, 0);
@@ -275,11 +269,9 @@ static void
 clip_lower (HrLowering *lowering)
 {
   const HrMapParams *params = lowering->node->params;
-  HrKernel k;
-  HrTerm x;
+  HrKernel k = hr_expr_start (&lowering->out[0]);
+  HrTerm x = hr_map_read (&k, lowering, 0);
 
-  hr_expr_init (&k, &lowering->out[0]);
-  x = hr_map_read (&k, lowering, 0);
   for (guint i = 1; i <= 2; i++)
     {
       HrMapOp op = i == 1 ? HR_MAP_MAX : HR_MAP_MIN;
@@ -308,13 +300,10 @@ where_infer (HrInfer *infer, GError **error)
 static void
 where_lower (HrLowering *lowering)
 {
-  HrKernel k;
-  HrTerm condition;
-  HrTerm a;
+  HrKernel k = hr_expr_start (&lowering->out[0]);
+  HrTerm condition = hr_expr_input (&k, &lowering->in[0], HR_BOOL);
+  HrTerm a = hr_map_read (&k, lowering, 1);
 
-  hr_expr_init (&k, &lowering->out[0]);
-  condition = hr_expr_input (&k, &lowering->in[0], HR_BOOL);
-  a = hr_map_read (&k, lowering, 1);
   hr_expr_select (&k, condition, a, hr_map_read (&k, lowering, 2));
   hr_lowering_emit (lowering, &k);
 }

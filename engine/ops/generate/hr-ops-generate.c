@@ -147,9 +147,8 @@ fill_infer (HrInfer *infer, GError **error)
 static void
 fill_lower (HrLowering *lowering)
 {
-  HrKernel k;
+  HrKernel k = hr_expr_start (&lowering->out[0]);
 
-  hr_expr_init (&k, &lowering->out[0]);
   number_term (&k, lowering->out[0].dtype, *(const Number *) lowering->node->params);
   hr_lowering_emit (lowering, &k);
 }
@@ -201,11 +200,9 @@ range_lower (HrLowering *lowering)
 {
   const Range *range = lowering->node->params;
   HrDtype dtype = hr_dtype_is_float (lowering->out[0].dtype) ? HR_F64 : HR_I64;
-  HrKernel k;
-  HrTerm value;
+  HrKernel k = hr_expr_start (&lowering->out[0]);
+  HrTerm value = hr_expr_cast (&k, hr_expr_index (&k, 0, lowering->out[0].origin[0]), dtype);
 
-  hr_expr_init (&k, &lowering->out[0]);
-  value = hr_expr_cast (&k, hr_expr_index (&k, 0, lowering->out[0].origin[0]), dtype);
   value = hr_expr_binary (&k, HR_MAP_MUL, value, number_term (&k, dtype, range->delta));
   hr_expr_binary (&k, HR_MAP_ADD, value, number_term (&k, dtype, range->start));
   hr_lowering_emit (lowering, &k);
@@ -236,11 +233,9 @@ eye_infer (HrInfer *infer, GError **error)
 static void
 eye_lower (HrLowering *lowering)
 {
-  HrKernel k;
-  HrTerm diagonal;
+  HrKernel k = hr_expr_start (&lowering->out[0]);
+  HrTerm diagonal = diagonal_term (&k, &lowering->out[0]);
 
-  hr_expr_init (&k, &lowering->out[0]);
-  diagonal = diagonal_term (&k, &lowering->out[0]);
   hr_expr_binary (&k, HR_MAP_EQUAL, diagonal,
                   hr_expr_integer (&k, HR_I64, hr_node_get_int (lowering->node, "k", 0)));
   hr_lowering_emit (lowering, &k);
@@ -270,16 +265,15 @@ triangle_lower (HrLowering *lowering)
 {
   const HrView *out = &lowering->out[0];
   gboolean upper = hr_node_get_int (lowering->node, "upper", 1) != 0;
-  HrKernel k;
-  HrTerm value, diagonal, offset, kept;
-
-  hr_expr_init (&k, out);
-  value = hr_expr_input (&k, &lowering->in[0], out->dtype);
-  diagonal = diagonal_term (&k, out);
-  offset = hr_lowering_input (lowering, 1) != NULL ? hr_expr_input (&k, &lowering->in[1], HR_I64)
-                                                   : hr_expr_integer (&k, HR_I64, 0);
-  kept =
+  HrKernel k = hr_expr_start (out);
+  HrTerm value = hr_expr_input (&k, &lowering->in[0], out->dtype);
+  HrTerm diagonal = diagonal_term (&k, out);
+  HrTerm offset = hr_lowering_input (lowering, 1) != NULL
+                      ? hr_expr_input (&k, &lowering->in[1], HR_I64)
+                      : hr_expr_integer (&k, HR_I64, 0);
+  HrTerm kept =
       hr_expr_binary (&k, HR_MAP_LESS_EQUAL, upper ? offset : diagonal, upper ? diagonal : offset);
+
   hr_expr_select (&k, kept, value, hr_expr_real (&k, out->dtype, 0));
   hr_lowering_emit (lowering, &k);
 }

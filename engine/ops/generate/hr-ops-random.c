@@ -57,11 +57,9 @@ hash_positions (HrLowering *lowering)
   const HrShape *whole = &hr_node_get_output (lowering->graph, lowering->node, 0)->shape;
   const HrView *out = &lowering->out[0];
   HrView bits = hr_lowering_take_scratch (lowering, HR_U64, &out->shape);
-  HrKernel k;
-  HrTerm value;
+  HrKernel k = hr_expr_start (&bits);
+  HrTerm value = hr_expr_integer (&k, HR_I64, 0);
 
-  hr_expr_init (&k, &bits);
-  value = hr_expr_integer (&k, HR_I64, 0);
   for (int i = 0; i < whole->rank; i++)
     if (whole->dims[i] > 1)
       {
@@ -70,7 +68,7 @@ hash_positions (HrLowering *lowering)
       }
   hr_lowering_emit (lowering, &k);
 
-  hr_expr_init (&k, &bits);
+  k = hr_expr_start (&bits);
   value = with_bits (&k, HR_MAP_ADD, hr_expr_input (&k, &bits, HR_U64),
                      *(const guint64 *) lowering->node->params + 1);
   for (guint i = 0; i < G_N_ELEMENTS (rounds); i++)
@@ -96,12 +94,10 @@ random_lower (HrLowering *lowering)
   const HrNode *node = lowering->node;
   HrView bits = hash_positions (lowering);
   double low = hr_node_get_float (node, "low", 0);
-  HrKernel k;
-  HrTerm hash, high_bits;
+  HrKernel k = hr_expr_start (&lowering->out[0]);
+  HrTerm hash = hr_expr_input (&k, &bits, HR_U64);
+  HrTerm high_bits = with_bits (&k, HR_MAP_SHIFT_RIGHT, hash, 64 - BITS);
 
-  hr_expr_init (&k, &lowering->out[0]);
-  hash = hr_expr_input (&k, &bits, HR_U64);
-  high_bits = with_bits (&k, HR_MAP_SHIFT_RIGHT, hash, 64 - BITS);
   if (((const Distribution *) node->def->data)->normal)
     {
       /* Box and Muller's transform. */

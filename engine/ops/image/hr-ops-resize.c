@@ -349,11 +349,7 @@ emit_resample (HrLowering *lowering, int axis, const HrView *from, const HrView 
   const HrNode *node = lowering->node;
   const Resize *self = node->params;
   const Line *line = &self->lines[axis];
-  HrKernel kernel = { HR_KERNEL_RESAMPLE,
-                      1,
-                      1,
-                      { *from },
-                      { *to },
+  HrKernel kernel = { HR_KERNEL (HR_KERNEL_RESAMPLE, *from, *to),
                       .resample = {
                           axis,
                           self->mode,

@@ -419,15 +419,14 @@ integer_lower (HrLowering *lowering)
   HrView image = take_channels_last (lowering, &lowering->in[0].shape);
   HrView filter = hr_lowering_take_scratch (lowering, HR_F32, shape);
   HrView part = take_channels_last (lowering, &lowering->out->shape);
-  HrKernel k;
+  HrKernel k = hr_expr_start (&image);
   HrTerm value;
 
-  hr_expr_init (&k, &image);
   read_centred (&k, lowering, 0);
   hr_lowering_emit (lowering, &k);
   for (int shift = 0; shift < 8; shift += digit_bits)
     {
-      hr_expr_init (&k, &filter);
+      k = hr_expr_start (&filter);
       value = hr_expr_with (&k, HR_MAP_DIV, read_centred (&k, lowering, 1), 1 << shift);
       if (shift + digit_bits < 8)
         hr_expr_with (&k, HR_MAP_FMOD, value, 1 << digit_bits);
@@ -436,7 +435,7 @@ integer_lower (HrLowering *lowering)
       k = make_conv (lowering, &image, &filter, &part);
       hr_lowering_emit (lowering, &k);
 
-      hr_expr_init (&k, lowering->out);
+      k = hr_expr_start (lowering->out);
       value = hr_expr_with (&k, HR_MAP_MUL, hr_expr_input (&k, &part, HR_I32), 1 << shift);
       if (shift > 0)
         hr_expr_binary (&k, HR_MAP_ADD, value, hr_expr_input (&k, lowering->out, HR_I32));
@@ -490,11 +489,7 @@ emit_pool (HrLowering *lowering, const HrView *in, const HrView *out)
   const HrNode *node = lowering->node;
   const Sliding *self = node->params;
   const HrShape *whole = &hr_node_get_input (lowering->graph, node, 0)->shape;
-  HrKernel kernel = { HR_KERNEL_POOL,
-                      1,
-                      1,
-                      { *in },
-                      { *out },
+  HrKernel kernel = { HR_KERNEL (HR_KERNEL_POOL, *in, *out),
                       .pool = { get_chunk_window (lowering), *(const HrReduceOp *) node->def->data,
                                 hr_node_get_int (node, "count_include_pad", 0) != 0,
                                 .column_major = hr_node_get_int (node, "storage_order", 0) != 0 } };
@@ -516,9 +511,8 @@ pool_lower (HrLowering *lowering)
 static void
 emit_power (HrLowering *lowering, const HrView *from, const HrView *to, double exponent)
 {
-  HrKernel k;
+  HrKernel k = hr_expr_start (to);
 
-  hr_expr_init (&k, to);
   hr_expr_with (
       &k, HR_MAP_POW,
       hr_expr_unary (&k, HR_MAP_ABS, hr_expr_input (&k, from, hr_dtype_widen (from->dtype))),

@@ -28,16 +28,15 @@ hr_lowering_gather_axes (HrLowering *self, guint32 axes, HrPositionFunc position
 {
   const HrView *in = &self->in[0];
   const HrView *out = &self->out[0];
-  HrKernel gather = { HR_KERNEL_GATHER, 1, 1, { *in }, { *out } };
+  HrKernel gather = { HR_KERNEL (HR_KERNEL_GATHER, *in, *out) };
 
   gather.in[0].shape = out->shape;
   for (int axis = 0; axis < out->shape.rank; axis++)
     if (axes >> axis & 1)
       {
         HrView indices = hr_lowering_take_scratch (self, HR_I64, HR_SHAPE (out->shape.dims[axis]));
-        HrKernel k;
+        HrKernel k = hr_expr_start (&indices);
 
-        hr_expr_init (&k, &indices);
         hr_expr_with (&k, HR_MAP_SUB, hr_expr_cast (&k, position (&k, self, axis), HR_I64),
                       (double) in->origin[axis]);
         hr_lowering_emit (self, &k);
@@ -159,16 +158,13 @@ gather_lower (HrLowering *lowering)
   const Gather *gather = lowering->node->params;
   const HrView *data = &lowering->in[0];
   const HrView *out = &lowering->out[0];
-  HrKernel kernel = { HR_KERNEL_GATHER,
-                      1,
-                      1,
-                      { spread_data (data, gather->axis, MAX (gather->position, 0), &out->shape) },
-                      { *out } };
+  HrView first = spread_data (data, gather->axis, MAX (gather->position, 0), &out->shape);
+  HrKernel kernel = { HR_KERNEL (HR_KERNEL_GATHER, first, *out) };
   HrView indices;
 
   if (gather->position >= 0)
     {
-      hr_lowering_copy (lowering, &kernel.in[0], out);
+      hr_lowering_copy (lowering, &first, out);
       return;
     }
   indices = hr_view_along (&lowering->in[1], gather->axis, data->shape.rank);

@@ -29,19 +29,18 @@ find_places (HrLowering *lowering, gint64 spare)
   const HrView *in = &lowering->in[0];
   HrView mask = hr_lowering_take_scratch (lowering, HR_I64, &in->shape);
   HrView places = hr_lowering_take_scratch (lowering, HR_I64, &in->shape);
-  HrKernel k;
+  HrKernel k = hr_expr_start (&mask);
   HrTerm place, chosen;
 
-  hr_expr_init (&k, &mask);
   hr_expr_input (&k, in, HR_BOOL);
   hr_lowering_emit (lowering, &k);
 
-  k = (HrKernel){ HR_KERNEL_SCAN, 1, 1, { mask }, { places }, .scan = { .exclusive = TRUE } };
+  k = (HrKernel){ HR_KERNEL (HR_KERNEL_SCAN, mask, places), .scan = { .exclusive = TRUE } };
   hr_view_reshape (&k.in[0], HR_SHAPE (hr_shape_get_count (&in->shape)));
   hr_view_reshape (&k.out[0], &k.in[0].shape);
   hr_lowering_emit (lowering, &k);
 
-  hr_expr_init (&k, &places);
+  k = hr_expr_start (&places);
   place = hr_expr_with (&k, HR_MAP_MIN, hr_expr_input (&k, &places, HR_I64), (double) spare);
   chosen = hr_expr_input (&k, in, HR_BOOL);
   hr_expr_select (&k, chosen, place, hr_expr_integer (&k, HR_I64, spare));
@@ -60,30 +59,26 @@ non_zero_lower (HrLowering *lowering)
   for (int axis = 0; axis < MAX (shape->rank, 1); axis++)
     {
       HrView out = lowering->out[0];
-      HrView filled = row;
+      HrView filled = hr_view_part (&row, 0, 0, count);
 
       hr_lowering_fill (lowering, &row, 0);
       if (axis < shape->rank)
         {
           HrView positions =
               hr_lowering_take_scratch (lowering, HR_I64, HR_SHAPE (shape->dims[axis]));
-          HrKernel k;
+          HrKernel k = hr_expr_start (&positions);
 
-          hr_expr_init (&k, &positions);
           hr_expr_index (&k, 0, 0);
           hr_lowering_emit (lowering, &k);
-          k = (HrKernel){ HR_KERNEL_SCATTER,
-                          2,
-                          1,
-                          { hr_view_along (&positions, axis, shape->rank), places },
-                          { row },
+          k = (HrKernel){ HR_KERNEL (HR_KERNEL_SCATTER,
+                                     hr_view_along (&positions, axis, shape->rank), row),
                           .index = { { count + 1 }, { 1 } } };
+          k.in[k.n_inputs++] = places;
           k.out[0].shape.rank = 0;
           hr_view_broadcast (&k.out[0], shape);
           hr_view_broadcast (&k.in[0], shape);
           hr_lowering_emit (lowering, &k);
         }
-      hr_view_narrow (&filled, 0, 0, count);
       hr_view_select (&out, 0, axis);
       hr_lowering_copy (lowering, &filled, &out);
     }

@@ -203,10 +203,9 @@ pad_axes (HrRuleBuilder *rule)
 static void
 fill_pad (HrLowering *lowering, const HrView *part, int axis, gint64 start, gint64 size)
 {
-  HrView border = *part;
+  HrView border = hr_view_part (part, axis, start, size);
   HrView value;
 
-  hr_view_narrow (&border, axis, start, size);
   if (hr_shape_get_count (&border.shape) == 0)
     return;
   if (hr_lowering_input (lowering, 2) == NULL)

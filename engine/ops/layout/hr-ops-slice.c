@@ -235,9 +235,8 @@ static gboolean
 split_view (const HrGraph *graph, const HrNode *node, guint output, const HrView *in, HrView *out)
 {
   const Split *split = node->params;
-  HrView view = *in;
+  HrView view = hr_view_part (in, split->axis, split->starts[output], out->shape.dims[split->axis]);
 
-  hr_view_narrow (&view, split->axis, split->starts[output], out->shape.dims[split->axis]);
   return hr_view_take_place (out, &view);
 }
 

@@ -341,7 +341,6 @@ einsum_lower (HrLowering *lowering)
 {
   HrView out = lowering->out[0];
   int rank = out.shape.rank;
-  HrKernel kernel;
   HrView a, b;
 
   if (lowering->node->n_inputs == 1)
@@ -358,8 +357,7 @@ einsum_lower (HrLowering *lowering)
   b = join_summed (lowering, 1, rank);
   move_outer_axis (&a, &b, &out, rank, rank);
   move_outer_axis (&b, &a, &out, rank, rank + 1);
-  hr_kernel_init_matmul (&kernel, &a, &b, NULL, &out);
-  hr_lowering_emit (lowering, &kernel);
+  hr_lowering_multiply (lowering, &a, &b, NULL, &out, 1, 1);
 }
 
 /* Names each axis by its factor. An axis with none has size 1, and is dropped. */

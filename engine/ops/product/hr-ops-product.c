@@ -67,38 +67,16 @@ count_products (const HrGraph *graph, const HrNode *node, int inner_axis)
          (double) hr_node_get_input (graph, node, 0)->shape.dims[inner_axis];
 }
 
-static double
-matmul_flops (const HrGraph *graph, const HrNode *node)
+double
+hr_matmul_flops (const HrGraph *graph, const HrNode *node)
 {
   return count_products (graph, node, hr_node_get_input (graph, node, 0)->shape.rank - 1);
 }
 
 static void
-emit_product (HrLowering *lowering, HrKernel *kernel)
-{
-  hr_lowering_emit (lowering, kernel);
-}
-
-static void
 matmul_lower (HrLowering *lowering)
 {
-  HrView a = lowering->in[0];
-  HrView b = lowering->in[1];
-  HrView out = lowering->out[0];
-  HrKernel kernel;
-
-  if (b.shape.rank == 1)
-    {
-      hr_view_insert_axis (&b, 1, 1);
-      hr_view_insert_axis (&out, out.shape.rank, 1);
-    }
-  if (a.shape.rank == 1)
-    {
-      hr_view_insert_axis (&a, 0, 1);
-      hr_view_insert_axis (&out, out.shape.rank - 1, 1);
-    }
-  hr_kernel_init_matmul (&kernel, &a, &b, NULL, &out);
-  emit_product (lowering, &kernel);
+  hr_lowering_multiply (lowering, &lowering->in[0], &lowering->in[1], NULL, lowering->out, 1, 1);
 }
 
 /* The axis of input @index that is summed over. */
@@ -182,16 +160,14 @@ gemm_lower (HrLowering *lowering)
 {
   HrView a = lowering->in[0];
   HrView b = lowering->in[1];
-  HrKernel kernel;
 
   if (gemm_inner_axis (lowering->node, 0) == 0)
     hr_view_transpose (&a);
   if (gemm_inner_axis (lowering->node, 1) == 1)
     hr_view_transpose (&b);
-  hr_kernel_init_matmul (&kernel, &a, &b, hr_lowering_input (lowering, 2), &lowering->out[0]);
-  kernel.matmul.alpha = hr_node_get_float (lowering->node, "alpha", 1);
-  kernel.matmul.beta *= hr_node_get_float (lowering->node, "beta", 1);
-  emit_product (lowering, &kernel);
+  hr_lowering_multiply (lowering, &a, &b, hr_lowering_input (lowering, 2), lowering->out,
+                        hr_node_get_float (lowering->node, "alpha", 1),
+                        hr_node_get_float (lowering->node, "beta", 1));
 }
 
 static guint
@@ -264,14 +240,16 @@ gemm_gradient (HrGradient *self, guint input)
 #define PRODUCT(op_name, prefix)                                                                   \
   .name = (op_name), .op_class = HR_OP_CLASS_PRODUCT, .layout = HR_LAYOUT_ROWS,                    \
   .flags = HR_OP_ONE_PRODUCT, .min_inputs = 2, .infer = prefix##_infer, .axes = prefix##_axes,     \
-  .flops = prefix##_flops, .lower = prefix##_lower
+  .lower = prefix##_lower
 
 const HrOpDef hr_ops_product[] = {
-  { PRODUCT ("MatMul", matmul), HR_GRADIENT ("dxi = own", matmul_gradient), .torch = "$0 @ $1",
+  { PRODUCT ("MatMul", matmul), .flops = hr_matmul_flops,
+    HR_GRADIENT ("dxi = own", matmul_gradient), .torch = "$0 @ $1",
     .examples = HR_EXAMPLES (
         "a: f32[2, 1, 4, 5]; b: f32[3, 5, 6]; e = Exp(a); y = MatMul(e, b)",
         "a: f32[5]; b: f32[3, 5, 4]; c: weight f32[4]; y = MatMul(a, b); z = MatMul(b, c)") },
-  { PRODUCT ("Gemm", gemm), .expand = gemm_expand, HR_GRADIENT ("dxi = own", gemm_gradient),
+  { PRODUCT ("Gemm", gemm), .expand = gemm_expand, .flops = gemm_flops,
+    HR_GRADIENT ("dxi = own", gemm_gradient),
     .examples = HR_EXAMPLES ("a: f32[5, 4]; b: weight f32[3, 5]; c: weight f32[3]; e = Exp(a); y = "
                              "Gemm(e, b, c, transA=1, transB=1, alpha=0.5, beta=2.0)") },
   { NULL },

@@ -129,11 +129,9 @@ quantise_lower (HrLowering *lowering)
   int bits = (int) hr_dtype_get_bits (result);
   double lowest = hr_dtype_is_signed (result) ? -ldexp (1, bits - 1) : 0;
   HrDtype dtype = bits > 16 ? HR_F64 : HR_F32;
-  HrKernel k;
-  HrTerm value;
+  HrKernel k = hr_expr_start (&lowering->out[0]);
+  HrTerm value = take_operand (&k, lowering, IN_VALUE, dtype);
 
-  hr_expr_init (&k, &lowering->out[0]);
-  value = take_operand (&k, lowering, IN_VALUE, dtype);
   value = hr_expr_binary (&k, HR_MAP_DIV, value, take_operand (&k, lowering, IN_SCALE, dtype));
   if (!hr_dtype_is_float (result))
     value = hr_expr_unary (&k, HR_MAP_ROUND, value);
@@ -148,11 +146,9 @@ quantise_lower (HrLowering *lowering)
 static void
 dequantise_lower (HrLowering *lowering)
 {
-  HrKernel k;
-  HrTerm value;
+  HrKernel k = hr_expr_start (&lowering->out[0]);
+  HrTerm value = take_operand (&k, lowering, IN_VALUE, HR_F32);
 
-  hr_expr_init (&k, &lowering->out[0]);
-  value = take_operand (&k, lowering, IN_VALUE, HR_F32);
   value = hr_expr_binary (&k, HR_MAP_SUB, value, take_operand (&k, lowering, IN_ZERO, HR_F32));
   hr_expr_binary (&k, HR_MAP_MUL, value, take_operand (&k, lowering, IN_SCALE, HR_F32));
   hr_lowering_emit (lowering, &k);

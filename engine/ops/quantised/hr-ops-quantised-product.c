@@ -15,15 +15,6 @@ divide_up (gint64 size, gint64 part)
   return (size + part - 1) / part;
 }
 
-static HrView
-narrowed (const HrView *view, int axis, gint64 start, gint64 size)
-{
-  HrView part = *view;
-
-  hr_view_narrow (&part, axis < 0 ? part.shape.rank + axis : axis, start, size);
-  return part;
-}
-
 /* Input 0 is (…, rows, inner), and the result (…, rows, @columns). */
 static gboolean
 set_product_output (HrInfer *infer, HrDtype dtype, gint64 inner, gint64 columns, GError **error)
@@ -51,39 +42,6 @@ add_product_factors (HrRuleBuilder *rule)
   hr_rule_set_input (rule, 0, last,
                      hr_rule_add_whole (rule, N_ ("%s sums over the whole of this axis."), NULL));
   return last;
-}
-
-static double
-product_flops (const HrGraph *graph, const HrNode *node)
-{
-  const HrShape *left = &hr_node_get_input (graph, node, 0)->shape;
-
-  return 2 * (double) left->dims[left->rank - 1] *
-         (double) hr_shape_get_count (&hr_node_get_output (graph, node, 0)->shape);
-}
-
-/* @right is one matrix. @bias may be NULL. */
-static void
-emit_product (HrLowering *lowering, const HrView *left, const HrView *right, const HrView *bias,
-              const HrView *out)
-{
-  HrKernel kernel = { HR_KERNEL_MATMUL, 3, 1, { *left, *right }, { *out }, .matmul = { 1, 1 } };
-  HrShape repeated;
-
-  if (left->shape.rank == 1)
-    {
-      hr_view_insert_axis (&kernel.in[0], 0, 1);
-      hr_view_insert_axis (&kernel.out[0], 0, 1);
-    }
-  repeated = kernel.out[0].shape;
-  repeated.dims[repeated.rank - 2] = right->shape.dims[0];
-  hr_view_broadcast (&kernel.in[1], &repeated);
-  if (bias != NULL)
-    {
-      kernel.in[2] = *bias;
-      hr_view_broadcast (&kernel.in[2], &kernel.out[0].shape);
-    }
-  hr_lowering_emit (lowering, &kernel);
 }
 
 /* MatMulInteger's inputs. */
@@ -146,20 +104,6 @@ integer_axes (HrRuleBuilder *rule)
     hr_rule_set_input (rule, INTEGER_RIGHT_ZERO, 0, columns);
 }
 
-/* @to = @a @op @b, in @to's type. @b may be NULL. */
-static void
-emit_binary (HrLowering *lowering, HrMapOp op, const HrView *a, const HrView *b, const HrView *to)
-{
-  HrKernel k;
-  HrTerm value;
-
-  hr_expr_init (&k, to);
-  value = hr_expr_input (&k, a, to->dtype);
-  if (b != NULL)
-    hr_expr_binary (&k, op, value, hr_expr_input (&k, b, to->dtype));
-  hr_lowering_emit (lowering, &k);
-}
-
 /* Scratch of @like's shape, but with a last axis of at most @size. */
 static HrView
 take_strip (HrLowering *lowering, const HrView *like, gint64 size)
@@ -187,23 +131,27 @@ integer_lower (HrLowering *lowering)
   for (gint64 k = 0; k < inner; k += EXACT_TERMS)
     {
       gint64 depth = MIN (EXACT_TERMS, inner - k);
-      HrView a_codes = narrowed (left, -1, k, depth), a = narrowed (&left_strip, -1, 0, depth);
-      HrView rows = narrowed (right, 0, k, depth), tile_rows = narrowed (&tile, 0, 0, depth);
-      HrView zero_rows = narrowed (&zeros, 0, k, depth);
+      HrView a_codes = hr_view_part (left, -1, k, depth);
+      HrView a = hr_view_part (&left_strip, -1, 0, depth);
+      HrView rows = hr_view_part (right, 0, k, depth);
+      HrView tile_rows = hr_view_part (&tile, 0, 0, depth);
+      HrView zero_rows = hr_view_part (&zeros, 0, k, depth);
 
-      emit_binary (lowering, HR_MAP_SUB, &a_codes, hr_lowering_input (lowering, INTEGER_LEFT_ZERO),
-                   &a);
+      hr_lowering_combine (lowering, HR_MAP_SUB, &a_codes,
+                           hr_lowering_input (lowering, INTEGER_LEFT_ZERO), &a);
       for (gint64 n = 0; n < columns; n += width)
         {
           gint64 size = MIN (width, columns - n);
-          HrView b_codes = narrowed (&rows, 1, n, size), b = narrowed (&tile_rows, 1, 0, size);
-          HrView b_zeros = narrowed (&zero_rows, 1, n, size);
-          HrView sum = narrowed (&sum_strip, -1, 0, size),
-                 out = narrowed (lowering->out, -1, n, size);
+          HrView b_codes = hr_view_part (&rows, 1, n, size);
+          HrView b = hr_view_part (&tile_rows, 1, 0, size);
+          HrView b_zeros = hr_view_part (&zero_rows, 1, n, size);
+          HrView sum = hr_view_part (&sum_strip, -1, 0, size);
+          HrView out = hr_view_part (lowering->out, -1, n, size);
 
-          emit_binary (lowering, HR_MAP_SUB, &b_codes, right_zero != NULL ? &b_zeros : NULL, &b);
-          emit_product (lowering, &a, &b, NULL, &sum);
-          emit_binary (lowering, HR_MAP_ADD, &sum, k > 0 ? &out : NULL, &out);
+          hr_lowering_combine (lowering, HR_MAP_SUB, &b_codes, right_zero != NULL ? &b_zeros : NULL,
+                               &b);
+          hr_lowering_multiply (lowering, &a, &b, NULL, &sum, 1, 1);
+          hr_lowering_combine (lowering, HR_MAP_ADD, &sum, k > 0 ? &out : NULL, &out);
         }
     }
 }
@@ -386,12 +334,13 @@ emit_unpack (HrLowering *lowering, const HrView *bytes, gint64 bits, gboolean hi
 
   for (gint64 i = 0; i < per_byte; i++)
     {
-      HrView part = narrowed (to, last, high_first ? per_byte - 1 - i : i, bytes->shape.dims[last]);
+      HrView part =
+          hr_view_part (to, last, high_first ? per_byte - 1 - i : i, bytes->shape.dims[last]);
       HrKernel k;
       HrTerm code;
 
       part.strides[last] *= per_byte;
-      hr_expr_init (&k, &part);
+      k = hr_expr_start (&part);
       code = hr_expr_input (&k, bytes, HR_I32);
       if (i > 0)
         code = hr_expr_with (&k, HR_MAP_SHIFT_RIGHT, code, (double) (i * bits));
@@ -429,11 +378,11 @@ widen_tile (HrLowering *lowering, const Tile *tile, gint64 start, gint64 size)
   const Blocks *blocks = lowering->node->params;
   const HrView *table = hr_lowering_input (lowering, BLOCK_TABLE);
   const HrView *given_zeros = hr_lowering_input (lowering, BLOCK_ZEROS);
-  HrView bytes = narrowed (&lowering->in[BLOCK_CODES], 0, start, size);
-  HrView scales = narrowed (&lowering->in[BLOCK_SCALES], 0, start, size);
-  HrView zeros = given_zeros != NULL ? narrowed (given_zeros, 0, start, size) : scales;
-  HrView weights = narrowed (&tile->weights, 0, 0, size);
-  HrView codes = table != NULL ? narrowed (&tile->codes, 0, 0, size) : weights;
+  HrView bytes = hr_view_part (&lowering->in[BLOCK_CODES], 0, start, size);
+  HrView scales = hr_view_part (&lowering->in[BLOCK_SCALES], 0, start, size);
+  HrView zeros = given_zeros != NULL ? hr_view_part (given_zeros, 0, start, size) : scales;
+  HrView weights = hr_view_part (&tile->weights, 0, 0, size);
+  HrView codes = table != NULL ? hr_view_part (&tile->codes, 0, 0, size) : weights;
   HrKernel k;
   HrTerm value;
 
@@ -442,15 +391,15 @@ widen_tile (HrLowering *lowering, const Tile *tile, gint64 start, gint64 size)
     emit_lookup (lowering, table, &codes, &weights);
   if (zeros.dtype == HR_U8)
     {
-      HrView unpacked = narrowed (&tile->zeros, 0, 0, size);
+      HrView unpacked = hr_view_part (&tile->zeros, 0, 0, size);
 
       emit_unpack (lowering, &zeros, blocks->bits, FALSE, &unpacked);
-      zeros = narrowed (&unpacked, 1, 0, blocks->n_blocks);
+      zeros = hr_view_part (&unpacked, 1, 0, blocks->n_blocks);
     }
   hr_view_insert_axis (&scales, 2, 1);
   hr_view_insert_axis (&zeros, 2, 1);
 
-  hr_expr_init (&k, &weights);
+  k = hr_expr_start (&weights);
   value = hr_expr_input (&k, &weights, HR_F32);
   if (table == NULL)
     value =
@@ -487,17 +436,17 @@ blocks_lower (HrLowering *lowering)
     {
       gint64 size = MIN (width, columns - start);
       HrView weights = widen_tile (lowering, &tile, start, size);
-      HrView out = narrowed (lowering->out, -1, start, size);
-      HrView bias_part = bias != NULL ? narrowed (bias, 0, start, size) : out;
+      HrView out = hr_view_part (lowering->out, -1, start, size);
+      HrView bias_part = bias != NULL ? hr_view_part (bias, 0, start, size) : out;
 
-      emit_product (lowering, &lowering->in[BLOCK_LEFT], &weights, bias != NULL ? &bias_part : NULL,
-                    &out);
+      hr_lowering_multiply (lowering, &lowering->in[BLOCK_LEFT], &weights,
+                            bias != NULL ? &bias_part : NULL, &out, 1, 1);
     }
 }
 
 #define BLOCKS(op_name, rule)                                                                      \
   .name = (op_name), .domain = HR_RUNTIME, .op_class = HR_OP_CLASS_PRODUCT, .min_inputs = 3,       \
-  .expand = (rule), .infer = blocks_infer, .axes = blocks_axes, .flops = product_flops,            \
+  .expand = (rule), .infer = blocks_infer, .axes = blocks_axes, .flops = hr_matmul_flops,          \
   .lower = blocks_lower
 
 const HrOpDef hr_ops_quantised_product[] = {
@@ -508,7 +457,7 @@ const HrOpDef hr_ops_quantised_product[] = {
       .expand = integer_expand,
       .infer = integer_infer,
       .axes = integer_axes,
-      .flops = product_flops,
+      .flops = hr_matmul_flops,
       .lower = integer_lower,
       .examples = HR_EXAMPLES (
           "a: u8[2, 5, 4]; b: weight i8[4, 3]; z: weight i8[3]; y = MatMulInteger(a, b, u8(7), z)"),

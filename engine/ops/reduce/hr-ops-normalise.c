@@ -59,11 +59,7 @@ softmax_axes (HrRuleBuilder *rule)
 static void
 emit_softmax (HrLowering *lowering, gboolean log)
 {
-  HrKernel kernel = { HR_KERNEL_SOFTMAX,
-                      1,
-                      1,
-                      { lowering->in[0] },
-                      { lowering->out[0] },
+  HrKernel kernel = { HR_KERNEL (HR_KERNEL_SOFTMAX, lowering->in[0], lowering->out[0]),
                       .softmax = { get_axes (lowering->node), log } };
 
   for (; lowering->statistics != NULL && kernel.n_outputs < 3; kernel.n_outputs++)
@@ -144,15 +140,12 @@ static void
 emit_normalise (HrLowering *lowering, int axis)
 {
   const HrView *in = &lowering->in[0];
-  HrKernel kernel = { HR_KERNEL_NORMALISE,
-                      3,
-                      3,
-                      { *in },
-                      { lowering->out[0] },
+  HrKernel kernel = { HR_KERNEL (HR_KERNEL_NORMALISE, *in, lowering->out[0]),
                       .normalise = { get_axes (lowering->node),
                                      hr_node_get_float (lowering->node, "epsilon", 1e-5F),
                                      lowering->node->def->data != NULL } };
 
+  kernel.n_inputs = kernel.n_outputs = 3;
   for (guint i = 1; i <= 2; i++)
     {
       if (hr_lowering_output (lowering, i) != NULL)
@@ -284,17 +277,15 @@ batch_lower (HrLowering *lowering)
   const HrView steps[] = { hr_view_along (&in[3], 1, rank), hr_view_along (&gain, 1, rank),
                            hr_view_along (&in[2], 1, rank) };
   const HrMapOp ops[] = { HR_MAP_SUB, HR_MAP_MUL, HR_MAP_ADD };
-  HrKernel k;
-  HrTerm value;
+  HrKernel k = hr_expr_start (&gain);
+  HrTerm value = hr_expr_with (&k, HR_MAP_ADD, hr_expr_input (&k, &in[4], dtype),
+                               hr_node_get_float (lowering->node, "epsilon", 1e-5F));
 
-  hr_expr_init (&k, &gain);
-  value = hr_expr_with (&k, HR_MAP_ADD, hr_expr_input (&k, &in[4], dtype),
-                        hr_node_get_float (lowering->node, "epsilon", 1e-5F));
   value = hr_expr_unary (&k, HR_MAP_SQRT, value);
   hr_expr_binary (&k, HR_MAP_DIV, hr_expr_input (&k, &in[1], dtype), value);
   hr_lowering_emit (lowering, &k);
 
-  hr_expr_init (&k, &lowering->out[0]);
+  k = hr_expr_start (&lowering->out[0]);
   value = hr_expr_input (&k, &in[0], dtype);
   for (guint i = 0; i < G_N_ELEMENTS (steps); i++)
     value = hr_expr_binary (&k, ops[i], value, hr_expr_input (&k, &steps[i], dtype));

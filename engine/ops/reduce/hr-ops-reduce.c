@@ -120,11 +120,7 @@ reduce_lower (HrLowering *lowering)
 {
   const Reduction *reduction = lowering->node->def->data;
   const Reduced *reduced = lowering->node->params;
-  HrKernel kernel = { HR_KERNEL_REDUCE,
-                      1,
-                      1,
-                      { lowering->in[0] },
-                      { lowering->out[0] },
+  HrKernel kernel = { HR_KERNEL (HR_KERNEL_REDUCE, lowering->in[0], lowering->out[0]),
                       .reduce = { reduction->op, reduced->axes,
                                   hr_node_get_int (lowering->node, "select_last_index", 0) != 0 } };
   HrView *out = &kernel.out[0];
@@ -138,7 +134,7 @@ reduce_lower (HrLowering *lowering)
       hr_lowering_emit (lowering, &kernel);
       return;
     }
-  hr_expr_init (&finish, out);
+  finish = hr_expr_start (out);
   if (out->dtype != HR_F32 && out->dtype != HR_F64)
     {
       /* The sum may not fit a narrow type, even where its root does. */
@@ -188,11 +184,7 @@ static void
 cumsum_lower (HrLowering *lowering)
 {
   const HrNode *node = lowering->node;
-  HrKernel kernel = { HR_KERNEL_SCAN,
-                      1,
-                      1,
-                      { lowering->in[0] },
-                      { lowering->out[0] },
+  HrKernel kernel = { HR_KERNEL (HR_KERNEL_SCAN, lowering->in[0], lowering->out[0]),
                       .scan = { *(const int *) node->params,
                                 hr_node_get_int (node, "exclusive", 0) != 0,
                                 hr_node_get_int (node, "reverse", 0) != 0 } };
@@ -240,17 +232,13 @@ static void
 top_lower (HrLowering *lowering)
 {
   const HrView *out = &lowering->out[0];
-  HrKernel kernel = { HR_KERNEL_SORT,
-                      1,
-                      2,
-                      { lowering->in[0] },
-                      { *out },
+  HrKernel kernel = { HR_KERNEL (HR_KERNEL_SORT, lowering->in[0], *out),
                       .sort = { *(const int *) lowering->node->params,
                                 hr_node_get_int (lowering->node, "largest", 1) != 0 } };
 
-  kernel.out[1] = hr_lowering_output (lowering, 1) != NULL
-                      ? lowering->out[1]
-                      : hr_lowering_take_scratch (lowering, HR_I64, &out->shape);
+  kernel.out[kernel.n_outputs++] = hr_lowering_output (lowering, 1) != NULL
+                                       ? lowering->out[1]
+                                       : hr_lowering_take_scratch (lowering, HR_I64, &out->shape);
   hr_lowering_emit (lowering, &kernel);
 }
 

@@ -185,11 +185,7 @@ recurrent_flops (const HrGraph *graph, const HrNode *node)
 static HrView
 get_gates (const Pass *pass, const HrView *view, int first, int count)
 {
-  HrView part = *view;
-
-  hr_view_narrow (&part, part.shape.rank - 1, first * pass->params->hidden,
-                  count * pass->params->hidden);
-  return part;
+  return hr_view_part (view, -1, first * pass->params->hidden, count * pass->params->hidden);
 }
 
 static HrTerm
@@ -207,11 +203,9 @@ multiply (Pass *pass, const HrView *state, const HrView *addend, int first, int 
   HrView weights = get_gates (pass, &pass->weights, first, count);
   HrView gates = get_gates (pass, &pass->gates, first, count);
   HrView added = hr_view_is_present (addend) ? get_gates (pass, addend, first, count) : *addend;
-  HrKernel kernel;
 
-  hr_kernel_init_matmul (&kernel, state, &weights, hr_view_is_present (addend) ? &added : NULL,
-                         &gates);
-  hr_lowering_emit (pass->lowering, &kernel);
+  hr_lowering_multiply (pass->lowering, state, &weights,
+                        hr_view_is_present (addend) ? &added : NULL, &gates, 1, 1);
 }
 
 static HrTerm
@@ -230,11 +224,9 @@ static void
 activate_gates (Pass *pass, int which, int first, int count, const HrView *cell)
 {
   HrView gates = get_gates (pass, &pass->gates, first, count);
-  HrKernel k;
-  HrTerm x;
+  HrKernel k = hr_expr_start (&gates);
+  HrTerm x = hr_expr_input (&k, &gates, pass->dtype);
 
-  hr_expr_init (&k, &gates);
-  x = hr_expr_input (&k, &gates, pass->dtype);
   if (cell != NULL)
     {
       HrTerm peephole = read_gate (&k, pass, &pass->peepholes, first);
@@ -253,7 +245,7 @@ rnn_step (Pass *pass, const HrView *inputs)
   HrKernel k;
 
   multiply (pass, &pass->states[0], inputs, 0, 1);
-  hr_expr_init (&k, &pass->next[0]);
+  k = hr_expr_start (&pass->next[0]);
   activate (&k, pass, 0, read_gate (&k, pass, &pass->gates, 0));
   hr_lowering_emit (pass->lowering, &k);
 }
@@ -281,15 +273,14 @@ gru_step (Pass *pass, const HrView *inputs)
   activate_gates (pass, 0, UPDATE, 2, NULL);
   if (!late)
     {
-      hr_expr_init (&k, &pass->next[0]);
-      value = read_gate (&k, pass, &pass->gates, RESET);
-      hr_expr_binary (&k, HR_MAP_MUL, value, read_gate (&k, pass, &pass->states[0], 0));
-      hr_lowering_emit (pass->lowering, &k);
+      HrView reset = get_gates (pass, &pass->gates, RESET, 1);
+
+      hr_lowering_combine (pass->lowering, HR_MAP_MUL, &reset, &pass->states[0], &pass->next[0]);
     }
   multiply (pass, late ? &pass->states[0] : &pass->next[0], late ? &pass->bias : inputs, CANDIDATE,
             1);
 
-  hr_expr_init (&k, &pass->next[0]);
+  k = hr_expr_start (&pass->next[0]);
   value = read_gate (&k, pass, &pass->gates, CANDIDATE);
   if (late)
     {
@@ -314,7 +305,7 @@ round_state (Pass *pass)
 
   hr_lowering_reduce (pass->lowering, HR_REDUCE_MIN, 3, &pass->states[0], &pass->range[0]);
   hr_lowering_reduce (pass->lowering, HR_REDUCE_MAX, 3, &pass->states[0], &pass->range[1]);
-  hr_expr_init (&k, &pass->next[0]);
+  k = hr_expr_start (&pass->next[0]);
   low = hr_expr_with (&k, HR_MAP_MIN, hr_expr_input (&k, &pass->range[0], pass->dtype), 0);
   high = hr_expr_with (&k, HR_MAP_MAX, hr_expr_input (&k, &pass->range[1], pass->dtype), 0);
   scale = hr_expr_with (
@@ -354,7 +345,7 @@ lstm_step (Pass *pass, const HrView *inputs)
   if (peeps)
     activate_gates (pass, 0, FORGET, 1, &pass->states[1]);
 
-  hr_expr_init (&k, &pass->next[1]);
+  k = hr_expr_start (&pass->next[1]);
   input = read_gate (&k, pass, &pass->gates, INPUT);
   value = hr_expr_binary (&k, HR_MAP_MUL, input,
                           activate (&k, pass, 1, read_gate (&k, pass, &pass->gates, CANDIDATE)));
@@ -368,7 +359,7 @@ lstm_step (Pass *pass, const HrView *inputs)
 
   if (peeps)
     activate_gates (pass, 0, OUTPUT, 1, &pass->next[1]);
-  hr_expr_init (&k, &pass->next[0]);
+  k = hr_expr_start (&pass->next[0]);
   value = hr_expr_activate (&k, last->def, read_gate (&k, pass, &pass->next[1], 0), last->alpha,
                             last->beta);
   hr_expr_binary (&k, HR_MAP_MUL, value, read_gate (&k, pass, &pass->gates, OUTPUT));
@@ -398,7 +389,6 @@ project_inputs (Pass *pass, int direction, const HrView *bias_sum, const HrView 
   HrView bias = get_direction (hr_lowering_input (lowering, IN_BIAS), 0, direction);
   HrView weights = get_direction (&lowering->in[IN_W], 0, direction);
   HrView x = lowering->in[IN_X];
-  HrKernel k;
 
   if (hr_view_is_present (&bias))
     {
@@ -406,20 +396,16 @@ project_inputs (Pass *pass, int direction, const HrView *bias_sum, const HrView 
       HrView own = get_gates (pass, &bias, 0, n_gates);
       HrView sum = get_gates (pass, bias_sum, 0, n_added);
       HrView added = get_gates (pass, &bias, n_gates, n_added);
-      HrTerm first;
 
       pass->bias = get_gates (pass, &bias, n_gates, n_gates);
       hr_lowering_copy (lowering, &own, bias_sum);
-      hr_expr_init (&k, &sum);
-      first = hr_expr_input (&k, &sum, pass->dtype);
-      hr_expr_binary (&k, HR_MAP_ADD, first, hr_expr_input (&k, &added, pass->dtype));
-      hr_lowering_emit (lowering, &k);
+      hr_lowering_combine (lowering, HR_MAP_ADD, &sum, &added, &sum);
     }
   if (pass->params->batch_first)
     hr_view_permute (&x, HR_ARRAY (int, 1, 0, 2));
   hr_view_transpose (&weights);
-  hr_kernel_init_matmul (&k, &x, &weights, hr_view_is_present (&bias) ? bias_sum : NULL, inputs);
-  hr_lowering_emit (lowering, &k);
+  hr_lowering_multiply (lowering, &x, &weights, hr_view_is_present (&bias) ? bias_sum : NULL,
+                        inputs, 1, 1);
 }
 
 /* @to = @value for the items that reach @step, and for the rest @other, or 0 if that is NULL. */
@@ -427,11 +413,9 @@ static void
 copy_running (Pass *pass, gint64 step, const HrView *value, const HrView *other, const HrView *to)
 {
   const HrView *lengths = hr_lowering_input (pass->lowering, IN_LENGTHS);
-  HrKernel k;
-  HrTerm result;
+  HrKernel k = hr_expr_start (to);
+  HrTerm result = hr_expr_input (&k, value, pass->dtype);
 
-  hr_expr_init (&k, to);
-  result = hr_expr_input (&k, value, pass->dtype);
   if (lengths != NULL)
     {
       HrView column = hr_view_along (lengths, 0, 2);
