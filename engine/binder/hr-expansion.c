@@ -481,7 +481,9 @@ hr_emit_full (HrExpansion *self, HrDtype dtype, const HrShape *shape, double val
 {
   guint scalar = hr_emit_scalar (self, dtype, value);
 
-  return hr_emit (self, "Expand", scalar, hr_emit_list (self, shape->dims, (guint) shape->rank));
+  return shape->rank == 0 ? scalar
+                          : hr_emit (self, "Expand", scalar,
+                                     hr_emit_list (self, shape->dims, (guint) shape->rank));
 }
 
 guint

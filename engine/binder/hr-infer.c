@@ -19,12 +19,14 @@ hr_infer_set_output (HrInfer *self, guint index, HrDtype dtype, const HrShape *s
 
 gpointer
 hr_infer_set_constant (HrInfer *self, guint index, HrDtype dtype, const HrShape *shape,
-                       GError **error)
+                       gconstpointer data, GError **error)
 {
   HrArray *value = hr_array_new (dtype, shape, error);
 
   if (value == NULL)
     return NULL;
+  if (data != NULL)
+    memcpy (value->data, data, value->size);
   hr_pool_adopt (self->pool, value, (GDestroyNotify) hr_array_unref);
   if (index < self->node->n_outputs)
     self->outputs[index] = (HrInferred){ dtype, *shape, .value = value };

@@ -34,9 +34,10 @@ const HrTensor *hr_infer_input (const HrInfer *self, guint index);
 /* Does nothing for an output that the node lacks. The binder checks that @shape is valid. Returns
  * TRUE. */
 gboolean hr_infer_set_output (HrInfer *self, guint index, HrDtype dtype, const HrShape *shape);
-/* Makes an output a constant, and returns its zeroed data to be filled. */
+/* Makes an output a constant, and returns its data: a copy of @data, or with NULL zeroes to be
+ * filled. */
 gpointer hr_infer_set_constant (HrInfer *self, guint index, HrDtype dtype, const HrShape *shape,
-                                GError **error);
+                                gconstpointer data, GError **error);
 /* Says that the node can be sized, but not run. */
 void hr_infer_refuse (HrInfer *self);
 /* Zeroed memory that becomes the node's params. */

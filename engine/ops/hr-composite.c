@@ -151,18 +151,19 @@ hr_emit_merge_axes (HrExpansion *self, guint value, int first, int end)
 }
 
 guint
-hr_emit_move_axis (HrExpansion *self, guint value, int from, int to)
+hr_emit_move_axes (HrExpansion *self, guint value, int from, int count, int to)
 {
   int rank = hr_expansion_rank (self, value);
   gint64 perm[HR_MAX_RANK] = { 0 };
 
-  if (from == to)
+  if (from == to || count == 0)
     return value;
   for (int i = 0; i < rank; i++)
     {
-      int among_others = i - (i > to);
+      int among_others = i < to ? i : i - count;
 
-      perm[i] = i == to ? from : among_others + (among_others >= from);
+      perm[i] = i >= to && i < to + count ? from + i - to
+                                          : among_others + (among_others >= from ? count : 0);
     }
   return hr_emit_with (self, "Transpose", HR_ATTRS (HR_INTS_N ("perm", perm, rank)), value);
 }

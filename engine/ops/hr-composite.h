@@ -48,5 +48,6 @@ guint hr_emit_along (HrExpansion *self, guint vector, int axis, int rank);
 guint hr_emit_split_axis (HrExpansion *self, guint value, int axis, gint64 outer, gint64 inner);
 /* Reshapes the axes from @first up to, but without, @end into one. */
 guint hr_emit_merge_axes (HrExpansion *self, guint value, int first, int end);
-/* Transposes so that axis @from becomes axis @to. */
-guint hr_emit_move_axis (HrExpansion *self, guint value, int from, int to);
+/* Transposes so that the @count axes from @from on start at @to. */
+guint hr_emit_move_axes (HrExpansion *self, guint value, int from, int count, int to);
+#define hr_emit_move_axis(x, value, from, to) hr_emit_move_axes (x, value, from, 1, to)

@@ -128,12 +128,6 @@ hr_emit_swap (HrExpansion *x, guint value, int a, int b)
 }
 
 guint
-hr_emit_filled (HrExpansion *x, HrDtype dtype, const HrShape *shape, double value)
-{
-  return hr_emit_expand (x, hr_emit_scalar (x, dtype, value), shape);
-}
-
-guint
 hr_emit_sum_by_channel (HrExpansion *x, guint value)
 {
   return reduce (x, "ReduceSum", value, ~2U, FALSE);
@@ -143,7 +137,7 @@ guint
 hr_emit_scatter_flat (HrExpansion *x, guint values, guint positions, const HrShape *shape)
 {
   guint zeroes =
-      hr_emit_filled (x, hr_expansion_dtype (x, values), HR_SHAPE (hr_shape_get_count (shape)), 0);
+      hr_emit_full (x, hr_expansion_dtype (x, values), HR_SHAPE (hr_shape_get_count (shape)), 0);
 
   positions = hr_emit_unsqueeze (x, positions, -1);
   return hr_emit_reshape (x,
@@ -165,8 +159,8 @@ hr_gradient_get_sum_so_far (HrGradient *self)
 {
   if (self->so_far != HR_NONE)
     return self->so_far;
-  return hr_emit_filled (self->x, hr_expansion_dtype (self->x, self->gradients[0]),
-                         hr_gradient_input_shape (self, 0), 0);
+  return hr_emit_full (self->x, hr_expansion_dtype (self->x, self->gradients[0]),
+                       hr_gradient_input_shape (self, 0), 0);
 }
 
 /* For any op that picks elements: picks their positions instead, and adds the gradient there. */

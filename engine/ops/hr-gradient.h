@@ -50,11 +50,6 @@ guint hr_gradient_scatter_along (HrGradient *self, int axis, guint indices);
 /* For HrGradientRule.own, where the op's own file does not hold it. */
 guint hr_gradient_pick (HrGradient *self, guint input);
 guint hr_gradient_shift (HrGradient *self, guint input);
-guint hr_gradient_conv (HrGradient *self, guint input);
-guint hr_gradient_conv_transpose (HrGradient *self, guint input);
-guint hr_gradient_max_pool (HrGradient *self, guint input);
-guint hr_gradient_average_pool (HrGradient *self, guint input);
-guint hr_gradient_lp_pool (HrGradient *self, guint input);
 
 /* These add nothing where they would change nothing. */
 guint hr_emit_expand (HrExpansion *x, guint value, const HrShape *shape);
@@ -62,7 +57,6 @@ guint hr_emit_reduce (HrExpansion *x, const char *op, guint value, guint32 axes)
 /* Undoes a broadcast from @shape, or makes one to it. */
 guint hr_emit_fit (HrExpansion *x, guint value, const HrShape *shape);
 guint hr_emit_swap (HrExpansion *x, guint value, int a, int b);
-guint hr_emit_filled (HrExpansion *x, HrDtype dtype, const HrShape *shape, double value);
 guint hr_emit_sum_by_channel (HrExpansion *x, guint value);
 /* Zeroes of @shape, with each element of @values added at its row-major position in @positions. */
 guint hr_emit_scatter_flat (HrExpansion *x, guint values, guint positions, const HrShape *shape);

@@ -12,7 +12,6 @@ engine_sources += files(
   'hr-composite.c',
   'hr-gradient.c',
   'hr-op-table.c',
-  'image/hr-gradient-windows.c',
   'image/hr-ops-resize.c',
   'image/hr-ops-spatial.c',
   'image/hr-ops-vision.c',

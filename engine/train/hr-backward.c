@@ -248,7 +248,7 @@ give_out (Differentiator *self, guint id)
   if (flow->output != HR_NONE || !(flow->learnt || flow->probed))
     return;
   flow->output = flow->gradient != HR_NONE ? flow->gradient
-                                           : hr_emit_filled (&self->x, of->dtype, &of->shape, 0);
+                                           : hr_emit_full (&self->x, of->dtype, &of->shape, 0);
   if (self->x.error != NULL)
     return;
   sum = hr_graph_get_tensor (self->graph, flow->output);
@@ -308,7 +308,7 @@ add_backward_pass (Differentiator *self, guint loss, GError **error)
   const HrTensor *tensor = hr_graph_get_tensor (self->graph, loss);
 
   begin (self, hr_graph_get_node (self->graph, tensor->producer), tensor->name, "#seed");
-  self->flows[loss].gradient = hr_emit_filled (&self->x, tensor->dtype, &tensor->shape, 1);
+  self->flows[loss].gradient = hr_emit_full (&self->x, tensor->dtype, &tensor->shape, 1);
   /* No op adds to these. */
   for (guint id = 0; id < self->n_forward_tensors; id++)
     if (self->flows[id].probed && self->flows[id].first_reader == HR_NONE)

@@ -13,7 +13,6 @@ constant_infer (HrInfer *infer, GError **error)
       gboolean is_list = attr->type >= HR_ATTR_FLOATS;
       const HrShape shape = { is_list, { attr->count } };
       gboolean is_float = attr->type == HR_ATTR_FLOAT || attr->type == HR_ATTR_FLOATS;
-      gpointer data;
 
       if (attr->type == HR_ATTR_TENSOR && attr->tensor != NULL)
         {
@@ -21,13 +20,10 @@ constant_infer (HrInfer *infer, GError **error)
               (HrInferred){ attr->tensor->dtype, attr->tensor->shape, attr->tensor };
           return TRUE;
         }
-      if (!is_float && attr->type != HR_ATTR_INT && attr->type != HR_ATTR_INTS)
-        continue;
-      data = hr_infer_set_constant (infer, 0, is_float ? HR_F32 : HR_I64, &shape, error);
-      if (data != NULL && attr->count > 0)
-        memcpy (data, is_float ? (gconstpointer) attr->floats : attr->ints,
-                infer->outputs[0].value->size);
-      return data != NULL;
+      if (is_float || attr->type == HR_ATTR_INT || attr->type == HR_ATTR_INTS)
+        return hr_infer_set_constant (infer, 0, is_float ? HR_F32 : HR_I64, &shape,
+                                      is_float ? (gconstpointer) attr->floats : attr->ints,
+                                      error) != NULL;
     }
   return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("its value is not a tensor of numbers"));
 }
@@ -35,13 +31,9 @@ constant_infer (HrInfer *infer, GError **error)
 static gboolean
 give_sizes (HrInfer *infer, const HrShape *shape, const gint64 *sizes, GError **error)
 {
-  gpointer data = hr_infer_set_constant (infer, 0, HR_I64, shape, error);
-
-  if (data != NULL)
-    memcpy (data, sizes, infer->outputs[0].value->size);
   for (guint i = 0; i < infer->node->n_inputs; i++)
     hr_infer_skip_input (infer, i);
-  return data != NULL;
+  return hr_infer_set_constant (infer, 0, HR_I64, shape, sizes, error) != NULL;
 }
 
 static gboolean

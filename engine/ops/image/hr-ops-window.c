@@ -540,10 +540,148 @@ hr_node_get_window (const HrNode *node)
   return &((const Sliding *) node->params)->window;
 }
 
+/* The node's window, padded to take an image of shape @dense to exactly one of shape @strided. */
+static Sliding
+fit_window (const HrGradient *self, const HrShape *dense, const HrShape *strided)
+{
+  Sliding fitted = *(const Sliding *) self->node->params;
+
+  fitted.groups = MAX (fitted.groups, 1);
+  for (int i = 0; i < fitted.n_spatial; i++)
+    fitted.pad_end[i] = (strided->dims[2 + i] - 1) * fitted.window.stride[i] +
+                        get_reach (&fitted, i) + 1 - dense->dims[2 + i] - fitted.window.pad[i];
+  return fitted;
+}
+
+static guint
+convolve (HrExpansion *x, const char *op, const Sliding *fit, guint image, guint weights)
+{
+  gint64 pads[2 * HR_MAX_SPATIAL];
+
+  for (int i = 0; i < fit->n_spatial; i++)
+    {
+      pads[i] = fit->window.pad[i];
+      pads[fit->n_spatial + i] = fit->pad_end[i];
+    }
+  return hr_emit_with (x, op,
+                       HR_ATTRS (HR_INTS_N ("strides", fit->window.stride, fit->n_spatial),
+                                 HR_INTS_N ("dilations", fit->window.dilation, fit->n_spatial),
+                                 HR_INTS_N ("pads", pads, 2 * fit->n_spatial),
+                                 HR_INT ("group", fit->groups)),
+                       image, weights);
+}
+
+/* Exchanges the batch with the channels of each group. */
+static guint
+exchange (HrExpansion *x, guint image, gint64 groups)
+{
+  HrShape shape = *hr_expansion_shape (x, image);
+  gint64 batch = shape.dims[0], channels = shape.dims[1] / groups;
+
+  if (groups == 1)
+    return hr_emit_swap (x, image, 0, 1);
+  image = hr_emit_reshape (
+      x, image, HR_SHAPE (batch, groups, channels, hr_shape_get_product (&shape, 2, shape.rank)));
+  shape.dims[0] = channels;
+  shape.dims[1] = groups * batch;
+  return hr_emit_reshape (x, hr_emit_swap (x, image, 0, 2), &shape);
+}
+
+/* The strided image slides over the dense one, with the batch as their channels. */
+static guint
+correlate (HrExpansion *x, const Sliding *fit, guint dense, guint strided)
+{
+  Sliding across = *fit;
+
+  memcpy (across.window.stride, fit->window.dilation, sizeof across.window.stride);
+  memcpy (across.window.dilation, fit->window.stride, sizeof across.window.stride);
+  dense = exchange (x, dense, fit->groups);
+  return hr_emit_swap (x, convolve (x, "Conv", &across, dense, hr_emit_swap (x, strided, 0, 1)), 0,
+                       1);
+}
+
+static guint
+conv_gradient (HrGradient *self, guint input)
+{
+  gboolean transposed = ((const Sliding *) self->node->params)->transposed;
+  guint g = self->gradients[0], image = self->node->inputs[0];
+  guint dense = transposed ? g : image, strided = transposed ? image : g;
+  Sliding fit =
+      fit_window (self, hr_gradient_shape (self, dense), hr_gradient_shape (self, strided));
+
+  if (input == 0)
+    return convolve (self->x, transposed ? "Conv" : "ConvTranspose", &fit, g,
+                     self->node->inputs[1]);
+  return correlate (self->x, &fit, dense, strided);
+}
+
+/* The positions are found again, since they would take more room than the input that is kept. */
+static guint
+max_pool_gradient (HrGradient *self, guint input)
+{
+  guint image = self->node->inputs[0];
+
+  return hr_emit_scatter_flat (self->x, self->gradients[0], hr_gradient_repeat (self, image, 1),
+                               hr_gradient_shape (self, image));
+}
+
+/* Ones that give every channel of @channels the sum of its window. */
+static guint
+emit_box (HrGradient *self, const Sliding *fit, gint64 channels)
+{
+  HrShape shape = { 2 + fit->n_spatial, { channels, 1 } };
+
+  memcpy (shape.dims + 2, fit->window.size, fit->n_spatial * sizeof (gint64));
+  return hr_emit_full (self->x, hr_expansion_dtype (self->x, self->gradients[0]), &shape, 1);
+}
+
+/* Adds each value to every position of its window. */
+static guint
+unpool (HrGradient *self, guint value)
+{
+  const HrShape *in = hr_gradient_shape (self, self->node->inputs[0]);
+  Sliding fit = fit_window (self, in, hr_gradient_shape (self, self->gradients[0]));
+
+  fit.groups = in->dims[1];
+  return convolve (self->x, "ConvTranspose", &fit, value, emit_box (self, &fit, fit.groups));
+}
+
+/* A window's divisor, whatever it counts, is the sum of ones there over their average. */
+static guint
+average_pool_gradient (HrGradient *self, guint input)
+{
+  HrExpansion *x = self->x;
+  HrShape plane = *hr_gradient_shape (self, self->node->inputs[0]);
+  Sliding fit = fit_window (self, &plane, hr_gradient_shape (self, self->gradients[0]));
+  guint ones, sums;
+
+  plane.dims[0] = plane.dims[1] = 1;
+  ones = hr_emit_full (x, hr_expansion_dtype (x, self->gradients[0]), &plane, 1);
+  sums = hr_emit (x, "Max", convolve (x, "Conv", &fit, ones, emit_box (self, &fit, 1)),
+                  hr_emit_like (x, ones, 1));
+  return unpool (self, hr_emit (x, "Mul", self->gradients[0],
+                                hr_emit (x, "Div", hr_gradient_repeat (self, ones, 0), sums)));
+}
+
+static guint
+lp_pool_gradient (HrGradient *self, guint input)
+{
+  HrExpansion *x = self->x;
+  guint g = self->gradients[0], image = self->node->inputs[0], y = self->node->outputs[0];
+  guint exponent = hr_emit_like (x, g, (double) hr_node_get_int (self->node, "p", 2) - 1),
+        zero = hr_emit_like (x, g, 0);
+  guint scaled = hr_emit (x, "Div", g, hr_emit (x, "Pow", y, exponent));
+  guint spread = unpool (self, hr_emit (x, "Where", hr_emit (x, "Greater", y, zero), scaled, zero));
+
+  spread = hr_emit (x, "Mul", spread, hr_emit (x, "Sign", image));
+  return hr_emit (x, "Mul", spread, hr_emit (x, "Pow", hr_emit (x, "Abs", image), exponent));
+}
+
 #define CONV(op_name)                                                                              \
   .name = (op_name), .op_class = HR_OP_CLASS_CONV, .layout = HR_LAYOUT_CHANNELS_LAST,              \
   .min_inputs = 2, .infer = conv_infer, .axes = conv_axes, .size = sliding_size,                   \
-  .flops = conv_flops, .lower = conv_lower
+  .flops = conv_flops, .lower = conv_lower,                                                        \
+  HR_GRADIENT ("dx0 = own; dx1 = own; dx2 = by_channel(g)", conv_gradient)
 #define POOL(op_name, op, lower_rule)                                                              \
   .name = (op_name), .op_class = HR_OP_CLASS_REDUCE, .layout = HR_LAYOUT_CHANNELS_LAST,            \
   .min_inputs = 1, .infer = pool_infer, .axes = pool_axes, .size = sliding_size,                   \
@@ -555,7 +693,6 @@ hr_node_get_window (const HrNode *node)
 
 const HrOpDef hr_ops_window[] = {
   { CONV ("Conv"), .chunking = HR_CHUNKED_BY_SLIDING,
-    HR_GRADIENT ("dx0 = own; dx1 = own; dx2 = by_channel(g)", hr_gradient_conv),
     .examples = HR_EXAMPLES (
         "x: f32[2, 3, 9, 8]; w: weight f32[4, 3, 3, 2]; b: weight f32[4]; e = Exp(x); y = Conv(e, "
         "w, b, strides=[2, 1], dilations=[1, 2], pads=[1, 3, 2, 0])",
@@ -575,25 +712,24 @@ const HrOpDef hr_ops_window[] = {
     .examples = HR_EXAMPLES ("x: u8[2, 2, 5, 4]; w: weight u8[3, 2, 3, 3]; z: weight u8[3]; y = "
                              "ConvInteger(x, w, u8(5), z, pads=[1, 1, 1, 1])") },
   { CONV ("ConvTranspose"), .chunking = HR_CHUNKED_BY_SPREADING, .data = &(const gboolean){ TRUE },
-    HR_GRADIENT ("dx0 = own; dx1 = own; dx2 = by_channel(g)", hr_gradient_conv_transpose),
     .examples = HR_EXAMPLES (
         "x: f32[2, 3, 5, 4]; w: weight f32[3, 2, 4, 2]; b: weight f32[2]; e = Exp(x); y = "
         "ConvTranspose(e, w, b, strides=[2, 3], pads=[1, 0, 1, 0], output_padding=[1, 2])",
         "x: f32[1, 3, 6]; w: weight f32[3, 1, 3]; e = Exp(x); y = ConvTranspose(e, w, group=3, "
         "strides=[2], dilations=[2])") },
-  { POOL ("MaxPool", HR_REDUCE_MAX, pool_lower), HR_GRADIENT ("dx0 = own", hr_gradient_max_pool),
+  { POOL ("MaxPool", HR_REDUCE_MAX, pool_lower), HR_GRADIENT ("dx0 = own", max_pool_gradient),
     .examples = HR_EXAMPLES ("x: f32[2, 3, 9, 8]; e = Neg(x); y = MaxPool(e, kernel_shape=[3, 2], "
                              "strides=[2, 2], pads=[1, 0, 1, 1], ceil_mode=1)",
                              "x: f32[2, 3, 8]; y, i = MaxPool(x, kernel_shape=[2], strides=[2])") },
   { POOL ("AveragePool", HR_REDUCE_MEAN, pool_lower),
-    HR_GRADIENT ("dx0 = own", hr_gradient_average_pool),
+    HR_GRADIENT ("dx0 = own", average_pool_gradient),
     .examples =
         HR_EXAMPLES ("x: f32[2, 3, 8, 7]; e = Exp(x); y = AveragePool(e, kernel_shape=[3, 3], "
                      "strides=[2, 1], pads=[1, 2, 1, 1], ceil_mode=1, count_include_pad=1)",
                      "x: f32[1, 2, 9]; e = Exp(x); y = AveragePool(e, kernel_shape=[3], "
                      "dilations=[2], pads=[2, 2])") },
   { POOL ("LpPool", HR_REDUCE_SUM, lp_pool_lower),
-    HR_GRADIENT ("dx0 = own", hr_gradient_lp_pool, HR_RULE_WIDE),
+    HR_GRADIENT ("dx0 = own", lp_pool_gradient, HR_RULE_WIDE),
     .examples = HR_EXAMPLES ("x: f32[2, 3, 9]; e = Exp(x); y = LpPool(e, kernel_shape=[3], "
                              "strides=[2], pads=[1, 1], p=3)") },
   { NULL },

@@ -1,5 +1,5 @@
 /* Ops that read or write by index. */
-#include "engine/ops/hr-families.h"
+#include "engine/ops/hr-composite.h"
 
 /* Of the float32 totals that a scatter of narrower floats holds at once. */
 #define STRIP_ELEMENTS ((gint64) 1 << 20)
@@ -174,7 +174,8 @@ gather_lower (HrLowering *lowering)
 
 typedef struct
 {
-  int axis; /* or the number of batch axes */
+  gboolean by_tuples; /* along the indices' last axis; or else each index is one element's */
+  int axis;           /* or the number of batch axes */
   int reduction;
 } Indexing;
 
@@ -225,28 +226,6 @@ gather_elements_axes (HrRuleBuilder *rule)
       }
 }
 
-/* Adds the indices to @kernel, and returns @data in their shape. */
-static HrView
-index_elements (HrKernel *kernel, const HrView *data, const HrView *indices, int axis)
-{
-  HrView view = *data;
-
-  add_index (kernel, indices, &indices->shape, data, axis);
-  view.shape = indices->shape;
-  view.strides[axis] = 0;
-  return view;
-}
-
-static void
-gather_elements_lower (HrLowering *lowering)
-{
-  HrKernel kernel = { HR_KERNEL_GATHER, 1, 1, .out = { lowering->out[0] } };
-
-  kernel.in[0] = index_elements (&kernel, &lowering->in[0], &lowering->in[1],
-                                 ((const Indexing *) lowering->node->params)->axis);
-  hr_lowering_emit (lowering, &kernel);
-}
-
 /* Gives the shape of what tuples of indices pick. */
 static gboolean
 check_tuples (HrInfer *infer, HrShape *picked, GError **error)
@@ -267,7 +246,7 @@ check_tuples (HrInfer *infer, HrShape *picked, GError **error)
     return FALSE;
   if (depth >= HR_KERNEL_MAX_INPUTS)
     hr_infer_refuse (infer);
-  hr_infer_new_params (infer, Indexing)->axis = (int) batch;
+  *hr_infer_new_params (infer, Indexing) = (Indexing){ TRUE, (int) batch };
   *picked = *indices;
   picked->rank--;
   for (gint64 i = batch + depth; i < data->rank; i++)
@@ -304,12 +283,19 @@ gather_tuples_axes (HrRuleBuilder *rule)
 
 /* Adds the indices to @kernel, and returns @data in the shape of what they pick. */
 static HrView
-index_tuples (HrKernel *kernel, const HrView *data, const HrView *indices, int batch,
-              const HrShape *picked)
+index_data (HrKernel *kernel, const Indexing *indexing, const HrView *data, const HrView *indices,
+            const HrShape *picked)
 {
-  int last = indices->shape.rank - 1;
+  int batch = indexing->axis, last = indices->shape.rank - 1;
   HrView view = *data;
 
+  if (!indexing->by_tuples)
+    {
+      add_index (kernel, indices, picked, data, indexing->axis);
+      view.shape = *picked;
+      view.strides[indexing->axis] = 0;
+      return view;
+    }
   for (int j = 0; j < (int) indices->shape.dims[last]; j++)
     {
       HrView column = *indices;
@@ -325,13 +311,13 @@ index_tuples (HrKernel *kernel, const HrView *data, const HrView *indices, int b
 }
 
 static void
-gather_tuples_lower (HrLowering *lowering)
+pick_lower (HrLowering *lowering)
 {
   const HrView *out = &lowering->out[0];
   HrKernel kernel = { HR_KERNEL_GATHER, 1, 1, .out = { *out } };
 
-  kernel.in[0] = index_tuples (&kernel, &lowering->in[0], &lowering->in[1],
-                               ((const Indexing *) lowering->node->params)->axis, &out->shape);
+  kernel.in[0] =
+      index_data (&kernel, lowering->node->params, &lowering->in[0], &lowering->in[1], &out->shape);
   hr_lowering_emit (lowering, &kernel);
 }
 
@@ -360,33 +346,30 @@ finish_scatter (HrInfer *infer, const HrShape *updates, GError **error)
 
 /* Copies the data, in[0], to @out, and combines the updates into it. */
 static void
-scatter_into (HrLowering *lowering, gboolean by_tuples, const HrView *in, const HrView *out)
+scatter_into (HrLowering *lowering, const HrView *in, const HrView *out)
 {
   static const HrMapOp ops[] = { HR_MAP_ADD, HR_MAP_ADD, HR_MAP_MUL, HR_MAP_MAX, HR_MAP_MIN };
   const Indexing *indexing = lowering->node->params;
-  HrKernel kernel = { HR_KERNEL_SCATTER,
-                      1,
-                      1,
-                      { in[2] },
+  HrKernel kernel = { HR_KERNEL (HR_KERNEL_SCATTER, in[2], *out),
                       .index = { .combines = indexing->reduction > 0,
                                  .op = ops[indexing->reduction] } };
 
   hr_lowering_copy (lowering, &in[0], out);
-  kernel.out[0] = by_tuples ? index_tuples (&kernel, out, &in[1], 0, &in[2].shape)
-                            : index_elements (&kernel, out, &in[1], indexing->axis);
+  kernel.out[0] = index_data (&kernel, indexing, out, &in[1], &in[2].shape);
   hr_lowering_emit (lowering, &kernel);
 }
 
 /* The totals grow in float32. A table of embeddings is too large to widen at once, so it is taken
  * in strips of its last axis, unless the indices address that. */
 static void
-scatter_widely (HrLowering *lowering, gboolean by_tuples)
+scatter_widely (HrLowering *lowering)
 {
+  const Indexing *indexing = lowering->node->params;
   const HrShape *data = &lowering->in[0].shape, *indices = &lowering->in[1].shape;
   int last = data->rank - 1;
-  gboolean has_strips = by_tuples ? indices->dims[indices->rank - 1] <= last
-                                  : ((const Indexing *) lowering->node->params)->axis != last &&
-                                        indices->dims[last] == data->dims[last];
+  gboolean has_strips = indexing->by_tuples
+                            ? indices->dims[indices->rank - 1] <= last
+                            : indexing->axis != last && indices->dims[last] == data->dims[last];
   gint64 count = hr_shape_get_count (data), rows = hr_shape_get_product (data, 0, last);
   gint64 room = has_strips ? MIN (count, MAX (rows, STRIP_ELEMENTS)) : count;
   HrView scratch = hr_lowering_take_scratch (lowering, HR_F32, HR_SHAPE (room));
@@ -397,26 +380,26 @@ scatter_widely (HrLowering *lowering, gboolean by_tuples)
              totals;
 
       for (guint i = 0; has_strips && i < G_N_ELEMENTS (views); i++)
-        if (i != 1 || !by_tuples)
+        if (i != 1 || !indexing->by_tuples)
           hr_view_narrow (&views[i], views[i].shape.rank - 1, start,
                           MIN (room / rows, data->dims[last] - start));
       hr_view_init (&totals, scratch.memory, scratch.offset, HR_F32, &views[3].shape);
-      scatter_into (lowering, by_tuples, views, &totals);
+      scatter_into (lowering, views, &totals);
       hr_lowering_copy (lowering, &totals, &views[3]);
     }
 }
 
 static void
-emit_scatter (HrLowering *lowering, gboolean by_tuples)
+scatter_lower (HrLowering *lowering)
 {
   int reduction = ((const Indexing *) lowering->node->params)->reduction;
   const HrView *out = &lowering->out[0];
 
   if ((reduction == SCATTER_ADD || reduction == SCATTER_MULTIPLY) && out->shape.rank > 0 &&
       hr_dtype_widen (out->dtype) != out->dtype)
-    scatter_widely (lowering, by_tuples);
+    scatter_widely (lowering);
   else
-    scatter_into (lowering, by_tuples, lowering->in, out);
+    scatter_into (lowering, lowering->in, out);
 }
 
 static gboolean
@@ -442,12 +425,6 @@ scatter_elements_axes (HrRuleBuilder *rule)
       hr_rule_set_input (rule, 1, i, factor);
       hr_rule_set_input (rule, 2, i, factor);
     }
-}
-
-static void
-scatter_elements_lower (HrLowering *lowering)
-{
-  emit_scatter (lowering, FALSE);
 }
 
 static gboolean
@@ -477,45 +454,19 @@ scatter_tuples_axes (HrRuleBuilder *rule)
     }
 }
 
-static void
-scatter_tuples_lower (HrLowering *lowering)
-{
-  emit_scatter (lowering, TRUE);
-}
-
-/* Moves @count axes, from @from on, to start at @to. */
-static guint
-move_axes (HrExpansion *x, guint value, int from, int count, int to)
-{
-  int rank = hr_expansion_shape (x, value)->rank;
-  gint64 perm[HR_MAX_RANK];
-
-  for (int axis = 0, rest = 0; axis < rank; axis++)
-    if (axis >= to && axis < to + count)
-      perm[axis] = from + axis - to;
-    else
-      {
-        perm[axis] = rest < from ? rest : rest + count;
-        rest++;
-      }
-  return from == to || count == 0
-             ? value
-             : hr_emit_with (x, "Transpose", HR_ATTRS (HR_INTS_N ("perm", perm, rank)), value);
-}
-
 static guint
 gather_gradient (HrGradient *self, guint input)
 {
   HrExpansion *x = self->x;
   int axis = hr_gradient_read_axis (self, 0);
-  guint table = move_axes (x, hr_gradient_get_sum_so_far (self), axis, 1, 0);
-  guint rows = move_axes (x, self->gradients[0], axis, hr_gradient_input_shape (self, 1)->rank, 0);
+  guint table = hr_emit_move_axis (x, hr_gradient_get_sum_so_far (self), axis, 0);
+  guint rows =
+      hr_emit_move_axes (x, self->gradients[0], axis, hr_gradient_input_shape (self, 1)->rank, 0);
   guint indices = hr_emit_unsqueeze (x, self->node->inputs[1], -1);
 
-  return move_axes (
-      x,
-      hr_emit_with (x, "ScatterND", HR_ATTRS (HR_TEXT ("reduction", "add")), table, indices, rows),
-      0, 1, axis);
+  table =
+      hr_emit_with (x, "ScatterND", HR_ATTRS (HR_TEXT ("reduction", "add")), table, indices, rows);
+  return hr_emit_move_axis (x, table, 0, axis);
 }
 
 static guint
@@ -524,11 +475,11 @@ gather_elements_gradient (HrGradient *self, guint input)
   return hr_gradient_scatter_along (self, hr_gradient_read_axis (self, 0), self->node->inputs[1]);
 }
 
-/* @read is the op that gathers what this one scatters. */
 static guint
-scatter_gradient (HrGradient *self, guint input, const char *read)
+scatter_gradient (HrGradient *self, guint input)
 {
   HrExpansion *x = self->x;
+  gboolean by_tuples = ((const Indexing *) self->node->params)->by_tuples;
   const char *reduction = hr_node_get_string (self->node, "reduction", "none");
   const HrAttr *attrs = HR_ATTRS (HR_INT ("axis", hr_gradient_read_axis (self, 0)));
   guint g = self->gradients[0], indices = self->node->inputs[1];
@@ -536,59 +487,47 @@ scatter_gradient (HrGradient *self, guint input, const char *read)
   if (!g_str_equal (reduction, "none") && !g_str_equal (reduction, "add"))
     return hr_gradient_refuse (self);
   if (input == 2)
-    return hr_emit_with (x, read, attrs, g, indices);
+    return hr_emit_with (x, by_tuples ? "GatherND" : "GatherElements", attrs, g, indices);
   if (g_str_equal (reduction, "add"))
     return g;
   return hr_emit_with (
       x, self->node->def->name, attrs, g, indices,
-      hr_emit_filled (x, hr_expansion_dtype (x, g), hr_gradient_input_shape (self, 2), 0));
+      hr_emit_full (x, hr_expansion_dtype (x, g), hr_gradient_input_shape (self, 2), 0));
 }
 
-static guint
-scatter_elements_gradient (HrGradient *self, guint input)
-{
-  return scatter_gradient (self, input, "GatherElements");
-}
-
-static guint
-scatter_tuples_gradient (HrGradient *self, guint input)
-{
-  return scatter_gradient (self, input, "GatherND");
-}
-
-/* A scatter, which has three inputs, starts from a copy of its first. */
-#define INDEXING(op_name, inputs, prefix)                                                          \
-  .name = (op_name), .op_class = HR_OP_CLASS_MOVE,                                                 \
-  .flags = HR_OP_CHEAP | ((inputs) == 3 ? HR_OP_IN_PLACE_FIRST : 0), .min_inputs = (inputs),       \
-  .infer = prefix##_infer, .axes = prefix##_axes, .lower = prefix##_lower
+#define INDEXING(op_name, prefix)                                                                  \
+  .name = (op_name), .op_class = HR_OP_CLASS_MOVE, .infer = prefix##_infer, .axes = prefix##_axes
+#define GATHER(name, prefix, lower_rule)                                                           \
+  INDEXING (name, prefix), .flags = HR_OP_CHEAP, .min_inputs = 2, .lower = (lower_rule)
+/* A scatter starts from a copy of its first input. */
+#define SCATTER(name, prefix)                                                                      \
+  .flags = HR_OP_CHEAP | HR_OP_IN_PLACE_FIRST, .min_inputs = 3, .lower = scatter_lower,            \
+  INDEXING (name, prefix), HR_GRADIENT ("dx0 = own; dx2 = own", scatter_gradient)
 
 const HrOpDef hr_ops_index[] = {
-  { INDEXING ("Gather", 2, gather), .chunking = HR_CHUNKED_AS_IT_IS, .size_inputs = 1 << 1,
+  { GATHER ("Gather", gather, gather_lower), .chunking = HR_CHUNKED_AS_IT_IS, .size_inputs = 1 << 1,
     .elements = hr_sizer_move_first, .view = gather_view,
     HR_GRADIENT ("dx0 = own", gather_gradient, HR_RULE_ADDS),
     HR_NEEDS (HR_NEED_TABLE, HR_NEED_INDEX), .torch = "$0[{index}]",
     .examples =
         HR_EXAMPLES ("x: f32[3, 4, 5]; i: i64[2, 3]; y = Gather(x, i, axis=1)",
                      "x: f32[3, 4, 5]; y = Gather(x, -2, axis=1); z = Gather(x, [1], axis=2)") },
-  { INDEXING ("GatherElements", 2, gather_elements),
+  { GATHER ("GatherElements", gather_elements, pick_lower),
     HR_GRADIENT ("dx0 = own", gather_elements_gradient, HR_RULE_ADDS),
     HR_NEEDS ([1] = HR_NEED_INDEX),
     .examples =
         HR_EXAMPLES ("x: f32[3, 4, 6]; i: i64[3, 5, 4]; y = GatherElements(x, i, axis=1)") },
-  { INDEXING ("GatherND", 2, gather_tuples), HR_GRADIENT ("dx0 = own", hr_gradient_pick),
+  { GATHER ("GatherND", gather_tuples, pick_lower), HR_GRADIENT ("dx0 = own", hr_gradient_pick),
     HR_NEEDS ([1] = HR_NEED_TUPLES),
     .examples =
         HR_EXAMPLES ("x: f32[3, 2, 4, 5]; i: i64[3, 4, 2]; y = GatherND(x, i, batch_dims=1)") },
-  { INDEXING ("ScatterElements", 3, scatter_elements),
-    HR_GRADIENT ("dx0 = own; dx2 = own", scatter_elements_gradient), HR_NEEDS ([1] = HR_NEED_INDEX),
+  { SCATTER ("ScatterElements", scatter_elements), HR_NEEDS ([1] = HR_NEED_INDEX),
     .examples = HR_EXAMPLES ("x: f32[3, 4, 5]; i: i64[3, 2, 4]; u: f32[3, 2, 4]; y = "
                              "ScatterElements(x, i, u, axis=1, reduction='add')") },
-  { INDEXING ("Scatter", 3, scatter_elements),
-    HR_GRADIENT ("dx0 = own; dx2 = own", scatter_elements_gradient), HR_NEEDS ([1] = HR_NEED_INDEX),
+  { SCATTER ("Scatter", scatter_elements), HR_NEEDS ([1] = HR_NEED_INDEX),
     .examples = HR_EXAMPLES (
         "opset 9; x: f32[3, 4]; i: i64[3, 1]; u: f32[3, 1]; y = Scatter(x, i, u, axis=1)") },
-  { INDEXING ("ScatterND", 3, scatter_tuples),
-    HR_GRADIENT ("dx0 = own; dx2 = own", scatter_tuples_gradient), HR_NEEDS ([1] = HR_NEED_TUPLES),
+  { SCATTER ("ScatterND", scatter_tuples), HR_NEEDS ([1] = HR_NEED_TUPLES),
     .examples = HR_EXAMPLES (
         "x: f32[3, 4, 5]; i: i64[3, 2]; u: f32[3, 5]; y = ScatterND(x, i, u, reduction='max')") },
   { NULL },

@@ -183,7 +183,7 @@ unique_infer (HrInfer *infer, GError **error)
   g_autoptr (HrArray) value = NULL;
   g_autofree gint64 *groups = NULL;
   g_autofree gint64 *firsts = NULL;
-  gint64 *lists[3];
+  gint64 *counts;
   Slices slices;
   gsize run;
   guint8 *out;
@@ -208,13 +208,12 @@ unique_infer (HrInfer *infer, GError **error)
   firsts = g_new0 (gint64, slices.count + 1);
   shape.dims[axis] =
       group_slices (&slices, hr_node_get_int (infer->node, "sorted", 1) != 0, groups, firsts);
-  out = hr_infer_set_constant (infer, 0, input->dtype, &shape, error);
-  for (guint i = 0; out != NULL && i < 3; i++)
-    if ((lists[i] = hr_infer_set_constant (infer, 1 + i, HR_I64,
-                                           HR_SHAPE (i == 1 ? slices.count : shape.dims[axis]),
-                                           error)) == NULL)
-      out = NULL;
-  if (out == NULL)
+  if ((out = hr_infer_set_constant (infer, 0, input->dtype, &shape, NULL, error)) == NULL ||
+      hr_infer_set_constant (infer, 1, HR_I64, HR_SHAPE (shape.dims[axis]), firsts, error) ==
+          NULL ||
+      hr_infer_set_constant (infer, 2, HR_I64, HR_SHAPE (slices.count), groups, error) == NULL ||
+      (counts = hr_infer_set_constant (infer, 3, HR_I64, HR_SHAPE (shape.dims[axis]), NULL,
+                                       error)) == NULL)
     return FALSE;
   run = hr_dtype_get_bytes (input->dtype, slices.inner);
   for (gint64 i = 0; i < slices.outer * shape.dims[axis]; i++)
@@ -222,10 +221,8 @@ unique_infer (HrInfer *infer, GError **error)
             (const guint8 *) value->data +
                 (i / shape.dims[axis] * slices.count + firsts[i % shape.dims[axis]]) * run,
             run);
-  memcpy (lists[0], firsts, shape.dims[axis] * sizeof (gint64));
-  memcpy (lists[1], groups, slices.count * sizeof (gint64));
   for (gint64 i = 0; i < slices.count; i++)
-    lists[2][groups[i]]++;
+    counts[groups[i]]++;
   hr_infer_skip_input (infer, 0);
   return TRUE;
 }
@@ -303,7 +300,6 @@ suppression_infer (HrInfer *infer, GError **error)
   g_autoptr (GArray) rows = g_array_new (FALSE, FALSE, 3 * sizeof (gint64));
   g_autoptr (HrArray) boxes = NULL;
   g_autoptr (HrArray) scores = NULL;
-  gint64 *out;
 
   if (shape->rank != 3 ||
       !hr_shape_equal (&hr_infer_input (infer, 0)->shape, HR_SHAPE (dims[0], dims[2], 4)))
@@ -331,12 +327,10 @@ suppression_infer (HrInfer *infer, GError **error)
         g_array_append_vals (
             rows, HR_ARRAY (gint64, i / dims[1], i % dims[1], g_array_index (kept, gint64, k)), 1);
     }
-  out = hr_infer_set_constant (infer, 0, HR_I64, HR_SHAPE (rows->len, 3), error);
-  if (out != NULL && rows->len > 0)
-    memcpy (out, rows->data, 3 * sizeof (gint64) * rows->len);
   hr_infer_skip_input (infer, 0);
   hr_infer_skip_input (infer, 1);
-  return out != NULL;
+  return hr_infer_set_constant (infer, 0, HR_I64, HR_SHAPE (rows->len, 3), rows->data, error) !=
+         NULL;
 }
 
 const HrOpDef hr_ops_select[] = {

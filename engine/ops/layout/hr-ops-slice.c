@@ -250,8 +250,8 @@ split_gradient (HrGradient *self, guint input)
     if (node->outputs[i] == HR_NONE)
       return hr_gradient_refuse (self);
     else if (parts[i] == HR_NONE)
-      parts[i] = hr_emit_filled (self->x, hr_expansion_dtype (self->x, node->inputs[0]),
-                                 hr_gradient_shape (self, node->outputs[i]), 0);
+      parts[i] = hr_emit_full (self->x, hr_expansion_dtype (self->x, node->inputs[0]),
+                               hr_gradient_shape (self, node->outputs[i]), 0);
   return hr_emit_concat (self->x, hr_gradient_read_axis (self, 0), parts, node->n_outputs);
 }
 

@@ -56,27 +56,16 @@ softmax_axes (HrRuleBuilder *rule)
     rule->rule->factors[g_bit_nth_lsf (axes, -1)].combiner = HR_COMBINE_SOFTMAX;
 }
 
+/* An op with HrOpDef.data gives the logarithm. */
 static void
-emit_softmax (HrLowering *lowering, gboolean log)
+softmax_lower (HrLowering *lowering)
 {
   HrKernel kernel = { HR_KERNEL (HR_KERNEL_SOFTMAX, lowering->in[0], lowering->out[0]),
-                      .softmax = { get_axes (lowering->node), log } };
+                      .softmax = { get_axes (lowering->node), lowering->node->def->data != NULL } };
 
   for (; lowering->statistics != NULL && kernel.n_outputs < 3; kernel.n_outputs++)
     kernel.out[kernel.n_outputs] = lowering->statistics[kernel.n_outputs - 1];
   hr_lowering_emit (lowering, &kernel);
-}
-
-static void
-softmax_lower (HrLowering *lowering)
-{
-  emit_softmax (lowering, FALSE);
-}
-
-static void
-log_softmax_lower (HrLowering *lowering)
-{
-  emit_softmax (lowering, TRUE);
 }
 
 static gboolean
@@ -133,38 +122,6 @@ layer_infer (HrInfer *infer, GError **error)
   return keep_shape (infer, error);
 }
 
-/* The scale and the offset are broadcast as axis @axis of the input, or as they are if that is -1.
- * An op with HrOpDef.data takes the mean as 0.
- */
-static void
-emit_normalise (HrLowering *lowering, int axis)
-{
-  const HrView *in = &lowering->in[0];
-  HrKernel kernel = { HR_KERNEL (HR_KERNEL_NORMALISE, *in, lowering->out[0]),
-                      .normalise = { get_axes (lowering->node),
-                                     hr_node_get_float (lowering->node, "epsilon", 1e-5F),
-                                     lowering->node->def->data != NULL } };
-
-  kernel.n_inputs = kernel.n_outputs = 3;
-  for (guint i = 1; i <= 2; i++)
-    {
-      if (hr_lowering_output (lowering, i) != NULL)
-        kernel.out[i] = lowering->out[i];
-      if (hr_lowering_input (lowering, i) == NULL)
-        continue;
-      kernel.in[i] =
-          axis >= 0 ? hr_view_along (&lowering->in[i], axis, in->shape.rank) : lowering->in[i];
-      hr_view_broadcast (&kernel.in[i], &in->shape);
-    }
-  hr_lowering_emit (lowering, &kernel);
-}
-
-static void
-layer_lower (HrLowering *lowering)
-{
-  emit_normalise (lowering, -1);
-}
-
 /* It shares LayerNormalization's rules, but its result has the scale's type. */
 static gboolean
 rms_expand (HrExpansion *x, GError **error)
@@ -214,10 +171,29 @@ channel_axes (HrRuleBuilder *rule)
     hr_rule_set_input (rule, i, 0, 1);
 }
 
+/* An op with HrOpDef.data takes the mean as 0. */
 static void
-instance_lower (HrLowering *lowering)
+normalise_lower (HrLowering *lowering)
 {
-  emit_normalise (lowering, 1);
+  gboolean by_channel = lowering->node->def->axes == channel_axes;
+  const HrView *in = &lowering->in[0];
+  HrKernel kernel = { HR_KERNEL (HR_KERNEL_NORMALISE, *in, lowering->out[0]),
+                      .normalise = { get_axes (lowering->node),
+                                     hr_node_get_float (lowering->node, "epsilon", 1e-5F),
+                                     lowering->node->def->data != NULL } };
+
+  kernel.n_inputs = kernel.n_outputs = 3;
+  for (guint i = 1; i <= 2; i++)
+    {
+      if (hr_lowering_output (lowering, i) != NULL)
+        kernel.out[i] = lowering->out[i];
+      if (hr_lowering_input (lowering, i) == NULL)
+        continue;
+      kernel.in[i] =
+          by_channel ? hr_view_along (&lowering->in[i], 1, in->shape.rank) : lowering->in[i];
+      hr_view_broadcast (&kernel.in[i], &in->shape);
+    }
+  hr_lowering_emit (lowering, &kernel);
 }
 
 /* In training, the statistics are the batch's own. */
@@ -313,13 +289,12 @@ const HrOpDef hr_ops_normalise[] = {
     .examples = HR_EXAMPLES ("x: f32[2, 4, 7]; v: f32[2, 7, 3]; p = Softmax(x); y = MatMul(p, v)",
                              "x: f32[3, 4, 5]; y = Softmax(x, axis=1)",
                              "opset 11; x: f32[3, 4, 5]; y = Softmax(x, axis=1)") },
-  { NORMALISE ("LogSoftmax", HR_OP_CLASS_SOFTMAX, 1, softmax_infer, normalise_axes,
-               log_softmax_lower),
-    .flops = normalise_flops, HR_GRADIENT ("dx0 = g - Exp(y) * sum(g)"),
+  { NORMALISE ("LogSoftmax", HR_OP_CLASS_SOFTMAX, 1, softmax_infer, normalise_axes, softmax_lower),
+    .data = "log", .flops = normalise_flops, HR_GRADIENT ("dx0 = g - Exp(y) * sum(g)"),
     .examples = HR_EXAMPLES ("x: f32[3, 4, 5]; y = LogSoftmax(x, axis=1)") },
   { .name = "Hardmax", .min_inputs = 1, .expand = hardmax_expand },
   { NORMALISE ("LayerNormalization", HR_OP_CLASS_NORMALISE, 1, layer_infer, normalise_axes,
-               layer_lower),
+               normalise_lower),
     .flops = normalise_flops,
     HR_GRADIENT (CENTRED
                  "h = g * x1; dx0 = (h - mean(h) - n * mean(h * n)) * r; dx1 = g * n; dx2 = g",
@@ -327,7 +302,7 @@ const HrOpDef hr_ops_normalise[] = {
     .examples = HR_EXAMPLES ("x: f32[3, 4, 5]; s: weight f32[5]; b: weight f32[5]; y, m, d = "
                              "LayerNormalization(x, s, b)") },
   { NORMALISE ("RMSNormalization", HR_OP_CLASS_NORMALISE, 2, layer_infer, normalise_axes,
-               layer_lower),
+               normalise_lower),
     .expand = rms_expand, .flops = normalise_flops, .data = "rms",
     HR_GRADIENT ("c = x0; " NORMALISED
                  "h = real(g * real(x1)); dx0 = (h - n * mean(h * n)) * r; dx1 = g * n",
@@ -335,7 +310,7 @@ const HrOpDef hr_ops_normalise[] = {
     .examples =
         HR_EXAMPLES ("opset 23; x: f32[3, 4, 5]; s: weight f32[5]; y = RMSNormalization(x, s)") },
   { NORMALISE ("InstanceNormalization", HR_OP_CLASS_NORMALISE, 3, instance_infer, channel_axes,
-               instance_lower),
+               normalise_lower),
     .flops = normalise_flops,
     HR_GRADIENT (CENTRED "dx0 = (g - mean(g) - n * mean(g * n)) * (r * real(channel(x1))); "
                          "dx1 = by_channel(g * n); dx2 = by_channel(g)",

@@ -193,7 +193,7 @@ mel_infer (HrInfer *infer, GError **error)
     return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("its sizes or frequencies are out of range"));
   if (!hr_node_get_dtype (infer->node, "output_datatype", dtype, &dtype, error))
     return FALSE;
-  data = hr_infer_set_constant (infer, 0, dtype, HR_SHAPE (bins, sizes[0]), error);
+  data = hr_infer_set_constant (infer, 0, dtype, HR_SHAPE (bins, sizes[0]), NULL, error);
   for (gint64 band = 0; data != NULL && hr_dtype_get_bits (dtype) > 0 && band < sizes[0]; band++)
     {
       gint64 corners[3];
