@@ -449,8 +449,8 @@ hr_emit_slice (HrExpansion *self, guint value, int axis, gint64 start, gint64 en
 guint
 hr_emit_select (HrExpansion *self, guint value, int axis, gint64 position)
 {
-  return hr_emit_with (self, "Gather", HR_ATTRS (HR_INT ("axis", axis)), value,
-                       hr_emit_scalar (self, HR_I64, (double) position));
+  return hr_emit_on_axis (self, "Gather", axis, value,
+                          hr_emit_scalar (self, HR_I64, (double) position));
 }
 
 guint

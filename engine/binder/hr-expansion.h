@@ -111,6 +111,11 @@ guint hr_expansion_add (HrExpansion *self, const char *op, const HrAttr *attrs, 
                     outputs, n_outputs)
 #define hr_emit_with(x, op, attrs, ...) hr_emit_many (x, op, attrs, NULL, 1, __VA_ARGS__)
 #define hr_emit(x, op, ...) hr_emit_with (x, op, NULL, __VA_ARGS__)
+/* An op whose only attribute is "axis", and a reduction that drops its axes. */
+#define hr_emit_on_axis(x, op, axis, ...)                                                          \
+  hr_emit_with (x, op, HR_ATTRS (HR_INT ("axis", axis)), __VA_ARGS__)
+#define hr_emit_total(x, op, ...)                                                                  \
+  hr_emit_with (x, op, HR_ATTRS (HR_INT ("keepdims", 0)), __VA_ARGS__)
 
 #define HR_ATTRS(...) ((const HrAttr[]){ __VA_ARGS__, { NULL } })
 #define HR_INT(key, value)                                                                         \

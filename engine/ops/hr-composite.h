@@ -5,6 +5,8 @@
 
 /* The domain of ONNX Runtime's own ops. */
 #define HR_RUNTIME "com.microsoft"
+#define HR_RUNTIME_COMPOSITE(...) HR_COMPOSITE (__VA_ARGS__), .domain = HR_RUNTIME
+
 /* The largest count that an attribute may give, so that a size times one cannot overflow. */
 #define HR_MAX_COUNT ((gint64) 1 << 20)
 

@@ -168,9 +168,11 @@ struct _HrOpDef
   const char *const *examples;
 };
 
+#define HR_COMPOSITE(op_name, inputs, rule)                                                        \
+  .name = (op_name), .min_inputs = (inputs), .expand = (rule)
 #define HR_GRADIENT(...) .gradient = { __VA_ARGS__ }
 #define HR_NEEDS(...) .needs = { __VA_ARGS__ }
-#define HR_EXAMPLES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define HR_EXAMPLES(...) .examples = ((const char *const[]){ __VA_ARGS__, NULL })
 
 /* The newest version of the standard operator set whose semantics the table follows. */
 #define HR_NEWEST_OPSET 29

@@ -69,9 +69,9 @@ emit_cross_entropy (HrExpansion *x, guint logits)
   for (int i = 0; i < shape->rank; i++)
     if (i != axis)
       rows.dims[rows.rank++] = shape->dims[i];
-  logits = hr_emit_with (x, "LogSoftmax", HR_ATTRS (HR_INT ("axis", axis)), logits);
+  logits = hr_emit_on_axis (x, "LogSoftmax", axis, logits);
   labels = hr_emit_unsqueeze (x, get_labels (x, &rows), axis);
-  return hr_emit_with (x, "GatherElements", HR_ATTRS (HR_INT ("axis", axis)), logits, labels);
+  return hr_emit_on_axis (x, "GatherElements", axis, logits, labels);
 }
 
 guint
@@ -86,8 +86,7 @@ hr_emit_loss (HrExpansion *x, HrLoss loss, guint source)
   terms = hr_emit_cast (x, source, hr_expansion_dtype (x, source) == HR_F64 ? HR_F64 : HR_F32);
   if (is_entropy)
     terms = emit_cross_entropy (x, terms);
-  sum = hr_emit_with (x, is_entropy ? "ReduceSum" : "ReduceSumSquare",
-                      HR_ATTRS (HR_INT ("keepdims", 0)), terms);
+  sum = hr_emit_total (x, is_entropy ? "ReduceSum" : "ReduceSumSquare", terms);
   return hr_emit (
       x, "Mul", sum,
       hr_emit_like (x, sum,

@@ -145,8 +145,7 @@ emit_weights (HrExpansion *x, const HrAttention *self, guint scores)
     }
   if (self->softmax_dtype != HR_DTYPE_UNKNOWN)
     scores = hr_emit_cast (x, scores, self->softmax_dtype);
-  weights =
-      hr_emit_cast (x, hr_emit_with (x, "Softmax", HR_ATTRS (HR_INT ("axis", -1)), scores), dtype);
+  weights = hr_emit_cast (x, hr_emit_on_axis (x, "Softmax", -1, scores), dtype);
   return self->sink != HR_NONE ? hr_emit_slice (x, weights, 3, 0, -1) : weights;
 }
 

@@ -128,23 +128,13 @@ rotary_expand (HrExpansion *x, GError **error)
 }
 
 const HrOpDef hr_ops_attention[] = {
-  {
-      .name = "Attention",
-      .min_inputs = 3,
-      .expand = attention_expand,
-      .examples =
-          HR_EXAMPLES ("opset 23; q: f32[2, 4, 5, 3]; k: f32[2, 2, 5, 3]; v: f32[2, 2, 5, 4]; "
-                       "y = Attention(q, k, v, is_causal=1)",
-                       "opset 24; q: f32[2, 5, 6]; k: f32[2, 4, 6]; m: bool[5, 3]; "
-                       "y = Attention(q, k, k, m, q_num_heads=2, kv_num_heads=2, softcap=2.0)"),
-  },
-  {
-      .name = "RotaryEmbedding",
-      .min_inputs = 3,
-      .expand = rotary_expand,
-      .examples =
-          HR_EXAMPLES ("opset 23; x: f32[2, 3, 5, 6]; c: f32[2, 2]; s: f32[2, 2]; p: i64[2, 5]; "
-                       "y = RotaryEmbedding(x, c, s, p, rotary_embedding_dim=4, interleaved=1)"),
-  },
+  { HR_COMPOSITE ("Attention", 3, attention_expand),
+    HR_EXAMPLES ("opset 23; q: f32[2, 4, 5, 3]; k: f32[2, 2, 5, 3]; v: f32[2, 2, 5, 4]; "
+                 "y = Attention(q, k, v, is_causal=1)",
+                 "opset 24; q: f32[2, 5, 6]; k: f32[2, 4, 6]; m: bool[5, 3]; "
+                 "y = Attention(q, k, k, m, q_num_heads=2, kv_num_heads=2, softcap=2.0)") },
+  { HR_COMPOSITE ("RotaryEmbedding", 3, rotary_expand),
+    HR_EXAMPLES ("opset 23; x: f32[2, 3, 5, 6]; c: f32[2, 2]; s: f32[2, 2]; p: i64[2, 5]; "
+                 "y = RotaryEmbedding(x, c, s, p, rotary_embedding_dim=4, interleaved=1)") },
   { NULL },
 };

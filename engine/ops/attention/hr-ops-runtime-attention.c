@@ -299,7 +299,7 @@ update_cache (HrExpansion *x, const Cache *cache, guint past, guint value)
       hr_expansion_name_as_usual (x);
       x->formerly = "Pad";
     }
-  all = hr_emit_with (x, "GatherElements", HR_ATTRS (HR_INT ("axis", 2)), all, sources);
+  all = hr_emit_on_axis (x, "GatherElements", 2, all, sources);
   hr_expansion_name_as_usual (x);
   return all;
 }
@@ -453,47 +453,21 @@ rotary_expand (HrExpansion *x, GError **error)
 }
 
 const HrOpDef hr_ops_runtime_attention[] = {
-  {
-      .name = "Attention",
-      .domain = HR_RUNTIME,
-      .min_inputs = 2,
-      .expand = attention_expand,
-      .examples = HR_EXAMPLES ("x: f32[2, 5, 4]; w: weight f32[4, 12]; b: weight f32[12]; y = "
-                               "com.microsoft.Attention(x, w, b, i32([5, 3]), num_heads=2)"),
-  },
-  {
-      .name = "QAttention",
-      .domain = HR_RUNTIME,
-      .min_inputs = 5,
-      .expand = quantised_attention_expand,
-      .examples = HR_EXAMPLES ("x: u8[2, 5, 4]; w: weight i8[4, 12]; b: weight f32[12]; y = "
-                               "com.microsoft.QAttention(x, w, b, 0.5, 0.01, num_heads=2)"),
-  },
-  {
-      .name = "MultiHeadAttention",
-      .domain = HR_RUNTIME,
-      .min_inputs = 1,
-      .expand = multi_head_expand,
-      .examples =
-          HR_EXAMPLES ("q: f32[2, 5, 6]; k: f32[2, 5, 6]; v: f32[2, 5, 4]; y = "
-                       "com.microsoft.MultiHeadAttention(q, k, v, num_heads=2, unidirectional=1)"),
-  },
-  {
-      .name = "GroupQueryAttention",
-      .domain = HR_RUNTIME,
-      .min_inputs = 1,
-      .expand = group_query_expand,
-      .examples = HR_EXAMPLES (
-          "q: f32[2, 3, 16]; p: f32[2, 2, 4, 2]; y, k, v = com.microsoft.GroupQueryAttention(q, _, "
-          "_, p, p, i32([6, 4]), i32(7), num_heads=4, kv_num_heads=2)"),
-  },
-  {
-      .name = "RotaryEmbedding",
-      .domain = HR_RUNTIME,
-      .min_inputs = 4,
-      .expand = rotary_expand,
-      .examples = HR_EXAMPLES ("x: f32[2, 5, 8]; c: f32[9, 2]; s: f32[9, 2]; y = "
-                               "com.microsoft.RotaryEmbedding(x, [3], c, s)"),
-  },
+  { HR_RUNTIME_COMPOSITE ("Attention", 2, attention_expand),
+    HR_EXAMPLES ("x: f32[2, 5, 4]; w: weight f32[4, 12]; b: weight f32[12]; y = "
+                 "com.microsoft.Attention(x, w, b, i32([5, 3]), num_heads=2)") },
+  { HR_RUNTIME_COMPOSITE ("QAttention", 5, quantised_attention_expand),
+    HR_EXAMPLES ("x: u8[2, 5, 4]; w: weight i8[4, 12]; b: weight f32[12]; y = "
+                 "com.microsoft.QAttention(x, w, b, 0.5, 0.01, num_heads=2)") },
+  { HR_RUNTIME_COMPOSITE ("MultiHeadAttention", 1, multi_head_expand),
+    HR_EXAMPLES ("q: f32[2, 5, 6]; k: f32[2, 5, 6]; v: f32[2, 5, 4]; y = "
+                 "com.microsoft.MultiHeadAttention(q, k, v, num_heads=2, unidirectional=1)") },
+  { HR_RUNTIME_COMPOSITE ("GroupQueryAttention", 1, group_query_expand),
+    HR_EXAMPLES (
+        "q: f32[2, 3, 16]; p: f32[2, 2, 4, 2]; y, k, v = com.microsoft.GroupQueryAttention(q, _, "
+        "_, p, p, i32([6, 4]), i32(7), num_heads=4, kv_num_heads=2)") },
+  { HR_RUNTIME_COMPOSITE ("RotaryEmbedding", 4, rotary_expand),
+    HR_EXAMPLES ("x: f32[2, 5, 8]; c: f32[9, 2]; s: f32[9, 2]; y = "
+                 "com.microsoft.RotaryEmbedding(x, [3], c, s)") },
   { NULL },
 };

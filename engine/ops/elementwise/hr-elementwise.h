@@ -52,7 +52,7 @@ hr_map_read (HrKernel *k, const HrLowering *lowering, guint index)
 #define ELEMENTWISE(op_name, arity, infer_rule, lower_rule, example)                               \
   .name = (op_name), .op_class = HR_OP_CLASS_MAP, .flags = HR_OP_IN_PLACE | HR_OP_CHEAP,           \
   .layout = HR_LAYOUT_LIKE_INPUT, .min_inputs = (arity), .infer = (infer_rule),                    \
-  .axes = hr_rule_elementwise, .lower = (lower_rule), .examples = HR_EXAMPLES (example)
+  .axes = hr_rule_elementwise, .lower = (lower_rule), HR_EXAMPLES (example)
 #define FUNCTION(...)                                                                              \
   .elements = hr_map_elements, .data = &(const HrMapFunction) { __VA_ARGS__ }
 

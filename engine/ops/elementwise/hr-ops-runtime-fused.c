@@ -125,27 +125,18 @@ gemm_expand (HrExpansion *x, GError **error)
                    find_parameter (x, "activation_beta", HR_ATTR_FLOAT, 0), error);
 }
 
-#define FUSED(op_name, inputs, rule)                                                               \
-  .name = (op_name), .domain = HR_RUNTIME, .min_inputs = (inputs), .expand = (rule)
-
 const HrOpDef hr_ops_runtime_fused[] = {
-  { FUSED ("Gelu", 1, gelu_expand), .data = "none" },
-  { FUSED ("BiasGelu", 2, gelu_expand), .data = "none" },
-  { FUSED ("FastGelu", 1, gelu_expand), .data = "tanh" },
-  { FUSED ("QuickGelu", 1, quick_gelu_expand) },
-  {
-      FUSED ("BiasSplitGelu", 2, split_gelu_expand),
-      .data = "none",
-      .examples =
-          HR_EXAMPLES ("x: f32[2, 5, 6]; b: weight f32[6]; y = com.microsoft.BiasSplitGelu(x, b)"),
-  },
-  { FUSED ("BiasAdd", 3, bias_add_expand) },
-  {
-      FUSED ("FusedMatMul", 2, matmul_expand),
-      .examples = HR_EXAMPLES ("a: f32[5, 2, 4]; b: f32[2, 3, 4]; y = com.microsoft.FusedMatMul(a, "
-                               "b, transBatchA=1, transB=1, alpha=0.5)"),
-  },
-  { FUSED ("FusedConv", 2, conv_expand) },
-  { FUSED ("FusedGemm", 2, gemm_expand) },
+  { HR_RUNTIME_COMPOSITE ("Gelu", 1, gelu_expand), .data = "none" },
+  { HR_RUNTIME_COMPOSITE ("BiasGelu", 2, gelu_expand), .data = "none" },
+  { HR_RUNTIME_COMPOSITE ("FastGelu", 1, gelu_expand), .data = "tanh" },
+  { HR_RUNTIME_COMPOSITE ("QuickGelu", 1, quick_gelu_expand) },
+  { HR_RUNTIME_COMPOSITE ("BiasSplitGelu", 2, split_gelu_expand), .data = "none",
+    HR_EXAMPLES ("x: f32[2, 5, 6]; b: weight f32[6]; y = com.microsoft.BiasSplitGelu(x, b)") },
+  { HR_RUNTIME_COMPOSITE ("BiasAdd", 3, bias_add_expand) },
+  { HR_RUNTIME_COMPOSITE ("FusedMatMul", 2, matmul_expand),
+    HR_EXAMPLES ("a: f32[5, 2, 4]; b: f32[2, 3, 4]; y = com.microsoft.FusedMatMul(a, "
+                 "b, transBatchA=1, transB=1, alpha=0.5)") },
+  { HR_RUNTIME_COMPOSITE ("FusedConv", 2, conv_expand) },
+  { HR_RUNTIME_COMPOSITE ("FusedGemm", 2, gemm_expand) },
   { NULL },
 };

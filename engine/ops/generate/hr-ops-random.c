@@ -160,9 +160,9 @@ multinomial_expand (HrExpansion *x, GError **error)
   return hr_node_get_dtype (x->node, "dtype", dtype, &dtype, error) &&
          hr_expansion_set_output (
              x, 0,
-             hr_emit_with (x, "ReduceSum", HR_ATTRS (HR_INT ("keepdims", 0)),
-                           hr_emit_cast (x, hr_emit (x, "LessOrEqual", bounds, uniform), dtype),
-                           HR_LIST (x, 2)));
+             hr_emit_total (x, "ReduceSum",
+                            hr_emit_cast (x, hr_emit (x, "LessOrEqual", bounds, uniform), dtype),
+                            HR_LIST (x, 2)));
 }
 
 #define RANDOM(op_name, is_normal, is_like, operands)                                              \
@@ -170,7 +170,7 @@ multinomial_expand (HrExpansion *x, GError **error)
     .name = (op_name), .op_class = HR_OP_CLASS_MAP, .min_inputs = (is_like),                       \
     .infer = random_infer, .axes = hr_rule_positional, .lower = random_lower,                      \
     .data = &(const Distribution){ is_normal, is_like },                                           \
-    .examples = HR_EXAMPLES ("x: f32[3, 5]; r = " op_name "(" operands "); y = Add(x, r)")         \
+    HR_EXAMPLES ("x: f32[3, 5]; r = " op_name "(" operands "); y = Add(x, r)")                     \
   }
 
 const HrOpDef hr_ops_random[] = {
@@ -178,7 +178,7 @@ const HrOpDef hr_ops_random[] = {
   RANDOM ("RandomUniformLike", FALSE, TRUE, "x, low=-2.0"),
   RANDOM ("RandomNormal", TRUE, FALSE, "shape=[3, 5], seed=3.0"),
   RANDOM ("RandomNormalLike", TRUE, TRUE, "x"),
-  { .name = "Bernoulli", .min_inputs = 1, .expand = bernoulli_expand },
-  { .name = "Multinomial", .min_inputs = 1, .expand = multinomial_expand },
+  { HR_COMPOSITE ("Bernoulli", 1, bernoulli_expand) },
+  { HR_COMPOSITE ("Multinomial", 1, multinomial_expand) },
   { NULL },
 };

@@ -472,17 +472,16 @@ resize_gradient (HrGradient *self, guint input)
 
 const HrOpDef hr_ops_resize[] = {
   { RESIZE ("Resize"), HR_GRADIENT ("dx0 = own", resize_gradient),
-    .examples =
-        HR_EXAMPLES ("x: f32[2, 2, 5, 4]; e = Exp(x); y = Resize(e, _, [1.0, 1.0, 2.0, 3.0], "
-                     "coordinate_transformation_mode='asymmetric', nearest_mode='floor')",
-                     "x: f32[1, 2, 7, 9]; e = Exp(x); y = Resize(e, _, [1.0, 1.0, 1.7, 0.6])",
-                     "x: f32[1, 2, 5, 9]; e = Exp(x); y = Resize(e, _, _, [1, 2, 12, 4], "
-                     "mode='linear', coordinate_transformation_mode='align_corners')",
-                     "x: f32[1, 2, 6, 13]; e = Exp(x); y = Resize(e, _, _, [1, 2, 11, 5], "
-                     "mode='cubic', antialias=1)") },
+    HR_EXAMPLES ("x: f32[2, 2, 5, 4]; e = Exp(x); y = Resize(e, _, [1.0, 1.0, 2.0, 3.0], "
+                 "coordinate_transformation_mode='asymmetric', nearest_mode='floor')",
+                 "x: f32[1, 2, 7, 9]; e = Exp(x); y = Resize(e, _, [1.0, 1.0, 1.7, 0.6])",
+                 "x: f32[1, 2, 5, 9]; e = Exp(x); y = Resize(e, _, _, [1, 2, 12, 4], "
+                 "mode='linear', coordinate_transformation_mode='align_corners')",
+                 "x: f32[1, 2, 6, 13]; e = Exp(x); y = Resize(e, _, _, [1, 2, 11, 5], "
+                 "mode='cubic', antialias=1)") },
   { RESIZE ("Upsample"), .data = &(const gboolean){ TRUE },
     HR_GRADIENT ("dx0 = own", resize_gradient),
-    .examples = HR_EXAMPLES ("opset 9; x: f32[1, 2, 4, 3]; e = Exp(x); y = Upsample(e, [1.0, 1.0, "
-                             "2.0, 2.0], mode='linear')") },
+    HR_EXAMPLES ("opset 9; x: f32[1, 2, 4, 3]; e = Exp(x); y = Upsample(e, [1.0, 1.0, "
+                 "2.0, 2.0], mode='linear')") },
   { NULL },
 };

@@ -186,8 +186,8 @@ emit_samples (HrExpansion *x, guint pixels, const Taps *axes, int n_axes, guint 
   guint sum = HR_NONE;
 
   if (n_axes == 0)
-    return hr_emit_with (
-        x, "GatherElements", HR_ATTRS (HR_INT ("axis", 2)), pixels,
+    return hr_emit_on_axis (
+        x, "GatherElements", 2, pixels,
         hr_emit (x, "Expand", offset,
                  HR_SIZES (x, hr_expansion_size (x, pixels, 1), hr_expansion_number (x, 1))));
   for (guint i = 0; i < axes->count; i++)
@@ -253,24 +253,11 @@ grid_sample_expand (HrExpansion *x, GError **error)
 }
 
 const HrOpDef hr_ops_spatial[] = {
-  {
-      .name = "DepthToSpace",
-      .min_inputs = 1,
-      .expand = depth_to_space_expand,
-      .examples = HR_EXAMPLES ("x: f32[2, 8, 3, 5]; y = DepthToSpace(x, blocksize=2)"),
-  },
-  {
-      .name = "SpaceToDepth",
-      .min_inputs = 1,
-      .expand = space_to_depth_expand,
-      .examples = HR_EXAMPLES ("x: f32[2, 3, 6, 4]; y = SpaceToDepth(x, blocksize=2)"),
-  },
-  {
-      .name = "GridSample",
-      .min_inputs = 2,
-      .expand = grid_sample_expand,
-      .examples = HR_EXAMPLES (
-          "x: f32[2, 3, 4, 5]; g: f32[2, 3, 2, 2]; y = GridSample(x, g, mode='nearest')"),
-  },
+  { HR_COMPOSITE ("DepthToSpace", 1, depth_to_space_expand),
+    HR_EXAMPLES ("x: f32[2, 8, 3, 5]; y = DepthToSpace(x, blocksize=2)") },
+  { HR_COMPOSITE ("SpaceToDepth", 1, space_to_depth_expand),
+    HR_EXAMPLES ("x: f32[2, 3, 6, 4]; y = SpaceToDepth(x, blocksize=2)") },
+  { HR_COMPOSITE ("GridSample", 2, grid_sample_expand),
+    HR_EXAMPLES ("x: f32[2, 3, 4, 5]; g: f32[2, 3, 2, 2]; y = GridSample(x, g, mode='nearest')") },
   { NULL },
 };

@@ -286,10 +286,10 @@ centre_expand (HrExpansion *x, GError **error)
 }
 
 const HrOpDef hr_ops_vision[] = {
-  { .name = "RoiAlign", .min_inputs = 3, .expand = roi_align_expand },
-  { .name = "AffineGrid", .min_inputs = 2, .expand = affine_grid_expand },
-  { .name = "Col2Im", .min_inputs = 3, .expand = col2im_expand },
-  { .name = "MaxUnpool", .min_inputs = 2, .expand = unpool_expand },
-  { .name = "CenterCropPad", .min_inputs = 2, .expand = centre_expand },
+  { HR_COMPOSITE ("RoiAlign", 3, roi_align_expand) },
+  { HR_COMPOSITE ("AffineGrid", 2, affine_grid_expand) },
+  { HR_COMPOSITE ("Col2Im", 3, col2im_expand) },
+  { HR_COMPOSITE ("MaxUnpool", 2, unpool_expand) },
+  { HR_COMPOSITE ("CenterCropPad", 2, centre_expand) },
   { NULL },
 };

@@ -693,7 +693,7 @@ lp_pool_gradient (HrGradient *self, guint input)
 
 const HrOpDef hr_ops_window[] = {
   { CONV ("Conv"), .chunking = HR_CHUNKED_BY_SLIDING,
-    .examples = HR_EXAMPLES (
+    HR_EXAMPLES (
         "x: f32[2, 3, 9, 8]; w: weight f32[4, 3, 3, 2]; b: weight f32[4]; e = Exp(x); y = Conv(e, "
         "w, b, strides=[2, 1], dilations=[1, 2], pads=[1, 3, 2, 0])",
         "x: f32[1, 4, 7, 6]; w: weight f32[4, 1, 3, 1]; b: weight f32[4]; e = Exp(x); y = Conv(e, "
@@ -709,28 +709,27 @@ const HrOpDef hr_ops_window[] = {
     .size = sliding_size,
     .flops = conv_flops,
     .lower = integer_lower,
-    .examples = HR_EXAMPLES ("x: u8[2, 2, 5, 4]; w: weight u8[3, 2, 3, 3]; z: weight u8[3]; y = "
-                             "ConvInteger(x, w, u8(5), z, pads=[1, 1, 1, 1])") },
+    HR_EXAMPLES ("x: u8[2, 2, 5, 4]; w: weight u8[3, 2, 3, 3]; z: weight u8[3]; y = "
+                 "ConvInteger(x, w, u8(5), z, pads=[1, 1, 1, 1])") },
   { CONV ("ConvTranspose"), .chunking = HR_CHUNKED_BY_SPREADING, .data = &(const gboolean){ TRUE },
-    .examples = HR_EXAMPLES (
+    HR_EXAMPLES (
         "x: f32[2, 3, 5, 4]; w: weight f32[3, 2, 4, 2]; b: weight f32[2]; e = Exp(x); y = "
         "ConvTranspose(e, w, b, strides=[2, 3], pads=[1, 0, 1, 0], output_padding=[1, 2])",
         "x: f32[1, 3, 6]; w: weight f32[3, 1, 3]; e = Exp(x); y = ConvTranspose(e, w, group=3, "
         "strides=[2], dilations=[2])") },
   { POOL ("MaxPool", HR_REDUCE_MAX, pool_lower), HR_GRADIENT ("dx0 = own", max_pool_gradient),
-    .examples = HR_EXAMPLES ("x: f32[2, 3, 9, 8]; e = Neg(x); y = MaxPool(e, kernel_shape=[3, 2], "
-                             "strides=[2, 2], pads=[1, 0, 1, 1], ceil_mode=1)",
-                             "x: f32[2, 3, 8]; y, i = MaxPool(x, kernel_shape=[2], strides=[2])") },
+    HR_EXAMPLES ("x: f32[2, 3, 9, 8]; e = Neg(x); y = MaxPool(e, kernel_shape=[3, 2], "
+                 "strides=[2, 2], pads=[1, 0, 1, 1], ceil_mode=1)",
+                 "x: f32[2, 3, 8]; y, i = MaxPool(x, kernel_shape=[2], strides=[2])") },
   { POOL ("AveragePool", HR_REDUCE_MEAN, pool_lower),
     HR_GRADIENT ("dx0 = own", average_pool_gradient),
-    .examples =
-        HR_EXAMPLES ("x: f32[2, 3, 8, 7]; e = Exp(x); y = AveragePool(e, kernel_shape=[3, 3], "
-                     "strides=[2, 1], pads=[1, 2, 1, 1], ceil_mode=1, count_include_pad=1)",
-                     "x: f32[1, 2, 9]; e = Exp(x); y = AveragePool(e, kernel_shape=[3], "
-                     "dilations=[2], pads=[2, 2])") },
+    HR_EXAMPLES ("x: f32[2, 3, 8, 7]; e = Exp(x); y = AveragePool(e, kernel_shape=[3, 3], "
+                 "strides=[2, 1], pads=[1, 2, 1, 1], ceil_mode=1, count_include_pad=1)",
+                 "x: f32[1, 2, 9]; e = Exp(x); y = AveragePool(e, kernel_shape=[3], "
+                 "dilations=[2], pads=[2, 2])") },
   { POOL ("LpPool", HR_REDUCE_SUM, lp_pool_lower),
     HR_GRADIENT ("dx0 = own", lp_pool_gradient, HR_RULE_WIDE),
-    .examples = HR_EXAMPLES ("x: f32[2, 3, 9]; e = Exp(x); y = LpPool(e, kernel_shape=[3], "
-                             "strides=[2], pads=[1, 1], p=3)") },
+    HR_EXAMPLES ("x: f32[2, 3, 9]; e = Exp(x); y = LpPool(e, kernel_shape=[3], "
+                 "strides=[2], pads=[1, 1], p=3)") },
   { NULL },
 };

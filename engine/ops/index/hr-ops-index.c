@@ -509,26 +509,23 @@ const HrOpDef hr_ops_index[] = {
     .elements = hr_sizer_move_first, .view = gather_view,
     HR_GRADIENT ("dx0 = own", gather_gradient, HR_RULE_ADDS),
     HR_NEEDS (HR_NEED_TABLE, HR_NEED_INDEX), .torch = "$0[{index}]",
-    .examples =
-        HR_EXAMPLES ("x: f32[3, 4, 5]; i: i64[2, 3]; y = Gather(x, i, axis=1)",
-                     "x: f32[3, 4, 5]; y = Gather(x, -2, axis=1); z = Gather(x, [1], axis=2)") },
+    HR_EXAMPLES ("x: f32[3, 4, 5]; i: i64[2, 3]; y = Gather(x, i, axis=1)",
+                 "x: f32[3, 4, 5]; y = Gather(x, -2, axis=1); z = Gather(x, [1], axis=2)") },
   { GATHER ("GatherElements", gather_elements, pick_lower),
     HR_GRADIENT ("dx0 = own", gather_elements_gradient, HR_RULE_ADDS),
     HR_NEEDS ([1] = HR_NEED_INDEX),
-    .examples =
-        HR_EXAMPLES ("x: f32[3, 4, 6]; i: i64[3, 5, 4]; y = GatherElements(x, i, axis=1)") },
+    HR_EXAMPLES ("x: f32[3, 4, 6]; i: i64[3, 5, 4]; y = GatherElements(x, i, axis=1)") },
   { GATHER ("GatherND", gather_tuples, pick_lower), HR_GRADIENT ("dx0 = own", hr_gradient_pick),
     HR_NEEDS ([1] = HR_NEED_TUPLES),
-    .examples =
-        HR_EXAMPLES ("x: f32[3, 2, 4, 5]; i: i64[3, 4, 2]; y = GatherND(x, i, batch_dims=1)") },
+    HR_EXAMPLES ("x: f32[3, 2, 4, 5]; i: i64[3, 4, 2]; y = GatherND(x, i, batch_dims=1)") },
   { SCATTER ("ScatterElements", scatter_elements), HR_NEEDS ([1] = HR_NEED_INDEX),
-    .examples = HR_EXAMPLES ("x: f32[3, 4, 5]; i: i64[3, 2, 4]; u: f32[3, 2, 4]; y = "
-                             "ScatterElements(x, i, u, axis=1, reduction='add')") },
+    HR_EXAMPLES ("x: f32[3, 4, 5]; i: i64[3, 2, 4]; u: f32[3, 2, 4]; y = "
+                 "ScatterElements(x, i, u, axis=1, reduction='add')") },
   { SCATTER ("Scatter", scatter_elements), HR_NEEDS ([1] = HR_NEED_INDEX),
-    .examples = HR_EXAMPLES (
+    HR_EXAMPLES (
         "opset 9; x: f32[3, 4]; i: i64[3, 1]; u: f32[3, 1]; y = Scatter(x, i, u, axis=1)") },
   { SCATTER ("ScatterND", scatter_tuples), HR_NEEDS ([1] = HR_NEED_TUPLES),
-    .examples = HR_EXAMPLES (
+    HR_EXAMPLES (
         "x: f32[3, 4, 5]; i: i64[3, 2]; u: f32[3, 5]; y = ScatterND(x, i, u, reduction='max')") },
   { NULL },
 };

@@ -108,8 +108,8 @@ compress_expand (HrExpansion *x, GError **error)
   hr_expansion_name_as_usual (x);
   return hr_expansion_set_output (
       x, 0,
-      hr_emit_with (x, "Gather", HR_ATTRS (HR_INT ("axis", axis)), input,
-                    hr_emit_select (x, hr_emit (x, "NonZero", condition), 0, 0)));
+      hr_emit_on_axis (x, "Gather", axis, input,
+                       hr_emit_select (x, hr_emit (x, "NonZero", condition), 0, 0)));
 }
 
 /* The slices of a tensor along an axis: it is outer × count × inner elements. */
@@ -335,7 +335,7 @@ suppression_infer (HrInfer *infer, GError **error)
 
 const HrOpDef hr_ops_select[] = {
   { .name = "NonZero", .min_inputs = 1, .infer = non_zero_infer, .lower = non_zero_lower },
-  { .name = "Compress", .min_inputs = 2, .expand = compress_expand },
+  { HR_COMPOSITE ("Compress", 2, compress_expand) },
   { .name = "Unique", .min_inputs = 1, .infer = unique_infer },
   { .name = "NonMaxSuppression", .min_inputs = 2, .infer = suppression_infer },
   { NULL },

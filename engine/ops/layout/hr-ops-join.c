@@ -407,18 +407,15 @@ concat_gradient (HrGradient *self, guint input)
 const HrOpDef hr_ops_join[] = {
   { JOIN ("Concat", 1, concat), .chunking = HR_CHUNKED_BY_JOINING, .elements = hr_sizer_move_all,
     HR_GRADIENT ("dxi = own", concat_gradient), .torch = "torch.cat([{inputs}], {axis=1})",
-    .examples =
-        HR_EXAMPLES ("a: f32[3, 4]; b: f32[3, 1]; e = Exp(a); y = Concat(e, b, a, axis=1)") },
+    HR_EXAMPLES ("a: f32[3, 4]; b: f32[3, 1]; e = Exp(a); y = Concat(e, b, a, axis=1)") },
   { JOIN ("Pad", 1, pad), .chunking = HR_CHUNKED_BY_PADDING, .size_inputs = 1 << 1,
     HR_GRADIENT ("dx0 = own; dx2 = own", pad_gradient),
-    .examples =
-        HR_EXAMPLES ("x: f32[2, 5, 6]; e = Exp(x); y = Pad(e, [0, 3, -1, 0, 1, 2], 0.5)",
-                     "x: f32[2, 7, 6]; e = Exp(x); y = Pad(e, [0, 3, -1, 0, 2, 2], mode='reflect')",
-                     "x: f32[2, 5, 6]; e = Exp(x); y = Pad(e, [0, 3, 0, 0, 2, 4], mode='edge')",
-                     "x: f32[3, 5]; y = Pad(x, [0, 2, 0, 1], mode='wrap')") },
+    HR_EXAMPLES ("x: f32[2, 5, 6]; e = Exp(x); y = Pad(e, [0, 3, -1, 0, 1, 2], 0.5)",
+                 "x: f32[2, 7, 6]; e = Exp(x); y = Pad(e, [0, 3, -1, 0, 2, 2], mode='reflect')",
+                 "x: f32[2, 5, 6]; e = Exp(x); y = Pad(e, [0, 3, 0, 0, 2, 4], mode='edge')",
+                 "x: f32[3, 5]; y = Pad(x, [0, 2, 0, 1], mode='wrap')") },
   { JOIN ("Tile", 2, tile), .chunking = HR_CHUNKED_BY_REPEATS, .size_inputs = 1 << 1,
     .view = tile_view, HR_GRADIENT ("dx0 = own", tile_gradient),
-    .examples = HR_EXAMPLES ("x: f32[3, 1, 4]; y = Tile(x, [1, 3, 2])",
-                             "x: f32[3, 1]; y = Tile(x, [1, 4])") },
+    HR_EXAMPLES ("x: f32[3, 1, 4]; y = Tile(x, [1, 3, 2])", "x: f32[3, 1]; y = Tile(x, [1, 4])") },
   { NULL },
 };

@@ -271,9 +271,8 @@ const HrOpDef hr_ops_slice[] = {
       .view = slice_view,
       HR_GRADIENT ("dx0 = own", hr_gradient_shift),
       .torch = "$0[{slices}]",
-      .examples = HR_EXAMPLES (
-          "x: f32[3, 12, 7]; e = Exp(x); y = Slice(e, [1, 2], [11, 99], [1, 2], [2, 1])",
-          "x: f32[4, 6]; y = Slice(x, [-1], [-99], [1], [-2])"),
+      HR_EXAMPLES ("x: f32[3, 12, 7]; e = Exp(x); y = Slice(e, [1, 2], [11, 99], [1, 2], [2, 1])",
+                   "x: f32[4, 6]; y = Slice(x, [-1], [-99], [1], [-2])"),
   },
   {
       .name = "Split",
@@ -288,8 +287,8 @@ const HrOpDef hr_ops_slice[] = {
       .elements = hr_sizer_move_first,
       .view = split_view,
       HR_GRADIENT ("dx0 = own", split_gradient, HR_RULE_MANY_OUTPUTS),
-      .examples = HR_EXAMPLES ("x: f32[5, 6]; a, b = Split(x, [2, 4], axis=1)",
-                               "x: f32[6, 5]; a, b = Split(x, num_outputs=2); y = Mul(a, b)"),
+      HR_EXAMPLES ("x: f32[5, 6]; a, b = Split(x, [2, 4], axis=1)",
+                   "x: f32[6, 5]; a, b = Split(x, num_outputs=2); y = Mul(a, b)"),
   },
   { NULL },
 };

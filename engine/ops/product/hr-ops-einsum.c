@@ -424,12 +424,11 @@ const HrOpDef hr_ops_einsum[] = {
       .flops = einsum_flops,
       .lower = einsum_lower,
       HR_GRADIENT ("dxi = own", einsum_gradient),
-      .examples = HR_EXAMPLES (
-          "a: f32[2, 4, 5, 3]; y = Einsum(a, a, equation='bikc,bjkc->bijc')",
-          "a: f32[2, 3, 4, 5]; b: f32[5, 4, 3]; y = Einsum(a, b, equation='...hd,dhe')",
-          "a: f32[3, 4]; b: f32[4, 5]; y = Einsum(a, b, equation='ij,jk->ki')",
-          "a: f32[3, 4, 4, 2]; y = Einsum(a, equation='biik->ib')",
-          "a: f32[3, 4]; c: f32[2]; y = Einsum(a, a, c, equation='ij,kj,l->lik')"),
+      HR_EXAMPLES ("a: f32[2, 4, 5, 3]; y = Einsum(a, a, equation='bikc,bjkc->bijc')",
+                   "a: f32[2, 3, 4, 5]; b: f32[5, 4, 3]; y = Einsum(a, b, equation='...hd,dhe')",
+                   "a: f32[3, 4]; b: f32[4, 5]; y = Einsum(a, b, equation='ij,jk->ki')",
+                   "a: f32[3, 4, 4, 2]; y = Einsum(a, equation='biik->ib')",
+                   "a: f32[3, 4]; c: f32[2]; y = Einsum(a, a, c, equation='ij,kj,l->lik')"),
   },
   { NULL },
 };

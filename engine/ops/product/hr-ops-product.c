@@ -245,12 +245,12 @@ gemm_gradient (HrGradient *self, guint input)
 const HrOpDef hr_ops_product[] = {
   { PRODUCT ("MatMul", matmul), .flops = hr_matmul_flops,
     HR_GRADIENT ("dxi = own", matmul_gradient), .torch = "$0 @ $1",
-    .examples = HR_EXAMPLES (
+    HR_EXAMPLES (
         "a: f32[2, 1, 4, 5]; b: f32[3, 5, 6]; e = Exp(a); y = MatMul(e, b)",
         "a: f32[5]; b: f32[3, 5, 4]; c: weight f32[4]; y = MatMul(a, b); z = MatMul(b, c)") },
   { PRODUCT ("Gemm", gemm), .expand = gemm_expand, .flops = gemm_flops,
     HR_GRADIENT ("dxi = own", gemm_gradient),
-    .examples = HR_EXAMPLES ("a: f32[5, 4]; b: weight f32[3, 5]; c: weight f32[3]; e = Exp(a); y = "
-                             "Gemm(e, b, c, transA=1, transB=1, alpha=0.5, beta=2.0)") },
+    HR_EXAMPLES ("a: f32[5, 4]; b: weight f32[3, 5]; c: weight f32[3]; e = Exp(a); y = "
+                 "Gemm(e, b, c, transA=1, transB=1, alpha=0.5, beta=2.0)") },
   { NULL },
 };

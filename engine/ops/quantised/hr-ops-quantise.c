@@ -28,8 +28,7 @@ spread_blocks (HrExpansion *x, guint parameter, int axis, const HrSize *size, gi
   if (splits)
     return hr_emit_unsqueeze (x, parameter, axis + 1);
   blocks = hr_emit_by (x, "Div", hr_emit_range_to (x, size), (double) block);
-  return hr_emit_with (x, "Gather", HR_ATTRS (HR_INT ("axis", axis)),
-                       hr_emit_cast (x, parameter, HR_F32), blocks);
+  return hr_emit_on_axis (x, "Gather", axis, hr_emit_cast (x, parameter, HR_F32), blocks);
 }
 
 static gboolean
@@ -159,10 +158,8 @@ static gboolean
 dynamic_expand (HrExpansion *x, GError **error)
 {
   guint value = hr_expansion_input (x, 0);
-  guint low = hr_emit_by (
-      x, "Min", hr_emit_with (x, "ReduceMin", HR_ATTRS (HR_INT ("keepdims", 0)), value), 0);
-  guint high = hr_emit_by (
-      x, "Max", hr_emit_with (x, "ReduceMax", HR_ATTRS (HR_INT ("keepdims", 0)), value), 0);
+  guint low = hr_emit_by (x, "Min", hr_emit_total (x, "ReduceMin", value), 0);
+  guint high = hr_emit_by (x, "Max", hr_emit_total (x, "ReduceMax", value), 0);
   guint step = hr_emit_by (x, "Div", hr_emit (x, "Sub", high, low), G_MAXUINT8);
   guint scale =
       hr_emit (x, "Where", hr_emit (x, "Equal", high, low), hr_emit_like (x, value, 1), step);
@@ -217,8 +214,7 @@ gather_blocks_expand (HrExpansion *x, GError **error)
     return hr_fail (error, HR_ERROR_UNSUPPORTED, _ ("this layout of the blocks is not supported"));
 
   for (guint i = 0; i < 3 && operands[i] != HR_NONE; i++)
-    operands[i] =
-        hr_emit_with (x, "Gather", HR_ATTRS (HR_INT ("axis", gather_axis)), operands[i], indices);
+    operands[i] = hr_emit_on_axis (x, "Gather", gather_axis, operands[i], indices);
   if (in_bytes && bits < 8)
     operands[IN_VALUE] = unpack_codes (x, operands[IN_VALUE], bits, G_MAXINT64);
   if (in_bytes && operands[IN_ZERO] == HR_NONE)
@@ -245,37 +241,23 @@ const HrOpDef hr_ops_quantise[] = {
       LINEAR ("QuantizeLinear", quantise_lower),
       .data = "quantises",
       HR_NEEDS ([1] = HR_NEED_QUANTUM),
-      .examples =
-          HR_EXAMPLES ("x: f32[3, 3, 5]; y = QuantizeLinear(x, [0.1, 0.01, 0.005], i8([1, 0, -9]))",
-                       "opset 21; x: f32[5, 3]; q = QuantizeLinear(x, 0.1, i4(1)); y = "
-                       "DequantizeLinear(q, 0.1)"),
+      HR_EXAMPLES ("x: f32[3, 3, 5]; y = QuantizeLinear(x, [0.1, 0.01, 0.005], i8([1, 0, -9]))",
+                   "opset 21; x: f32[5, 3]; q = QuantizeLinear(x, 0.1, i4(1)); y = "
+                   "DequantizeLinear(q, 0.1)"),
   },
   {
       LINEAR ("DequantizeLinear", dequantise_lower),
       HR_NEEDS ([1] = HR_NEED_QUANTUM),
-      .examples = HR_EXAMPLES ("opset 21; x: u8[5, 6]; s: f32[5, 3]; z: u8[5, 3]; y = "
-                               "DequantizeLinear(x, s, z, block_size=2)"),
+      HR_EXAMPLES ("opset 21; x: u8[5, 6]; s: f32[5, 3]; z: u8[5, 3]; y = "
+                   "DequantizeLinear(x, s, z, block_size=2)"),
   },
-  {
-      .name = "DynamicQuantizeLinear",
-      .min_inputs = 1,
-      .expand = dynamic_expand,
-      .examples = HR_EXAMPLES ("x: f32[4, 5]; y, s, z = DynamicQuantizeLinear(x)"),
-  },
-  { .name = "QuantizeLinear",
-    .domain = HR_RUNTIME,
-    .min_inputs = 2,
-    .expand = linear_expand,
-    .data = "quantises" },
-  { .name = "DequantizeLinear", .domain = HR_RUNTIME, .min_inputs = 2, .expand = linear_expand },
-  {
-      .name = "GatherBlockQuantized",
-      .domain = HR_RUNTIME,
-      .min_inputs = 3,
-      .expand = gather_blocks_expand,
-      HR_NEEDS ([1] = HR_NEED_INDEX),
-      .examples = HR_EXAMPLES ("w: weight u8[3, 16]; s: weight f32[3, 2]; i: i64[2, 5]; y = "
-                               "com.microsoft.GatherBlockQuantized(w, i, s, block_size=16)"),
-  },
+  { HR_COMPOSITE ("DynamicQuantizeLinear", 1, dynamic_expand),
+    HR_EXAMPLES ("x: f32[4, 5]; y, s, z = DynamicQuantizeLinear(x)") },
+  { HR_RUNTIME_COMPOSITE ("QuantizeLinear", 2, linear_expand), .data = "quantises" },
+  { HR_RUNTIME_COMPOSITE ("DequantizeLinear", 2, linear_expand) },
+  { HR_RUNTIME_COMPOSITE ("GatherBlockQuantized", 3, gather_blocks_expand),
+    HR_NEEDS ([1] = HR_NEED_INDEX),
+    HR_EXAMPLES ("w: weight u8[3, 16]; s: weight f32[3, 2]; i: i64[2, 5]; y = "
+                 "com.microsoft.GatherBlockQuantized(w, i, s, block_size=16)") },
   { NULL },
 };

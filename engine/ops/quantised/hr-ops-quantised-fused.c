@@ -187,31 +187,23 @@ concat_expand (HrExpansion *x, GError **error)
                           INPUT (2));
 }
 
-#define RUNTIME(op_name, inputs, rule)                                                             \
-  .name = (op_name), .domain = HR_RUNTIME, .min_inputs = (inputs), .expand = (rule)
-
 const HrOpDef hr_ops_quantised_fused[] = {
-  { .name = "QLinearConv", .min_inputs = 8, .expand = conv_expand },
-  {
-      .name = "QLinearMatMul",
-      .min_inputs = 8,
-      .expand = matmul_expand,
-      .examples = HR_EXAMPLES ("a: u8[2, 5, 4]; b: u8[2, 4, 3]; y = QLinearMatMul(a, 0.5, u8(3), "
-                               "b, 0.5, u8(2), 0.3, u8(9))"),
-  },
-  { RUNTIME ("MatMulIntegerToFloat", 4, to_float_expand) },
-  {
-      RUNTIME ("DynamicQuantizeMatMul", 3, dynamic_matmul_expand),
-      .examples = HR_EXAMPLES ("a: f32[2, 5, 4]; b: weight i8[4, 3]; y = "
-                               "com.microsoft.DynamicQuantizeMatMul(a, b, 0.01)"),
-  },
-  { RUNTIME ("QGemm", 6, gemm_expand) },
-  { RUNTIME ("QLinearAdd", 2, binary_expand), .data = "Add" },
-  { RUNTIME ("QLinearMul", 2, binary_expand), .data = "Mul" },
-  { RUNTIME ("QLinearSigmoid", 2, unary_expand), .data = "Sigmoid" },
-  { RUNTIME ("QLinearLeakyRelu", 2, unary_expand), .data = "LeakyRelu" },
-  { RUNTIME ("QLinearAveragePool", 2, unary_expand), .data = "AveragePool" },
-  { RUNTIME ("QLinearGlobalAveragePool", 2, unary_expand), .data = "GlobalAveragePool" },
-  { RUNTIME ("QLinearConcat", 5, concat_expand) },
+  { HR_COMPOSITE ("QLinearConv", 8, conv_expand) },
+  { HR_COMPOSITE ("QLinearMatMul", 8, matmul_expand),
+    HR_EXAMPLES ("a: u8[2, 5, 4]; b: u8[2, 4, 3]; y = QLinearMatMul(a, 0.5, u8(3), "
+                 "b, 0.5, u8(2), 0.3, u8(9))") },
+  { HR_RUNTIME_COMPOSITE ("MatMulIntegerToFloat", 4, to_float_expand) },
+  { HR_RUNTIME_COMPOSITE ("DynamicQuantizeMatMul", 3, dynamic_matmul_expand),
+    HR_EXAMPLES ("a: f32[2, 5, 4]; b: weight i8[4, 3]; y = "
+                 "com.microsoft.DynamicQuantizeMatMul(a, b, 0.01)") },
+  { HR_RUNTIME_COMPOSITE ("QGemm", 6, gemm_expand) },
+  { HR_RUNTIME_COMPOSITE ("QLinearAdd", 2, binary_expand), .data = "Add" },
+  { HR_RUNTIME_COMPOSITE ("QLinearMul", 2, binary_expand), .data = "Mul" },
+  { HR_RUNTIME_COMPOSITE ("QLinearSigmoid", 2, unary_expand), .data = "Sigmoid" },
+  { HR_RUNTIME_COMPOSITE ("QLinearLeakyRelu", 2, unary_expand), .data = "LeakyRelu" },
+  { HR_RUNTIME_COMPOSITE ("QLinearAveragePool", 2, unary_expand), .data = "AveragePool" },
+  { HR_RUNTIME_COMPOSITE ("QLinearGlobalAveragePool", 2, unary_expand),
+    .data = "GlobalAveragePool" },
+  { HR_RUNTIME_COMPOSITE ("QLinearConcat", 5, concat_expand) },
   { NULL },
 };

@@ -459,21 +459,20 @@ const HrOpDef hr_ops_quantised_product[] = {
       .axes = integer_axes,
       .flops = hr_matmul_flops,
       .lower = integer_lower,
-      .examples = HR_EXAMPLES (
+      HR_EXAMPLES (
           "a: u8[2, 5, 4]; b: weight i8[4, 3]; z: weight i8[3]; y = MatMulInteger(a, b, u8(7), z)"),
   },
   {
       BLOCKS ("MatMulNBits", nbits_expand),
       HR_NEEDS ([2] = HR_NEED_QUANTUM),
-      .examples = HR_EXAMPLES (
+      HR_EXAMPLES (
           "a: f32[2, 3, 40]; w: weight u8[5, 3, 8]; s: weight f32[15]; z: weight u8[10]; b: weight "
           "f32[5]; y = com.microsoft.MatMulNBits(a, w, s, z, _, b, K=40, N=5, block_size=16)"),
   },
   {
       BLOCKS ("MatMulBnb4", bnb4_expand),
-      .examples =
-          HR_EXAMPLES ("a: f32[3, 24]; w: weight u8[48]; s: weight f32[6]; y = "
-                       "com.microsoft.MatMulBnb4(a, w, s, K=24, N=4, block_size=16, quant_type=1)"),
+      HR_EXAMPLES ("a: f32[3, 24]; w: weight u8[48]; s: weight f32[6]; y = "
+                   "com.microsoft.MatMulBnb4(a, w, s, K=24, N=4, block_size=16, quant_type=1)"),
   },
   { NULL },
 };

@@ -210,72 +210,31 @@ embed_expand (HrExpansion *x, GError **error)
                                     hr_emit (x, "Expand", hr_emit_scalar (x, HR_I32, 0),
                                              HR_SIZES (x, hr_expansion_size (x, ids, 0))));
   mask = hr_emit_cast (x, hr_emit_by (x, "Equal", mask, 1), HR_I32);
-  return hr_expansion_set_output (
-      x, 1, hr_emit_with (x, "ReduceSum", HR_ATTRS (HR_INT ("keepdims", 0)), mask, HR_LIST (x, 1)));
+  return hr_expansion_set_output (x, 1, hr_emit_total (x, "ReduceSum", mask, HR_LIST (x, 1)));
 }
 
 const HrOpDef hr_ops_composite_norms[] = {
-  {
-      .name = "GroupNormalization",
-      .min_inputs = 3,
-      .expand = group_expand,
-      .examples = HR_EXAMPLES ("opset 21; x: f32[2, 6, 3, 4]; s: weight f32[6]; b: weight f32[6]; "
-                               "y = GroupNormalization(x, s, b, num_groups=3)"),
-  },
-  {
-      .name = "LpNormalization",
-      .min_inputs = 1,
-      .expand = lp_expand,
-      .examples = HR_EXAMPLES ("x: f32[3, 4, 5]; y = LpNormalization(x, axis=1)"),
-  },
-  {
-      .name = "LRN",
-      .min_inputs = 1,
-      .expand = local_response_expand,
-      .examples = HR_EXAMPLES ("x: f32[2, 7, 3, 4]; y = LRN(x, size=3, alpha=2.0)"),
-  },
-  {
-      .name = "MeanVarianceNormalization",
-      .min_inputs = 1,
-      .expand = mean_variance_expand,
-      .examples = HR_EXAMPLES ("x: f32[2, 5, 3, 4]; y = MeanVarianceNormalization(x)"),
-  },
-  {
-      .name = "GroupNorm",
-      .domain = HR_RUNTIME,
-      .min_inputs = 3,
-      .expand = runtime_group_expand,
-      .examples = HR_EXAMPLES ("x: f32[2, 3, 4, 6]; s: weight f32[6]; y = "
-                               "com.microsoft.GroupNorm(x, s, s, groups=3, activation=1)"),
-  },
-  { .name = "SkipGroupNorm",
-    .domain = HR_RUNTIME,
-    .min_inputs = 4,
-    .expand = runtime_group_expand },
-  { .name = "SimplifiedLayerNormalization",
-    .domain = HR_RUNTIME,
-    .min_inputs = 2,
-    .expand = simplified_expand },
-  {
-      .name = "SkipLayerNormalization",
-      .domain = HR_RUNTIME,
-      .min_inputs = 3,
-      .expand = skip_expand,
-      .examples = HR_EXAMPLES ("x: f32[2, 5, 4]; r: f32[2, 5, 4]; s: weight f32[4]; y, _, _, z = "
-                               "com.microsoft.SkipLayerNormalization(x, r, s, s, s)"),
-  },
-  { .name = "SkipSimplifiedLayerNormalization",
-    .domain = HR_RUNTIME,
-    .min_inputs = 3,
-    .expand = skip_expand,
+  { HR_COMPOSITE ("GroupNormalization", 3, group_expand),
+    HR_EXAMPLES ("opset 21; x: f32[2, 6, 3, 4]; s: weight f32[6]; b: weight f32[6]; "
+                 "y = GroupNormalization(x, s, b, num_groups=3)") },
+  { HR_COMPOSITE ("LpNormalization", 1, lp_expand),
+    HR_EXAMPLES ("x: f32[3, 4, 5]; y = LpNormalization(x, axis=1)") },
+  { HR_COMPOSITE ("LRN", 1, local_response_expand),
+    HR_EXAMPLES ("x: f32[2, 7, 3, 4]; y = LRN(x, size=3, alpha=2.0)") },
+  { HR_COMPOSITE ("MeanVarianceNormalization", 1, mean_variance_expand),
+    HR_EXAMPLES ("x: f32[2, 5, 3, 4]; y = MeanVarianceNormalization(x)") },
+  { HR_RUNTIME_COMPOSITE ("GroupNorm", 3, runtime_group_expand),
+    HR_EXAMPLES ("x: f32[2, 3, 4, 6]; s: weight f32[6]; y = "
+                 "com.microsoft.GroupNorm(x, s, s, groups=3, activation=1)") },
+  { HR_RUNTIME_COMPOSITE ("SkipGroupNorm", 4, runtime_group_expand) },
+  { HR_RUNTIME_COMPOSITE ("SimplifiedLayerNormalization", 2, simplified_expand) },
+  { HR_RUNTIME_COMPOSITE ("SkipLayerNormalization", 3, skip_expand),
+    HR_EXAMPLES ("x: f32[2, 5, 4]; r: f32[2, 5, 4]; s: weight f32[4]; y, _, _, z = "
+                 "com.microsoft.SkipLayerNormalization(x, r, s, s, s)") },
+  { HR_RUNTIME_COMPOSITE ("SkipSimplifiedLayerNormalization", 3, skip_expand),
     .data = "simplified" },
-  {
-      .name = "EmbedLayerNormalization",
-      .domain = HR_RUNTIME,
-      .min_inputs = 1,
-      .expand = embed_expand,
-      .examples = HR_EXAMPLES ("i: i32[2, 5]; w: weight f32[6, 4]; s: weight f32[4]; y, n = "
-                               "com.microsoft.EmbedLayerNormalization(i, i, w, w, w, s, s, i)"),
-  },
+  { HR_RUNTIME_COMPOSITE ("EmbedLayerNormalization", 1, embed_expand),
+    HR_EXAMPLES ("i: i32[2, 5]; w: weight f32[6, 4]; s: weight f32[4]; y, n = "
+                 "com.microsoft.EmbedLayerNormalization(i, i, w, w, w, s, s, i)") },
   { NULL },
 };

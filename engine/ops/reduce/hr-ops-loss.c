@@ -8,12 +8,6 @@ enum
   REDUCE_NONE,
 };
 
-static guint
-sum_all (HrExpansion *x, guint value)
-{
-  return hr_emit_with (x, "ReduceSum", HR_ATTRS (HR_INT ("keepdims", 0)), value);
-}
-
 /* @log_probabilities are (batch, classes, …). */
 static gboolean
 expand_loss (HrExpansion *x, guint log_probabilities, GError **error)
@@ -35,8 +29,8 @@ expand_loss (HrExpansion *x, guint log_probabilities, GError **error)
       ignored = hr_emit_by (x, "Equal", labels, (double) ignore->ints[0]);
       labels = hr_emit (x, "Where", ignored, hr_emit_like (x, labels, 0), labels);
     }
-  loss = hr_emit_with (x, "GatherElements", HR_ATTRS (HR_INT ("axis", 1)), log_probabilities,
-                       hr_emit_unsqueeze (x, labels, 1));
+  loss =
+      hr_emit_on_axis (x, "GatherElements", 1, log_probabilities, hr_emit_unsqueeze (x, labels, 1));
   loss = hr_emit (x, "Neg", hr_emit (x, "Squeeze", hr_emit_widen (x, loss), HR_LIST (x, 1)));
   if (weights != HR_NONE)
     weights = hr_emit_widen (x, hr_emit (x, "Gather", weights, labels));
@@ -49,12 +43,11 @@ expand_loss (HrExpansion *x, guint log_probabilities, GError **error)
     }
 
   if (reduction == REDUCE_MEAN && weights == HR_NONE)
-    return hr_composite_set_narrowed (
-        x, hr_emit_with (x, "ReduceMean", HR_ATTRS (HR_INT ("keepdims", 0)), loss));
+    return hr_composite_set_narrowed (x, hr_emit_total (x, "ReduceMean", loss));
   if (reduction != REDUCE_NONE)
-    loss = sum_all (x, loss);
+    loss = hr_emit_total (x, "ReduceSum", loss);
   if (reduction == REDUCE_MEAN)
-    loss = hr_emit (x, "Div", loss, sum_all (x, weights));
+    loss = hr_emit (x, "Div", loss, hr_emit_total (x, "ReduceSum", weights));
   return hr_composite_set_narrowed (x, loss);
 }
 
@@ -67,27 +60,17 @@ likelihood_expand (HrExpansion *x, GError **error)
 static gboolean
 cross_entropy_expand (HrExpansion *x, GError **error)
 {
-  guint log_probabilities =
-      hr_emit_with (x, "LogSoftmax", HR_ATTRS (HR_INT ("axis", 1)), hr_expansion_input (x, 0));
+  guint log_probabilities = hr_emit_on_axis (x, "LogSoftmax", 1, hr_expansion_input (x, 0));
 
   hr_expansion_set_output (x, 1, log_probabilities);
   return expand_loss (x, log_probabilities, error);
 }
 
 const HrOpDef hr_ops_loss[] = {
-  {
-      .name = "NegativeLogLikelihoodLoss",
-      .min_inputs = 2,
-      .expand = likelihood_expand,
-      .examples =
-          HR_EXAMPLES ("x: f32[5, 3, 4]; t: i64[5, 4]; w: weight f32[3]; "
-                       "y = NegativeLogLikelihoodLoss(x, t, w, ignore_index=1, reduction='none')"),
-  },
-  {
-      .name = "SoftmaxCrossEntropyLoss",
-      .min_inputs = 2,
-      .expand = cross_entropy_expand,
-      .examples = HR_EXAMPLES ("x: f32[5, 3]; t: i64[5]; y = SoftmaxCrossEntropyLoss(x, t)"),
-  },
+  { HR_COMPOSITE ("NegativeLogLikelihoodLoss", 2, likelihood_expand),
+    HR_EXAMPLES ("x: f32[5, 3, 4]; t: i64[5, 4]; w: weight f32[3]; "
+                 "y = NegativeLogLikelihoodLoss(x, t, w, ignore_index=1, reduction='none')") },
+  { HR_COMPOSITE ("SoftmaxCrossEntropyLoss", 2, cross_entropy_expand),
+    HR_EXAMPLES ("x: f32[5, 3]; t: i64[5]; y = SoftmaxCrossEntropyLoss(x, t)") },
   { NULL },
 };

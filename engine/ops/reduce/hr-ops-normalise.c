@@ -86,7 +86,7 @@ hardmax_expand (HrExpansion *x, GError **error)
     input = hr_emit_reshape_to (x, input,
                                 HR_EXTENTS (hr_expansion_product (x, input, 0, first), size,
                                             hr_expansion_product (x, input, end, shape.rank)));
-  best = hr_emit_with (x, "ArgMax", HR_ATTRS (HR_INT ("axis", 1)), input);
+  best = hr_emit_on_axis (x, "ArgMax", 1, input);
   hot = hr_emit (x, "Equal", best, hr_emit_unsqueeze (x, hr_emit_range_to (x, size), 1));
   hot = hr_emit_cast (x, hot, hr_expansion_dtype (x, input));
   return hr_expansion_set_output (x, 0, has_form ? hot : hr_emit_reshape_to (x, hot, &shape));
@@ -286,37 +286,36 @@ const HrOpDef hr_ops_normalise[] = {
                      &(const HrGradientRule){
                          "p = Where(IsNaN(y), 0, y); t = g * p; dx0 = t - p * sum(t)" }),
     .torch = "{one_axis}$0.softmax({axis=-1})",
-    .examples = HR_EXAMPLES ("x: f32[2, 4, 7]; v: f32[2, 7, 3]; p = Softmax(x); y = MatMul(p, v)",
-                             "x: f32[3, 4, 5]; y = Softmax(x, axis=1)",
-                             "opset 11; x: f32[3, 4, 5]; y = Softmax(x, axis=1)") },
+    HR_EXAMPLES ("x: f32[2, 4, 7]; v: f32[2, 7, 3]; p = Softmax(x); y = MatMul(p, v)",
+                 "x: f32[3, 4, 5]; y = Softmax(x, axis=1)",
+                 "opset 11; x: f32[3, 4, 5]; y = Softmax(x, axis=1)") },
   { NORMALISE ("LogSoftmax", HR_OP_CLASS_SOFTMAX, 1, softmax_infer, normalise_axes, softmax_lower),
     .data = "log", .flops = normalise_flops, HR_GRADIENT ("dx0 = g - Exp(y) * sum(g)"),
-    .examples = HR_EXAMPLES ("x: f32[3, 4, 5]; y = LogSoftmax(x, axis=1)") },
-  { .name = "Hardmax", .min_inputs = 1, .expand = hardmax_expand },
+    HR_EXAMPLES ("x: f32[3, 4, 5]; y = LogSoftmax(x, axis=1)") },
+  { HR_COMPOSITE ("Hardmax", 1, hardmax_expand) },
   { NORMALISE ("LayerNormalization", HR_OP_CLASS_NORMALISE, 1, layer_infer, normalise_axes,
                normalise_lower),
     .flops = normalise_flops,
     HR_GRADIENT (CENTRED
                  "h = g * x1; dx0 = (h - mean(h) - n * mean(h * n)) * r; dx1 = g * n; dx2 = g",
                  .flags = HR_RULE_WIDE),
-    .examples = HR_EXAMPLES ("x: f32[3, 4, 5]; s: weight f32[5]; b: weight f32[5]; y, m, d = "
-                             "LayerNormalization(x, s, b)") },
+    HR_EXAMPLES ("x: f32[3, 4, 5]; s: weight f32[5]; b: weight f32[5]; y, m, d = "
+                 "LayerNormalization(x, s, b)") },
   { NORMALISE ("RMSNormalization", HR_OP_CLASS_NORMALISE, 2, layer_infer, normalise_axes,
                normalise_lower),
     .expand = rms_expand, .flops = normalise_flops, .data = "rms",
     HR_GRADIENT ("c = x0; " NORMALISED
                  "h = real(g * real(x1)); dx0 = (h - n * mean(h * n)) * r; dx1 = g * n",
                  .flags = HR_RULE_WIDE),
-    .examples =
-        HR_EXAMPLES ("opset 23; x: f32[3, 4, 5]; s: weight f32[5]; y = RMSNormalization(x, s)") },
+    HR_EXAMPLES ("opset 23; x: f32[3, 4, 5]; s: weight f32[5]; y = RMSNormalization(x, s)") },
   { NORMALISE ("InstanceNormalization", HR_OP_CLASS_NORMALISE, 3, instance_infer, channel_axes,
                normalise_lower),
     .flops = normalise_flops,
     HR_GRADIENT (CENTRED "dx0 = (g - mean(g) - n * mean(g * n)) * (r * real(channel(x1))); "
                          "dx1 = by_channel(g * n); dx2 = by_channel(g)",
                  .flags = HR_RULE_WIDE),
-    .examples = HR_EXAMPLES ("x: f32[2, 3, 4, 5]; s: weight f32[3]; b: weight f32[3]; y = "
-                             "InstanceNormalization(x, s, b)") },
+    HR_EXAMPLES ("x: f32[2, 3, 4, 5]; s: weight f32[3]; b: weight f32[3]; y = "
+                 "InstanceNormalization(x, s, b)") },
   { NORMALISE ("BatchNormalization", HR_OP_CLASS_MAP, 5, batch_infer, channel_axes, batch_lower),
     .expand = batch_expand,
     HR_GRADIENT ("r = 1 / Sqrt(real(x4) + $epsilon(0.00001)); k = r * real(x1); "
@@ -324,7 +323,7 @@ const HrOpDef hr_ops_normalise[] = {
                  "dx2 = by_channel(g); dx3 = -by_channel(g) * k; dx4 = s * k * r * r * -0.5",
                  .flags = HR_RULE_STATISTICS | HR_RULE_WIDE),
     HR_NEEDS ([1] = HR_NEED_SCALE, HR_NEED_OFFSET, HR_NEED_OFFSET, HR_NEED_POSITIVE),
-    .examples = HR_EXAMPLES ("x: f32[2, 3, 4, 5]; s: weight f32[3]; b: weight f32[3]; v = Exp(s); "
-                             "y = BatchNormalization(x, s, b, b, v)") },
+    HR_EXAMPLES ("x: f32[2, 3, 4, 5]; s: weight f32[3]; b: weight f32[3]; v = Exp(s); "
+                 "y = BatchNormalization(x, s, b, b, v)") },
   { NULL },
 };

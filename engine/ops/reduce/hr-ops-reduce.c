@@ -264,7 +264,7 @@ top_gradient (HrGradient *self, guint input)
 #define REDUCTION(op_name, infer_rule, example, ...)                                               \
   .name = (op_name), .op_class = HR_OP_CLASS_REDUCE, .min_inputs = 1, .infer = (infer_rule),       \
   .axes = reduce_axes, .elements = reduce_elements, .lower = reduce_lower,                         \
-  .data = &(const Reduction){ __VA_ARGS__ }, .examples = HR_EXAMPLES (example)
+  .data = &(const Reduction){ __VA_ARGS__ }, HR_EXAMPLES (example)
 #define REDUCE(name, ...)                                                                          \
   REDUCTION (name, reduce_infer,                                                                   \
              "x: f32[3, 5, 4]; e = Exp(x); y = " name "(e, [1]); z = " name                        \
@@ -300,7 +300,7 @@ const HrOpDef hr_ops_reduce[] = {
     HR_GRADIENT ("dx0 = Exp(x0 - spread(y)) * spread(g)") },
   { GLOBAL_POOL ("GlobalAveragePool", HR_REDUCE_MEAN, HR_COMBINE_MEAN), HR_GRADIENT (MEAN) },
   { GLOBAL_POOL ("GlobalMaxPool", HR_REDUCE_MAX, HR_COMBINE_MAX), HR_GRADIENT (EXTREME) },
-  { .name = "GlobalLpPool", .min_inputs = 1, .expand = global_lp_pool_expand },
+  { HR_COMPOSITE ("GlobalLpPool", 1, global_lp_pool_expand) },
   { ARG ("ArgMax", HR_REDUCE_ARG_MAX) },
   { ARG ("ArgMin", HR_REDUCE_ARG_MIN) },
   {
@@ -312,7 +312,7 @@ const HrOpDef hr_ops_reduce[] = {
       .axes = cumsum_axes,
       .lower = cumsum_lower,
       HR_GRADIENT ("dx0 = own", cumsum_gradient),
-      .examples = HR_EXAMPLES ("x: f32[3, 5, 4]; y = CumSum(x, 1, reverse=1)"),
+      HR_EXAMPLES ("x: f32[3, 5, 4]; y = CumSum(x, 1, reverse=1)"),
   },
   {
       .name = "TopK",
@@ -324,7 +324,7 @@ const HrOpDef hr_ops_reduce[] = {
       .size_inputs = 1 << 1,
       .lower = top_lower,
       HR_GRADIENT ("dx0 = own", top_gradient, HR_RULE_ADDS),
-      .examples = HR_EXAMPLES ("x: f32[3, 5, 4]; y, i = TopK(x, [2], axis=1)"),
+      HR_EXAMPLES ("x: f32[3, 5, 4]; y, i = TopK(x, [2], axis=1)"),
   },
   { NULL },
 };

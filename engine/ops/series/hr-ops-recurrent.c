@@ -508,7 +508,7 @@ recurrent_lower (HrLowering *lowering)
   {                                                                                                \
     .name = (op_name), .op_class = HR_OP_CLASS_PRODUCT, .min_inputs = 3, .infer = recurrent_infer, \
     .axes = recurrent_axes, .flops = recurrent_flops, .lower = recurrent_lower,                    \
-    .data = &(const Cell){ __VA_ARGS__ }, .examples = HR_EXAMPLES (example)                        \
+    .data = &(const Cell){ __VA_ARGS__ }, HR_EXAMPLES (example)                                    \
   }
 
 const HrOpDef hr_ops_recurrent[] = {

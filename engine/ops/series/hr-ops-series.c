@@ -21,10 +21,8 @@ reverse_expand (HrExpansion *x, GError **error)
   guint within = hr_emit (x, "LessOrEqual", steps, last);
   guint from = hr_emit (x, "Where", within, hr_emit (x, "Sub", last, steps), steps);
 
-  return hr_expansion_set_output (x, 0,
-                                  hr_emit_with (x, "GatherElements",
-                                                HR_ATTRS (HR_INT ("axis", time)), input,
-                                                emit_expand_like (x, from, input)));
+  return hr_expansion_set_output (
+      x, 0, hr_emit_on_axis (x, "GatherElements", time, input, emit_expand_like (x, from, input)));
 }
 
 static gboolean
@@ -45,9 +43,8 @@ cache_update_expand (HrExpansion *x, GError **error)
   if (circular)
     at = hr_emit_by_size (x, "Mod", at, hr_expansion_size (x, cache, axis));
   return hr_expansion_set_output (x, 0,
-                                  hr_emit_with (x, "ScatterElements",
-                                                HR_ATTRS (HR_INT ("axis", axis)), cache,
-                                                emit_expand_like (x, at, update), update));
+                                  hr_emit_on_axis (x, "ScatterElements", axis, cache,
+                                                   emit_expand_like (x, at, update), update));
 }
 
 static gboolean
@@ -158,15 +155,12 @@ quantised_lstm_expand (HrExpansion *x, GError **error)
 }
 
 const HrOpDef hr_ops_series[] = {
-  { .name = "ReverseSequence", .min_inputs = 2, .expand = reverse_expand },
-  { .name = "TensorScatter", .min_inputs = 2, .expand = cache_update_expand },
-  { .name = "CausalConvWithState", .min_inputs = 2, .expand = causal_conv_expand },
-  { .name = "CumProd", .min_inputs = 2, .expand = running_product_expand },
-  { .name = "GeGLU", .min_inputs = 2, .expand = gated_expand, .data = "Gelu" },
-  { .name = "SwiGLU", .min_inputs = 2, .expand = gated_expand, .data = "Swish" },
-  { .name = "DynamicQuantizeLSTM",
-    .domain = HR_RUNTIME,
-    .min_inputs = 3,
-    .expand = quantised_lstm_expand },
+  { HR_COMPOSITE ("ReverseSequence", 2, reverse_expand) },
+  { HR_COMPOSITE ("TensorScatter", 2, cache_update_expand) },
+  { HR_COMPOSITE ("CausalConvWithState", 2, causal_conv_expand) },
+  { HR_COMPOSITE ("CumProd", 2, running_product_expand) },
+  { HR_COMPOSITE ("GeGLU", 2, gated_expand), .data = "Gelu" },
+  { HR_COMPOSITE ("SwiGLU", 2, gated_expand), .data = "Swish" },
+  { HR_RUNTIME_COMPOSITE ("DynamicQuantizeLSTM", 3, quantised_lstm_expand) },
   { NULL },
 };

@@ -218,20 +218,15 @@ mel_infer (HrInfer *infer, GError **error)
   return data != NULL;
 }
 
-#define WINDOW(op_name, ...)                                                                       \
-  {                                                                                                \
-    .name = (op_name), .min_inputs = 1, .expand = window_expand, .data = (const double[3])         \
-    {                                                                                              \
-      __VA_ARGS__                                                                                  \
-    }                                                                                              \
-  }
+#define WINDOW(name, ...)                                                                          \
+  HR_COMPOSITE (name, 1, window_expand), .data = ((const double[3]){ __VA_ARGS__ })
 
 const HrOpDef hr_ops_signal[] = {
-  { .name = "DFT", .min_inputs = 1, .expand = dft_expand },
-  { .name = "STFT", .min_inputs = 2, .expand = stft_expand },
-  WINDOW ("HannWindow", 0.5, -0.5),
-  WINDOW ("HammingWindow", 25.0 / 46, -21.0 / 46),
-  WINDOW ("BlackmanWindow", 0.42, -0.5, 0.08),
+  { HR_COMPOSITE ("DFT", 1, dft_expand) },
+  { HR_COMPOSITE ("STFT", 2, stft_expand) },
+  { WINDOW ("HannWindow", 0.5, -0.5) },
+  { WINDOW ("HammingWindow", 25.0 / 46, -21.0 / 46) },
+  { WINDOW ("BlackmanWindow", 0.42, -0.5, 0.08) },
   { .name = "MelWeightMatrix", .op_class = HR_OP_CLASS_MOVE, .min_inputs = 5, .infer = mel_infer },
   { NULL },
 };
