@@ -174,15 +174,12 @@ static HrNode *
 commit (HrBinder *self, const HrNode *draft, const char *const *names, const HrInferred *inferred,
         guint *outputs)
 {
-  HrNode *node = hr_graph_add_node (self->graph);
-  guint id = node->id;
+  HrNode *node = hr_graph_add_node (self->graph, draft);
   HrSizeKind size_kind = HR_SIZE_EXACT;
   gboolean from_inputs = FALSE;
   gboolean pending = FALSE;
   gboolean stored = draft->def == &hr_op_opaque;
 
-  *node = *draft;
-  node->id = node->original = node->position = id;
   node->inputs = hr_pool_dup (self->pool, draft->inputs, draft->n_inputs, sizeof (guint));
   for (guint i = 0; i < node->n_inputs; i++)
     {
@@ -203,7 +200,7 @@ commit (HrBinder *self, const HrNode *draft, const char *const *names, const HrI
       if (names[i] == NULL)
         continue;
       tensor = add_tensor (self, names[i], &inferred[i]);
-      tensor->producer = id;
+      tensor->producer = node->id;
       tensor->size_kind = size_kind;
       tensor->from_inputs = from_inputs;
       hr_binder_get_facts (self, tensor->id)->pending = pending;

@@ -195,11 +195,11 @@ find_chain (Copier *self, const HrNode *reader)
 static HrNode *
 add_node (Copier *self, const HrNode *model, gboolean reads_copies)
 {
-  HrNode *node = hr_graph_add_node (self->graph);
-  guint id = node->id, *inputs;
+  HrNode *node = hr_graph_add_node (self->graph, model);
+  guint *inputs;
 
-  *node = *model;
-  node->id = id;
+  node->original = model->original;
+  node->position = model->position;
   if (!reads_copies)
     return node;
   node->inputs = inputs =

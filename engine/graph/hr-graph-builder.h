@@ -12,14 +12,14 @@ HrPool *hr_graph_get_pool (HrGraph *self);
 
 /* Records never move. @name is not copied. */
 HrTensor *hr_graph_add_tensor (HrGraph *self, const char *name);
-HrNode *hr_graph_add_node (HrGraph *self);
+/* A copy of @model, but for its id, which is also its original and its position. */
+HrNode *hr_graph_add_node (HrGraph *self, const HrNode *model);
 HrTensor *hr_graph_edit_tensor (HrGraph *self, guint id);
 HrNode *hr_graph_edit_node (HrGraph *self, guint id);
 void hr_graph_add_input (HrGraph *self, guint tensor);
 void hr_graph_add_output (HrGraph *self, guint tensor);
-void hr_graph_clear_inputs (HrGraph *self);
-/* @share lives in the graph's pool. */
-void hr_graph_set_share (HrGraph *self, const HrDeviceShare *share);
+/* Makes it one device's part, with no inputs or outputs yet. @share lives in the graph's pool. */
+void hr_graph_begin_share (HrGraph *self, const HrDeviceShare *share);
 void hr_graph_clear_outputs (HrGraph *self);
 /* Makes it a training graph, and gives the record to fill. */
 HrTrainingInfo *hr_graph_begin_training (HrGraph *self);

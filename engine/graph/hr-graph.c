@@ -109,9 +109,9 @@ hr_graph_add_tensor (HrGraph *self, const char *name)
 }
 
 HrNode *
-hr_graph_add_node (HrGraph *self)
+hr_graph_add_node (HrGraph *self, const HrNode *model)
 {
-  HrNode *node = hr_pool_new0 (self->pool, HrNode, 1);
+  HrNode *node = hr_pool_dup (self->pool, model, 1, sizeof *model);
 
   node->id = node->original = node->position = self->nodes->len;
   g_ptr_array_add (self->nodes, node);
@@ -144,15 +144,11 @@ hr_graph_add_output (HrGraph *self, guint tensor)
 }
 
 void
-hr_graph_clear_inputs (HrGraph *self)
-{
-  g_array_set_size (self->inputs, 0);
-}
-
-void
-hr_graph_set_share (HrGraph *self, const HrDeviceShare *share)
+hr_graph_begin_share (HrGraph *self, const HrDeviceShare *share)
 {
   self->share = share;
+  g_array_set_size (self->inputs, 0);
+  hr_graph_clear_outputs (self);
 }
 
 const HrDeviceShare *

@@ -100,17 +100,11 @@ hr_model_get_side_files (const HrModel *self)
   return (const char *const *) self->side_files->pdata;
 }
 
-const char *
-hr_model_get_metadata (const HrModel *self, const char *key)
-{
-  return g_hash_table_lookup (self->metadata, key);
-}
-
 gint64
 hr_model_get_default_size (const HrModel *self, const char *dim)
 {
   g_autofree char *key = g_strconcat ("headroom.dim.", dim, NULL);
-  const char *text = hr_model_get_metadata (self, key);
+  const char *text = g_hash_table_lookup (self->metadata, key);
   gint64 size;
 
   /* Some converters write a size as a dimension's name. */

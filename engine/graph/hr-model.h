@@ -138,7 +138,5 @@ gboolean hr_model_check_weights (const HrModel *self, GError **error);
 const char *const *hr_model_get_side_files (const HrModel *self);
 /* The file as it was opened, for copying fields from it. */
 HrBlob *hr_model_get_blob (const HrModel *self);
-/* A value of the model's metadata_props, or NULL. */
-const char *hr_model_get_metadata (const HrModel *self, const char *key);
 /* The size that the metadata "headroom.dim.NAME" suggests for a dimension left open, or 0. */
 gint64 hr_model_get_default_size (const HrModel *self, const char *dim);

@@ -31,14 +31,11 @@ recompute_clear (gpointer data)
   g_free (((HrRecompute *) data)->to);
 }
 
-static GPtrArray *
-names_dup (GPtrArray *names)
+static void
+copy_names (GPtrArray *to, const GPtrArray *from)
 {
-  GPtrArray *copy = g_ptr_array_new_with_free_func (g_free);
-
-  for (guint i = 0; names != NULL && i < names->len; i++)
-    g_ptr_array_add (copy, g_strdup (names->pdata[i]));
-  return copy;
+  for (guint i = 0; i < from->len; i++)
+    g_ptr_array_add (to, g_strdup (from->pdata[i]));
 }
 
 static GArray *
@@ -61,9 +58,9 @@ hr_plan_new (void)
   hr_shard_plan_init (&self->sharding);
   self->outputs = g_ptr_array_new_with_free_func (g_free);
   self->rebuilt = g_ptr_array_new_with_free_func (g_free);
-  self->weight_inputs = names_dup (NULL);
-  self->training.frozen = names_dup (NULL);
-  self->training.probes = names_dup (NULL);
+  self->weight_inputs = g_ptr_array_new_with_free_func (g_free);
+  self->training.frozen = g_ptr_array_new_with_free_func (g_free);
+  self->training.probes = g_ptr_array_new_with_free_func (g_free);
   self->recomputed = array_new (sizeof (HrRecompute), recompute_clear);
   return self;
 }
@@ -85,18 +82,17 @@ hr_plan_dup_sizes (const HrPlan *self)
 
       hr_plan_set_shape (copy, shape->input, &shape->shape);
     }
-  for (guint i = 0; i < self->outputs->len; i++)
-    g_ptr_array_add (copy->outputs, g_strdup (self->outputs->pdata[i]));
-  g_ptr_array_extend_and_steal (copy->weight_inputs, names_dup (self->weight_inputs));
+  copy_names (copy->outputs, self->outputs);
+  copy_names (copy->weight_inputs, self->weight_inputs);
   hr_shard_plan_copy (&copy->sharding, &self->sharding);
   copy->device = g_strdup (self->device);
   copy->threads = self->threads;
   copy->budget = self->budget;
-  g_ptr_array_unref (copy->training.frozen);
-  g_ptr_array_unref (copy->training.probes);
-  copy->training = self->training;
-  copy->training.frozen = names_dup (self->training.frozen);
-  copy->training.probes = names_dup (self->training.probes);
+  copy->training.enabled = self->training.enabled;
+  copy->training.loss = self->training.loss;
+  copy->training.optimiser = self->training.optimiser;
+  copy_names (copy->training.frozen, self->training.frozen);
+  copy_names (copy->training.probes, self->training.probes);
   return copy;
 }
 
@@ -107,8 +103,7 @@ hr_plan_dup (const HrPlan *self)
 
   for (guint i = 0; i < self->regions->len; i++)
     hr_plan_add_region (copy, hr_plan_get_region (self, i));
-  for (guint i = 0; i < self->rebuilt->len; i++)
-    g_ptr_array_add (copy->rebuilt, g_strdup (self->rebuilt->pdata[i]));
+  copy_names (copy->rebuilt, self->rebuilt);
   for (guint i = 0; i < self->recomputed->len; i++)
     hr_plan_add_recompute (copy, hr_plan_get_recompute (self, i));
   return copy;

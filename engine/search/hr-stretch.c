@@ -225,20 +225,17 @@ take_tensor (HrStretch *self, guint id)
 static guint
 take_node (HrStretch *self, const HrNode *whole, guint forward)
 {
-  HrNode *node = hr_graph_add_node (self->graph);
+  HrNode *node = hr_graph_add_node (self->graph, whole);
   guint *operands =
       hr_pool_new0 (hr_graph_get_pool (self->graph), guint, whole->n_inputs + whole->n_outputs);
-  guint id = node->id;
 
-  *node = *whole;
-  node->id = node->original = node->position = id;
   node->forward = forward;
   node->inputs = operands;
   node->outputs = operands + whole->n_inputs;
   for (guint i = 0; i < whole->n_inputs + whole->n_outputs; i++)
     operands[i] = take_tensor (self, i < whole->n_inputs ? whole->inputs[i]
                                                          : whole->outputs[i - whole->n_inputs]);
-  return id;
+  return node->id;
 }
 
 static gboolean

@@ -1,6 +1,7 @@
 /* The graph that one device runs. Every device goes through the same exchanges in the same order,
  * and leaves out those that it has no part in, so none can wait for another that waits for it. */
 #include "engine/graph/hr-graph-builder.h"
+#include "engine/rules/hr-node.h"
 #include "engine/shard/hr-exchange.h"
 #include "engine/shard/hr-sharding-private.h"
 
@@ -68,11 +69,8 @@ add_tensor (Builder *self, const HrTensor *whole, const HrSpread *spread, const 
 static HrNode *
 add_node (Builder *self, const HrNode *model)
 {
-  HrNode *node = hr_graph_add_node (self->graph);
-  guint id = node->id;
+  HrNode *node = hr_graph_add_node (self->graph, model);
 
-  *node = *model;
-  node->id = node->original = node->position = id;
   if (hr_node_is_backward (self->cause, self->whole) && self->cause->forward < self->cause->id)
     node->forward = self->nodes[self->cause->forward];
   g_array_append_val (self->whole_nodes, self->cause->id);
@@ -83,8 +81,7 @@ add_node (Builder *self, const HrNode *model)
 static void
 exchange (Builder *self, const HrTensor *whole, Copy *copy, HrExchange step)
 {
-  const HrTensor *input =
-      copy->tensor != HR_NONE ? hr_graph_get_tensor (self->graph, copy->tensor) : NULL;
+  guint input = copy->tensor;
   const HrOpDef *def;
   HrTensor *output;
   HrNode *node;
@@ -100,21 +97,19 @@ exchange (Builder *self, const HrTensor *whole, Copy *copy, HrExchange step)
   /* A device that only sends makes a scalar, which nothing reads. */
   def = hr_exchange_get_def (&step);
   output = add_tensor (self, whole, &step.to, def->name);
-  node =
-      add_node (self, &(HrNode){ .name = output->name,
-                                 .op_type = def->name,
-                                 .module = self->cause->module,
-                                 .def = def,
-                                 .role = HR_NODE_DATA,
-                                 .source = self->cause->source,
-                                 .n_inputs = 1,
-                                 .n_outputs = 1,
-                                 .outputs = &output->id,
-                                 .params = hr_pool_dup (self->pool, &step, 1, sizeof step),
-                                 .inputs = hr_pool_dup (
-                                     self->pool, input != NULL ? &input->id : &(guint){ HR_NONE },
-                                     1, sizeof (guint)) });
-  if (step.kind == HR_EXCHANGE_SLICE && input != NULL && !hr_tensor_is_transient (input))
+  node = add_node (self, &(HrNode){ .name = output->name,
+                                    .op_type = def->name,
+                                    .module = self->cause->module,
+                                    .def = def,
+                                    .role = HR_NODE_DATA,
+                                    .source = self->cause->source,
+                                    .n_inputs = 1,
+                                    .n_outputs = 1,
+                                    .inputs = hr_pool_dup (self->pool, &input, 1, sizeof input),
+                                    .outputs = &output->id,
+                                    .params = hr_pool_dup (self->pool, &step, 1, sizeof step) });
+  if (step.kind == HR_EXCHANGE_SLICE && input != HR_NONE &&
+      !hr_tensor_is_transient (hr_graph_get_tensor (self->graph, input)))
     {
       node->role = HR_NODE_WEIGHTS;
       output->kind = HR_TENSOR_DERIVED;
@@ -143,16 +138,16 @@ static double
 get_share (const Builder *self, int m)
 {
   const HrPlacing *operand = self->sharding->operands[self->cause->id];
+  const HrPartition *partition;
   guint shard;
 
-  while (operand->spread.partitions[m] == NULL)
+  while ((partition = operand->spread.partitions[m]) == NULL)
     operand++;
   shard = is_here (self, &operand->spread)
               ? hr_site_get_coordinate (operand->spread.site, self->share->device, m)
               : 0;
-  return (double) (operand->spread.partitions[m]->bounds[shard + 1] -
-                   operand->spread.partitions[m]->bounds[shard]) /
-         (double) operand->spread.partitions[m]->bounds[operand->spread.partitions[m]->count];
+  return (double) (partition->bounds[shard + 1] - partition->bounds[shard]) /
+         (double) partition->bounds[partition->count];
 }
 
 /* On one site: sums first, then what has to move, and last what each device can cut for itself. */
@@ -319,19 +314,18 @@ add_op (Builder *self, const HrNode *whole)
           ->kind = is_data ? HR_TENSOR_ACTIVATION : HR_TENSOR_DERIVED;
   for (guint i = 0; i < whole->n_outputs; i++)
     {
-      const HrTensor *output = whole->outputs[i] != HR_NONE
-                                   ? hr_graph_get_tensor (self->whole, whole->outputs[i])
-                                   : NULL;
-      const HrPlacing *placing = output != NULL ? &self->sharding->tensors[output->id] : NULL;
-      Copy made = { outputs[i].spread, runs && output != NULL ? output->id : HR_NONE };
+      const HrTensor *output = hr_node_get_output (self->whole, whole, i);
+      Copy made = { outputs[i].spread, runs ? whole->outputs[i] : HR_NONE };
+      const HrPlacing *placing;
 
+      if (output == NULL)
+        continue;
+      placing = &self->sharding->tensors[output->id];
       /* A reader's wish is met when it comes, so that what is whole is not cut and gathered again.
        */
-      if (output != NULL)
-        remember (self, output,
-                  made.spread.partial != 0 || placing->pinned != 0
-                      ? convert (self, output, made, &placing->spread)
-                      : made);
+      if (made.spread.partial != 0 || placing->pinned != 0)
+        made = convert (self, output, made, &placing->spread);
+      remember (self, output, made);
     }
 }
 
@@ -361,8 +355,7 @@ add_outputs (Builder *self)
 static void
 forget_whole_tensors (Builder *self)
 {
-  hr_graph_clear_inputs (self->graph);
-  hr_graph_clear_outputs (self->graph);
+  hr_graph_begin_share (self->graph, self->share);
   for (guint id = 0; id < hr_graph_get_n_tensors (self->whole); id++)
     {
       HrTensor *tensor = hr_graph_edit_tensor (self->graph, id);
@@ -429,7 +422,6 @@ hr_sharding_dup_device_graph (HrSharding *sharding, guint device)
   self.share->own_nodes = self.nodes;
   self.share->whole_tensors = (const guint *) self.whole_tensors->data;
   self.share->spreads = (const HrSpread *const *) self.spreads->data;
-  hr_graph_set_share (graph, self.share);
   hr_graph_finish (graph);
   return graph;
 }

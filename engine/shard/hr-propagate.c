@@ -295,10 +295,9 @@ hr_sharding_list_strategies (const HrSharding *self, guint id, int mesh_axis)
 
   for (guint i = 0; operands != NULL && i < count_operands (node); i++)
     {
+      guint operand = hr_node_get_operand (node, i);
       const HrTensor *tensor =
-          hr_node_get_operand (node, i) != HR_NONE
-              ? hr_graph_get_tensor (self->graph, hr_node_get_operand (node, i))
-              : NULL;
+          operand != HR_NONE ? hr_graph_get_tensor (self->graph, operand) : NULL;
       gint64 count = operands[i].spread.site->mesh.dims[mesh_axis];
 
       for (int axis = 0; tensor != NULL && count > 1 && axis < tensor->shape.rank; axis++)
@@ -334,10 +333,9 @@ hr_sharding_pin_strategy (const HrSharding *self, guint id, int mesh_axis,
     output++;
   for (guint i = 0; i < count_operands (node); i++)
     {
+      guint operand = hr_node_get_operand (node, i);
       const HrTensor *tensor =
-          hr_node_get_operand (node, i) != HR_NONE
-              ? hr_graph_get_tensor (self->graph, hr_node_get_operand (node, i))
-              : NULL;
+          operand != HR_NONE ? hr_graph_get_tensor (self->graph, operand) : NULL;
       const char *op = hr_graph_get_tensor (self->graph, node->outputs[output])->name;
       const HrShardPin *old =
           tensor != NULL ? hr_shard_plan_find_pin (plan, tensor->name, op) : NULL;

@@ -8,7 +8,8 @@ struct _HrSharding
   HrGraph *graph;
   HrPool *pool;
   GPtrArray *sites;
-  GHashTable *partitions;
+  GHashTable *partitions; /* by their own bytes */
+  gboolean is_uneven;
   HrPlacing *tensors;
   HrPlacing **operands; /* by node */
   guint n_devices;

@@ -1,42 +1,17 @@
 #include "engine/shard/hr-sharding-private.h"
 
-static guint
-hash_partition (gconstpointer data)
-{
-  const HrPartition *partition = data;
-  guint hash = partition->count;
-
-  for (guint i = 1; i <= partition->count; i++)
-    hash = hash * 31 + (guint) partition->bounds[i];
-  return hash;
-}
-
-static gboolean
-partitions_equal (gconstpointer pa, gconstpointer pb)
-{
-  const HrPartition *a = pa, *b = pb;
-
-  return a->count == b->count &&
-         memcmp (a->bounds, b->bounds, (a->count + 1) * sizeof (gint64)) == 0;
-}
-
 static gint64
 find_common_divisor (gint64 a, gint64 b)
 {
-  while (b != 0)
-    {
-      gint64 rest = a % b;
-
-      a = b;
-      b = rest;
-    }
-  return a;
+  return b == 0 ? a : find_common_divisor (b, a % b);
 }
 
 const HrPartition *
 hr_sharding_intern_partition (HrSharding *self, gint64 length, guint count, const gint64 *sizes)
 {
-  HrPartition *partition = g_malloc0 (sizeof (HrPartition) + (count + 1) * sizeof (gint64)), *old;
+  gsize size = sizeof (HrPartition) + (count + 1) * sizeof (gint64);
+  HrPartition *partition = g_malloc0 (size);
+  g_autoptr (GBytes) bytes = NULL;
   gint64 divisor = length;
 
   partition->count = count;
@@ -48,12 +23,11 @@ hr_sharding_intern_partition (HrSharding *self, gint64 length, guint count, cons
     }
   for (guint i = 0; i <= count; i++)
     partition->bounds[i] /= MAX (divisor, 1);
-  old = g_hash_table_lookup (self->partitions, partition);
-  if (old == NULL)
-    g_hash_table_add (self->partitions, partition);
-  else
-    g_free (partition);
-  return old != NULL ? old : partition;
+  self->is_uneven |= !hr_partition_is_even (partition);
+  bytes = g_bytes_new_take (partition, size);
+  if (!g_hash_table_contains (self->partitions, bytes))
+    g_hash_table_insert (self->partitions, g_bytes_ref (bytes), partition);
+  return g_hash_table_lookup (self->partitions, bytes);
 }
 
 const HrSite *
@@ -104,7 +78,8 @@ hr_sharding_new (HrGraph *graph, const HrShardPlan *plan, GError **error)
   self->graph = hr_graph_ref (graph);
   self->pool = hr_pool_new ();
   self->sites = g_ptr_array_new ();
-  self->partitions = g_hash_table_new_full (hash_partition, partitions_equal, g_free, NULL);
+  self->partitions =
+      g_hash_table_new_full (g_bytes_hash, g_bytes_equal, (GDestroyNotify) g_bytes_unref, NULL);
   self->tensors = hr_pool_new0 (self->pool, HrPlacing, hr_graph_get_n_tensors (graph));
   self->operands = hr_pool_new0 (self->pool, HrPlacing *, hr_graph_get_n_nodes (graph));
   for (guint id = 0; id < hr_graph_get_n_nodes (graph); id++)
@@ -152,14 +127,7 @@ hr_sharding_get_stage (const HrSharding *self, const HrSite *site)
 gboolean
 hr_sharding_is_uneven (const HrSharding *self)
 {
-  GHashTableIter iter;
-  gpointer partition;
-
-  for (g_hash_table_iter_init (&iter, self->partitions);
-       g_hash_table_iter_next (&iter, &partition, NULL);)
-    if (!hr_partition_is_even (partition))
-      return TRUE;
-  return FALSE;
+  return self->is_uneven;
 }
 
 const HrPlacing *

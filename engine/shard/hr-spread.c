@@ -1,5 +1,7 @@
 #include "engine/shard/hr-spread.h"
 
+#include "engine/rules/hr-node.h"
+
 guint
 hr_site_get_size (const HrSite *self)
 {
@@ -15,11 +17,7 @@ hr_site_has (const HrSite *self, guint device)
 static guint
 get_stride (const HrSite *self, int mesh_axis)
 {
-  guint stride = 1;
-
-  for (int axis = mesh_axis + 1; axis < self->mesh.rank; axis++)
-    stride *= (guint) self->mesh.dims[axis];
-  return stride;
+  return (guint) hr_shape_get_product (&self->mesh, mesh_axis + 1, self->mesh.rank);
 }
 
 guint

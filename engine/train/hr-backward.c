@@ -27,7 +27,7 @@ typedef struct
   HrBinder binder;
   HrGraph *graph;
   HrTrainingInfo *info;
-  HrRuleCache *cache;
+  GHashTable *cache;
   Flow *flows;
   guint n_forward_tensors;
   HrExpansion x;
@@ -45,7 +45,7 @@ resume (HrBinder *binder, HrGraph *forward)
   binder->depth = 1;
   hr_graph_clear_outputs (binder->graph);
   for (guint id = 0; id < hr_graph_get_n_nodes (forward); id++)
-    *hr_graph_add_node (binder->graph) = *hr_graph_get_node (forward, id);
+    hr_graph_add_node (binder->graph, hr_graph_get_node (forward, id));
   g_array_set_size (binder->facts, hr_graph_get_n_tensors (forward));
   for (guint id = 0; id < binder->facts->len; id++)
     {
@@ -281,7 +281,10 @@ add_backward (Differentiator *self, const HrNode *node, GError **error)
       gradient.so_far = self->flows[node->inputs[0]].gradient;
       self->flows[node->inputs[0]].gradient = HR_NONE;
     }
-  hr_rule_cache_apply (self->cache, rule, &gradient, wanted, results);
+  if (hr_rule_cache_apply (self->cache, rule, &gradient, wanted, results))
+    self->info->specialised_hits++;
+  else
+    self->info->specialised_misses++;
   /* The names that follow must not depend on whether the rule was cached. */
   self->x.prefix =
       hr_pool_adopt (self->binder.pool, g_strconcat (self->x.prefix, "s", NULL), g_free);
@@ -384,9 +387,9 @@ HrGraph *
 hr_differentiate (HrGraph *forward, const HrTraining *training, GError **error)
 {
   const HrTensor *source = hr_loss_find_source (forward, training->loss, error);
-  g_autoptr (HrRuleCache) cache = NULL;
+  g_autoptr (GHashTable) cache = hr_rule_cache_new ();
   g_autofree Flow *flows = NULL;
-  Differentiator self = { 0 };
+  Differentiator self = { .cache = cache };
   HrGraph *result = NULL;
   guint loss;
 
@@ -395,7 +398,6 @@ hr_differentiate (HrGraph *forward, const HrTraining *training, GError **error)
   resume (&self.binder, forward);
   self.graph = self.binder.graph;
   self.info = hr_graph_begin_training (self.graph);
-  self.cache = cache = hr_rule_cache_new (self.info);
   begin (&self, hr_graph_get_node (self.graph, source->producer), source->name, "#loss");
   loss = hr_emit_loss (&self.x, training->loss, source->id);
   self.info->first_loss = hr_graph_get_n_nodes (forward);

@@ -9,7 +9,7 @@ typedef struct
   GHashTable *variables; /* from an interned name to its term */
 } Parser;
 
-static guint parse_comparison (Parser *self);
+static guint parse_expression (Parser *self, guint level);
 
 static const HrFormulaTerm *
 get_term (const Parser *self, guint term)
@@ -42,33 +42,26 @@ add_number (Parser *self, double number)
   return add_term (self, (HrFormulaTerm){ HR_TERM_NUMBER, .number = number });
 }
 
-static guint
-add_op (Parser *self, const char *op, guint a, guint b)
-{
-  return add_term (self, (HrFormulaTerm){ HR_TERM_OP, .name = g_intern_static_string (op),
-                                          .n_operands = 2, .operands = { a, b } });
-}
-
 /* Works out what is known already, and drops a step that changes nothing. */
 static guint
-add_arithmetic (Parser *self, char sign, guint a, guint b)
+add_binary (Parser *self, char sign, guint a, guint b)
 {
+  static const char *const ops[] = {
+    ['+'] = "Add", ['-'] = "Sub", ['*'] = "Mul", ['/'] = "Div", ['<'] = "Less", ['>'] = "Greater"
+  };
   double left = get_term (self, a)->number, right = get_term (self, b)->number;
-  gboolean is_product = sign == '*' || sign == '/';
+  gboolean by_number = sign != '<' && sign != '>' && get_term (self, b)->kind == HR_TERM_NUMBER;
 
-  if (get_term (self, b)->kind == HR_TERM_NUMBER && get_term (self, a)->kind == HR_TERM_NUMBER)
+  if (by_number && get_term (self, a)->kind == HR_TERM_NUMBER)
     return add_number (self, sign == '+'   ? left + right
                              : sign == '-' ? left - right
                              : sign == '*' ? left * right
                                            : left / right);
-  if (get_term (self, b)->kind == HR_TERM_NUMBER && right == (is_product ? 1 : 0))
+  if (by_number && right == (sign == '*' || sign == '/' ? 1 : 0))
     return a;
-  return add_op (self,
-                 sign == '+'   ? "Add"
-                 : sign == '-' ? "Sub"
-                 : sign == '*' ? "Mul"
-                               : "Div",
-                 a, b);
+  return add_term (self,
+                   (HrFormulaTerm){ HR_TERM_OP, .name = g_intern_static_string (ops[(int) sign]),
+                                    .n_operands = 2, .operands = { a, b } });
 }
 
 /* Takes the next character if it is one of @signs, and otherwise gives 0. */
@@ -120,7 +113,7 @@ parse_call (Parser *self, const char *name)
   do
     {
       g_assert (term.n_operands < HR_TERM_MAX_OPERANDS);
-      term.operands[term.n_operands++] = parse_comparison (self);
+      term.operands[term.n_operands++] = parse_expression (self, 0);
     }
   while (accept (self, ","));
   expect (self, ")");
@@ -158,9 +151,9 @@ parse_operand (Parser *self)
     {
     case '-':
       term = parse_operand (self);
-      return add_arithmetic (self, '*', term, add_number (self, -1));
+      return add_binary (self, '*', term, add_number (self, -1));
     case '(':
-      term = parse_comparison (self);
+      term = parse_expression (self, 0);
       expect (self, ")");
       return term;
     case '$':
@@ -176,33 +169,19 @@ parse_operand (Parser *self)
     }
 }
 
+/* @level is 0 for a whole expression, and rises as the signs bind more tightly. */
 static guint
-parse_product (Parser *self)
+parse_expression (Parser *self, guint level)
 {
-  guint term = parse_operand (self);
+  static const char *const signs[] = { "<>", "+-", "*/" };
+  guint term;
 
-  for (char sign; (sign = accept (self, "*/"));)
-    term = add_arithmetic (self, sign, term, parse_operand (self));
+  if (level == G_N_ELEMENTS (signs))
+    return parse_operand (self);
+  term = parse_expression (self, level + 1);
+  for (char sign; (sign = accept (self, signs[level]));)
+    term = add_binary (self, sign, term, parse_expression (self, level + 1));
   return term;
-}
-
-static guint
-parse_sum (Parser *self)
-{
-  guint term = parse_product (self);
-
-  for (char sign; (sign = accept (self, "+-"));)
-    term = add_arithmetic (self, sign, term, parse_product (self));
-  return term;
-}
-
-static guint
-parse_comparison (Parser *self)
-{
-  guint term = parse_sum (self);
-  char sign = accept (self, "<>");
-
-  return sign ? add_op (self, sign == '<' ? "Less" : "Greater", term, parse_sum (self)) : term;
 }
 
 static void
@@ -219,7 +198,7 @@ parse_statement (Parser *self)
   if (first == HR_NONE)
     {
       g_hash_table_insert (self->variables, (gpointer) name,
-                           GUINT_TO_POINTER (parse_comparison (self)));
+                           GUINT_TO_POINTER (parse_expression (self, 0)));
       return;
     }
   for (self->input = first; self->input < (is_for_each ? self->n_inputs : first + 1); self->input++)
@@ -227,7 +206,7 @@ parse_statement (Parser *self)
       guint term;
 
       self->at = start;
-      term = parse_comparison (self);
+      term = parse_expression (self, 0);
       if (self->input < self->n_inputs)
         self->formula->results[self->input] = term;
     }

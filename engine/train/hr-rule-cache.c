@@ -7,18 +7,12 @@
 /* A known value up to this size is a part of the key. A larger one has to be the very tensor. */
 #define MAX_KEYED_BYTES 512
 
-struct _HrRuleCache
-{
-  GHashTable *entries; /* from GBytes to Entry */
-  HrTrainingInfo *counts;
-};
-
 /* The nodes that the first op of a kind was given. */
 typedef struct
 {
   guint first_node, end_node;
   gsize prefix_length; /* of their names */
-  guint *operands, *results;
+  guint tensors[];     /* its operands, and then its results */
 } Entry;
 
 typedef struct
@@ -31,12 +25,6 @@ typedef struct
 } Specialiser;
 
 static guint evaluate (Specialiser *self, guint index);
-
-static guint
-get_input (const HrGradient *gradient, guint index)
-{
-  return index < gradient->node->n_inputs ? gradient->node->inputs[index] : HR_NONE;
-}
 
 static guint
 evaluate_op (Specialiser *self, const HrFormulaTerm *term)
@@ -108,7 +96,7 @@ evaluate_term (Specialiser *self, const HrFormulaTerm *term)
   switch (term->kind)
     {
     case HR_TERM_INPUT:
-      return get_input (gradient, term->index);
+      return term->index < gradient->node->n_inputs ? gradient->node->inputs[term->index] : HR_NONE;
     case HR_TERM_OUTPUT:
       return gradient->node->outputs[0];
     case HR_TERM_GRADIENT:
@@ -260,13 +248,10 @@ static void
 copy_node (HrExpansion *x, const HrNode *model, gsize prefix_length, GHashTable *tensors)
 {
   HrBinder *binder = x->binder;
-  HrNode *node = hr_graph_add_node (binder->graph);
+  HrNode *node = hr_graph_add_node (binder->graph, model);
   guint *operands = hr_pool_new0 (binder->pool, guint, model->n_inputs + model->n_outputs);
   gboolean from_inputs = FALSE;
-  guint id = node->id;
 
-  *node = *model;
-  node->id = node->original = node->position = id;
   node->inputs = operands;
   node->outputs = operands + model->n_inputs;
   for (guint i = 0; i < model->n_inputs; i++)
@@ -285,7 +270,7 @@ copy_node (HrExpansion *x, const HrNode *model, gsize prefix_length, GHashTable 
       tensor->shape = old->shape;
       tensor->size_kind = old->size_kind;
       tensor->from_inputs = from_inputs;
-      tensor->producer = id;
+      tensor->producer = node->id;
       node->name = tensor->name;
       operands[model->n_inputs + i] = tensor->id;
       g_hash_table_insert (tensors, GUINT_TO_POINTER (old->id), GUINT_TO_POINTER (tensor->id));
@@ -302,66 +287,46 @@ replay (const Entry *entry, const HrGradient *gradient, const guint *operands, g
   HrExpansion *x = gradient->x;
 
   for (guint i = 0; i < n_operands; i++)
-    g_hash_table_insert (tensors, GUINT_TO_POINTER (entry->operands[i]),
+    g_hash_table_insert (tensors, GUINT_TO_POINTER (entry->tensors[i]),
                          GUINT_TO_POINTER (operands[i]));
   hr_binder_spend (x->binder, entry->end_node - entry->first_node, &x->error);
   for (guint id = entry->first_node; id < entry->end_node; id++)
     if (hr_graph_get_node (x->graph, id)->role != HR_NODE_FOLDED)
       copy_node (x, hr_graph_get_node (x->graph, id), entry->prefix_length, tensors);
   for (guint i = 0; i < gradient->node->n_inputs; i++)
-    results[i] = translate (tensors, entry->results[i]);
+    results[i] = translate (tensors, entry->tensors[n_operands + i]);
 }
 
-void
-hr_rule_cache_apply (HrRuleCache *self, const HrGradientRule *rule, HrGradient *gradient,
+gboolean
+hr_rule_cache_apply (GHashTable *cache, const HrGradientRule *rule, HrGradient *gradient,
                      const guint8 *wanted, guint *results)
 {
   const HrFormula *formula = hr_formula_get (rule, gradient->node, NULL);
   guint n_operands;
   g_autofree guint *operands = list_operands (gradient, &n_operands);
   g_autoptr (GBytes) key = make_key (formula, gradient, wanted, operands, n_operands);
-  Entry *entry = g_hash_table_lookup (self->entries, key);
+  Entry *entry = g_hash_table_lookup (cache, key);
+  guint n_results = gradient->node->n_inputs;
 
   if (entry != NULL)
     {
-      self->counts->specialised_hits++;
       replay (entry, gradient, operands, n_operands, results);
-      return;
+      return TRUE;
     }
-  self->counts->specialised_misses++;
-  entry = g_new (Entry, 1);
-  *entry = (Entry){ hr_graph_get_n_nodes (gradient->x->graph), 0, strlen (gradient->x->prefix),
-                    g_steal_pointer (&operands) };
+  entry = g_malloc (sizeof *entry + (n_operands + n_results) * sizeof (guint));
+  entry->prefix_length = strlen (gradient->x->prefix);
+  entry->first_node = hr_graph_get_n_nodes (gradient->x->graph);
   specialise (rule, formula, gradient, wanted, results);
   entry->end_node = hr_graph_get_n_nodes (gradient->x->graph);
-  entry->results = g_memdup2 (results, gradient->node->n_inputs * sizeof (guint));
-  g_hash_table_insert (self->entries, g_steal_pointer (&key), entry);
+  memcpy (entry->tensors, operands, n_operands * sizeof (guint));
+  memcpy (entry->tensors + n_operands, results, n_results * sizeof (guint));
+  g_hash_table_insert (cache, g_steal_pointer (&key), entry);
+  return FALSE;
 }
 
-static void
-entry_free (gpointer data)
+GHashTable *
+hr_rule_cache_new (void)
 {
-  Entry *entry = data;
-
-  g_free (entry->operands);
-  g_free (entry->results);
-  g_free (entry);
-}
-
-HrRuleCache *
-hr_rule_cache_new (HrTrainingInfo *counts)
-{
-  HrRuleCache *self = g_new (HrRuleCache, 1);
-
-  *self = (HrRuleCache){ g_hash_table_new_full (g_bytes_hash, g_bytes_equal,
-                                                (GDestroyNotify) g_bytes_unref, entry_free),
-                         counts };
-  return self;
-}
-
-void
-hr_rule_cache_free (HrRuleCache *self)
-{
-  g_hash_table_unref (self->entries);
-  g_free (self);
+  return g_hash_table_new_full (g_bytes_hash, g_bytes_equal, (GDestroyNotify) g_bytes_unref,
+                                g_free);
 }

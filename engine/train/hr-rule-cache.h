@@ -4,14 +4,10 @@
 
 #include "engine/ops/hr-gradient.h"
 
-typedef struct _HrRuleCache HrRuleCache;
-
-/* It serves one graph, and counts its hits and misses in @counts. */
-HrRuleCache *hr_rule_cache_new (HrTrainingInfo *counts);
-void hr_rule_cache_free (HrRuleCache *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrRuleCache, hr_rule_cache_free)
+/* It serves one graph. */
+GHashTable *hr_rule_cache_new (void);
 
 /* Adds a node's backward ops. @results gets the gradient of each input that @wanted marks, and
- * HR_NONE for the others. A failure is left in the expansion. */
-void hr_rule_cache_apply (HrRuleCache *self, const HrGradientRule *rule, HrGradient *gradient,
-                          const guint8 *wanted, guint *results);
+ * HR_NONE for the others. A failure is left in the expansion. TRUE if they were in @cache. */
+gboolean hr_rule_cache_apply (GHashTable *cache, const HrGradientRule *rule, HrGradient *gradient,
+                              const guint8 *wanted, guint *results);

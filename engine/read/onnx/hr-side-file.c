@@ -13,16 +13,6 @@ struct _HrSideFile
   const char *folders[2]; /* the model's and its link target's, with no links; NULL in memory */
 };
 
-static char *
-resolve (const char *path)
-{
-  char *real = realpath (path, NULL);
-  char *copy = g_strdup (real);
-
-  free (real);
-  return copy;
-}
-
 static gboolean
 is_under (const char *path, const char *folder)
 {
@@ -50,7 +40,7 @@ fail_outside (const HrSideFile *self, GError **error)
 static gboolean
 follow (const HrSideFile *self, char **real, GError **error)
 {
-  *real = self->folders[0] != NULL ? resolve (self->path) : NULL;
+  *real = self->folders[0] != NULL ? realpath (self->path, NULL) : NULL;
   return *real == NULL || is_allowed (self, *real) || fail_outside (self, error);
 }
 
@@ -72,8 +62,8 @@ hr_side_file_new (HrPool *pool, const char *model_path, const char *location, GE
     return self;
 
   folder = g_path_get_dirname (model_path);
-  real_folder = resolve (folder);
-  target = resolve (model_path);
+  real_folder = realpath (folder, NULL);
+  target = realpath (model_path, NULL);
   self->folders[0] = hr_pool_strdup (pool, real_folder != NULL ? real_folder : folder);
   self->folders[1] =
       hr_pool_adopt (pool, g_path_get_dirname (target != NULL ? target : model_path), g_free);

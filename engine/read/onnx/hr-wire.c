@@ -6,7 +6,6 @@
 #include "engine/base/hr-units.h"
 
 #define WINDOW_BYTES ((gsize) 32 * 1024)
-#define COPY_BYTES ((gsize) 1024 * 1024)
 #define MAX_VARINT_BYTES 10
 
 struct _HrWireReader
