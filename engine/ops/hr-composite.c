@@ -55,14 +55,13 @@ hr_composite_refuse_attr (const HrExpansion *self, const char *name, GError **er
 }
 
 guint
-hr_emit_with_own_attrs (HrExpansion *self, const char *op, const guint *inputs, guint n_inputs,
-                        guint *outputs, guint n_outputs)
+hr_emit_with_own_attrs (HrExpansion *self, const char *op, const guint *inputs, guint n_inputs)
 {
   g_autofree HrAttr *attrs = g_new0 (HrAttr, self->node->n_attrs + 1);
 
   for (guint i = 0; i < self->node->n_attrs; i++)
     attrs[i] = self->node->attrs[i];
-  return hr_expansion_add (self, op, attrs, inputs, n_inputs, outputs, n_outputs);
+  return hr_expansion_add (self, op, attrs, inputs, n_inputs, NULL, 1);
 }
 
 gboolean

@@ -28,10 +28,9 @@ gboolean hr_composite_refuse_attr (const HrExpansion *self, const char *name, GE
 
 /* Adds @op with the composite's own attributes. */
 guint hr_emit_with_own_attrs (HrExpansion *self, const char *op, const guint *inputs,
-                              guint n_inputs, guint *outputs, guint n_outputs);
+                              guint n_inputs);
 #define hr_emit_as(x, op, ...)                                                                     \
-  hr_emit_with_own_attrs (x, op, HR_ARRAY (guint, __VA_ARGS__), HR_COUNT (guint, __VA_ARGS__),     \
-                          NULL, 1)
+  hr_emit_with_own_attrs (x, op, HR_ARRAY (guint, __VA_ARGS__), HR_COUNT (guint, __VA_ARGS__))
 
 /* Output 0 is @value, in the type of input 0. Returns TRUE. */
 gboolean hr_composite_set_narrowed (HrExpansion *self, guint value);

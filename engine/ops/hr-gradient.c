@@ -63,15 +63,7 @@ hr_gradient_refuse (HrGradient *self)
 }
 
 guint
-hr_emit_expand (HrExpansion *x, guint value, const HrShape *shape)
-{
-  if (hr_shape_equal (hr_expansion_shape (x, value), shape))
-    return value;
-  return hr_emit (x, "Expand", value, hr_emit_list (x, shape->dims, (guint) shape->rank));
-}
-
-static guint
-reduce (HrExpansion *x, const char *op, guint value, guint32 axes, gboolean keeps)
+hr_emit_reduce (HrExpansion *x, const char *op, guint value, guint32 axes, gboolean keeps)
 {
   gint64 list[HR_MAX_RANK];
   guint count = 0;
@@ -84,12 +76,6 @@ reduce (HrExpansion *x, const char *op, guint value, guint32 axes, gboolean keep
              : hr_emit_with (x, op,
                              HR_ATTRS (HR_INTS_N ("axes", list, count), HR_INT ("keepdims", keeps)),
                              value);
-}
-
-guint
-hr_emit_reduce (HrExpansion *x, const char *op, guint value, guint32 axes)
-{
-  return reduce (x, op, value, axes, TRUE);
 }
 
 guint
@@ -109,10 +95,12 @@ hr_emit_fit (HrExpansion *x, guint value, const HrShape *shape)
         left.dims[axis - extra] = axes >> axis & 1 ? 1 : have.dims[axis];
     }
   if (axes != 0 && axes >> extra == 0)
-    value = reduce (x, "ReduceSum", value, hr_axis_range (0, extra), FALSE);
+    value = hr_emit_reduce (x, "ReduceSum", value, hr_axis_range (0, extra), FALSE);
   else
-    value = hr_emit_reshape (x, reduce (x, "ReduceSum", value, axes, TRUE), &left);
-  return hr_emit_expand (x, value, shape);
+    value = hr_emit_reshape (x, hr_emit_reduce (x, "ReduceSum", value, axes, TRUE), &left);
+  if (hr_shape_equal (hr_expansion_shape (x, value), shape))
+    return value;
+  return hr_emit (x, "Expand", value, hr_emit_list (x, shape->dims, (guint) shape->rank));
 }
 
 guint
@@ -125,12 +113,6 @@ hr_emit_swap (HrExpansion *x, guint value, int a, int b)
     perm[axis] = axis == a ? b : axis == b ? a : axis;
   return a == b ? value
                 : hr_emit_with (x, "Transpose", HR_ATTRS (HR_INTS_N ("perm", perm, rank)), value);
-}
-
-guint
-hr_emit_sum_by_channel (HrExpansion *x, guint value)
-{
-  return reduce (x, "ReduceSum", value, ~2U, FALSE);
 }
 
 guint

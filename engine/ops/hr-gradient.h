@@ -52,11 +52,9 @@ guint hr_gradient_pick (HrGradient *self, guint input);
 guint hr_gradient_shift (HrGradient *self, guint input);
 
 /* These add nothing where they would change nothing. */
-guint hr_emit_expand (HrExpansion *x, guint value, const HrShape *shape);
-guint hr_emit_reduce (HrExpansion *x, const char *op, guint value, guint32 axes);
+guint hr_emit_reduce (HrExpansion *x, const char *op, guint value, guint32 axes, gboolean keeps);
 /* Undoes a broadcast from @shape, or makes one to it. */
 guint hr_emit_fit (HrExpansion *x, guint value, const HrShape *shape);
 guint hr_emit_swap (HrExpansion *x, guint value, int a, int b);
-guint hr_emit_sum_by_channel (HrExpansion *x, guint value);
 /* Zeroes of @shape, with each element of @values added at its row-major position in @positions. */
 guint hr_emit_scatter_flat (HrExpansion *x, guint values, guint positions, const HrShape *shape);

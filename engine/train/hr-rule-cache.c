@@ -69,8 +69,8 @@ evaluate_call (Specialiser *self, const HrFormulaTerm *term, guint value)
     {
     case HR_TERM_SUM:
     case HR_TERM_MEAN:
-      return hr_emit_reduce (x, term->kind == HR_TERM_SUM ? "ReduceSum" : "ReduceMean", value,
-                             axes);
+      return hr_emit_reduce (x, term->kind == HR_TERM_SUM ? "ReduceSum" : "ReduceMean", value, axes,
+                             TRUE);
     case HR_TERM_SPREAD:
     case HR_TERM_CHANNEL:
       return hr_emit_reshape (x, value, &shape);
@@ -80,7 +80,7 @@ evaluate_call (Specialiser *self, const HrFormulaTerm *term, guint value)
       return hr_emit_fit (x, value,
                           hr_gradient_shape (gradient, evaluate (self, term->operands[1])));
     case HR_TERM_BY_CHANNEL:
-      return hr_emit_sum_by_channel (x, value);
+      return hr_emit_reduce (x, "ReduceSum", value, axes, FALSE);
     case HR_TERM_REAL:
       return hr_emit_cast (x, value, hr_expansion_dtype (x, gradient->gradients[0]));
     default:

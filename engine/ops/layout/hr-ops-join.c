@@ -370,6 +370,7 @@ tile_gradient (HrGradient *self, guint input)
   const HrShape *in = hr_gradient_input_shape (self, 0),
                 *out = hr_gradient_shape (self, self->gradients[0]);
   HrShape parted = { 0 };
+  guint g = self->gradients[0];
   guint32 repeats = 0;
 
   if (2 * in->rank > HR_MAX_RANK || hr_shape_get_count (in) == 0)
@@ -380,11 +381,8 @@ tile_gradient (HrGradient *self, guint input)
       parted.dims[parted.rank++] = out->dims[axis] / in->dims[axis];
       parted.dims[parted.rank++] = in->dims[axis];
     }
-  return hr_emit_reshape (self->x,
-                          hr_emit_reduce (self->x, "ReduceSum",
-                                          hr_emit_reshape (self->x, self->gradients[0], &parted),
-                                          repeats),
-                          in);
+  g = hr_emit_reduce (self->x, "ReduceSum", hr_emit_reshape (self->x, g, &parted), repeats, TRUE);
+  return hr_emit_reshape (self->x, g, in);
 }
 
 static guint

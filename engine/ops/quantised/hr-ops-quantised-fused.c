@@ -183,8 +183,7 @@ concat_expand (HrExpansion *x, GError **error)
 
   for (guint i = 0; i < count; i++)
     parts[i] = dequantise_input (x, 2 + 3 * i);
-  return quantise_output (x, hr_emit_with_own_attrs (x, "Concat", parts, count, NULL, 1), 0,
-                          INPUT (2));
+  return quantise_output (x, hr_emit_with_own_attrs (x, "Concat", parts, count), 0, INPUT (2));
 }
 
 const HrOpDef hr_ops_quantised_fused[] = {

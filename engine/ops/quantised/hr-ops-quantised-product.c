@@ -220,7 +220,7 @@ nbits_expand (HrExpansion *x, GError **error)
   if (!changed)
     return hr_expansion_keep (x);
   return hr_expansion_set_output (
-      x, 0, hr_emit_with_own_attrs (x, HR_RUNTIME ":MatMulNBits", operands, BLOCK_TABLE, NULL, 1));
+      x, 0, hr_emit_with_own_attrs (x, HR_RUNTIME ":MatMulNBits", operands, BLOCK_TABLE));
 }
 
 /* The values of bitsandbytes' FP4 and NF4 codes. */
