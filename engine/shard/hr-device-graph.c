@@ -368,13 +368,6 @@ forget_whole_tensors (Builder *self)
   g_array_set_size (self->spreads, self->whole_tensors->len);
 }
 
-static GArray *
-array_new (HrPool *pool, guint element_size)
-{
-  return hr_pool_adopt (pool, g_array_new (FALSE, TRUE, element_size),
-                        (GDestroyNotify) g_array_unref);
-}
-
 HrGraph *
 hr_sharding_dup_device_graph (HrSharding *sharding, guint device)
 {
@@ -388,9 +381,9 @@ hr_sharding_dup_device_graph (HrSharding *sharding, guint device)
                    graph,
                    pool,
                    hr_pool_new0 (pool, HrDeviceShare, 1),
-                   array_new (pool, sizeof (guint)),
-                   array_new (pool, sizeof (guint)),
-                   array_new (pool, sizeof (HrSpread *)),
+                   hr_pool_new_array (pool, sizeof (guint)),
+                   hr_pool_new_array (pool, sizeof (guint)),
+                   hr_pool_new_array (pool, sizeof (HrSpread *)),
                    hr_pool_new0 (pool, Copy *, hr_graph_get_n_tensors (graph)),
                    hr_pool_new0 (pool, guint, n_nodes),
                    &(HrNode){ .module = "" } };
