@@ -371,13 +371,13 @@ find_softmax (HrTracer *self, const HrNode *sum, guint input, const HrCut *cut)
       gint8 *found = &self->trace->softmax_axes[axis];
 
       *found = -1;
-      if (axis == cut->axis || shape->dims[axis] == 1)
+      if (axis == cut->axis)
         continue;
       for (int k = 0; k < out_rank && wanted != HR_NO_FACTOR; k++)
         if (sum->rule->outputs[0].factors[k] == wanted &&
             sum->rule->factors[wanted].kind == HR_FACTOR_FREE)
           *found = (gint8) k;
-      if (*found < 0)
+      if (*found < 0 && shape->dims[axis] != 1)
         return FALSE;
     }
   self->softmax = node->id;

@@ -16,6 +16,9 @@ RARE = {
     3464: "inputs that share a name and differ in size",
     4182: "a tensor that is always empty",
     4683: "a pool that leaves nothing",
+    16574: "a running softmax over an axis of 1",
+    17279: "a convolution of nothing",
+    17492: "an average over less than its window",
 }
 
 

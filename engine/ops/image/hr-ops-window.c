@@ -108,7 +108,8 @@ share_padding (Sliding *self, int i, gint64 total)
   self->pad_end[i] = total - self->window.pad[i];
 }
 
-/* Turns the input's spatial sizes into the output's. With @may_vanish, those can come to 0. */
+/* Turns the input's spatial sizes into the output's. Those can come to 0 from 0, or with
+ * @may_vanish. */
 static gboolean
 slide (Sliding *self, gboolean ceil_mode, gboolean may_vanish, HrShape *shape, GError **error)
 {
@@ -125,7 +126,7 @@ slide (Sliding *self, gboolean ceil_mode, gboolean may_vanish, HrShape *shape, G
       room = size + self->window.pad[i] + self->pad_end[i] - get_reach (self, i) - 1;
       if (ceil_mode && !is_same (self))
         room += stride - 1;
-      if (room < (may_vanish ? -stride : 0))
+      if (room < (may_vanish || size == 0 ? -stride : 0))
         return hr_fail (error, HR_ERROR_INVALID, _ ("axis %d is shorter than the window"), 2 + i);
       count = (room + stride) / stride;
       /* The last window must start before the padding at the end. */

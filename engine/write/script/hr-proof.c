@@ -484,6 +484,17 @@ assume_operands (Prover *self, const HrNode *node)
   return assume (self, hr_shapes_get_node_guard (self->shapes, self->graph, node));
 }
 
+/* A running softmax's rows go with the total's. Any other axis of theirs has one position. */
+static void
+assume_rows (Prover *self, const HrProvenMember *member)
+{
+  const HrTensor *rows = hr_node_get_output (self->graph, member->node, 0);
+
+  for (int axis = 0; axis < rows->shape.rank; axis++)
+    if (self->loop->softmax_axes[axis] < 0 && axis != member->cuts[0].axis)
+      assume (self, hr_size_equals (hr_shapes_get_dims (self->shapes, rows)[axis], 1));
+}
+
 const HrProof *
 hr_prove_loop (const HrShapes *shapes, const HrGraph *graph, const HrLoop *loop, guint *obstacle,
                GError **error)
@@ -501,6 +512,8 @@ hr_prove_loop (const HrShapes *shapes, const HrGraph *graph, const HrLoop *loop,
   for (guint m = loop->n_members; m-- > 0 && refused == NULL;)
     {
       init_member (&self, &loop->members[m], &self.members[m]);
+      if (loop->members[m].node == loop->softmax)
+        assume_rows (&self, &self.members[m]);
       if (!set_reach (&self, &self.members[m]) || !assume_operands (&self, self.members[m].node))
         refused = self.members[m].node;
     }

@@ -160,7 +160,8 @@ def average_pool(
     count_include_pad: int = 0,
 ) -> Tensor:
     window = (kernel_shape, strides, pads, dilations, auto_pad, ceil_mode)
-    counts = list_taps(torch.ones_like(widen(x[:1, :1])), *window, count_include_pad, 0)
+    beyond = count_include_pad and not ceil_mode
+    counts = list_taps(torch.ones_like(widen(x[:1, :1])), *window, count_include_pad, beyond)
     first, *taps = list_taps(x, *window, 0, 0)
     return (sum(taps, widen(first)) / sum(counts[1:], counts[0])).to(x.dtype)
 
