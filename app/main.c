@@ -50,14 +50,17 @@ parse_arguments (int argc, char **argv, HrModelOptions *options, HrOpenRequest *
                  gboolean *version, GError **error)
 {
   g_auto (GStrv) paths = NULL;
+  g_autofree char *trace = NULL;
   const GOptionEntry own[] = {
     { "version", 0, 0, G_OPTION_ARG_NONE, version, N_ ("Show the version") },
+    { "trace", 0, 0, G_OPTION_ARG_FILENAME, &trace,
+      N_ ("A profile from ONNX Runtime or PyTorch, to lay over the curve"), N_ ("FILE") },
     { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &paths, NULL,
       N_ ("[MODEL | PLAN | LESSON]") },
     { NULL },
   };
-  g_autofree GOptionEntry *entries =
-      hr_model_options_dup_entries (options, HR_OPTIONS_PRECISION | HR_OPTIONS_BUDGET);
+  g_autofree GOptionEntry *entries = hr_model_options_dup_entries (
+      options, HR_OPTIONS_PRECISION | HR_OPTIONS_BUDGET | HR_OPTIONS_RUNTIME);
   g_autoptr (GOptionContext) context = g_option_context_new (NULL);
 
   g_option_context_set_summary (
@@ -72,6 +75,8 @@ parse_arguments (int argc, char **argv, HrModelOptions *options, HrOpenRequest *
   if (paths[1] != NULL)
     return hr_option_fail (error, _ ("Name one model or plan, not several"));
   *request = hr_open_request_new (paths[0]);
+  (*request)->profile = g_steal_pointer (&trace);
+  (*request)->keeps_runtime = options->runtime != NULL;
   return fill_request (*request, options, error);
 }
 

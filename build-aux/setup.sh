@@ -4,6 +4,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/_venv
 torch_version=2.10.0
+openvino_version=2026.5.1
 # Line numbers are all that a sanitiser's report needs, and they link in a fraction of the time.
 # shellcheck disable=SC2034
 sanitize_options=("-Db_sanitize=address,undefined" -Ddebug=false -Dc_args=-g1)
@@ -79,6 +80,9 @@ install_python() {
     "$venv/bin/python" -m pip install -q --root-user-action=ignore -r "$requirements" >&2
     cp "$requirements" "$venv/requirements.txt"
   fi
+  # Without its dependency, which only sends telemetry.
+  "$venv/bin/python" -c 'import importlib.util as u; exit(not u.find_spec("openvino"))' ||
+    "$venv/bin/python" -m pip install -q --root-user-action=ignore --no-deps "openvino==$openvino_version" >&2
   install_torch
 }
 

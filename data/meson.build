@@ -1,6 +1,9 @@
 subdir('examples')
 subdir('lessons')
 
+configure_file(input: 'cards.json', output: 'cards.json', copy: true,
+  install_dir: get_option('datadir') / 'headroom',
+)
 install_data('plan.schema.json', install_dir: get_option('datadir') / 'headroom')
 
 if get_option('gui')

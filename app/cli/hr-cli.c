@@ -29,7 +29,8 @@ add_shared_entries (HrCli *self, GOptionContext *context)
   HrCommandFlags flags = self->command->flags;
   g_autofree GOptionEntry *model_entries = hr_model_options_dup_entries (
       &self->typed, (flags & HR_TAKES_PRECISION ? HR_OPTIONS_PRECISION : 0) |
-                        (flags & HR_TAKES_BUDGET ? HR_OPTIONS_BUDGET : 0));
+                        (flags & HR_TAKES_BUDGET ? HR_OPTIONS_BUDGET : 0) |
+                        (flags & HR_TAKES_RUNTIME ? HR_OPTIONS_RUNTIME : 0));
   const GOptionEntry plan_entries[] = {
     { "plan", 0, 0, G_OPTION_ARG_FILENAME, &self->plan_path, N_ ("A saved plan, with its sizes"),
       N_ ("FILE") },
@@ -124,8 +125,14 @@ hr_cli_open (HrCli *self, GError **error)
   if (self->model == NULL || (file != NULL && !hr_plan_file_check_model (file, self->model, error)))
     return FALSE;
   self->plan = file != NULL ? hr_plan_file_dup_plan (file, self->model) : hr_plan_new ();
+  self->planned_for = self->plan->runtime;
   if (!hr_model_options_apply (&self->typed, self->plan, &(HrProgramOptions){ 0 }, error))
     return FALSE;
+  if (self->typed.runtime == NULL)
+    hr_plan_aim_at (self->plan, hr_mesh_options_need_model (&self->typed.mesh) ||
+                                        !(self->command->flags & HR_TAKES_RUNTIME)
+                                    ? HR_RUNTIME_ENGINE
+                                    : self->plan->runtime);
   if (!hr_mesh_options_need_model (&self->typed.mesh))
     return hr_mesh_options_check (self->plan, error);
   whole = hr_bind_for_run (self->model, self->plan, &self->run, error);
@@ -201,7 +208,8 @@ hr_cli_explain_unknown (const HrCli *self)
 HrSearchResult *
 hr_cli_search (HrCli *self, gboolean want_frontier, GError **error)
 {
-  HrSearchOptions options = { HR_GOAL_BUDGET, self->budget.bytes, self->program, want_frontier };
+  HrSearchOptions options = { HR_GOAL_BUDGET, self->budget.bytes, self->program, want_frontier,
+                              .holds_inputs = self->budget.kind == HR_BUDGET_TOTAL };
 
   if (self->budget.kind == HR_BUDGET_NONE || self->budget.kind == HR_BUDGET_MINIMUM)
     options.goal = self->budget.kind == HR_BUDGET_NONE ? HR_GOAL_DEFAULT : HR_GOAL_MINIMUM;

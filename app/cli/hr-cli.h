@@ -4,6 +4,7 @@
 #include "app/cli/hr-console.h"
 #include "app/cli/hr-model-options.h"
 #include "engine/base/hr-error.h"
+#include "engine/run/hr-profile.h"
 #include "engine/write/hr-export.h"
 
 typedef enum
@@ -33,7 +34,8 @@ typedef struct
 
   /* From hr_cli_open() and hr_cli_bind(). */
   HrModel *model;
-  HrPlan *plan; /* the file's if there is one, overridden by the options */
+  HrPlan *plan;          /* the file's if there is one, overridden by the options */
+  HrRuntime planned_for; /* as the file says */
   HrGraph *graph;
   HrMeshSuggestion suggestion; /* from --mesh auto */
 } HrCli;
@@ -44,6 +46,7 @@ typedef enum
   HR_TAKES_PRECISION = 1 << 1,
   HR_TAKES_BUDGET = 1 << 2,
   HR_TAKES_RUN_OPTIONS = 1 << 3,
+  HR_TAKES_RUNTIME = 1 << 4,
 } HrCommandFlags;
 
 struct _HrCommand
@@ -85,6 +88,11 @@ gboolean hr_cli_add_chunk (HrCli *self, const char *text, GError **error);
 
 /* The model's name and the sizes, saying which are defaults. */
 void hr_report_title (const HrCli *self);
+/* The runtime and the card that the figures are for. */
+void hr_report_target (const HrCli *self);
+void hr_report_add_target (json_t *object, const HrCli *self);
+void hr_report_profile (const HrProfileFit *fit, const HrProgram *program);
+void hr_report_add_profile (json_t *object, const HrProfileFit *fit, const HrProgram *program);
 void hr_report_add_weight_inputs (json_t *object, HrGraph *graph);
 json_t *hr_report_dims_json (const HrGraph *graph);
 /* Repeats of a region share a row. */

@@ -1,5 +1,6 @@
 #include "app/cli/hr-cli.h"
 
+#include "engine/devices/hr-cards.h"
 #include "engine/devices/hr-device-list.h"
 
 static void
@@ -45,14 +46,52 @@ print_report (const GArray *devices, GStrv notes)
     hr_print_paragraph (notes[i]);
 }
 
+static void
+print_cards_json (const HrCard *cards, guint count)
+{
+  json_t *list = json_array ();
+
+  for (const HrCard *card = cards; card < cards + count; card++)
+    json_array_append_new (list, json_pack ("{s:s, s:s, s:o, s:s}", "name",
+                                            card->device.name + strlen (HR_CARD_PREFIX),
+                                            "description", card->device.description, "memory_bytes",
+                                            hr_json_count (card->device.memory_bytes), "source",
+                                            card->source));
+  hr_print_json (json_pack ("{s:o}", "cards", list));
+}
+
+static void
+print_cards (const HrCard *cards, guint count)
+{
+  HrTable *table = hr_table_new ("lrl");
+
+  hr_table_add (table, "--card", _ ("Memory"), _ ("Name"));
+  for (const HrCard *card = cards; card < cards + count; card++)
+    hr_table_add (table, card->device.name + strlen (HR_CARD_PREFIX),
+                  hr_text_bytes (card->device.memory_bytes), card->device.description);
+  hr_table_print (table, TRUE);
+  hr_print_gap ();
+  hr_print_paragraph (_ ("For any other card, give its memory, as in --card 12GiB."));
+}
+
 static HrExit
 devices (HrCli *cli, GError **error)
 {
   g_autoptr (GArray) list = NULL;
   g_auto (GStrv) notes = NULL;
+  gboolean wants_cards = FALSE;
+  const GOptionEntry entries[] = {
+    { "cards", 0, 0, G_OPTION_ARG_NONE, &wants_cards, N_ ("List the GPUs that --card knows") },
+    G_OPTION_ENTRY_NULL,
+  };
 
-  if (!hr_cli_parse (cli, NULL, error))
+  if (!hr_cli_parse (cli, entries, error) || (wants_cards && (list = hr_card_list (error)) == NULL))
     return HR_EXIT_FAILED;
+  if (wants_cards)
+    {
+      (cli->json ? print_cards_json : print_cards) ((HrCard *) list->data, list->len);
+      return HR_EXIT_DONE;
+    }
   list = hr_device_list (&notes);
   if (cli->json)
     print_json (list, notes);

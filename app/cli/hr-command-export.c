@@ -97,6 +97,8 @@ print_report (const HrCli *cli, const Request *request, const HrExportResult *re
   for (guint i = 1; i < result->files->len; i++)
     hr_print_line (_ ("Keep %s beside it: it holds the weights."),
                    (const char *) result->files->pdata[i]);
+  if (result->runtime != HR_RUNTIME_ENGINE)
+    hr_print_paragraph (hr_text_take (hr_export_result_dup_forecast (result)));
   for (guint i = 0; i < result->notes->len; i++)
     hr_print_paragraph (result->notes->pdata[i]);
 }
@@ -106,14 +108,13 @@ static const char *
 judge (const HrCli *cli, const HrSearchResult *search, const HrExportResult *result)
 {
   gboolean is_total = cli->budget.kind == HR_BUDGET_TOTAL;
-  guint64 budget = is_total         ? cli->budget.bytes
-                   : search != NULL ? cli->plan->budget
-                                    : hr_cli_get_plan_budget (cli);
+  guint64 budget = is_total ? cli->budget.bytes : cli->plan->budget;
   guint64 needed = is_total ? result->total_bytes : result->arena_bytes;
 
   if (cli->budget.kind <= HR_BUDGET_MINIMUM && (budget == 0 || result->plan == NULL))
     return NULL;
-  if (search != NULL && !search->fits)
+  if (search != NULL && !search->fits &&
+      (result->plan == NULL || search->best.plan->runtime == result->runtime))
     return hr_text (_ ("The budget was not met: the smallest plan needs %s."),
                     hr_text_bytes (search->best.arena_bytes));
   if (needed > budget)
@@ -124,7 +125,7 @@ judge (const HrCli *cli, const HrSearchResult *search, const HrExportResult *res
 }
 
 static void
-print_json (const HrExportResult *result, gboolean fits)
+print_json (const HrCli *cli, const HrExportResult *result, gboolean fits)
 {
   json_t *uris = json_array ();
   json_t *object = json_pack ("{s:o, s:o, s:i, s:o, s:b}", "files", hr_json_texts (result->files),
@@ -137,8 +138,17 @@ print_json (const HrExportResult *result, gboolean fits)
 
       json_array_append_new (uris, json_string (hr_text_take (g_file_get_uri (file))));
     }
+  hr_report_add_target (object, cli);
   if (result->plan != NULL)
-    json_object_set_new (object, "arena_bytes", hr_json_count (result->arena_bytes));
+    json_object_update_new (
+        object,
+        json_pack ("{s:o, s:o, s:o}", "arena_bytes", hr_json_count (result->arena_bytes),
+                   "baseline_arena_bytes", hr_json_count (result->baseline_arena_bytes),
+                   "session_options",
+                   result->unpatterned_bytes > 0
+                       ? json_pack ("[{s:s, s:b, s:o}]", "name", "enable_mem_pattern", "value",
+                                    FALSE, "arena_bytes", hr_json_count (result->unpatterned_bytes))
+                       : json_array ()));
   hr_print_json (object);
 }
 
@@ -149,7 +159,7 @@ static HrExit export(HrCli *cli, GError **error)
     { "out", 'o', 0, G_OPTION_ARG_FILENAME, &request.path,
       N_ ("The file to write: .onnx, .py, .svg, .pdf, .png, .csv or .trace.json"), N_ ("FILE") },
     { "all-regions", 0, 0, G_OPTION_ARG_NONE, &request.options.all_regions,
-      N_ ("Keep every region as planned, even if it does not pay in that runtime") },
+      N_ ("Keep the plan as it is, even if it was made for another runtime") },
     { "unroll", 0, 0, G_OPTION_ARG_NONE, &request.options.unroll,
       N_ ("Write ONNX without Loop nodes") },
     { "picture", 0, 0, G_OPTION_ARG_FILENAME, &request.picture,
@@ -161,12 +171,23 @@ static HrExit export(HrCli *cli, GError **error)
   g_autoptr (HrExportResult) result = NULL;
   g_autoptr (GPtrArray) devices = NULL;
   const char *shortfall;
+  gboolean searches;
 
   if (!hr_cli_parse (cli, entries, error) || !check_request (&request, error) ||
-      !hr_cli_open (cli, error) || !hr_cli_bind (cli, error) ||
+      !hr_cli_open (cli, error))
+    return HR_EXIT_FAILED;
+  searches =
+      cli->budget.kind != HR_BUDGET_NONE || (cli->plan_path == NULL && is_program (request.format));
+  if (is_program (request.format) && !searches)
+    cli->plan->runtime = cli->planned_for;
+  else if (is_program (request.format) && cli->typed.runtime == NULL &&
+           (!request.options.all_regions || cli->budget.kind > HR_BUDGET_MINIMUM))
+    hr_plan_aim_at (cli->plan, hr_export_get_runtime (request.format));
+  cli->program.unrolls = request.options.unroll;
+  if (!hr_cli_bind (cli, error) ||
       (devices = hr_cli_turn_to_device (cli, cli->plan, error)) == NULL)
     return HR_EXIT_FAILED;
-  if (cli->budget.kind != HR_BUDGET_NONE || (cli->plan_path == NULL && is_program (request.format)))
+  if (searches)
     {
       search = hr_cli_search (cli, FALSE, error);
       if (search == NULL || hr_progress_is_cancelled (hr_console_start_progress (), error))
@@ -174,14 +195,18 @@ static HrExit export(HrCli *cli, GError **error)
       hr_plan_free (cli->plan);
       cli->plan = hr_plan_dup (search->best.plan);
     }
+  else
+    cli->plan->budget = hr_cli_get_plan_budget (cli);
   result = write_files (cli, &request, error);
   if (result == NULL)
     return HR_EXIT_FAILED;
+  if (result->plan != NULL)
+    cli->plan->runtime = result->runtime;
   shortfall = judge (cli, search, result);
   if (shortfall != NULL)
     g_ptr_array_add (result->notes, g_strdup (shortfall));
   if (cli->json)
-    print_json (result, shortfall == NULL);
+    print_json (cli, result, shortfall == NULL);
   else
     print_report (cli, &request, result);
   return shortfall == NULL ? HR_EXIT_DONE : HR_EXIT_NOT_MET;
@@ -189,5 +214,5 @@ static HrExit export(HrCli *cli, GError **error)
 
 const HrCommand hr_command_export = {
   "export", N_ ("Write a chunked .onnx, a PyTorch module, a picture or the timeline"),
-  HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET, export
+  HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET | HR_TAKES_RUNTIME, export
 };

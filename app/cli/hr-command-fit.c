@@ -23,6 +23,7 @@ print_report (const HrCli *cli, const HrFitOptions *options, const HrFit *fit, c
                                             : _ ("%s within %s of activations"),
                     hr_text_take (g_filename_display_basename (cli->model_path)),
                     hr_text_bytes (options->budget));
+  hr_report_target (cli);
   hr_print_gap ();
   hr_table_add (table, _ ("Without a plan"), describe_size (fit, names, fit->baseline_size), "");
   hr_table_add (table, _ ("With a plan"), describe_size (fit, names, fit->planned_size),
@@ -95,9 +96,14 @@ fit (HrCli *cli, GError **error)
       (path != NULL && result->plan != NULL && !save_plan (cli->model, result->plan, path, error)))
     return HR_EXIT_FAILED;
   if (cli->json)
-    hr_print_json (json_pack (
-        "{s:I, s:I, s:o}", "baseline_size", (json_int_t) result->baseline_size, "planned_size",
-        (json_int_t) result->planned_size, "limit", hr_json_text (result->limit)));
+    {
+      json_t *object = json_pack (
+          "{s:I, s:I, s:o}", "baseline_size", (json_int_t) result->baseline_size, "planned_size",
+          (json_int_t) result->planned_size, "limit", hr_json_text (result->limit));
+
+      hr_report_add_target (object, cli);
+      hr_print_json (object);
+    }
   else
     print_report (cli, &options, result, path);
   return result->planned_size > 0 ? HR_EXIT_DONE : HR_EXIT_NOT_MET;
@@ -105,5 +111,5 @@ fit (HrCli *cli, GError **error)
 
 const HrCommand hr_command_fit = {
   "fit", N_ ("Find the largest size that fits a budget, with and without a plan"),
-  HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET, fit
+  HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET | HR_TAKES_RUNTIME, fit
 };

@@ -14,9 +14,11 @@ typedef struct
   GPtrArray *alive;                     /* HrStay, at the peak */
   gboolean has_budget, is_within, fits; /* a lower bound can be within a budget, and yet not fit */
   const char *unknown;
-  guint64 budget;     /* what the arena may take */
-  GPtrArray *passes;  /* HrProgram, if they are wanted */
-  GPtrArray *devices; /* HrProgram, on a mesh */
+  guint64 budget;        /* what the arena may take */
+  GPtrArray *passes;     /* HrProgram, if they are wanted */
+  GPtrArray *devices;    /* HrProgram, on a mesh */
+  guint64 held;          /* what the inputs add, if the caller keeps them */
+  HrProfileFit *profile; /* or NULL */
 } Inspection;
 
 static const char *
@@ -83,6 +85,10 @@ print_json (const Inspection *self)
   for (guint i = 0; i < self->n_steps; i++)
     json_array_append_new (curve, hr_json_count (self->curve[i]));
   json_object_set_new (object, "unknown", hr_json_text (self->unknown));
+  json_object_set_new (object, "held_input_bytes", hr_json_count (self->held));
+  hr_report_add_target (object, self->cli);
+  if (self->profile != NULL)
+    hr_report_add_profile (object, self->profile, program);
   if (self->has_budget)
     json_object_set_new (object, "fits", json_boolean (self->fits));
   if (self->passes != NULL)
@@ -121,8 +127,13 @@ print_figures (const Inspection *self)
                 hr_model_check_weights (self->cli->model, NULL) ? "" : _ ("their file is absent"));
   hr_report_add_training_rows (table, program);
   hr_table_add (table, _ ("Total"), hr_text_bytes (hr_program_get_total_bytes (program)), "");
+  if (self->held > 0)
+    hr_table_add (table, _ ("Held inputs"), hr_text_bytes (self->held),
+                  _ ("more, since a caller keeps them"));
   hr_table_add (table, _ ("Floor"), hr_text_bytes (hr_program_get_floor_bytes (program)),
-                _ ("the inputs or the outputs; no plan goes lower"));
+                hr_program_get_runtime (program) == HR_RUNTIME_ENGINE
+                    ? _ ("the inputs or the outputs; no plan goes lower")
+                    : _ ("the inputs and the outputs; no plan goes lower"));
   hr_table_add (
       table,
       /* Translators: the amount of arithmetic. */
@@ -183,8 +194,9 @@ static void
 print_verdict (const Inspection *self)
 {
   gboolean total = self->cli->budget.kind == HR_BUDGET_TOTAL;
-  const char *needed = hr_text_bytes (total ? hr_program_get_total_bytes (self->program)
-                                            : hr_program_get_arena_bytes (self->program));
+  const char *needed =
+      hr_text_bytes (total ? hr_program_get_total_bytes (self->program) + self->held
+                           : hr_program_get_arena_bytes (self->program));
   const char *limit = hr_text_bytes (total ? self->cli->budget.bytes : self->budget);
 
   hr_print_gap ();
@@ -196,6 +208,10 @@ print_verdict (const Inspection *self)
           ? _ ("It may not fit: it needs up to %s, and the budget is %s.")
           : _ ("It does not fit: it needs %s, and the budget is %s."),
       needed, limit);
+  if (!total && self->is_within &&
+      hr_program_get_arena_bytes (self->program) + self->held > self->budget)
+    hr_print_line (_ ("That is the arena alone. While a caller holds the inputs, it takes %s."),
+                   hr_text_bytes (hr_program_get_arena_bytes (self->program) + self->held));
 }
 
 static void
@@ -205,6 +221,8 @@ print_report (const Inspection *self)
   print_figures (self);
   if (self->peak_node != NULL)
     print_peak (self);
+  if (self->profile != NULL)
+    hr_report_profile (self->profile, self->program);
   hr_report_training (self->program);
   if (self->devices->len > 0)
     hr_report_devices (self->cli, self->devices);
@@ -219,10 +237,15 @@ static HrExit
 inspect (HrCli *cli, GError **error)
 {
   g_autoptr (HrProgram) baseline = NULL, program = NULL;
+  g_autoptr (HrProfile) profile = NULL;
+  g_autoptr (HrProfileFit) laid = NULL;
+  g_autofree char *trace = NULL;
   gboolean print_passes = FALSE;
   const GOptionEntry entries[] = {
     { "print-passes", 0, 0, G_OPTION_ARG_NONE, &print_passes,
       N_ ("Show the program and its peak after each pass") },
+    { "trace", 0, 0, G_OPTION_ARG_FILENAME, &trace,
+      N_ ("A profile from ONNX Runtime or PyTorch, to lay over the curve"), N_ ("FILE") },
     G_OPTION_ENTRY_NULL,
   };
   g_autoptr (GPtrArray) alive = NULL, passes = NULL, devices = NULL;
@@ -234,7 +257,12 @@ inspect (HrCli *cli, GError **error)
   if (!hr_cli_parse (cli, entries, error) ||
       (cli->budget.kind == HR_BUDGET_MINIMUM &&
        !hr_option_fail (error, _ ("“inspect” checks a size; --budget min is for “plan”"))) ||
-      !hr_cli_open (cli, error) || !hr_cli_bind (cli, error) ||
+      !hr_cli_open (cli, error) ||
+      (trace != NULL && (profile = hr_profile_read (trace, error)) == NULL))
+    return HR_EXIT_FAILED;
+  if (profile != NULL && cli->typed.runtime == NULL)
+    hr_plan_aim_at (cli->plan, hr_profile_get_runtime (profile));
+  if (!hr_cli_bind (cli, error) ||
       (self.devices = devices = hr_cli_turn_to_device (cli, cli->plan, error)) == NULL ||
       (baseline = hr_cli_build_baseline (cli, error)) == NULL)
     return HR_EXIT_FAILED;
@@ -246,6 +274,10 @@ inspect (HrCli *cli, GError **error)
 
   self.program = program;
   self.baseline = baseline;
+  self.held = hr_program_get_held_input_bytes (program);
+  if (profile != NULL &&
+      (self.profile = laid = hr_profile_lay_over (profile, program, error)) == NULL)
+    return HR_EXIT_FAILED;
   steps = hr_program_get_steps (program, &self.n_steps);
   self.curve = curve = g_new (guint64, self.n_steps + 1);
   for (guint i = 0; i < self.n_steps; i++)
@@ -256,7 +288,7 @@ inspect (HrCli *cli, GError **error)
   self.has_budget = cli->budget.kind != HR_BUDGET_NONE;
   self.budget = hr_budget_get_arena_bytes (&cli->budget, baseline);
   self.is_within = cli->budget.kind == HR_BUDGET_TOTAL
-                       ? hr_program_get_total_bytes (program) <= cli->budget.bytes
+                       ? hr_program_get_total_bytes (program) + self.held <= cli->budget.bytes
                        : hr_program_get_arena_bytes (program) <= self.budget;
   self.unknown = hr_cli_explain_unknown (cli);
   self.fits = self.is_within && self.unknown == NULL;
@@ -269,5 +301,5 @@ inspect (HrCli *cli, GError **error)
 
 const HrCommand hr_command_inspect = {
   "inspect", N_ ("Show where the memory goes, or check that it fits a budget"),
-  HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET, inspect
+  HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET | HR_TAKES_RUNTIME, inspect
 };

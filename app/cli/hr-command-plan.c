@@ -50,6 +50,7 @@ print_json (const Outcome *self)
                               hr_json_text (search != NULL ? search->advice : NULL), "cancelled",
                               search != NULL && search->cancelled);
 
+  hr_report_add_target (object, self->cli);
   json_object_set_new (object, "unknown", hr_json_text (self->unknown));
   if (search != NULL && search->frontier->len > 0)
     json_object_set_new (object, "frontier", frontier_to_json (search->frontier));
@@ -101,6 +102,9 @@ print_report (const Outcome *self)
   hr_table_add (
       table, _ ("With this plan"), hr_text_bytes (choice->arena_bytes),
       hr_report_change ((double) self->baseline_arena_bytes, (double) choice->arena_bytes));
+  if (choice->held_bytes > 0)
+    hr_table_add (table, _ ("Held inputs"), hr_text_bytes (choice->held_bytes),
+                  _ ("more, since a caller keeps them"));
   if (cli->budget.kind > HR_BUDGET_MINIMUM)
     hr_table_add (
         table, cli->budget.kind == HR_BUDGET_TOTAL ? _ ("Budget, less the weights") : _ ("Budget"),
@@ -223,6 +227,7 @@ plan (HrCli *cli, GError **error)
   return outcome.fits ? HR_EXIT_DONE : HR_EXIT_NOT_MET;
 }
 
-const HrCommand hr_command_plan = { "plan",
-                                    N_ ("Find regions to compute in chunks, or take them by hand"),
-                                    HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET, plan };
+const HrCommand hr_command_plan = {
+  "plan", N_ ("Find regions to compute in chunks, or take them by hand"),
+  HR_TAKES_MODEL | HR_TAKES_PRECISION | HR_TAKES_BUDGET | HR_TAKES_RUNTIME, plan
+};

@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
+#include "engine/devices/hr-cards.h"
 #include "engine/program/hr-saved.h"
 
 #include <math.h>
@@ -20,6 +21,8 @@ hr_model_options_clear (HrModelOptions *self)
   g_strfreev (self->probes);
   g_free (self->loss);
   g_free (self->optimiser);
+  g_free (self->runtime);
+  g_free (self->card);
   g_free (self->device);
   g_free (self->threads);
   g_free (self->precision);
@@ -75,11 +78,19 @@ hr_model_options_dup_entries (HrModelOptions *self, HrOptionalOptions optional)
       N_ ("SIZE") },
     { "total-budget", 0, 0, G_OPTION_ARG_FILENAME, &self->total_budget,
       N_ ("Limit on activations, weights, gradients and optimiser state together"), N_ ("SIZE") },
+    { "card", 0, 0, G_OPTION_ARG_FILENAME, &self->card,
+      N_ ("Plan for a GPU that need not be here, such as rtx-4060 or 12GiB"), N_ ("CARD") },
+  };
+  const GOptionEntry runtime[] = {
+    { "runtime", 0, 0, G_OPTION_ARG_FILENAME, &self->runtime,
+      N_ ("Whose memory is meant: engine, onnxruntime or pytorch"), N_ ("RUNTIME") },
   };
   GArray *entries = g_array_new (TRUE, FALSE, sizeof (GOptionEntry));
 
   if (optional & HR_OPTIONS_BUDGET)
     g_array_append_vals (entries, budget, G_N_ELEMENTS (budget));
+  if (optional & HR_OPTIONS_RUNTIME)
+    g_array_append_vals (entries, runtime, G_N_ELEMENTS (runtime));
   g_array_append_vals (entries, always, G_N_ELEMENTS (always));
   g_array_append_vals (entries, training, G_N_ELEMENTS (training));
   hr_mesh_options_add_entries (&self->mesh, entries);
@@ -169,10 +180,22 @@ parse_size (const char *name, const char *text, guint64 *bytes, GError **error)
          hr_option_fail (error, "%s: %s", name, problem->message);
 }
 
+static gboolean
+find_card (const HrModelOptions *self, HrDeviceInfo *card, GError **error)
+{
+  g_autofree char *name = g_utf8_make_valid (self->card, -1);
+  g_autoptr (GError) problem = NULL;
+
+  if (!hr_card_find (name, card, &problem))
+    return hr_option_fail (error, "%s", problem->message);
+  return self->device == NULL || hr_option_fail (error, _ ("Give --card or --device, not both"));
+}
+
 gboolean
 hr_model_options_get_budget (const HrModelOptions *self, HrBudget *budget, GError **error)
 {
   g_autofree char *text = self->budget != NULL ? g_strstrip (g_strdup (self->budget)) : NULL;
+  HrDeviceInfo card;
   char *end;
 
   *budget = (HrBudget){ HR_BUDGET_NONE };
@@ -182,6 +205,12 @@ hr_model_options_get_budget (const HrModelOptions *self, HrBudget *budget, GErro
     {
       budget->kind = HR_BUDGET_TOTAL;
       return parse_size ("--total-budget", self->total_budget, &budget->bytes, error);
+    }
+  if (text == NULL && self->card != NULL)
+    {
+      if (!find_card (self, &card, error))
+        return FALSE;
+      *budget = (HrBudget){ HR_BUDGET_TOTAL, card.memory_bytes };
     }
   if (text == NULL)
     return TRUE;
@@ -271,6 +300,15 @@ hr_model_options_apply (const HrModelOptions *self, HrPlan *plan, HrProgramOptio
     if (!g_ptr_array_find_with_equal_func (plan->outputs, self->outputs[i], g_str_equal, NULL))
       g_ptr_array_add (plan->outputs, g_utf8_make_valid (self->outputs[i], -1));
   add_names (plan->weight_inputs, self->weight_inputs);
+  if (self->card != NULL)
+    {
+      HrDeviceInfo card;
+
+      if (!find_card (self, &card, error))
+        return FALSE;
+      g_free (plan->device);
+      plan->device = g_strdup (card.name);
+    }
   if (self->device != NULL)
     {
       g_free (plan->device);
@@ -294,7 +332,8 @@ hr_model_options_apply (const HrModelOptions *self, HrPlan *plan, HrProgramOptio
                                self->precision);
       program->precision = dtype != HR_F32 ? dtype : HR_DTYPE_UNKNOWN;
     }
-  return hr_mesh_options_apply (&self->mesh, plan, error) &&
+  return parse_choice ("--runtime", self->runtime, hr_runtime_names, &plan->runtime, error) &&
+         hr_mesh_options_apply (&self->mesh, plan, error) &&
          apply_training (self, &plan->training, error) &&
          hr_model_options_get_budget (self, &budget, error);
 }

@@ -8,6 +8,7 @@ typedef enum
 {
   HR_OPTIONS_PRECISION = 1 << 0,
   HR_OPTIONS_BUDGET = 1 << 1,
+  HR_OPTIONS_RUNTIME = 1 << 2,
 } HrOptionalOptions;
 
 /* As they were typed. Start with all zeroes. */
@@ -16,7 +17,7 @@ typedef struct
   GStrv dims, shapes, outputs, weight_inputs, frozen, probes;
   char *loss, *optimiser;
   gboolean train;
-  char *device, *threads, *precision, *budget, *total_budget;
+  char *runtime, *card, *device, *threads, *precision, *budget, *total_budget;
   gboolean naive, no_views, no_in_place, no_reorder;
   HrMeshOptions mesh;
 } HrModelOptions;

@@ -1,11 +1,53 @@
 #include "app/cli/hr-cli.h"
 
 #include "engine/bind/hr-weight-inputs.h"
+#include "engine/devices/hr-cards.h"
 #include "engine/plan/hr-plan-file.h"
 #include "engine/search/hr-devices.h"
 #include "engine/search/hr-regions.h"
+#include "engine/targets/hr-runtime.h"
 
 #define MAX_REGION_ROWS 40
+
+static HrRuntime
+get_runtime (const HrCli *self)
+{
+  return self->program.naive ? HR_RUNTIME_ENGINE : self->plan->runtime;
+}
+
+/* NULL without a card. */
+static const char *
+describe_card (const HrCli *self)
+{
+  HrDeviceInfo card;
+
+  if (!hr_device_is_card (self->plan->device) || !hr_device_find (self->plan->device, &card, NULL))
+    return NULL;
+  return hr_text (_ ("%s: these figures are predictions, and nothing was measured on that card. "
+                     "Its driver and a display take some of its memory too."),
+                  card.description);
+}
+
+void
+hr_report_target (const HrCli *self)
+{
+  if (get_runtime (self) != HR_RUNTIME_ENGINE)
+    hr_print_line (_ ("For %s with default options, over three runs, inputs and outputs included."),
+                   hr_runtime_get_title (get_runtime (self)));
+  if (describe_card (self) != NULL)
+    hr_print_paragraph (describe_card (self));
+}
+
+void
+hr_report_add_target (json_t *object, const HrCli *self)
+{
+  json_object_set_new (object, "runtime", json_string (hr_runtime_names[get_runtime (self)]));
+  if (describe_card (self) != NULL)
+    json_object_set_new (object, "card",
+                         json_pack ("{s:s, s:s}", "name",
+                                    self->plan->device + strlen (HR_CARD_PREFIX), "note",
+                                    describe_card (self)));
+}
 
 void
 hr_report_title (const HrCli *self)
@@ -26,6 +68,7 @@ hr_report_title (const HrCli *self)
         example = &dims[i];
     }
   hr_print_heading ("%s", title->str);
+  hr_report_target (self);
   if (example != NULL)
     hr_print_line (_ ("Choose a size with --dim %s=SIZE."), example->name);
   if (hint != NULL)

@@ -17,6 +17,7 @@ cli_sources = model_options_sources + files(
   'hr-print-passes.c',
   'hr-report-devices.c',
   'hr-report.c',
+  'hr-report-profile.c',
   'hr-report-training.c',
   'main.c',
 )

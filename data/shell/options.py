@@ -14,7 +14,7 @@ CHOICES = {
     "parallel": "data tensor sequence stages none",
     "picture": "overview graph curve report",
     "precision": "float16 bfloat16",
-    "runtime": "engine onnxruntime",
+    "runtime": "engine onnxruntime pytorch",
 }
 OPTION = re.compile(r"^  (?:-(\w), )?--([\w-]+)(?:=(\S+))? {2,}(.+)$", re.MULTILINE)
 COMMAND = re.compile(r"^ *([a-z][a-z-]*) {2,}(.+)$", re.MULTILINE)

@@ -37,12 +37,22 @@ typedef struct
   gint64 start, size;
 } HrRange;
 
+/* What a node does with positions that its chunk has but does not need. See hr_nest_keep_edges().
+ */
+typedef enum
+{
+  HR_EDGES_CROPPED,
+  HR_EDGES_KEPT,  /* it reads what it needs, and gives as many positions as it read */
+  HR_EDGES_TAKEN, /* likewise, but it reads all that its inputs have */
+} HrEdges;
+
 /* A node in a loop, at any depth, and how that loop cuts its operands. */
 typedef struct
 {
   guint node;
   HrCut *inputs;
   HrCut *outputs;
+  HrEdges edges;
 } HrMember;
 
 /* A tensor that is made in a loop and needed after it. */
@@ -99,6 +109,10 @@ HrGraph *hr_nest_get_graph (const HrNest *self);
 /* Every HR_NODE_DATA node of that graph, once. */
 HrBlock *hr_nest_get_block (const HrNest *self);
 
+/* For a runtime in which cropping a chunk means copying it. A convolution that keeps its input's
+ * length is then given a range of it, and gives that range, in which the edges are wrong but never
+ * needed. Later ops pass them on, until they have grown too wide. This nest cannot be run. */
+void hr_nest_keep_edges (HrNest *self);
 /* NULL if @node is not in the loop. */
 const HrMember *hr_loop_find_member (const HrLoop *self, guint node);
 

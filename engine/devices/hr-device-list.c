@@ -3,6 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/devices/cpu/hr-cpu.h"
 #include "engine/devices/gpu/hr-driver.h"
+#include "engine/devices/hr-cards.h"
 
 GArray *
 hr_device_list (GStrv *notes)
@@ -94,6 +95,8 @@ hr_device_find (const char *name, HrDeviceInfo *info, GError **error)
       *info = hr_cpu_describe ();
       return TRUE;
     }
+  if (hr_device_is_card (name))
+    return hr_card_find (name + strlen (HR_CARD_PREFIX), info, error);
   if (g_str_equal (name, "gpu"))
     return find_any_gpu (info, error);
   for (guint i = 0; i < HR_N_DRIVERS; i++)

@@ -1,6 +1,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/devices/cpu/hr-cpu.h"
 #include "engine/devices/gpu/hr-gpu.h"
+#include "engine/devices/hr-cards.h"
 
 #define MAX_THREADS 1024
 
@@ -49,6 +50,14 @@ hr_device_new (const HrTarget *target, GError **error)
 
   if (target->is_cpu)
     return hr_cpu_device_new (target);
+  if (hr_device_is_card (target->name))
+    {
+      hr_fail (
+          error, HR_ERROR_UNSUPPORTED,
+          _ ("“%s” is only a card to plan for. Choose one of this machine’s devices to run on."),
+          target->name + strlen (HR_CARD_PREFIX));
+      return NULL;
+    }
   return hr_device_find (target->name, &info, error) ? hr_gpu_device_new (target, &info, error)
                                                      : NULL;
 }

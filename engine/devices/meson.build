@@ -1,4 +1,5 @@
 engine_sources += files(
+  'hr-cards.c',
   'hr-device-list.c',
   'hr-device.c',
   'hr-kernel.c',

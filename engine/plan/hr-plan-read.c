@@ -215,6 +215,7 @@ hr_plan_read_keys (const HrJsonPlace *root, HrPlan *plan)
       !hr_json_read_objects (root, "regions", FALSE, read_region, plan) ||
       !read_training (root, plan) || !read_sharding (root, plan) ||
       !hr_json_read_names (root, "rebuilt", plan->rebuilt) ||
+      !hr_json_read_choice (root, "runtime", hr_runtime_names, &plan->runtime) ||
       !hr_json_read_text (root, "device", FALSE, &device) ||
       !hr_json_read_integer (root, "threads", FALSE, 0, MAX_THREADS, &threads) ||
       !hr_json_read_integer (root, "budget_bytes", FALSE, 0, G_MAXINT64, &budget))

@@ -141,13 +141,13 @@ hr_plan_to_text (const HrPlan *plan, const HrModel *model, const char *folder,
 {
   json_t *dims = json_object (), *shapes = json_object (), *regions = json_array ();
   g_autoptr (GPtrArray) inner_names = hr_plan_list_inner_names (plan);
-  g_autoptr (json_t) root =
-      json_pack ("{s:s, s:i, s:o, s:o, s:o, s:o, s:i, s:o, s:o, s:o}", "format", HR_PLAN_FORMAT,
-                 "version", plan->weight_inputs->len + inner_names->len > 0 ? 2 : 1, "dims", dims,
-                 "shapes", shapes, "outputs", hr_json_texts (plan->outputs), "device",
-                 hr_json_text (plan->device != NULL ? plan->device : "cpu"), "threads",
-                 (int) plan->threads, "budget_bytes", hr_json_count (plan->budget), "regions",
-                 regions, "rebuilt", hr_json_texts (plan->rebuilt));
+  g_autoptr (json_t) root = json_pack (
+      "{s:s, s:i, s:o, s:o, s:o, s:o, s:i, s:o, s:o, s:o}", "format", HR_PLAN_FORMAT, "version",
+      plan->weight_inputs->len + inner_names->len > 0 || plan->runtime != HR_RUNTIME_ENGINE ? 2 : 1,
+      "dims", dims, "shapes", shapes, "outputs", hr_json_texts (plan->outputs), "device",
+      hr_json_text (plan->device != NULL ? plan->device : "cpu"), "threads", (int) plan->threads,
+      "budget_bytes", hr_json_count (plan->budget), "regions", regions, "rebuilt",
+      hr_json_texts (plan->rebuilt));
   GString *text = g_string_new (NULL);
 
   for (guint i = 0; i < plan->dims->len; i++)
@@ -165,6 +165,8 @@ hr_plan_to_text (const HrPlan *plan, const HrModel *model, const char *folder,
   for (guint i = 0; i < plan->regions->len; i++)
     json_array_append_new (regions, hr_region_to_json (hr_plan_get_region (plan, i),
                                                        labels != NULL ? &labels[i] : NULL));
+  if (plan->runtime != HR_RUNTIME_ENGINE)
+    json_object_set_new (root, "runtime", json_string (hr_runtime_names[plan->runtime]));
   if (plan->weight_inputs->len > 0)
     json_object_set_new (root, "as_weights", hr_json_texts (plan->weight_inputs));
   if (hr_shard_plan_is_enabled (&plan->sharding))

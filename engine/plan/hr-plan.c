@@ -2,6 +2,7 @@
 
 const char *const hr_loss_names[] = { "auto", "mean-square", "cross-entropy", NULL };
 const char *const hr_optimiser_names[] = { "none", "momentum", "adam", NULL };
+const char *const hr_runtime_names[] = { "engine", "onnxruntime", "pytorch", NULL };
 
 static void
 dim_clear (gpointer data)
@@ -88,6 +89,7 @@ hr_plan_dup_sizes (const HrPlan *self)
   copy->device = g_strdup (self->device);
   copy->threads = self->threads;
   copy->budget = self->budget;
+  copy->runtime = self->runtime;
   copy->training.enabled = self->training.enabled;
   copy->training.loss = self->training.loss;
   copy->training.optimiser = self->training.optimiser;
@@ -264,4 +266,21 @@ hr_plan_list_inner_names (const HrPlan *self)
       add_if_inner (places, &g_array_index (self->sharding.pins, HrShardPin, i).op);
     }
   return places;
+}
+
+void
+hr_plan_aim_at (HrPlan *self, HrRuntime runtime)
+{
+  self->runtime = self->training.enabled || hr_shard_plan_is_enabled (&self->sharding)
+                      ? HR_RUNTIME_ENGINE
+                      : runtime;
+}
+
+HrPlan *
+hr_plan_dup_for (const HrPlan *self, HrRuntime runtime)
+{
+  HrPlan *copy = hr_plan_dup (self);
+
+  hr_plan_aim_at (copy, runtime);
+  return copy;
 }

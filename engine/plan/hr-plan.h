@@ -56,9 +56,19 @@ typedef enum
   HR_OPTIMISER_ADAM,
 } HrOptimiser;
 
+/* Whose memory a plan is meant to save. */
+typedef enum
+{
+  HR_RUNTIME_ENGINE,
+  HR_RUNTIME_ONNXRUNTIME,
+  HR_RUNTIME_PYTORCH,
+  HR_N_RUNTIMES,
+} HrRuntime;
+
 /* As the plan file and the command line spell them. Each list ends with NULL. */
 extern const char *const hr_loss_names[];
 extern const char *const hr_optimiser_names[];
+extern const char *const hr_runtime_names[];
 
 typedef struct
 {
@@ -85,6 +95,7 @@ typedef struct
   GArray *recomputed; /* HrRecompute */
   HrShardPlan sharding;
   GPtrArray *weight_inputs; /* names or patterns of the inputs that are weights */
+  HrRuntime runtime;
 } HrPlan;
 
 HrPlan *hr_plan_new (void);
@@ -93,6 +104,10 @@ HrPlan *hr_plan_dup (const HrPlan *self);
 HrPlan *hr_plan_dup_sizes (const HrPlan *self);
 void hr_plan_free (HrPlan *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrPlan, hr_plan_free)
+
+/* Sets the runtime, unless the plan trains or has a mesh, which only the engine is counted for. */
+void hr_plan_aim_at (HrPlan *self, HrRuntime runtime);
+HrPlan *hr_plan_dup_for (const HrPlan *self, HrRuntime runtime);
 
 /* These copy their arguments. */
 void hr_plan_set_dim (HrPlan *self, const char *name, gint64 size);

@@ -6,6 +6,7 @@
 #include "engine/program/hr-part.h"
 #include "engine/program/hr-program.h"
 #include "engine/rules/hr-lowering.h"
+#include "engine/targets/hr-runtime.h"
 
 /* A tensor, or the part of one, that a view stands for while the program runs. */
 typedef struct
@@ -64,6 +65,21 @@ struct _HrInstruction
   guint64 kernel_scratch;  /* where in it the kernels' own scratch starts */
 };
 
+/* How another runtime asks its allocator for a buffer. */
+typedef struct
+{
+  enum
+  {
+    HR_REQUEST_PLANNED, /* as one of a graph's tensors */
+    HR_REQUEST_LOOSE,   /* by itself: scratch, or an output */
+    HR_REQUEST_PIECES,  /* a piece at @step of each turn of that step's loop */
+    HR_REQUEST_NONE,    /* the caller has it */
+  } kind;
+  guint step;
+  guint64 likeness; /* see HrHabits */
+  guint heir;       /* the buffer that takes it over without a request, or HR_NONE */
+} HrRequest;
+
 struct _HrProgram
 {
   HrGraph *graph;
@@ -72,6 +88,10 @@ struct _HrProgram
   HrProgramOptions options;
   HrTarget target;
   HrCalibration calibration;
+  HrRuntime runtime;
+  const HrRuntimeTable *table;
+  HrHabits habits;  /* of the nest's graph; not for the engine */
+  GArray *requests; /* HrRequest, by buffer; likewise */
 
   GArray *steps, *loops, *buffers, *stays;
   GArray *slots;
@@ -81,6 +101,7 @@ struct _HrProgram
   guint *tensor_stays; /* by tensor of @graph */
 
   guint64 peak_bytes, arena_bytes, weight_bytes, floor_bytes;
+  HrPrimers primers;
   guint peak_step;
   HrSizeKind size_kind;
   HrOptimiser optimiser;
@@ -90,6 +111,18 @@ static inline const HrSlot *
 hr_program_get_slot (const HrProgram *self, guint slot)
 {
   return &g_array_index (self->slots, HrSlot, slot);
+}
+
+static inline HrBuffer *
+hr_program_get_buffer (const HrProgram *self, guint buffer)
+{
+  return &g_array_index (self->buffers, HrBuffer, buffer);
+}
+
+static inline HrRequest *
+hr_program_get_request (const HrProgram *self, guint buffer)
+{
+  return &g_array_index (self->requests, HrRequest, buffer);
 }
 
 guint64 hr_program_count_bytes (const HrProgram *self, HrDtype dtype, gint64 count);

@@ -20,14 +20,21 @@ typedef struct
   const HrNode *node;
 } Read;
 
-static void
-find_reads (Loop *self)
+static gboolean
+find_reads (Loop *self, GError **error)
 {
   for (guint m = 0; m < self->loop->n_members; m++)
     {
       const HrMember *member = &self->loop->members[m];
       const HrNode *node = hr_graph_get_node (self->compiler->graph, member->node);
+      const GArray *fused =
+          self->compiler->waiting != NULL ? self->compiler->waiting[node->id] : NULL;
 
+      for (guint i = 0; fused != NULL && i < fused->len; i++)
+        if (hr_compiler_get_slot (self->compiler, g_array_index (fused, guint, i))->buffer !=
+            HR_NONE)
+          g_array_append_vals (self->reads, &(Read){ g_array_index (fused, guint, i), NULL, node },
+                               1);
       for (guint i = 0; i < node->n_inputs; i++)
         {
           Read read = { hr_node_reads (node, i)
@@ -35,11 +42,21 @@ find_reads (Loop *self)
                             : HR_NONE,
                         &member->inputs[i], node };
 
+          if (read.slot != HR_NONE && self->compiler->program->table->is_dense)
+            {
+              HrAccess access = { read.slot };
+
+              hr_compiler_get_part (self->compiler, node, i, &access.part);
+              if (!hr_compiler_fetch (self->compiler, node, &access, FALSE, error))
+                return FALSE;
+              read.slot = access.slot;
+            }
           if (read.slot != HR_NONE &&
               hr_compiler_get_slot (self->compiler, read.slot)->buffer != HR_NONE)
             g_array_append_val (self->reads, read);
         }
     }
+  return TRUE;
 }
 
 /* Elements from one position of the cut to the next, or 0 if an outer loop makes that vary. */
@@ -95,7 +112,7 @@ list_spent (const Loop *self)
 {
   GArray *spent = g_array_new (FALSE, FALSE, sizeof (Read));
 
-  for (guint i = 0; i < self->reads->len; i++)
+  for (guint i = 0; i < self->reads->len && self->compiler->program->table->is_own; i++)
     {
       const Read *read = &g_array_index (self->reads, Read, i);
 
@@ -230,12 +247,18 @@ enter (Loop *self)
   HrProgram *program = compiler->program;
   const HrLoop *loop = self->loop;
   const HrCodeScope *outer = hr_compiler_get_scope (compiler);
-  HrProgramLoop entry = { loop->region, outer->index, program->steps->len,         0,
-                          loop->extent, loop->size,   hr_loop_get_n_chunks (loop), loop->lanes };
+  HrProgramLoop entry = { loop->region,
+                          outer->index,
+                          program->steps->len,
+                          0,
+                          loop->extent,
+                          loop->size,
+                          hr_loop_get_n_chunks (loop),
+                          program->table->is_own ? loop->lanes : 1 };
   HrCodeScope *scope;
 
-  find_reads (self);
   entry.overwrites = add_outputs (self);
+  entry.has_halo = loop->n_spans > 1;
   g_array_append_val (program->loops, entry);
   *self->instruction.loop = (HrLoopCode){ .source = loop,
                                           .index = program->loops->len - 1,
@@ -249,8 +272,8 @@ enter (Loop *self)
   scope->index = self->instruction.loop->index;
   scope->first_output = self->instruction.outputs[0];
   scope->runs = outer->runs * hr_cost_get_rounds (&program->calibration, entry.n_chunks,
-                                                  loop->lanes, outer->threads);
-  scope->threads = loop->lanes > 1 && program->target.is_cpu ? 1 : outer->threads;
+                                                  entry.lanes, outer->threads);
+  scope->threads = entry.lanes > 1 && program->target.is_cpu ? 1 : outer->threads;
 }
 
 static gboolean
@@ -292,7 +315,7 @@ add_write (Loop *self, guint index, GError **error)
     return FALSE;
 
   /* The whole is laid out as its chunks are. */
-  if (target->replaces == HR_NONE)
+  if (target->replaces == HR_NONE && compiler->program->table->is_own)
     {
       hr_view_get_order (&hr_compiler_get_slot_state (compiler, chunk)->probe, target->order);
       hr_compiler_look_ahead (compiler, output->tensor, target->order);
@@ -303,6 +326,15 @@ add_write (Loop *self, guint index, GError **error)
   whole_bytes = (double) hr_compiler_count_bytes (compiler, target, &target->part, &compiler->mean);
   seconds = hr_cost_get_write_seconds (&compiler->program->calibration, output->combiner, bytes,
                                        whole_bytes, hr_compiler_get_scope (compiler)->threads);
+  if (compiler->program->table->is_dense && output->combiner == HR_COMBINE_NONE)
+    *hr_program_get_request (compiler->program, target->buffer) =
+        (HrRequest){ HR_REQUEST_PIECES, compiler->program->steps->len, .heir = HR_NONE };
+  /* Another runtime makes each new total beside the old one. */
+  else if (!compiler->program->table->is_own && output->combiner != HR_COMBINE_NONE)
+    for (guint i = 0; i < (output->combiner == HR_COMBINE_SOFTMAX ? 3 : 1); i++)
+      hr_compiler_add_buffer (
+          compiler, g_array_index (compiler->program->buffers, HrBuffer, target->buffer).bytes,
+          HR_NONE, NULL);
   hr_compiler_emit (compiler, &write, seconds)->output_bytes =
       hr_compiler_count_bytes (compiler, target, &write.inputs[0].part, &compiler->largest);
   return TRUE;
@@ -349,6 +381,56 @@ leave (Loop *self)
   g_array_append_val (scope->code, self->instruction);
 }
 
+/* Pieces are all as long as the longest, and inference cannot tell how many there are. */
+static void
+pad_stack (Loop *self, guint index, guint output)
+{
+  HrProgram *program = self->compiler->program;
+  HrBuffer *buffer = &g_array_index (program->buffers, HrBuffer, index);
+  const HrLoop *loop = self->loop;
+  const HrCut *cut = &loop->outputs[output].cut;
+  gint64 longest =
+      cut->span == 0
+          ? loop->size
+          : (gint64) ((double) loop->size * (double) cut->extent / (double) loop->extent) + 1;
+
+  hr_program_get_request (program, index)->likeness = 0;
+  if (cut->axis >= 0 && cut->extent > 0)
+    buffer->bytes =
+        buffer->bytes / (guint64) cut->extent * (guint64) (longest * hr_loop_get_n_chunks (loop));
+}
+
+/* A runtime without strides copies a loop's results while it still holds the inputs. The copy that
+ * follows puts the pieces in order, and is the fork's result. */
+static gboolean
+join_outputs (Loop *self, GError **error)
+{
+  HrCompiler *compiler = self->compiler;
+
+  for (guint round = 0; round < (compiler->program->options.unrolls ? 1 : 2); round++)
+    {
+      for (guint i = 0; i < self->loop->n_outputs; i++)
+        {
+          guint *slot = &self->instruction.outputs[i];
+          HrAccess access = { *slot, hr_compiler_get_slot (compiler, *slot)->part };
+          guint producer =
+              hr_graph_get_tensor (compiler->graph, self->loop->outputs[i].tensor)->producer;
+
+          if (!hr_compiler_add_copy (compiler, hr_graph_get_node (compiler->graph, producer),
+                                     &access, HR_COPY_JOIN, error))
+            return FALSE;
+          if (round == 0)
+            pad_stack (self, hr_compiler_get_slot (compiler, access.slot)->buffer, i);
+          hr_compiler_publish (compiler, *slot = access.slot);
+        }
+      for (guint i = 0; i < self->reads->len && round == 0 && !compiler->program->options.unrolls;
+           i++)
+        keep_through_loop (self, g_array_index (self->reads, Read, i).slot,
+                           g_array_index (self->reads, Read, i).node);
+    }
+  return TRUE;
+}
+
 gboolean
 hr_compiler_add_loop (HrCompiler *compiler, const HrLoop *loop, GError **error)
 {
@@ -360,6 +442,8 @@ hr_compiler_add_loop (HrCompiler *compiler, const HrLoop *loop, GError **error)
                   .outputs = hr_pool_new0 (pool, guint, loop->n_outputs + 2) },
                 reads };
 
+  if (!find_reads (&self, error))
+    return FALSE;
   enter (&self);
   if (!hr_compiler_add_block (compiler, &loop->body, error))
     return FALSE;
@@ -368,5 +452,5 @@ hr_compiler_add_loop (HrCompiler *compiler, const HrLoop *loop, GError **error)
     if (!add_write (&self, i, error))
       return FALSE;
   leave (&self);
-  return TRUE;
+  return !compiler->program->table->is_dense || join_outputs (&self, error);
 }

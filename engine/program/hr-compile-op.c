@@ -3,6 +3,7 @@
 
 #include "engine/program/hr-cost.h"
 #include "engine/rules/hr-lowering.h"
+#include "engine/rules/hr-node.h"
 
 /* A view that would keep alive a buffer more than this many times its size is copied out instead.
  */
@@ -13,36 +14,12 @@ typedef struct
 {
   HrCompiler *compiler;
   const HrNode *node;
+  const HrHabit *habit; /* NULL for the engine */
   HrInstruction instruction;
   HrView *views; /* inputs, outputs and statistics */
   HrLoweringNeeds needs;
   HrCopyReason copy_reason;
 } Op;
-
-/* Copies a chunk that no view can give into a buffer of its own, and reads that instead. */
-static gboolean
-add_cut (HrCompiler *self, const HrNode *node, HrAccess *access, GError **error)
-{
-  HrPool *pool = self->program->pool;
-  HrSlot source = *hr_compiler_get_slot (self, access->slot);
-  HrInstruction cut = {
-    .kind = HR_STEP_CUT, .node = node, .n_inputs = 1, .n_outputs = 1, .scratch = HR_NONE
-  };
-  double bytes = (double) hr_compiler_count_bytes (self, &source, &access->part, &self->mean);
-  double whole_bytes = (double) hr_compiler_count_bytes (self, &source, &source.part, &self->mean);
-
-  if (!hr_compiler_check_copy (self, access, error))
-    return FALSE;
-  cut.inputs = hr_pool_dup (pool, access, 1, sizeof *access);
-  access->slot = hr_compiler_add_slot (self, source.tensor, source.whole, &access->part);
-  cut.outputs = hr_pool_dup (pool, &access->slot, 1, sizeof (guint));
-  hr_compiler_allocate (self, access->slot, NULL);
-  hr_compiler_emit (self, &cut,
-                    hr_cost_get_copy_seconds (&self->program->calibration, bytes, whole_bytes,
-                                              hr_compiler_get_scope (self)->threads))
-      ->copy_reason = HR_COPY_LAYOUT;
-  return TRUE;
-}
 
 static gboolean
 add_inputs (Op *op, GError **error)
@@ -58,12 +35,16 @@ add_inputs (Op *op, GError **error)
           hr_node_reads (op->node, i) ? hr_compiler_find_slot (self, op->node->inputs[i]) : HR_NONE;
       if (access->slot == HR_NONE)
         continue;
-      slot = hr_compiler_get_slot (self, access->slot);
       hr_compiler_get_part (self, op->node, i, &access->part);
+      if (self->program->table->is_dense &&
+          !hr_compiler_fetch (self, op->node, access, i < 8 && op->habit->reads_blocks >> i & 1,
+                              error))
+        return FALSE;
+      slot = hr_compiler_get_slot (self, access->slot);
       op->views[i] = hr_compiler_get_slot_state (self, access->slot)->probe;
       if (hr_part_narrow (&slot->part, &access->part, slot->whole, &self->probe, &op->views[i]))
         continue;
-      if (!add_cut (self, op->node, access, error))
+      if (!hr_compiler_add_copy (self, op->node, access, HR_COPY_LAYOUT, error))
         return FALSE;
       op->views[i] = hr_compiler_get_slot_state (self, access->slot)->probe;
     }
@@ -158,14 +139,20 @@ try_views (Op *op)
 
   if (op->node->n_inputs == 0)
     return FALSE;
-  if (self->program->options.no_views ||
-      !hr_node_make_views (self->graph, op->node, &op->views[0], outputs))
+  if (self->program->table->is_dense)
+    {
+      if (!op->habit->is_view || self->program->habits.is_fleeting[op->node->outputs[0]] ||
+          self->program->options.no_views)
+        return FALSE;
+    }
+  else if (self->program->options.no_views ||
+           !hr_node_make_views (self->graph, op->node, &op->views[0], outputs))
     {
       if (moves_no_data (op))
         op->copy_reason = self->program->options.no_views ? HR_COPY_VIEWS_OFF : HR_COPY_LAYOUT;
       return FALSE;
     }
-  if (is_wasteful_view (op))
+  if (op->habit == NULL && is_wasteful_view (op))
     {
       op->copy_reason = HR_COPY_SMALL_PART;
       return FALSE;
@@ -179,7 +166,8 @@ try_views (Op *op)
         continue;
       hr_compiler_get_slot (self, slot)->buffer = hr_compiler_get_slot (self, input)->buffer;
       *hr_compiler_get_slot_state (self, slot) =
-          (HrSlotState){ outputs[i], hr_compiler_get_slot_state (self, input)->stay };
+          (HrSlotState){ outputs[i], hr_compiler_get_slot_state (self, input)->stay,
+                         hr_compiler_get_slot_state (self, input)->is_blocked };
     }
   return TRUE;
 }
@@ -225,7 +213,7 @@ try_in_place (Op *op)
                                                       : 0;
 
   for (guint i = 0; i < n_candidates; i++)
-    if (can_replace (op, i))
+    if ((op->habit == NULL || (i < 8 && op->habit->overwrites >> i & 1)) && can_replace (op, i))
       {
         hr_compiler_replace (op->compiler, op->instruction.outputs[0],
                              op->instruction.inputs[i].slot, op->compiler->program->steps->len);
@@ -307,7 +295,9 @@ choose_order (const Op *op, guint output, guint8 *order)
 
   for (int axis = 0; axis < rank; axis++)
     order[axis] = (guint8) axis;
-  if (hr_dtype_get_bits (view->dtype) < 8)
+  if (hr_dtype_get_bits (view->dtype) < 8 ||
+      (op->habit != NULL &&
+       (op->compiler->program->table->is_dense || op->node->def->op_class != HR_OP_CLASS_MAP)))
     return;
   switch (op->node->def->layout)
     {
@@ -322,7 +312,7 @@ choose_order (const Op *op, guint output, guint8 *order)
           largest = hr_shape_get_count (&input->shape);
           hr_view_get_order (input, order);
         }
-      if (rank > 0)
+      if (rank > 0 && op->habit == NULL)
         hr_compiler_look_ahead (op->compiler, op->node->outputs[output], order);
       break;
     case HR_LAYOUT_ROWS:
@@ -430,6 +420,43 @@ add_scratch (Op *op)
     op->instruction.scratch = hr_compiler_add_buffer (self, op->needs.scratch_bytes, HR_NONE, NULL);
 }
 
+/* The share of the node's work that one chunk is, at @position. */
+static double
+get_share (const Op *op, const HrPosition *position)
+{
+  double share = 1;
+
+  for (guint depth = 0; depth < op->compiler->depth; depth++)
+    {
+      const HrCut *cut = hr_member_get_work_cut (
+          hr_loop_find_member (op->compiler->scopes[depth + 1].loop, op->node->id), op->node);
+
+      share *= (double) position->ranges[depth][cut->span].size / (double) cut->extent;
+    }
+  return share;
+}
+
+/* As another runtime's table gives it. Returns the bytes. */
+static guint64
+add_requested_scratch (Op *op)
+{
+  HrCompiler *self = op->compiler;
+  guint64 scratch[HR_MAX_SCRATCH], total = 0;
+  double share = get_share (op, &self->largest);
+
+  for (guint i = 0; i < HR_MAX_SCRATCH; i++)
+    scratch[i] = (guint64) (op->habit->scratch[i] * share);
+  if (self->program->table->find_scratch != NULL && op->node->n_inputs > 0)
+    {
+      view_operands (op, &self->largest);
+      self->program->table->find_scratch (op->node, op->views, scratch);
+    }
+  for (guint i = 0; i < HR_MAX_SCRATCH; total += scratch[i++])
+    if (scratch[i] > 0)
+      hr_compiler_add_buffer (self, scratch[i], HR_NONE, NULL);
+  return total;
+}
+
 static double
 estimate_seconds (Op *op)
 {
@@ -452,15 +479,66 @@ estimate_seconds (Op *op)
             (double) hr_program_count_bytes (self->program, op->views[i].dtype, count),
             i >= node->n_inputs);
     }
-  for (guint depth = 0; depth < self->depth; depth++)
-    {
-      const HrCut *cut = hr_member_get_work_cut (
-          hr_loop_find_member (self->scopes[depth + 1].loop, node->id), node);
-
-      work.flops *= (double) self->mean.ranges[depth][cut->span].size / (double) cut->extent;
-    }
+  work.flops *= get_share (op, &self->mean);
+  if (op->habit != NULL)
+    hr_work_adapt (&work, self->program, node);
   return hr_cost_get_seconds (&self->program->calibration, &work,
                               hr_compiler_get_scope (self)->threads);
+}
+
+static void
+allocate_output (Op *op, guint index)
+{
+  HrCompiler *self = op->compiler;
+  guint slot = op->instruction.outputs[index];
+  guint8 order[HR_MAX_RANK] = { 0 };
+
+  if (op->habit != NULL && self->program->habits.is_fleeting[op->node->outputs[index]])
+    return;
+  choose_order (op, index, order);
+  hr_compiler_allocate (self, slot, order);
+  if (op->habit != NULL && op->habit->is_blocked)
+    hr_compiler_block (self, slot);
+}
+
+/* A runtime copies a result out of its blocks if that is an output, and again to crop it. */
+static gboolean
+add_afterwards (Op *op, GError **error)
+{
+  HrCompiler *self = op->compiler;
+  HrAccess access = { op->instruction.outputs[0] };
+
+  if (op->habit == NULL || access.slot == HR_NONE ||
+      !(op->habit->is_cropped ||
+        (op->habit->is_blocked &&
+         hr_graph_get_tensor (self->graph, op->node->outputs[0])->is_output)))
+    return TRUE;
+  access.part = hr_compiler_get_slot (self, access.slot)->part;
+  if (!hr_compiler_fetch (self, op->node, &access, FALSE, error) ||
+      (op->habit->is_cropped &&
+       !hr_compiler_add_copy (self, op->node, &access, HR_COPY_DENSE, error)))
+    return FALSE;
+  hr_compiler_publish (self, access.slot);
+  return TRUE;
+}
+
+/* Outside loops an export computes a tensor once, however often the plan rebuilds it. */
+static gboolean
+share_rebuilt (HrCompiler *self, const HrNode *node)
+{
+  const HrTensor *tensor = self->rebuilt_slots != NULL && self->depth == 0 && node->n_outputs == 1
+                               ? hr_node_get_output (self->graph, node, 0)
+                               : NULL;
+  guint made = tensor != NULL ? self->rebuilt_slots[tensor->original] : HR_NONE, slot;
+  HrSlot earlier;
+
+  if (made == HR_NONE || (earlier = *hr_compiler_get_slot (self, made)).buffer == HR_NONE)
+    return FALSE;
+  slot = hr_compiler_add_slot (self, tensor->id, earlier.whole, &earlier.part);
+  hr_compiler_get_slot (self, slot)->buffer = earlier.buffer;
+  *hr_compiler_get_slot_state (self, slot) = *hr_compiler_get_slot_state (self, made);
+  hr_compiler_publish (self, slot);
+  return TRUE;
 }
 
 gboolean
@@ -470,6 +548,7 @@ hr_compiler_add_node (HrCompiler *self, const HrNode *node, GError **error)
   g_autofree HrView *views = g_new0 (HrView, node->n_inputs + node->n_outputs + 2);
   Op op = { self,
             node,
+            hr_compiler_get_habit (self, node),
             {
                 .kind = HR_STEP_VIEW,
                 .node = node,
@@ -481,8 +560,11 @@ hr_compiler_add_node (HrCompiler *self, const HrNode *node, GError **error)
             },
             views };
   double seconds = 0;
+  guint64 scratch_bytes = 0;
   HrStep *step;
 
+  if (share_rebuilt (self, node))
+    return TRUE;
   if (!add_inputs (&op, error))
     return FALSE;
   for (guint i = 0; i < node->n_outputs; i++)
@@ -504,17 +586,14 @@ hr_compiler_add_node (HrCompiler *self, const HrNode *node, GError **error)
     {
       op.instruction.kind = HR_STEP_OP;
       for (guint i = 0; i < node->n_outputs; i++)
-        {
-          guint8 order[HR_MAX_RANK] = { 0 };
-
-          if (node->outputs[i] == HR_NONE || (i == 0 && (try_adding (&op) || try_in_place (&op))))
-            continue;
-          choose_order (&op, i, order);
-          hr_compiler_allocate (self, op.instruction.outputs[i], order);
-        }
+        if (node->outputs[i] != HR_NONE && !(i == 0 && (try_adding (&op) || try_in_place (&op))))
+          allocate_output (&op, i);
       if (loop != NULL && loop->softmax == node->id)
         add_statistics (&op);
-      add_scratch (&op);
+      if (op.habit != NULL)
+        scratch_bytes = add_requested_scratch (&op);
+      else
+        add_scratch (&op);
       seconds = estimate_seconds (&op);
     }
   for (guint i = 0; i < node->n_outputs; i++)
@@ -524,5 +603,7 @@ hr_compiler_add_node (HrCompiler *self, const HrNode *node, GError **error)
   step->copy_reason = op.copy_reason;
   step->on_host = op.needs.on_host;
   step->transfer_bytes = op.needs.transfer_bytes;
-  return TRUE;
+  step->scratch_bytes += scratch_bytes;
+  step->is_fused = op.habit != NULL && op.habit->kernel != node->id;
+  return add_afterwards (&op, error);
 }

@@ -89,6 +89,9 @@ hr_compiler_allocate (HrCompiler *self, guint index, const guint8 *order)
       self, hr_compiler_count_bytes (self, slot, &slot->part, &self->largest),
       get_original (self, slot->tensor), &largest);
   state->stay = self->program->stays->len - 1;
+  if (self->depth == 0 && !self->program->table->is_own)
+    hr_program_get_request (self->program, slot->buffer)->likeness =
+        self->program->habits.likenesses[slot->tensor];
 }
 
 void
@@ -113,6 +116,8 @@ hr_compiler_publish (HrCompiler *self, guint index)
   const HrSlot *slot = hr_compiler_get_slot (self, index);
 
   scope->slots[slot->tensor] = index + 1;
+  if (self->rebuilt_slots != NULL && self->depth == 0)
+    self->rebuilt_slots[get_original (self, slot->tensor)] = index;
   self->program->tensor_stays[get_original (self, slot->tensor)] =
       hr_compiler_get_slot_state (self, index)->stay;
   if (self->depth == 0)
@@ -155,6 +160,24 @@ hr_compiler_is_spent (const HrCompiler *self, guint index)
              g_array_index (self->program->buffers, HrBuffer, slot->buffer).bytes;
 }
 
+/* A fused kernel reads all its nodes' inputs when the last of them runs. */
+static void
+touch_fused (HrCompiler *self, const HrInstruction *instruction, guint kernel)
+{
+  GArray **slots = &self->waiting[kernel];
+
+  if (kernel == instruction->node->id)
+    {
+      for (guint i = 0; *slots != NULL && i < (*slots)->len; i++)
+        touch (self, g_array_index (*slots, guint, i), instruction->node);
+      return;
+    }
+  *slots = *slots != NULL ? *slots : hr_pool_new_array (self->pool, sizeof (guint));
+  for (guint i = 0; i < instruction->n_inputs; i++)
+    if (instruction->inputs[i].slot != HR_NONE)
+      g_array_append_val (*slots, instruction->inputs[i].slot);
+}
+
 HrStep *
 hr_compiler_emit (HrCompiler *self, HrInstruction *instruction, double seconds)
 {
@@ -172,6 +195,8 @@ hr_compiler_emit (HrCompiler *self, HrInstruction *instruction, double seconds)
   for (guint i = 0; i < instruction->n_inputs; i++)
     if (instruction->inputs[i].slot != HR_NONE)
       touch (self, instruction->inputs[i].slot, instruction->node);
+  if (instruction->kind <= HR_STEP_VIEW && self->waiting != NULL)
+    touch_fused (self, instruction, hr_compiler_get_habit (self, instruction->node)->kernel);
   for (guint i = 0; i < instruction->n_outputs; i++)
     {
       const HrSlot *slot = instruction->outputs[i] != HR_NONE
@@ -271,6 +296,12 @@ add_whole_slots (HrCompiler *self)
         hr_compiler_get_slot_state (self, slot)->probe = *views[id];
       else
         hr_compiler_allocate (self, slot, NULL);
+      if (views[id] == NULL && !self->program->table->is_own)
+        {
+          hr_program_get_request (self->program, hr_compiler_get_slot (self, slot)->buffer)->kind =
+              HR_REQUEST_NONE;
+          self->scopes[0].last_reads[id] = READ_AFTER;
+        }
       hr_compiler_publish (self, slot);
     }
 }
@@ -308,7 +339,7 @@ place_frames (HrProgram *program, const HrLoopCode *loop, guint64 offset)
       buffer->offset += offset;
       if (buffer->lanes == 1)
         buffer->lane_stride = loop->frame_bytes;
-      buffer->lanes *= loop->source->lanes;
+      buffer->lanes *= g_array_index (program->loops, HrProgramLoop, loop->index).lanes;
     }
 }
 
@@ -351,6 +382,23 @@ hr_compiler_close_scope (HrCompiler *self, HrCode *code)
   return bytes;
 }
 
+/* The caller holds the inputs to the end, and gets each output in a buffer of its own. */
+static void
+leave_to_caller (HrProgram *program)
+{
+  for (guint i = 0; i < program->stays->len; i++)
+    {
+      const HrStay *stay = &g_array_index (program->stays, HrStay, i);
+      HrRequest *request = hr_program_get_request (program, stay->buffer);
+
+      if (request->kind == HR_REQUEST_NONE && stay->reason != HR_ALIVE_OUTPUT)
+        hr_program_extend_stay (program, i, MAX (program->steps->len, 1) - 1, HR_ALIVE_INPUT,
+                                HR_NONE, HR_NONE);
+      else if (request->kind == HR_REQUEST_PLANNED && stay->reason == HR_ALIVE_OUTPUT)
+        request->kind = HR_REQUEST_LOOSE;
+    }
+}
+
 gboolean
 hr_program_compile (HrProgram *program, gboolean packs, GError **error)
 {
@@ -359,12 +407,20 @@ hr_program_compile (HrProgram *program, gboolean packs, GError **error)
       g_array_sized_new (FALSE, FALSE, sizeof (HrSlotState),
                          hr_graph_get_n_tensors (hr_nest_get_graph (program->nest)));
   g_autoptr (GArray) buffer_states = g_array_new (FALSE, FALSE, sizeof (HrBufferState));
-  HrCompiler self = { program, hr_nest_get_graph (program->nest), pool, slot_states, buffer_states,
-                      packs };
+  HrCompiler self = { program,       hr_nest_get_graph (program->nest),
+                      pool,          slot_states,
+                      buffer_states, .packs = packs };
   guint n_outputs;
   const guint *outputs = hr_graph_get_outputs (self.graph, &n_outputs);
 
   self.scopes[0] = (HrCodeScope){ .index = HR_NONE, .runs = 1, .threads = program->target.threads };
+  for (guint i = 0; i < hr_nest_get_block (program->nest)->n_items && !program->table->is_own &&
+                    self.rebuilt_slots == NULL;
+       i++)
+    if (hr_nest_get_block (program->nest)->items[i].loop != NULL)
+      self.rebuilt_slots = hr_pool_new_ids (pool, hr_graph_get_n_tensors (program->graph));
+  if (program->table->study != NULL)
+    self.waiting = hr_pool_new0 (pool, GArray *, hr_graph_get_n_nodes (self.graph));
   hr_compiler_open_scope (&self, NULL);
   if (!hr_compiler_add_block (&self, hr_nest_get_block (program->nest), error))
     return FALSE;
@@ -377,6 +433,8 @@ hr_program_compile (HrProgram *program, gboolean packs, GError **error)
         hr_program_extend_stay (program, stay, MAX (program->steps->len, 1) - 1, HR_ALIVE_OUTPUT,
                                 HR_NONE, outputs[i]);
     }
+  if (!program->table->is_own)
+    leave_to_caller (program);
   hr_program_move_gradients_out (program);
   program->arena_bytes = hr_compiler_close_scope (&self, &program->code);
   return !hr_should_stop (error);

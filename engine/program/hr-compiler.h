@@ -22,8 +22,12 @@ typedef struct
 
 typedef struct
 {
-  HrView probe; /* its view at the probing position */
-  guint stay;   /* or HR_NONE */
+  HrView probe;        /* its view at the probing position */
+  guint stay;          /* or HR_NONE */
+  gboolean is_blocked; /* see HrHabit */
+  /* Each one more than a slot, or 0: the latest copy of it, and the one made before this of the
+   * same. */
+  guint last_copy, earlier_copy;
 } HrSlotState;
 
 typedef struct
@@ -39,7 +43,10 @@ typedef struct
   HrPool *pool; /* for what the program does not keep */
   GArray *slot_states;
   GArray *buffer_states;
-  gboolean packs; /* otherwise every offset is 0 */
+  GArray *
+      *waiting; /* by a fused kernel's last node: the slots that its earlier nodes read, or NULL */
+  guint *rebuilt_slots; /* by original tensor, for an export with loops: its slot outside those */
+  gboolean packs;       /* otherwise every offset is 0 */
   HrCodeScope scopes[HR_MAX_DEPTH + 1];
   guint depth;
 
@@ -74,6 +81,13 @@ hr_compiler_get_buffer_state (const HrCompiler *self, guint buffer)
   return &g_array_index (self->buffer_states, HrBufferState, buffer);
 }
 
+/* NULL for the engine. */
+static inline const HrHabit *
+hr_compiler_get_habit (const HrCompiler *self, const HrNode *node)
+{
+  return self->program->habits.nodes != NULL ? &self->program->habits.nodes[node->id] : NULL;
+}
+
 /* hr-compile.c */
 
 /* How the loops around cut an operand of @node. Inputs come before outputs in @operand. */
@@ -103,6 +117,18 @@ void hr_compiler_open_scope (HrCompiler *self, const HrLoop *loop);
 gboolean hr_compiler_add_block (HrCompiler *self, const HrBlock *block, GError **error);
 /* Packs the block's buffers, and returns the bytes that they need. */
 guint64 hr_compiler_close_scope (HrCompiler *self, HrCode *code);
+
+/* hr-compile-copy.c */
+
+/* Copies what @access shows into a buffer of its own, and makes it show that instead. */
+gboolean hr_compiler_add_copy (HrCompiler *self, const HrNode *node, HrAccess *access,
+                               HrCopyReason reason, GError **error);
+/* For a runtime without strides: makes @access's slot hold just its part, in blocks or not. Such a
+ * copy is made once, in the outermost body that can. */
+gboolean hr_compiler_fetch (HrCompiler *self, const HrNode *node, HrAccess *access,
+                            gboolean blocked, GError **error);
+/* Rounds the channels of a slot's buffer up to whole blocks. */
+void hr_compiler_block (HrCompiler *self, guint slot);
 
 /* hr-compile-op.c */
 

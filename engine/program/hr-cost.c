@@ -40,11 +40,23 @@ get_serial_seconds (const HrCalibration *calibration, const HrWork *work)
     }
 }
 
+void
+hr_work_adapt (HrWork *self, const HrProgram *program, const HrNode *node)
+{
+  self->is_fused = program->habits.nodes[node->id].kernel != node->id;
+  self->in_place = self->is_fused;
+  if (program->table->packs_weights && node->n_inputs > 1 && node->inputs[1] != HR_NONE &&
+      !hr_graph_get_tensor (hr_nest_get_graph (program->nest), node->inputs[1])->from_inputs)
+    self->packed_bytes = 0;
+}
+
 double
 hr_cost_get_seconds (const HrCalibration *calibration, const HrWork *work, guint threads)
 {
   double serial = get_serial_seconds (calibration, work);
 
+  if (work->is_fused && work->op_class < HR_OP_CLASS_SOFTMAX)
+    return IN_PLACE_SHARE * serial / get_speed_up (calibration, threads);
   serial *= CLAMP (calibration->full_elements / MAX (work->output_elements, 1), 1, 64);
   if (threads == 1 || serial < SERIAL_SECONDS)
     return calibration->launch_seconds + serial;

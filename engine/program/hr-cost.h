@@ -1,7 +1,7 @@
 /* The time model. */
 #pragma once
 
-#include "engine/program/hr-calibration.h"
+#include "engine/program/hr-code.h"
 #include "engine/rules/hr-op.h"
 
 /* One op on one chunk. */
@@ -16,6 +16,7 @@ typedef struct
   double packed_bytes; /* of the second, which a product rearranges */
   gboolean in_place;   /* a device runs it with the op before, while the data is in the cache */
   double cold_bytes;   /* of those too large for the cache */
+  gboolean is_fused;   /* it is not started by itself */
 } HrWork;
 
 static inline void
@@ -30,6 +31,9 @@ hr_work_add_operand (HrWork *self, const HrCalibration *calibration, double elem
   if (bytes > calibration->cache_size)
     self->cold_bytes += bytes - calibration->cache_size * calibration->cache_size / bytes;
 }
+
+/* Changes the work of @node, a node of the program's nest, to what another runtime does. */
+void hr_work_adapt (HrWork *self, const HrProgram *program, const HrNode *node);
 
 double hr_cost_get_seconds (const HrCalibration *calibration, const HrWork *work, guint threads);
 /* Of copying one chunk out of or into a tensor of @whole_bytes. */

@@ -55,6 +55,14 @@ hr_step_explain (const HrStep *self)
     return _ ("A copy: a view of so small a part would keep its whole input alive.");
   if (self->copy_reason == HR_COPY_VIEWS_OFF)
     return _ ("A copy: views are switched off.");
+  if (self->copy_reason == HR_COPY_DENSE)
+    return _ ("A copy: this runtime has no strided views.");
+  if (self->copy_reason == HR_COPY_BLOCKS)
+    return _ ("A copy: this runtime’s convolutions keep their channels in blocks.");
+  if (self->copy_reason == HR_COPY_JOIN)
+    return _ ("A copy: this runtime keeps a loop’s pieces, and joins them at its end.");
+  if (self->is_fused)
+    return _ ("Fused: this runtime computes it within a later op.");
   if (self->in_place)
     return _ ("In place: it writes over an input that nothing reads again.");
   return self->rebuilt ? _ ("Rebuilt: it is computed again here, instead of being kept.") : NULL;

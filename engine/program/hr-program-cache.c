@@ -122,6 +122,7 @@ hr_program_cache_bind (HrProgramCache *self, HrModel *model, const HrPlan *plan,
 
   g_clear_pointer (&sizes->device, g_free);
   sizes->threads = 0;
+  sizes->runtime = HR_RUNTIME_ENGINE;
   sizes->sharding.mesh.rank = 0;
   key = make_key (model, sizes, NULL);
   graph = find_graph (self, key);

@@ -17,6 +17,12 @@ void hr_program_note_read (HrProgram *self, guint stay, const HrNode *reader, gb
 /* Takes the buffers of the weights' gradients out of the arena, before it is packed. */
 void hr_program_move_gradients_out (HrProgram *self);
 
+/* hr-reuse.c: keeps the buffers that another runtime would reuse. */
+void hr_program_reuse_buffers (HrProgram *self);
+/* hr-replay.c: gives the arena and the primers, by playing runs through that runtime's allocator.
+ */
+void hr_program_replay (HrProgram *self);
+
 /* The two ways to fill a program. */
 gboolean hr_program_compile (HrProgram *self, gboolean packs, GError **error);
 void hr_program_compile_naive (HrProgram *self, gboolean with_dead_nodes);

@@ -1,5 +1,6 @@
 #include "engine/program/hr-program-private.h"
 
+#include "engine/base/hr-error.h"
 #include "engine/base/hr-stop.h"
 #include "engine/program/hr-schedule.h"
 #include "engine/rules/hr-op.h"
@@ -42,20 +43,23 @@ count_floor_bytes (const HrProgram *self)
       if (tensor->is_output && hr_tensor_is_transient (tensor) && !tensor->outside_arena)
         output_bytes += hr_program_get_tensor_bytes (self, i);
     }
-  return MAX (input_bytes, output_bytes);
+  return self->table->is_own ? MAX (input_bytes, output_bytes) : input_bytes + output_bytes;
 }
 
+/* With the target, calibration, runtime and options of @model. */
 static HrProgram *
-program_new_empty (HrGraph *graph, const HrTarget *target, const HrCalibration *calibration,
-                   const HrProgramOptions *options)
+program_new_empty (HrGraph *graph, const HrProgram *model)
 {
   HrProgram *self = g_atomic_rc_box_new0 (HrProgram);
 
   self->graph = hr_graph_ref (graph);
   self->pool = hr_pool_new ();
-  self->options = *options;
-  self->target = *target;
-  self->calibration = *calibration;
+  self->options = model->options;
+  self->target = model->target;
+  self->calibration = model->calibration;
+  self->runtime = model->runtime;
+  self->table = hr_runtime_get_table (self->runtime);
+  self->requests = hr_pool_new_array (self->pool, sizeof (HrRequest));
   self->steps = hr_pool_new_array (self->pool, sizeof (HrStep));
   self->loops = hr_pool_new_array (self->pool, sizeof (HrProgramLoop));
   self->buffers = hr_pool_new_array (self->pool, sizeof (HrBuffer));
@@ -114,44 +118,72 @@ measure_curve (HrProgram *self)
 
 /* Takes @nest. */
 static HrProgram *
-program_new_for_nest (HrGraph *graph, HrNest *nest, const HrTarget *target,
-                      const HrCalibration *calibration, const HrProgramOptions *options,
-                      gboolean packs, GError **error)
+program_new_for_nest (HrGraph *graph, HrNest *nest, const HrProgram *model, gboolean packs,
+                      GError **error)
 {
-  g_autoptr (HrProgram) self = program_new_empty (graph, target, calibration, options);
+  g_autoptr (HrProgram) self = program_new_empty (graph, model);
+  const HrRuntimeTable *table = self->table;
 
   self->nest = nest;
   self->outer_slots =
       hr_pool_new_ids (self->pool, hr_graph_get_n_tensors (hr_nest_get_graph (nest)));
+  if (!table->is_own)
+    self->habits = hr_habits_new (hr_nest_get_graph (nest), self->pool);
+  if (table->study != NULL)
+    table->study (nest, &self->target, self->options.takes_apart, &self->habits);
+  if (table->reorder != NULL && !self->options.no_reordering)
+    table->reorder (nest, &self->habits);
   if (!hr_program_compile (self, packs, error))
     return NULL;
+  if (!table->is_own && packs)
+    hr_program_replay (self);
   measure_curve (self);
-  return g_steal_pointer (&self);
+  return !hr_should_stop (error) ? g_steal_pointer (&self) : NULL;
+}
+
+/* Fills in what a program takes from its model. */
+static gboolean
+init_model (HrProgram *model, const HrGraph *graph, const HrPlan *plan, GError **error)
+{
+  HrProgramOptions *options = &model->options;
+
+  if (!hr_target_init (&model->target, plan != NULL ? plan->device : NULL,
+                       plan != NULL ? plan->threads : 0, error))
+    return FALSE;
+  if (options->uncalibrated)
+    hr_calibration_init_typical (&model->calibration, &model->target);
+  else
+    hr_calibration_init (&model->calibration, &model->target);
+  if (options->naive)
+    options->no_views = options->no_in_place = options->no_reordering = TRUE;
+
+  model->runtime = plan != NULL && !options->naive ? plan->runtime : HR_RUNTIME_ENGINE;
+  if (model->runtime == HR_RUNTIME_ENGINE)
+    return TRUE;
+  if (model->target.is_cpu)
+    model->calibration.launch_seconds = model->calibration.sync_seconds =
+        hr_runtime_get_table (model->runtime)->op_seconds;
+  return (hr_graph_get_training (graph) == NULL && hr_graph_get_share (graph) == NULL) ||
+         hr_fail (error, HR_ERROR_UNSUPPORTED,
+                  _ ("Memory in %s is predicted only for inference on one device; for training or "
+                     "a mesh, plan for the engine"),
+                  hr_runtime_get_title (model->runtime));
 }
 
 static HrProgram *
 build (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *given, GError **error)
 {
-  HrProgramOptions options = given != NULL ? *given : (HrProgramOptions){ 0 };
+  HrProgram model = { .options = given != NULL ? *given : (HrProgramOptions){ 0 } };
   g_autoptr (HrProgram) in_order = NULL;
   g_autoptr (HrProgram) reordered = NULL;
   g_autoptr (HrNest) nest = NULL;
-  HrTarget target;
-  HrCalibration calibration;
 
-  if (!hr_target_init (&target, plan != NULL ? plan->device : NULL,
-                       plan != NULL ? plan->threads : 0, error))
+  if (!init_model (&model, graph, plan, error))
     return NULL;
-  if (options.uncalibrated)
-    hr_calibration_init_typical (&calibration, &target);
-  else
-    hr_calibration_init (&calibration, &target);
-  if (options.naive)
-    options.no_views = options.no_in_place = options.no_reordering = TRUE;
-  if (options.naive &&
+  if (model.options.naive &&
       (plan == NULL || plan->regions->len + plan->rebuilt->len + plan->recomputed->len == 0))
     {
-      in_order = program_new_empty (graph, &target, &calibration, &options);
+      in_order = program_new_empty (graph, &model);
       hr_program_compile_naive (in_order, plan == NULL || plan->outputs->len == 0);
       measure_curve (in_order);
       return g_steal_pointer (&in_order);
@@ -162,17 +194,15 @@ build (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *given, GError
     return NULL;
   /* The scheduler only estimates, so its order has to beat the model's own in a real program.
    * Training keeps its order, in which each pass is in one piece. */
-  if (!options.no_reordering && hr_graph_get_training (graph) == NULL &&
-      hr_schedule (nest, &options))
+  if (model.runtime == HR_RUNTIME_ENGINE && !model.options.no_reordering &&
+      hr_graph_get_training (graph) == NULL && hr_schedule (nest, &model.options))
     {
-      reordered = program_new_for_nest (graph, g_steal_pointer (&nest), &target, &calibration,
-                                        &options, TRUE, NULL);
+      reordered = program_new_for_nest (graph, g_steal_pointer (&nest), &model, TRUE, NULL);
       nest = hr_nest_new (graph, plan, error);
     }
   if (nest == NULL)
     return NULL;
-  in_order = program_new_for_nest (graph, g_steal_pointer (&nest), &target, &calibration, &options,
-                                   TRUE, error);
+  in_order = program_new_for_nest (graph, g_steal_pointer (&nest), &model, TRUE, error);
   if (in_order != NULL && reordered != NULL && reordered->arena_bytes < in_order->arena_bytes)
     return g_steal_pointer (&reordered);
   return g_steal_pointer (&in_order);
@@ -193,15 +223,13 @@ hr_program_new_like (HrGraph *graph, const HrPlan *plan, const HrProgram *model)
 {
   HrNest *nest = hr_nest_new (graph, plan, NULL);
 
-  return nest != NULL ? program_new_for_nest (graph, nest, &model->target, &model->calibration,
-                                              &model->options, FALSE, NULL)
-                      : NULL;
+  return nest != NULL ? program_new_for_nest (graph, nest, model, FALSE, NULL) : NULL;
 }
 
 HrProgram *
 hr_program_new_blank (const HrProgram *model)
 {
-  return program_new_empty (model->graph, &model->target, &model->calibration, &model->options);
+  return program_new_empty (model->graph, model);
 }
 
 guint64
@@ -210,6 +238,8 @@ hr_program_count_bytes (const HrProgram *self, HrDtype dtype, gint64 count)
   gboolean recounted =
       self->options.precision != HR_DTYPE_UNKNOWN && (dtype == HR_F32 || dtype == HR_F64);
 
+  if (dtype == HR_F16 && self->table->widens_halves && self->target.is_cpu)
+    return hr_dtype_get_bytes (HR_F32, count);
   return hr_dtype_get_bytes (recounted ? self->options.precision : dtype, count);
 }
 
@@ -236,6 +266,11 @@ hr_program_add_buffer (HrProgram *self, guint64 bytes, guint tensor, const HrSha
                       .tensor = tensor };
 
   g_array_append_val (self->buffers, buffer);
+  if (!self->table->is_own)
+    g_array_append_vals (
+        self->requests,
+        &(HrRequest){ tensor != HR_NONE ? HR_REQUEST_PLANNED : HR_REQUEST_LOOSE, .heir = HR_NONE },
+        1);
   if (tensor != HR_NONE)
     hr_program_add_stay (self, self->buffers->len - 1, tensor, shape, step);
   return self->buffers->len - 1;
@@ -269,6 +304,12 @@ const HrTarget *
 hr_program_get_target (const HrProgram *self)
 {
   return &self->target;
+}
+
+HrRuntime
+hr_program_get_runtime (const HrProgram *self)
+{
+  return self->runtime;
 }
 
 static gconstpointer
@@ -318,6 +359,43 @@ guint64
 hr_program_get_arena_bytes (const HrProgram *self)
 {
   return self->arena_bytes;
+}
+
+guint64
+hr_program_get_held_input_bytes (const HrProgram *self)
+{
+  g_autofree guint64 *released = g_new0 (guint64, self->steps->len + 2);
+  guint n_inputs;
+  const guint *inputs = hr_graph_get_inputs (self->graph, &n_inputs);
+  guint64 peak = self->peak_bytes, gone = 0;
+
+  for (guint i = 0; i < n_inputs && hr_graph_get_share (self->graph) == NULL; i++)
+    {
+      const HrStay *stay = hr_program_find_stay (self, inputs[i]);
+      guint step = stay != NULL ? stay->last_step + 1 : 0;
+
+      /* Another tensor may take its place before that, as a loop's output does. */
+      for (guint k = 0; stay != NULL && k < self->stays->len; k++)
+        {
+          const HrStay *other = &g_array_index (self->stays, HrStay, k);
+
+          if (other->buffer == stay->buffer && other != stay)
+            step = MIN (step, other->first_step);
+        }
+      released[step] += stay != NULL ? stay->bytes : 0;
+    }
+  for (guint i = 0; i < self->steps->len; i++)
+    {
+      gone += released[i];
+      peak = MAX (peak, g_array_index (self->steps, HrStep, i).live_bytes + gone);
+    }
+  return peak - self->peak_bytes;
+}
+
+const HrPrimers *
+hr_program_get_primers (const HrProgram *self)
+{
+  return &self->primers;
 }
 
 guint64

@@ -18,6 +18,10 @@ typedef struct
   gboolean no_reordering;
   HrDtype precision;     /* count float32 and float64 tensors at this type's size; cannot be run */
   gboolean uncalibrated; /* estimate time from typical figures, which every machine shares */
+  gboolean takes_apart;  /* count a runtime's fused attention as its parts, as the search does to
+                            plan those */
+  gboolean unrolls;      /* in ONNX Runtime: the loops are written out */
+  gboolean no_primers;   /* see HrPrimers */
 } HrProgramOptions;
 
 typedef enum
@@ -35,6 +39,9 @@ typedef enum
   HR_COPY_LAYOUT,     /* no strides describe it, as its input lies in memory */
   HR_COPY_SMALL_PART, /* a view would keep a much larger buffer alive */
   HR_COPY_VIEWS_OFF,
+  HR_COPY_DENSE,  /* the runtime has no strided views */
+  HR_COPY_BLOCKS, /* into or out of the layout of the runtime's convolutions */
+  HR_COPY_JOIN,   /* of a loop's pieces */
 } HrCopyReason;
 
 /* A loop's body appears once, at its largest chunk. */
@@ -53,6 +60,7 @@ typedef struct
   guint64 transfer_bytes; /* copied there and back for one chunk, and held there meanwhile */
   double seconds;         /* estimated, for all its chunks together */
   HrCopyReason copy_reason;
+  gboolean is_fused; /* it runs within a later step's kernel */
 } HrStep;
 
 typedef struct
@@ -63,6 +71,7 @@ typedef struct
   gint64 extent, size, n_chunks;
   guint lanes;
   gboolean overwrites; /* an output takes the place of an input */
+  gboolean has_halo;   /* its chunks read more than their own ranges, and so differ at the ends */
 } HrProgramLoop;
 
 /* A stretch of the arena. Views and in-place ops put several tensors in one. */
@@ -84,6 +93,8 @@ typedef enum
   HR_ALIVE_VIEW,   /* @last_reader reads @through, a view of it */
   HR_ALIVE_LOOP,   /* every chunk of a loop that ends at @last_step needs it */
   HR_ALIVE_OUTPUT, /* it is an output, or @through is */
+  HR_ALIVE_INPUT,  /* the caller holds it */
+  HR_ALIVE_REUSE,  /* the runtime keeps its buffer for a later tensor */
 } HrAliveReason;
 
 /* A tensor's stay in a buffer. */
@@ -102,6 +113,24 @@ typedef struct
   gboolean saved_for_view; /* that node only views it */
 } HrStay;
 
+/* ONNX Runtime's arena grows by regions, and one that is too small for a later request lies idle.
+ * So an export with loops may begin with two requests that only size it. The smaller comes first.
+ */
+typedef struct
+{
+  guint64 block; /* bytes, or 0: in the main graph, for the block of its memory pattern */
+  guint64 loose; /* likewise in a graph of its own, for all else; the first is held meanwhile */
+  guint64
+      gap; /* before both: left free in that block for small tensors, to keep them out of the way */
+  guint step; /* they grow with the tensors that are alive here */
+} HrPrimers;
+
+static inline gboolean
+hr_primers_are_needed (const HrPrimers *self)
+{
+  return self->block + self->loose + self->gap > 0;
+}
+
 /* A NULL @plan gives the baseline on the CPU; @options may be NULL. Keeps a reference to @graph. */
 HrProgram *hr_program_new (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *options,
                            GError **error);
@@ -111,6 +140,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrProgram, hr_program_unref)
 
 HrGraph *hr_program_get_graph (const HrProgram *self);
 const HrTarget *hr_program_get_target (const HrProgram *self);
+HrRuntime hr_program_get_runtime (const HrProgram *self);
 const HrStep *hr_program_get_steps (const HrProgram *self, guint *count);
 const HrProgramLoop *hr_program_get_loops (const HrProgram *self, guint *count);
 const HrBuffer *hr_program_get_buffers (const HrProgram *self, guint *count);
@@ -120,9 +150,15 @@ const HrStay *hr_program_get_stays (const HrProgram *self, guint *count);
  */
 guint64 hr_program_get_peak_bytes (const HrProgram *self);
 guint hr_program_get_peak_step (const HrProgram *self);
-/* With gaps and our kernels' scratch. */
+/* With gaps and the kernels' scratch. For another runtime, it is how far the process grows beyond
+ * the loaded model in three runs, inputs and outputs included. */
 guint64 hr_program_get_arena_bytes (const HrProgram *self);
-/* The larger of all inputs and all outputs. */
+/* What the arena would be larger by, if the caller held the inputs to the end. 0 on a mesh. */
+guint64 hr_program_get_held_input_bytes (const HrProgram *self);
+const HrPrimers *hr_program_get_primers (const HrProgram *self);
+/* The arena with the runtime's memory pattern switched off. */
+guint64 hr_program_get_unpatterned_bytes (const HrProgram *self);
+/* The larger of all inputs and all outputs; for another runtime, both. */
 guint64 hr_program_get_floor_bytes (const HrProgram *self);
 /* The stored weights that the outputs need, and what is derived from them by more than a view. */
 guint64 hr_program_get_weight_bytes (const HrProgram *self);

@@ -1,5 +1,6 @@
 engine_sources += files(
   'hr-calibration.c',
+  'hr-compile-copy.c',
   'hr-compile-loop.c',
   'hr-compile-op.c',
   'hr-compile.c',
@@ -11,6 +12,8 @@ engine_sources += files(
   'hr-passes.c',
   'hr-program-cache.c',
   'hr-program.c',
+  'hr-replay.c',
+  'hr-reuse.c',
   'hr-saved.c',
   'hr-schedule.c',
   'hr-weights.c',

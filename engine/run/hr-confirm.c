@@ -162,8 +162,14 @@ judge_ranks (HrConfirmation *self)
 static char *
 judge_memory (HrConfirmation *self)
 {
-  /* Two runs of one program differ by a few pages, which is no saving. */
-  gboolean plan_saves = self->planned->arena_bytes < self->baseline->arena_bytes;
+  /* Two runs of one program differ by a few pages, which is no saving. A file that was
+   * exported earlier has no prediction. */
+  gboolean plan_saves = self->planned->arena_bytes > 0
+                            ? self->planned->arena_bytes < self->baseline->arena_bytes
+                            : self->planned->measured_peak_bytes +
+                                      self->planned->measured_peak_bytes / 20 +
+                                      8 * MEASURE_RESOLUTION <
+                                  self->baseline->measured_peak_bytes;
   g_autofree char *before = hr_format_bytes (self->baseline->measured_peak_bytes),
                   *after = hr_format_bytes (self->planned->measured_peak_bytes);
 
@@ -207,6 +213,8 @@ confirm_pair (const HrGraph *graph, const HrJob *baseline, const HrJob *planned,
       g_propagate_error (error, problem);
       return NULL;
     }
+  if (planned->is_unplanned)
+    self->planned->arena_bytes = 0;
   self->baseline_arena_bytes = self->baseline->arena_bytes;
   self->probes = describe_probes (graph, planned->plan, actual);
   difference = compare_outputs (self, graph, expected, actual);
@@ -451,9 +459,10 @@ confirm_around (HrGraph *graph, const HrJob *job, const GError *obstacle,
 }
 
 HrConfirmation *
-hr_confirm (HrModel *model, const HrPlan *plan, const HrRunOptions *options,
+hr_confirm (HrModel *model, const HrPlan *given, const HrRunOptions *options,
             const HrProgress *progress, GError **error)
 {
+  g_autoptr (HrPlan) plan = hr_plan_dup_for (given, HR_RUNTIME_ENGINE);
   g_autoptr (HrGraph) graph = hr_bind_for_run (model, plan, options, error);
   /* Refuses an illegal plan before the baseline has taken its time. */
   g_autoptr (HrGraph) part = graph != NULL ? hr_shard (graph, &plan->sharding, error) : NULL;

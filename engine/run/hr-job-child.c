@@ -78,9 +78,9 @@ do_job (const HrJob *job, const HrProgress *progress, HrRunResult *result, GArra
       (hr_ranks_get () == NULL || hr_ranks_get ()->transport.device == 0) &&
       !hr_outputs_prepare_folder (job->options.save_folder, error))
     return FALSE;
-  graph = job->onnxruntime != NULL ? hr_bind (job->model, job->plan, given, error)
-                                   : hr_resolve (job->model, job->plan, &given,
-                                                 job->options.random_weights, progress, error);
+  graph = job->host != NULL ? hr_bind (job->model, job->plan, given, error)
+                            : hr_resolve (job->model, job->plan, &given,
+                                          job->options.random_weights, progress, error);
   if (graph == NULL)
     return FALSE;
   stand_ins = hr_stand_ins_new (graph);
@@ -95,10 +95,13 @@ do_job (const HrJob *job, const HrProgress *progress, HrRunResult *result, GArra
     result,
     kept
   };
-  return job->onnxruntime != NULL  ? hr_runner_run_in_onnxruntime (&runner, error)
-         : hr_ranks_get () != NULL ? hr_runner_run_as_rank (&runner, error)
-         : job->options.eager      ? run_eagerly (&runner, error)
-                                   : hr_runner_run_in_engine (&runner, error);
+  if (job->host != NULL)
+    return (job->plan->runtime == HR_RUNTIME_PYTORCH
+                ? hr_runner_run_in_pytorch
+                : hr_runner_run_in_onnxruntime) (&runner, error);
+  return hr_ranks_get () != NULL ? hr_runner_run_as_rank (&runner, error)
+         : job->options.eager    ? run_eagerly (&runner, error)
+                                 : hr_runner_run_in_engine (&runner, error);
 }
 
 HrRunResult *
@@ -131,7 +134,7 @@ serve (HrRunFunc run_eagerly, GError **error)
   if (!hr_child_receive (&request) || request == NULL)
     _exit (1);
   g_variant_get (request, HR_JOB_FORMAT, &parent, &packed_plan, &inputs, &save, &library,
-                 &job.onnx_path, &job.options.random_weights, &job.options.repeat,
+                 &job.export_path, &job.options.random_weights, &job.options.repeat,
                  &job.options.want_steps, &job.options.eager, &job.keeps_outputs,
                  &job.checks_outputs, &job.crops_inputs, &program);
   /* The parent may have died before the signal for that was asked for. */
@@ -142,7 +145,7 @@ serve (HrRunFunc run_eagerly, GError **error)
   job.model = model;
   job.options.inputs_folder = null_if_empty (inputs);
   job.options.save_folder = null_if_empty (save);
-  job.onnxruntime = null_if_empty (library);
+  job.host = null_if_empty (library);
   if (plan != NULL &&
       do_job (&job, &(HrProgress){ NULL, hr_child_report }, result, kept, run_eagerly, error))
     send_result (result, kept);

@@ -13,13 +13,17 @@ typedef struct
   const HrPlan *plan;
   HrRunOptions options;
   gboolean keeps_outputs; /* the parent wants them */
-  /* To run in ONNX Runtime: its library, and the file to give it, which has the inputs and weights
-   * of @model and the outputs of @plan. Otherwise NULL. */
-  const char *onnxruntime;
-  const char *onnx_path;
+  /* To run in the plan's runtime: ONNX Runtime's library or a Python, and the file to give it,
+   * which has the inputs and weights of @model and the outputs of @plan. Otherwise NULL. */
+  const char *host;
+  const char *export_path;
   gboolean checks_outputs; /* for the result's doubtful_output */
   gboolean crops_inputs;   /* the plan's sizes stand, and the inputs' files are cut down to them */
+  gboolean is_unplanned;   /* for the parent: the plan does not say what the export holds */
 } HrJob;
+
+/* Another runtime is measured over this many runs at least, since it grows in the second. */
+#define HR_STEADY_RUNS 3
 
 /* Runs @job in a child. If it keeps its outputs, @outputs gets an HrArray for each. */
 HrRunResult *hr_job_spawn (const HrJob *job, GPtrArray **outputs, const HrProgress *progress,
@@ -29,7 +33,7 @@ HrRunResult *hr_job_spawn (const HrJob *job, GPtrArray **outputs, const HrProgre
 HrConfirmation *hr_jobs_confirm (const HrJob *baseline, const HrJob *planned,
                                  const HrProgress *progress, GError **error);
 
-/* The parent's id, the plan, the folders for inputs and for saving, ONNX Runtime and its file (each
+/* The parent's id, the plan, the folders for inputs and for saving, the host and its file (each
  * empty for none), random_weights, repeat, want_steps, eager, keeps_outputs, checks_outputs,
  * crops_inputs, and the HrProgramOptions. */
 #define HR_JOB_FORMAT "(i@" HR_PACKED_PLAN "^&ay^&ay^&ay^&aybubbbbb@ay)"
@@ -81,5 +85,6 @@ HrRunResult *hr_job_run_as_rank (const HrJob *job, const HrProgress *progress, G
 gboolean hr_runner_run_as_rank (HrRunner *self, GError **error);
 gboolean hr_runner_run_in_engine (HrRunner *self, GError **error);
 gboolean hr_runner_run_in_onnxruntime (HrRunner *self, GError **error);
+gboolean hr_runner_run_in_pytorch (HrRunner *self, GError **error);
 /* Does the job that the parent sent, and exits. */
 G_GNUC_NORETURN void hr_job_serve (gboolean is_rank, HrRunFunc run_eagerly);

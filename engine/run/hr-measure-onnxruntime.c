@@ -1,5 +1,5 @@
-/* A measured run in ONNX Runtime. It keeps whatever memory it has once taken, so the figure is the
- * process's growth during the first run, after the session is made. Later runs give the time. */
+/* A measured run in ONNX Runtime. The figure is the process's growth after the session is made,
+ * over three runs, with the inputs. The runs after the first give the time. */
 #include "engine/base/hr-error.h"
 #include "engine/bind/hr-weight-inputs.h"
 #include "engine/platform/hr-meter.h"
@@ -38,7 +38,7 @@ prepare (HrRunner *runner, HrOrt *ort, guint threads, GError **error)
   hr_progress_report (runner->progress, 0, _ ("Loading the weights"));
   if (!(runner->job->options.random_weights ? add_stand_ins (runner, ort, error)
                                             : hr_model_check_weights (runner->job->model, error)) ||
-      !hr_ort_load (ort, runner->job->onnx_path, threads, error))
+      !hr_ort_load (ort, runner->job->export_path, threads, error))
     return FALSE;
   for (guint i = 0; i < inputs->len; i++)
     {
@@ -54,10 +54,10 @@ prepare (HrRunner *runner, HrOrt *ort, guint threads, GError **error)
 }
 
 static gboolean
-measure (HrRunner *runner, HrOrt *ort, GError **error)
+measure (HrRunner *runner, HrOrt *ort, guint64 input_bytes, GError **error)
 {
   HrRunResult *result = runner->result;
-  guint repeat = MAX (runner->job->options.repeat, 1);
+  guint repeat = MAX (runner->job->options.repeat, HR_STEADY_RUNS - 1);
   guint64 resting, peak;
   gboolean has_mark;
 
@@ -68,8 +68,6 @@ measure (HrRunner *runner, HrOrt *ort, GError **error)
   resting = hr_meter_get_resident ();
   if (!hr_ort_run (ort, error))
     return FALSE;
-  peak = has_mark ? hr_meter_get_peak () : hr_meter_get_resident ();
-  result->measured_peak_bytes = peak - MIN (peak, resting);
   result->measured_by = g_strdup (_ ("the growth of the process in ONNX Runtime"));
   result->seconds = G_MAXDOUBLE;
   for (guint i = 0; i < repeat; i++)
@@ -81,18 +79,24 @@ measure (HrRunner *runner, HrOrt *ort, GError **error)
         return FALSE;
       hr_runner_note_time (runner, start);
     }
+  peak = has_mark ? hr_meter_get_peak () : hr_meter_get_resident ();
+  result->measured_peak_bytes = peak - MIN (peak, resting) + input_bytes;
   return TRUE;
 }
 
 gboolean
 hr_runner_run_in_onnxruntime (HrRunner *self, GError **error)
 {
-  g_autoptr (HrOrt) ort = hr_ort_open (self->job->onnxruntime, error);
+  g_autoptr (HrOrt) ort = hr_ort_open (self->job->host, error);
   g_autoptr (HrProgram) program = ort != NULL ? hr_runner_plan (self, error) : NULL;
-  guint n_outputs;
+  guint n_inputs, n_outputs;
+  const guint *inputs = hr_graph_get_inputs (self->graph, &n_inputs);
+  guint64 input_bytes = 0;
 
+  for (guint i = 0; i < n_inputs; i++)
+    input_bytes += hr_tensor_get_bytes (hr_graph_get_tensor (self->graph, inputs[i]));
   if (program == NULL || !prepare (self, ort, hr_program_get_target (program)->threads, error) ||
-      !measure (self, ort, error))
+      !measure (self, ort, input_bytes, error))
     return FALSE;
   hr_graph_get_outputs (self->graph, &n_outputs);
   for (guint i = 0; i < n_outputs; i++)

@@ -90,6 +90,7 @@ compute (HrModel *model, const HrPlan *plan, const char *const *names, guint cou
 
   g_ptr_array_set_size (part_plan->outputs, 0);
   part_plan->training.enabled = FALSE;
+  part_plan->runtime = HR_RUNTIME_ENGINE;
   for (guint i = 0; i < count; i++)
     {
       if (g_hash_table_contains (values, names[i]))

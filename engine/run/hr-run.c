@@ -36,13 +36,13 @@ start_child (const HrJob *job, GError **error)
   g_autoptr (GVariant) request = g_variant_ref_sink (g_variant_new (
       HR_JOB_FORMAT, hr_process_get_id (), hr_pack_plan (job->plan, job->model, TRUE),
       hr_or_empty (options->inputs_folder), hr_or_empty (options->save_folder),
-      hr_or_empty (job->onnxruntime), hr_or_empty (job->onnx_path), options->random_weights,
+      hr_or_empty (job->host), hr_or_empty (job->export_path), options->random_weights,
       options->repeat, options->want_steps, options->eager, job->keeps_outputs, job->checks_outputs,
       job->crops_inputs, hr_pack_bytes (&options->program, sizeof options->program)));
   g_autoptr (HrGraph) graph = NULL;
   g_autoptr (HrSharding) sharding = NULL;
 
-  if (hr_shard_plan_is_enabled (&job->plan->sharding) && job->onnxruntime == NULL &&
+  if (hr_shard_plan_is_enabled (&job->plan->sharding) && job->host == NULL &&
       ((graph = hr_bind_for_run (job->model, job->plan, options, error)) == NULL ||
        (sharding = hr_sharding_new (graph, &job->plan->sharding, error)) == NULL))
     return NULL;
@@ -134,8 +134,9 @@ HrRunResult *
 hr_run (HrModel *model, const HrPlan *plan, const HrRunOptions *options, const HrProgress *progress,
         GError **error)
 {
-  g_autoptr (HrPlan) empty = hr_plan_new ();
-  HrJob job = { model, plan != NULL ? plan : empty, *options };
+  g_autoptr (HrPlan) own =
+      plan != NULL ? hr_plan_dup_for (plan, HR_RUNTIME_ENGINE) : hr_plan_new ();
+  HrJob job = { model, own, *options };
 
   return hr_job_spawn (&job, NULL, progress, error);
 }

@@ -41,7 +41,7 @@ typedef struct
   char device[32]; /* as --device spells it */
   double seconds;  /* warm */
   guint64 ops_run;
-  guint64 arena_bytes;         /* predicted; in ONNX Runtime, what the engine would need */
+  guint64 arena_bytes;         /* predicted, for the runtime that it ran in */
   guint64 measured_peak_bytes; /* without weights */
   char *measured_by;           /* for people: "the process's resident set" */
   guint64 host_kernels;        /* that ran on the CPU, since the device lacks them, */

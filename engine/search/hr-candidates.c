@@ -75,7 +75,9 @@ get_unviewed_bytes (const Finder *self, guint index)
 {
   const HrSequence *sequence = self->sequence;
   const HrEntry *entry = &sequence->entries[index];
-  int store = entry->is_view && entry->node->n_outputs == 1 ? entry->operands[0].store : -1;
+  int store = entry->is_view && !entry->is_fused && entry->node->n_outputs == 1
+                  ? entry->operands[0].store
+                  : -1;
 
   if (store < 0 || hr_graph_get_tensor (self->world->graph, entry->node->inputs[0])->n_readers > 1)
     return 0;
@@ -92,7 +94,7 @@ is_end (const Finder *self, guint last)
   const HrSequence *sequence = self->sequence;
   guint next = last + 1;
 
-  if (hr_node_is_rebuilt (sequence->entries[last].node))
+  if (hr_node_is_rebuilt (sequence->entries[last].node) || sequence->entries[last].is_fused)
     return FALSE;
   if (is_exhaustive (self) || sequence->entries[last].is_view)
     return is_exhaustive (self) || get_unviewed_bytes (self, last) > 0;
@@ -175,12 +177,13 @@ find_bundle_end (const HrSequence *sequence, guint first, gboolean *allocating)
   guint position = sequence->entries[first].node->position;
 
   *allocating = FALSE;
-  if (first > 0 && sequence->entries[first - 1].node->position == position)
+  if (first > 0 && (sequence->entries[first - 1].node->position == position ||
+                    sequence->entries[first - 1].is_fused))
     return HR_NONE;
   for (guint i = first; i < sequence->n_entries && sequence->entries[i].node->position == position;
        i++)
     {
-      *allocating |= allocates (&sequence->entries[i]);
+      *allocating |= allocates (&sequence->entries[i]) || sequence->entries[i].is_fused;
       if (!hr_node_is_rebuilt (sequence->entries[i].node))
         return i;
     }
@@ -259,10 +262,10 @@ try_trace (Finder *self, guint last, const HrSeed *seed, const HrTrace *trace,
 
       found.has_halo = has_halo;
       found.candidate.from = find_bundle_end (sequence, first, &allocating);
-      found.held = self->held - (self->n_spendable > 0 && !seed->accumulate &&
-                                         !self->world->baseline->options.no_in_place
-                                     ? output_bytes
-                                     : 0);
+      found.held = self->held -
+                   (self->n_spendable > 0 && !seed->accumulate && hr_world_overwrites (self->world)
+                        ? output_bytes
+                        : 0);
       if (found.candidate.from == HR_NONE ||
           (stops != NULL && stops[found.candidate.from - start] == NULL) ||
           trace->places[found.candidate.from - start] != HR_PLACE_INSIDE ||

@@ -85,7 +85,7 @@ bind_near (const Fitter *self, gint64 low, gint64 high, gint64 *size, GError **e
 static guint64
 count_program (const Fitter *self, const HrProgram *program)
 {
-  return hr_program_get_arena_bytes (program) +
+  return hr_program_get_arena_bytes (program) + hr_program_get_held_input_bytes (program) +
          (self->options->counts_weights ? hr_program_get_resting_bytes (program) : 0);
 }
 
@@ -96,7 +96,8 @@ measure (Fitter *self, HrGraph *graph, gint64 size)
   g_autoptr (HrPlan) plan = hr_plan_dup (self->plan != NULL ? self->plan : self->sizes);
   g_autoptr (HrProgram) program = NULL;
   g_autoptr (HrSearchResult) result = NULL;
-  HrSearchOptions options = { HR_GOAL_MINIMUM, .program = self->options->program };
+  HrSearchOptions options = { HR_GOAL_MINIMUM, .program = self->options->program,
+                              .holds_inputs = TRUE };
   guint64 bytes;
 
   set_size (self, plan, size);
@@ -227,14 +228,15 @@ find_fastest_plan (Fitter *self, gint64 size)
   g_autoptr (HrGraph) graph = NULL;
   g_autoptr (HrProgram) baseline = NULL;
   g_autoptr (HrSearchResult) result = NULL;
-  HrSearchOptions options = { HR_GOAL_BUDGET, self->options->budget, self->options->program };
+  HrSearchOptions options = { HR_GOAL_BUDGET, self->options->budget, self->options->program,
+                              .holds_inputs = TRUE };
 
   set_size (self, sizes, size);
   graph = bind_device (self, sizes, NULL);
   baseline = graph != NULL ? hr_program_new (graph, sizes, &options.program, NULL) : NULL;
   if (baseline == NULL)
     return;
-  options.budget -= count_program (self, baseline) - hr_program_get_arena_bytes (baseline);
+  options.budget -= self->options->counts_weights ? hr_program_get_resting_bytes (baseline) : 0;
   g_clear_pointer (&baseline, hr_program_unref);
   result = hr_search (graph, sizes, &options, &self->quiet, NULL);
   if (result != NULL && result->fits)

@@ -1,4 +1,5 @@
-/* The largest size that fits a budget, with and without a plan. */
+/* The largest size that fits a budget, with and without a plan. The inputs count to the end, as
+ * a caller holds them. */
 #pragma once
 
 #include "engine/search/hr-search.h"

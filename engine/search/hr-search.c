@@ -6,6 +6,7 @@
 #include "engine/base/hr-stop.h"
 #include "engine/bind/hr-names.h"
 #include "engine/search/hr-advice.h"
+#include "engine/search/hr-frames.h"
 #include "engine/search/hr-rebuilds.h"
 #include "engine/search/hr-solve-training.h"
 #include "engine/search/hr-solve.h"
@@ -13,6 +14,14 @@
 #include <math.h>
 
 #define DEFAULT_TIME_RATIO 1.05
+/* Loops cost more in another runtime, and still more time is worth a plan so much smaller again. */
+#define EXPORT_TIME_RATIO 1.08
+#define GENEROUS_TIME_RATIO 1.2
+#define GENEROUS_SHARE 0.75
+/* An allocator's luck parts plans of like estimates, so this many on each side of a choice are
+ * built. */
+#define NEIGHBOURS 2
+#define THINNINGS 4
 /* The smallest plan is the fastest of those within this of the least memory: the last percent can
  * cost hours. */
 #define MINIMUM_SLACK 1.01
@@ -38,10 +47,12 @@ typedef struct
   HrPool *pool;
   HrPlan *start;
   double baseline_seconds;
+  GArray *built; /* Option, for another runtime: those of the worlds that are done */
   GArray *found; /* Option, by rising estimated bytes */
   Option plain;
   const HrEffort *effort; /* that the last set of rebuilt tensors could be searched with */
   guint grace;            /* nodes */
+  gboolean takes_apart, counts_pieces; /* in the worlds being searched */
 } Search;
 
 const HrProgress *
@@ -70,23 +81,11 @@ build (Search *self, const HrPlan *plan, const HrProgramOptions *options, GError
   return program;
 }
 
-static double
-get_seconds (const Search *self, const HrProgram *program)
+static guint64
+weigh (const Search *self, const HrProgram *program)
 {
-  guint n_steps, n_loops;
-  const HrStep *steps = hr_program_get_steps (program, &n_steps);
-  const HrProgramLoop *loops = hr_program_get_loops (program, &n_loops);
-  double seconds = hr_program_get_seconds (program);
-
-  for (guint i = 0; self->options->op_overhead > 0 && i < n_steps; i++)
-    {
-      double overhead = self->options->op_overhead;
-
-      for (guint loop = steps[i].loop; loop != HR_NONE; loop = loops[loop].parent)
-        overhead *= (double) loops[loop].n_chunks;
-      seconds += overhead;
-    }
-  return seconds;
+  return hr_program_get_arena_bytes (program) +
+         (self->options->holds_inputs ? hr_program_get_held_input_bytes (program) : 0);
 }
 
 /* Takes @plan. */
@@ -96,8 +95,9 @@ note_built (Search *self, Option *option, HrPlan *plan, const HrProgram *program
   option->built = (HrChoice){
     hr_pool_adopt (self->pool, plan, (GDestroyNotify) hr_plan_free),
     hr_program_get_peak_bytes (program),
-    hr_program_get_arena_bytes (program),
-    self->baseline_seconds > 0 ? get_seconds (self, program) / self->baseline_seconds : 1,
+    weigh (self, program),
+    self->baseline_seconds > 0 ? hr_program_get_seconds (program) / self->baseline_seconds : 1,
+    weigh (self, program) - hr_program_get_arena_bytes (program),
   };
 }
 
@@ -116,6 +116,8 @@ try_option (Search *self, Option *option, GError **error)
     hr_training_point_apply (&option->estimate, plan);
   else
     hr_decision_add_regions (option->estimate.decision, self->graph, plan);
+  if (plan->runtime != HR_RUNTIME_ENGINE && plan->regions->len == 0)
+    g_ptr_array_set_size (plan->rebuilt, 0);
   program = build (self, plan, &self->options->program, error);
   if (program != NULL)
     note_built (self, option, g_steal_pointer (&plan), program);
@@ -190,8 +192,11 @@ build_in_order (Search *self, const HrPlan *plan)
   options.no_in_place |= options.naive;
   options.naive = FALSE;
   options.no_reordering = TRUE;
+  options.takes_apart = self->takes_apart;
   return build (self, without_regions, &options, NULL);
 }
+
+static void build_likely (Search *self);
 
 static void
 add_options (Search *self, const HrPlan *start, HrFront front)
@@ -209,7 +214,13 @@ search_variant (Search *self, const HrPlan *plan, HrProgram *given)
   g_autoptr (GArray) stretches = g_array_new (FALSE, TRUE, sizeof (HrFixedStretch));
   g_autoptr (HrPool) pool = hr_pool_new ();
   g_autoptr (HrTracer) tracer = NULL;
-  HrWorld world = { baseline, .pool = pool, .progress = self->progress, .effort = self->effort };
+  HrWorld world = { baseline,
+                    .pool = pool,
+                    .progress = self->progress,
+                    .effort = self->effort,
+                    .counts_pieces = self->counts_pieces,
+                    .holds_inputs =
+                        self->options->holds_inputs || plan->runtime != HR_RUNTIME_ENGINE };
 
   if (baseline == NULL ||
       (plan->regions->len > 0 && !measure_pinned (self, plan, &world, stretches)))
@@ -217,9 +228,10 @@ search_variant (Search *self, const HrPlan *plan, HrProgram *given)
   world.graph = hr_nest_get_graph (baseline->nest);
   world.tracer = tracer = hr_tracer_new (world.graph);
   add_options (self, plan,
-               hr_solve (&world, (HrFixedStretch *) stretches->data, stretches->len,
-                         self->options->op_overhead, self->pool));
+               hr_solve (&world, (HrFixedStretch *) stretches->data, stretches->len, self->pool));
   self->effort = world.effort;
+  if (self->built != NULL)
+    build_likely (self);
 }
 
 static HrPlan *
@@ -235,7 +247,6 @@ search_variants (Search *self)
   g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (self->start);
   g_autoptr (HrProgram) baseline = build_in_order (self, sizes);
   HrPlan *expanded = keep_copy (self, self->start), *shadows;
-  guint kept = 0;
 
   if (baseline == NULL)
     return;
@@ -255,6 +266,13 @@ search_variants (Search *self)
   if (expanded->rebuilt->len > self->start->rebuilt->len &&
       !hr_progress_is_cancelled (self->progress, NULL))
     search_variant (self, self->start, NULL);
+}
+
+/* Leaves the options that no other beats in its estimates. */
+static void
+keep_front (Search *self)
+{
+  guint kept = 0;
 
   g_array_sort (self->found, hr_front_point_compare);
   for (guint i = 0; i < self->found->len; i++)
@@ -344,18 +362,17 @@ find_within_budget (Search *self, guint64 budget)
 }
 
 static const Option *
-find_default (Search *self, const Option *minimum)
+find_within_time (Search *self, const Option *minimum, double ratio)
 {
   const Option *smallest = &self->plain;
 
   /* Options get faster as they grow, so the first that is fast enough is found by halving. */
-  for (guint low = 0, high = self->found->len;
-       minimum->built.time_ratio > DEFAULT_TIME_RATIO && low < high;)
+  for (guint low = 0, high = self->found->len; minimum->built.time_ratio > ratio && low < high;)
     {
       guint middle = low + (high - low) / 2;
       Option *option = get_option (self, middle);
 
-      if (try_option (self, option, NULL) && option->built.time_ratio <= DEFAULT_TIME_RATIO)
+      if (try_option (self, option, NULL) && option->built.time_ratio <= ratio)
         high = middle;
       else
         low = middle + 1;
@@ -364,14 +381,29 @@ find_default (Search *self, const Option *minimum)
     {
       const Option *option = get_option (self, i);
 
-      if (option->built.plan != NULL && option->built.time_ratio <= DEFAULT_TIME_RATIO &&
+      if (option->built.plan != NULL && option->built.time_ratio <= ratio &&
           option->built.arena_bytes < smallest->built.arena_bytes)
         smallest = option;
     }
   if (smallest->built.arena_bytes <= minimum->built.arena_bytes &&
-      minimum->built.time_ratio <= DEFAULT_TIME_RATIO)
+      minimum->built.time_ratio <= ratio)
     return minimum;
   return find_fastest (self, (double) smallest->built.arena_bytes);
+}
+
+static const Option *
+find_default (Search *self, const Option *minimum)
+{
+  double least = self->options->time_ratio;
+  const Option *quick, *slow;
+
+  if (self->start->runtime == HR_RUNTIME_ENGINE)
+    return find_within_time (self, minimum, MAX (DEFAULT_TIME_RATIO, least));
+  quick = find_within_time (self, minimum, MAX (EXPORT_TIME_RATIO, least));
+  slow = find_within_time (self, minimum, MAX (GENEROUS_TIME_RATIO, least));
+  return (double) slow->built.arena_bytes <= GENEROUS_SHARE * (double) quick->built.arena_bytes
+             ? slow
+             : quick;
 }
 
 static HrChoice
@@ -380,17 +412,22 @@ dup_choice (const Option *option, const HrSearchOptions *options)
   HrChoice choice = option->built;
 
   choice.plan = hr_plan_dup (choice.plan);
+  choice.arena_bytes -= choice.held_bytes;
   choice.plan->budget = options->goal == HR_GOAL_BUDGET ? options->budget : 0;
   return choice;
 }
 
+/* Most of the trade lies near the small end. */
 static void
-add_frontier (Search *self, const Option *minimum, GArray *frontier)
+sample_frontier (Search *self, const Option *minimum)
 {
   double low = (double) minimum->built.arena_bytes, high = (double) self->plain.built.arena_bytes;
-  const Option *last = NULL;
 
-  /* Most of the trade lies near the small end. */
+  if (self->start->runtime != HR_RUNTIME_ENGINE && self->found->len > 0)
+    {
+      low = get_option (self, 0)->estimate.bytes;
+      high = get_option (self, self->found->len - 1)->estimate.bytes;
+    }
   for (guint i = 1; self->found->len > 0 && i < FRONTIER_POINTS &&
                     !hr_progress_is_cancelled (self->progress, NULL);
        i++)
@@ -399,7 +436,15 @@ add_frontier (Search *self, const Option *minimum, GArray *frontier)
         get_option (self, find_estimate (self, low * pow (high / MAX (low, 1),
                                                           pow ((double) i / FRONTIER_POINTS, 2)))),
         NULL);
+}
 
+static void
+add_frontier (Search *self, const Option *minimum, GArray *frontier)
+{
+  double low = (double) minimum->built.arena_bytes, high = (double) self->plain.built.arena_bytes;
+  const Option *last = NULL;
+
+  sample_frontier (self, minimum);
   for (double bytes = low; bytes <= high;)
     {
       const Option *option = find_fastest (self, bytes);
@@ -433,6 +478,151 @@ choose (Search *self, const Option *minimum)
   return self->plain.built.arena_bytes <= options->budget
              ? &self->plain
              : find_within_budget (self, options->budget);
+}
+
+/* Whether the runtime has a kernel of its own for an attention op. */
+static gboolean
+fuses_attention (const Search *self)
+{
+  for (guint id = 0; id < hr_graph_get_n_nodes (self->graph); id++)
+    if (hr_graph_get_node (self->graph, id)->expanded &&
+        hr_graph_get_node (self->graph, id)->def->op_class == HR_OP_CLASS_SOFTMAX)
+      return hr_runtime_get_table (self->start->runtime)->keeps_whole != NULL;
+  return FALSE;
+}
+
+/* With its true figures for estimates. */
+static void
+keep_built (Search *self, Option option)
+{
+  option.estimate = (HrFrontPoint){ (double) option.built.arena_bytes, option.built.time_ratio };
+  if (option.built.plan != NULL)
+    g_array_append_val (self->built, option);
+}
+
+/* Builds the options of one world that a choice could fall on. */
+static void
+build_likely (Search *self)
+{
+  const Option *minimum = find_minimum (self), *chosen = choose (self, minimum);
+  guint index = chosen != &self->plain ? (guint) (chosen - get_option (self, 0)) : self->found->len;
+
+  for (guint i = index - MIN (index, NEIGHBOURS); i <= index + NEIGHBOURS && i < self->found->len;
+       i++)
+    try_option (self, get_option (self, i), NULL);
+  if (self->options->want_frontier)
+    sample_frontier (self, minimum);
+  for (guint i = 0; i < self->found->len; i++)
+    keep_built (self, *get_option (self, i));
+  g_array_set_size (self->found, 0);
+}
+
+/* Frames share what lies beside the whole tensors, so the largest count even where the curve is
+ * low. */
+static void
+thin_frames (Search *self, const HrPlan *from)
+{
+  g_autoptr (HrProgram) program = build (self, from, &self->options->program, NULL);
+
+  for (guint round = 0; round < THINNINGS && program != NULL; round++)
+    {
+      g_autoptr (HrPlan) plan = hr_plan_dup (from);
+      Option option = { .tried = TRUE };
+
+      if (!hr_plan_thin_frames (plan, program))
+        return;
+      hr_program_unref (program);
+      if ((program = build (self, plan, &self->options->program, NULL)) == NULL)
+        return;
+      note_built (self, &option, g_steal_pointer (&plan), program);
+      keep_built (self, option);
+      from = option.built.plan;
+      if (self->options->goal == HR_GOAL_DEFAULT &&
+          option.built.time_ratio > MAX (GENEROUS_TIME_RATIO, self->options->time_ratio))
+        return;
+    }
+}
+
+/* The solver may take chunks that fit the cache for the quickest, where starting ops costs more. */
+static void
+thicken (Search *self, const HrPlan *from)
+{
+  for (guint round = 0; round < THINNINGS; round++)
+    {
+      g_autoptr (HrPlan) plan = hr_plan_dup (from);
+      g_autoptr (HrProgram) program = NULL;
+      Option option = { .tried = TRUE };
+
+      for (guint i = 0; i < plan->regions->len; i++)
+        hr_plan_get_region (plan, i)->size *= hr_plan_get_region (plan, i)->pinned ? 1 : 2;
+      if ((program = build (self, plan, &self->options->program, NULL)) == NULL)
+        return;
+      note_built (self, &option, g_steal_pointer (&plan), program);
+      keep_built (self, option);
+      from = option.built.plan;
+      if (option.built.time_ratio <= 1)
+        return;
+    }
+}
+
+/* Of the plans that are about as quick as @chosen, the one with the lowest curve. */
+static const HrPlan *
+find_lowest (const Search *self, const Option *chosen)
+{
+  const HrChoice *lowest = &chosen->built;
+
+  for (guint i = 0; i < self->built->len; i++)
+    {
+      const HrChoice *other = &g_array_index (self->built, Option, i).built;
+
+      if (other->time_ratio <=
+              MAX (chosen->built.time_ratio * DEFAULT_TIME_RATIO, DEFAULT_TIME_RATIO) &&
+          other->peak_bytes < lowest->peak_bytes)
+        lowest = other;
+    }
+  return lowest->plan;
+}
+
+static void
+take_built (Search *self)
+{
+  g_array_set_size (self->found, 0);
+  g_array_append_vals (self->found, self->built->data, self->built->len);
+  keep_front (self);
+}
+
+/* The estimates for another runtime are rough, and differ with how they count. So each world is
+ * solved apart, and only built programs are compared. */
+static void
+search_for_runtime (Search *self)
+{
+  gboolean is_dense = hr_runtime_get_table (self->start->runtime)->is_dense,
+           has_attention = fuses_attention (self);
+  const Option *chosen;
+  const HrPlan *plans[2];
+
+  self->built = hr_pool_new_array (self->pool, sizeof (Option));
+  for (self->takes_apart = FALSE; self->takes_apart <= has_attention; self->takes_apart++)
+    for (self->counts_pieces = FALSE;
+         self->counts_pieces <= is_dense && !hr_progress_is_cancelled (self->progress, NULL);
+         self->counts_pieces++)
+      search_variants (self);
+  take_built (self);
+  for (guint i = self->found->len; i-- > 0;)
+    if (get_option (self, i)->built.plan->regions->len > self->start->regions->len)
+      {
+        if (get_option (self, i)->built.time_ratio > EXPORT_TIME_RATIO)
+          thicken (self, get_option (self, i)->built.plan);
+        break;
+      }
+  take_built (self);
+  chosen = choose (self, find_minimum (self));
+  plans[0] = chosen->built.plan;
+  plans[1] = find_lowest (self, chosen);
+  for (guint i = 0;
+       i < 1U + (plans[1] != plans[0]) && !hr_progress_is_cancelled (self->progress, NULL); i++)
+    thin_frames (self, plans[i]);
+  take_built (self);
 }
 
 static HrPlan *
@@ -471,7 +661,7 @@ weigh_start (Search *self, guint64 *baseline_bytes, GError **error)
   if (baseline == NULL)
     return NULL;
   *baseline_bytes = hr_program_get_arena_bytes (baseline);
-  self->baseline_seconds = get_seconds (self, baseline);
+  self->baseline_seconds = hr_program_get_seconds (baseline);
   blank = hr_program_new_blank (baseline);
   if (start->regions->len + start->rebuilt->len + start->recomputed->len == 0)
     {
@@ -490,9 +680,16 @@ hr_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *options,
   g_autoptr (HrProgram) program = NULL;
   g_autoptr (HrPool) pool = hr_pool_new ();
   g_autoptr (GArray) found = g_array_new (FALSE, FALSE, sizeof (Option));
-  Search self = {
-    graph, options, progress, pool, pinned, 0, found, { .start = pinned }, .grace = GRACE_NODES
-  };
+  Search self = { graph,
+                  options,
+                  progress,
+                  pool,
+                  pinned,
+                  0,
+                  NULL,
+                  found,
+                  { .start = pinned },
+                  .grace = GRACE_NODES };
   g_autoptr (HrStopScope) scope G_GNUC_UNUSED = hr_stop_scope_new (get_stopper (&self));
   guint64 baseline_bytes;
   HrSearchResult *result;
@@ -504,13 +701,17 @@ hr_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *options,
   if (hr_graph_get_training (graph) != NULL)
     search_training (&self);
   else
-    search_variants (&self);
+    {
+      (pinned->runtime == HR_RUNTIME_ENGINE ? search_variants : search_for_runtime) (&self);
+      keep_front (&self);
+    }
   hr_progress_report (progress, 0.8, _ ("Checking the plans"));
   minimum = find_minimum (&self);
 
   result = g_new0 (HrSearchResult, 1);
   result->best = dup_choice (choose (&self, minimum), options);
-  result->fits = options->goal != HR_GOAL_BUDGET || result->best.arena_bytes <= options->budget;
+  result->fits = options->goal != HR_GOAL_BUDGET ||
+                 result->best.arena_bytes + result->best.held_bytes <= options->budget;
   result->baseline_arena_bytes = baseline_bytes;
   result->obstacles = g_array_new (FALSE, FALSE, sizeof (guint));
   result->frontier = g_array_new (FALSE, FALSE, sizeof (HrChoice));

@@ -6,7 +6,7 @@
 
 typedef enum
 {
-  HR_GOAL_DEFAULT, /* the smallest plan that costs at most 5% more time */
+  HR_GOAL_DEFAULT, /* the smallest plan that costs little more time */
   HR_GOAL_BUDGET,  /* the fastest plan within a budget, or else the smallest */
   HR_GOAL_MINIMUM,
 } HrGoal;
@@ -17,15 +17,17 @@ typedef struct
   guint64 budget; /* arena bytes */
   HrProgramOptions program;
   gboolean want_frontier;
-  /* For a runtime other than ours: seconds added to every op of every chunk. */
-  double op_overhead;
+  gboolean holds_inputs; /* the budget counts the inputs to the end, as a caller
+                            holds them */
+  double time_ratio;     /* for the default goal: it may take this long, if that is longer */
 } HrSearchOptions;
 
 typedef struct
 {
   HrPlan *plan;
   guint64 peak_bytes, arena_bytes;
-  double time_ratio; /* estimated, against the baseline */
+  double time_ratio;  /* estimated, against the baseline */
+  guint64 held_bytes; /* with holds_inputs: what the inputs add to the arena */
 } HrChoice;
 
 typedef struct

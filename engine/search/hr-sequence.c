@@ -1,9 +1,12 @@
 #include "engine/search/hr-sequence.h"
 
 #include "engine/base/hr-stop.h"
+#include "engine/rules/hr-node.h"
 
 /* The work of taking a region apart, for each of its operands. */
 #define SPLIT_WORK 16
+/* A smaller weight costs little to pack for each chunk. */
+#define LEAST_PACKED_BYTES (256 << 10)
 
 /* What a region's parts do with a store of the sequence around it. */
 typedef struct
@@ -57,6 +60,8 @@ takes_place_of (const HrSequence *self, guint index, guint input)
 static void
 find_in_place (const HrWorld *world, HrSequence *self)
 {
+  const HrHabit *habits = world->baseline->habits.nodes;
+
   for (guint index = 0; index < self->n_entries; index++)
     {
       HrEntry *entry = &self->entries[index];
@@ -68,7 +73,9 @@ find_in_place (const HrWorld *world, HrSequence *self)
 
       entry->in_place = FALSE;
       for (guint i = 0; i < n_inputs; i++)
-        entry->in_place |= takes_place_of (self, index, i);
+        if (habits == NULL ||
+            (self->depth == 0 && i < 8 && habits[entry->node->id].overwrites >> i & 1))
+          entry->in_place |= takes_place_of (self, index, i);
     }
 }
 
@@ -77,6 +84,41 @@ add_store (HrSequence *self, HrAmount bytes, int made)
 {
   self->stores[self->n_stores] = (HrStore){ bytes, made, made };
   return (int) self->n_stores++;
+}
+
+static gboolean
+is_fleeting (const HrWorld *world, guint tensor)
+{
+  return tensor != HR_NONE && world->baseline->habits.is_fleeting != NULL &&
+         world->baseline->habits.is_fleeting[tensor];
+}
+
+/* A fused entry keeps its largest input alive in its output's place. */
+static int
+find_viewed_store (const HrSequence *self, const HrEntry *entry)
+{
+  int viewed = entry->operands[0].store;
+
+  for (guint i = 1; entry->is_fused && i < entry->node->n_inputs; i++)
+    {
+      int other = entry->operands[i].store;
+
+      if (other >= 0 &&
+          (viewed < 0 || self->stores[other].bytes.whole > self->stores[viewed].bytes.whole))
+        viewed = other;
+    }
+  return viewed;
+}
+
+/* An output that its runtime allocates apart from all else adds to the peak wherever that is. */
+static int
+add_output_store (const HrWorld *world, HrSequence *self, const HrTensor *tensor, HrAmount bytes,
+                  int made)
+{
+  gboolean lies_apart = tensor->is_output && world->baseline->table->has_pattern;
+
+  self->fixed_bytes += lies_apart ? bytes.whole : 0;
+  return add_store (self, lies_apart ? whole_amount (0) : bytes, made);
 }
 
 static void
@@ -88,7 +130,8 @@ add_entry (HrWorld *world, HrSequence *self, const HrInstruction *instruction, i
 
   self->n_operands += count_operands (node);
   entry->node = node;
-  entry->is_view = instruction->kind == HR_STEP_VIEW;
+  entry->is_fused = is_fleeting (world, node->outputs[0]);
+  entry->is_view = instruction->kind == HR_STEP_VIEW || entry->is_fused;
   entry->flops = whole_amount (node->flops);
   entry->scratch = whole_amount (
       (double) g_array_index (world->baseline->steps, HrStep, instruction->step).scratch_bytes);
@@ -111,8 +154,8 @@ add_entry (HrWorld *world, HrSequence *self, const HrInstruction *instruction, i
       if (tensor == NULL)
         continue;
       if (!is_input)
-        stores[id] =
-            entry->is_view ? entry->operands[0].store : add_store (self, operand->bytes, index);
+        stores[id] = entry->is_view ? find_viewed_store (self, entry)
+                                    : add_output_store (world, self, tensor, operand->bytes, index);
       operand->store = stores[id];
       if (operand->store >= 0)
         self->stores[operand->store].last = index;
@@ -126,21 +169,37 @@ hr_sequence_new (HrWorld *world)
   guint n_tensors = hr_graph_get_n_tensors (world->graph);
   HrSequence *self = hr_pool_new0 (world->pool, HrSequence, 1);
   g_autofree int *stores = g_new (int, n_tensors + 1);
+  double copied = 0; /* into another layout, for the next kernel */
 
   self->entries = hr_pool_new0 (world->pool, HrEntry, code->count);
   self->stores = hr_pool_new0 (world->pool, HrStore, n_tensors);
   for (guint id = 0; id < n_tensors; id++)
-    stores[id] =
-        hr_graph_get_tensor (world->graph, id)->kind == HR_TENSOR_INPUT
-            ? add_store (self,
-                         whole_amount ((double) hr_program_get_tensor_bytes (world->baseline, id)),
-                         -1)
-            : -1;
+    {
+      double bytes = hr_graph_get_tensor (world->graph, id)->kind == HR_TENSOR_INPUT
+                         ? (double) hr_program_get_tensor_bytes (world->baseline, id)
+                         : -1;
+
+      stores[id] =
+          bytes >= 0 ? add_store (self, whole_amount (world->holds_inputs ? 0 : bytes), -1) : -1;
+      self->fixed_bytes += world->holds_inputs ? MAX (bytes, 0) : 0;
+    }
   for (guint i = 0; i < code->count; i++)
     {
       if (hr_should_stop (NULL))
         return NULL;
+      if (code->instructions[i].kind == HR_STEP_CUT)
+        {
+          copied +=
+              (double) g_array_index (world->baseline->steps, HrStep, code->instructions[i].step)
+                  .output_bytes;
+          continue;
+        }
       add_entry (world, self, &code->instructions[i], stores);
+      if (!self->entries[self->n_entries - 1].is_fused)
+        {
+          self->entries[self->n_entries - 1].scratch.whole += copied;
+          copied = 0;
+        }
     }
   for (guint id = 0; id < n_tensors; id++)
     if (hr_graph_get_tensor (world->graph, id)->is_output && stores[id] >= 0)
@@ -307,10 +366,20 @@ take_entry (Splitter *self, HrSequence *part, HrPlace place, guint parent)
 
       if (place == HR_PLACE_INSIDE)
         cut_amount (&operand->bytes, depth, &member->inputs[i]);
-      if (use != NULL && use->child < 0 && (makes || place != HR_PLACE_INSIDE))
-        use->child = makes ? add_store (part, operand->bytes, index)
-                           : add_store (part, self->outer->stores[use->store].bytes, -1);
+      if (use != NULL && use->child < 0 && place != HR_PLACE_INSIDE)
+        use->child = add_store (part, self->outer->stores[use->store].bytes, makes ? index : -1);
+      else if (use != NULL && use->child < 0 && makes)
+        use->child = add_store (part, operand->bytes, index);
       operand->store = use != NULL ? use->child : -1;
+      if (operand->store < 0 && place == HR_PLACE_INSIDE && i < entry->node->n_inputs &&
+          member->inputs[i].axis >= 0 && self->world->baseline->table->is_dense &&
+          !is_fleeting (self->world, entry->node->inputs[i]))
+        {
+          operand->store = add_store (part, operand->bytes, index);
+          part->stores[operand->store].is_copy = TRUE;
+          if (use != NULL)
+            use->child = operand->store;
+        }
       if (operand->store >= 0)
         part->stores[operand->store].last = index;
     }
@@ -320,7 +389,7 @@ static HrSequence *
 take_part (Splitter *self, HrPlace place)
 {
   HrPool *pool = self->world->pool;
-  guint first = self->candidate->first, count = 0;
+  guint first = self->candidate->first, count = 0, n_copies = 0;
   HrSequence *part;
 
   for (guint i = 0; i < self->in_order->len; i++)
@@ -329,6 +398,10 @@ take_part (Splitter *self, HrPlace place)
     count += self->split->trace.places[i - first] == place;
   if (count == 0)
     return NULL;
+  for (guint i = first; i <= self->candidate->last && place == HR_PLACE_INSIDE &&
+                        self->world->baseline->table->is_dense;
+       i++)
+    n_copies += self->outer->entries[i].node->n_inputs;
 
   part = hr_pool_new0 (pool, HrSequence, 1);
   part->depth = self->outer->depth + (place == HR_PLACE_INSIDE);
@@ -336,7 +409,7 @@ take_part (Splitter *self, HrPlace place)
   part->has_halo =
       self->outer->has_halo || (place == HR_PLACE_INSIDE && self->split->trace.n_spans > 1);
   part->entries = hr_pool_new0 (pool, HrEntry, count);
-  part->stores = hr_pool_new0 (pool, HrStore, self->in_order->len);
+  part->stores = hr_pool_new0 (pool, HrStore, self->in_order->len + n_copies);
   for (guint i = first; i <= self->candidate->last; i++)
     if (self->split->trace.places[i - first] == place)
       take_entry (self, part, place, i);
@@ -361,7 +434,8 @@ hold_untouched (Splitter *self, HrPlace place)
     {
       const Use *use = self->in_order->pdata[i];
 
-      if (use->child < 0 && use->made < (int) place && use->read >= (int) place)
+      if ((use->child < 0 || self->split->parts[place]->stores[use->child].is_copy) &&
+          use->made < (int) place && use->read >= (int) place)
         g_array_append_val (held, self->outer->stores[use->store].bytes);
     }
 }
@@ -372,7 +446,7 @@ overwrite (Splitter *self, const HrLoopOutput *output, const HrAmount *bytes)
 {
   const HrTensor *tensor = hr_graph_get_tensor (self->world->graph, output->tensor);
 
-  if (self->world->baseline->options.no_in_place || output->cut.axis < 0 || output->cut.span != 0)
+  if (!hr_world_overwrites (self->world) || output->cut.axis < 0 || output->cut.span != 0)
     return FALSE;
   for (guint i = 0; i < self->in_order->len; i++)
     {
@@ -405,11 +479,65 @@ hold_outputs (Splitter *self)
           {
             const HrAmount *bytes = &entry->operands[entry->node->n_inputs + i].bytes;
 
-            if (entry->node->outputs[i] == trace->outputs[o].tensor &&
-                !overwrite (self, &trace->outputs[o], bytes))
-              g_array_append_vals (self->split->held[HR_PLACE_INSIDE], bytes, 1);
+            if (entry->node->outputs[i] != trace->outputs[o].tensor ||
+                overwrite (self, &trace->outputs[o], bytes))
+              continue;
+            g_array_append_vals (self->split->held[HR_PLACE_INSIDE], bytes, 1);
+            if (self->world->baseline->table->is_dense)
+              g_array_append_vals (self->split->joined, bytes, 1);
+            if (!hr_graph_get_tensor (self->world->graph, trace->outputs[o].tensor)->is_output)
+              self->split->join_surplus += bytes->whole;
           }
     }
+}
+
+/* Whether the loop leaves each of the runtime's kernels whole, as this world counts them. */
+static gboolean
+keeps_kernels (const Splitter *self, guint count)
+{
+  const HrProgram *baseline = self->world->baseline;
+  const HrTrace *trace = &self->split->trace;
+
+  g_autofree HrMember *inside = g_new (HrMember, count);
+  guint n_inside = 0;
+
+  for (guint i = 0; i < count && baseline->table->keeps_whole != NULL; i++)
+    if (trace->places[i] == HR_PLACE_INSIDE)
+      inside[n_inside++] = trace->members[i];
+  for (guint i = 0, n_parts, first; i < n_inside; i = first + n_parts)
+    {
+      first = i;
+      n_parts = 1;
+      if (!baseline->habits.nodes[inside[i].node].is_whole)
+        continue;
+      n_parts = hr_members_find_parts (self->world->graph, inside, n_inside, i, &first);
+      if (!baseline->table->keeps_whole (self->world->graph, &inside[first], n_parts))
+        return FALSE;
+    }
+  return TRUE;
+}
+
+/* A runtime packs a product's weight once, but not a chunk of one, nor one in an inner loop. */
+static gboolean
+keeps_packing (const Splitter *self, guint count)
+{
+  const HrTrace *trace = &self->split->trace;
+
+  for (guint i = 0; i < count && self->world->baseline->table->packs_weights; i++)
+    {
+      const HrNode *node = hr_graph_get_node (self->world->graph, trace->members[i].node);
+      const HrTensor *weight =
+          trace->places[i] == HR_PLACE_INSIDE && node->def->op_class >= HR_OP_CLASS_PRODUCT
+              ? hr_node_get_input (self->world->graph, node, 1)
+              : NULL;
+
+      if (weight != NULL && !weight->from_inputs &&
+          hr_tensor_get_bytes (weight) >= LEAST_PACKED_BYTES &&
+          (trace->members[i].inputs[1].axis >= 0 ||
+           (self->outer->depth > 0 && node->def->op_class == HR_OP_CLASS_PRODUCT)))
+        return FALSE;
+    }
+  return TRUE;
 }
 
 static gboolean
@@ -433,7 +561,7 @@ run_trace (Splitter *self)
         !hr_entry_can_nest (&self->outer->entries[candidate->first + i], self->outer->depth,
                             &trace->members[i]))
       return FALSE;
-  return TRUE;
+  return keeps_kernels (self, count) && keeps_packing (self, count);
 }
 
 HrSplit *
@@ -454,7 +582,15 @@ hr_sequence_split (HrWorld *world, const HrSequence *outer, const HrCandidate *c
       split->parts[place] = take_part (&self, place);
       hold_untouched (&self, place);
     }
+  split->joined = hr_pool_new_array (world->pool, sizeof (HrAmount));
   hold_outputs (&self);
+  for (guint i = 0; i < in_order->len; i++)
+    {
+      const Use *use = in_order->pdata[i];
+
+      if (use->made < HR_PLACE_INSIDE && use->read == HR_PLACE_INSIDE)
+        split->join_surplus -= outer->stores[use->store].bytes.whole;
+    }
 
   split->inputs = hr_pool_new0 (world->pool, HrAmount, in_order->len);
   for (guint i = 0; i < in_order->len; i++)

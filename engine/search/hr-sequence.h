@@ -39,8 +39,9 @@ hr_amount_get (const HrAmount *self, const HrShares *shares, guint depth)
 typedef struct
 {
   HrAmount bytes;
-  int made; /* by this entry, or -1 if it was there before */
-  int last; /* the last entry to read it, or the number of entries if it is needed later */
+  int made;         /* by this entry, or -1 if it was there before */
+  int last;         /* the last entry to read it, or the number of entries if it is needed later */
+  gboolean is_copy; /* of the chunk of a tensor from outside the loop */
 } HrStore;
 
 typedef struct
@@ -55,6 +56,7 @@ typedef struct
   const HrNode *node;
   guint parent; /* its entry in the sequence that this one was taken from */
   gboolean is_view;
+  gboolean is_fused; /* it works, but within a later entry's kernel, and so counts as a view */
   gboolean in_place;
   HrEntryOperand *operands; /* inputs, then outputs */
   HrAmount flops, scratch;
@@ -73,7 +75,10 @@ typedef struct
    * own. */
   GArray *held[3]; /* HrAmount */
   guint n_inputs;
-  HrAmount *inputs; /* what is alive at the start and is used */
+  HrAmount *inputs;    /* what is alive at the start and is used */
+  GArray *joined;      /* HrAmount: the loop's outputs, if its runtime copies them after it */
+  double join_surplus; /* outside loops: the bytes of that copy, less those of the inputs gone by
+                          then */
 } HrSplit;
 
 typedef struct
@@ -92,8 +97,9 @@ struct _HrSequence
   gsize n_operands; /* of all its entries */
   HrEntry *entries;
   HrStore *stores;
-  HrShares nominal;  /* typical shares, for choosing candidates */
-  gboolean has_halo; /* a loop around reads more than its own chunk */
+  HrShares nominal;   /* typical shares, for choosing candidates */
+  double fixed_bytes; /* of the whole: what lies apart from all its stores */
+  gboolean has_halo;  /* a loop around reads more than its own chunk */
   gboolean searched;
   guint n_candidates, n_splits;
   HrCandidate *candidates; /* by rising last entry */
@@ -119,6 +125,8 @@ typedef struct
   const guint8 *taken; /* by position: the node lies in a pinned region. May be NULL. */
   const HrProgress *progress;
   const HrEffort *effort;
+  gboolean counts_pieces; /* of a loop, beside their stack */
+  gboolean holds_inputs;  /* the caller does, to the end */
   /* Work is counted, not timed, so that plans are the same on every machine. Its unit is a look at
    * one operand. */
   guint64 work, work_limit; /* at the present effort */
@@ -130,6 +138,13 @@ static inline gboolean
 hr_world_is_stopped (const HrWorld *self)
 {
   return self->work > self->work_limit || hr_progress_is_cancelled (self->progress, NULL);
+}
+
+/* Whether a loop's output may take the place of an input. */
+static inline gboolean
+hr_world_overwrites (const HrWorld *self)
+{
+  return self->baseline->table->is_own && !self->baseline->options.no_in_place;
 }
 
 /* The whole program. NULL if it is stopped by hr_should_stop(). */

@@ -1,6 +1,7 @@
 #include "engine/search/hr-solve.h"
 
 #include "engine/base/hr-stop.h"
+#include "engine/chunk/hr-recompute.h"
 #include "engine/program/hr-cost.h"
 #include "engine/search/hr-marks.h"
 
@@ -12,6 +13,10 @@
  * memory. */
 #define REGION_PENALTY 0.01
 #define STEP_PENALTY 0.5
+/* Of its time, for a frame as large as the loop's inputs and outputs. See add_join(). */
+#define FRAME_PENALTY 0.3
+/* An export rebuilds a tensor only inside loops, so doing it outside counts as this much slower. */
+#define UNBUILT_PENALTY 20
 /* The work allowed at one effort: this for any graph, and no more for any one of its regions, */
 #define BASE_WORK ((guint64) 36 << 20)
 /* and this for each entry. */
@@ -39,7 +44,6 @@ typedef struct
 {
   HrWorld *world;
   const HrCalibration *calibration;
-  double op_overhead;
   const HrFixedStretch *fixed;
   guint n_fixed;
   const HrSequence *whole;
@@ -63,8 +67,8 @@ get_entry_seconds (const Solver *self, const HrEntry *entry, const Setting *sett
 {
   HrWork work = { entry->node->def->op_class, .in_place = entry->in_place };
 
-  if (entry->is_view)
-    return self->op_overhead;
+  if (entry->is_view && !entry->is_fused)
+    return 0;
   work.flops = hr_amount_get (&entry->flops, &setting->mean, depth);
   for (guint i = 0; i < entry->node->n_inputs + entry->node->n_outputs; i++)
     {
@@ -73,7 +77,9 @@ get_entry_seconds (const Solver *self, const HrEntry *entry, const Setting *sett
       hr_work_add_operand (&work, self->calibration, bytes * entry->operands[i].elements_per_byte,
                            bytes, i >= entry->node->n_inputs);
     }
-  return hr_cost_get_seconds (self->calibration, &work, setting->threads) + self->op_overhead;
+  if (!self->world->baseline->table->is_own)
+    hr_work_adapt (&work, self->world->baseline, entry->node);
+  return hr_cost_get_seconds (self->calibration, &work, setting->threads);
 }
 
 static double
@@ -108,12 +114,15 @@ get_write_seconds (const Solver *self, const HrSplit *split, const Setting *sett
     {
       const HrAmount *bytes = &body->stores[i].bytes;
 
+      if (body->stores[i].is_copy)
+        seconds += hr_cost_get_copy_seconds (
+            self->calibration, hr_amount_get (bytes, &setting->mean, body->depth),
+            hr_amount_get (bytes, &setting->mean, body->depth - 1), setting->threads);
       if (body->stores[i].last == (int) body->n_entries)
-        seconds += self->op_overhead +
-                   hr_cost_get_write_seconds (
-                       self->calibration, split->trace.outputs[split->trace.n_outputs - 1].combiner,
-                       hr_amount_get (bytes, &setting->mean, body->depth),
-                       hr_amount_get (bytes, &setting->mean, body->depth - 1), setting->threads);
+        seconds += hr_cost_get_write_seconds (
+            self->calibration, split->trace.outputs[split->trace.n_outputs - 1].combiner,
+            hr_amount_get (bytes, &setting->mean, body->depth),
+            hr_amount_get (bytes, &setting->mean, body->depth - 1), setting->threads);
     }
   return seconds;
 }
@@ -141,6 +150,18 @@ get_next_size (gint64 extent, gint64 size)
       if (next < size)
         return next;
     }
+}
+
+/* Pieces that are padded to one length make a stack that fits no gap of the tensor's own size. */
+static gint64
+prefer_divisor (gint64 extent, gint64 size)
+{
+  for (gint64 n_chunks = (extent + size - 1) / size,
+              most = MIN (n_chunks + n_chunks / 3, n_chunks + 64);
+       n_chunks <= most; n_chunks++)
+    if (extent % n_chunks == 0)
+      return extent / n_chunks;
+  return size;
 }
 
 /* Adds the ways to run a loop's chunks of one size on so many lanes. */
@@ -186,21 +207,24 @@ solve_loop (Solver *self, const HrSplit *split, const Setting *outer, double hel
   guint n_points;
   gint64 extent = trace->spans[0].extent;
   gboolean is_sum = trace->accumulator != HR_NONE;
-  guint lanes = self->world->baseline->target.is_cpu && !is_sum && self->op_overhead == 0
-                    ? outer->threads
-                    : 1;
+  guint lanes =
+      self->world->baseline->target.is_cpu && !is_sum && self->world->baseline->table->is_own
+          ? outer->threads
+          : 1;
   Setting inner = *outer;
   double last_bytes = G_MAXDOUBLE;
 
   inner.held = held;
   inner.largest.shares[body->depth - 1] = shares;
   inner.mean.shares[body->depth - 1] = shares + trace->n_spans;
-  for (gint64 size = extent, turn = 0; size > 1 && last_bytes > NEGLIGIBLE * held; turn++)
+  for (gint64 size = extent, round = extent, turn = 0; size > 1 && last_bytes > NEGLIGIBLE * held;
+       turn++)
     {
       double bytes;
       gboolean nests;
 
-      size = get_next_size (extent, size);
+      round = get_next_size (extent, round);
+      size = self->world->baseline->table->is_dense ? prefer_divisor (extent, round) : round;
       hr_trace_get_shares (trace, size, shares, shares + trace->n_spans);
       bytes = get_plain_bytes (body, &inner);
       /* Halos, or a running total, have come to fill the frame. */
@@ -293,6 +317,32 @@ join_parts (const HrFront *front, const Parts *parts, const HrCandidate *candida
   return (HrFront){ front->count, points };
 }
 
+/* The stack of the pieces is made once the last chunk is gone. Outside loops, it and its copy lie
+ * in the memory pattern's block, and the pieces and frames of all loops share what lies beside
+ * that. One figure cannot hold both, so a world counts the pieces or does not. Either way a frame
+ * costs memory even where the block has room, which shows here as time. */
+static void
+add_join (const Solver *self, const HrSplit *split, const Setting *setting, guint depth,
+          double input_bytes, HrFront *loop)
+{
+  double bytes = add_amounts ((HrAmount *) split->joined->data, split->joined->len, setting, depth);
+
+  if (split->joined->len == 0)
+    return;
+  for (HrFrontPoint *point = loop->points; point < loop->points + loop->count; point++)
+    {
+      point->seconds *=
+          1 + FRAME_PENALTY * point->bytes / (setting->held + input_bytes + bytes + 1);
+      point->seconds +=
+          2 * hr_cost_get_copy_seconds (self->calibration, bytes, bytes, setting->threads);
+      point->bytes =
+          depth > 0
+              ? MAX (point->bytes, bytes)
+              : point->bytes + (self->world->counts_pieces ? bytes : MAX (split->join_surplus, 0));
+    }
+  *loop = hr_front_from_points (loop->points, loop->count, HR_FRONT_STEPS);
+}
+
 /* The whole region, without the bytes that merely pass by. @live are the bytes at its start. */
 static Solution
 solve_split (Solver *self, HrSequence *sequence, const HrCandidate *candidate,
@@ -326,6 +376,7 @@ solve_split (Solver *self, HrSequence *sequence, const HrCandidate *candidate,
                             : (HrFront){ 1, g_new0 (HrFrontPoint, 1) };
     }
 
+  add_join (self, split, setting, depth, input_bytes, &fronts[HR_PLACE_INSIDE]);
   points = g_array_new (FALSE, FALSE, sizeof (HrFrontPoint));
   ways = g_array_new (FALSE, FALSE, sizeof (Parts));
   while (hr_front_walk_next (&walk))
@@ -450,7 +501,11 @@ add_plain (const Solver *self, const HrSequence *sequence, guint index, double h
   if (self->world->taken == NULL || !self->world->taken[position])
     {
       plain->bytes = MAX (plain->bytes, height);
-      plain->seconds += get_entry_seconds (self, entry, setting, sequence->depth);
+      plain->seconds += get_entry_seconds (self, entry, setting, sequence->depth) *
+                        (sequence->depth == 0 && hr_node_is_rebuilt (entry->node) &&
+                                 !self->world->baseline->table->is_own
+                             ? UNBUILT_PENALTY
+                             : 1);
       return;
     }
   for (guint i = 0; i < self->n_fixed; i++)
@@ -605,15 +660,17 @@ attempt (Solver *self, HrSequence *whole, HrPool *pool, HrFront *front)
     return FALSE;
   front->points = hr_pool_dup (pool, points, front->count, sizeof (HrFrontPoint));
   for (guint i = 0; i < front->count; i++)
-    front->points[i].decision = keep_decisions (points[i].decision, whole, pool);
+    {
+      front->points[i].bytes += whole->fixed_bytes;
+      front->points[i].decision = keep_decisions (points[i].decision, whole, pool);
+    }
   return TRUE;
 }
 
 HrFront
-hr_solve (HrWorld *world, const HrFixedStretch *fixed, guint n_fixed, double op_overhead,
-          HrPool *pool)
+hr_solve (HrWorld *world, const HrFixedStretch *fixed, guint n_fixed, HrPool *pool)
 {
-  Solver self = { world, &world->baseline->calibration, op_overhead, fixed, n_fixed };
+  Solver self = { world, &world->baseline->calibration, fixed, n_fixed };
   HrSequence *whole = hr_sequence_new (world);
   HrFront front = { 0 };
 

@@ -14,7 +14,6 @@ typedef struct
 /* Searches with the greatest effort, from the world's own (if any) down, that ends within an
  * allowance of work, and leaves the world at that effort. @fixed are in order. The front lives in
  * @pool, and needs nothing of the world. It is empty if hr_should_stop() ends it. */
-HrFront hr_solve (HrWorld *world, const HrFixedStretch *fixed, guint n_fixed, double op_overhead,
-                  HrPool *pool);
+HrFront hr_solve (HrWorld *world, const HrFixedStretch *fixed, guint n_fixed, HrPool *pool);
 /* Adds a point's regions to @plan. @graph is the bound one. */
 void hr_decision_add_regions (const HrDecision *decision, const HrGraph *graph, HrPlan *plan);

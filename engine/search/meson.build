@@ -4,6 +4,7 @@ engine_sources += files(
   'hr-candidates.c',
   'hr-devices.c',
   'hr-fit.c',
+  'hr-frames.c',
   'hr-front.c',
   'hr-marks.c',
   'hr-stretch.c',

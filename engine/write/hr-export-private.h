@@ -28,5 +28,11 @@ typedef struct
   const HrSharding *sharding; /* of @graph, for a model or a module; NULL without a mesh */
 } HrExportJob;
 
+/* The job's plan, for the runtime of its file. One that was made for another is searched again if
+ * that does better there, and a note says so. */
+HrPlan *hr_export_adapt (const HrExportJob *job, GError **error);
+/* Fills in the result's figures, for the regions in its plan. */
+gboolean hr_export_weigh (const HrExportJob *job, const HrProgramOptions *options, GError **error);
+
 gboolean hr_export_onnx (const HrExportJob *job, GError **error);
 gboolean hr_export_pytorch (const HrExportJob *job, GError **error);

@@ -1,5 +1,8 @@
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-stop.h"
+#include "engine/base/hr-units.h"
 #include "engine/search/hr-devices.h"
+#include "engine/targets/hr-runtime.h"
 #include "engine/write/hr-export-private.h"
 
 HrExportFormat
@@ -18,6 +21,12 @@ hr_export_format_from_path (const char *path)
   return g_str_equal (name, "trace.json") ? HR_EXPORT_TRACE : HR_EXPORT_UNKNOWN;
 }
 
+HrRuntime
+hr_export_get_runtime (HrExportFormat format)
+{
+  return format == HR_EXPORT_ONNX ? HR_RUNTIME_ONNXRUNTIME : HR_RUNTIME_PYTORCH;
+}
+
 HrExportResult *
 hr_export_result_new (void)
 {
@@ -32,9 +41,31 @@ void
 hr_export_result_free (HrExportResult *self)
 {
   g_clear_pointer (&self->plan, hr_plan_free);
+  g_clear_pointer (&self->program, hr_program_unref);
   g_ptr_array_unref (self->files);
   g_ptr_array_unref (self->notes);
   g_free (self);
+}
+
+char *
+hr_export_result_dup_forecast (const HrExportResult *self)
+{
+  g_autofree char *before = hr_format_bytes (self->baseline_arena_bytes),
+                  *after = hr_format_bytes (self->arena_bytes),
+                  *least = hr_format_bytes (self->unpatterned_bytes);
+  GString *text;
+
+  if (self->runtime == HR_RUNTIME_ENGINE)
+    return NULL;
+  text = g_string_new (NULL);
+  g_string_printf (text,
+                   _ ("In %s, expect %s beyond the weights without the plan, and %s with it."),
+                   hr_runtime_get_title (self->runtime), before, after);
+  if (self->unpatterned_bytes > 0)
+    g_string_append_printf (g_string_append_c (text, ' '),
+                            _ ("The session option enable_mem_pattern = False brings that to %s."),
+                            least);
+  return g_string_free (text, FALSE);
 }
 
 static gboolean
@@ -53,14 +84,23 @@ export_timeline (const HrExportJob *job, HrExportFormat format, GError **error)
          hr_export_write_text (hr_graph_get_model (job->graph), job->path, text, error);
 }
 
+static GPtrArray *
+build_programs (const HrExportJob *job, const HrPlan *plan, const HrProgramOptions *options,
+                GError **error)
+{
+  g_autoptr (HrGraph) graph = hr_shard (job->graph, &plan->sharding, error);
+
+  return graph != NULL ? hr_devices_build_programs (graph, plan, options, error) : NULL;
+}
+
 /* Regions may have been left out or enlarged, so the plan's own figures do not hold. */
-static gboolean
-weigh_written (const HrExportJob *job, GError **error)
+gboolean
+hr_export_weigh (const HrExportJob *job, const HrProgramOptions *options, GError **error)
 {
   HrExportResult *result = job->result;
-  g_autoptr (HrPlan) plan = hr_plan_dup (job->plan);
-  g_autoptr (HrGraph) graph = hr_shard (job->graph, &plan->sharding, error);
-  g_autoptr (GPtrArray) programs = NULL;
+  g_autoptr (HrStopScope) scope G_GNUC_UNUSED = hr_stop_scope_new (job->progress);
+  g_autoptr (HrPlan) plan = hr_plan_dup (job->plan), sizes = hr_plan_dup_sizes (job->plan);
+  g_autoptr (GPtrArray) programs = NULL, baselines = NULL;
 
   g_array_set_size (plan->regions, 0);
   for (guint i = 0; i < result->plan->regions->len; i++)
@@ -70,16 +110,23 @@ weigh_written (const HrExportJob *job, GError **error)
     }
   if (result->n_regions == 0)
     g_ptr_array_set_size (plan->rebuilt, 0);
-  if (graph == NULL ||
-      (programs = hr_devices_build_programs (graph, plan, &job->options->program, error)) == NULL)
+  if ((programs = build_programs (job, plan, options, error)) == NULL ||
+      (baselines = build_programs (job, sizes, options, error)) == NULL)
     return FALSE;
-  for (guint i = 0; i < programs->len; i++)
-    {
-      result->arena_bytes =
-          MAX (result->arena_bytes, hr_program_get_arena_bytes (programs->pdata[i]));
-      result->total_bytes =
-          MAX (result->total_bytes, hr_program_get_total_bytes (programs->pdata[i]));
-    }
+  result->runtime = hr_program_get_runtime (programs->pdata[0]);
+  result->arena_bytes =
+      hr_program_get_arena_bytes (programs->pdata[hr_devices_find_fullest (programs, FALSE)]);
+  result->total_bytes =
+      hr_program_get_total_bytes (programs->pdata[hr_devices_find_fullest (programs, TRUE)]);
+  result->baseline_arena_bytes =
+      hr_program_get_arena_bytes (baselines->pdata[hr_devices_find_fullest (baselines, FALSE)]);
+  g_clear_pointer (&result->program, hr_program_unref);
+  result->program =
+      result->runtime != HR_RUNTIME_ENGINE ? hr_program_ref (programs->pdata[0]) : NULL;
+  result->unpatterned_bytes = hr_program_get_unpatterned_bytes (programs->pdata[0]);
+  if (result->program == NULL ||
+      result->unpatterned_bytes + MAX (1 << 20, result->arena_bytes / 20) > result->arena_bytes)
+    result->unpatterned_bytes = 0;
   return TRUE;
 }
 
@@ -88,9 +135,12 @@ export_whole (const HrExportJob *given, gboolean (*write) (const HrExportJob *, 
               GError **error)
 {
   g_autoptr (HrSharding) sharding = NULL;
+  g_autoptr (HrPlan) plan = NULL;
   HrExportJob job = *given;
 
   job.graph = hr_graph_get_whole (job.graph);
+  if ((job.plan = plan = hr_export_adapt (&job, error)) == NULL)
+    return FALSE;
   if (hr_shard_plan_is_enabled (&job.plan->sharding) &&
       (job.sharding = sharding = hr_sharding_new (job.graph, &job.plan->sharding, error)) == NULL)
     return FALSE;
@@ -98,7 +148,7 @@ export_whole (const HrExportJob *given, gboolean (*write) (const HrExportJob *, 
     g_ptr_array_add (job.result->notes,
                      g_strdup (_ ("The format gives only the number of shards, so the runtime will "
                                   "choose the uneven sizes itself.")));
-  return write (&job, error) && weigh_written (&job, error);
+  return write (&job, error);
 }
 
 static gboolean

@@ -1,4 +1,5 @@
 engine_sources += files(
+  'hr-adapt.c',
   'hr-confirm-export.c',
   'hr-export-plan.c',
   'hr-export.c',
@@ -8,9 +9,10 @@ engine_sources += files(
   'onnx/hr-onnx-control.c',
   'onnx/hr-onnx-devices.c',
   'onnx/hr-onnx-opsets.c',
+  'onnx/hr-onnx-primers.c',
+  'onnx/hr-onnx-raise.c',
   'onnx/hr-onnx-writer.c',
   'onnx/hr-rope.c',
-  'onnx/hr-tune.c',
   'script/hr-chunk.c',
   'script/hr-control.c',
   'script/hr-forks.c',

@@ -45,6 +45,13 @@ def cli():
     return Cli()
 
 
+@pytest.fixture
+def plain_cli(cli):
+    if b"__asan_init" in cli.path.read_bytes():
+        pytest.skip("ASan takes more memory and addresses than the product")
+    return cli
+
+
 @pytest.fixture(scope="session")
 def example():
     return BUILD / "data" / "examples" / "small-transformer.onnx"

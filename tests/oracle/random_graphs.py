@@ -122,6 +122,7 @@ class Trial:
         self.random = random.Random(seed)
         self.optimise = seed % 4 == 3
         self.budget = ["min", "35%", "55%"][seed % 3]  # Thin chunks take most of the time.
+        self.is_for_engine = seed % 10 != 9
         self.unroll = seed % 10 == 9
         for attempt in range(100):
             self.attempt = attempt
@@ -209,6 +210,7 @@ class Trial:
         options += ["--unroll"] * (self.unroll and path.suffix == ".onnx")
         command = [Cli.path, "export", self.folder / "model.onnx", *options]
         command += ["--budget", self.budget, "--all-regions", "--threads=1", "--json", "-o", path]
+        command += ["--runtime=engine"] * self.is_for_engine
         result = subprocess.run(command, capture_output=True, text=True, timeout=HANG_SECONDS / 2)
         if result.returncode not in (0, 3):  # 3 says only that the file is over the budget.
             raise RuntimeError(f"status {result.returncode}: {result.stderr}")

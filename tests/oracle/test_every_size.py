@@ -19,6 +19,7 @@ RARE = {
     16574: "a running softmax over an axis of 1",
     17279: "a convolution of nothing",
     17492: "an average over less than its window",
+    30078: "a constant of a branch that two regions want",
 }
 
 

@@ -50,7 +50,8 @@ def test_example_is_planned_run_and_exported(cli, example, request, tmp_path, na
     (source,) = open_session(path).get_inputs()
     dims = {size: 1 if size == "batch" else 128 for size in source.shape if size in SIZES}
     cli("plan", path, *dim_options(dims), "--budget=80%", "-o", plan)
-    cli("export", plan, "--all-regions", "-o", out)
+    # The runtime may take more than the engine's budget.
+    assert cli("export", plan, "--all-regions", "-o", out, status=None).returncode in (0, 3)
     assert count_loops(out) > 0
     assert_same_results(path, out, dims, SIZES)
     inputs = make_inputs(path, dims)

@@ -81,14 +81,14 @@ def test_a_missing_runtime_says_how_to_install_it(cli, wide):
 
 
 def test_a_region_that_does_not_pay_is_left_out(cli, wide, tmp_path):
-    """Its output is most of the memory, and joining the pieces would hold that twice."""
+    """Its output is most of the memory, and joining the pieces holds that twice."""
     cli("plan", wide[0], "--dim=n=4096", "--output=a", "--chunk=a..a:0:256", "-o", wide[1])
     report = cli.json("export", wide[1], "-o", tmp_path / "out.onnx")
-    assert count_loops(tmp_path / "out.onnx") == 0
-    assert "would not pay" in report["notes"][0]
     assert [item.name for item in onnx.load(tmp_path / "out.onnx").graph.output] == ["a"]
-    cli("export", wide[1], "--all-regions", "-o", tmp_path / "out.onnx")
+    assert count_loops(tmp_path / "out.onnx") == 0 and "adapted" in report["notes"][0]
+    kept = cli.json("export", wide[1], "--all-regions", "-o", tmp_path / "out.onnx")
     assert count_loops(tmp_path / "out.onnx") == 1
+    assert kept["arena_bytes"] > report["arena_bytes"] == report["baseline_arena_bytes"]
 
 
 def test_external_weights_go_with_the_export(cli, wide, tmp_path):
@@ -121,7 +121,7 @@ def test_an_unknown_op_passes_through(cli, wide, tmp_path):
     onnx.save(model, wide[0])
     cli("export", wide[0], "--dim=n=4096", "-o", tmp_path / "out.onnx")
     assert count_loops(tmp_path / "out.onnx") > 0
-    assert onnx.load(tmp_path / "out.onnx").graph.node[-1] == mystery
+    assert mystery in onnx.load(tmp_path / "out.onnx").graph.node
     assert "Mystery" in cli("export", wide[0], "-o", tmp_path / "out.py", status=1).stderr
 
 

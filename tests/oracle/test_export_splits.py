@@ -163,10 +163,12 @@ def test_a_split_that_holds_at_some_sizes_falls_back_at_the_rest(cli, tmp_path):
     assert_same_results(model, tmp_path / "out.onnx", *({"n": n} for n in (12, 8, 2, 24, 0)))
 
 
-def test_an_opset_without_dynamic_slices_is_unrolled(cli, tmp_path):
-    text = "(float[11, 10] x) => (float[11, 6] y) { a = Exp(x)  y = Gemm(a, tall, bias) }"
+def test_an_opset_that_cannot_be_raised_is_unrolled(cli, tmp_path):
+    text = """(float[11, 10] x) => (float[11, 6] y) {
+        c = Constant <value = float[2] {1, 1}> ()  u = Upsample(x, c)
+        a = Exp(u)  y = Gemm(a, tall, bias) }"""
     model, plan = plan_by_hand(cli, tmp_path, text, 9, ["a..y:0:4"])
     report = cli.json("export", model, "--plan", plan, "--all-regions", "-o", tmp_path / "out.onnx")
     assert report["regions_written"] == 1
-    assert "unrolled" in report["notes"][0]
+    assert "unrolled" in report["notes"][0] and "Upsample" in report["notes"][1]
     assert_same_results(model, tmp_path / "out.onnx", {})

@@ -68,7 +68,7 @@ UNROLLED = {
     "one row at a time": (ROWS, 17, ["a..y:0:1"], 256),
     "nested": (ROWS, 17, ["a..y:0:64", "a..y:1:1"], 16 * 16),
     "nested in few": (ROWS, 17, ["a..y:1:16", "a..y:0:1"], 2 * 128),
-    "an old opset": (ROWS, 9, ["a..y:0:1"], 256),
+    "an old opset": (ROWS, 6, ["a..y:0:1"], 256),
     "3 × 257 groups, in even chunks": (GROUPS, 17, ["a..y:1:1"], 3),
     "merged axes": (MERGED, 17, ["a..y:0:4"], 200),
 }

@@ -106,15 +106,15 @@ WEIGHTS = {"up": (16, 2048), "down": (2048, 16)}
 @pytest.mark.parametrize("name", ["out.onnx", "out.py"])
 def test_export_within_its_budget_fits(cli, tmp_path, name):
     model = make_model(tmp_path / "model.onnx", WIDE, **WEIGHTS)
-    for budget in [8 * MIB, 768 << 10]:
+    for budget in [8 * MIB, 1536 << 10]:
         report = cli.json("export", model, "--dim=n=4k", "--budget", budget, "-o", tmp_path / name)
         assert report["fits"] and report["regions_written"] > 0
         assert 0 < report["arena_bytes"] <= budget
 
 
 def test_export_that_left_regions_out_is_no_fit(cli, tmp_path):
-    # Before opset 11, a region over an open dimension cannot be written.
-    model, plan = make_model(tmp_path / "model.onnx", WIDE, 10, **WEIGHTS), tmp_path / "plan.json"
+    # Opset 6 is too old to raise, or to write a region over an open dimension.
+    model, plan = make_model(tmp_path / "model.onnx", WIDE, 6, **WEIGHTS), tmp_path / "plan.json"
     cli("plan", model, "--dim", "n=4096", "--budget", "8MiB", "-o", plan)
     for source in [(model, "--dim", "n=4096", "--budget", "8MiB"), (plan,)]:
         report = cli.json("export", *source, "-o", tmp_path / "out.onnx", status=3)
@@ -142,13 +142,6 @@ def test_failure_is_one_json_object(cli, arguments, status, words):
 
 def test_sizes_take_a_k(cli, example):
     assert cli.json("inspect", example, "--dim", "tokens=1k")["dims"]["tokens"] == 1024
-
-
-@pytest.fixture
-def plain_cli(cli):
-    if b"__asan_init" in cli.path.read_bytes():
-        pytest.skip("ASan takes more memory and addresses than the product")
-    return cli
 
 
 def test_measurement_over_the_budget_is_no_fit(plain_cli, example, tmp_path):

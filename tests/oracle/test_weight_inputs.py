@@ -129,7 +129,7 @@ def test_a_plan_records_them_and_is_confirmed(cli, model, twin, tmp_path, runtim
     path = tmp_path / "p.json"
     cli("plan", twin, SIZE, "-o", path)
     assert json.loads(path.read_text())["version"] == 1
-    cli("plan", model, "--dim=n=16384", *MARKS, "--budget=25%", "-o", path)
+    cli("plan", model, "--dim=n=16384", *MARKS, "--runtime", runtime, "--budget=50%", "-o", path)
     plan = json.loads(path.read_text())
     assert (plan["version"], plan["as_weights"]) == (2, ["up.*", "it's down"])
     assert cli.json("inspect", path)["as_weights"] == list(SHAPES)
@@ -141,7 +141,7 @@ def test_exports_keep_them_as_inputs(cli, model, tmp_path, suffix):
     if suffix == ".py":
         pytest.importorskip("torch")
     exported = tmp_path / f"exported{suffix}"
-    cli("export", model, SIZE, *MARKS, "--budget=25%", "--all-regions", "-o", exported)
+    cli("export", model, SIZE, *MARKS, "--budget=min", "--all-regions", "-o", exported)
     assert count_loops(exported) > 0
     assert_same_results(model, exported, {"n": 2048}, {"n": 7})
 

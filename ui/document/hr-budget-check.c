@@ -23,8 +23,11 @@ hr_document_check_budget (HrDocument *self)
       const HrProgram *program = hr_snapshot_get_device (snapshot, i);
       guint64 weights =
           budget.counts_weights || budget.bytes == 0 ? hr_program_get_resting_bytes (program) : 0;
+      guint64 held = budget.counts_weights || budget.bytes == 0
+                         ? hr_program_get_held_input_bytes (program)
+                         : 0;
 
-      check.bytes = MAX (check.bytes, hr_program_get_arena_bytes (program) + weights);
+      check.bytes = MAX (check.bytes, hr_program_get_arena_bytes (program) + held + weights);
       if (trial != NULL)
         measured = MAX (measured, get_measured (trial->confirmation->planned, i) + weights);
     }

@@ -34,6 +34,7 @@ struct _HrDocument
   HrSearchResult *search;
   HrSnapshot *searched;
   HrTrial *trial;
+  HrProfile *profile;
   HrProgram *comparison;
   char *comparison_name;
 };
@@ -230,6 +231,7 @@ hr_document_finalize (GObject *object)
   g_free (self->problem);
   g_free (self->merge_key);
   g_free (self->plan_path);
+  g_clear_pointer (&self->profile, hr_profile_unref);
   g_free (self->comparison_name);
   g_clear_pointer (&self->saved, hr_plan_free);
   g_clear_pointer (&self->search, hr_search_result_free);
@@ -322,6 +324,7 @@ hr_document_get_plan (HrDocument *self)
 void
 hr_document_edit (HrDocument *self, HrPlan *plan, const char *merge_key)
 {
+  hr_plan_aim_at (plan, plan->runtime);
   push_state (self, derive_state (self, plan), merge_key);
 }
 
@@ -594,6 +597,20 @@ hr_document_set_comparison (HrDocument *self, HrProgram *program, const char *na
   self->comparison = program != NULL ? hr_program_ref (program) : NULL;
   self->comparison_name = g_strdup (name);
   announce_state (self);
+}
+
+void
+hr_document_set_profile (HrDocument *self, HrProfile *profile)
+{
+  g_clear_pointer (&self->profile, hr_profile_unref);
+  self->profile = profile != NULL ? hr_profile_ref (profile) : NULL;
+  announce_state (self);
+}
+
+HrProfile *
+hr_document_get_profile (HrDocument *self)
+{
+  return self->profile;
 }
 
 HrProgram *

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "engine/run/hr-confirm.h"
+#include "engine/run/hr-profile.h"
 #include "engine/search/hr-search.h"
 #include "ui/document/hr-selection.h"
 #include "ui/document/hr-snapshot.h"
@@ -93,7 +94,7 @@ typedef struct
   HrConfirmation *confirmation;
   HrPlan *plan;
   HrProgramOptions options;
-  gboolean in_onnxruntime;
+  HrRuntime runtime; /* that it ran in */
   gboolean random_weights;
 } HrTrial;
 
@@ -106,3 +107,6 @@ const HrTrial *hr_document_get_trial (HrDocument *self);
 /* A curve to draw beside the others. A NULL @program takes it away. */
 void hr_document_set_comparison (HrDocument *self, HrProgram *program, const char *name);
 HrProgram *hr_document_get_comparison (HrDocument *self, const char **name);
+/* A real run's profile, to lay over the curve. NULL takes it away. */
+void hr_document_set_profile (HrDocument *self, HrProfile *profile);
+HrProfile *hr_document_get_profile (HrDocument *self);

@@ -22,6 +22,7 @@ hr_open_request_free (HrOpenRequest *self)
 {
   g_free (self->path);
   g_free (self->spare_model);
+  g_free (self->profile);
   hr_plan_free (self->start);
   g_free (self);
 }
@@ -110,6 +111,7 @@ hr_open (const HrOpenRequest *request, const HrProgress *progress, GError **erro
   g_autoptr (HrStopScope) scope G_GNUC_UNUSED = NULL;
   g_autoptr (HrModel) model = NULL;
   g_autoptr (HrPlan) plan = NULL;
+  g_autoptr (HrProfileFit) fit = NULL;
 
   hr_progress_report (progress, 0, _ ("Reading the file"));
   if (hr_lesson_sniff (request->path))
@@ -140,9 +142,18 @@ hr_open (const HrOpenRequest *request, const HrProgress *progress, GError **erro
   if (model == NULL || hr_progress_is_cancelled (progress, error) ||
       (request->complete != NULL && !request->complete (request->data, model, plan, error)))
     return NULL;
+  if (request->profile != NULL &&
+      (self->profile = hr_profile_read (request->profile, error)) == NULL)
+    return NULL;
+  if (!request->keeps_runtime)
+    hr_plan_aim_at (plan,
+                    self->profile != NULL ? hr_profile_get_runtime (self->profile) : plan->runtime);
   hr_progress_report (progress, 0, _ ("Working out shapes and memory"));
   self->snapshot = hr_snapshot_new (model, plan, &request->options, NULL, error);
-  if (self->snapshot == NULL || hr_progress_is_cancelled (progress, error))
+  if (self->snapshot == NULL || hr_progress_is_cancelled (progress, error) ||
+      (self->profile != NULL &&
+       (fit = hr_profile_lay_over (self->profile, hr_snapshot_get_program (self->snapshot),
+                                   error)) == NULL))
     return NULL;
   return g_steal_pointer (&self);
 }
@@ -153,6 +164,7 @@ hr_opened_free (HrOpened *self)
   g_clear_pointer (&self->snapshot, hr_snapshot_unref);
   g_clear_pointer (&self->saved, hr_plan_free);
   g_clear_pointer (&self->lesson, hr_lesson_unref);
+  g_clear_pointer (&self->profile, hr_profile_unref);
   g_free (self->device_problem);
   g_free (self);
 }
@@ -168,6 +180,7 @@ hr_opened_create_document (const HrOpened *self, const HrOpenRequest *request)
                                                                   self->snapshot->baseline)));
   if (budget.bytes > 0)
     hr_document_set_budget (document, budget, NULL);
+  hr_document_set_profile (document, self->profile);
   hr_document_forget_history (document);
   if (self->saved != NULL)
     hr_document_set_saved (document, request->path, self->saved);

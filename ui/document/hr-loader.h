@@ -8,8 +8,10 @@
 typedef struct
 {
   char *path;
-  char *spare_model; /* for a plan whose own model is not named or not there; may be NULL */
-  HrPlan *start;     /* a model's whole plan; for a plan's file, only what overrides its sizes */
+  char *profile;          /* the path of a real run's, or NULL */
+  gboolean keeps_runtime; /* whichever that is from */
+  char *spare_model;      /* for a plan whose own model is not named or not there; may be NULL */
+  HrPlan *start; /* a model's whole plan; for a plan's file, only what overrides its sizes */
   HrProgramOptions options;
   HrBudgetSetting budget; /* overrides the plan's, if it has a size */
   double budget_share;    /* or this part of the baseline's arena, if above 0 */
@@ -28,7 +30,8 @@ typedef struct
   HrSnapshot *snapshot;
   HrPlan *saved;        /* what the file holds, if it is a plan */
   char *device_problem; /* why the file's device was replaced by the CPU, or NULL */
-  HrLesson *lesson;     /* if the file is one */
+  HrProfile *profile;
+  HrLesson *lesson; /* if the file is one */
 } HrOpened;
 
 /* Slow: not for the main thread. */

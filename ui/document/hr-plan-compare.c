@@ -51,7 +51,7 @@ hr_plan_same_sizes (const HrPlan *a, const HrPlan *b)
 gboolean
 hr_plan_same_baseline (const HrPlan *a, const HrPlan *b)
 {
-  return hr_plan_same_sizes (a, b) && a->threads == b->threads &&
+  return hr_plan_same_sizes (a, b) && a->threads == b->threads && a->runtime == b->runtime &&
          a->training.optimiser == b->training.optimiser && g_strcmp0 (a->device, b->device) == 0;
 }
 

@@ -104,6 +104,12 @@ hr_facts_explain_life (const HrFigures *figures, guint id)
                             through);
   if (stay->reason == HR_ALIVE_OUTPUT)
     return g_strdup (_ ("It stays to the end, because it is an output of the model."));
+  if (stay->reason == HR_ALIVE_INPUT)
+    return g_strdup (_ ("It stays to the end, because the caller holds it."));
+  if (stay->reason == HR_ALIVE_REUSE)
+    return g_strdup_printf (
+        _ ("It stays until step %u, because the runtime keeps its buffer for a later tensor."),
+        stay->last_step);
   if (stay->reason == HR_ALIVE_LOOP)
     return g_strdup_printf (_ ("It stays until step %u, because every chunk of a region needs it."),
                             stay->last_step);

@@ -34,6 +34,10 @@ explain (const HrGraph *graph, const HrStay *stay)
     }
   if (stay->reason == HR_ALIVE_OUTPUT)
     return g_strdup (_ ("Kept as an output"));
+  if (stay->reason == HR_ALIVE_INPUT)
+    return g_strdup (_ ("Held by the caller"));
+  if (stay->reason == HR_ALIVE_REUSE)
+    return g_strdup_printf (_ ("Kept for reuse until step %u"), stay->last_step);
   if (stay->reason == HR_ALIVE_LOOP)
     return g_strdup_printf (_ ("Kept for a loop until step %u"), stay->last_step);
   if (reader == NULL)

@@ -73,9 +73,12 @@ paint (HrChartArea *self)
   cairo_t *cr;
 
   if (self->timeline == NULL)
-    self->timeline =
-        hr_timeline_new (hr_document_get_snapshot (self->document), comparison,
-                         trial != NULL ? trial->confirmation->planned : NULL, self->style.by_time);
+    {
+      self->timeline = hr_timeline_new (hr_document_get_snapshot (self->document), comparison,
+                                        trial != NULL ? trial->confirmation->planned : NULL,
+                                        self->style.by_time);
+      hr_timeline_set_profile (self->timeline, hr_document_get_profile (self->document));
+    }
   hr_timeline_set_stepping (self->timeline, self->counted, self->pin_costs);
   cairo_surface_set_device_scale (surface, scale, scale);
   cr = cairo_create (surface);

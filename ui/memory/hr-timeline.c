@@ -189,6 +189,17 @@ set_by_step (HrTimeline *self, HrTimelineSeries *series, const GArray *bytes)
 }
 
 void
+hr_timeline_set_profile (HrTimeline *self, const HrProfile *profile)
+{
+  g_autoptr (HrProfileFit) fit = profile != NULL && self->measured.count == 0
+                                     ? hr_profile_lay_over (profile, self->program, NULL)
+                                     : NULL;
+
+  if (fit != NULL)
+    set_by_step (self, &self->measured, &(GArray){ (char *) fit->curve, fit->n_steps });
+}
+
+void
 hr_timeline_set_stepping (HrTimeline *self, const GArray *counted, const GArray *pin_costs)
 {
   set_by_step (self, &self->counted, counted);

@@ -2,6 +2,7 @@
  * estimated seconds. */
 #pragma once
 
+#include "engine/run/hr-profile.h"
 #include "engine/run/hr-run.h"
 #include "ui/document/hr-snapshot.h"
 
@@ -37,6 +38,8 @@ typedef struct
 /* @comparison and @measured, which is a run of the shown program, may be NULL. */
 HrTimeline *hr_timeline_new (HrSnapshot *snapshot, HrProgram *comparison,
                              const HrRunResult *measured, gboolean by_time);
+/* Shows a profile as the measured curve, unless a run is. */
+void hr_timeline_set_profile (HrTimeline *self, const HrProfile *profile);
 /* Both hold bytes for the first of the shown steps, and may be empty. */
 void hr_timeline_set_stepping (HrTimeline *self, const GArray *counted, const GArray *pin_costs);
 void hr_timeline_free (HrTimeline *self);

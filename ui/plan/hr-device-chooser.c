@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-units.h"
 #include "engine/devices/hr-device-list.h"
+#include "engine/targets/hr-runtime.h"
 #include "ui/document/hr-worker.h"
 
 typedef struct
@@ -13,7 +14,7 @@ typedef struct
 struct _HrDeviceChooser
 {
   HrPane pane;
-  GtkWidget *list, *notes;
+  GtkWidget *list, *notes, *runtimes[HR_N_RUNTIMES];
   GPtrArray *radios;
   HrWorker *worker;
   Listing *listing; /* NULL until the drivers have answered */
@@ -42,7 +43,13 @@ update (HrPane *pane)
 {
   HrDeviceChooser *self = HR_DEVICE_CHOOSER (pane);
   const char *chosen = hr_program_get_target (hr_pane_get_snapshot (pane)->baseline)->name;
+  const HrPlan *plan = hr_document_get_plan (pane->document);
 
+  for (HrRuntime runtime = 0; runtime < HR_N_RUNTIMES; runtime++)
+    g_object_set (self->runtimes[runtime], "active", runtime == plan->runtime, "sensitive",
+                  runtime == HR_RUNTIME_ENGINE ||
+                      !(plan->training.enabled || hr_shard_plan_is_enabled (&plan->sharding)),
+                  NULL);
   for (guint i = 0; i < self->radios->len && (hr_document_is_current (pane->document) ||
                                               hr_document_get_problem (pane->document) != NULL);
        i++)
@@ -62,6 +69,35 @@ on_chosen (HrDeviceChooser *self, GtkCheckButton *radio)
   g_free (plan->device);
   plan->device = index > 0 ? g_strdup (get_device (self, index)->name) : NULL;
   hr_document_edit (self->pane.document, plan, NULL);
+}
+
+static void
+on_runtime_chosen (HrDeviceChooser *self, GtkToggleButton *toggle)
+{
+  if (!self->pane.updating && gtk_toggle_button_get_active (toggle))
+    hr_document_edit (
+        self->pane.document,
+        hr_plan_dup_for (hr_document_get_plan (self->pane.document), hr_get_index (toggle)), NULL);
+}
+
+static void
+add_runtimes (HrDeviceChooser *self)
+{
+  GtkWidget *box;
+
+  hr_append (self, hr_line_label_new (_ ("Runtime"), "heading"));
+  box = hr_append (self, g_object_new (GTK_TYPE_BOX, "margin-bottom", 6, NULL));
+  hr_add_classes (box, "linked");
+  for (HrRuntime runtime = 0; runtime < HR_N_RUNTIMES; runtime++)
+    {
+      self->runtimes[runtime] =
+          hr_append (box, g_object_new (GTK_TYPE_TOGGLE_BUTTON, "label",
+                                        hr_runtime_get_title (runtime), "hexpand", TRUE, "group",
+                                        runtime > 0 ? self->runtimes[0] : NULL, NULL));
+      hr_set_index (self->runtimes[runtime], runtime);
+      g_signal_connect_swapped (self->runtimes[runtime], "toggled", G_CALLBACK (on_runtime_chosen),
+                                self);
+    }
 }
 
 static void
@@ -149,6 +185,7 @@ build (HrPane *pane)
 
   self->worker = hr_worker_new (self);
   self->radios = g_ptr_array_new ();
+  add_runtimes (self);
   hr_append (self, hr_line_label_new (_ ("Device"), "heading"));
   self->list = hr_append (self, hr_boxed_list_new ());
   self->notes =

@@ -1,6 +1,8 @@
 #include "ui/plan/hr-summary-card.h"
 
 #include "engine/base/hr-units.h"
+#include "engine/devices/hr-cards.h"
+#include "engine/targets/hr-runtime.h"
 #include "ui/document/hr-budget-check.h"
 #include "ui/memory/hr-labels.h"
 #include "ui/plan/hr-device-chooser.h"
@@ -10,7 +12,7 @@
 struct _HrSummaryCard
 {
   HrPane pane;
-  GtkWidget *figure, *saving, *floor;
+  GtkWidget *figure, *saving, *floor, *target, *profile;
   GtkWidget *entry, *counts_weights, *icon, *verdict, *unknown;
   HrBudgetSetting shown; /* in the entry, */
   char *shown_text;      /* as this text */
@@ -58,6 +60,32 @@ describe_saving (const HrSnapshot *snapshot)
   return g_string_free (text, FALSE);
 }
 
+/* NULL for the engine on a device of this machine. */
+static char *
+describe_target (const HrProgram *program)
+{
+  const char *device = hr_program_get_target (program)->name,
+             *runtime = hr_runtime_get_title (hr_program_get_runtime (program));
+
+  if (hr_device_is_card (device))
+    /* Translators: a runtime, and the name of a GPU. */
+    return g_strdup_printf (_ ("Predicted for %s on %s, which is not here"), runtime,
+                            device + strlen (HR_CARD_PREFIX));
+  return hr_program_get_runtime (program) != HR_RUNTIME_ENGINE
+             ? g_strdup_printf (_ ("Predicted for %s"), runtime)
+             : NULL;
+}
+
+static void
+update_profile (HrSummaryCard *self, const HrProgram *program)
+{
+  const HrProfile *profile = hr_document_get_profile (self->pane.document);
+  g_autoptr (HrProfileFit) fit =
+      profile != NULL ? hr_profile_lay_over (profile, program, NULL) : NULL;
+
+  hr_text_label_set (self->profile, fit != NULL ? fit->summary : NULL);
+}
+
 static void
 update_figures (HrSummaryCard *self, const HrSnapshot *snapshot)
 {
@@ -69,11 +97,17 @@ update_figures (HrSummaryCard *self, const HrSnapshot *snapshot)
                                 ? describe_saving (snapshot)
                                 : g_strdup (_ ("Working memory, with no plan"));
   g_autofree char *size = hr_format_bytes (hr_program_get_floor_bytes (program));
-  g_autofree char *floor_text = g_strdup_printf (_ ("Inputs or outputs alone take %s"), size);
+  g_autofree char *floor_text =
+      g_strdup_printf (hr_program_get_runtime (program) == HR_RUNTIME_ENGINE
+                           ? _ ("Inputs or outputs alone take %s")
+                           : _ ("Inputs and outputs alone take %s"),
+                       size);
 
   hr_text_label_set (self->figure, figure);
   hr_text_label_set (self->saving, saving);
   hr_text_label_set (self->floor, floor_text);
+  hr_text_label_take (self->target, describe_target (program));
+  update_profile (self, program);
   hr_text_label_set (self->unknown, snapshot->unknown_sizes);
 }
 
@@ -245,6 +279,7 @@ build (HrPane *pane)
       self->figure,
       _ ("The arena: every tensor but the weights, with gaps and the kernels’ scratch space"));
   self->saving = hr_append (self, hr_text_label_new ("", NULL));
+  self->target = hr_append (self, hr_text_label_new ("", "caption"));
   self->floor = hr_append (self, hr_text_label_new ("", "caption dim-label"));
 
   line = hr_append (
@@ -266,6 +301,7 @@ build (HrPane *pane)
   self->verdict = hr_append (line, hr_text_label_new ("", "caption"));
   self->unknown = hr_append (self, hr_text_label_new ("", "caption dim-label"));
 
+  self->profile = hr_append (self, hr_text_label_new ("", "caption"));
   g_signal_connect_swapped (self->entry, "activate", G_CALLBACK (hr_summary_card_commit), self);
   g_signal_connect_swapped (focus, "leave", G_CALLBACK (hr_summary_card_commit), self);
   g_signal_connect_swapped (self->counts_weights, "toggled", G_CALLBACK (on_weights_toggled), self);

@@ -1,6 +1,7 @@
 #include "ui/plan/hr-trial-card.h"
 
 #include "engine/base/hr-units.h"
+#include "engine/targets/hr-runtime.h"
 #include "ui/document/hr-budget-check.h"
 #include "ui/memory/hr-labels.h"
 
@@ -52,9 +53,9 @@ dup_heading (const HrTrial *trial, Verdict verdict)
 {
   const char *device = trial->confirmation->planned->device;
   guint n_ranks = trial->confirmation->planned->ranks->len;
-  const char *const in_onnxruntime[] = { _ ("Confirmed in ONNX Runtime"),
-                                         _ ("Not Confirmed in ONNX Runtime"),
-                                         _ ("Over the Budget in ONNX Runtime") };
+  /* Translators: a runtime follows, such as “ONNX Runtime”. */
+  const char *const in_runtime[] = { _ ("Confirmed in %s"), _ ("Not Confirmed in %s"),
+                                     _ ("Over the Budget in %s") };
   const char *const on_ranks[] = {
     ngettext ("Confirmed on %u Rank", "Confirmed on %u Ranks", n_ranks),
     ngettext ("Not Confirmed on %u Rank", "Not Confirmed on %u Ranks", n_ranks),
@@ -63,8 +64,8 @@ dup_heading (const HrTrial *trial, Verdict verdict)
   const char *const on_device[] = { _ ("Confirmed on %s"), _ ("Not Confirmed on %s"),
                                     _ ("Over the Budget on %s") };
 
-  if (trial->in_onnxruntime)
-    return g_strdup (in_onnxruntime[verdict]);
+  if (trial->runtime != HR_RUNTIME_ENGINE)
+    return g_strdup_printf (in_runtime[verdict], hr_runtime_get_title (trial->runtime));
   if (n_ranks > 0)
     return g_strdup_printf (on_ranks[verdict], n_ranks);
   return g_strdup_printf (on_device[verdict], g_str_equal (device, "cpu") ? _ ("CPU") : device);
@@ -80,8 +81,8 @@ static char *
 dup_notes (const HrTrial *trial, Verdict verdict, guint64 excess)
 {
   const HrConfirmation *result = trial->confirmation;
-  gboolean is_plain =
-      verdict == VERDICT_CONFIRMED && result->baseline != NULL && result->planned->ranks->len == 0;
+  gboolean is_plain = verdict == VERDICT_CONFIRMED && result->baseline != NULL &&
+                      result->planned->ranks->len == 0 && trial->runtime == trial->plan->runtime;
   GString *notes = g_string_new (is_plain ? NULL : result->summary);
   g_autofree char *size = hr_format_bytes (excess);
 
@@ -122,9 +123,6 @@ update (HrPane *pane)
   set_cell (self, ROW_DIFFERENCE, 2, g_strdup_printf ("%.2g", result->max_abs_error));
   source = g_strdup_printf (_ ("Measured by %s, without weights"), result->planned->measured_by);
   gtk_widget_set_tooltip_text (self->cells[ROW_MEASURED][0], source);
-  /* The prediction is for Headroom's own arena, which another runtime does not use. */
-  for (int column = 0; column < 3; column++)
-    gtk_widget_set_visible (self->cells[ROW_PREDICTED][column], !trial->in_onnxruntime);
   hr_text_label_take (self->notes, dup_notes (trial, verdict, excess));
 }
 

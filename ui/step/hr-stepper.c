@@ -376,6 +376,9 @@ hr_stepper_get_obstacle (HrStepper *self)
   if (self->snapshot->options.naive || self->snapshot->options.precision != HR_DTYPE_UNKNOWN)
     return _ ("This program only counts memory. To run it, count floats as they are stored, and "
               "leave simplifying on.");
+  if (self->snapshot->plan->runtime != HR_RUNTIME_ENGINE)
+    return _ (
+        "Stepping runs in Headroom’s own engine. Choose it as the runtime, beside the budget.");
   if (hr_shard_plan_is_enabled (&self->snapshot->plan->sharding))
     return _ (
         "Stepping runs on one device. Clear the mesh on the Mesh page to step through the model.");

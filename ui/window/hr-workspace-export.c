@@ -100,7 +100,7 @@ export_done (gpointer self, gpointer input, gpointer exported, const GError *err
 {
   g_autoptr (HrExportResult) result = exported;
   g_autoptr (GString) notes = g_string_new (NULL);
-  g_autofree char *heading = NULL;
+  g_autofree char *heading = NULL, *forecast = NULL;
 
   if (result == NULL)
     {
@@ -108,6 +108,9 @@ export_done (gpointer self, gpointer input, gpointer exported, const GError *err
       return;
     }
   heading = judge_export (input, result);
+  forecast = hr_export_result_dup_forecast (result);
+  if (forecast != NULL)
+    g_ptr_array_add (result->notes, g_steal_pointer (&forecast));
   for (guint i = 0; i < result->notes->len; i++)
     g_string_append_printf (notes, "%s%s", i > 0 ? "\n\n" : "", (char *) result->notes->pdata[i]);
   if (notes->len > 0)

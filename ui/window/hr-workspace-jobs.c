@@ -64,7 +64,9 @@ search_work (gpointer data, const HrProgress *progress, GError **error)
 {
   HrJobInput *input = data;
   HrSearchOptions options = { input->mode, input->plan->budget, input->options,
-                              .want_frontier = TRUE };
+                              .want_frontier = TRUE,
+                              .holds_inputs =
+                                  input->budget.counts_weights && input->budget.bytes > 0 };
 
   if (!hr_job_input_prepare (input, progress, error))
     return NULL;
@@ -158,16 +160,16 @@ confirm_work (gpointer data, const HrProgress *progress, GError **error)
                            .want_steps = !input->mode,
                            .program = input->options };
   HrConfirmation *confirmation =
-      input->mode ? hr_confirm_in_onnxruntime (model, input->plan, &options,
-                                               &(HrExportOptions){ 0 }, progress, error)
+      input->mode ? hr_confirm_export (model, input->plan, input->mode, NULL, &options,
+                                       &(HrExportOptions){ 0 }, progress, error)
                   : hr_confirm (model, input->plan, &options, progress, error);
   HrTrial *trial;
 
   if (confirmation == NULL)
     return NULL;
   trial = g_new (HrTrial, 1);
-  *trial = (HrTrial){ confirmation, hr_plan_dup (input->plan), input->options,
-                      (gboolean) input->mode, options.random_weights };
+  *trial = (HrTrial){ confirmation, hr_plan_dup (input->plan), input->options, input->mode,
+                      options.random_weights };
   return trial;
 }
 
@@ -190,7 +192,7 @@ confirm_done (gpointer owner, gpointer data, gpointer trial, const GError *error
 }
 
 static void
-start_confirming (HrWorkspace *self, gboolean in_onnxruntime)
+start_confirming (HrWorkspace *self, HrRuntime runtime)
 {
   static const HrWorkFuncs work = { confirm_work, confirm_done, hr_job_input_free,
                                     (GDestroyNotify) hr_trial_free };
@@ -198,7 +200,7 @@ start_confirming (HrWorkspace *self, gboolean in_onnxruntime)
 
   finish_typing (self);
   if (hr_plan_is_baseline (hr_document_get_plan (self->pane.document)) &&
-      (in_onnxruntime ||
+      (runtime != HR_RUNTIME_ENGINE ||
        !hr_shard_plan_is_enabled (&hr_document_get_plan (self->pane.document)->sharding)))
     {
       hr_show_toast (GTK_WIDGET (self), _ ("There is no plan to confirm yet"), _ ("_Find Plan"),
@@ -214,20 +216,21 @@ start_confirming (HrWorkspace *self, gboolean in_onnxruntime)
                      _ ("A model runs as it is stored, so it is now counted that way"), NULL, NULL);
     }
   hr_job_bar_start (self->jobs,
-                    in_onnxruntime ? _ ("Confirming in ONNX Runtime") : _ ("Confirming"), &work,
-                    hr_job_input_new (self->pane.document, NULL, in_onnxruntime));
+                    runtime == HR_RUNTIME_ONNXRUNTIME ? _ ("Confirming in ONNX Runtime")
+                                                      : _ ("Confirming"),
+                    &work, hr_job_input_new (self->pane.document, NULL, runtime));
 }
 
 static void
 confirm (GSimpleAction *action, GVariant *unused, gpointer self)
 {
-  start_confirming (self, FALSE);
+  start_confirming (self, hr_document_get_plan (((HrPane *) self)->document)->runtime);
 }
 
 static void
 confirm_in_onnxruntime (GSimpleAction *action, GVariant *unused, gpointer self)
 {
-  start_confirming (self, TRUE);
+  start_confirming (self, HR_RUNTIME_ONNXRUNTIME);
 }
 
 void

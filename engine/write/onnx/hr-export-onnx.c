@@ -5,10 +5,10 @@
 #include "engine/run/hr-stage.h"
 #include "engine/write/hr-export-private.h"
 #include "engine/write/onnx/hr-onnx-writer.h"
-#include "engine/write/onnx/hr-tune.h"
 
-#define FIRST_OPSET_WITH_SIZES 11     /* Range, and a Slice whose ends are inputs */
-#define FIRST_OPSET_WITH_SEQUENCES 13 /* as the values that a Loop carries */
+#define FIRST_OPSET_WITH_SIZES 11 /* Range, and a Slice whose ends are inputs */
+
+#define LEAST_SHAPED_ARENA ((guint64) 8 << 20)
 
 /* Whether the file fixes a size that need not be so. A runtime would take that for what we read. */
 static gboolean
@@ -22,21 +22,26 @@ is_stale (const HrScript *script, const HrValueInfo *info, const HrTensor *tenso
   return FALSE;
 }
 
+/* The HrValueInfo of the inner tensors, by name, as an export with loops gives them. It names no
+ * dimension, since ONNX Runtime would keep a buffer for the next tensor with the same names. */
 static GHashTable *
-find_stale_infos (const HrScript *script)
+loosen_infos (const HrScript *script)
 {
   const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (script->reference));
-  GHashTable *stale = g_hash_table_new (g_str_hash, g_str_equal);
+  GHashTable *infos = g_hash_table_new_full (g_str_hash, g_str_equal, NULL, g_free);
 
-  for (guint i = 0; i < source->n_infos && script->n_loops > 0; i++)
+  for (const HrValueInfo *info = source->infos;
+       info < source->infos + source->n_infos && script->n_loops > 0; info++)
     {
-      const HrTensor *tensor = hr_graph_find_tensor (script->reference, source->infos[i].name);
+      const HrTensor *tensor = hr_graph_find_tensor (script->reference, info->name);
+      HrValueInfo loose = { info->name, info->dtype, info->rank, info->dims };
 
-      if (tensor != NULL && tensor->producer != HR_NONE &&
-          is_stale (script, &source->infos[i], tensor))
-        g_hash_table_insert (stale, (gpointer) source->infos[i].name, (gpointer) &source->infos[i]);
+      if (tensor == NULL || tensor->producer == HR_NONE || info->dtype == HR_DTYPE_UNKNOWN)
+        continue;
+      loose.rank = is_stale (script, info, tensor) ? -1 : info->rank;
+      g_hash_table_insert (infos, (gpointer) info->name, g_memdup2 (&loose, sizeof loose));
     }
-  return stale;
+  return infos;
 }
 
 /* The graph's fields but for its nodes. @described gets the tensors that have a type. */
@@ -45,7 +50,7 @@ copy_declarations (HrOnnxWriter *writer, HrWireSpan graph, GHashTable *described
 {
   HrWireReader *reader = hr_copier_get_reader (writer->copier);
   const HrScript *script = writer->script;
-  g_autoptr (GHashTable) stale = find_stale_infos (script);
+  g_autoptr (GHashTable) infos = loosen_infos (script);
   HrWireField field;
 
   while (hr_wire_next (reader, &graph, &field))
@@ -56,7 +61,7 @@ copy_declarations (HrOnnxWriter *writer, HrWireSpan graph, GHashTable *described
       g_autofree char *name = hr_wire_dup_string (reader, &name_field);
       const HrTensor *tensor = hr_graph_find_tensor (script->shapes->graph, name);
       const HrValueInfo *info =
-          field.number == HR_GRAPH_VALUE_INFO ? g_hash_table_lookup (stale, name) : NULL;
+          field.number == HR_GRAPH_VALUE_INFO ? g_hash_table_lookup (infos, name) : NULL;
 
       if (field.number == HR_GRAPH_NODE ||
           (field.number == HR_GRAPH_OUTPUT && script->plan->outputs->len > 0) ||
@@ -66,7 +71,7 @@ copy_declarations (HrOnnxWriter *writer, HrWireSpan graph, GHashTable *described
         continue;
       if (info != NULL)
         hr_wire_put_message (hr_rope_get_end (writer->graphs[0]), field.number,
-                             hr_onnx_encode_info (&(HrValueInfo){ name, info->dtype, -1 }, FALSE));
+                             hr_onnx_encode_info (info));
       else
         hr_copier_copy (writer->copier, HR_MESSAGE_GRAPH, &field, writer->graphs[0]);
       g_hash_table_add (described, g_steal_pointer (&name));
@@ -74,14 +79,20 @@ copy_declarations (HrOnnxWriter *writer, HrWireSpan graph, GHashTable *described
 }
 
 static HrRope *
-write_graph (const HrScript *script, const HrSharding *sharding, HrCopier *copier, HrWireSpan graph)
+write_graph (const HrScript *script, const HrSharding *sharding, const HrProgram *program,
+             int opset, HrCopier *copier, HrWireSpan graph)
 {
   g_autoptr (GHashTable) described = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
   g_auto (HrOnnxWriter) writer;
 
   hr_onnx_writer_init (&writer, script, copier, graph);
   writer.sharding = sharding;
+  writer.opset = opset;
+  writer.shapes_arena =
+      program != NULL && hr_program_get_arena_bytes (program) >= LEAST_SHAPED_ARENA;
   hr_onnx_writer_add_block (&writer, script->body, 0);
+  if (writer.shapes_arena)
+    hr_onnx_add_primers (&writer, program);
   copy_declarations (&writer, graph, described);
   for (guint i = 0; i < script->outputs->len; i++)
     {
@@ -95,8 +106,28 @@ write_graph (const HrScript *script, const HrSharding *sharding, HrCopier *copie
   return g_steal_pointer (&writer.graphs[0]);
 }
 
+static gboolean
+is_standard_opset (HrCopier *copier, const HrWireField *field)
+{
+  HrWireField domain_field = hr_copier_find (copier, field->body, HR_OPSET_DOMAIN);
+  g_autofree char *domain = hr_wire_dup_string (hr_copier_get_reader (copier), &domain_field);
+
+  return domain[0] == '\0' || g_str_equal (domain, "ai.onnx");
+}
+
+static GByteArray *
+encode_opset (int opset)
+{
+  GByteArray *message = g_byte_array_new ();
+
+  hr_wire_put_string (message, HR_OPSET_DOMAIN, "");
+  hr_wire_put_int (message, HR_OPSET_VERSION, opset);
+  return message;
+}
+
 static HrRope *
-write_model (const HrScript *script, const HrSharding *sharding, HrCopier *copier)
+write_model (const HrScript *script, const HrSharding *sharding, const HrProgram *program,
+             int opset, HrCopier *copier)
 {
   HrWireReader *reader = hr_copier_get_reader (copier);
   HrRope *model = hr_rope_new ();
@@ -104,7 +135,12 @@ write_model (const HrScript *script, const HrSharding *sharding, HrCopier *copie
 
   for (HrWireSpan rest = hr_wire_reader_get_span (reader); hr_wire_next (reader, &rest, &field);)
     if (field.number == HR_MODEL_GRAPH)
-      hr_rope_add_message (model, field.number, write_graph (script, sharding, copier, field.body));
+      hr_rope_add_message (model, field.number,
+                           write_graph (script, sharding, program, opset, copier, field.body));
+    else if (field.number == HR_MODEL_OPSET &&
+             opset != hr_model_get_opset (hr_graph_get_model (script->reference), "") &&
+             is_standard_opset (copier, &field))
+      hr_wire_put_message (hr_rope_get_end (model), field.number, encode_opset (opset));
     else if (sharding != NULL && field.number == HR_MODEL_IR_VERSION)
       hr_wire_put_int (hr_rope_get_end (model), field.number,
                        (gint64) MAX (field.value, HR_FIRST_IR_WITH_DEVICES));
@@ -169,23 +205,18 @@ hr_export_onnx (const HrExportJob *job, GError **error)
 {
   const HrModel *model = hr_graph_get_model (job->graph);
   int opset = hr_model_get_opset (model, "");
-  HrDialect dialect = { TRUE, opset >= FIRST_OPSET_WITH_SEQUENCES, opset >= FIRST_OPSET_WITH_SIZES,
-                        job->options->unroll || opset < FIRST_OPSET_WITH_SIZES,
-                        hr_onnx_check_node };
+  const char *obstacle = NULL;
+  gboolean has_sizes = opset >= FIRST_OPSET_WITH_SIZES ||
+                       (!job->options->unroll && hr_onnx_can_raise (job->graph, &obstacle));
+  HrDialect dialect = { TRUE, has_sizes, job->options->unroll || !has_sizes, hr_onnx_check_node };
   GPtrArray *notes = job->result->notes;
   g_autoptr (HrScript) script = hr_script_new (job->graph, job->plan, job->progress, error);
   g_autoptr (HrCopier) copier = hr_copier_new (model, job->path);
   g_autoptr (HrRope) rope = NULL;
+  HrProgramOptions options = job->options->program;
+  gint64 scale;
 
-  /* Tuning comes between two writings, so that it knows which regions can be had at all. */
-  if (script == NULL ||
-      !hr_script_write (script,
-                        &(HrDialect){ TRUE, dialect.has_sequences, dialect.has_sizes,
-                                      !dialect.has_sizes, hr_onnx_check_node },
-                        job->progress, error) ||
-      (!job->options->all_regions &&
-       !hr_tune_for_onnxruntime (job->graph, script->plan, notes, job->progress, error)) ||
-      !hr_script_write (script, &dialect, job->progress, error))
+  if (script == NULL || !hr_script_write (script, &dialect, job->progress, error))
     return FALSE;
   hr_script_report (script, job->result);
   if (dialect.unrolls && !job->options->unroll && script->n_loops > 0)
@@ -193,10 +224,33 @@ hr_export_onnx (const HrExportJob *job, GError **error)
         notes, g_strdup_printf (
                    _ ("The regions are unrolled, since opset %d is too old for them to be loops."),
                    opset));
+  if (obstacle != NULL && job->plan->regions->len > 0)
+    g_ptr_array_add (
+        notes,
+        g_strdup_printf (_ ("The opset cannot be raised, since %s may then mean something else."),
+                         obstacle));
+  if (has_sizes && opset < FIRST_OPSET_WITH_SIZES && script->n_loops > 0)
+    {
+      g_ptr_array_add (notes,
+                       g_strdup_printf (_ ("Raised the opset from %d to %d, which loops need."),
+                                        opset, FIRST_OPSET_WITH_SIZES));
+      opset = FIRST_OPSET_WITH_SIZES;
+    }
   if (!hr_model_check_weights (model, NULL))
     g_ptr_array_add (notes, g_strdup (_ ("The model’s weights are absent. The export points at the "
                                          "same files, so put them beside it.")));
-  rope = write_model (script, job->sharding, copier);
+  options.unrolls = dialect.unrolls;
+  if (!hr_export_weigh (job, &options, error))
+    return FALSE;
+  if (job->result->program != NULL &&
+      hr_primers_are_needed (hr_program_get_primers (job->result->program)) &&
+      hr_onnx_find_primer_scale (script, job->result->program, &scale) == NULL)
+    {
+      options.no_primers = TRUE;
+      if (!hr_export_weigh (job, &options, error))
+        return FALSE;
+    }
+  rope = write_model (script, job->sharding, job->result->program, opset, copier);
   return hr_wire_reader_check (hr_copier_get_reader (copier), error) &&
          save (job, rope, copier, error);
 }

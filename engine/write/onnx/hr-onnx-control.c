@@ -12,46 +12,75 @@ typedef struct
 } LoopNames;
 
 static void
-declare (HrRope *graph, guint32 number, const char *name, HrDtype dtype, int rank,
-         gboolean is_sequence)
+declare (HrRope *graph, guint32 number, const char *name, HrDtype dtype, int rank)
 {
   hr_wire_put_message (hr_rope_get_end (graph), number,
-                       hr_onnx_encode_info (&(HrValueInfo){ name, dtype, rank }, is_sequence));
+                       hr_onnx_encode_info (&(HrValueInfo){ name, dtype, rank }));
 }
 
-/* The carried values come first, then the sequences, and the stacks last, as Loop wants them. */
+/* ONNX Runtime keeps a memory pattern for each set of shapes that a body is given, and holds its
+ * block in vain for a chunk of another size. So a loop with halos carries an empty tensor, whose
+ * shape tells the first and the last turn from the others. */
 static void
-add_loop_values (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth, const LoopNames *names)
+carry_place (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth, const LoopNames *names)
+{
+  const HrSize *none = hr_size_number (loop->count->algebra, 0);
+  const HrSize *is_last =
+      hr_size_less (hr_size_multiply (hr_size_plus (loop->count, -3), loop->size), loop->start);
+  const HrSize *shapes[] = { none, none, none,
+                             hr_size_choose (is_last, hr_size_plus (none, 1 << 20),
+                                             hr_size_plus (none, 1 << 21)) };
+  const char *places[2];
+
+  for (guint i = 0; i < 2; i++)
+    places[i] =
+        hr_onnx_add_simple (self, depth + i, "ConstantOfShape", NULL,
+                            HR_NAMES (hr_onnx_name_list (self, &shapes[2 * (gsize) i], 2, 1)),
+                            hr_onnx_new_name (self, "place"));
+  g_ptr_array_add (names->inputs, (gpointer) places[0]);
+  declare (names->body, HR_GRAPH_INPUT, hr_onnx_new_name (self, "place"), HR_F32, -1);
+  declare (names->body, HR_GRAPH_OUTPUT, places[1], HR_F32, -1);
+  g_ptr_array_add (names->outputs, (gpointer) hr_onnx_new_name (self, "place"));
+}
+
+/* A scalar would do, but OpenVINO wants one rank in every turn. */
+static const char *
+name_initial (HrOnnxWriter *self, const HrCarry *carry)
+{
+  const HrArray *scalar = carry->initial->kind == HR_OPERAND_ARRAY ? carry->initial->array : NULL;
+  HrShape shape = { carry->after->rank };
+  g_autoptr (HrArray) array = NULL;
+
+  if (scalar == NULL || scalar->shape.rank > 0)
+    return hr_onnx_name_operand (self, carry->initial);
+  for (int axis = 0; axis < shape.rank; axis++)
+    shape.dims[axis] = 1;
+  array = hr_array_new (scalar->dtype, &shape, NULL);
+  memcpy (array->data, scalar->data, scalar->size);
+  return hr_onnx_add_constant (self, array);
+}
+
+/* The carried values come first and the stacks last, as Loop wants them. */
+static void
+add_loop_values (HrOnnxWriter *self, const HrScriptLoop *loop, const LoopNames *names)
 {
   for (guint i = 0; i < loop->carries->len; i++)
     {
       const HrCarry *carry = &g_array_index (loop->carries, HrCarry, i);
 
-      g_ptr_array_add (names->inputs, (gpointer) hr_onnx_name_operand (self, carry->initial));
+      g_ptr_array_add (names->inputs, (gpointer) name_initial (self, carry));
       declare (names->body, HR_GRAPH_INPUT, hr_onnx_name_operand (self, carry->before),
-               carry->before->dtype, -1, FALSE);
+               carry->before->dtype, -1);
       declare (names->body, HR_GRAPH_OUTPUT, hr_onnx_name_operand (self, carry->after),
-               carry->after->dtype, -1, FALSE);
+               carry->after->dtype, -1);
       g_ptr_array_add (names->outputs, (gpointer) hr_onnx_define (self, carry->result));
     }
   for (guint i = 0; i < loop->gathers->len; i++)
     {
       const HrGather *gather = &g_array_index (loop->gathers, HrGather, i);
-      const char *piece = hr_onnx_name_operand (self, gather->piece), *before;
-      HrDtype dtype = gather->piece->dtype;
 
-      if (!gather->stacks)
-        {
-          before = hr_onnx_new_name (self, "pieces");
-          g_ptr_array_add (names->inputs,
-                           (gpointer) hr_onnx_add_simple (
-                               self, depth, "SequenceEmpty", &(HrAttr) HR_INT ("dtype", dtype),
-                               HR_NAMES (NULL), hr_onnx_new_name (self, "pieces")));
-          declare (names->body, HR_GRAPH_INPUT, before, dtype, -1, TRUE);
-          piece = hr_onnx_add_simple (self, depth + 1, "SequenceInsert", NULL,
-                                      HR_NAMES (before, piece), hr_onnx_new_name (self, "pieces"));
-        }
-      declare (names->body, HR_GRAPH_OUTPUT, piece, dtype, -1, !gather->stacks);
+      declare (names->body, HR_GRAPH_OUTPUT, hr_onnx_name_operand (self, gather->piece),
+               gather->piece->dtype, -1);
       g_ptr_array_add (names->outputs, (gpointer) hr_onnx_define (self, gather->result));
     }
 }
@@ -90,12 +119,12 @@ hr_onnx_add_loop (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth)
   hr_wire_put_string (
       hr_rope_get_end (body), HR_GRAPH_NAME,
       hr_onnx_new_name (self, hr_plan_get_region (self->script->plan, loop->region)->to));
-  declare (body, HR_GRAPH_INPUT, index, HR_I64, 0, FALSE);
-  declare (body, HR_GRAPH_INPUT, going, HR_BOOL, 0, FALSE);
+  declare (body, HR_GRAPH_INPUT, index, HR_I64, 0);
+  declare (body, HR_GRAPH_INPUT, going, HR_BOOL, 0);
   declare (body, HR_GRAPH_OUTPUT,
            hr_onnx_add_simple (self, depth + 1, "Identity", NULL, HR_NAMES (going),
                                hr_onnx_new_name (self, "going")),
-           HR_BOOL, 0, FALSE);
+           HR_BOOL, 0);
   /* Broadcasting makes it a list. A Reshape would hide the length from shape inference, which
    * cannot read an outer graph's constants. */
   hr_onnx_remember (self, loop->start,
@@ -103,7 +132,9 @@ hr_onnx_add_loop (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth)
                                         HR_NAMES (index, hr_onnx_name_size (self, loop->size)),
                                         NULL));
   hr_onnx_writer_add_block (self, loop->body, depth + 1);
-  add_loop_values (self, loop, depth, &(LoopNames){ body, inputs, outputs });
+  if (loop->has_halo && self->shapes_arena)
+    carry_place (self, loop, depth, &(LoopNames){ body, inputs, outputs });
+  add_loop_values (self, loop, &(LoopNames){ body, inputs, outputs });
   self->graphs[depth + 1] = NULL;
 
   end_node_with_graphs (self, depth,
@@ -166,8 +197,7 @@ hr_onnx_describe_tensor (const HrOnnxWriter *self, const HrShapes *shapes, const
   return hr_onnx_encode_info (
       &(HrValueInfo){ tensor->name, tensor->dtype,
                       is_target || hr_shapes_know_rank (shapes, tensor) ? tensor->shape.rank : -1,
-                      dims, (const char **) names->pdata },
-      FALSE);
+                      dims, (const char **) names->pdata });
 }
 
 /* Shape inference loses even the rank at a loop, and a runtime's fusions need it. */
@@ -201,12 +231,12 @@ declare_results (HrOnnxWriter *self, const HrArm *arm)
           !g_hash_table_add (described, (gpointer) name))
         declare (self->graphs[0], HR_GRAPH_OUTPUT,
                  hr_onnx_add_simple (self, 0, "Identity", NULL, HR_NAMES (name), NULL),
-                 result != NULL ? result->dtype : HR_I64, -1, FALSE);
+                 result != NULL ? result->dtype : HR_I64, -1);
       else if (g_ptr_array_find (self->assembled, result->tensor, NULL))
         hr_wire_put_message (hr_rope_get_end (self->graphs[0]), HR_GRAPH_OUTPUT,
                              hr_onnx_describe_tensor (self, arm->shapes, result->tensor));
       else
-        declare (self->graphs[0], HR_GRAPH_OUTPUT, name, result->dtype, -1, FALSE);
+        declare (self->graphs[0], HR_GRAPH_OUTPUT, name, result->dtype, -1);
     }
   hr_onnx_writer_describe (self, arm->shapes, described);
 }
@@ -239,7 +269,7 @@ write_arm (HrOnnxWriter *self, const HrFork *fork, guint index, gboolean and_lat
         declare (inner.graphs[0], HR_GRAPH_OUTPUT, outputs[i] = hr_onnx_new_name (&inner, "value"),
                  i < fork->results->len ? ((const HrOperand *) fork->results->pdata[i])->dtype
                                         : HR_I64,
-                 -1, FALSE);
+                 -1);
       add_arms (&inner, fork, index, outputs);
     }
   else
@@ -269,6 +299,44 @@ add_arms (HrOnnxWriter *self, const HrFork *fork, guint first, const char *const
 }
 
 void
+hr_onnx_add_choice (HrOnnxWriter *self, const char *condition, HrRope *const *branches,
+                    const char *const *results, const char *output)
+{
+  for (guint i = 0; i < 2; i++)
+    {
+      hr_wire_put_string (hr_rope_get_end (branches[i]), HR_GRAPH_NAME,
+                          hr_onnx_new_name (self, "branch"));
+      declare (branches[i], HR_GRAPH_OUTPUT, results[i], HR_I64, 0);
+    }
+  end_node_with_graphs (
+      self, 0, hr_onnx_begin_node (self, "If", "", HR_NAMES (condition), HR_NAMES (output)),
+      HR_NAMES ("then_branch", "else_branch"), branches);
+}
+
+/* A Reshape into an output of the model would copy. */
+static gboolean
+needs_pinning (const HrFork *fork, guint index)
+{
+  const HrOperand *result = fork->results->pdata[index];
+
+  return g_array_index (fork->arms, HrArm, 0).guard != NULL && result->is_whole &&
+         !result->tensor->is_output && result->tensor->kind != HR_TENSOR_CONSTANT;
+}
+
+/* OpenVINO may give an If's result up for a later, larger tensor before anything has read it. A
+ * Reshape that it cannot see through prevents that. With @guard 0 or 1, it changes nothing. */
+static void
+pin (HrOnnxWriter *self, const char *value, const HrSize *guard, const HrOperand *result)
+{
+  const char *shape = hr_onnx_add_simple (self, 0, "Shape", NULL, HR_NAMES (value), NULL);
+
+  shape = hr_onnx_add_simple (self, 0, "Mul", NULL,
+                              HR_NAMES (shape, hr_onnx_name_size (self, guard)), NULL);
+  hr_onnx_add_simple (self, 0, "Reshape", NULL, HR_NAMES (value, shape),
+                      hr_onnx_define (self, result));
+}
+
+void
 hr_onnx_add_fork (HrOnnxWriter *self, const HrFork *fork)
 {
   const HrArm *first = &g_array_index (fork->arms, HrArm, 0);
@@ -277,12 +345,16 @@ hr_onnx_add_fork (HrOnnxWriter *self, const HrFork *fork)
   guint count = 0;
 
   for (guint i = 0; i < fork->results->len; i++)
-    outputs[count++] = hr_onnx_define (self, fork->results->pdata[i]);
+    outputs[count++] = needs_pinning (fork, i) ? hr_onnx_new_name (self, "value")
+                                               : hr_onnx_define (self, fork->results->pdata[i]);
   for (guint i = 0; i < fork->sizes->len; i++)
     outputs[count++] = first->guard != NULL ? hr_onnx_new_name (self, "size")
                                             : hr_onnx_name_size (self, first->sizes->pdata[i]);
   if (first->guard != NULL)
     add_arms (self, fork, 0, outputs);
+  for (guint i = 0; i < fork->results->len; i++)
+    if (needs_pinning (fork, i))
+      pin (self, outputs[i], first->guard, fork->results->pdata[i]);
   for (guint i = 0; i < fork->sizes->len; i++)
     hr_onnx_remember (self, fork->sizes->pdata[i], outputs[fork->results->len + i]);
 }

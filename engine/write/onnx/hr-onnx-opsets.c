@@ -117,9 +117,9 @@ wrap (guint32 number, GByteArray *message)
 }
 
 GByteArray *
-hr_onnx_encode_info (const HrValueInfo *info, gboolean is_sequence)
+hr_onnx_encode_info (const HrValueInfo *info)
 {
-  GByteArray *message = g_byte_array_new (), *tensor = g_byte_array_new (), *type;
+  GByteArray *message = g_byte_array_new (), *tensor = g_byte_array_new ();
   GByteArray *shape = info->rank >= 0 ? g_byte_array_new () : NULL;
 
   for (int axis = 0; axis < info->rank; axis++)
@@ -135,10 +135,8 @@ hr_onnx_encode_info (const HrValueInfo *info, gboolean is_sequence)
   hr_wire_put_int (tensor, HR_TYPE_ELEMENT, info->dtype);
   if (shape != NULL)
     hr_wire_put_message (tensor, HR_TYPE_SHAPE, shape);
-  type = wrap (HR_TYPE_TENSOR, tensor);
   hr_wire_put_string (message, HR_VALUE_NAME, info->name);
-  hr_wire_put_message (message, HR_VALUE_TYPE,
-                       is_sequence ? wrap (HR_TYPE_SEQUENCE, wrap (HR_TYPE_ELEMENT, type)) : type);
+  hr_wire_put_message (message, HR_VALUE_TYPE, wrap (HR_TYPE_TENSOR, tensor));
   return message;
 }
 

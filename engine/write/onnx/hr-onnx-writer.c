@@ -93,8 +93,8 @@ add_literal (HrOnnxWriter *self, const HrArray *array)
 }
 
 /* Before opset 9 a Constant holds only floats. */
-static const char *
-add_constant (HrOnnxWriter *self, const HrArray *array)
+const char *
+hr_onnx_add_constant (HrOnnxWriter *self, const HrArray *array)
 {
   g_autoptr (HrArray) reals = NULL;
 
@@ -128,7 +128,7 @@ hr_onnx_name_list (HrOnnxWriter *self, const HrSize *const *sizes, guint count, 
   for (guint i = 0; i < count && !is_constant; i++)
     parts[i] = hr_onnx_name_size (self, sizes[i]);
   if (is_constant)
-    name = add_constant (self, array);
+    name = hr_onnx_add_constant (self, array);
   else if (rank == 0)
     name = hr_onnx_add_simple (self, depth, "Reshape", NULL,
                                HR_NAMES (parts[0], hr_onnx_name_list (self, NULL, 0, 1)), NULL);
@@ -253,7 +253,7 @@ hr_onnx_name_operand (HrOnnxWriter *self, const HrOperand *operand)
   if (operand->kind == HR_OPERAND_SIZES)
     return hr_onnx_name_list (self, operand->sizes.items, operand->sizes.count, operand->rank);
   if (operand->kind == HR_OPERAND_ARRAY)
-    name = add_constant (self, operand->array);
+    name = hr_onnx_add_constant (self, operand->array);
   else
     name = operand->is_whole
                ? operand->tensor->name
@@ -377,7 +377,7 @@ spell_out_norm (HrOnnxWriter *self, const HrStatement *statement, guint depth)
   if (g_str_equal (node->op_type, "LayerNormalization"))
     value = add_step (self, depth, "Sub", value, add_mean (self, depth, value, last));
   spread = add_mean (self, depth, add_step (self, depth, "Mul", value, value), last);
-  spread = add_step (self, depth, "Add", spread, add_constant (self, epsilon));
+  spread = add_step (self, depth, "Add", spread, hr_onnx_add_constant (self, epsilon));
   value = add_step (self, depth, "Div", value, add_step (self, depth, "Sqrt", spread, NULL));
   value = hr_onnx_cast (self, depth, value, input->dtype);
   for (guint i = 1; i < statement->n_inputs; i++)
@@ -395,7 +395,10 @@ add_op (HrOnnxWriter *self, const HrStatement *statement, guint depth)
   const HrNode *node = statement->node;
   const char *runtime_op =
       hr_onnx_find_runtime_op (hr_graph_get_model (self->script->reference), node);
-  const char *domain = runtime_op != NULL ? HR_RUNTIME : node->def->domain;
+  const char *domain = runtime_op != NULL ? HR_RUNTIME
+                       : node->expanded || node->source == NULL || node->source->domain[0] != '\0'
+                           ? node->def->domain
+                           : NULL;
   guint n_inputs = MAX (statement->n_inputs, 4);
   g_autofree const char **inputs = g_new0 (const char *, n_inputs + 1),
                         **outputs = g_new0 (const char *, statement->n_outputs + 1);
@@ -419,12 +422,14 @@ add_op (HrOnnxWriter *self, const HrStatement *statement, guint depth)
           g_ptr_array_add (moved, (gpointer) attr);
         }
     }
+  hr_onnx_move_attributes (self, node->op_type, node->attrs, node->n_attrs, inputs);
   while (n_inputs > 0 && inputs[n_inputs - 1][0] == '\0')
     inputs[--n_inputs] = NULL;
   for (guint i = 0; i < statement->n_outputs; i++)
     outputs[i] = hr_onnx_define (self, statement->outputs[i]);
   for (guint i = 0; runtime_op == NULL && i < node->n_attrs; i++)
     if (!is_too_new (self, &node->attrs[i]) &&
+        !hr_onnx_moves_attribute (self, node->op_type, node->attrs[i].name) &&
         !g_ptr_array_find_with_equal_func (moved, node->attrs[i].name, g_str_equal, NULL))
       hr_wire_put_message (attrs, HR_NODE_PROTO_ATTRIBUTE, hr_onnx_encode_attr (&node->attrs[i]));
   message = hr_onnx_begin_node (self, runtime_op != NULL ? runtime_op : node->op_type, node->name,
@@ -456,9 +461,37 @@ note_output (HrOnnxWriter *self, const char *name)
     g_ptr_array_add (self->assembled, (gpointer) tensor);
 }
 
-void
-hr_onnx_writer_copy_node (HrOnnxWriter *self, const HrWireField *field)
+static gboolean
+is_moved (HrOnnxWriter *self, const HrSourceNode *source, const HrWireField *field)
 {
+  HrWireField name_field = field->number == HR_NODE_PROTO_ATTRIBUTE
+                               ? hr_copier_find (self->copier, field->body, HR_ATTRIBUTE_NAME)
+                               : (HrWireField){ 0 };
+  g_autofree char *name = hr_wire_dup_string (hr_copier_get_reader (self->copier), &name_field);
+
+  return source->domain[0] == '\0' && hr_onnx_moves_attribute (self, source->op_type, name);
+}
+
+/* Every op with attributes to move had one input. */
+static void
+add_moved (HrOnnxWriter *self, const HrSourceNode *source, HrRope *node)
+{
+  const char *inputs[] = { "", "", "", "" };
+  guint count = G_N_ELEMENTS (inputs);
+
+  if (source->domain[0] == '\0')
+    hr_onnx_move_attributes (self, source->op_type, source->attrs, source->n_attrs, inputs);
+  while (count > 1 && inputs[count - 1][0] == '\0')
+    count--;
+  for (guint i = 1; i < count; i++)
+    hr_wire_put_string (hr_rope_get_end (node), HR_NODE_PROTO_INPUT, inputs[i]);
+}
+
+/* Appends a node of the source under a name that no other has. */
+static void
+copy_node (HrOnnxWriter *self, const HrSourceNode *source, guint depth)
+{
+  const HrWireField *field = &g_array_index (self->source_nodes, HrWireField, source->file_index);
   HrWireReader *reader = hr_copier_get_reader (self->copier);
   HrWireField name_field = hr_copier_find (self->copier, field->body, HR_NODE_PROTO_NAME),
               type_field = hr_copier_find (self->copier, field->body, HR_NODE_PROTO_OP_TYPE), inner;
@@ -478,19 +511,20 @@ hr_onnx_writer_copy_node (HrOnnxWriter *self, const HrWireField *field)
 
       if (port != NULL)
         g_array_append_vals (ports, &(HrOnnxPort){ port, port, is_output }, 1);
-      if (is_output)
+      if (is_output && depth == 0)
         note_output (self, port);
       if (self->sharding != NULL && inner.number == HR_NODE_PROTO_DEVICES &&
           hr_onnx_is_own_configuration (self->copier, &inner))
         continue;
-      if (inner.number != HR_NODE_PROTO_NAME || !renames)
+      if ((inner.number != HR_NODE_PROTO_NAME || !renames) && !is_moved (self, source, &inner))
         hr_copier_copy (self->copier, HR_MESSAGE_NODE, &inner, node);
     }
+  add_moved (self, source, node);
   if (renames)
     hr_wire_put_string (hr_rope_get_end (node), HR_NODE_PROTO_NAME, name);
   if (self->sharding != NULL)
     hr_onnx_annotate_node (hr_rope_get_end (node), self->sharding, ports, self->script->guarded);
-  hr_rope_add_message (self->graphs[0], HR_GRAPH_NODE, node);
+  hr_rope_add_message (self->graphs[depth], HR_GRAPH_NODE, node);
 }
 
 void
@@ -508,8 +542,7 @@ hr_onnx_writer_add_block (HrOnnxWriter *self, const GPtrArray *statements, guint
         (hr_onnx_spells_out (statement->node, self->opset) ? spell_out_norm
                                                            : add_op) (self, statement, depth);
       else if (statement->node->source->file_index < self->source_nodes->len)
-        hr_onnx_writer_copy_node (self, &g_array_index (self->source_nodes, HrWireField,
-                                                        statement->node->source->file_index));
+        copy_node (self, statement->node->source, depth);
     }
 }
 

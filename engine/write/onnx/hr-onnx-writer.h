@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/chunk/hr-nest.h"
+#include "engine/program/hr-program.h"
 #include "engine/write/onnx/hr-copier.h"
 #include "engine/write/onnx/hr-onnx-devices.h"
 #include "engine/write/script/hr-script.h"
@@ -25,6 +26,7 @@ typedef struct
   const HrSharding *sharding; /* to annotate the nodes with, or NULL */
   /* HrTensor: the sizes of each Resize. Shape inference fails unless it is told their length. */
   GHashTable *targets;
+  gboolean shapes_arena; /* the model is large enough for ONNX Runtime's arena to matter */
 } HrOnnxWriter;
 
 void hr_onnx_writer_init (HrOnnxWriter *self, const HrScript *script, HrCopier *copier,
@@ -34,9 +36,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (HrOnnxWriter, hr_onnx_writer_clear)
 
 /* Appends to the graph at @depth. */
 void hr_onnx_writer_add_block (HrOnnxWriter *self, const GPtrArray *statements, guint depth);
-/* Appends a node of the source under a name that no other has. */
-void hr_onnx_writer_copy_node (HrOnnxWriter *self, const HrWireField *field);
-
 /* Whether @field, a model's or a node's device configuration, is one that an earlier export wrote.
  */
 gboolean hr_onnx_is_own_configuration (HrCopier *copier, const HrWireField *field);
@@ -54,6 +53,7 @@ const char *hr_onnx_add_simple (HrOnnxWriter *self, guint depth, const char *op_
 /* An int64 list, or with @rank 0 a scalar, in the outermost graph that can work it out. */
 const char *hr_onnx_name_list (HrOnnxWriter *self, const HrSize *const *sizes, guint count,
                                int rank);
+const char *hr_onnx_add_constant (HrOnnxWriter *self, const HrArray *array);
 const char *hr_onnx_cast (HrOnnxWriter *self, guint depth, const char *name, HrDtype dtype);
 /* A list of one. */
 const char *hr_onnx_name_size (HrOnnxWriter *self, const HrSize *size);
@@ -63,6 +63,9 @@ const char *hr_onnx_define (HrOnnxWriter *self, const HrOperand *operand);
 /* hr-onnx-control.c */
 
 void hr_onnx_add_loop (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth);
+/* An If of two @branches, which it takes, that each give one integer. */
+void hr_onnx_add_choice (HrOnnxWriter *self, const char *condition, HrRope *const *branches,
+                         const char *const *results, const char *output);
 void hr_onnx_add_fork (HrOnnxWriter *self, const HrFork *fork);
 /* Declares the tensors that have been assembled in the present graph, but for those in @described.
  */
@@ -72,6 +75,25 @@ gboolean hr_onnx_needs_describing (const HrOnnxWriter *self, const HrTensor *ten
 /* A ValueInfoProto with what @shapes know. */
 GByteArray *hr_onnx_describe_tensor (const HrOnnxWriter *self, const HrShapes *shapes,
                                      const HrTensor *tensor);
+
+/* hr-onnx-primers.c */
+
+/* The elements that the primers of @program grow with, and their @value at the plan's sizes. NULL
+ * if it has none, or if the inputs' sizes do not give that. */
+const HrSize *hr_onnx_find_primer_scale (const HrScript *script, const HrProgram *program,
+                                         gint64 *value);
+/* After every other node of the main graph. */
+void hr_onnx_add_primers (HrOnnxWriter *self, const HrProgram *program);
+
+/* hr-onnx-raise.c */
+
+/* Whether the model means the same at opset 11. If an op is in the way, @obstacle gets its type. */
+gboolean hr_onnx_can_raise (const HrGraph *graph, const char **obstacle);
+/* Whether raising takes the attribute from a node of the standard domain. */
+gboolean hr_onnx_moves_attribute (const HrOnnxWriter *self, const char *op_type, const char *attr);
+/* Fills in those of four @inputs that are empty, and that such attributes become. */
+void hr_onnx_move_attributes (HrOnnxWriter *self, const char *op_type, const HrAttr *attrs,
+                              guint n_attrs, const char **inputs);
 
 /* hr-onnx-opsets.c */
 
@@ -88,5 +110,5 @@ gboolean hr_onnx_takes_attribute (const char *op_type, guint index, int opset, c
 
 /* A ValueInfoProto. @rank is −1 for an unknown shape; a size of −1 is open, and has the name in
  * @dim_names, which may be NULL. */
-GByteArray *hr_onnx_encode_info (const HrValueInfo *info, gboolean is_sequence);
+GByteArray *hr_onnx_encode_info (const HrValueInfo *info);
 GByteArray *hr_onnx_encode_attr (const HrAttr *attr);

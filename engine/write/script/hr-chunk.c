@@ -8,6 +8,7 @@ typedef struct
   const HrProvenMember *members[HR_MAX_DEPTH];
   const HrOpenRange *ranges[HR_MAX_DEPTH];
   const HrOperand **inputs;
+  guint keeps_edges; /* a bit for each level */
 } Member;
 
 static HrOpenPart
@@ -255,6 +256,8 @@ crop (HrScripter *self, const Member *member, const HrOperand *operand)
       if (proven->reach != HR_REACH_SLIDING &&
           (proven->reach != HR_REACH_PAD || pads_with_constant (member, level)))
         continue;
+      if (member->keeps_edges >> level & 1)
+        continue;
       origin = member->ranges[level][0].start;
       if (proven->reach == HR_REACH_SLIDING)
         origin = hr_size_times (hr_size_over (origin, proven->input_period), proven->output_period);
@@ -388,6 +391,88 @@ add_reshape (HrScripter *self, const Member *member, const HrChunk *output)
   return result;
 }
 
+/* The op itself, on the chunks that its parts would have read. */
+static void
+add_call (HrScripter *self, const HrNode *call, const HrOperand **operands)
+{
+  g_autofree const HrOperand **inputs = g_memdup2 (operands, call->n_inputs * sizeof (gpointer));
+  HrStatement *statement;
+
+  for (guint i = 0; i < call->n_inputs; i++)
+    if (inputs[i] == NULL && call->inputs[i] != HR_NONE)
+      inputs[i] =
+          hr_scripter_need_whole (self, hr_node_get_input (self->script->reference, call, i))
+              ->operand;
+  statement = hr_scripter_add (self, self->depth, call, inputs, call->n_inputs, call->n_outputs);
+  for (guint i = 0; i < call->n_outputs; i++)
+    statement->outputs[i] =
+        operands[call->n_inputs + i] != NULL || call->source->outputs[i][0] == '\0'
+            ? operands[call->n_inputs + i]
+            : hr_scripter_new_operand (self, HR_F32, 0, NULL, "unused");
+}
+
+/* Notes which chunks of a composite op's operands one of its parts has. */
+static void
+pass_over_part (HrScripter *self, const Member *member)
+{
+  const HrNode *node = member->node, *call = NULL;
+  const HrOperand **operands;
+
+  for (const HrComposite *around = node->composite; around != NULL; around = around->parent)
+    call = &around->call;
+  if ((operands = g_hash_table_lookup (self->calls, call)) == NULL)
+    g_hash_table_insert (self->calls, (gpointer) call,
+                         operands = hr_pool_new0 (self->script->pool, const HrOperand *,
+                                                  call->n_inputs + call->n_outputs));
+  for (guint i = 0; i < node->n_inputs; i++)
+    for (guint k = 0; k < call->n_inputs && hr_node_reads (node, i); k++)
+      if (hr_node_get_input (self->graph, node, i)->original == call->inputs[k])
+        operands[k] = get_input (self, member, i);
+  for (guint i = 0; i < node->n_outputs; i++)
+    for (guint k = 0; k < call->n_outputs && node->outputs[i] != HR_NONE; k++)
+      if (hr_node_get_output (self->graph, node, i)->original == call->outputs[k])
+        {
+          HrChunk *chunk = self->chunks[node->outputs[i]] = describe_output (self, member, i);
+
+          chunk->operand = operands[call->n_inputs + k] = hr_scripter_new_operand (
+              self, chunk->tensor->dtype, chunk->tensor->shape.rank, chunk->tensor, NULL);
+        }
+  if (self->habits.nodes[node->id].kernel == node->id)
+    add_call (self, call, operands);
+}
+
+/* Gives the member at @level all the positions that its inputs hold, if those are the same, and
+ * leaves a sliding op's result uncropped. See hr_nest_keep_edges(). */
+static void
+keep_edges (HrScripter *self, Member *member, guint level, const HrMember *own)
+{
+  const HrNode *node = member->node;
+  HrOpenRange *ranges = hr_pool_dup (self->script->pool, member->ranges[level], node->n_inputs + 1,
+                                     sizeof (HrOpenRange)),
+              held = { 0 };
+
+  for (guint i = 0; i < node->n_inputs; i++)
+    {
+      const HrChunk *chunk = own->edges == HR_EDGES_TAKEN && hr_node_reads (node, i)
+                                 ? self->chunks[node->inputs[i]]
+                                 : NULL;
+
+      if (member->members[level]->cuts[i].axis < 0)
+        continue;
+      if (member->members[level]->cuts[i].extent !=
+          member->members[level]->cuts[node->n_inputs].extent)
+        return;
+      if (chunk != NULL && chunk->parts[level].cut.axis >= 0)
+        ranges[i] = chunk->parts[level].range;
+      if (held.start != NULL && (held.start != ranges[i].start || held.end != ranges[i].end))
+        return;
+      held = ranges[i];
+    }
+  ranges[node->n_inputs] = held;
+  member->ranges[level] = ranges;
+  member->keeps_edges |= 1U << level;
+}
+
 void
 hr_scripter_add_member (HrScripter *self, const HrNode *node)
 {
@@ -404,9 +489,16 @@ hr_scripter_add_member (HrScripter *self, const HrNode *node)
 
       member.members[level] = &self->levels[level].proof->members[index];
       member.ranges[level] = self->levels[level].ranges[index];
+      if (self->levels[level].loop->members[index].edges != HR_EDGES_CROPPED)
+        keep_edges (self, &member, level, &self->levels[level].loop->members[index]);
     }
   self->module = node->module;
   hr_scripter_guard_parts (self, node);
+  if (hr_scripter_keeps_whole (self, node))
+    {
+      pass_over_part (self, &member);
+      return;
+    }
   output = describe_output (self, &member, 0);
   if (node->id == innermost->loop->softmax)
     output->operand = hr_scripter_run_softmax (self, get_input (self, &member, 0),

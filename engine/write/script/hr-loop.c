@@ -52,17 +52,35 @@ get_longest_share (const Looper *self, const Output *output)
 static const HrOperand *
 stack (Looper *self, const HrOperand *piece)
 {
-  HrGather gather = { piece,
-                      hr_scripter_new_operand (self->scripter, piece->dtype, piece->rank + 1,
-                                               piece->tensor, NULL),
-                      TRUE };
+  HrGather gather = { piece, hr_scripter_new_operand (self->scripter, piece->dtype, piece->rank + 1,
+                                                      piece->tensor, NULL) };
 
   g_array_append_val (self->record->gathers, gather);
   return gather.result;
 }
 
-/* Without sequences every piece must be as long as the longest, so it is padded, and a mask tells
- * its own positions from the padding where that is not all at the end. */
+/* 0, 1, 2… up to @end, in steps of @step. */
+static HrOperand *
+count_up (HrScripter *self, const HrSize *end, const HrSize *step)
+{
+  const HrOperand *bounds[] = { hr_scripter_scalar (self, HR_I64, 0), NULL, NULL };
+  HrOperand *range;
+
+  bounds[1] = hr_scripter_cast_size (self, end, HR_I64);
+  bounds[2] = hr_scripter_cast_size (self, step, HR_I64);
+  range = hr_scripter_add_op (self, self->depth, "Range", NULL, bounds, 3);
+  range->rank = 1;
+  return range;
+}
+
+static HrOperand *
+apply_size (HrScripter *self, const char *op_type, const HrOperand *operand, const HrSize *size)
+{
+  return hr_scripter_op (self, op_type, NULL, operand, hr_scripter_cast_size (self, size, HR_I64));
+}
+
+/* The pieces of a stack are alike, so each is padded to the longest. A mask tells its own positions
+ * from the padding, where that is not all at the end. */
 static void
 stack_padded (Looper *self, Output *output, const HrOperand *piece, const HrSize *length)
 {
@@ -73,49 +91,116 @@ stack_padded (Looper *self, Output *output, const HrOperand *piece, const HrSize
       *inner = hr_chunk_get_inner (output->made, level, output->cut);
   int axis,
       rank = get_piece_dims (self, output, level, hr_size_subtract (longest, length), dims, &axis);
-  const HrOperand *shape = hr_scripter_list (scripter, dims, (guint) rank);
-  const HrOperand *padding = hr_scripter_op (scripter, "Expand", NULL,
-                                             hr_scripter_scalar (scripter, piece->dtype, 0), shape);
-  const HrOperand *bounds[4];
   HrOperand *mask;
 
-  output->stacked = stack (
-      self, hr_scripter_op (scripter, "Concat", HR_ATTRS (HR_INT ("axis", axis)), piece, padding));
+  if (length != longest)
+    {
+      const HrOperand *shape = hr_scripter_list (scripter, dims, (guint) rank);
+      const HrOperand *padding = hr_scripter_op (
+          scripter, "Expand", NULL, hr_scripter_scalar (scripter, piece->dtype, 0), shape);
+
+      piece = hr_scripter_op (scripter, "Concat", HR_ATTRS (HR_INT ("axis", axis)), piece, padding);
+    }
+  else
+    piece = hr_scripter_op (scripter, "Identity", NULL, piece);
+  output->stacked = stack (self, piece);
   if (output->cut->extent == self->level->proof->extent)
     return;
-  bounds[0] = hr_scripter_scalar (scripter, HR_I64, 0);
-  bounds[1] = hr_scripter_cast_size (scripter, hr_size_multiply (longest, inner), HR_I64);
-  bounds[2] = hr_scripter_scalar (scripter, HR_I64, 1);
-  bounds[3] = hr_scripter_cast_size (scripter, hr_size_multiply (length, inner), HR_I64);
-  mask = hr_scripter_add_op (scripter, scripter->depth, "Range", NULL, bounds, 3);
-  mask = hr_scripter_op (scripter, "Less", NULL, mask, bounds[3]);
-  *mask = (HrOperand){ HR_OPERAND_COMPUTED, HR_BOOL, 1 };
+  mask = count_up (scripter, hr_size_multiply (longest, inner), hr_scripter_number (scripter, 1));
+  mask = apply_size (scripter, "Less", mask, hr_size_multiply (length, inner));
+  mask->dtype = HR_BOOL;
   output->mask = stack (self, mask);
 }
 
+/* Of @padded, whose axis @axis has every piece's positions, those that are not padding. */
 static const HrOperand *
-unstack (Looper *self, const Output *output)
+drop_padding (Looper *self, const Output *output, const HrOperand *padded, int axis)
 {
   HrScripter *scripter = self->scripter;
-  const HrSize *dims[HR_MAX_RANK + 1],
-      *padded = hr_size_multiply (self->count, get_longest_share (self, output));
-  const HrOperand *joined = output->stacked, *mask;
-  int axis, rank = get_piece_dims (self, output, scripter->depth, padded, dims, &axis);
+  const HrSize *inner = hr_chunk_get_inner (output->made, scripter->depth, output->cut);
+  const HrSize *length = hr_size_multiply (self->count, get_longest_share (self, output));
+  const HrOperand *mask;
+
+  if (length == output->cut->extent)
+    return padded;
+  if (output->mask == NULL)
+    return hr_scripter_slice_axis (scripter, scripter->depth, padded, axis,
+                                   hr_scripter_number (scripter, 0),
+                                   hr_size_multiply (output->cut->extent, inner));
+  length = hr_size_multiply (length, inner);
+  mask = hr_scripter_reshape (scripter, scripter->depth, output->mask, &length, 1);
+  mask = hr_scripter_op (scripter, "NonZero", NULL, mask);
+  ((HrOperand *) mask)->dtype = HR_I64;
+  length = hr_size_multiply (output->cut->extent, inner);
+  mask = hr_scripter_reshape (scripter, scripter->depth, mask, &length, 1);
+  return hr_scripter_op (scripter, "Gather", HR_ATTRS (HR_INT ("axis", axis)), padded, mask);
+}
+
+static const HrSize *
+multiply_sizes (const HrScripter *self, const HrSize *const *sizes, int count)
+{
+  const HrSize *product = hr_scripter_number (self, 1);
+
+  for (int i = 0; i < count; i++)
+    product = hr_size_multiply (product, sizes[i]);
+  return product;
+}
+
+/* One look-up turns the stack into the whole, where a transpose and a slice would copy it twice.
+ * @dims are a piece's. */
+static const HrOperand *
+look_up_rows (Looper *self, const Output *output, const HrChunk *whole, const HrSize **dims,
+              int rank, int axis)
+{
+  HrScripter *scripter = self->scripter;
+  const HrSize *length = dims[axis], *one = hr_scripter_number (scripter, 1),
+               *outer = multiply_sizes (scripter, dims, axis),
+               *rows = hr_size_multiply (outer, length), *shape[HR_MAX_RANK];
+  const HrOperand *places = drop_padding (
+                      self, output,
+                      count_up (scripter, hr_size_multiply (self->count, length), one), 0),
+                  *starts;
+
+  starts = apply_size (scripter, "Mul", apply_size (scripter, "Div", places, length),
+                       hr_size_subtract (rows, length));
+  places = hr_scripter_op (scripter, "Add", NULL, places, starts);
+  starts = hr_scripter_reshape (scripter, scripter->depth, count_up (scripter, rows, length),
+                                (const HrSize *[]){ outer, one }, 2);
+  places = hr_scripter_op (scripter, "Add", NULL, starts, places);
+  hr_scripter_get_dims (scripter, whole, shape);
+  places = hr_scripter_reshape (scripter, scripter->depth, places, shape, output->cut->axis + 1);
+
+  dims[axis] = hr_size_multiply (self->count, rows);
+  starts =
+      hr_scripter_reshape (scripter, scripter->depth, output->stacked, dims + axis, rank - axis);
+  places = hr_scripter_op (scripter, "Gather", NULL, starts, places);
+  ((HrOperand *) places)->rank = whole->tensor->shape.rank;
+  return places;
+}
+
+static const HrOperand *
+unstack (Looper *self, const Output *output, const HrChunk *whole)
+{
+  HrScripter *scripter = self->scripter;
+  const HrSize *dims[HR_MAX_RANK + 1];
+  const HrOperand *joined = output->stacked;
+  int axis, rank = get_piece_dims (self, output, scripter->depth, get_longest_share (self, output),
+                                   dims, &axis);
+  gboolean leads = hr_size_is (multiply_sizes (scripter, dims, axis), 1);
   gint64 order[HR_MAX_RANK + 2];
 
+  if (!leads &&
+      hr_scripter_get_planned (scripter, multiply_sizes (scripter, dims + axis + 1,
+                                                         rank - axis - 1)) >= HR_LEAST_JOINED_ROW)
+    return look_up_rows (self, output, whole, dims, rank, axis);
   for (int i = 0; i <= rank; i++)
     order[i] = i < axis ? i + 1 : i == axis ? 0 : i;
-  if (axis > 0)
+  if (!leads)
     joined = hr_scripter_op (scripter, "Transpose", HR_ATTRS (HR_INTS_N ("perm", order, rank + 1)),
                              joined);
-  joined = hr_scripter_reshape (scripter, scripter->depth, joined, dims, rank);
-  if (output->mask == NULL)
-    return hr_scripter_slice_axis (
-        scripter, scripter->depth, joined, axis, hr_scripter_number (scripter, 0),
-        hr_size_multiply (output->cut->extent,
-                          hr_chunk_get_inner (output->made, scripter->depth, output->cut)));
-  mask = hr_scripter_reshape (scripter, scripter->depth, output->mask, &dims[axis], 1);
-  return hr_scripter_op (scripter, "Compress", HR_ATTRS (HR_INT ("axis", axis)), joined, mask);
+  dims[axis] = hr_size_multiply (self->count, dims[axis]);
+  return drop_padding (self, output,
+                       hr_scripter_reshape (scripter, scripter->depth, joined, dims, rank), axis);
 }
 
 static void
@@ -132,7 +217,7 @@ gather_piece (Looper *self, Output *output, HrOpenRange own)
 
   if (self->record == NULL)
     g_ptr_array_add (output->pieces, (gpointer) gather.piece);
-  else if (!scripter->dialect->has_sequences)
+  else if (scripter->dialect->keeps_source)
     stack_padded (self, output, gather.piece, hr_open_range_get_length (share.range));
   else
     {
@@ -160,16 +245,13 @@ finish_pieces (Looper *self, const Output *output, const HrChunk *whole)
         scripter, scripter->depth, "Concat",
         HR_ATTRS (HR_INT ("axis", output->cut->axis + (output->cut->outer != 1))),
         (const HrOperand **) output->pieces->pdata, output->pieces->len);
-  else if (!scripter->dialect->has_sequences)
-    joined = unstack (self, output);
   else if (scripter->dialect->keeps_source)
-    joined = hr_scripter_op (
-        scripter, "ConcatFromSequence",
-        HR_ATTRS (HR_INT ("axis", output->cut->axis + (output->cut->outer != 1))), joined);
+    joined = unstack (self, output, whole);
   hr_scripter_get_dims (scripter, whole, dims);
-  return output->cut->outer != 1 ? hr_scripter_reshape (scripter, scripter->depth, joined, dims,
-                                                        whole->tensor->shape.rank)
-                                 : joined;
+  return joined->rank != whole->tensor->shape.rank
+             ? hr_scripter_reshape (scripter, scripter->depth, joined, dims,
+                                    whole->tensor->shape.rank)
+             : joined;
 }
 
 /* Forgets the chunks made in the loop's body. */
@@ -305,6 +387,7 @@ new_record (const Looper *self)
                       .body = hr_scripter_new_list (scripter),
                       .carries = hr_pool_new_array (scripter->script->pool, sizeof (HrCarry)),
                       .gathers = hr_pool_new_array (scripter->script->pool, sizeof (HrGather)) };
+  record->has_halo = self->level->loop->n_spans > 1;
   hr_scripter_need_size (scripter, record->extent);
   hr_scripter_need_size (scripter, self->count);
   return record;

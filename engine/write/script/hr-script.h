@@ -39,8 +39,7 @@ typedef struct
 typedef struct
 {
   const HrOperand *piece;
-  const HrOperand *result; /* in ONNX, the sequence or the stack of the pieces */
-  gboolean stacks;         /* the pieces are alike, and make a new first axis; otherwise: */
+  const HrOperand *result; /* in ONNX, the stack of the pieces, which are alike; otherwise: */
   int axis;
   const HrSize *start, *end; /* of the piece along @axis */
   HrSizeList dims;           /* of the result */
@@ -54,6 +53,7 @@ typedef struct
   GPtrArray *body;           /* HrStatement */
   GArray *carries;           /* HrCarry */
   GArray *gathers;           /* HrGather */
+  gboolean has_halo;
 } HrScriptLoop;
 
 typedef struct
@@ -108,9 +108,8 @@ typedef struct
 /* What the writer can say. */
 typedef struct
 {
-  gboolean keeps_source;  /* untouched nodes pass through, shape arithmetic included */
-  gboolean has_sequences; /* pieces of different lengths can be gathered */
-  gboolean has_sizes;     /* sizes can be worked out as it runs; otherwise they must be numbers */
+  gboolean keeps_source; /* untouched nodes pass through, shape arithmetic included */
+  gboolean has_sizes;    /* sizes can be worked out as it runs; otherwise they must be numbers */
   gboolean unrolls;
   /* Whether it can write a node that is not passed through. Otherwise sets @error to a sentence. */
   gboolean (*check_node) (const HrGraph *graph, const HrNode *node, GError **error);

@@ -6,6 +6,7 @@
 #include "engine/binder/hr-expansion.h"
 #include "engine/chunk/hr-carry.h"
 #include "engine/rules/hr-sizer.h"
+#include "engine/targets/hr-runtime.h"
 #include "engine/write/script/hr-proof.h"
 #include "engine/write/script/hr-script.h"
 
@@ -89,6 +90,9 @@ typedef struct
   HrFrame *frame;
   HrChunk **chunks; /* by the nest's tensor: those made in the open loops */
   HrFate *fates;
+  HrHabits habits; /* of the nest in the dialect's runtime */
+  GHashTable
+      *calls; /* by a composite op that is kept whole: the chunks of its inputs and outputs */
   GHashTable *makers; /* the source node that makes each name */
   /* The source nodes that a region touches, each with one more than its index, and those whose
    * parts have guards. */
@@ -275,6 +279,13 @@ const HrOperand *hr_scripter_take_range (HrScripter *self, guint depth, const Hr
 HrChunk *hr_scripter_narrow (HrScripter *self, HrChunk *chunk, guint level, const HrOpenPart *part);
 
 /* hr-chunk.c */
+
+/* Whether @node, in a loop, is a part of a composite op that is written as itself. */
+static inline gboolean
+hr_scripter_keeps_whole (const HrScripter *self, const HrNode *node)
+{
+  return self->habits.nodes[node->id].is_whole;
+}
 
 /* Writes a node of the nest for the chunks of the open loops. */
 void hr_scripter_add_member (HrScripter *self, const HrNode *node);

@@ -16,7 +16,7 @@ survey_loop (HrScripter *self, const HrLoop *loop, HrSection *section)
         survey_loop (self, item->loop, section);
       if (node == NULL || hr_node_is_hoisted (node))
         continue;
-      if (node->expanded)
+      if (node->expanded && !hr_scripter_keeps_whole (self, node))
         g_hash_table_insert (self->parted, (gpointer) node->source,
                              GUINT_TO_POINTER (loop->region + 1));
       self->fates[node->original].is_rebuilt |= hr_node_is_rebuilt (node);
@@ -89,7 +89,8 @@ claim_nodes (HrScripter *self, const HrSection *section)
                                          hr_scripter_get_node (self, end)->source == source);
            end++)
         claims |= self->fates[end].is_chunked ||
-                  reads_from (self, hr_scripter_get_node (self, end), section);
+                  ((!self->fates[end].is_rebuilt || self->fates[end].is_kept) &&
+                   reads_from (self, hr_scripter_get_node (self, end), section));
       for (guint id = first; claims && id < end; id++)
         self->fates[id].section = section;
     }

@@ -251,6 +251,7 @@ go_deeper (HrScripter *self)
 static void
 pass_through (HrScripter *self, const HrSourceNode *source)
 {
+  HrStatement *statement;
   HrNode *node;
 
   for (const HrFrame *frame = self->frame; frame != NULL; frame = frame->parent)
@@ -264,7 +265,8 @@ pass_through (HrScripter *self, const HrSourceNode *source)
       hr_scripter_need_name (self, source->attrs[i].graph->captures[k]);
   node = hr_pool_new0 (self->script->pool, HrNode, 1);
   node->source = source;
-  hr_scripter_add (self, 0, node, NULL, 0, 0)->is_verbatim = TRUE;
+  statement = hr_scripter_add (self, 0, node, NULL, 0, source->n_outputs);
+  statement->is_verbatim = TRUE;
   for (guint i = 0; i < source->n_outputs; i++)
     {
       const HrTensor *output = source->outputs[i][0] != '\0'
@@ -272,7 +274,7 @@ pass_through (HrScripter *self, const HrSourceNode *source)
                                    : NULL;
 
       if (output != NULL)
-        hr_scripter_define (self, output, HR_OPERAND_COMPUTED);
+        statement->outputs[i] = hr_scripter_define (self, output, HR_OPERAND_COMPUTED);
     }
 }
 

@@ -4,6 +4,7 @@
     <file>helpers/elementwise.py</file>
     <file>helpers/indexing.py</file>
     <file>helpers/layers.py</file>
+    <file>helpers/memory.py</file>
     <file>helpers/quantised.py</file>
     <file>helpers/recurrent.py</file>
     <file>helpers/reductions.py</file>

@@ -5,6 +5,8 @@
 #include "engine/write/torch/hr-torch-placements.h"
 #include "engine/write/torch/hr-torch-weights.h"
 
+#define LEAST_TRIMMED_ARENA ((guint64) 8 << 20)
+
 static const char opening[] =
     "\"\"\"%s as a PyTorch module, written by Headroom.\n"
     "\n"
@@ -17,7 +19,7 @@ static const char opening[] =
     "\n"
     "from __future__ import annotations\n"
     "\n"
-    "%sfrom collections.abc import Sequence\n"
+    "%s%s%sfrom collections.abc import Sequence\n"
     "from pathlib import Path\n"
     "\n"
     "import torch\n"
@@ -103,6 +105,7 @@ write_module (HrTorchWriter *writer, const HrGraph *graph, const HrSharding *sha
       g_path_get_basename (hr_model_get_path (model) != NULL ? hr_model_get_path (model) : "model");
   g_autoptr (GString) body = g_string_new ("class Model(torch.nn.Module):\n");
   g_autofree char *imports = NULL;
+  gboolean trims;
 
   for (guint id = 0; id < hr_graph_get_n_tensors (graph); id++)
     if (hr_graph_get_tensor (graph, id)->learning == HR_LEARNING_TRAINED)
@@ -121,9 +124,10 @@ write_module (HrTorchWriter *writer, const HrGraph *graph, const HrSharding *sha
                           writer->training != NULL ? training_constructor : constructor,
                           writer->code->str);
   append_helpers (body, writer->helpers);
+  trims = g_hash_table_contains (writer->helpers, hr_helper_find ("trim_heap"));
   return g_strdup_printf (
-      opening, hr_torch_defuse (writer, source),
-      strstr (body->str, "math.") != NULL ? "import math\n" : "",
+      opening, hr_torch_defuse (writer, source), trims ? "import ctypes\n" : "",
+      strstr (body->str, "math.") != NULL ? "import math\n" : "", trims ? "import sys\n" : "",
       strstr (body->str, "F.") != NULL ? "import torch.nn.functional as F\n" : "", imports,
       strstr (body->str, "checkpoint(") != NULL ? "from torch.utils.checkpoint import checkpoint\n"
                                                 : "",
@@ -142,8 +146,10 @@ save (const HrExportJob *job, const HrScript *script, GError **error)
   hr_torch_writer_init (&writer, script);
   writer.training = job->plan->training.enabled ? job->plan : NULL;
   writer.joins_pieces = job->sharding != NULL;
+  writer.trims_heap =
+      job->result->program != NULL && job->result->arena_bytes >= LEAST_TRIMMED_ARENA;
   text = write_module (&writer, job->graph, job->sharding);
-  if (!hr_model_check_weights (model, NULL))
+  if (!job->options->random_weights && !hr_model_check_weights (model, NULL))
     g_ptr_array_add (job->result->notes,
                      g_strdup (_ ("The model’s weights are absent, so the module was written "
                                   "without its weights file and cannot run yet.")));
@@ -163,9 +169,7 @@ save (const HrExportJob *job, const HrScript *script, GError **error)
 gboolean
 hr_export_pytorch (const HrExportJob *job, GError **error)
 {
-  static const HrDialect dialect = { .has_sequences = TRUE,
-                                     .has_sizes = TRUE,
-                                     .check_node = hr_torch_check_node };
+  static const HrDialect dialect = { .has_sizes = TRUE, .check_node = hr_torch_check_node };
   gboolean trains = job->plan->training.enabled;
   g_autoptr (HrPlan) plan =
       trains ? hr_checkpoint_dup_forward_plan (job->graph, job->plan, job->result->notes)
@@ -178,5 +182,5 @@ hr_export_pytorch (const HrExportJob *job, GError **error)
   if (script == NULL || !hr_script_write (script, &dialect, job->progress, error))
     return FALSE;
   hr_script_report (script, job->result);
-  return save (job, script, error);
+  return hr_export_weigh (job, &job->options->program, error) && save (job, script, error);
 }

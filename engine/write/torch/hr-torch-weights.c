@@ -3,6 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-json.h"
 #include "engine/base/hr-scalar.h"
+#include "engine/run/hr-stand-ins.h"
 #include "engine/write/torch/hr-torch-writer.h"
 
 /* It has to notice a change, not withstand a forgery, and is the fastest that GLib has. */
@@ -74,13 +75,13 @@ write_header (const GArray *weights, Output *file, GError **error)
 }
 
 static gboolean
-write_weight (const HrStored *stored, Output *file, GError **error)
+write_weight (const HrStored *stored, HrArray *array, Output *file, GError **error)
 {
   HrDtype dtype = hr_torch_get_stored_dtype (stored->dtype);
-  g_autoptr (HrArray) array = hr_stored_load (stored, error), wide = NULL;
+  g_autoptr (HrArray) wide = NULL;
 
-  if (array == NULL || dtype == stored->dtype)
-    return array != NULL && put (file, array->data, array->size, error);
+  if (dtype == stored->dtype)
+    return put (file, array->data, array->size, error);
   if ((wide = hr_array_new (dtype, &stored->shape, error)) == NULL)
     return FALSE;
   hr_scalar_convert (array->dtype, array->data, dtype, wide->data,
@@ -127,6 +128,8 @@ hr_torch_write_weights (const HrExportJob *job, GArray *weights, char **checksum
           ? hr_file_writer_new (path, error)
           : NULL;
   g_autoptr (GChecksum) sum = g_checksum_new (CHECKSUM);
+  g_autoptr (HrStandIns) stand_ins =
+      job->options->random_weights ? hr_stand_ins_new (job->graph) : NULL;
   Output output = { file, sum };
 
   g_array_sort (weights, compare_widths_falling);
@@ -134,9 +137,16 @@ hr_torch_write_weights (const HrExportJob *job, GArray *weights, char **checksum
     return NULL;
   for (guint i = 0; i < weights->len; i++)
     {
+      const HrStored *stored = g_array_index (weights, HrTorchWeight, i).stored;
+      const HrTensor *tensor =
+          stand_ins != NULL ? hr_graph_find_tensor (job->graph, stored->name) : NULL;
+      g_autoptr (HrArray) array = tensor != NULL && tensor->stored == stored
+                                      ? hr_stand_ins_load_weight (tensor, stand_ins, error)
+                                      : hr_stored_load (stored, error);
+
       hr_progress_report (job->progress, (double) i / weights->len, _ ("Writing the weights"));
-      if (hr_progress_is_cancelled (job->progress, error) ||
-          !write_weight (g_array_index (weights, HrTorchWeight, i).stored, &output, error))
+      if (array == NULL || hr_progress_is_cancelled (job->progress, error) ||
+          !write_weight (stored, array, &output, error))
         return NULL;
     }
   if (!check_old_file (job, path, g_checksum_get_string (sum), error))

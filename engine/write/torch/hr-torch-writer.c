@@ -6,11 +6,12 @@
 #include "engine/write/torch/hr-torch-checkpoint.h"
 
 static const char *const reserved_names[] = {
-  "and",  "as",     "assert",   "async",    "await", "break",  "checkpoint", "class",  "continue",
-  "def",  "del",    "device",   "elif",     "else",  "except", "finally",    "float",  "for",
-  "from", "global", "if",       "import",   "in",    "int",    "is",         "lambda", "math",
-  "max",  "min",    "nonlocal", "not",      "or",    "pass",   "raise",      "range",  "return",
-  "self", "torch",  "bool",     "reversed", "try",   "while",  "with",       "yield",
+  "and",    "as",       "assert",   "async",  "await", "break",  "checkpoint", "class",
+  "ctypes", "sys",      "continue", "def",    "del",   "device", "elif",       "else",
+  "except", "finally",  "float",    "for",    "from",  "global", "if",         "import",
+  "in",     "int",      "is",       "lambda", "math",  "max",    "min",        "nonlocal",
+  "not",    "or",       "pass",     "raise",  "range", "return", "self",       "torch",
+  "bool",   "reversed", "try",      "while",  "with",  "yield",
 };
 
 static void
@@ -451,6 +452,15 @@ add_turns (HrTorchWriter *self, const HrTurns *turns)
 }
 
 static void
+trim_heap (HrTorchWriter *self)
+{
+  if (!self->trims_heap)
+    return;
+  g_hash_table_add (self->helpers, (gpointer) hr_helper_find ("trim_heap"));
+  hr_torch_add_line (self, "trim_heap(device)");
+}
+
+static void
 add_loop (HrTorchWriter *self, const HrScriptLoop *loop)
 {
   const HrRegion *region = hr_plan_get_region (self->script->plan, loop->region);
@@ -458,6 +468,8 @@ add_loop (HrTorchWriter *self, const HrScriptLoop *loop)
   const char *extent = hr_torch_size (self, loop->extent), *size = hr_torch_size (self, loop->size),
              *start, *end;
 
+  if (self->n_open_loops == 0 && !loop->has_halo)
+    trim_heap (self);
   hr_torch_add_line (self, "# Region: %s, %s at a time, up to %s", hr_torch_defuse (self, axis),
                      size, hr_torch_defuse (self, region->to));
   begin_carries (self, loop->carries);
@@ -477,10 +489,15 @@ add_loop (HrTorchWriter *self, const HrScriptLoop *loop)
   end = hr_torch_take_name (self, "end", FALSE);
   hr_torch_add_line (self, "for %s in range(0, %s, %s):", start, extent, size);
   self->indent++;
+  /* Chunks with halos differ in size, and leave more holes. */
+  if (loop->has_halo)
+    trim_heap (self);
   hr_torch_add_line (self, "%s = min(%s + %s, %s)", end, start, size, extent);
   g_hash_table_insert (self->names, (gpointer) loop->start, (gpointer) start);
   g_hash_table_insert (self->names, (gpointer) loop->end, (gpointer) end);
+  self->n_open_loops++;
   add_block (self, &(Body){ loop->body, loop }, NULL, NULL);
+  self->n_open_loops--;
   self->indent--;
   for (guint i = 0; self->joins_pieces && i < loop->gathers->len; i++)
     {

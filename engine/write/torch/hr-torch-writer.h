@@ -26,6 +26,8 @@ typedef struct
   GHashTable *reserved;   /* the names in @taken that are no variables */
   const HrPlan *training; /* the plan to apply with checkpoints, or NULL */
   GHashTable *trained;    /* the HrStored that are parameters */
+  gboolean trims_heap;
+  guint n_open_loops;
   gboolean joins_pieces; /* with torch.cat, since a DTensor cannot be written into a plain tensor */
 } HrTorchWriter;
 

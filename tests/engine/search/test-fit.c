@@ -26,11 +26,12 @@ test_largest_sizes (void)
   g_autoptr (HrGraph) graph = hr_bind (model, result->plan, NULL, NULL);
   g_autoptr (HrProgram) program = hr_program_new (graph, result->plan, NULL, NULL);
 
-  g_assert_cmpint (result->baseline_size, ==, 100);
-  g_assert_cmpint (with_weights->baseline_size, ==, 100);
-  /* y takes x's place, so the limit is 6,500 less a chunk. */
-  g_assert_cmpint (result->planned_size, >, 6350);
-  g_assert_cmpint (result->planned_size, <, 6500);
+  /* A row takes 4,096 bytes at its widest, and 64 each in x and y. */
+  g_assert_cmpint (result->baseline_size, ==, 416000 / 4224);
+  g_assert_cmpint (with_weights->baseline_size, ==, 416000 / 4224);
+  /* The caller holds x beside y, so the limit is 3,250 less a chunk. */
+  g_assert_cmpint (result->planned_size, >, 3150);
+  g_assert_cmpint (result->planned_size, <, 3250);
   g_assert_cmpuint (hr_program_get_arena_bytes (program), <=, 416000);
   g_assert_null (result->limit);
 }
@@ -54,7 +55,7 @@ test_model_that_takes_only_multiples (void)
   g_autoptr (HrFit) result =
       fit ("x: f32[n=64]; a = Reshape(x, [-1, 32]); y = Exp(a)", "n", 10000, FALSE, NULL);
 
-  g_assert_cmpint (result->baseline_size, ==, 2496);
+  g_assert_cmpint (result->baseline_size, ==, 1248);
   g_assert_null (result->limit);
 }
 

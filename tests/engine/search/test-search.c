@@ -335,7 +335,7 @@ test_dense_block_takes_bounded_work (void)
   graph = hr_test_graph (text->str);
   baseline = hr_program_new (graph, NULL, &(HrProgramOptions){ .no_reordering = TRUE }, NULL);
   world = (HrWorld){ baseline, graph, pool, tracer = hr_tracer_new (graph) };
-  front = hr_solve (&world, NULL, 0, 0, pool);
+  front = hr_solve (&world, NULL, 0, pool);
   g_assert_cmpuint (world.total_work, <, 80000000);
   /* One picture of the eight at a time, beside the input. */
   g_assert_cmpfloat (front.points[0].bytes, <, (double) hr_program_get_peak_bytes (baseline) / 6);

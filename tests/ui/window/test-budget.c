@@ -12,7 +12,7 @@ type_budget (const char *text)
 
 /* As if the plan that is shown had been confirmed, with this measurement. */
 static void
-report_run (guint64 measured, gboolean in_onnxruntime)
+report_run (guint64 measured, HrRuntime runtime)
 {
   HrDocument *document = hr_driver_get_document ();
   HrConfirmation *result = g_new (HrConfirmation, 1);
@@ -29,7 +29,7 @@ report_run (guint64 measured, gboolean in_onnxruntime)
   result->planned->measured_by = g_strdup ("the test");
   g_strlcpy (result->planned->device, "cpu", sizeof result->planned->device);
   *trial = (HrTrial){ result, hr_plan_dup (hr_shown_plan ()), *hr_document_get_options (document),
-                      in_onnxruntime };
+                      runtime };
   hr_document_set_trial (document, trial);
   hr_driver_settle ();
 }
@@ -42,7 +42,7 @@ test_measurement_over_the_budget_is_no_fit (void)
   type_budget ("6 MiB");
   hr_driver_see ("Fits in 6 MiB*");
 
-  report_run (107 * MIB / 10, TRUE);
+  report_run (107 * MIB / 10, HR_RUNTIME_ONNXRUNTIME);
   g_assert_null (hr_driver_find ("Fits in *"));
   g_assert_null (hr_driver_find ("Confirmed *"));
   hr_driver_see ("Does not fit in 6 MiB: a run took 10.7 MiB");
@@ -54,7 +54,7 @@ test_measurement_over_the_budget_is_no_fit (void)
   hr_driver_see ("Confirmed in ONNX Runtime");
 
   /* Measuring is good to 128 KiB, so it takes the 64 KiB of weights to tip this over. */
-  report_run (11 * MIB + 100 * MIB / 1024, FALSE);
+  report_run (11 * MIB + 100 * MIB / 1024, HR_RUNTIME_ENGINE);
   hr_driver_see ("Confirmed on CPU");
   hr_driver_click ("With weights");
   hr_driver_see ("Over the Budget on CPU");
@@ -137,11 +137,31 @@ test_export_without_its_regions_is_no_fit (void)
   hr_driver_close ();
 }
 
+static void
+test_runtime_is_chosen (void)
+{
+  hr_open_text ("runtime.onnx", HR_MLP);
+  hr_add_region ((HrRegion){ "a", "y", 0, 64 });
+  hr_driver_click ("Devices and Their Memory");
+  hr_driver_click ("ONNX Runtime");
+  hr_driver_press ("Escape");
+  hr_driver_see ("Predicted for ONNX Runtime");
+  g_assert_cmpint (hr_program_get_runtime (hr_driver_get_snapshot ()->baseline), ==,
+                   HR_RUNTIME_ONNXRUNTIME);
+  g_assert_cmpint (hr_program_get_runtime (hr_driver_get_snapshot ()->planned), ==,
+                   HR_RUNTIME_ONNXRUNTIME);
+  hr_document_undo (hr_driver_get_document ());
+  hr_driver_settle ();
+  g_assert_null (hr_driver_find ("Predicted for *"));
+  hr_driver_close ();
+}
+
 void
 hr_add_budget_tests (void)
 {
   g_test_add_func ("/budget/measurement", test_measurement_over_the_budget_is_no_fit);
   g_test_add_func ("/budget/lower-bound", test_lower_bound_is_no_fit);
   g_test_add_func ("/budget/refused-size", test_size_that_the_model_refuses_is_no_fit);
+  g_test_add_func ("/budget/runtime", test_runtime_is_chosen);
   g_test_add_func ("/budget/export", test_export_without_its_regions_is_no_fit);
 }

@@ -164,12 +164,12 @@ test_export (void)
   hr_driver_press ("ctrl+e");
   hr_driver_choose_file (path);
   hr_driver_see ("Exported “exported.onnx”");
+  hr_driver_see ("In ONNX Runtime, expect *");
   model = hr_onnx_read (path, NULL);
   for (guint i = 0; i < hr_model_get_graph (model)->n_nodes; i++)
     has_loop |= g_str_equal (hr_model_get_graph (model)->nodes[i].op_type, "Loop");
   g_assert_true (has_loop);
-  if (hr_driver_get_dialog () != NULL)
-    hr_driver_click ("Close");
+  hr_driver_click ("Close");
 
   hr_driver_click ("Export");
   hr_driver_click ("Picture…");
