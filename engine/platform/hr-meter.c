@@ -55,6 +55,12 @@ hr_meter_get_resident (void)
   return bytes > 0 ? bytes : hr_meter_get_resident_quickly ();
 }
 
+guint64
+hr_meter_get_mapped (void)
+{
+  return read_figure ("/proc/self/status", "RssFile:", 0) * KIB;
+}
+
 gboolean
 hr_meter_reset_peak (void)
 {

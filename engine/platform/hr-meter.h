@@ -7,7 +7,10 @@
 void hr_meter_trim (void);
 /* The process's resident set, counted page by page. */
 guint64 hr_meter_get_resident (void);
-/* The same from the kernel's counters: quick, but it may lag by some pages for each core. */
+/* What of that lies in mapped files. */
+guint64 hr_meter_get_mapped (void);
+/* The resident set from the kernel's counters: quick, but it may lag by some pages for each core.
+ */
 guint64 hr_meter_get_resident_quickly (void);
 /* FALSE where the kernel cannot reset the high-water mark. */
 gboolean hr_meter_reset_peak (void);

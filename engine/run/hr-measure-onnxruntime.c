@@ -58,7 +58,7 @@ measure (HrRunner *runner, HrOrt *ort, guint64 input_bytes, GError **error)
 {
   HrRunResult *result = runner->result;
   guint repeat = MAX (runner->job->options.repeat, HR_STEADY_RUNS - 1);
-  guint64 resting, peak;
+  guint64 resting, mapped, peak;
   gboolean has_mark;
 
   hr_progress_report (runner->progress, 0.1, _ ("Measuring"));
@@ -66,6 +66,7 @@ measure (HrRunner *runner, HrOrt *ort, guint64 input_bytes, GError **error)
   hr_meter_get_peak (); /* brings the meter's own pages in */
   has_mark = hr_meter_reset_peak ();
   resting = hr_meter_get_resident ();
+  mapped = hr_meter_get_mapped ();
   if (!hr_ort_run (ort, error))
     return FALSE;
   result->measured_by = g_strdup (_ ("the growth of the process in ONNX Runtime"));
@@ -80,6 +81,10 @@ measure (HrRunner *runner, HrOrt *ort, guint64 input_bytes, GError **error)
       hr_runner_note_time (runner, start);
     }
   peak = has_mark ? hr_meter_get_peak () : hr_meter_get_resident ();
+  /* It maps side files, whose weights come in only as a run reads them. */
+  if (hr_model_get_side_files (runner->job->model)[0] != NULL &&
+      hr_model_check_weights (runner->job->model, NULL))
+    resting += MAX (hr_meter_get_mapped (), mapped) - mapped;
   result->measured_peak_bytes = peak - MIN (peak, resting) + input_bytes;
   return TRUE;
 }

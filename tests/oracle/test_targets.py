@@ -62,6 +62,15 @@ def test_prediction_for_a_fused_layer(plain_cli, tmp_path, rows):
     assert_predicted(plain_cli.json("confirm", plan, status=None))
 
 
+def test_mapped_weights_are_not_measured(plain_cli, tmp_path):
+    text = "(int64[n] ids) => (float[n, 1] y) { rows = Gather(table, ids)  y = MatMul(rows, w) }"
+    model = make_model(tmp_path / "model.onnx", text, table=(65536, 256), w=(256, 1))
+    onnx.save(onnx.load(model), model, save_as_external_data=True, location="weights.bin")
+    plan = tmp_path / "plan.json"
+    plain_cli("plan", model, "--dim=n=16k", "--chunk=rows..y:0:1024", "-o", plan)
+    assert_predicted(plain_cli.json("confirm", plan, "--runtime=onnxruntime", "--all-regions"))
+
+
 def test_a_plan_records_its_runtime(cli, example, tmp_path):
     plan = tmp_path / "plan.json"
     found = cli.json("plan", example, "--dim=tokens=512", "--runtime=onnxruntime", "-o", plan)
