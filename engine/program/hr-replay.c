@@ -169,6 +169,10 @@ take (Replay *self, guint step, guint owner, Group played)
       else if (self->pieces[i] == NULL && buffer->loop == owner)
         self->grants[i] = hr_allocator_take (self->allocator, buffer->bytes);
     }
+  if (hr_graph_get_node (self->program->graph,
+                         g_array_index (self->program->steps, HrStep, step).node)
+          ->def->op_class == HR_OP_CLASS_CONV)
+    hr_allocator_pin (self->allocator);
   if (hr_allocator_get_peak (self->allocator) > self->peak)
     self->peak_step = step;
   self->peak = hr_allocator_get_peak (self->allocator);

@@ -1,27 +1,18 @@
 /* The solver's fronts are estimates. This file builds the programs, and chooses by what they say.
  */
-#include "engine/search/hr-search.h"
+#include "engine/search/hr-search-private.h"
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-stop.h"
 #include "engine/bind/hr-names.h"
 #include "engine/search/hr-advice.h"
-#include "engine/search/hr-frames.h"
 #include "engine/search/hr-rebuilds.h"
 #include "engine/search/hr-solve-training.h"
 #include "engine/search/hr-solve.h"
 
 #include <math.h>
 
-#define DEFAULT_TIME_RATIO 1.05
-/* Loops cost more in another runtime, and still more time is worth a plan so much smaller again. */
-#define EXPORT_TIME_RATIO 1.08
-#define GENEROUS_TIME_RATIO 1.2
 #define GENEROUS_SHARE 0.75
-/* An allocator's luck parts plans of like estimates, so this many on each side of a choice are
- * built. */
-#define NEIGHBOURS 2
-#define THINNINGS 4
 /* The smallest plan is the fastest of those within this of the least memory: the last percent can
  * cost hours. */
 #define MINIMUM_SLACK 1.01
@@ -29,31 +20,6 @@
 #define FRONTIER_POINTS 14
 /* Once cancelled, it still builds programs of this many nodes in all, to check its best plans. */
 #define GRACE_NODES 30000
-
-/* A point of a front. */
-typedef struct
-{
-  HrFrontPoint estimate; /* first, so that options sort as points do */
-  const HrPlan *start;   /* what its decisions are added to: pinned regions and rebuilt tensors */
-  gboolean tried;
-  HrChoice built; /* with no plan if that failed */
-} Option;
-
-typedef struct
-{
-  HrGraph *graph;
-  const HrSearchOptions *options;
-  const HrProgress *progress;
-  HrPool *pool;
-  HrPlan *start;
-  double baseline_seconds;
-  GArray *built; /* Option, for another runtime: those of the worlds that are done */
-  GArray *found; /* Option, by rising estimated bytes */
-  Option plain;
-  const HrEffort *effort; /* that the last set of rebuilt tensors could be searched with */
-  guint grace;            /* nodes */
-  gboolean takes_apart, counts_pieces; /* in the worlds being searched */
-} Search;
 
 const HrProgress *
 hr_search_get_stopper (const HrGraph *graph, const HrProgress *progress)
@@ -63,13 +29,14 @@ hr_search_get_stopper (const HrGraph *graph, const HrProgress *progress)
 
 /* Likewise, for what is left of the grace. */
 static const HrProgress *
-get_stopper (const Search *self)
+get_stopper (const HrSearch *self)
 {
   return hr_graph_get_n_nodes (self->graph) > self->grace ? self->progress : NULL;
 }
 
-static HrProgram *
-build (Search *self, const HrPlan *plan, const HrProgramOptions *options, GError **error)
+HrProgram *
+hr_search_build (HrSearch *self, const HrPlan *plan, const HrProgramOptions *options,
+                 GError **error)
 {
   const HrProgress *stopper = get_stopper (self);
   g_autoptr (HrStopScope) scope G_GNUC_UNUSED = hr_stop_scope_new (stopper);
@@ -82,15 +49,15 @@ build (Search *self, const HrPlan *plan, const HrProgramOptions *options, GError
 }
 
 static guint64
-weigh (const Search *self, const HrProgram *program)
+weigh (const HrSearch *self, const HrProgram *program)
 {
   return hr_program_get_arena_bytes (program) +
          (self->options->holds_inputs ? hr_program_get_held_input_bytes (program) : 0);
 }
 
-/* Takes @plan. */
-static void
-note_built (Search *self, Option *option, HrPlan *plan, const HrProgram *program)
+void
+hr_search_note_built (HrSearch *self, HrSearchOption *option, HrPlan *plan,
+                      const HrProgram *program)
 {
   option->built = (HrChoice){
     hr_pool_adopt (self->pool, plan, (GDestroyNotify) hr_plan_free),
@@ -101,9 +68,8 @@ note_built (Search *self, Option *option, HrPlan *plan, const HrProgram *program
   };
 }
 
-/* Builds the option's program, once. FALSE if the compiler refuses it, or is stopped. */
-static gboolean
-try_option (Search *self, Option *option, GError **error)
+gboolean
+hr_search_try_option (HrSearch *self, HrSearchOption *option, GError **error)
 {
   g_autoptr (HrPlan) plan = NULL;
   g_autoptr (HrProgram) program = NULL;
@@ -118,23 +84,17 @@ try_option (Search *self, Option *option, GError **error)
     hr_decision_add_regions (option->estimate.decision, self->graph, plan);
   if (plan->runtime != HR_RUNTIME_ENGINE && plan->regions->len == 0)
     g_ptr_array_set_size (plan->rebuilt, 0);
-  program = build (self, plan, &self->options->program, error);
+  program = hr_search_build (self, plan, &self->options->program, error);
   if (program != NULL)
-    note_built (self, option, g_steal_pointer (&plan), program);
+    hr_search_note_built (self, option, g_steal_pointer (&plan), program);
   return program != NULL;
-}
-
-static Option *
-get_option (const Search *self, guint index)
-{
-  return &g_array_index (self->found, Option, index);
 }
 
 /* The outermost pinned regions, with the memory and time that they take. */
 static gboolean
-measure_pinned (Search *self, const HrPlan *plan, HrWorld *world, GArray *stretches)
+measure_pinned (HrSearch *self, const HrPlan *plan, HrWorld *world, GArray *stretches)
 {
-  g_autoptr (HrProgram) program = build (self, plan, &world->baseline->options, NULL);
+  g_autoptr (HrProgram) program = hr_search_build (self, plan, &world->baseline->options, NULL);
   guint n_nodes = hr_graph_get_n_nodes (self->graph), n_steps;
   guint8 *taken = hr_pool_new0 (world->pool, guint8, n_nodes + 1);
   g_autofree guint *stretch_of = g_new0 (guint, n_nodes + 1);
@@ -182,7 +142,7 @@ measure_pinned (Search *self, const HrPlan *plan, HrWorld *world, GArray *stretc
 }
 
 static HrProgram *
-build_in_order (Search *self, const HrPlan *plan)
+build_in_order (HrSearch *self, const HrPlan *plan)
 {
   g_autoptr (HrPlan) without_regions = hr_plan_dup (plan);
   HrProgramOptions options = self->options->program;
@@ -193,22 +153,20 @@ build_in_order (Search *self, const HrPlan *plan)
   options.naive = FALSE;
   options.no_reordering = TRUE;
   options.takes_apart = self->takes_apart;
-  return build (self, without_regions, &options, NULL);
+  return hr_search_build (self, without_regions, &options, NULL);
 }
 
-static void build_likely (Search *self);
-
 static void
-add_options (Search *self, const HrPlan *start, HrFront front)
+add_options (HrSearch *self, const HrPlan *start, HrFront front)
 {
   for (guint i = 0; i < front.count; i++)
-    g_array_append_val (self->found, ((Option){ front.points[i], start }));
+    g_array_append_val (self->found, ((HrSearchOption){ front.points[i], start }));
 }
 
 /* Searches the graph that has the copies of @plan's rebuilt tensors. Takes @given, which is that
  * graph's program in order, or NULL. Only the front outlives this. */
 static void
-search_variant (Search *self, const HrPlan *plan, HrProgram *given)
+search_variant (HrSearch *self, const HrPlan *plan, HrProgram *given)
 {
   g_autoptr (HrProgram) baseline = given != NULL ? given : build_in_order (self, plan);
   g_autoptr (GArray) stretches = g_array_new (FALSE, TRUE, sizeof (HrFixedStretch));
@@ -231,18 +189,17 @@ search_variant (Search *self, const HrPlan *plan, HrProgram *given)
                hr_solve (&world, (HrFixedStretch *) stretches->data, stretches->len, self->pool));
   self->effort = world.effort;
   if (self->built != NULL)
-    build_likely (self);
+    hr_search_build_likely (self);
 }
 
 static HrPlan *
-keep_copy (Search *self, const HrPlan *plan)
+keep_copy (HrSearch *self, const HrPlan *plan)
 {
   return hr_pool_adopt (self->pool, hr_plan_dup (plan), (GDestroyNotify) hr_plan_free);
 }
 
-/* The variant likeliest to be best comes first, in case the search is cancelled. */
-static void
-search_variants (Search *self)
+void
+hr_search_variants (HrSearch *self)
 {
   g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (self->start);
   g_autoptr (HrProgram) baseline = build_in_order (self, sizes);
@@ -268,22 +225,21 @@ search_variants (Search *self)
     search_variant (self, self->start, NULL);
 }
 
-/* Leaves the options that no other beats in its estimates. */
-static void
-keep_front (Search *self)
+void
+hr_search_keep_front (HrSearch *self)
 {
   guint kept = 0;
 
   g_array_sort (self->found, hr_front_point_compare);
   for (guint i = 0; i < self->found->len; i++)
-    if (kept == 0 ||
-        get_option (self, i)->estimate.seconds < get_option (self, kept - 1)->estimate.seconds)
-      *get_option (self, kept++) = *get_option (self, i);
+    if (kept == 0 || hr_search_get_option (self, i)->estimate.seconds <
+                         hr_search_get_option (self, kept - 1)->estimate.seconds)
+      *hr_search_get_option (self, kept++) = *hr_search_get_option (self, i);
   g_array_set_size (self->found, kept);
 }
 
 static void
-search_training (Search *self)
+search_training (HrSearch *self)
 {
   g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (self->start);
   g_autoptr (HrProgram) baseline = build_in_order (self, sizes);
@@ -294,14 +250,15 @@ search_training (Search *self)
 }
 
 /* Of the options built so far, the fastest within @bytes; NULL if there is none. */
-static const Option *
-find_fastest (const Search *self, double bytes)
+static const HrSearchOption *
+find_fastest (const HrSearch *self, double bytes)
 {
-  const Option *best = (double) self->plain.built.arena_bytes <= bytes ? &self->plain : NULL;
+  const HrSearchOption *best =
+      (double) self->plain.built.arena_bytes <= bytes ? &self->plain : NULL;
 
   for (guint i = 0; i < self->found->len; i++)
     {
-      const Option *option = get_option (self, i);
+      const HrSearchOption *option = hr_search_get_option (self, i);
 
       if (option->built.plan != NULL && (double) option->built.arena_bytes <= bytes &&
           (best == NULL || option->built.time_ratio < best->built.time_ratio))
@@ -312,47 +269,46 @@ find_fastest (const Search *self, double bytes)
 
 /* The last option estimated within @bytes, or else the first. */
 static guint
-find_estimate (const Search *self, double bytes)
+find_estimate (const HrSearch *self, double bytes)
 {
   guint index = 0;
 
-  while (index + 1 < self->found->len && get_option (self, index + 1)->estimate.bytes <= bytes)
+  while (index + 1 < self->found->len &&
+         hr_search_get_option (self, index + 1)->estimate.bytes <= bytes)
     index++;
   return index;
 }
 
-/* Built first and in the same way for every goal, so that all goals agree on what the minimum is.
- */
-static const Option *
-find_minimum (Search *self)
+const HrSearchOption *
+hr_search_find_minimum (HrSearch *self)
 {
   static const double reaches[] = { 1, MINIMUM_SLACK, 1.04 };
   guint64 least = self->plain.built.arena_bytes;
 
   for (guint i = 0; self->found->len > 0 && i < G_N_ELEMENTS (reaches); i++)
     {
-      Option *option = get_option (
-          self, find_estimate (self, get_option (self, 0)->estimate.bytes * reaches[i]));
+      HrSearchOption *option = hr_search_get_option (
+          self, find_estimate (self, hr_search_get_option (self, 0)->estimate.bytes * reaches[i]));
 
       if (option->estimate.bytes < (double) least * MINIMUM_SLACK &&
-          try_option (self, option, NULL))
+          hr_search_try_option (self, option, NULL))
         least = MIN (least, option->built.arena_bytes);
     }
   return find_fastest (self, (double) least * MINIMUM_SLACK);
 }
 
-static const Option *
-find_within_budget (Search *self, guint64 budget)
+static const HrSearchOption *
+find_within_budget (HrSearch *self, guint64 budget)
 {
   double aim = (double) budget;
 
   for (guint trial = 0, index = self->found->len; trial < MAX_TRIALS && index > 0; trial++)
     {
-      Option *option;
+      HrSearchOption *option;
 
       index = MIN (find_estimate (self, aim), index - 1);
-      option = get_option (self, index);
-      if (!try_option (self, option, NULL))
+      option = hr_search_get_option (self, index);
+      if (!hr_search_try_option (self, option, NULL))
         continue;
       if (option->built.arena_bytes <= budget)
         break;
@@ -361,25 +317,25 @@ find_within_budget (Search *self, guint64 budget)
   return find_fastest (self, (double) budget);
 }
 
-static const Option *
-find_within_time (Search *self, const Option *minimum, double ratio)
+static const HrSearchOption *
+find_within_time (HrSearch *self, const HrSearchOption *minimum, double ratio)
 {
-  const Option *smallest = &self->plain;
+  const HrSearchOption *smallest = &self->plain;
 
   /* Options get faster as they grow, so the first that is fast enough is found by halving. */
   for (guint low = 0, high = self->found->len; minimum->built.time_ratio > ratio && low < high;)
     {
       guint middle = low + (high - low) / 2;
-      Option *option = get_option (self, middle);
+      HrSearchOption *option = hr_search_get_option (self, middle);
 
-      if (try_option (self, option, NULL) && option->built.time_ratio <= ratio)
+      if (hr_search_try_option (self, option, NULL) && option->built.time_ratio <= ratio)
         high = middle;
       else
         low = middle + 1;
     }
   for (guint i = 0; i < self->found->len; i++)
     {
-      const Option *option = get_option (self, i);
+      const HrSearchOption *option = hr_search_get_option (self, i);
 
       if (option->built.plan != NULL && option->built.time_ratio <= ratio &&
           option->built.arena_bytes < smallest->built.arena_bytes)
@@ -391,11 +347,11 @@ find_within_time (Search *self, const Option *minimum, double ratio)
   return find_fastest (self, (double) smallest->built.arena_bytes);
 }
 
-static const Option *
-find_default (Search *self, const Option *minimum)
+static const HrSearchOption *
+find_default (HrSearch *self, const HrSearchOption *minimum)
 {
   double least = self->options->time_ratio;
-  const Option *quick, *slow;
+  const HrSearchOption *quick, *slow;
 
   if (self->start->runtime == HR_RUNTIME_ENGINE)
     return find_within_time (self, minimum, MAX (DEFAULT_TIME_RATIO, least));
@@ -407,7 +363,7 @@ find_default (Search *self, const Option *minimum)
 }
 
 static HrChoice
-dup_choice (const Option *option, const HrSearchOptions *options)
+dup_choice (const HrSearchOption *option, const HrSearchOptions *options)
 {
   HrChoice choice = option->built;
 
@@ -417,37 +373,37 @@ dup_choice (const Option *option, const HrSearchOptions *options)
   return choice;
 }
 
-/* Most of the trade lies near the small end. */
-static void
-sample_frontier (Search *self, const Option *minimum)
+void
+hr_search_sample_frontier (HrSearch *self, const HrSearchOption *minimum)
 {
   double low = (double) minimum->built.arena_bytes, high = (double) self->plain.built.arena_bytes;
 
   if (self->start->runtime != HR_RUNTIME_ENGINE && self->found->len > 0)
     {
-      low = get_option (self, 0)->estimate.bytes;
-      high = get_option (self, self->found->len - 1)->estimate.bytes;
+      low = hr_search_get_option (self, 0)->estimate.bytes;
+      high = hr_search_get_option (self, self->found->len - 1)->estimate.bytes;
     }
   for (guint i = 1; self->found->len > 0 && i < FRONTIER_POINTS &&
                     !hr_progress_is_cancelled (self->progress, NULL);
        i++)
-    try_option (
+    hr_search_try_option (
         self,
-        get_option (self, find_estimate (self, low * pow (high / MAX (low, 1),
-                                                          pow ((double) i / FRONTIER_POINTS, 2)))),
+        hr_search_get_option (
+            self, find_estimate (self, low * pow (high / MAX (low, 1),
+                                                  pow ((double) i / FRONTIER_POINTS, 2)))),
         NULL);
 }
 
 static void
-add_frontier (Search *self, const Option *minimum, GArray *frontier)
+add_frontier (HrSearch *self, const HrSearchOption *minimum, GArray *frontier)
 {
   double low = (double) minimum->built.arena_bytes, high = (double) self->plain.built.arena_bytes;
-  const Option *last = NULL;
+  const HrSearchOption *last = NULL;
 
-  sample_frontier (self, minimum);
+  hr_search_sample_frontier (self, minimum);
   for (double bytes = low; bytes <= high;)
     {
-      const Option *option = find_fastest (self, bytes);
+      const HrSearchOption *option = find_fastest (self, bytes);
       double next = bytes < high ? high : INFINITY;
 
       if (option != last || (bytes == high && last != &self->plain))
@@ -458,14 +414,14 @@ add_frontier (Search *self, const Option *minimum, GArray *frontier)
         }
       last = option;
       for (guint i = 0; i < self->found->len; i++)
-        if ((double) get_option (self, i)->built.arena_bytes > bytes)
-          next = MIN (next, (double) get_option (self, i)->built.arena_bytes);
+        if ((double) hr_search_get_option (self, i)->built.arena_bytes > bytes)
+          next = MIN (next, (double) hr_search_get_option (self, i)->built.arena_bytes);
       bytes = next;
     }
 }
 
-static const Option *
-choose (Search *self, const Option *minimum)
+const HrSearchOption *
+hr_search_choose (HrSearch *self, const HrSearchOption *minimum)
 {
   const HrSearchOptions *options = self->options;
 
@@ -478,151 +434,6 @@ choose (Search *self, const Option *minimum)
   return self->plain.built.arena_bytes <= options->budget
              ? &self->plain
              : find_within_budget (self, options->budget);
-}
-
-/* Whether the runtime has a kernel of its own for an attention op. */
-static gboolean
-fuses_attention (const Search *self)
-{
-  for (guint id = 0; id < hr_graph_get_n_nodes (self->graph); id++)
-    if (hr_graph_get_node (self->graph, id)->expanded &&
-        hr_graph_get_node (self->graph, id)->def->op_class == HR_OP_CLASS_SOFTMAX)
-      return hr_runtime_get_table (self->start->runtime)->keeps_whole != NULL;
-  return FALSE;
-}
-
-/* With its true figures for estimates. */
-static void
-keep_built (Search *self, Option option)
-{
-  option.estimate = (HrFrontPoint){ (double) option.built.arena_bytes, option.built.time_ratio };
-  if (option.built.plan != NULL)
-    g_array_append_val (self->built, option);
-}
-
-/* Builds the options of one world that a choice could fall on. */
-static void
-build_likely (Search *self)
-{
-  const Option *minimum = find_minimum (self), *chosen = choose (self, minimum);
-  guint index = chosen != &self->plain ? (guint) (chosen - get_option (self, 0)) : self->found->len;
-
-  for (guint i = index - MIN (index, NEIGHBOURS); i <= index + NEIGHBOURS && i < self->found->len;
-       i++)
-    try_option (self, get_option (self, i), NULL);
-  if (self->options->want_frontier)
-    sample_frontier (self, minimum);
-  for (guint i = 0; i < self->found->len; i++)
-    keep_built (self, *get_option (self, i));
-  g_array_set_size (self->found, 0);
-}
-
-/* Frames share what lies beside the whole tensors, so the largest count even where the curve is
- * low. */
-static void
-thin_frames (Search *self, const HrPlan *from)
-{
-  g_autoptr (HrProgram) program = build (self, from, &self->options->program, NULL);
-
-  for (guint round = 0; round < THINNINGS && program != NULL; round++)
-    {
-      g_autoptr (HrPlan) plan = hr_plan_dup (from);
-      Option option = { .tried = TRUE };
-
-      if (!hr_plan_thin_frames (plan, program))
-        return;
-      hr_program_unref (program);
-      if ((program = build (self, plan, &self->options->program, NULL)) == NULL)
-        return;
-      note_built (self, &option, g_steal_pointer (&plan), program);
-      keep_built (self, option);
-      from = option.built.plan;
-      if (self->options->goal == HR_GOAL_DEFAULT &&
-          option.built.time_ratio > MAX (GENEROUS_TIME_RATIO, self->options->time_ratio))
-        return;
-    }
-}
-
-/* The solver may take chunks that fit the cache for the quickest, where starting ops costs more. */
-static void
-thicken (Search *self, const HrPlan *from)
-{
-  for (guint round = 0; round < THINNINGS; round++)
-    {
-      g_autoptr (HrPlan) plan = hr_plan_dup (from);
-      g_autoptr (HrProgram) program = NULL;
-      Option option = { .tried = TRUE };
-
-      for (guint i = 0; i < plan->regions->len; i++)
-        hr_plan_get_region (plan, i)->size *= hr_plan_get_region (plan, i)->pinned ? 1 : 2;
-      if ((program = build (self, plan, &self->options->program, NULL)) == NULL)
-        return;
-      note_built (self, &option, g_steal_pointer (&plan), program);
-      keep_built (self, option);
-      from = option.built.plan;
-      if (option.built.time_ratio <= 1)
-        return;
-    }
-}
-
-/* Of the plans that are about as quick as @chosen, the one with the lowest curve. */
-static const HrPlan *
-find_lowest (const Search *self, const Option *chosen)
-{
-  const HrChoice *lowest = &chosen->built;
-
-  for (guint i = 0; i < self->built->len; i++)
-    {
-      const HrChoice *other = &g_array_index (self->built, Option, i).built;
-
-      if (other->time_ratio <=
-              MAX (chosen->built.time_ratio * DEFAULT_TIME_RATIO, DEFAULT_TIME_RATIO) &&
-          other->peak_bytes < lowest->peak_bytes)
-        lowest = other;
-    }
-  return lowest->plan;
-}
-
-static void
-take_built (Search *self)
-{
-  g_array_set_size (self->found, 0);
-  g_array_append_vals (self->found, self->built->data, self->built->len);
-  keep_front (self);
-}
-
-/* The estimates for another runtime are rough, and differ with how they count. So each world is
- * solved apart, and only built programs are compared. */
-static void
-search_for_runtime (Search *self)
-{
-  gboolean is_dense = hr_runtime_get_table (self->start->runtime)->is_dense,
-           has_attention = fuses_attention (self);
-  const Option *chosen;
-  const HrPlan *plans[2];
-
-  self->built = hr_pool_new_array (self->pool, sizeof (Option));
-  for (self->takes_apart = FALSE; self->takes_apart <= has_attention; self->takes_apart++)
-    for (self->counts_pieces = FALSE;
-         self->counts_pieces <= is_dense && !hr_progress_is_cancelled (self->progress, NULL);
-         self->counts_pieces++)
-      search_variants (self);
-  take_built (self);
-  for (guint i = self->found->len; i-- > 0;)
-    if (get_option (self, i)->built.plan->regions->len > self->start->regions->len)
-      {
-        if (get_option (self, i)->built.time_ratio > EXPORT_TIME_RATIO)
-          thicken (self, get_option (self, i)->built.plan);
-        break;
-      }
-  take_built (self);
-  chosen = choose (self, find_minimum (self));
-  plans[0] = chosen->built.plan;
-  plans[1] = find_lowest (self, chosen);
-  for (guint i = 0;
-       i < 1U + (plans[1] != plans[0]) && !hr_progress_is_cancelled (self->progress, NULL); i++)
-    thin_frames (self, plans[i]);
-  take_built (self);
 }
 
 static HrPlan *
@@ -651,11 +462,11 @@ choice_clear (gpointer data)
 /* Weighs the model with no plan, and with what is pinned. Gives a blank program: a large graph has
  * room for just one whole one beside the search. */
 static HrProgram *
-weigh_start (Search *self, guint64 *baseline_bytes, GError **error)
+weigh_start (HrSearch *self, guint64 *baseline_bytes, GError **error)
 {
   const HrPlan *start = self->start;
   g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (start);
-  g_autoptr (HrProgram) baseline = build (self, sizes, &self->options->program, error);
+  g_autoptr (HrProgram) baseline = hr_search_build (self, sizes, &self->options->program, error);
   g_autoptr (HrProgram) blank = NULL;
 
   if (baseline == NULL)
@@ -665,11 +476,11 @@ weigh_start (Search *self, guint64 *baseline_bytes, GError **error)
   blank = hr_program_new_blank (baseline);
   if (start->regions->len + start->rebuilt->len + start->recomputed->len == 0)
     {
-      note_built (self, &self->plain, g_steal_pointer (&sizes), baseline);
+      hr_search_note_built (self, &self->plain, g_steal_pointer (&sizes), baseline);
       return g_steal_pointer (&blank);
     }
   g_clear_pointer (&baseline, hr_program_unref);
-  return try_option (self, &self->plain, error) ? g_steal_pointer (&blank) : NULL;
+  return hr_search_try_option (self, &self->plain, error) ? g_steal_pointer (&blank) : NULL;
 }
 
 HrSearchResult *
@@ -679,21 +490,21 @@ hr_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *options,
   g_autoptr (HrPlan) pinned = dup_pinned (start);
   g_autoptr (HrProgram) program = NULL;
   g_autoptr (HrPool) pool = hr_pool_new ();
-  g_autoptr (GArray) found = g_array_new (FALSE, FALSE, sizeof (Option));
-  Search self = { graph,
-                  options,
-                  progress,
-                  pool,
-                  pinned,
-                  0,
-                  NULL,
-                  found,
-                  { .start = pinned },
-                  .grace = GRACE_NODES };
+  g_autoptr (GArray) found = g_array_new (FALSE, FALSE, sizeof (HrSearchOption));
+  HrSearch self = { graph,
+                    options,
+                    progress,
+                    pool,
+                    pinned,
+                    0,
+                    NULL,
+                    found,
+                    { .start = pinned },
+                    .grace = GRACE_NODES };
   g_autoptr (HrStopScope) scope G_GNUC_UNUSED = hr_stop_scope_new (get_stopper (&self));
   guint64 baseline_bytes;
   HrSearchResult *result;
-  const Option *minimum;
+  const HrSearchOption *minimum;
 
   program = weigh_start (&self, &baseline_bytes, error);
   if (program == NULL)
@@ -702,14 +513,14 @@ hr_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *options,
     search_training (&self);
   else
     {
-      (pinned->runtime == HR_RUNTIME_ENGINE ? search_variants : search_for_runtime) (&self);
-      keep_front (&self);
+      (pinned->runtime == HR_RUNTIME_ENGINE ? hr_search_variants : hr_search_for_runtime) (&self);
+      hr_search_keep_front (&self);
     }
   hr_progress_report (progress, 0.8, _ ("Checking the plans"));
-  minimum = find_minimum (&self);
+  minimum = hr_search_find_minimum (&self);
 
   result = g_new0 (HrSearchResult, 1);
-  result->best = dup_choice (choose (&self, minimum), options);
+  result->best = dup_choice (hr_search_choose (&self, minimum), options);
   result->fits = options->goal != HR_GOAL_BUDGET ||
                  result->best.arena_bytes + result->best.held_bytes <= options->budget;
   result->baseline_arena_bytes = baseline_bytes;
@@ -721,7 +532,7 @@ hr_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *options,
   if (!result->fits && !hr_progress_is_cancelled (progress, NULL))
     {
       hr_program_unref (program);
-      program = build (&self, result->best.plan, &options->program, NULL);
+      program = hr_search_build (&self, result->best.plan, &options->program, NULL);
     }
   result->cancelled = hr_progress_is_cancelled (progress, NULL);
   if (!result->cancelled)

@@ -12,6 +12,7 @@ engine_sources += files(
   'hr-rebuilds.c',
   'hr-regions.c',
   'hr-repeats.c',
+  'hr-search-runtime.c',
   'hr-search.c',
   'hr-sequence.c',
   'hr-solve.c',

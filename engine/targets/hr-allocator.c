@@ -10,6 +10,8 @@ struct _HrAllocator
   GArray *free, *touched; /* HrGrant, by rising start; none is next to another */
   guint64 bottom, growth;
   guint64 held, peak;
+  guint64 largest_given; /* back to a region */
+  gboolean is_pinned;
 };
 
 HrAllocator *
@@ -140,13 +142,40 @@ hr_allocator_take (HrAllocator *self, guint64 bytes)
   return taken;
 }
 
+/* What was written of the free stretch on top goes back to the system, once that is twice the
+ * largest allocation that has come back. */
+static void
+trim (HrAllocator *self)
+{
+  guint64 top = g_array_index (self->free, HrGrant, self->free->len - 1).start;
+  HrGrant *last = &g_array_index (self->touched, HrGrant, self->touched->len - 1);
+  guint64 spare = last->start + last->bytes - CLAMP (top, last->start, last->start + last->bytes);
+
+  if (spare >= 2 * self->largest_given)
+    {
+      last->bytes -= spare;
+      self->held -= (self->rules->strands ? 2 : 1) * spare;
+    }
+}
+
 void
 hr_allocator_give (HrAllocator *self, HrGrant allocation)
 {
   if (allocation.start == NO_REGION)
-    self->held -= allocation.bytes;
-  else
-    add_to_set (self->free, allocation);
+    {
+      self->held -= allocation.bytes;
+      return;
+    }
+  add_to_set (self->free, allocation);
+  self->largest_given = MAX (self->largest_given, allocation.bytes);
+  if (self->rules->trims && self->is_paged && !self->is_pinned)
+    trim (self);
+}
+
+void
+hr_allocator_pin (HrAllocator *self)
+{
+  self->is_pinned = TRUE;
 }
 
 guint64

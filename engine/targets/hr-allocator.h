@@ -14,6 +14,7 @@ typedef struct
   guint64 least_rest;
   guint64 least_returned; /* a request this large goes to the system and back; 0 if none does */
   gboolean strands;       /* its regions hold as much again in holes that nothing fits */
+  gboolean trims;         /* its one region shrinks when enough is free at its top */
   gboolean ends_at_mark;  /* the stretch on top counts only as far as anything has yet reached */
 } HrAllocatorRules;
 
@@ -33,5 +34,7 @@ HrGrant hr_allocator_take (HrAllocator *self, guint64 bytes);
 /* Likewise, for bytes that are never written. */
 HrGrant hr_allocator_reserve (HrAllocator *self, guint64 bytes);
 void hr_allocator_give (HrAllocator *self, HrGrant allocation);
+/* Something small stays on top, as a convolution's cached kernel does, so it trims no more. */
+void hr_allocator_pin (HrAllocator *self);
 /* The most that it has held of the system's memory. */
 guint64 hr_allocator_get_peak (const HrAllocator *self);

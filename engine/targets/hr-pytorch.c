@@ -80,7 +80,7 @@ grow_cache (guint64 bytes, guint64 *last)
 }
 
 /* An aligned request asks glibc for more than its size, so it does not fit its own last place. */
-static const HrAllocatorRules heap = { 64, grow_heap, 1, 32 * MIB, .strands = TRUE };
+static const HrAllocatorRules heap = { 64, grow_heap, 1, 32 * MIB, .strands = TRUE, .trims = TRUE };
 static const HrAllocatorRules cache = { 512, grow_cache, MIB };
 
 const HrRuntimeTable hr_pytorch_table = {

@@ -1,12 +1,13 @@
 """Exports random models, and runs both exports at other sizes against ONNX Runtime.
 
-    random_graphs.py FIRST COUNT [--also SEED...] [--keep DIR] [--json]
+    random_graphs.py FIRST COUNT [--also SEED...] [--forms FORM...] [--keep DIR] [--json]
 
 Prints a line for each seed and format that fails, and a summary. With a COUNT of 1 it prints the
 model too. HEADROOM_BUILD names the build.
 """
 
 import argparse
+import contextlib
 import json
 import multiprocessing
 import os
@@ -36,6 +37,10 @@ HANG_SECONDS = 120
 
 class TooLongError(Exception):
     """Nested loops of thin chunks take too many turns at these sizes to be worth trying."""
+
+
+class SkippedError(Exception):
+    """The runtime cannot run the original at these sizes."""
 
 
 def open_session(source, optimise=False, profile=None):
@@ -87,6 +92,37 @@ class OnnxExport:
         return outputs, looped
 
 
+class OpenVinoExport:
+    """Tried only at sizes at which OpenVINO gets the original right."""
+
+    def __init__(self, path, trial):
+        self.loops, self.trial = 0, trial
+        self.original = None
+        with contextlib.suppress(RuntimeError):
+            self.original = self.compile(trial.folder / "model.onnx")
+        self.export = self.original and self.compile(path)
+
+    @staticmethod
+    def compile(path):
+        import openvino
+
+        settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
+        return openvino.Core().compile_model(path, "CPU", settings)
+
+    def run(self, inputs):
+        def infer(model):
+            return list(model.create_infer_request().infer(list(inputs.values())).values())
+
+        if self.original is None or not all(item.size for item in inputs.values()):
+            raise SkippedError
+        try:
+            if find_difference(infer(self.original), self.trial.sessions[0].run(None, inputs)):
+                raise SkippedError
+        except RuntimeError as error:
+            raise SkippedError from error
+        return infer(self.export), None
+
+
 class TorchExport:
     def __init__(self, path, trial):
         pattern = r"(?m)^( +for start\w* in )(.*):$"
@@ -110,6 +146,9 @@ class TorchExport:
             outputs = self.model(*map(torch.tensor, inputs.values()))
         outputs = outputs if isinstance(outputs, tuple) else [outputs]
         return [item.numpy() for item in outputs], self.looped
+
+
+FORMS = {"py": TorchExport, "onnx": OnnxExport, "openvino": OpenVinoExport}
 
 
 class Trial:
@@ -220,7 +259,7 @@ class Trial:
 
     def check(self, form, kind, cases):
         """Yields each fault, with where and what it is."""
-        path = self.folder / f"export.{form}"
+        path = self.folder / ("export.py" if form == "py" else "export.onnx")
         stage = "refused"
         try:
             if not self.enter(f"{form} export"):
@@ -239,6 +278,8 @@ class Trial:
                 if not self.enter(f"{form} at {describe(inputs)}"):
                     raise RuntimeError("a crash or a hang")
                 outputs, looped = export.run(inputs)
+            except SkippedError:
+                continue
             except TooLongError:
                 self.counts["sizes too long"] += 1
                 if inputs is not cases[0][0] and max(inputs["x"].shape) > 24:
@@ -257,7 +298,7 @@ class Trial:
                 else:
                     yield "wrong", describe(inputs), difference
 
-    def run(self):
+    def run(self, forms):
         onnx.save(self.model, self.folder / "model.onnx")
         cases = [(inputs, self.run_original(inputs)) for inputs in self.list_inputs()]
         self.counts["sizes skipped"] += sum(expected is None for _, expected in cases)
@@ -265,7 +306,8 @@ class Trial:
         ops = " ".join(sorted({node.op_type for node in list_nodes(self.model.graph)}))
         found = set()
         how = self.budget + ", optimised" * self.optimise + ", unrolled" * self.unroll
-        for form, kind in [("py", TorchExport), ("onnx", OnnxExport)]:
+        for form in forms:
+            kind = FORMS[form]
             if faults := sorted(self.check(form, kind, cases), key=lambda f: FAULTS.index(f[0])):
                 found |= {fault for fault, _, _ in faults}
                 fault, where, what = faults[0]
@@ -292,7 +334,7 @@ def work(seeds, crashes, stage, pipe, arguments, scratch):
             trial = Trial(seed, Path(folder), enter)
             if arguments.count == 1 and not arguments.json:
                 print(onnx.printer.to_text(trial.model), flush=True)
-            trial.run()
+            trial.run(arguments.forms)
             if arguments.keep and (trial.lines or arguments.count == 1):
                 shutil.copytree(folder, arguments.keep / str(seed), dirs_exist_ok=True)
         pipe.send((trial.counts, trial.lines))
@@ -327,6 +369,7 @@ def main():
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
     parser.add_argument("--also", type=int, nargs="+", default=[], help="further seeds")
+    parser.add_argument("--forms", nargs="+", choices=FORMS, default=["py", "onnx"])
     parser.add_argument("--keep", type=Path, help="keep the files of failing seeds in this folder")
     parser.add_argument("--json", action="store_true", help="end with the counts as one object")
     arguments = parser.parse_args()

@@ -1,6 +1,9 @@
 """Figures for the runtimes that people deploy on, held against those runtimes."""
 
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -197,6 +200,15 @@ def test_an_old_opset_is_raised(cli, tmp_path, opset):
     assert f"from {opset} to 11" in report["notes"][0] and count_loops(tmp_path / "out.onnx") > 0
     onnx.checker.check_model(tmp_path / "out.onnx", full_check=True)
     assert_same_results(model, tmp_path / "out.onnx", {"n": 1}, {"n": 1000})
+
+
+def test_a_cut_filter_agrees_in_openvino():
+    pytest.importorskip("openvino")
+    script = Path(__file__).with_name("random_graphs.py")
+    command = [sys.executable, script, "40020", "1", "--also", "40056", "40062", "--json"]
+    result = subprocess.run([*command, "--forms", "openvino"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
+    assert json.loads(result.stdout.splitlines()[-1])["comparisons"] >= 20
 
 
 @pytest.mark.parametrize("goal", [[], ["--budget=min"]])

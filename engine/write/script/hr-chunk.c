@@ -311,6 +311,23 @@ find_target_input (const HrScripter *self, const HrNode *node)
   return node->def->chunking == HR_CHUNKED_BY_SHAPE ? node->n_inputs - 1 : HR_NONE;
 }
 
+/* OpenVINO must see the shape of a filter that is cut, which a Slice hides. */
+static const HrOperand *
+fix_filter (HrScripter *self, const Member *member)
+{
+  const HrTensor *filter = hr_node_get_input (self->graph, member->node, 1);
+  HrChunk *chunk = hr_scripter_new_chunk (self, filter, NULL, self->depth);
+  const HrSize *dims[HR_MAX_RANK];
+  gboolean is_cut = FALSE;
+
+  for (guint level = 0; level < self->depth; level++)
+    is_cut |= (chunk->parts[level] = get_part (member, level, 1)).cut.axis >= 0;
+  hr_scripter_get_dims (self, chunk, dims);
+  return is_cut
+             ? hr_scripter_reshape (self, self->depth, member->inputs[1], dims, filter->shape.rank)
+             : member->inputs[1];
+}
+
 static void
 add_own_op (HrScripter *self, Member *member, HrChunk *first)
 {
@@ -326,6 +343,8 @@ add_own_op (HrScripter *self, Member *member, HrChunk *first)
       inputs[i] = list_repeats (self, member, first);
     else
       inputs[i] = i == target ? list_target (self, member, first) : get_input (self, member, i);
+  if (node->def->op_class == HR_OP_CLASS_CONV && self->dialect->keeps_source)
+    inputs[1] = fix_filter (self, member);
   for (guint level = 0; level < self->depth; level++)
     if (member->members[level]->reach == HR_REACH_CONCAT)
       trim_joined (self, member, level);

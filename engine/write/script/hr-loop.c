@@ -406,6 +406,17 @@ hr_scripter_prove (HrScripter *self, const HrLoop *loop)
   return proof;
 }
 
+/* Such a loop needs chunks of one length, for OpenVINO. */
+static gboolean
+cuts_filter (const HrScripter *self, const HrLoop *loop, const HrProof *proof)
+{
+  for (guint m = 0; m < loop->n_members; m++)
+    if (hr_graph_get_node (self->graph, loop->members[m].node)->def->op_class == HR_OP_CLASS_CONV &&
+        proof->members[m].cuts[1].axis >= 0)
+      return TRUE;
+  return FALSE;
+}
+
 void
 hr_scripter_add_loop (HrScripter *scripter, const HrLoop *loop)
 {
@@ -430,6 +441,10 @@ hr_scripter_add_loop (HrScripter *scripter, const HrLoop *loop)
   else
     {
       gint64 size = hr_scripter_get_planned_size (scripter, loop, proof);
+
+      if (scripter->dialect->keeps_source && cuts_filter (scripter, loop, proof))
+        while (proof->extent->op == HR_SIZE_NUMBER && proof->extent->number % size != 0)
+          size--;
 
       self.size = hr_scripter_number (scripter, size);
       self.count = hr_size_over (hr_size_plus (proof->extent, size - 1), size);
