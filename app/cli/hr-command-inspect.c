@@ -1,5 +1,6 @@
 #include "app/cli/hr-cli.h"
 
+#include "engine/explain/hr-why.h"
 #include "engine/program/hr-saved.h"
 
 #define MAX_TENSOR_ROWS 8
@@ -19,6 +20,9 @@ typedef struct
   GPtrArray *devices;    /* HrProgram, on a mesh */
   guint64 held;          /* what the inputs add, if the caller keeps them */
   HrProfileFit *profile; /* or NULL */
+  const guint8 *purposes;
+  HrGrowth *growth;
+  const char *why; /* NULL with no steps */
 } Inspection;
 
 static const char *
@@ -43,16 +47,40 @@ peak_to_json (const Inspection *self)
       const HrStay *stay = self->alive->pdata[i];
       const HrTensor *tensor = hr_graph_get_tensor (self->cli->graph, stay->tensor);
 
-      json_array_append_new (tensors, json_pack ("{s:s, s:o, s:s, s:o}", "name", tensor->name,
-                                                 "shape", hr_json_shape (&stay->shape), "dtype",
-                                                 get_counted_type (self, tensor), "bytes",
-                                                 hr_json_count (stay->bytes)));
+      g_autofree char *growth = hr_growth_dup_formula (self->growth, stay);
+      const HrSourceNode *source =
+          tensor->producer != HR_NONE
+              ? hr_graph_get_node (self->cli->graph, tensor->producer)->source
+              : NULL;
+
+      json_array_append_new (
+          tensors,
+          json_pack ("{s:s, s:o, s:s, s:o, s:s, s:o, s:o}", "name", tensor->name, "shape",
+                     hr_json_shape (&stay->shape), "dtype", get_counted_type (self, tensor),
+                     "bytes", hr_json_count (stay->bytes), "kind",
+                     hr_purpose_get_key (hr_stay_get_purpose (stay, self->purposes)), "growth",
+                     hr_json_text (growth), "source",
+                     hr_json_text (source != NULL ? source->code : NULL)));
     }
   return json_pack (
       "{s:o, s:s?, s:s?, s:s?, s:o}", "step",
       node != NULL ? json_integer (hr_program_get_peak_step (self->program)) : json_null (), "op",
       node != NULL ? node->op_type : NULL, "node", node != NULL ? node->name : NULL, "module",
       node != NULL ? node->module : NULL, "tensors", tensors);
+}
+
+static json_t *
+kinds_to_json (const Inspection *self)
+{
+  json_t *kinds = json_object ();
+  HrMix mix = { 0 };
+
+  for (guint i = 0; i < self->alive->len; i++)
+    mix.bytes[hr_stay_get_purpose (self->alive->pdata[i], self->purposes)] +=
+        ((const HrStay *) self->alive->pdata[i])->bytes;
+  for (HrPurpose purpose = 0; purpose < HR_N_PURPOSES; purpose++)
+    json_object_set_new (kinds, hr_purpose_get_key (purpose), hr_json_count (mix.bytes[purpose]));
+  return kinds;
 }
 
 static void
@@ -84,6 +112,8 @@ print_json (const Inspection *self)
       json_array_append_new (defaults, json_string (dims[i].name));
   for (guint i = 0; i < self->n_steps; i++)
     json_array_append_new (curve, hr_json_count (self->curve[i]));
+  json_object_set_new (object, "why", hr_json_text (self->why));
+  json_object_set_new (object, "kinds", kinds_to_json (self));
   json_object_set_new (object, "unknown", hr_json_text (self->unknown));
   json_object_set_new (object, "held_input_bytes", hr_json_count (self->held));
   hr_report_add_target (object, self->cli);
@@ -218,6 +248,11 @@ static void
 print_report (const Inspection *self)
 {
   hr_report_title (self->cli);
+  if (self->why != NULL)
+    {
+      hr_print_paragraph (self->why);
+      hr_print_gap ();
+    }
   print_figures (self);
   if (self->peak_node != NULL)
     print_peak (self);
@@ -233,13 +268,25 @@ print_report (const Inspection *self)
     print_verdict (self);
 }
 
+static char *
+dup_why (const Inspection *self)
+{
+  g_autofree char *cause = hr_why_dup_cause (self->program, self->purposes);
+  g_autoptr (HrOutlook) outlook = hr_outlook_new (
+      self->program, self->cli->plan, &self->cli->program, self->purposes, self->growth);
+
+  return cause != NULL ? g_strjoin (" ", cause, outlook->outlook, NULL) : NULL;
+}
+
 static HrExit
 inspect (HrCli *cli, GError **error)
 {
   g_autoptr (HrProgram) baseline = NULL, program = NULL;
   g_autoptr (HrProfile) profile = NULL;
   g_autoptr (HrProfileFit) laid = NULL;
-  g_autofree char *trace = NULL;
+  g_autoptr (HrGrowth) growth = NULL;
+  g_autofree guint8 *purposes = NULL;
+  g_autofree char *trace = NULL, *why = NULL;
   gboolean print_passes = FALSE;
   const GOptionEntry entries[] = {
     { "print-passes", 0, 0, G_OPTION_ARG_NONE, &print_passes,
@@ -285,6 +332,9 @@ inspect (HrCli *cli, GError **error)
   peak = hr_program_get_peak_step (program);
   self.peak_node = peak != HR_NONE ? hr_graph_get_node (cli->graph, steps[peak].node) : NULL;
   self.alive = alive = peak != HR_NONE ? hr_program_list_alive (program, peak) : g_ptr_array_new ();
+  self.purposes = purposes = hr_graph_dup_purposes (cli->graph);
+  self.growth = growth = hr_growth_new (cli->graph, cli->plan);
+  self.why = why = dup_why (&self);
   self.has_budget = cli->budget.kind != HR_BUDGET_NONE;
   self.budget = hr_budget_get_arena_bytes (&cli->budget, baseline);
   self.is_within = cli->budget.kind == HR_BUDGET_TOTAL

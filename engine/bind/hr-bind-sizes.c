@@ -8,6 +8,7 @@ typedef enum
   ROLE_BATCH,
   ROLE_CHANNELS,
   ROLE_SIDE,
+  ROLE_LATENT_SIDE, /* of a picture that an encoder has shrunk, and given more channels */
   ROLE_LENGTH,
   ROLE_SAMPLES,
   ROLE_PAST,  /* the tokens in a key-value cache */
@@ -21,6 +22,7 @@ static const struct
                                       { 16000, 384 }, { 8, 32 },   { 1, 1024 } };
 
 #define DEFAULT_CHANNELS 3
+#define DEFAULT_LATENT_SIDE 64
 #define DEFAULT_SAMPLES 16000
 
 typedef struct
@@ -41,6 +43,14 @@ mentions (const char *text, const char *const *words)
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 static Role
+get_side_role (const HrValueInfo *input)
+{
+  return input->rank >= 4 && input->dims[1] > DEFAULT_CHANNELS && input->dims[input->rank - 1] < 0
+             ? ROLE_LATENT_SIDE
+             : ROLE_SIDE;
+}
+
+static Role
 guess_role (const HrValueInfo *input, int axis, const char *dim_name)
 {
   g_autofree char *name = g_ascii_strdown (dim_name != NULL ? dim_name : "", -1);
@@ -55,7 +65,7 @@ guess_role (const HrValueInfo *input, int axis, const char *dim_name)
   if (strstr (name, "past") != NULL)
     return ROLE_PAST;
   if (mentions (name, WORDS ("height", "width")))
-    return ROLE_SIDE;
+    return get_side_role (input);
   if (strstr (name, "channel") != NULL)
     return ROLE_CHANNELS;
   if (strstr (name, "sample") != NULL && axis > 0)
@@ -69,7 +79,8 @@ guess_role (const HrValueInfo *input, int axis, const char *dim_name)
   if (input->rank != 4)
     return ROLE_LENGTH;
   /* An image has its channels first, unless its last axis is a few of them. */
-  return axis == 1 && !(input->dims[3] >= 1 && input->dims[3] <= 4) ? ROLE_CHANNELS : ROLE_SIDE;
+  return axis == 1 && !(input->dims[3] >= 1 && input->dims[3] <= 4) ? ROLE_CHANNELS
+                                                                    : get_side_role (input);
 }
 
 typedef struct
@@ -328,6 +339,8 @@ get_default (Role role, guint set)
       return DEFAULT_CHANNELS;
     case ROLE_SIDE:
       return default_sets[set].side;
+    case ROLE_LATENT_SIDE:
+      return set == 0 ? DEFAULT_LATENT_SIDE : default_sets[set].side;
     case ROLE_SAMPLES:
       return DEFAULT_SAMPLES;
     default:

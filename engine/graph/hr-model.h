@@ -73,6 +73,7 @@ typedef struct
   const char *op_type; /* "NAME:OVERLOAD" for a function's overload, as is that function's name */
   const char *domain;  /* "" for the standard one */
   const char *module;  /* "encoder/layer.0/attention", its neighbours' if it has none, or "" */
+  const char *code;    /* "model.py:12", where the exporter recorded it; else NULL */
   guint n_inputs, n_outputs, n_attrs;
   const char *const *inputs; /* "" for one that is left out */
   const char *const *outputs;

@@ -226,6 +226,7 @@ read_node (HrParser *parser, const HrWireField *field, gpointer record)
       read_list (parser, message, HR_NODE_PROTO_OUTPUT, read_name, const char *, &node->n_outputs);
   node->attrs =
       read_list (parser, message, HR_NODE_PROTO_ATTRIBUTE, read_attr, HrAttr, &node->n_attrs);
+  node->code = hr_parser_read_code_place (parser, message);
   module = dup_module (parser, message, node);
   node->module = module != NULL ? hr_parser_keep_text (parser, module) : NULL;
   if (*node->op_type == '\0')

@@ -1,6 +1,10 @@
-/* What PyTorch's exporter records of each tensor: whether it was a parameter or a buffer. */
+/* What PyTorch's exporter records: whether a tensor was a parameter or a buffer, and the line of
+ * code that made a node. */
 #include "engine/read/onnx/hr-parser.h"
 
+#include "engine/read/onnx/hr-onnx-fields.h"
+
+#define MAX_TRACE_BYTES 32768
 #define KIND_KEY "pkg.torch.export.graph_signature.InputSpec.kind"
 /* A tensor that the optimiser worked out has no kind, but lists those that went into it. */
 #define SOURCES_KEY "pkg.onnxscript.optimizer.folded_from"
@@ -120,4 +124,39 @@ hr_parser_read_origins (HrParser *parser, HrWireSpan message, HrSourceGraph *gra
     ((HrStored *) graph->initializers)[i].origin = find_origin (&self, graph->initializers[i].name);
   for (guint i = 0; i < graph->n_inputs; i++)
     ((HrValueInfo *) graph->inputs)[i].origin = find_origin (&self, graph->inputs[i].name);
+}
+
+/* The newer exporter lists frames as Python does. The older one lists "FILE(LINE): function", from
+ * the innermost. */
+const char *
+hr_parser_read_code_place (HrParser *parser, HrWireSpan message)
+{
+  static GRegex *frame;
+  HrWireField field =
+      hr_parser_find_entry (parser, message, HR_NODE_PROTO_METADATA, "pkg.torch.onnx.stack_trace");
+  g_autofree char *trace = NULL, *place = NULL;
+  g_autoptr (GMatchInfo) match = NULL;
+  gboolean takes_last = field.number != 0;
+
+  if (!takes_last)
+    field = hr_parser_find (parser, message, HR_NODE_PROTO_DOC);
+  if (field.number == 0 || field.body.end - field.body.start > MAX_TRACE_BYTES ||
+      (trace = hr_wire_dup_string (parser->wire, &field)) == NULL)
+    return NULL;
+  if (g_once_init_enter (&frame))
+    g_once_init_leave (&frame, g_regex_new ("^(?| *File \"([^\"\\n]{1,400})\", line (\\d{1,9})|"
+                                            "([^\\n]{1,400}\\.py)\\((\\d{1,9})\\): )",
+                                            G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL));
+  for (g_regex_match (frame, trace, 0, &match);
+       g_match_info_matches (match) && (takes_last || place == NULL);
+       g_match_info_next (match, NULL))
+    {
+      g_autofree char *file = g_match_info_fetch (match, 1), *line = g_match_info_fetch (match, 2);
+
+      if (strstr (file, "/torch/") != NULL || strstr (file, "\\torch\\") != NULL)
+        continue;
+      g_free (place);
+      place = g_strdup_printf ("%s:%s", file, line);
+    }
+  return place != NULL ? hr_parser_keep_text (parser, place) : NULL;
 }

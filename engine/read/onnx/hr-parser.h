@@ -57,3 +57,5 @@ void hr_parser_read_sparse_tensor (HrParser *self, HrWireSpan message, HrStored 
 
 /* Gives the initializers and the inputs that were read from a GraphProto their origins. */
 void hr_parser_read_origins (HrParser *parser, HrWireSpan message, HrSourceGraph *graph);
+/* The innermost file and line outside PyTorch in a NodeProto's stack trace, or NULL. */
+const char *hr_parser_read_code_place (HrParser *parser, HrWireSpan message);
