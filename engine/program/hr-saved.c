@@ -70,24 +70,6 @@ hr_program_get_saved_bytes (const HrProgram *self)
   return bytes;
 }
 
-guint64 *
-hr_program_dup_saved_curve (const HrProgram *self)
-{
-  g_autoptr (GPtrArray) stays = list_stays (self);
-  guint64 *curve = g_new0 (guint64, self->steps->len + 1);
-
-  for (guint i = 0; i < stays->len; i++)
-    {
-      const HrStay *stay = stays->pdata[i];
-
-      curve[stay->first_step] += stay->bytes;
-      curve[stay->last_step + 1] -= stay->bytes;
-    }
-  for (guint step = 1; step < self->steps->len; step++)
-    curve[step] += curve[step - 1];
-  return curve;
-}
-
 guint64
 hr_program_get_gradient_bytes (const HrProgram *self)
 {

@@ -20,8 +20,6 @@ guint hr_program_get_first_backward_step (const HrProgram *self);
 /* HrSaved, largest first. */
 GArray *hr_program_list_saved (const HrProgram *self);
 guint64 hr_program_get_saved_bytes (const HrProgram *self);
-/* For each step, the part of its live bytes that is saved tensors. The rest is temporaries. */
-guint64 *hr_program_dup_saved_curve (const HrProgram *self);
 
 /* These are 0 without training. */
 guint64 hr_program_get_gradient_bytes (const HrProgram *self);

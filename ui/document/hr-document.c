@@ -236,7 +236,7 @@ hr_document_finalize (GObject *object)
   g_clear_pointer (&self->saved, hr_plan_free);
   g_clear_pointer (&self->search, hr_search_result_free);
   g_clear_pointer (&self->searched, hr_snapshot_unref);
-  g_clear_pointer (&self->trial, hr_trial_free);
+  g_clear_pointer (&self->trial, hr_trial_unref);
   g_clear_pointer (&self->comparison, hr_program_unref);
   G_OBJECT_CLASS (hr_document_parent_class)->finalize (object);
 }
@@ -249,6 +249,8 @@ hr_document_class_init (HrDocumentClass *klass)
                                   NULL, G_TYPE_NONE, 0);
   changed_signal = g_signal_new ("changed", HR_TYPE_DOCUMENT, G_SIGNAL_RUN_LAST, 0, NULL, NULL,
                                  NULL, G_TYPE_NONE, 0);
+  g_signal_new ("explained", HR_TYPE_DOCUMENT, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE,
+                0);
   state_changed_signal = g_signal_new ("state-changed", HR_TYPE_DOCUMENT, G_SIGNAL_RUN_LAST, 0,
                                        NULL, NULL, NULL, G_TYPE_NONE, 0);
 }
@@ -564,18 +566,29 @@ hr_document_get_search (HrDocument *self)
   return self->search;
 }
 
-void
-hr_trial_free (HrTrial *self)
+HrTrial *
+hr_trial_ref (const HrTrial *self)
 {
-  g_clear_pointer (&self->confirmation, hr_confirmation_free);
-  hr_plan_free (self->plan);
-  g_free (self);
+  return g_atomic_rc_box_acquire ((HrTrial *) self);
+}
+
+static void
+trial_clear (gpointer data)
+{
+  g_clear_pointer (&((HrTrial *) data)->confirmation, hr_confirmation_free);
+  hr_plan_free (((HrTrial *) data)->plan);
+}
+
+void
+hr_trial_unref (HrTrial *self)
+{
+  g_atomic_rc_box_release_full (self, trial_clear);
 }
 
 void
 hr_document_set_trial (HrDocument *self, HrTrial *trial)
 {
-  g_clear_pointer (&self->trial, hr_trial_free);
+  g_clear_pointer (&self->trial, hr_trial_unref);
   self->trial = trial;
   announce_state (self);
 }

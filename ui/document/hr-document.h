@@ -6,7 +6,8 @@
  *                     drops them here, and emits nothing, so that no view meets the two together
  *   changed ()        there is a new snapshot; compare its graph with the old one's to see whether
  *                     the sizes changed
- *   state-changed ()  something else did: the history, the preview, the file, the budget */
+ *   state-changed ()  something else did: the history, the preview, the file, the budget
+ *   explained ()      an outlook has been worked out */
 #pragma once
 
 #include "engine/run/hr-confirm.h"
@@ -98,7 +99,9 @@ typedef struct
   gboolean random_weights;
 } HrTrial;
 
-void hr_trial_free (HrTrial *self);
+/* It is made with g_atomic_rc_box_new(). */
+HrTrial *hr_trial_ref (const HrTrial *self);
+void hr_trial_unref (HrTrial *self);
 /* Takes @trial. */
 void hr_document_set_trial (HrDocument *self, HrTrial *trial);
 /* NULL unless it ran the program that is shown. */
@@ -110,3 +113,7 @@ HrProgram *hr_document_get_comparison (HrDocument *self, const char **name);
 /* A real run's profile, to lay over the curve. NULL takes it away. */
 void hr_document_set_profile (HrDocument *self, HrProfile *profile);
 HrProfile *hr_document_get_profile (HrDocument *self);
+
+/* On the peak of the baseline, or of the program that is shown. NULL until it is worked out, which
+ * asking starts. It lasts until the next "explained". */
+const HrOutlook *hr_document_get_outlook (HrDocument *self, gboolean with_plan);

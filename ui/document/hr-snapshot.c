@@ -114,6 +114,15 @@ describe_regions (HrSnapshot *self)
   find_parents (self);
 }
 
+static void
+describe_kinds (HrSnapshot *self)
+{
+  self->purposes = hr_graph_dup_purposes (self->graph);
+  self->baseline_mixes = hr_program_dup_mixes (self->baseline, self->purposes);
+  self->mixes = self->planned != NULL ? hr_program_dup_mixes (self->planned, self->purposes)
+                                      : self->baseline_mixes;
+}
+
 /* A plan that one device refuses is refused for all. */
 static gboolean
 build_devices (HrSnapshot *self, const HrPlan *sizes, const HrSnapshot *previous, GError **error)
@@ -170,6 +179,7 @@ build (HrProgramCache *cache, HrGraph *graph, const HrPlan *plan, const HrProgra
     hr_shard_plan_find_parallel (&self->plan->sharding, hr_graph_get_whole (graph), &self->mesh,
                                  self->kinds);
   self->unknown_sizes = hr_graph_explain_unknown_sizes (hr_graph_get_whole (graph));
+  describe_kinds (self);
   describe_regions (self);
   return g_steal_pointer (&self);
 }
@@ -194,6 +204,7 @@ hr_snapshot_new_for_programs (HrProgram *baseline, HrProgram *planned, const HrP
   self->options = options != NULL ? *options : (HrProgramOptions){ 0 };
   self->baseline = hr_program_ref (baseline);
   self->planned = planned != NULL ? hr_program_ref (planned) : NULL;
+  describe_kinds (self);
   describe_regions (self);
   return self;
 }
@@ -250,6 +261,10 @@ snapshot_clear (gpointer data)
       g_free (self->regions[i].axis_name);
     }
   g_free (self->regions);
+  g_free (self->purposes);
+  if (self->mixes != self->baseline_mixes)
+    g_free (self->mixes);
+  g_free (self->baseline_mixes);
   g_clear_pointer (&self->devices, g_ptr_array_unref);
   g_free (self->refusal);
   g_free (self->unknown_sizes);

@@ -1,6 +1,7 @@
 /* Everything that the views show of one plan. It never changes once made, so threads share it. */
 #pragma once
 
+#include "engine/explain/hr-why.h"
 #include "engine/program/hr-program-cache.h"
 #include "engine/search/hr-devices.h"
 
@@ -24,12 +25,14 @@ typedef struct
   HrPlan *plan;
   HrProgramOptions options;
   HrProgram *baseline;
-  HrProgram *planned;    /* NULL if the plan changes nothing, or is refused */
-  char *refusal;         /* why the plan's regions or sharding do not apply, or NULL */
-  char *unknown_sizes;   /* why the figures are only a lower bound, or NULL */
-  HrRegionInfo *regions; /* one for each of the plan's, disabled ones too */
-  HrProgramCache *cache; /* shared with those made from it; NULL for one made of programs */
-  GPtrArray *devices;    /* on a mesh, each device's shown program; else NULL */
+  HrProgram *planned;            /* NULL if the plan changes nothing, or is refused */
+  char *refusal;                 /* why the plan's regions or sharding do not apply, or NULL */
+  char *unknown_sizes;           /* why the figures are only a lower bound, or NULL */
+  guint8 *purposes;              /* by tensor */
+  HrMix *baseline_mixes, *mixes; /* by step: of the baseline, and of the program that is shown */
+  HrRegionInfo *regions;         /* one for each of the plan's, disabled ones too */
+  HrProgramCache *cache;         /* shared with those made from it; NULL for one made of programs */
+  GPtrArray *devices;            /* on a mesh, each device's shown program; else NULL */
   /* The starting point that the sharding is, as hr_shard_plan_find_parallel() gives it. */
   HrShape mesh;
   HrParallel kinds[HR_MAX_RANK];

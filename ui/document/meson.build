@@ -3,6 +3,7 @@ draw_sources += files(
   'hr-document.c',
   'hr-file-watch.c',
   'hr-loader.c',
+  'hr-outlooks.c',
   'hr-plan-carry.c',
   'hr-plan-compare.c',
   'hr-recovery.c',

@@ -2,6 +2,8 @@
  * meaning rests on red against green. */
 #pragma once
 
+#include "engine/explain/hr-purpose.h"
+
 #include <cairo.h>
 #include <glib.h>
 
@@ -24,12 +26,13 @@ typedef struct
   HrColor selection; /* selected and hovered things */
   HrColor baseline;  /* without a plan */
   HrColor planned;   /* with it; also regions */
-  HrColor measured;
+  HrColor measured;  /* by the system; what stepping counts has the colour of a trace */
   HrColor comparison;
   HrColor weights;
   HrColor trace;  /* an axis followed through the graph */
   HrColor danger; /* the budget, the peak, an op that blocks a split */
   HrColor categories[HR_N_CATEGORIES];
+  const HrColor *purposes; /* by HrPurpose */
 } HrPalette;
 
 const HrPalette *hr_palette_get (gboolean dark);

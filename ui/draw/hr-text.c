@@ -61,3 +61,13 @@ hr_cairo_rounded_rectangle (cairo_t *cr, double x, double y, double width, doubl
   cairo_arc (cr, x + radius, y + radius, radius, G_PI, 3 * G_PI_2);
   cairo_close_path (cr);
 }
+
+void
+hr_cairo_arrowhead (cairo_t *cr, double x, double y, double angle, double size)
+{
+  cairo_move_to (cr, x, y);
+  for (int side = -1; side <= 1; side += 2)
+    cairo_line_to (cr, x - 1.15 * size * cos (angle + 0.52 * side),
+                   y - 1.15 * size * sin (angle + 0.52 * side));
+  cairo_fill (cr);
+}

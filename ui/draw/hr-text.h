@@ -25,3 +25,5 @@ PangoLayout *hr_text_create_layout (cairo_t *cr, const char *text, const HrTextS
 
 void hr_cairo_rounded_rectangle (cairo_t *cr, double x, double y, double width, double height,
                                  double radius);
+/* Fills one in the present colour, with its tip at (@x, @y). An @angle of 0 points right. */
+void hr_cairo_arrowhead (cairo_t *cr, double x, double y, double angle, double size);

@@ -276,6 +276,8 @@ list_op (Lister *self, guint id)
   add (self, HR_FACT_TITLE, node->op_type, locate_node (self->figures, id));
   if (node->name[0] != '\0')
     add (self, HR_FACT_PAIR, _ ("Name"), g_strdup (node->name));
+  if (node->source != NULL && node->source->code != NULL)
+    add (self, HR_FACT_PAIR, _ ("Source"), g_strdup (node->source->code));
   if (step != HR_NONE && costs != NULL)
     {
       add (self, HR_FACT_PAIR, C_ ("position in the program", "Step"),

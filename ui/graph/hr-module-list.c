@@ -371,7 +371,7 @@ diagram_changed (HrModuleList *self)
       return;
     }
   g_free (self->expanded);
-  self->expanded = g_new0 (guint8, hr_outline_get_n_entries (figures->outline));
+  self->expanded = hr_figures_dup_first_open (figures);
   self->followed = HR_NONE;
   g_array_set_size (self->matches, 0);
   hr_row_list_set_count (self->match_rows, 0);

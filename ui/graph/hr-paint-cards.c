@@ -5,6 +5,7 @@
 #include "engine/base/hr-units.h"
 #include "engine/rules/hr-op.h"
 #include "engine/shard/hr-exchange.h"
+#include "ui/graph/hr-card-lines.h"
 
 #include <string.h>
 
@@ -188,6 +189,20 @@ paint_rows (const HrPaint *self, cairo_t *cr, guint box, const HrRect *rect)
 }
 
 static void
+paint_foot (const HrPaint *self, cairo_t *cr, guint node, const HrRect *rect)
+{
+  const HrGraph *graph = self->diagram->figures->snapshot->graph;
+  g_auto (GStrv) lines = hr_node_dup_card_lines (graph, hr_graph_get_node (graph, node));
+  guint count = g_strv_length (lines);
+
+  for (guint i = 0; i < count; i++)
+    hr_lettering_draw (
+        self->lettering, cr, rect->x + INSET,
+        rect->y + rect->height - 8 - (count - 1 - i) * HR_CARD_LINE, lines[i],
+        &(HrTextStyle){ 10, self->palette->text, .max_width = rect->width - 2 * INSET });
+}
+
+static void
 paint_header (const HrPaint *self, cairo_t *cr, const HrOutlineEntry *entry, const HrRect *rect)
 {
   g_autofree char *title = hr_outline_entry_dup_title (entry);
@@ -260,6 +275,8 @@ hr_paint_card (const HrPaint *self, cairo_t *cr, guint box)
                             warmth * TINT));
   paint_header (self, cr, entry, rect);
   paint_rows (self, cr, box, rect);
+  if (entry->kind == HR_ENTRY_OP)
+    paint_foot (self, cr, entry->id, rect);
 }
 
 void

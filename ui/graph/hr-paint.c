@@ -1,6 +1,7 @@
 #include "ui/graph/hr-paint-cards.h"
 
 #include "engine/base/hr-error.h"
+#include "ui/draw/hr-text.h"
 
 #include <math.h>
 
@@ -294,6 +295,15 @@ list_lines (const Painter *self)
 }
 
 static void
+paint_arrowhead (const Painter *self, const Line *line)
+{
+  HrPoint tip = line->link->points[line->link->n_points - 1];
+
+  if (tip.x >= self->area.x && tip.x <= self->area.x + self->area.width)
+    hr_cairo_arrowhead (self->cr, tip.x + line->width / 2, tip.y, 0, 6 + 1.3 * line->width);
+}
+
+static void
 paint_links (const Painter *self)
 {
   const HrPalette *palette = self->paint->palette;
@@ -311,6 +321,8 @@ paint_links (const Painter *self)
           hr_cairo_set_color (self->cr, colors[kind], 1);
           cairo_set_line_width (self->cr, lines[i].width);
           cairo_stroke (self->cr);
+          if (self->paint->zoom >= HR_ZOOM_TITLES)
+            paint_arrowhead (self, &lines[i]);
         }
   for (guint i = 0; i < array->len && self->paint->zoom >= HR_ZOOM_TITLES / 4; i++)
     if (lines[i].link->kind != HR_LINK_WIRE)

@@ -3,6 +3,7 @@
 #include "ui/graph/hr-scene-private.h"
 
 #include "engine/shard/hr-exchange.h"
+#include "ui/graph/hr-card-lines.h"
 
 #include <math.h>
 #include <string.h>
@@ -78,18 +79,20 @@ size_card (HrRect *rect, const HrOutlineEntry *entry, const HrGraph *graph)
                            (entry->kind == HR_ENTRY_OP &&
                             hr_node_get_exchange (hr_graph_get_node (graph, entry->id)) != NULL);
   double width = get_title_width (entry);
-  guint tensor = entry->id;
+  guint tensor = entry->id, n_lines = 0;
 
   if (entry->kind == HR_ENTRY_OP)
     {
       const HrNode *node = hr_graph_get_node (graph, entry->id);
 
       tensor = node->n_outputs > 0 ? node->outputs[0] : HR_NONE;
+      n_lines = hr_node_count_card_lines (graph, node);
     }
   if (tensor != HR_NONE)
     width = MAX (width, hr_graph_get_tensor (graph, tensor)->shape.rank * AXIS_WIDTH);
   rect->width = CLAMP (width, MIN_CARD_WIDTH, MAX_CARD_WIDTH);
-  rect->height = HR_CARD_HEADER + (has_third_row ? 3 : 2) * HR_CARD_ROW + 8;
+  rect->height =
+      HR_CARD_HEADER + (has_third_row ? 3 : 2) * HR_CARD_ROW + n_lines * HR_CARD_LINE + 8;
 }
 
 static void

@@ -2,6 +2,7 @@ draw_sources += files(
   'hr-branch-fold.c',
   'hr-branch-modules.c',
   'hr-camera.c',
+  'hr-card-lines.c',
   'hr-diagram.c',
   'hr-facts.c',
   'hr-figures.c',

@@ -1,6 +1,8 @@
+#include "ui/graph/hr-navigator.h"
 #include "ui/memory/hr-chart-area-private.h"
 #include "ui/memory/hr-chart.h"
 #include "ui/memory/hr-labels.h"
+#include "ui/overview/hr-overview-view.h"
 #include "ui/widgets/hr-theme.h"
 
 #include <math.h>
@@ -23,6 +25,13 @@ forget_timeline (HrChartArea *self)
 {
   hr_chart_area_redraw (self);
   g_clear_pointer (&self->timeline, hr_timeline_free);
+}
+
+static void
+on_laid_out (HrChartArea *self)
+{
+  if (self->timeline != NULL && self->timeline->overview == NULL)
+    hr_chart_area_redraw (self);
 }
 
 static GdkTexture *
@@ -62,8 +71,9 @@ paint (HrChartArea *self)
     .end = self->end,
     .log_scale = self->style.log_scale,
     .stack_weights = self->style.stack_weights,
+    .keeps_modules = TRUE,
     .show_curve = TRUE,
-    .show_buffers = self->style.show_buffers && height >= 200,
+    .show_buffers = self->style.show_buffers && height >= 170,
     .budget = hr_document_get_arena_budget (self->document),
     .top = self->held_top,
     .total_budget = budget.counts_weights ? budget.bytes : 0,
@@ -79,6 +89,7 @@ paint (HrChartArea *self)
                                         self->style.by_time);
       hr_timeline_set_profile (self->timeline, hr_document_get_profile (self->document));
     }
+  hr_timeline_set_overview (self->timeline, hr_document_get_overview (self->document));
   hr_timeline_set_stepping (self->timeline, self->counted, self->pin_costs);
   cairo_surface_set_device_scale (surface, scale, scale);
   cr = cairo_create (surface);
@@ -224,6 +235,8 @@ hr_chart_area_class_init (HrChartAreaClass *klass)
   GTK_WIDGET_CLASS (klass)->snapshot = hr_chart_area_snapshot;
   GTK_WIDGET_CLASS (klass)->size_allocate = hr_chart_area_size_allocate;
   gtk_widget_class_set_accessible_role (GTK_WIDGET_CLASS (klass), GTK_ACCESSIBLE_ROLE_IMG);
+  g_signal_new ("cursor-moved", HR_TYPE_CHART_AREA, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL,
+                G_TYPE_NONE, 1, G_TYPE_POINTER);
   g_signal_new ("range-picked", HR_TYPE_CHART_AREA, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL,
                 G_TYPE_NONE, 0);
 }
@@ -237,7 +250,6 @@ hr_chart_area_init (HrChartArea *self)
   self->counted = g_array_new (FALSE, FALSE, sizeof (guint64));
   self->pin_costs = g_array_new (FALSE, FALSE, sizeof (guint64));
   self->step_cursor.step = HR_NONE;
-  self->style.show_buffers = TRUE;
   g_object_set (self, "focusable", TRUE, "vexpand", TRUE, "overflow", GTK_OVERFLOW_HIDDEN,
                 "width-request", 200, "height-request", 130, NULL);
   hr_set_name (widget, _ ("Memory curve"));
@@ -257,6 +269,8 @@ hr_chart_area_new (HrDocument *document)
   g_signal_connect_object (document, "replaced", G_CALLBACK (forget_timeline), self,
                            G_CONNECT_SWAPPED);
   g_signal_connect_object (document, "state-changed", G_CALLBACK (forget_timeline), self,
+                           G_CONNECT_SWAPPED);
+  g_signal_connect_object (hr_navigator_get (document), "changed", G_CALLBACK (on_laid_out), self,
                            G_CONNECT_SWAPPED);
   g_signal_connect_object (self->selection, "changed", G_CALLBACK (on_selection_changed), self,
                            G_CONNECT_SWAPPED);

@@ -1,7 +1,8 @@
 /* The memory chart as a widget: it zooms, selects and lights what the other views select.
  *
  * Signals:
- *   range-picked ()  a person dragged over a range, whose ops are now selected */
+ *   range-picked ()  a person dragged over a range, whose ops are now selected
+ *   cursor-moved (const HrCursor *cursor)  stepping has a new track */
 #pragma once
 
 #include "engine/step/hr-cursor.h"

@@ -25,6 +25,7 @@ hr_chart_area_set_track (HrChartArea *self, const HrTrack *track)
   differs = set_values (self->counted, track->counted, track->n_counted);
   differs |= set_values (self->pin_costs, track->pin_costs, track->pin_costs != NULL ? n_steps : 0);
   self->step_cursor = track->cursor;
+  g_signal_emit_by_name (self, "cursor-moved", &track->cursor);
   if (differs)
     hr_chart_area_redraw (self);
   gtk_widget_queue_draw (GTK_WIDGET (self));
@@ -88,7 +89,7 @@ hr_chart_area_draw_cursor (HrChartArea *self, cairo_t *cr)
   hr_cairo_set_color (cr, palette->text, 0.8);
   cairo_fill (cr);
   cairo_arc (cr, x, y, 4.5, 0, 2 * G_PI);
-  hr_cairo_set_color (cr, palette->measured, 1);
+  hr_cairo_set_color (cr, palette->trace, 1);
   cairo_fill_preserve (cr);
   hr_cairo_set_color (cr, palette->text, 1);
   cairo_stroke (cr);

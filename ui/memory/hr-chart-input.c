@@ -121,7 +121,7 @@ click (HrChartArea *self, double x, double y)
       hr_selection_select (self->selection, (guint[]){ get_producer (self, tensor) }, 1, tensor);
       hr_selection_reveal (self->selection);
     }
-  else if (column != NULL && hr_box_contains (&layout->plot, x, y))
+  else if (column != NULL && hr_chart_layout_is_on_curve (layout, x, y))
     select_step (self, column->step);
   else
     hr_selection_select (self->selection, NULL, 0, HR_NONE);
@@ -214,7 +214,7 @@ on_motion (HrChartArea *self, double x, double y)
   tensor = hr_chart_area_find_tensor (self, x, y);
   if (tensor != HR_NONE)
     node = get_producer (self, tensor);
-  else if (column != NULL && hr_box_contains (&layout->plot, x, y))
+  else if (column != NULL && hr_chart_layout_is_on_curve (layout, x, y))
     node = layout->timeline->steps[column->step].node;
   if (hr_chart_area_is_on_budget (self, x, y))
     gtk_widget_set_cursor_from_name (GTK_WIDGET (self), "ns-resize");

@@ -4,10 +4,11 @@
 
 #define LEFT_MARGIN 72
 #define RIGHT_MARGIN 16
-#define LANE_HEIGHT 11
+#define MAX_LOOP_ROWS 3
+#define ABOVE_SHARE 0.52
 #define TICKS_HEIGHT 18
 #define MAP_TITLE_HEIGHT 26
-#define LABEL_ROOM 24      /* above the highest curve, for the peak's label */
+#define LABEL_ROOM 22      /* above the highest curve, for the peak's label */
 #define MIN_ROUND_WIDTH 10 /* a narrower round of a loop is not drawn by itself */
 
 /* Turns a position on the axis into pixels. */
@@ -35,7 +36,9 @@ place_boxes (HrChartLayout *self)
 {
   const HrChartView *view = &self->view;
   double right = fmax (view->width - RIGHT_MARGIN, LEFT_MARGIN + 1), bottom = view->height - 8;
-  double map_height = 0, plot_bottom;
+  double map_height = 0, plot_bottom, top = view->legend_height;
+  double modules = self->timeline->overview != NULL || view->keeps_modules ? HR_LANE_ROW : 0;
+  guint rows = 0, most_rows = view->height < 300 ? MAX_LOOP_ROWS - 1 : MAX_LOOP_ROWS;
 
   if (!view->show_curve)
     {
@@ -46,32 +49,39 @@ place_boxes (HrChartLayout *self)
   if (view->show_buffers)
     map_height = round (fmax (view->height - 90, 0) * 0.3);
   self->map = (HrBox){ LEFT_MARGIN, bottom - map_height, right, bottom };
+  for (guint i = 0; i < self->timeline->n_loops; i++)
+    for (guint loop = i, depth = 1; loop != HR_NONE;
+         loop = self->timeline->loops[loop].parent, depth++)
+      rows = MIN (MAX (rows, depth), most_rows);
   plot_bottom = (view->show_buffers ? self->map.top - MAP_TITLE_HEIGHT : view->height) -
-                TICKS_HEIGHT - LANE_HEIGHT - 7;
-  self->plot = (HrBox){ LEFT_MARGIN, view->legend_height, right,
-                        fmax (plot_bottom, view->legend_height + 2 * LABEL_ROOM) };
-  self->lane =
-      (HrBox){ LEFT_MARGIN, self->plot.bottom + 7, right, self->plot.bottom + 7 + LANE_HEIGHT };
+                TICKS_HEIGHT - modules - rows * HR_LANE_ROW - 6;
+  self->above = (HrBox){ LEFT_MARGIN, top, right, top };
+  /* Without room for both, the plan's curve has it all. */
+  if (self->timeline->baseline.count > 0 && plot_bottom - top > 3.6 * LABEL_ROOM)
+    top = (self->above.bottom = round (top + (plot_bottom - top) * ABOVE_SHARE)) + 6;
+  self->plot = (HrBox){ LEFT_MARGIN, top, right, fmax (plot_bottom, top + 1.5 * LABEL_ROOM) };
+  self->modules =
+      (HrBox){ LEFT_MARGIN, self->plot.bottom + 6, right, self->plot.bottom + 6 + modules };
+  self->lane = (HrBox){ LEFT_MARGIN, self->modules.bottom, right,
+                        self->modules.bottom + rows * HR_LANE_ROW };
 }
 
+/* For @all, which ends with NULL and starts with the curve of @program. */
 static void
-fit_scale (HrChartLayout *self)
+fit_scale (HrChartLayout *self, const HrProgram *program, const HrTimelineSeries *const *all)
 {
-  const HrTimeline *timeline = self->timeline;
-  const HrTimelineSeries *all[] = { &timeline->shown,    &timeline->baseline, &timeline->comparison,
-                                    &timeline->measured, &timeline->counted,  &timeline->pinned };
-  double base = hr_chart_layout_get_base (self, &timeline->shown),
+  double base = hr_chart_layout_get_base (self, all[0]),
          height = self->plot.bottom - self->plot.top;
   double most = 16, room = self->view.show_curve ? height / (height - LABEL_ROOM) : 1;
   double budget = base + (double) self->view.budget;
 
-  for (guint i = 0; i < G_N_ELEMENTS (all); i++)
+  for (guint i = 0; all[i] != NULL; i++)
     for (guint j = 0; j < all[i]->count; j++)
       most = fmax (most, hr_chart_layout_get_base (self, all[i]) + (double) all[i]->bytes[j]);
   if (self->view.log_scale)
     {
-      double least = base + (double) hr_program_get_floor_bytes (timeline->program);
-      double peak = base + (double) hr_program_get_peak_bytes (timeline->program);
+      double least = base + (double) hr_program_get_floor_bytes (program);
+      double peak = base + (double) hr_program_get_peak_bytes (program);
 
       self->low = exp2 (
           floor (log2 (fmax (1, fmax (fmin (least, peak) / 4, fmin (peak, most / 8) / 512)))));
@@ -191,7 +201,10 @@ hr_chart_layout_new (const HrTimeline *timeline, const HrChartView *view)
   self->loops = g_array_new (FALSE, FALSE, sizeof (HrChartLoop));
   self->buffers = g_array_new (FALSE, FALSE, sizeof (HrChartBuffer));
   place_boxes (self);
-  fit_scale (self);
+  fit_scale (self, timeline->program,
+             (const HrTimelineSeries *[]){ &timeline->shown, &timeline->comparison,
+                                           &timeline->measured, &timeline->counted,
+                                           &timeline->pinned, NULL });
   origin = hr_chart_layout_get_x (self, 0);
   place_steps (self, HR_NONE, 0, (Transform){ hr_chart_layout_get_x (self, 1) - origin, origin });
   return self;
@@ -204,6 +217,28 @@ hr_chart_layout_free (HrChartLayout *self)
   g_array_unref (self->loops);
   g_array_unref (self->buffers);
   g_free (self);
+}
+
+HrChartLayout
+hr_chart_layout_get_above (const HrChartLayout *self)
+{
+  HrChartLayout above = *self;
+
+  above.plot = self->above;
+  above.view.top = 0;
+  above.view.budget = 0;
+  fit_scale (&above, self->timeline->snapshot->baseline,
+             (const HrTimelineSeries *[]){ &self->timeline->baseline, NULL });
+  return above;
+}
+
+HrBox
+hr_chart_layout_locate_loop (const HrChartLayout *self, const HrChartLoop *loop)
+{
+  double top = self->lane.top + loop->depth * HR_LANE_ROW;
+
+  return (HrBox){ fmax (loop->left, self->lane.left), top, fmin (loop->right, self->lane.right),
+                  top + HR_LANE_ROW };
 }
 
 double
@@ -278,12 +313,13 @@ hr_chart_layout_find_column (const HrChartLayout *self, double x)
 const HrChartLoop *
 hr_chart_layout_find_loop (const HrChartLayout *self, double x, double y)
 {
-  for (guint i = 0; y >= self->lane.top - 3 && y <= self->lane.bottom + 3 && i < self->loops->len;
-       i++)
+  for (guint i = 0; y <= self->lane.bottom && i < self->loops->len; i++)
     {
       const HrChartLoop *loop = &g_array_index (self->loops, HrChartLoop, i);
 
-      if (x >= loop->left - 1 && x <= loop->right + 1)
+      HrBox bar = hr_chart_layout_locate_loop (self, loop);
+
+      if (x >= bar.left - 1 && x <= bar.right + 1 && y >= bar.top && y < bar.bottom)
         return loop;
     }
   return NULL;

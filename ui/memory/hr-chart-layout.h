@@ -10,7 +10,8 @@ typedef struct
   double start, end; /* the visible part of the axis, from 0 to 1 */
   gboolean log_scale, stack_weights;
   gboolean show_curve, show_buffers;
-  guint64 budget;       /* arena bytes, or 0 */
+  gboolean keeps_modules; /* their lane has its room even before there is an overview */
+  guint64 budget;         /* arena bytes, or 0 */
   double top;           /* keeps the vertical scale still at this many bytes; 0 to fit the curves */
   guint64 total_budget; /* the budget as it was given, if it counts the weights; else 0 */
 } HrChartView;
@@ -44,16 +45,25 @@ typedef struct
 {
   const HrTimeline *timeline; /* borrowed */
   HrChartView view;
-  HrBox plot, lane, map; /* the curve, the regions under it, and the buffers */
-  double low, high;      /* bytes at the plot's bottom and top */
-  GArray *columns;       /* HrChartColumn, from left to right; only visible ones */
-  GArray *loops;         /* HrChartLoop, outer ones first */
-  GArray *buffers;       /* HrChartBuffer */
+  HrBox above; /* with a plan, the curve without it, on a scale of its own; else it has no height */
+  HrBox plot, modules, lane,
+      map;          /* the curve that is shown, its modules and loops, and the buffers */
+  double low, high; /* bytes at the plot's bottom and top */
+  GArray *columns;  /* HrChartColumn, from left to right; only visible ones */
+  GArray *loops;    /* HrChartLoop, outer ones first */
+  GArray *buffers;  /* HrChartBuffer */
 } HrChartLayout;
+
+#define HR_LANE_ROW 14
 
 HrChartLayout *hr_chart_layout_new (const HrTimeline *timeline, const HrChartView *view);
 void hr_chart_layout_free (HrChartLayout *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrChartLayout, hr_chart_layout_free)
+
+/* A copy, not to be freed, whose plot and scale are those of the curve above. */
+HrChartLayout hr_chart_layout_get_above (const HrChartLayout *self);
+/* It lies below the lane if that has no row for its depth. */
+HrBox hr_chart_layout_locate_loop (const HrChartLayout *self, const HrChartLoop *loop);
 
 double hr_chart_layout_get_x (const HrChartLayout *self, double position);
 double hr_chart_layout_get_position (const HrChartLayout *self, double x);
@@ -67,7 +77,7 @@ double hr_chart_layout_get_budget_y (const HrChartLayout *self);
 
 /* The highest column within a pixel of @x, or NULL. */
 const HrChartColumn *hr_chart_layout_find_column (const HrChartLayout *self, double x);
-/* The outermost loop at a place in the lane, or NULL. */
+/* The loop at a place in the lane, or NULL. */
 const HrChartLoop *hr_chart_layout_find_loop (const HrChartLayout *self, double x, double y);
 const HrChartBuffer *hr_chart_layout_find_buffer (const HrChartLayout *self, double x, double y);
 
@@ -75,4 +85,10 @@ static inline gboolean
 hr_box_contains (const HrBox *self, double x, double y)
 {
   return x >= self->left && x <= self->right && y >= self->top && y <= self->bottom;
+}
+
+static inline gboolean
+hr_chart_layout_is_on_curve (const HrChartLayout *self, double x, double y)
+{
+  return hr_box_contains (&self->plot, x, y) || hr_box_contains (&self->above, x, y);
 }

@@ -39,8 +39,8 @@ add_band (cairo_t *cr, const HrChartLayout *layout, double left, double right)
 {
   left = floor (fmax (left, layout->plot.left));
   right = ceil (fmin (right, layout->plot.right));
-  cairo_rectangle (cr, left + 0.5, layout->plot.top + 0.5, fmax (right - left - 1, 1),
-                   layout->plot.bottom - layout->plot.top);
+  cairo_rectangle (cr, left + 0.5, layout->above.top + 0.5, fmax (right - left - 1, 1),
+                   layout->plot.bottom - layout->above.top);
 }
 
 static void
@@ -120,17 +120,16 @@ static void
 light_region (HrChartArea *self, cairo_t *cr, HrColor color)
 {
   const HrChartLayout *layout = self->layout;
-  const HrBox *lane = &layout->lane;
 
   for (guint i = 0; i < layout->loops->len; i++)
     {
       const HrChartLoop *loop = &g_array_index (layout->loops, HrChartLoop, i);
-      double left = fmax (loop->left, lane->left);
+      HrBox bar = hr_chart_layout_locate_loop (layout, loop);
 
-      if (layout->timeline->loops[loop->loop].region == hr_selection_get_region (self->selection))
-        hr_cairo_rounded_rectangle (cr, left - 0.5, lane->top - 0.5,
-                                    fmin (loop->right, lane->right) - left,
-                                    lane->bottom - lane->top + 1, 3);
+      if (layout->timeline->loops[loop->loop].region == hr_selection_get_region (self->selection) &&
+          bar.bottom <= layout->lane.bottom)
+        hr_cairo_rounded_rectangle (cr, bar.left - 0.5, bar.top - 0.5, bar.right - bar.left,
+                                    HR_LANE_ROW, 3);
     }
   hr_cairo_set_color (cr, color, 1);
   cairo_stroke (cr);
@@ -157,6 +156,10 @@ describe_step (HrChartArea *self, const HrChartColumn *column, GPtrArray *lines)
   };
 
   g_ptr_array_add (lines, g_strdup_printf (_ ("%s at %s"), size, op));
+  for (HrPurpose purpose = HR_N_PURPOSES; purpose-- > 0;)
+    if (timeline->snapshot->mixes[column->step].bytes[purpose] > step->live_bytes / 20)
+      g_ptr_array_add (lines, hr_purpose_dup_amount (
+                                  purpose, timeline->snapshot->mixes[column->step].bytes[purpose]));
   if (unplanned < timeline->baseline.count)
     {
       g_autofree char *other = hr_format_bytes (timeline->baseline.bytes[unplanned]);
@@ -260,7 +263,7 @@ explain_pointer (HrChartArea *self, cairo_t *cr)
     return;
   if (buffer != NULL)
     describe_buffer (self, buffer, lines);
-  else if (column != NULL && hr_box_contains (&layout->plot, self->pointer_x, self->pointer_y))
+  else if (column != NULL && hr_chart_layout_is_on_curve (layout, self->pointer_x, self->pointer_y))
     describe_step (self, column, lines);
   if (buffer == NULL &&
       (lines->len > 0 || hr_box_contains (&layout->lane, self->pointer_x, self->pointer_y)))

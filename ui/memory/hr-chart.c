@@ -5,6 +5,7 @@
 #include "engine/program/hr-saved.h"
 #include "ui/draw/hr-text.h"
 #include "ui/memory/hr-buffer-map.h"
+#include "ui/memory/hr-chart-private.h"
 #include "ui/memory/hr-labels.h"
 
 #include <math.h>
@@ -66,7 +67,7 @@ add_legend_item (Painter *self, const HrChartView *view, const char *text, HrCol
   if (stroke == STROKE_AREA)
     {
       hr_cairo_rounded_rectangle (self->cr, self->legend_x + 3, y - 5, 13, 10, 2);
-      hr_cairo_set_color (self->cr, color, 0.85);
+      hr_cairo_set_color (self->cr, color, 1);
       cairo_fill (self->cr);
     }
   else
@@ -76,7 +77,7 @@ add_legend_item (Painter *self, const HrChartView *view, const char *text, HrCol
       stroke_path (self->cr, color, stroke, 2);
     }
   hr_text_draw (self->cr, self->legend_x + 22, y, text, &style);
-  self->legend_x += width + 18;
+  self->legend_x += width + 12;
 }
 
 static gboolean
@@ -107,6 +108,19 @@ get_bands (const Painter *self, Band *bands)
                      self->palette->categories[5] };
 }
 
+/* Whether a kind of tensor ever has enough of the curve's height to be told apart. */
+static gboolean
+is_seen (const HrMix *mixes, const HrProgram *program, HrPurpose purpose)
+{
+  guint count;
+
+  hr_program_get_steps (program, &count);
+  while (count-- > 0)
+    if (mixes[count].bytes[purpose] > hr_program_get_peak_bytes (program) / 64)
+      return TRUE;
+  return FALSE;
+}
+
 /* Returns its height. */
 static double
 draw_legend (Painter *self, const HrChartView *view, const char *comparison_name)
@@ -119,20 +133,20 @@ draw_legend (Painter *self, const HrChartView *view, const char *comparison_name
   g_autofree char *floor_text = g_strdup_printf (_ ("floor %s"), size);
 
   self->legend_x = 16;
-  add_legend_item (self, view, _ ("no plan"), palette->baseline, STROKE_AREA);
-  if (timeline->snapshot->planned != NULL)
-    add_legend_item (self, view, _ ("with plan"), palette->planned, STROKE_AREA);
+  for (HrPurpose purpose = HR_N_PURPOSES; purpose-- > 0;)
+    if (is_seen (timeline->snapshot->mixes, timeline->program, purpose) ||
+        (timeline->baseline.count > 0 &&
+         is_seen (timeline->snapshot->baseline_mixes, timeline->snapshot->baseline, purpose)))
+      add_legend_item (self, view, hr_purpose_get_name (purpose), palette->purposes[purpose],
+                       STROKE_AREA);
   if (timeline->measured.count > 0)
     add_legend_item (self, view, _ ("measured"), palette->measured, STROKE_SOLID);
   if (timeline->counted.count > 0)
-    add_legend_item (self, view, _ ("counted"), palette->measured, STROKE_SOLID);
+    add_legend_item (self, view, _ ("counted"), palette->trace, STROKE_SOLID);
   if (timeline->pinned.count > 0)
     add_legend_item (self, view, _ ("with pins"), palette->text, STROKE_DASHED);
   if (timeline->comparison.count > 0)
     add_legend_item (self, view, comparison_name, palette->comparison, STROKE_DASHED);
-  if (timeline->saved != NULL)
-    add_legend_item (self, view, _ ("saved, under the temporaries"), palette->categories[2],
-                     STROKE_AREA);
   get_bands (self, bands);
   for (guint i = N_BANDS; view->stack_weights && i-- > 0;)
     if (i == 0 || bands[i].bytes > 0)
@@ -146,7 +160,7 @@ draw_legend (Painter *self, const HrChartView *view, const char *comparison_name
                      kind == HR_SIZE_AT_MOST ? _ ("upper bound: sizes depend on the data")
                                              : _ ("lower bound: some sizes are unknown"),
                      palette->categories[1], STROKE_AREA);
-  return self->legend_y + LEGEND_ROW + 10;
+  return self->legend_y + LEGEND_ROW + 4;
 }
 
 static void
@@ -209,99 +223,38 @@ draw_axis_ticks (Painter *self)
     }
 }
 
-/* A curve as the highest value at each pixel, so that no peak falls between two. */
-typedef struct
-{
-  double *bytes; /* negative where the curve is not */
-  int width;
-  double base;
-} Profile;
-
-static void
-profile_init (Profile *self, const HrChartLayout *layout, const HrTimelineSeries *series)
-{
-  self->width = (int) (layout->plot.right - layout->plot.left);
-  self->bytes = g_new (double, self->width + 1);
-  self->base = hr_chart_layout_get_base (layout, series);
-  for (int x = 0; x <= self->width; x++)
-    self->bytes[x] = -1;
-}
-
-static void
-profile_add (Profile *self, const HrChartLayout *layout, double left, double right, guint64 bytes)
-{
-  int first, end;
-
-  if (right < layout->plot.left || left > layout->plot.right)
-    return;
-  first = (int) CLAMP (round (left - layout->plot.left), 0, self->width - 1);
-  end = (int) CLAMP (round (right - layout->plot.left), first + 1, self->width);
-  for (int x = first; x < end; x++)
-    self->bytes[x] = fmax (self->bytes[x], (double) bytes);
-}
-
-/* Frees it too. */
-static void
-draw_profile (Painter *self, Profile *profile, HrColor color, Stroke stroke, double opacity)
-{
-  const HrChartLayout *layout = self->layout;
-  double base = floor (hr_chart_layout_get_y (layout, profile->base)) + 0.5,
-         left = layout->plot.left + 0.5;
-  g_autofree double *bytes = profile->bytes;
-  int x = 0;
-
-  while (x < profile->width && bytes[x] >= 0)
-    {
-      double y = floor (hr_chart_layout_get_y (layout, profile->base + bytes[x])) + 0.5;
-      int start = x;
-
-      while (x < profile->width && bytes[x] == bytes[start])
-        x++;
-      cairo_line_to (self->cr, left + start, y);
-      cairo_line_to (self->cr, left + x, y);
-    }
-  if (stroke == STROKE_AREA && x > 0)
-    {
-      cairo_path_t *outline = cairo_copy_path (self->cr);
-
-      cairo_line_to (self->cr, left + x, base);
-      cairo_line_to (self->cr, left, base);
-      hr_cairo_set_color (self->cr, color, opacity);
-      cairo_fill (self->cr);
-      cairo_append_path (self->cr, outline);
-      cairo_path_destroy (outline);
-    }
-  stroke_path (self->cr, color, stroke, stroke == STROKE_SOLID ? 1.4 : 1);
-}
-
+/* A line through the highest value at each pixel, so that no peak falls between two. */
 static void
 draw_series (Painter *self, const HrTimelineSeries *series, HrColor color, Stroke stroke)
 {
-  Profile profile;
+  const HrChartLayout *layout = self->layout;
+  int width = (int) (layout->plot.right - layout->plot.left), reached = 0;
+  g_autofree guint64 *bytes = g_new0 (guint64, width + 1);
 
-  profile_init (&profile, self->layout, series);
   for (guint i = 0; i < series->count; i++)
-    profile_add (&profile, self->layout, hr_chart_layout_get_x (self->layout, series->edges[i]),
-                 hr_chart_layout_get_x (self->layout, series->edges[i + 1]), series->bytes[i]);
-  draw_profile (self, &profile, color, stroke, 0.22);
-}
-
-static void
-draw_shown (Painter *self)
-{
-  gboolean planned = self->timeline->snapshot->planned != NULL;
-  Profile profile;
-
-  profile_init (&profile, self->layout, &self->timeline->shown);
-  for (guint i = 0; i < self->layout->columns->len; i++)
     {
-      const HrChartColumn *column = &g_array_index (self->layout->columns, HrChartColumn, i);
+      double left = hr_chart_layout_get_x (layout, series->edges[i]) - layout->plot.left,
+             right = hr_chart_layout_get_x (layout, series->edges[i + 1]) - layout->plot.left;
+      int first = (int) CLAMP (round (left), 0, width - 1);
 
-      profile_add (&profile, self->layout, column->left, column->right,
-                   self->timeline->steps[column->step].live_bytes);
+      if (right < 0 || left > width)
+        continue;
+      reached = (int) CLAMP (round (right), first + 1, width);
+      for (int x = first; x < reached; x++)
+        bytes[x] = MAX (bytes[x], series->bytes[i]);
     }
-  draw_profile (self, &profile, planned ? self->palette->planned : self->palette->baseline,
-                STROKE_AREA, planned ? 0.55 : 0.35);
+  for (int x = 0, end; x < reached; x = end)
+    {
+      double y = floor (hr_chart_layout_get_y (layout, hr_chart_layout_get_base (layout, series) +
+                                                           (double) bytes[x])) +
+                 0.5;
+
+      for (end = x; end < reached && bytes[end] == bytes[x];)
+        end++;
+      cairo_line_to (self->cr, layout->plot.left + 0.5 + x, y);
+      cairo_line_to (self->cr, layout->plot.left + 0.5 + end, y);
+    }
+  stroke_path (self->cr, color, stroke, stroke == STROKE_SOLID ? 1.8 : 1);
 }
 
 static void
@@ -324,7 +277,7 @@ draw_bands (Painter *self)
     }
 }
 
-/* The saved tensors' part of the curve, and the line between the two passes. */
+/* The line between the two passes. */
 static void
 draw_training (Painter *self)
 {
@@ -335,16 +288,7 @@ draw_training (Painter *self)
           layout, timeline->shown.edges[hr_program_get_first_backward_step (timeline->program)])) +
       0.5;
   HrTextStyle style = { 11, self->palette->text, .yalign = 1 };
-  Profile profile;
 
-  profile_init (&profile, layout, &timeline->shown);
-  for (guint i = 0; i < layout->columns->len; i++)
-    {
-      const HrChartColumn *column = &g_array_index (layout->columns, HrChartColumn, i);
-
-      profile_add (&profile, layout, column->left, column->right, timeline->saved[column->step]);
-    }
-  draw_profile (self, &profile, self->palette->categories[2], STROKE_AREA, 0.7);
   if (x > layout->plot.left && x < layout->plot.right)
     {
       cairo_move_to (self->cr, x, layout->plot.top);
@@ -509,36 +453,20 @@ draw_budget_label (Painter *self)
               self->palette->danger, FALSE);
 }
 
-/* The higher the memory that a region cuts down, the stronger its colour. */
 static void
-draw_lane (Painter *self)
+draw_above (const Painter *below)
 {
-  const HrChartLayout *layout = self->layout;
-  const HrBox *lane = &layout->lane;
-  double peak = fmax ((double) hr_program_get_peak_bytes (self->timeline->snapshot->baseline), 1);
+  HrChartLayout layout = hr_chart_layout_get_above (below->layout);
+  const HrTimeline *timeline = below->timeline;
+  Painter self = { below->cr, below->palette, timeline, &layout };
 
-  hr_text_draw (self->cr, lane->left - 8, (lane->top + lane->bottom) / 2 - 1, _ ("regions"),
-                &(HrTextStyle){ 11, self->palette->dim_text, .xalign = 1, .yalign = 0.5 });
-  for (guint i = 0; i < layout->loops->len; i++)
-    {
-      const HrChartLoop *loop = &g_array_index (layout->loops, HrChartLoop, i);
-      double left = fmax (loop->left, lane->left), width = fmin (loop->right, lane->right) - left;
-      double inset = fmin (loop->depth * 3, 4.5);
-      const HrRegionInfo *info =
-          &self->timeline->snapshot->regions[self->timeline->loops[loop->loop].region];
-
-      if (loop->depth > 0 && loop->round < 0)
-        continue;
-      if (loop->depth % 2 == 1)
-        hr_cairo_set_color (self->cr, self->palette->background, 0.75);
-      else
-        hr_cairo_set_color (self->cr, self->palette->planned,
-                            0.45 + 0.5 * (double) info->bytes_before / peak);
-      hr_cairo_rounded_rectangle (self->cr, left + inset / 2, lane->top + inset,
-                                  fmax (width - 1 - inset, 1), lane->bottom - lane->top - 2 * inset,
-                                  3);
-      cairo_fill (self->cr);
-    }
+  draw_size_ticks (&self);
+  draw_bands (&self);
+  hr_chart_draw_stack (self.cr, &layout, &timeline->baseline, timeline->snapshot->baseline_mixes,
+                       self.palette);
+  draw_label (&self, layout.plot.left - 8, layout.plot.top + 8, _ ("no plan"),
+              self.palette->dim_text, TRUE);
+  draw_peak (&self, timeline->snapshot->baseline, &timeline->baseline);
 }
 
 static void
@@ -556,15 +484,14 @@ draw_curve (Painter *self)
   if (timeline->host.count > 0)
     mark_steps (self, falls_back, palette->categories[3]);
   draw_bands (self);
-  draw_series (self, &timeline->baseline, palette->baseline, STROKE_AREA);
-  draw_shown (self);
-  if (timeline->saved != NULL)
+  hr_chart_draw_stack (self->cr, layout, &timeline->shown, timeline->snapshot->mixes, palette);
+  if (timeline->snapshot->plan->training.enabled)
     draw_training (self);
   draw_series (self, &timeline->host, palette->categories[3], STROKE_SOLID);
   draw_series (self, &timeline->comparison, palette->comparison, STROKE_DASHED);
   draw_series (self, &timeline->measured, palette->measured, STROKE_SOLID);
   draw_series (self, &timeline->pinned, palette->text, STROKE_DASHED);
-  draw_series (self, &timeline->counted, palette->measured, STROKE_SOLID);
+  draw_series (self, &timeline->counted, palette->trace, STROKE_SOLID);
   draw_level (self,
               hr_chart_layout_get_y (
                   layout, base + (double) hr_program_get_floor_bytes (timeline->program)),
@@ -574,11 +501,13 @@ draw_curve (Painter *self)
       draw_level (self, hr_chart_layout_get_budget_y (layout), palette->danger, STROKE_DASHED, 1.5);
       draw_budget_label (self);
     }
-  if (timeline->baseline.count > 0 && hr_program_get_peak_bytes (timeline->snapshot->baseline) !=
-                                          hr_program_get_peak_bytes (timeline->program))
-    draw_peak (self, timeline->snapshot->baseline, &timeline->baseline);
+  if (layout->above.bottom > layout->above.top)
+    draw_above (self);
+  if (timeline->baseline.count > 0)
+    draw_label (self, layout->plot.left - 8, layout->plot.top + 8,
+                _ ("with the plan, on its own scale"), palette->planned, TRUE);
   draw_peak (self, timeline->program, &timeline->shown);
-  draw_lane (self);
+  hr_chart_draw_lanes (self->cr, layout, palette);
 }
 
 HrChartLayout *
@@ -591,7 +520,7 @@ hr_chart_draw (cairo_t *cr, const HrTimeline *timeline, const HrChartView *view,
 
   cairo_save (cr);
   cairo_new_path (cr);
-  measured.stack_weights |= timeline->saved != NULL;
+  measured.stack_weights |= timeline->snapshot->plan->training.enabled;
   if (view->show_curve)
     measured.legend_height = draw_legend (&painter, &measured, comparison_name);
   painter.layout = layout = hr_chart_layout_new (timeline, &measured);
@@ -604,12 +533,14 @@ hr_chart_draw (cairo_t *cr, const HrTimeline *timeline, const HrChartView *view,
 }
 
 void
-hr_chart_draw_curve_picture (cairo_t *cr, HrSnapshot *snapshot, const HrPalette *palette,
-                             double width, double height)
+hr_chart_draw_curve_picture (cairo_t *cr, HrOverview *overview, const HrRunResult *measured,
+                             const HrPalette *palette, double width, double height)
 {
-  g_autoptr (HrTimeline) timeline = hr_timeline_new (snapshot, NULL, NULL, FALSE);
+  HrSnapshot *snapshot = overview->figures->snapshot;
+  g_autoptr (HrTimeline) timeline = hr_timeline_new (snapshot, NULL, measured, FALSE);
   HrChartView view = { width, height, .show_curve = TRUE, .end = 1,
                        .budget = snapshot->plan->budget };
 
+  hr_timeline_set_overview (timeline, overview);
   hr_chart_layout_free (hr_chart_draw (cr, timeline, &view, NULL, palette));
 }

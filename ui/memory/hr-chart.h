@@ -4,9 +4,10 @@
 #include "ui/draw/hr-palette.h"
 #include "ui/memory/hr-chart-layout.h"
 
-/* Each fills @width × @height from the origin, with its legend and axes, but no background. */
-void hr_chart_draw_curve_picture (cairo_t *cr, HrSnapshot *snapshot, const HrPalette *palette,
-                                  double width, double height);
+/* Fills @width × @height from the origin, with its legend and axes, but no background. @measured
+ * may be NULL. */
+void hr_chart_draw_curve_picture (cairo_t *cr, HrOverview *overview, const HrRunResult *measured,
+                                  const HrPalette *palette, double width, double height);
 
 /* Draws all that @view shows, and returns where it went. It sets the legend's height itself.
  * @comparison_name may be NULL if the timeline has no such curve. */

@@ -3,4 +3,6 @@
 
 #include "ui/memory/hr-chart-area.h"
 
-GtkWidget *hr_memory_view_new (HrChartArea *chart);
+#include <adwaita.h>
+
+void hr_memory_view_fill (AdwBin *slot, HrChartArea *chart);

@@ -170,8 +170,6 @@ hr_timeline_new (HrSnapshot *snapshot, HrProgram *comparison, const HrRunResult 
   if (!(self->length > 0))
     self->length = 1;
   add_host (self);
-  if (hr_graph_get_training (snapshot->graph) != NULL)
-    self->saved = hr_program_dup_saved_curve (self->program);
   sort_buffers (self);
   return self;
 }
@@ -186,6 +184,13 @@ set_by_step (HrTimeline *self, HrTimelineSeries *series, const GArray *bytes)
       series->bytes[i] = g_array_index (bytes, guint64, i);
       series->edges[i + 1] = self->shown.edges[i + 1];
     }
+}
+
+void
+hr_timeline_set_overview (HrTimeline *self, HrOverview *overview)
+{
+  g_clear_pointer (&self->overview, hr_overview_unref);
+  self->overview = overview != NULL ? hr_overview_ref (overview) : NULL;
 }
 
 void
@@ -221,7 +226,7 @@ hr_timeline_free (HrTimeline *self)
   for (guint i = 0; i <= self->n_loops; i++)
     g_array_unref (self->loop_buffers[i]);
   g_free (self->loop_buffers);
-  g_free (self->saved);
+  g_clear_pointer (&self->overview, hr_overview_unref);
   hr_snapshot_unref (self->snapshot);
   g_free (self);
 }

@@ -5,6 +5,7 @@
 #include "engine/run/hr-profile.h"
 #include "engine/run/hr-run.h"
 #include "ui/document/hr-snapshot.h"
+#include "ui/overview/hr-overview.h"
 
 /* A staircase: value i lasts from edge i to edge i + 1. */
 typedef struct
@@ -30,14 +31,16 @@ typedef struct
   HrTimelineSeries counted,
       pinned; /* by stepping so far, and the shown one with the cost of pins */
   HrTimelineSeries
-      host;       /* what the CPU holds for a device; empty unless some step falls back to it */
-  guint64 *saved; /* in training, the shown bytes that are saved tensors; else NULL */
+      host; /* what the CPU holds for a device; empty unless some step falls back to it */
+  HrOverview *overview;  /* of the snapshot, for the lane of modules; or NULL */
   GArray **loop_buffers; /* guint: each loop's own buffers, and last those of no loop */
 } HrTimeline;
 
 /* @comparison and @measured, which is a run of the shown program, may be NULL. */
 HrTimeline *hr_timeline_new (HrSnapshot *snapshot, HrProgram *comparison,
                              const HrRunResult *measured, gboolean by_time);
+/* @overview may be NULL. */
+void hr_timeline_set_overview (HrTimeline *self, HrOverview *overview);
 /* Shows a profile as the measured curve, unless a run is. */
 void hr_timeline_set_profile (HrTimeline *self, const HrProfile *profile);
 /* Both hold bytes for the first of the shown steps, and may be empty. */

@@ -1,6 +1,8 @@
 draw_sources += files(
   'hr-buffer-map.c',
+  'hr-chart-lanes.c',
   'hr-chart-layout.c',
+  'hr-chart-stack.c',
   'hr-chart.c',
   'hr-labels.c',
   'hr-timeline.c',

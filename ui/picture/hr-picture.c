@@ -28,6 +28,7 @@ typedef struct
 {
   HrSheet sheet;
   HrPictureKind kind;
+  const HrPictureSource *source;
   HrDiagram *whole; /* for a picture of the graph */
   GPtrArray *lines; /* for an overview */
   double width, height;
@@ -82,8 +83,11 @@ picture_init (Picture *self, const HrPictureSource *source, HrPictureKind kind)
   gboolean uses_given = given != NULL && hr_outline_matches (given, snapshot->graph,
                                                              hr_outline_has_everything (given));
 
-  *self = (Picture){ .kind = kind, .width = WIDTH, .height = TITLE_HEIGHT + CURVE_HEIGHT + MARGIN };
+  *self = (Picture){
+    .kind = kind, .source = source, .width = WIDTH, .height = TITLE_HEIGHT + CURVE_HEIGHT + MARGIN
+  };
   hr_sheet_init (&self->sheet, snapshot, uses_given ? given : NULL, hr_palette_get (source->dark));
+  self->sheet.confirmation = source->confirmation;
   if (kind == HR_PICTURE_GRAPH)
     {
       self->whole = new_whole_diagram (self->sheet.figures, uses_given ? source->scene : NULL);
@@ -136,6 +140,17 @@ draw (const Picture *self, cairo_t *cr)
   if (self->kind == HR_PICTURE_THUMBNAIL)
     {
       hr_sheet_draw_thumbnail (sheet, cr, self->width, self->height);
+      return;
+    }
+  if (self->kind == HR_PICTURE_CHUNKS)
+    {
+      write_line (self, cr, 34, g_strdup (self->source->strip->title),
+                  (HrTextStyle){ 18, sheet->palette->text, TRUE });
+      write_line (self, cr, 53, hr_strip_dup_summary (self->source->strip),
+                  (HrTextStyle){ 12, sheet->palette->dim_text });
+      cairo_translate (cr, 0, TITLE_HEIGHT);
+      hr_strip_paint (self->source->strip, cr, sheet->palette, self->source->chunk, self->width,
+                      CURVE_HEIGHT);
       return;
     }
   write_line (self, cr, 34, hr_sheet_dup_title (sheet),

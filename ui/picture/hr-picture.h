@@ -2,6 +2,8 @@
 #pragma once
 
 #include "engine/program/hr-program.h"
+#include "engine/run/hr-confirm.h"
+#include "ui/chunks/hr-strip.h"
 #include "ui/graph/hr-scene.h"
 
 #include <cairo.h>
@@ -13,6 +15,7 @@ typedef enum
   HR_PICTURE_CURVE,
   HR_PICTURE_REPORT, /* one A4 page: the figures, the curve, the regions and the peak's module */
   HR_PICTURE_THUMBNAIL,
+  HR_PICTURE_CHUNKS,
 } HrPictureKind;
 
 #define HR_THUMBNAIL_WIDTH 196
@@ -33,7 +36,10 @@ typedef struct
   const HrPlan *plan;
   HrScene *scene; /* for HR_PICTURE_GRAPH; without one, only the peak's module is open */
   gboolean dark;
-  const HrProgramOptions *options; /* those that the programs were built with */
+  const HrProgramOptions *options;    /* those that the programs were built with */
+  const HrConfirmation *confirmation; /* of @planned */
+  const HrStrip *strip;               /* for HR_PICTURE_CHUNKS, with the chunk to show */
+  gint64 chunk;
 } HrPictureSource;
 
 /* By the name's ending. FALSE if that is none of .svg, .pdf and .png. */

@@ -114,6 +114,24 @@ count_repeats (const HrSnapshot *snapshot, guint leader)
 }
 
 static void
+write_confirmation (Page *self, const HrConfirmation *result)
+{
+  const HrRunResult *before = result->baseline, *after = result->planned;
+  g_autofree char *first = before != NULL ? hr_label_seconds (before->seconds) : g_strdup ("–"),
+                  *second = hr_label_seconds (after->seconds);
+
+  write_heading (self, result->confirmed ? _ ("Confirmed by a run") : _ ("Not confirmed by a run"));
+  write_row (
+      self, g_strdup (_ ("Measured")), g_strdup (after->measured_by),
+      hr_change_to_string ((HrChange){ (before != NULL ? before : after)->measured_peak_bytes,
+                                       after->measured_peak_bytes }));
+  write_row (self, g_strdup (_ ("Time")), g_strdup (after->device),
+             g_strdup_printf ("%s → %s", first, second));
+  write_row (self, g_strdup (_ ("Largest difference")), g_strdup (""),
+             g_strdup_printf ("%.2g", result->max_abs_error));
+}
+
+static void
 write_regions (Page *self)
 {
   guint n_written = 0, n_left = 0;
@@ -182,6 +200,7 @@ hr_sheet_draw_report (const HrSheet *sheet, cairo_t *cr)
   Page self = { sheet, sheet->figures->snapshot, cr, MARGIN + 58 };
   g_autofree char *title = hr_sheet_dup_title (sheet);
   g_autofree char *subtitle = hr_sheet_dup_subtitle (sheet);
+  g_autofree char *cause = hr_why_dup_cause (self.snapshot->baseline, self.snapshot->purposes);
   HrSizeKind size_kind = hr_program_get_size_kind (self.snapshot->baseline);
 
   write_text (&self, MARGIN, MARGIN + 18, title,
@@ -189,6 +208,11 @@ hr_sheet_draw_report (const HrSheet *sheet, cairo_t *cr)
   write_text (&self, MARGIN, MARGIN + 40, subtitle,
               (HrTextStyle){ 12, sheet->palette->dim_text, .max_width = WIDTH });
   write_figures (&self);
+  if (cause != NULL)
+    write_text (&self, MARGIN, self.y += 20, cause,
+                (HrTextStyle){ 11, sheet->palette->text, .max_width = WIDTH });
+  if (sheet->confirmation != NULL)
+    write_confirmation (&self, sheet->confirmation);
   write_heading (&self, _ ("Memory over time"));
   hr_sheet_draw_curve (sheet, cr, &(HrRect){ MARGIN, self.y, WIDTH, 220 });
   self.y += 210;
@@ -197,7 +221,9 @@ hr_sheet_draw_report (const HrSheet *sheet, cairo_t *cr)
   write_alive (&self, self.snapshot->planned != NULL ? 3 : MAX_ROWS);
   draw_graph (&self);
   write_text (&self, MARGIN, HR_REPORT_HEIGHT - 24,
-              size_kind == HR_SIZE_EXACT ? _ ("Figures are predicted by Headroom, not measured.")
+              size_kind == HR_SIZE_EXACT && sheet->confirmation != NULL
+                  ? _ ("Other figures are predicted by Headroom.")
+              : size_kind == HR_SIZE_EXACT ? _ ("Figures are predicted by Headroom, not measured.")
               : size_kind == HR_SIZE_AT_MOST ? _ ("Figures are predicted by Headroom. Some sizes "
                                                   "depend on the data, so they are upper bounds.")
                                              : _ ("Figures are predicted by Headroom. Some sizes "

@@ -192,10 +192,13 @@ hr_sheet_draw_lines (const HrSheet *self, cairo_t *cr, const GPtrArray *lines)
 void
 hr_sheet_draw_curve (const HrSheet *self, cairo_t *cr, const HrRect *area)
 {
+  g_autoptr (HrOverview) overview = hr_overview_new (self->figures);
+
   cairo_save (cr);
   cairo_translate (cr, area->x, area->y);
-  hr_chart_draw_curve_picture (cr, self->figures->snapshot, self->palette, area->width,
-                               area->height);
+  hr_chart_draw_curve_picture (cr, overview,
+                               self->confirmation != NULL ? self->confirmation->planned : NULL,
+                               self->palette, area->width, area->height);
   cairo_restore (cr);
 }
 

@@ -1,6 +1,7 @@
 /* The parts that pictures are made of. Lengths are in the screen's pixels. */
 #pragma once
 
+#include "engine/run/hr-confirm.h"
 #include "ui/graph/hr-paint.h"
 
 typedef struct
@@ -8,6 +9,7 @@ typedef struct
   HrFigures *figures;
   const HrPalette *palette;
   HrLettering *lettering;
+  const HrConfirmation *confirmation; /* borrowed; NULL unless the plan has been run */
 } HrSheet;
 
 /* @outline may be NULL. */

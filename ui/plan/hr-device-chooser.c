@@ -1,6 +1,7 @@
 #include "ui/plan/hr-device-chooser.h"
 
 #include "engine/base/hr-units.h"
+#include "engine/devices/hr-cards.h"
 #include "engine/devices/hr-device-list.h"
 #include "engine/targets/hr-runtime.h"
 #include "ui/document/hr-worker.h"
@@ -14,7 +15,7 @@ typedef struct
 struct _HrDeviceChooser
 {
   HrPane pane;
-  GtkWidget *list, *notes, *runtimes[HR_N_RUNTIMES];
+  GtkWidget *list, *notes, *cards, *runtimes[HR_N_RUNTIMES];
   GPtrArray *radios;
   HrWorker *worker;
   Listing *listing; /* NULL until the drivers have answered */
@@ -38,6 +39,59 @@ get_device (HrDeviceChooser *self, guint index)
   return &g_array_index (self->listing->devices, HrDeviceInfo, index);
 }
 
+/* The list's first item stands for none. A card that is only a size is added to it. */
+static void
+select_card (HrDeviceChooser *self, const char *name)
+{
+  GtkStringList *names = GTK_STRING_LIST (gtk_drop_down_get_model (GTK_DROP_DOWN (self->cards)));
+  guint index = name != NULL;
+
+  while (name != NULL && g_strcmp0 (gtk_string_list_get_string (names, index), name) != 0)
+    if (gtk_string_list_get_string (names, index) == NULL)
+      gtk_string_list_append (names, name);
+    else
+      index++;
+  gtk_drop_down_set_selected (GTK_DROP_DOWN (self->cards), index);
+}
+
+/* Its memory becomes the budget, in the same edit. */
+static void
+on_card_chosen (HrDeviceChooser *self)
+{
+  const char *name =
+      gtk_string_object_get_string (gtk_drop_down_get_selected_item (GTK_DROP_DOWN (self->cards)));
+  HrDeviceInfo card;
+  HrPlan *plan;
+
+  if (self->pane.updating)
+    return;
+  plan = hr_pane_dup_plan (&self->pane);
+  g_clear_pointer (&plan->device, g_free);
+  if (gtk_drop_down_get_selected (GTK_DROP_DOWN (self->cards)) > 0 &&
+      hr_card_find (name, &card, NULL))
+    plan->device = g_strdup (card.name);
+  hr_document_end_merging (self->pane.document);
+  hr_document_edit (self->pane.document, plan, "card");
+  if (plan->device != NULL)
+    hr_document_set_budget (self->pane.document, (HrBudgetSetting){ card.memory_bytes, TRUE },
+                            "card");
+}
+
+static void
+add_cards (HrDeviceChooser *self)
+{
+  g_autoptr (GArray) cards = hr_card_list (NULL);
+  GtkStringList *names = gtk_string_list_new ((const char *[]){ _ ("None"), NULL });
+
+  for (guint i = 0; cards != NULL && i < cards->len; i++)
+    gtk_string_list_append (names,
+                            g_array_index (cards, HrCard, i).device.name + strlen (HR_CARD_PREFIX));
+  hr_append (self, hr_line_label_new (_ ("A Card That Is Not Here"), "heading"));
+  self->cards = hr_append (self, gtk_drop_down_new (G_LIST_MODEL (names), NULL));
+  hr_describe (self->cards, _ ("Predict for a GPU that this machine lacks"));
+  g_signal_connect_swapped (self->cards, "notify::selected", G_CALLBACK (on_card_chosen), self);
+}
+
 static void
 update (HrPane *pane)
 {
@@ -50,6 +104,8 @@ update (HrPane *pane)
                   runtime == HR_RUNTIME_ENGINE ||
                       !(plan->training.enabled || hr_shard_plan_is_enabled (&plan->sharding)),
                   NULL);
+  select_card (self,
+               hr_device_is_card (plan->device) ? plan->device + strlen (HR_CARD_PREFIX) : NULL);
   for (guint i = 0; i < self->radios->len && (hr_document_is_current (pane->document) ||
                                               hr_document_get_problem (pane->document) != NULL);
        i++)
@@ -190,22 +246,11 @@ build (HrPane *pane)
   self->list = hr_append (self, hr_boxed_list_new ());
   self->notes =
       hr_append (self, hr_text_label_new (_ ("Looking for devices…"), "caption dim-label"));
+  add_cards (self);
   gtk_label_set_max_width_chars (GTK_LABEL (self->notes), 44);
   hr_set_name (self->list, _ ("Devices"));
   hr_add_classes (GTK_WIDGET (self), "popover-page");
   g_signal_connect (self, "map", G_CALLBACK (on_map), NULL);
-}
-
-GtkWidget *
-hr_device_chooser_new_popover (HrDocument *document, GtkWidget *footer)
-{
-  GtkWidget *chooser = hr_pane_new (HR_TYPE_DEVICE_CHOOSER, document);
-  GtkWidget *popover = g_object_new (GTK_TYPE_POPOVER, "child", chooser, NULL);
-
-  if (footer != NULL)
-    g_signal_connect_swapped (hr_append (chooser, footer), "clicked",
-                              G_CALLBACK (gtk_popover_popdown), popover);
-  return popover;
 }
 
 static void

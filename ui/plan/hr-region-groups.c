@@ -4,6 +4,7 @@
 #include "engine/base/hr-units.h"
 #include "ui/document/hr-plan-compare.h"
 #include "ui/memory/hr-labels.h"
+#include "ui/overview/hr-overview.h"
 
 static void
 group_free (gpointer data)
@@ -52,6 +53,29 @@ compare_groups (gconstpointer a, gconstpointer b)
   return (left_bytes < right_bytes) - (left_bytes > right_bytes);
 }
 
+static const char *
+name_work (const HrSnapshot *snapshot, guint region)
+{
+  const HrRegionInfo *info = &snapshot->regions[snapshot->regions[region].leader];
+  g_autoptr (GArray) nodes = g_array_new (FALSE, FALSE, sizeof (guint));
+
+  for (guint node = info->first; node != HR_NONE && node <= info->last; node++)
+    g_array_append_val (nodes, node);
+  return hr_nodes_name_work (snapshot, (guint *) (gpointer) nodes->data, nodes->len);
+}
+
+/* Regions are alike if they do the same kind of work along the same axis. */
+static void
+append_likeness (GString *text, const HrSnapshot *snapshot, guint region)
+{
+  const HrRegionInfo *info = &snapshot->regions[region];
+
+  g_string_append_printf (text, "%s %s %" G_GINT64_FORMAT " %d %u\n", name_work (snapshot, region),
+                          info->axis_name, info->extent,
+                          hr_plan_get_region (snapshot->plan, region)->accumulate,
+                          info->first == HR_NONE ? region + 2 : info->parent != HR_NONE);
+}
+
 GPtrArray *
 hr_region_groups_new (HrSnapshot *snapshot)
 {
@@ -69,7 +93,7 @@ hr_region_groups_new (HrSnapshot *snapshot)
         continue;
       leaders = g_string_new (NULL);
       for (guint i = root; i != HR_NONE; i = next[i], n_levels++)
-        g_string_append_printf (leaders, "%u ", snapshot->regions[i].leader);
+        append_likeness (leaders, snapshot, i);
       group = g_hash_table_lookup (by_leaders, leaders->str);
       if (group == NULL)
         {
@@ -104,40 +128,21 @@ hr_region_groups_find (const GPtrArray *groups, guint region, guint *repeat)
   return HR_NONE;
 }
 
-static char *
-dup_name (const HrRegionGroup *self)
-{
-  guint root = hr_region_group_get_region (self, 0, 0),
-        n_repeats = hr_region_group_get_n_repeats (self);
-  const HrRegionInfo *info = &self->snapshot->regions[root];
-  const HrGraph *graph = self->snapshot->graph;
-  g_auto (GStrv) first = g_strsplit (info->module, "/", -1);
-  g_auto (GStrv) last = g_strsplit (
-      self->snapshot->regions[hr_region_group_get_region (self, n_repeats - 1, 0)].module, "/", -1);
-  g_autofree char *module = NULL;
-
-  if (info->first == HR_NONE)
-    return g_strdup (hr_plan_get_region (self->snapshot->plan, root)->to);
-  if (*info->module == '\0')
-    return g_strdup_printf ("%s … %s", hr_graph_get_node (graph, info->first)->op_type,
-                            hr_graph_get_node (graph, info->last)->op_type);
-  /* "layer.0" stands for every layer. */
-  for (guint i = 0; first[i] != NULL && last[i] != NULL; i++)
-    if (!g_str_equal (first[i], last[i]))
-      for (gsize end = strlen (first[i]);
-           end > 1 && strchr ("0123456789._", first[i][end - 1]) != NULL; end--)
-        first[i][end - 1] = '\0';
-  module = g_strjoinv ("/", first);
-  return hr_label_module (module);
-}
-
 char *
 hr_region_group_dup_title (const HrRegionGroup *self)
 {
-  g_autofree char *name = dup_name (self);
-  guint count = hr_region_group_get_n_repeats (self);
+  guint root = hr_region_group_get_region (self, 0, 0),
+        count = hr_region_group_get_n_repeats (self);
+  const char *work = name_work (self->snapshot, root);
+  g_autofree char *module = hr_label_module (self->snapshot->regions[root].module);
 
-  return count > 1 ? g_strdup_printf ("%s ×%u", name, count) : g_steal_pointer (&name);
+  if (self->snapshot->regions[root].first == HR_NONE)
+    return g_strdup (hr_plan_get_region (self->snapshot->plan, root)->to);
+  if (count > 1)
+    /* Translators: %s is a kind of work, such as “attention”. */
+    return g_strdup_printf (
+        g_dngettext (GETTEXT_PACKAGE, "%s, in %u place", "%s, in %u places", count), work, count);
+  return *module != '\0' ? g_strdup_printf (_ ("%s in %s"), work, module) : g_strdup (work);
 }
 
 static gboolean
@@ -159,24 +164,13 @@ repeats_differ (const HrRegionGroup *self)
 char *
 hr_region_group_dup_subtitle (const HrRegionGroup *self)
 {
-  guint root = hr_region_group_get_region (self, 0, 0);
-  const guint most_listed = 4; /* a loop around a whole model holds dozens */
-  GString *text = g_string_new (NULL);
+  const char *pinned =
+      hr_plan_get_region (self->snapshot->plan, hr_region_group_get_region (self, 0, 0))->pinned
+          ? _ ("pinned")
+          : NULL;
 
-  for (guint level = 0; level < MIN (self->n_levels, most_listed); level++)
-    {
-      g_autofree char *split =
-          hr_snapshot_describe_region (self->snapshot, hr_region_group_get_region (self, 0, level));
-
-      g_string_append_printf (text, "%s%s", level > 0 ? ", " : "", split);
-    }
-  if (self->n_levels > most_listed)
-    g_string_append (text, ", …");
-  if (repeats_differ (self))
-    g_string_append_printf (text, " · %s", _ ("repeats differ"));
-  if (hr_plan_get_region (self->snapshot->plan, root)->pinned)
-    g_string_append_printf (text, " · %s", _ ("pinned"));
-  return g_string_free (text, FALSE);
+  return repeats_differ (self) ? g_strjoin (" · ", _ ("repeats differ"), pinned, NULL)
+                               : g_strdup (pinned);
 }
 
 gboolean
@@ -222,25 +216,6 @@ hr_region_group_switch_in (const HrRegionGroup *self, HrPlan *plan, gboolean ena
 
   for (guint i = 0; i < regions->len; i++)
     ((HrRegion *) regions->pdata[i])->disabled = !enabled;
-}
-
-char *
-hr_region_group_dup_saving (const HrRegionGroup *self)
-{
-  g_autoptr (HrPlan) switched = hr_plan_dup (self->snapshot->plan);
-  gboolean is_on = hr_region_group_is_enabled (self);
-  g_autofree char *size = NULL;
-  gint64 growth;
-
-  hr_region_group_switch_in (self, switched, !is_on);
-  if (!hr_snapshot_weigh_plan (self->snapshot, switched, &growth))
-    return g_strdup ("");
-  if (growth == 0)
-    return g_strdup (is_on ? _ ("saves nothing") : _ ("would save nothing"));
-  size = hr_format_bytes ((guint64) ABS (growth));
-  if (is_on)
-    return g_strdup_printf (growth > 0 ? _ ("saves %s") : _ ("costs %s"), size);
-  return g_strdup_printf (growth < 0 ? _ ("would save %s") : _ ("would cost %s"), size);
 }
 
 void

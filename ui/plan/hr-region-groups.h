@@ -28,13 +28,10 @@ hr_region_group_get_region (const HrRegionGroup *self, guint repeat, guint level
   return g_array_index (self->regions, guint, repeat * self->n_levels + level);
 }
 
-/* "attention ×12". */
+/* "attention, in 12 places". */
 char *hr_region_group_dup_title (const HrRegionGroup *self);
-/* "heads by 1, rows by 256 · pinned". */
+/* "repeats differ · pinned", or NULL. */
 char *hr_region_group_dup_subtitle (const HrRegionGroup *self);
-/* Slow. "saves 810 MiB": what its switch does to the arena, with the rest of the plan as it is.
- * Empty if the plan is refused either way. */
-char *hr_region_group_dup_saving (const HrRegionGroup *self);
 /* Whether any of it is switched on. */
 gboolean hr_region_group_is_enabled (const HrRegionGroup *self);
 

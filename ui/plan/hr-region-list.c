@@ -1,26 +1,28 @@
 #include "ui/plan/hr-region-list.h"
 
 #include "ui/document/hr-worker.h"
-#include "ui/memory/hr-labels.h"
 #include "ui/plan/hr-region-editor.h"
 #include "ui/plan/hr-region-groups.h"
+#include "ui/plan/hr-region-row.h"
+#include "ui/widgets/hr-glossary.h"
 
 /* Rows are made this many at a time, so that a huge plan does not hold the window up. */
 #define PAGE_ROWS 16
+/* Past so many rows, those that save nothing are folded away. */
+#define FIRST_ROWS 3
 
 struct _HrRegionList
 {
   HrPane pane;
-  GtkWidget *hint, *list, *more;
-  GtkWidget *rebuilt_box, *rebuilt_list, *rebuilt_more;
+  GtkWidget *heading, *column, *hint, *list, *more, *more_label, *make;
   HrSnapshot *snapshot;
   GPtrArray *groups;
-  GPtrArray *rows;    /* for the first groups; each keeps its switch as "switch" */
-  GPtrArray *savings; /* texts, for the first rows */
-  HrWorker *worker;   /* works out the next of those */
-  char *structure;    /* the rows last as long as this stays the same */
-  char *rebuilt_names;
-  guint limit, rebuilt_limit;
+  GPtrArray *rows;  /* HrRegionRow, for the first groups */
+  guint n_weighed;  /* of those */
+  HrWorker *worker; /* weighs the next */
+  char *structure;  /* the rows last as long as this stays the same */
+  guint limit;
+  gboolean shows_idle;
   GtkWidget *editor; /* or NULL */
   guint edited;      /* its group */
 };
@@ -28,7 +30,7 @@ struct _HrRegionList
 G_DEFINE_FINAL_TYPE (HrRegionList, hr_region_list, HR_TYPE_PANE)
 
 static void
-on_switched (HrRegionList *self, GParamSpec *property, GtkSwitch *toggle)
+on_switched (HrRegionList *self, GParamSpec *property, GtkCheckButton *toggle)
 {
   HrPlan *plan;
 
@@ -36,7 +38,7 @@ on_switched (HrRegionList *self, GParamSpec *property, GtkSwitch *toggle)
     return;
   plan = hr_pane_dup_plan (&self->pane);
   hr_region_group_switch_in (self->groups->pdata[hr_get_index (toggle)], plan,
-                             gtk_switch_get_active (toggle));
+                             gtk_check_button_get_active (toggle));
   hr_document_edit (self->pane.document, plan, NULL);
 }
 
@@ -78,17 +80,13 @@ on_row_left (HrRegionList *self)
 static void
 add_row (HrRegionList *self)
 {
-  GtkWidget *row = hr_row_new ("", NULL),
-            *toggle = g_object_new (GTK_TYPE_SWITCH, "valign", GTK_ALIGN_CENTER, NULL);
+  GtkWidget *row = g_object_new (HR_TYPE_REGION_ROW, NULL);
+  GtkCheckButton *toggle = hr_region_row_get_switch (HR_REGION_ROW (row));
   GtkEventController *motion = gtk_event_controller_motion_new ();
 
   hr_set_index (row, self->rows->len);
   hr_set_index (toggle, self->rows->len);
   hr_set_index (motion, self->rows->len);
-  g_object_set_data (G_OBJECT (row), "switch", toggle);
-  hr_add_classes (row, "strong");
-  gtk_list_box_row_set_activatable (GTK_LIST_BOX_ROW (row), TRUE);
-  adw_action_row_add_suffix (ADW_ACTION_ROW (row), toggle);
   g_signal_connect_swapped (toggle, "notify::active", G_CALLBACK (on_switched), self);
   g_signal_connect_swapped (motion, "enter", G_CALLBACK (on_row_entered), self);
   g_signal_connect_swapped (motion, "leave", G_CALLBACK (on_row_left), self);
@@ -97,26 +95,11 @@ add_row (HrRegionList *self)
   g_ptr_array_add (self->rows, row);
 }
 
-static void
-update_row (HrRegionList *self, guint index)
-{
-  const HrRegionGroup *group = self->groups->pdata[index];
-  GtkWidget *row = self->rows->pdata[index], *toggle = g_object_get_data (G_OBJECT (row), "switch");
-  const char *saving = index < self->savings->len ? self->savings->pdata[index] : _ ("weighing…");
-  g_autofree char *title = hr_region_group_dup_title (group),
-                  *splits = hr_region_group_dup_subtitle (group);
-  g_autofree char *subtitle = g_strjoin (" · ", splits, *saving != '\0' ? saving : NULL, NULL);
-  g_autofree char *name = g_strdup_printf (_ ("Use %s"), title);
-
-  adw_preferences_row_set_title (ADW_PREFERENCES_ROW (row), title);
-  hr_row_set_subtitle (row, subtitle);
-  hr_describe (toggle, name);
-}
-
 typedef struct
 {
   GPtrArray *groups;
   guint index;
+  gboolean is_idle; /* the arena is the same without it */
 } Weighing;
 
 static void
@@ -126,37 +109,75 @@ weighing_free (gpointer data)
   g_free (data);
 }
 
+/* A lone loop's cost is its group's. */
 static gpointer
 weigh (gpointer input, const HrProgress *progress, GError **error)
 {
-  const Weighing *weighing = input;
+  Weighing *weighing = input;
+  const HrRegionGroup *group = weighing->groups->pdata[weighing->index];
+  g_autoptr (GArray) lines = hr_region_group_list_lines (group);
+  GPtrArray *costs = g_ptr_array_new_with_free_func (g_free);
 
-  return hr_region_group_dup_saving (weighing->groups->pdata[weighing->index]);
+  for (guint i = 0; i == 0 || (lines->len > 1 && i <= lines->len && !weighing->is_idle); i++)
+    {
+      gint64 growth;
+      gboolean is_known = hr_region_group_weigh (
+          group, i > 0 ? &g_array_index (lines, HrLoopLine, i - 1) : NULL, &growth);
+
+      g_ptr_array_add (costs, is_known ? hr_format_growth (growth) : NULL);
+      weighing->is_idle |= i == 0 && is_known && growth == 0;
+    }
+  return costs;
+}
+
+static void
+update_more (HrRegionList *self)
+{
+  guint n_idle = 0, n_hidden = self->groups->len - self->rows->len;
+
+  for (guint i = 0; i < self->rows->len; i++)
+    n_idle += !gtk_widget_get_visible (self->rows->pdata[i]);
+  hr_text_label_take (
+      self->more_label,
+      n_hidden > 0
+          ? g_strdup_printf (ngettext ("%u More…", "%u More…", n_idle + n_hidden),
+                             n_idle + n_hidden)
+          : g_strdup_printf (
+                ngettext ("%u more, for speed alone", "%u more, for speed alone", n_idle), n_idle));
+  gtk_widget_set_visible (self->more, n_idle + n_hidden > 0);
 }
 
 static void weigh_next (HrRegionList *self);
 
 static void
-show_saving (gpointer owner, gpointer input, gpointer result, const GError *error)
+show_costs (gpointer owner, gpointer input, gpointer result, const GError *error)
 {
   HrRegionList *self = owner;
   const Weighing *weighing = input;
-  g_autofree char *saving = result;
+  g_autoptr (GPtrArray) costs = result;
 
   if (weighing->groups == self->groups)
     {
-      g_ptr_array_add (self->savings, g_steal_pointer (&saving));
-      update_row (self, weighing->index);
+      const HrRegionGroup *group = self->groups->pdata[self->n_weighed++];
+
+      hr_region_row_show_costs (self->rows->pdata[weighing->index], costs);
+      gtk_widget_set_visible (self->rows->pdata[weighing->index],
+                              !weighing->is_idle || self->shows_idle || weighing->index == 0 ||
+                                  self->groups->len <= FIRST_ROWS ||
+                                  !hr_region_group_is_enabled (group) ||
+                                  (self->editor != NULL && weighing->index == self->edited));
+      update_more (self);
     }
   weigh_next (self);
 }
 
-/* Each row takes a program of its own, so they are done one at a time, from the top. */
+/* Each line takes a program of its own, so the rows are done one at a time, from the top. */
 static void
 weigh_next (HrRegionList *self)
 {
-  static const HrWorkFuncs work = { weigh, show_saving, weighing_free, g_free };
-  Weighing weighing = { self->groups, self->savings->len };
+  static const HrWorkFuncs work = { weigh, show_costs, weighing_free,
+                                    (GDestroyNotify) g_ptr_array_unref };
+  Weighing weighing = { self->groups, self->n_weighed };
 
   if (hr_worker_is_busy (self->worker) || weighing.index >= self->rows->len)
     return;
@@ -168,19 +189,7 @@ weigh_next (HrRegionList *self)
 static void
 reset_row (HrRegionList *self, guint index)
 {
-  update_row (self, index);
-  gtk_switch_set_active (g_object_get_data (self->rows->pdata[index], "switch"),
-                         hr_region_group_is_enabled (self->groups->pdata[index]));
-}
-
-static void
-show_more_button (GtkWidget *button, guint shown, guint count)
-{
-  g_autofree char *label =
-      g_strdup_printf (ngettext ("%u More…", "%u More…", count - shown), count - shown);
-
-  gtk_button_set_label (GTK_BUTTON (button), label);
-  gtk_widget_set_visible (button, count > shown);
+  hr_region_row_show (self->rows->pdata[index], self->groups->pdata[index]);
 }
 
 static void
@@ -197,7 +206,9 @@ place_editor (HrRegionList *self)
       reset_row (self, self->rows->len - 1);
     }
   weigh_next (self);
-  show_more_button (self->more, self->rows->len, self->groups->len);
+  if (index != HR_NONE)
+    gtk_widget_set_visible (self->rows->pdata[index], TRUE);
+  update_more (self);
   if (self->editor != NULL && index != self->edited)
     {
       gtk_widget_remove_css_class (self->rows->pdata[self->edited], "lit");
@@ -232,74 +243,6 @@ dup_structure (const GPtrArray *groups)
 }
 
 static void
-add_rebuilt_row (HrRegionList *self, const char *name)
-{
-  const HrTensor *tensor = hr_graph_find_tensor (self->snapshot->graph, name);
-  gboolean is_made = tensor != NULL && tensor->producer != HR_NONE;
-  g_autofree char *title =
-      is_made ? hr_label_node (self->snapshot->graph, tensor->producer) : g_strdup (name);
-  g_autofree char *shape = is_made ? hr_shape_to_string (&tensor->shape) : NULL;
-  GtkWidget *row = hr_row_new (title, shape),
-            *button = hr_icon_button_new ("window-close-symbolic", _ ("Keep Instead of Rebuilding"),
-                                          NULL);
-
-  gtk_widget_set_tooltip_text (row, name);
-  gtk_actionable_set_action_target (GTK_ACTIONABLE (button), "s", name);
-  gtk_actionable_set_action_name (GTK_ACTIONABLE (button), "doc.rebuild-tensor");
-  adw_action_row_add_suffix (ADW_ACTION_ROW (row), button);
-  gtk_list_box_append (GTK_LIST_BOX (self->rebuilt_list), row);
-}
-
-/* The rebuilt tensors, but for those that only feed other rebuilt ones. */
-static GPtrArray *
-list_chain_ends (const HrSnapshot *snapshot)
-{
-  const GPtrArray *all = snapshot->plan->rebuilt;
-  g_autoptr (GHashTable) rebuilt = g_hash_table_new (g_str_hash, g_str_equal);
-  GPtrArray *ends = g_ptr_array_new ();
-
-  for (guint i = 0; i < all->len; i++)
-    g_hash_table_add (rebuilt, all->pdata[i]);
-  for (guint i = 0; i < all->len; i++)
-    {
-      const HrTensor *tensor = hr_graph_find_tensor (snapshot->graph, all->pdata[i]);
-      gboolean is_end = tensor == NULL || tensor->n_readers == 0;
-
-      for (guint j = 0; !is_end && j < tensor->n_readers; j++)
-        {
-          const HrNode *reader = hr_graph_get_node (snapshot->graph, tensor->readers[j]);
-
-          is_end = reader->n_outputs != 1 || reader->outputs[0] == HR_NONE ||
-                   !g_hash_table_contains (
-                       rebuilt, hr_graph_get_tensor (snapshot->graph, reader->outputs[0])->name);
-        }
-      if (is_end)
-        g_ptr_array_add (ends, all->pdata[i]);
-    }
-  return ends;
-}
-
-static void
-update_rebuilt (HrRegionList *self)
-{
-  g_autoptr (GPtrArray) names = list_chain_ends (self->snapshot);
-  guint shown = MIN (names->len, self->rebuilt_limit);
-  g_autoptr (GString) joined = g_string_new (NULL);
-
-  for (guint i = 0; i < shown; i++)
-    g_string_append_printf (joined, "%s\n", (char *) names->pdata[i]);
-  gtk_widget_set_visible (self->rebuilt_box, names->len > 0);
-  show_more_button (self->rebuilt_more, shown, names->len);
-  if (g_strcmp0 (joined->str, self->rebuilt_names) == 0)
-    return;
-  g_free (self->rebuilt_names);
-  self->rebuilt_names = g_strdup (joined->str);
-  hr_list_box_clear (self->rebuilt_list);
-  for (guint i = 0; i < shown; i++)
-    add_rebuilt_row (self, names->pdata[i]);
-}
-
-static void
 update (HrPane *pane)
 {
   HrRegionList *self = HR_REGION_LIST (pane);
@@ -308,9 +251,6 @@ update (HrPane *pane)
     {
       g_autofree char *old_structure = self->structure;
 
-      /* Those rows show shapes. */
-      if (self->snapshot != NULL && self->snapshot->graph != hr_pane_get_snapshot (pane)->graph)
-        g_clear_pointer (&self->rebuilt_names, g_free);
       g_clear_pointer (&self->snapshot, hr_snapshot_unref);
       g_clear_pointer (&self->groups, g_ptr_array_unref);
       self->snapshot = hr_snapshot_ref (hr_pane_get_snapshot (pane));
@@ -322,14 +262,14 @@ update (HrPane *pane)
           g_ptr_array_set_size (self->rows, 0);
           hr_list_box_clear (self->list);
         }
-      g_ptr_array_set_size (self->savings, 0);
+      self->n_weighed = 0;
       for (guint i = 0; i < self->rows->len; i++)
         reset_row (self, i);
     }
   gtk_widget_set_visible (self->hint, self->groups->len == 0);
   gtk_widget_set_visible (self->list, self->groups->len > 0);
+  gtk_widget_set_visible (self->column, self->groups->len > 0);
   place_editor (self);
-  update_rebuilt (self);
 }
 
 static void
@@ -340,12 +280,12 @@ selection_changed (HrPane *pane, guint parts)
 }
 
 static void
-on_more (HrRegionList *self, GtkWidget *button)
+on_more (HrRegionList *self)
 {
-  if (button == self->more)
-    self->limit = self->rows->len + PAGE_ROWS;
-  else
-    self->rebuilt_limit += PAGE_ROWS;
+  self->limit = self->rows->len + PAGE_ROWS;
+  self->shows_idle = TRUE;
+  for (guint i = 0; i < self->rows->len; i++)
+    gtk_widget_set_visible (self->rows->pdata[i], TRUE);
   hr_pane_update (&self->pane);
 }
 
@@ -360,32 +300,13 @@ static void
 build (HrPane *pane)
 {
   HrRegionList *self = HR_REGION_LIST (pane);
-  GtkWidget *header = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
 
   self->rows = g_ptr_array_new ();
-  self->savings = g_ptr_array_new_with_free_func (g_free);
   self->worker = hr_worker_new (self);
   self->limit = PAGE_ROWS;
-  self->rebuilt_limit = 3;
-  hr_append (header, hr_line_label_new (_ ("Regions"), "heading"));
-  hr_append (header,
-             hr_text_button_new (_ ("From Selection"), "doc.new-region", "flat accent small"));
-  self->hint =
-      hr_append (self, hr_text_label_new (_ ("A region is computed a chunk at a time. Drag over a "
-                                             "peak of the curve to make one, or press Find Plan."),
-                                          "dim-label"));
-  self->list = hr_append (self, hr_boxed_list_new ());
-  self->more = hr_append (self, hr_text_button_new ("", NULL, "flat small"));
-  self->rebuilt_box = hr_append (self, gtk_box_new (GTK_ORIENTATION_VERTICAL, 8));
-  hr_append (self->rebuilt_box, hr_line_label_new (_ ("Rebuilt Instead of Kept"), "heading"));
-  self->rebuilt_list = hr_append (self->rebuilt_box, hr_boxed_list_new ());
-  self->rebuilt_more = hr_append (self->rebuilt_box, hr_text_button_new ("", NULL, "flat small"));
-  gtk_widget_set_margin_top (self->rebuilt_box, 6);
-  hr_set_name (self->list, _ ("Regions"));
-  hr_set_name (self->rebuilt_list, _ ("Rebuilt tensors"));
-  g_signal_connect_swapped (self->list, "row-activated", G_CALLBACK (on_row_activated), self);
-  g_signal_connect_swapped (self->more, "clicked", G_CALLBACK (on_more), self);
-  g_signal_connect_swapped (self->rebuilt_more, "clicked", G_CALLBACK (on_more), self);
+  hr_explain (self->heading, HR_TERM_PLAN);
+  hr_explain (self->make, HR_TERM_REGION);
+  g_object_bind_property (self->make, "sensitive", self->make, "visible", G_BINDING_SYNC_CREATE);
 }
 
 static void
@@ -396,23 +317,32 @@ hr_region_list_dispose (GObject *object)
   g_clear_pointer (&self->snapshot, hr_snapshot_unref);
   g_clear_pointer (&self->groups, g_ptr_array_unref);
   g_clear_pointer (&self->rows, g_ptr_array_unref);
-  g_clear_pointer (&self->savings, g_ptr_array_unref);
   g_clear_pointer (&self->worker, hr_worker_free);
   g_clear_pointer (&self->structure, g_free);
-  g_clear_pointer (&self->rebuilt_names, g_free);
   G_OBJECT_CLASS (hr_region_list_parent_class)->dispose (object);
 }
 
 static void
 hr_region_list_class_init (HrRegionListClass *klass)
 {
+  static const HrChildName children[] = {
+    HR_CHILD_NAME (HrRegionList, heading), HR_CHILD_NAME (HrRegionList, column),
+    HR_CHILD_NAME (HrRegionList, hint),    HR_CHILD_NAME (HrRegionList, list),
+    HR_CHILD_NAME (HrRegionList, more),    HR_CHILD_NAME (HrRegionList, more_label),
+    HR_CHILD_NAME (HrRegionList, make),    { NULL }
+  };
+
   G_OBJECT_CLASS (klass)->dispose = hr_region_list_dispose;
   HR_PANE_CLASS (klass)->build = build;
   HR_PANE_CLASS (klass)->update = update;
   HR_PANE_CLASS (klass)->selection_changed = selection_changed;
+  hr_class_set_template (klass, "plan/hr-region-list.ui", children);
+  gtk_widget_class_bind_template_callback (GTK_WIDGET_CLASS (klass), on_row_activated);
+  gtk_widget_class_bind_template_callback (GTK_WIDGET_CLASS (klass), on_more);
 }
 
 static void
 hr_region_list_init (HrRegionList *self)
 {
+  gtk_widget_init_template (GTK_WIDGET (self));
 }

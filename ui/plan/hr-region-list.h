@@ -1,4 +1,4 @@
-/* The plan's regions, a row for each with all its repeats, and the tensors that it rebuilds. */
+/* The plan's regions, a row for each with all its repeats. */
 #pragma once
 
 #include "ui/widgets/hr-pane.h"

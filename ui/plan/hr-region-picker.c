@@ -91,10 +91,14 @@ describe_saving (HrRegionPicker *self, guint index)
                   *after = hr_format_bytes (choice->bytes_after);
   g_autofree char *saved = NULL;
 
-  if (saving <= 0)
+  if (saving == 0 && choice->bytes_after > choice->bytes_before)
+    return g_strdup_printf (_ ("Takes more here: %s → %s"), before, after);
+  if (saving == 0)
     return g_strdup_printf (_ ("Saves nothing overall: %s → %s here"), before, after);
-  saved = hr_format_bytes ((guint64) saving);
-  return g_strdup_printf (_ ("Saves %s overall: %s → %s here"), saved, before, after);
+  saved = hr_format_bytes ((guint64) ABS (saving));
+  return g_strdup_printf (saving > 0 ? _ ("Saves %s overall: %s → %s here")
+                                     : _ ("Costs %s more overall: %s → %s here"),
+                          saved, before, after);
 }
 
 static void

@@ -1,20 +1,23 @@
 #include "ui/plan/hr-sizes-panel.h"
 
 #include "engine/base/hr-units.h"
+#include "engine/bind/hr-bind.h"
 #include "engine/graph/hr-unknown-sizes.h"
+#include "ui/document/hr-worker.h"
 #include "ui/plan/hr-sweep-plot.h"
-#include "ui/plan/hr-weight-inputs-pane.h"
 
 #include <math.h>
 
 #define MAX_ROWS 64
 #define MAX_SIZE 1e9
+#define MAX_PROBES 48
 
 struct _HrSizesPanel
 {
   HrPane pane;
   GtkWidget *heading, *list, *problem, *outputs, *outputs_label;
   HrSweepPlot *sweep;
+  HrWorker *worker; /* looks for the next size that the model takes */
   /* Spin buttons and then entries. Each keeps its dimension's or tensor's name as "key". */
   GPtrArray *fields;
   char *keys; /* all those names */
@@ -28,16 +31,98 @@ get_key (gpointer field)
   return g_object_get_data (field, "key");
 }
 
+typedef struct
+{
+  HrModel *model;
+  HrPlan *plan;
+  char *name;
+  gint64 from, to;
+} Probe;
+
+static void
+probe_free (gpointer data)
+{
+  Probe *self = data;
+
+  hr_model_unref (self->model);
+  hr_plan_free (self->plan);
+  g_free (self->name);
+  g_free (self);
+}
+
+/* Goes on in such steps to a size that the model takes, trying the multiples of the old size on the
+ * way. If there is none, the size stays as it was. */
+static gpointer
+probe_sizes (gpointer input, const HrProgress *progress, GError **error)
+{
+  Probe *self = input;
+  gint64 step = self->to - self->from, size = self->to;
+
+  for (guint i = 0; i < MAX_PROBES && size > 0 && !hr_progress_is_cancelled (progress, NULL); i++)
+    {
+      g_autoptr (HrGraph) graph = NULL;
+      gint64 multiple = step > 0                ? (size / self->from + 1) * self->from
+                        : size > self->from / 2 ? self->from / 2
+                                                : 0;
+
+      hr_plan_set_dim (self->plan, self->name, self->to = size);
+      if ((graph = hr_bind (self->model, self->plan, NULL, NULL)) != NULL)
+        return self;
+      size = step > 0 ? MIN (size + step, multiple) : MAX (size + step, multiple);
+    }
+  self->to = self->from;
+  return self;
+}
+
+static void
+set_size (HrSizesPanel *self, const char *name, gint64 size)
+{
+  HrPlan *plan = hr_pane_dup_plan (&self->pane);
+
+  hr_plan_set_dim (plan, name, size);
+  hr_document_edit (self->pane.document, plan, NULL);
+}
+
+static void
+take_probed (gpointer owner, gpointer input, gpointer result, const GError *error)
+{
+  HrSizesPanel *self = owner;
+  const Probe *probe = input;
+
+  if (probe->to != probe->from)
+    set_size (self, probe->name, probe->to);
+  else
+    hr_pane_update (&self->pane);
+}
+
 static void
 on_size_changed (HrSizesPanel *self, GtkSpinButton *spin)
 {
-  HrPlan *plan;
+  static const HrWorkFuncs work = { probe_sizes, take_probed, probe_free };
+  gint64 size = (gint64) gtk_spin_button_get_value (spin), from = (gint64) hr_get_index (spin);
+  gboolean was_typed = hr_count_spin_was_typed (spin);
 
+  hr_set_index (spin, (guint) size);
   if (self->pane.updating)
     return;
-  plan = hr_pane_dup_plan (&self->pane);
-  hr_plan_set_dim (plan, get_key (spin), (gint64) gtk_spin_button_get_value (spin));
-  hr_document_edit (self->pane.document, plan, NULL);
+  hr_worker_abandon (self->worker);
+  if (was_typed || from == 0 || from == size ||
+      hr_document_get_problem (self->pane.document) != NULL)
+    set_size (self, get_key (spin), size);
+  else
+    hr_worker_submit (
+        self->worker, &work,
+        g_memdup2 (&(Probe){ hr_model_ref (hr_document_get_model (self->pane.document)),
+                             hr_pane_dup_plan (&self->pane), g_strdup (get_key (spin)), from,
+                             size },
+                   sizeof (Probe)));
+}
+
+/* Enter takes the size, and closes the panel. */
+static void
+close_popover (GtkWidget *self)
+{
+  gtk_popover_popdown (GTK_POPOVER (gtk_widget_get_ancestor (self, GTK_TYPE_POPOVER)));
 }
 
 static void
@@ -74,6 +159,7 @@ on_shape_entered (HrSizesPanel *self, GtkEditable *entry)
   plan = hr_pane_dup_plan (&self->pane);
   hr_plan_set_shape (plan, get_key (entry), &shape);
   hr_document_edit (self->pane.document, plan, NULL);
+  close_popover (GTK_WIDGET (self));
 }
 
 static void
@@ -95,6 +181,9 @@ add_field (HrSizesPanel *self, const char *key, gboolean is_dimension)
 
       g_signal_connect_swapped (focus, "enter", G_CALLBACK (on_size_focused), self);
       gtk_widget_add_controller (field, focus);
+      g_signal_connect_object (gtk_editable_get_delegate (GTK_EDITABLE (field)), "activate",
+                               G_CALLBACK (close_popover), self,
+                               G_CONNECT_SWAPPED | G_CONNECT_AFTER);
     }
   hr_add_classes (box, "size-row");
   g_signal_connect_swapped (
@@ -174,6 +263,7 @@ show_dimension (GtkSpinButton *spin, const HrDim *dim, const HrPlan *plan)
     gtk_spin_button_set_value (spin, size);
   /* Steps that are worth a click, and keep a round size round. */
   gtk_spin_button_set_increments (spin, exp2 (fmax (floor (log2 (fmax (size, 1))) - 2, 0)), size);
+  hr_set_class (gtk_widget_get_parent (GTK_WIDGET (spin)), "warning", !chosen);
   gtk_widget_set_tooltip_text (GTK_WIDGET (spin),
                                chosen ? NULL : _ ("A default: the model leaves this size open"));
 }
@@ -234,6 +324,7 @@ build (HrPane *pane)
   GtkWidget *scroller;
 
   self->fields = g_ptr_array_new ();
+  self->worker = hr_worker_new (self);
   hr_add_classes (GTK_WIDGET (self), "sizes");
   self->heading = hr_append (self, hr_line_label_new ("", "heading"));
   self->list = hr_boxed_list_new ();
@@ -248,7 +339,6 @@ build (HrPane *pane)
   gtk_widget_set_hexpand (self->outputs_label, TRUE);
   hr_append (self->outputs, hr_icon_button_new ("edit-clear-symbolic", _ ("Compute Every Output"),
                                                 "doc.all-outputs"));
-  hr_append (self, hr_pane_new (HR_TYPE_WEIGHT_INPUTS_OFFER, pane->document));
   self->sweep = HR_SWEEP_PLOT (hr_append (self, hr_pane_new (HR_TYPE_SWEEP_PLOT, pane->document)));
 }
 
@@ -259,6 +349,7 @@ hr_sizes_panel_dispose (GObject *object)
 
   g_clear_pointer (&self->fields, g_ptr_array_unref);
   g_clear_pointer (&self->keys, g_free);
+  g_clear_pointer (&self->worker, hr_worker_free);
   G_OBJECT_CLASS (hr_sizes_panel_parent_class)->dispose (object);
 }
 

@@ -5,14 +5,15 @@
 #include "engine/targets/hr-runtime.h"
 #include "ui/document/hr-budget-check.h"
 #include "ui/memory/hr-labels.h"
-#include "ui/plan/hr-device-chooser.h"
+#include "ui/plan/hr-trial-card.h"
+#include "ui/widgets/hr-glossary.h"
 
 #include <math.h>
 
 struct _HrSummaryCard
 {
   HrPane pane;
-  GtkWidget *figure, *saving, *floor, *target, *profile;
+  GtkWidget *figure, *saving, *target, *profile;
   GtkWidget *entry, *counts_weights, *icon, *verdict, *unknown;
   HrBudgetSetting shown; /* in the entry, */
   char *shown_text;      /* as this text */
@@ -96,16 +97,9 @@ update_figures (HrSummaryCard *self, const HrSnapshot *snapshot)
   g_autofree char *saving = snapshot->planned != NULL
                                 ? describe_saving (snapshot)
                                 : g_strdup (_ ("Working memory, with no plan"));
-  g_autofree char *size = hr_format_bytes (hr_program_get_floor_bytes (program));
-  g_autofree char *floor_text =
-      g_strdup_printf (hr_program_get_runtime (program) == HR_RUNTIME_ENGINE
-                           ? _ ("Inputs or outputs alone take %s")
-                           : _ ("Inputs and outputs alone take %s"),
-                       size);
 
   hr_text_label_set (self->figure, figure);
   hr_text_label_set (self->saving, saving);
-  hr_text_label_set (self->floor, floor_text);
   hr_text_label_take (self->target, describe_target (program));
   update_profile (self, program);
   hr_text_label_set (self->unknown, snapshot->unknown_sizes);
@@ -114,8 +108,9 @@ update_figures (HrSummaryCard *self, const HrSnapshot *snapshot)
 static void
 show_verdict (HrSummaryCard *self, const char *text, const char *icon, const char *style)
 {
-  gtk_widget_set_css_classes (gtk_widget_get_parent (self->verdict),
-                              (const char *[]){ style, NULL });
+  gtk_widget_set_css_classes (
+      gtk_widget_get_parent (self->verdict),
+      (const char *[]){ style, icon != NULL ? "heading" : "caption", NULL });
   gtk_image_set_from_icon_name (GTK_IMAGE (self->icon), icon);
   gtk_widget_set_visible (self->icon, icon != NULL);
   hr_text_label_set (self->verdict, text);
@@ -268,44 +263,9 @@ on_weights_toggled (HrSummaryCard *self, GtkCheckButton *button)
 static void
 build (HrPane *pane)
 {
-  HrSummaryCard *self = HR_SUMMARY_CARD (pane);
-  GtkEventController *focus = gtk_event_controller_focus_new ();
-  GtkWidget *line, *devices;
-
-  gtk_box_set_spacing (GTK_BOX (self), 3);
-  hr_add_classes (GTK_WIDGET (self), "card padded");
-  self->figure = hr_append (self, hr_text_label_new ("", "figure numeric"));
-  gtk_widget_set_tooltip_text (
-      self->figure,
-      _ ("The arena: every tensor but the weights, with gaps and the kernels’ scratch space"));
-  self->saving = hr_append (self, hr_text_label_new ("", NULL));
-  self->target = hr_append (self, hr_text_label_new ("", "caption"));
-  self->floor = hr_append (self, hr_text_label_new ("", "caption dim-label"));
-
-  line = hr_append (
-      self, g_object_new (GTK_TYPE_BOX, "spacing", 4, "margin-top", 8, "margin-bottom", 2, NULL));
-  self->entry = hr_append (
-      line, g_object_new (GTK_TYPE_ENTRY, "placeholder-text", _ ("Budget"), "width-chars", 7,
-                          "max-width-chars", 7, "hexpand", TRUE, "tooltip-text",
-                          _ ("A size such as 200 MiB or 8 GB, or a percentage"), NULL));
-  hr_set_name (self->entry, _ ("Memory budget"));
-  self->counts_weights = hr_append (line, gtk_check_button_new_with_label (_ ("With weights")));
-  devices =
-      hr_append (line, g_object_new (GTK_TYPE_MENU_BUTTON, "icon-name", "computer-symbolic",
-                                     "has-frame", FALSE, "popover",
-                                     hr_device_chooser_new_popover (pane->document, NULL), NULL));
-  hr_describe (devices, _ ("Devices and Their Memory"));
-
-  line = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
-  self->icon = hr_append (line, g_object_new (GTK_TYPE_IMAGE, "valign", GTK_ALIGN_START, NULL));
-  self->verdict = hr_append (line, hr_text_label_new ("", "caption"));
-  self->unknown = hr_append (self, hr_text_label_new ("", "caption dim-label"));
-
-  self->profile = hr_append (self, hr_text_label_new ("", "caption"));
-  g_signal_connect_swapped (self->entry, "activate", G_CALLBACK (hr_summary_card_commit), self);
-  g_signal_connect_swapped (focus, "leave", G_CALLBACK (hr_summary_card_commit), self);
-  g_signal_connect_swapped (self->counts_weights, "toggled", G_CALLBACK (on_weights_toggled), self);
-  gtk_widget_add_controller (self->entry, focus);
+  hr_explain (HR_SUMMARY_CARD (pane)->figure, HR_TERM_ARENA);
+  hr_explain (HR_SUMMARY_CARD (pane)->verdict, HR_TERM_BUDGET);
+  hr_explain (HR_SUMMARY_CARD (pane)->target, HR_TERM_TARGET);
 }
 
 static void
@@ -320,12 +280,25 @@ hr_summary_card_dispose (GObject *object)
 static void
 hr_summary_card_class_init (HrSummaryCardClass *klass)
 {
+  static const HrChildName children[] = {
+    HR_CHILD_NAME (HrSummaryCard, figure),  HR_CHILD_NAME (HrSummaryCard, saving),
+    HR_CHILD_NAME (HrSummaryCard, target),  HR_CHILD_NAME (HrSummaryCard, profile),
+    HR_CHILD_NAME (HrSummaryCard, entry),   HR_CHILD_NAME (HrSummaryCard, counts_weights),
+    HR_CHILD_NAME (HrSummaryCard, icon),    HR_CHILD_NAME (HrSummaryCard, verdict),
+    HR_CHILD_NAME (HrSummaryCard, unknown), { NULL }
+  };
+
   G_OBJECT_CLASS (klass)->dispose = hr_summary_card_dispose;
   HR_PANE_CLASS (klass)->build = build;
   HR_PANE_CLASS (klass)->update = update;
+  g_type_ensure (HR_TYPE_TRIAL_CARD);
+  hr_class_set_template (klass, "plan/hr-summary-card.ui", children);
+  gtk_widget_class_bind_template_callback (GTK_WIDGET_CLASS (klass), hr_summary_card_commit);
+  gtk_widget_class_bind_template_callback (GTK_WIDGET_CLASS (klass), on_weights_toggled);
 }
 
 static void
 hr_summary_card_init (HrSummaryCard *self)
 {
+  gtk_widget_init_template (GTK_WIDGET (self));
 }

@@ -170,7 +170,7 @@ schedule (HrSweepPlot *self)
   hr_worker_abandon (self->worker);
   g_clear_handle_id (&self->pause, g_source_remove);
   gtk_widget_set_visible (GTK_WIDGET (self), n_dims > 0);
-  if (n_dims > 0)
+  if (n_dims > 0 && gtk_widget_get_mapped (GTK_WIDGET (self)))
     self->pause = g_timeout_add (PAUSE_MS, start_sweep, self);
 }
 
@@ -235,6 +235,7 @@ build (HrPane *pane)
   self->title = hr_append (self, hr_line_label_new (_ ("Peak against size"), "caption dim-label"));
   self->plot = hr_mini_plot_new (_ ("Peak against size"), &axes);
   hr_append (self, GTK_WIDGET (self->plot));
+  g_signal_connect_after (self, "map", G_CALLBACK (schedule), NULL);
   g_signal_connect_swapped (self->plot, "picked", G_CALLBACK (on_picked), self);
 }
 

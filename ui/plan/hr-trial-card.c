@@ -4,41 +4,29 @@
 #include "engine/targets/hr-runtime.h"
 #include "ui/document/hr-budget-check.h"
 #include "ui/memory/hr-labels.h"
-
-enum
-{
-  ROW_HEADER,
-  ROW_PREDICTED,
-  ROW_MEASURED,
-  ROW_TIME,
-  ROW_DIFFERENCE,
-  N_ROWS
-};
+#include "ui/widgets/hr-glossary.h"
 
 struct _HrTrialCard
 {
   HrPane pane;
-  GtkWidget *heading, *notes;
-  GtkWidget *cells[N_ROWS][3]; /* the row's name, then without and with the plan */
+  GtkWidget *heading, *notes, *predicted, *measured, *difference;
+  GtkWidget *predicted_before, *predicted_after, *measured_before, *measured_after;
+  GtkWidget *time_before, *time_after, *difference_after;
 };
 
 G_DEFINE_FINAL_TYPE (HrTrialCard, hr_trial_card, HR_TYPE_PANE)
 
-/* Takes @text. */
+/* Without a @run, the time is the estimate. */
 static void
-set_cell (HrTrialCard *self, int row, int column, char *text)
+show_run (GtkWidget *measured, GtkWidget *time, const HrRunResult *run, const HrProgram *program,
+          gboolean was_tried)
 {
-  gtk_label_set_label (GTK_LABEL (self->cells[row][column]), text);
-  g_free (text);
-}
+  g_autofree char *seconds =
+      hr_label_seconds (run != NULL ? run->seconds : hr_program_get_seconds (program));
 
-static void
-show_run (HrTrialCard *self, int column, const HrRunResult *run, guint64 predicted)
-{
-  set_cell (self, ROW_PREDICTED, column, hr_format_bytes (predicted));
-  set_cell (self, ROW_MEASURED, column,
-            run != NULL ? hr_format_bytes (run->measured_peak_bytes) : g_strdup (_ ("too large")));
-  set_cell (self, ROW_TIME, column, run != NULL ? hr_label_seconds (run->seconds) : g_strdup ("–"));
+  hr_text_label_take (measured, run != NULL ? hr_format_bytes (run->measured_peak_bytes)
+                                            : g_strdup (was_tried ? _ ("too large") : "–"));
+  hr_text_label_take (time, g_strconcat (run != NULL ? "" : "≈ ", seconds, NULL));
 }
 
 typedef enum
@@ -102,70 +90,72 @@ update (HrPane *pane)
   guint64 excess = check.outcome == HR_BUDGET_MISSED_BY_RUN
                        ? check.bytes - hr_document_get_budget (pane->document).bytes
                        : 0;
-  g_autofree char *source = NULL;
-  const HrConfirmation *result;
-  Verdict verdict;
+  const HrSnapshot *snapshot = hr_pane_get_snapshot (pane);
+  const HrProgram *program = hr_snapshot_get_program (snapshot);
+  const HrConfirmation *result = trial != NULL ? trial->confirmation : NULL;
+  Verdict verdict = result == NULL || !result->confirmed ? VERDICT_NOT_CONFIRMED
+                    : excess > 0                         ? VERDICT_OVER_BUDGET
+                                                         : VERDICT_CONFIRMED;
+  g_autofree char *source = result != NULL ? g_strdup_printf (_ ("Measured by %s, without weights"),
+                                                              result->planned->measured_by)
+                                           : NULL;
 
-  if (trial != NULL && !gtk_widget_get_visible (GTK_WIDGET (self)))
-    hr_scroll_to (GTK_WIDGET (self), GTK_WIDGET (self));
-  gtk_widget_set_visible (GTK_WIDGET (self), trial != NULL);
-  if (trial == NULL)
-    return;
-  result = trial->confirmation;
-  verdict = !result->confirmed ? VERDICT_NOT_CONFIRMED
-            : excess > 0       ? VERDICT_OVER_BUDGET
-                               : VERDICT_CONFIRMED;
-  hr_text_label_take (self->heading, dup_heading (trial, verdict));
+  if (trial != NULL && !gtk_widget_get_visible (self->heading))
+    hr_scroll_to (gtk_widget_get_parent (GTK_WIDGET (self)), GTK_WIDGET (self));
+  gtk_widget_set_visible (GTK_WIDGET (self), trial != NULL || snapshot->planned != NULL);
+  hr_text_label_take (self->heading, trial != NULL ? dup_heading (trial, verdict) : NULL);
   hr_set_class (self->heading, "success", verdict == VERDICT_CONFIRMED);
   hr_set_class (self->heading, "error", verdict != VERDICT_CONFIRMED);
-  show_run (self, 1, result->baseline, result->baseline_arena_bytes);
-  show_run (self, 2, result->planned, result->planned->arena_bytes);
-  set_cell (self, ROW_DIFFERENCE, 2, g_strdup_printf ("%.2g", result->max_abs_error));
-  source = g_strdup_printf (_ ("Measured by %s, without weights"), result->planned->measured_by);
-  gtk_widget_set_tooltip_text (self->cells[ROW_MEASURED][0], source);
-  hr_text_label_take (self->notes, dup_notes (trial, verdict, excess));
+  hr_text_label_take (self->predicted_before,
+                      hr_format_bytes (result != NULL
+                                           ? result->baseline_arena_bytes
+                                           : hr_program_get_arena_bytes (snapshot->baseline)));
+  hr_text_label_take (self->predicted_after,
+                      hr_format_bytes (result != NULL ? result->planned->arena_bytes
+                                                      : hr_program_get_arena_bytes (program)));
+  show_run (self->measured_before, self->time_before, result != NULL ? result->baseline : NULL,
+            snapshot->baseline, result != NULL);
+  show_run (self->measured_after, self->time_after, result != NULL ? result->planned : NULL,
+            program, result != NULL);
+  hr_text_label_take (self->difference_after, result != NULL
+                                                  ? g_strdup_printf ("%.2g", result->max_abs_error)
+                                                  : g_strdup ("–"));
+  gtk_widget_set_tooltip_text (self->measured,
+                               source != NULL ? source : hr_term_get_meaning (HR_TERM_MEASURED));
+  hr_text_label_take (self->notes, trial != NULL ? dup_notes (trial, verdict, excess) : NULL);
 }
 
 static void
 build (HrPane *pane)
 {
-  HrTrialCard *self = HR_TRIAL_CARD (pane);
-  const char *names[N_ROWS] = { "", _ ("Predicted"), _ ("Measured"), _ ("Time"),
-                                _ ("Largest difference") };
-  const char *styles[3] = { "dim-label", "numeric", "numeric heading" };
-  GtkWidget *card, *grid;
-
-  self->heading = hr_append (self, hr_text_label_new ("", "heading"));
-  card = hr_append (self, hr_card_new ());
-  grid =
-      hr_append (card, g_object_new (GTK_TYPE_GRID, "row-spacing", 3, "column-spacing", 16, NULL));
-  self->notes = hr_append (card, hr_text_label_new ("", "caption dim-label"));
-  for (int row = 0; row < N_ROWS; row++)
-    for (int column = 0; column < 3; column++)
-      {
-        gboolean wide = row == ROW_DIFFERENCE && column == 0;
-        GtkWidget *cell;
-
-        if (row == ROW_DIFFERENCE && column == 1)
-          continue;
-        cell = g_object_new (GTK_TYPE_LABEL, "label", names[row], "xalign", column > 0 ? 1.0 : 0.0,
-                             "hexpand", column == 0, NULL);
-        hr_add_classes (cell, row == ROW_HEADER ? "caption dim-label" : styles[column]);
-        gtk_grid_attach (GTK_GRID (grid), cell, column, row, wide ? 2 : 1, 1);
-        self->cells[row][column] = cell;
-      }
-  gtk_label_set_label (GTK_LABEL (self->cells[ROW_HEADER][1]), _ ("no plan"));
-  gtk_label_set_label (GTK_LABEL (self->cells[ROW_HEADER][2]), _ ("with plan"));
+  hr_explain (HR_TRIAL_CARD (pane)->predicted, HR_TERM_PREDICTED);
+  hr_explain (HR_TRIAL_CARD (pane)->difference, HR_TERM_DIFFERENCE);
 }
 
 static void
 hr_trial_card_class_init (HrTrialCardClass *klass)
 {
+  static const HrChildName children[] = { HR_CHILD_NAME (HrTrialCard, heading),
+                                          HR_CHILD_NAME (HrTrialCard, notes),
+                                          HR_CHILD_NAME (HrTrialCard, predicted),
+                                          HR_CHILD_NAME (HrTrialCard, measured),
+                                          HR_CHILD_NAME (HrTrialCard, difference),
+                                          HR_CHILD_NAME (HrTrialCard, predicted_before),
+                                          HR_CHILD_NAME (HrTrialCard, predicted_after),
+                                          HR_CHILD_NAME (HrTrialCard, measured_before),
+                                          HR_CHILD_NAME (HrTrialCard, measured_after),
+                                          HR_CHILD_NAME (HrTrialCard, time_before),
+                                          HR_CHILD_NAME (HrTrialCard, time_after),
+                                          HR_CHILD_NAME (HrTrialCard, difference_after),
+                                          { NULL } };
+
   HR_PANE_CLASS (klass)->build = build;
   HR_PANE_CLASS (klass)->update = update;
+  hr_class_set_template (klass, "plan/hr-trial-card.ui", children);
 }
 
 static void
 hr_trial_card_init (HrTrialCard *self)
 {
+  gtk_widget_init_template (GTK_WIDGET (self));
 }

@@ -1,4 +1,4 @@
-/* Predicted and measured memory, time and the largest difference, once a plan has been run. */
+/* Memory and time without and with the plan: predicted, and once it has been run, measured. */
 #pragma once
 
 #include "ui/widgets/hr-pane.h"

@@ -1,4 +1,5 @@
 draw_sources += files(
+  'hr-loop-tree.c',
   'hr-proposal.c',
   'hr-region-groups.c',
 )
@@ -12,9 +13,13 @@ widget_sources += files(
   'hr-region-editor.c',
   'hr-region-list.c',
   'hr-region-picker.c',
+  'hr-region-row.c',
+  'hr-rebuilt-list.c',
+  'hr-remainder-card.c',
   'hr-sizes-panel.c',
   'hr-summary-card.c',
   'hr-sweep-plot.c',
   'hr-trial-card.c',
   'hr-weight-inputs-pane.c',
+  'hr-why-banner.c',
 )

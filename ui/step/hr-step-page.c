@@ -13,7 +13,7 @@ struct _HrStepPage
   HrStepPane base;
   GActionMap *actions;
   HrChartArea *chart;
-  GtkWidget *play, *exact;
+  GtkWidget *play, *exact, *pace, *more, *tools, *expander, *cards;
 };
 
 G_DEFINE_FINAL_TYPE (HrStepPage, hr_step_page, HR_TYPE_STEP_PANE)
@@ -184,75 +184,6 @@ on_pace (HrStepPage *self, GParamSpec *property, GtkDropDown *choice)
 }
 
 static void
-add_button (GtkWidget *row, const char *label, const char *tooltip, const char *action)
-{
-  gtk_actionable_set_action_name (
-      GTK_ACTIONABLE (hr_button_row_add (row, label, tooltip, NULL, NULL)), action);
-}
-
-static GtkWidget *
-add_icon (GtkWidget *row, const char *icon, const char *name, const char *action)
-{
-  GtkWidget *button = hr_append (row, hr_icon_button_new (icon, name, action));
-
-  gtk_widget_remove_css_class (button, "flat");
-  hr_add_classes (button, "small");
-  gtk_widget_set_hexpand (button, TRUE);
-  return button;
-}
-
-static GtkWidget *
-create_controls (HrStepPage *self)
-{
-  GtkWidget *box = gtk_box_new (GTK_ORIENTATION_VERTICAL, 6);
-  GtkWidget *top = hr_append (box, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
-  GtkWidget *row = hr_append (top, hr_button_row_new ());
-  GtkWidget *pace = hr_append (top, gtk_drop_down_new_from_strings ((const char *const[]){
-                                        _ ("Slow"), _ ("Steady"), _ ("Fast"), NULL }));
-
-  hr_add_classes (box, "step-controls");
-  add_icon (row, "media-skip-backward-symbolic", _ ("Back to the Start"), "doc.restart");
-  self->play = add_icon (row, "media-playback-start-symbolic", _ ("Play"), "doc.play");
-  add_icon (row, "media-skip-forward-symbolic", _ ("Run to the End"), "doc.run-to-end");
-  add_icon (row, "media-playback-stop-symbolic", _ ("Stop, and Free the Memory"), "doc.stop");
-  hr_describe (pace, _ ("Pace of Playing"));
-  gtk_drop_down_set_selected (GTK_DROP_DOWN (pace), 1);
-  g_signal_connect_swapped (pace, "notify::selected", G_CALLBACK (on_pace), self);
-
-  row = hr_append (box, hr_button_row_new ());
-  add_button (row, _ ("Next"), _ ("Run one step (F7)"), "doc.step");
-  /* Translators: a debugger's “step over”. Keep it short. */
-  add_button (row, _ ("Over"), _ ("Run the whole module or loop that comes next (F8)"),
-              "doc.step-over");
-  /* Translators: a debugger's “step out”. Keep it short. */
-  add_button (row, _ ("Out"), _ ("Finish this loop or module (Shift+F8)"), "doc.step-out");
-  add_button (row, C_ ("button that finishes one", "Chunk"), _ ("Finish a chunk (Shift+F7)"),
-              "doc.step-chunk");
-  row = hr_append (box, hr_button_row_new ());
-  add_button (row, _ ("Run to Here"), _ ("Run to the selected op (F4)"), "doc.run-to-here");
-  add_button (row, _ ("Run to the Peak"), _ ("Run to where the most is alive (Shift+F4)"),
-              "doc.run-to-peak");
-  return box;
-}
-
-static GtkWidget *
-create_tools (HrStepPage *self)
-{
-  GtkWidget *box = gtk_box_new (GTK_ORIENTATION_VERTICAL, 6);
-  GtkWidget *row;
-
-  hr_append (box, hr_line_label_new (_ ("Find the First Difference"), "heading"));
-  row = hr_append (box, hr_button_row_new ());
-  add_button (row, _ ("Without the Plan"), _ ("Compare with a run that has no regions"),
-              "doc.compare-unplanned");
-  add_button (row, _ ("Other Device"), _ ("Compare the CPU with a GPU"), "doc.compare-devices");
-  self->exact = hr_append (box, gtk_check_button_new_with_label (_ ("Rounding counts too")));
-  row = hr_append (box, hr_text_button_new (_ ("Passes and Cache…"), "doc.passes", NULL));
-  gtk_widget_set_margin_top (row, 8);
-  return box;
-}
-
-static void
 on_mapped (HrStepPage *self)
 {
   hr_stepper_set_watched (self->base.stepper, gtk_widget_get_mapped (GTK_WIDGET (self)));
@@ -262,15 +193,17 @@ static void
 build (HrPane *pane)
 {
   HrStepPage *self = HR_STEP_PAGE (pane);
-  GtkWidget *page = gtk_box_new (GTK_ORIENTATION_VERTICAL, 14);
+  g_autoptr (GtkStringList) names =
+      gtk_string_list_new ((const char *const[]){ _ ("Slow"), _ ("Steady"), _ ("Fast"), NULL });
 
-  hr_append (self, create_controls (self));
-  hr_add_classes (page, "sidebar-page");
-  hr_append (page, hr_step_pane_new (HR_TYPE_CURSOR_CARD, self->base.stepper));
-  hr_append (page, hr_step_pane_new (HR_TYPE_TENSOR_CARD, self->base.stepper));
-  hr_append (page, hr_step_pane_new (HR_TYPE_MARK_LISTS, self->base.stepper));
-  hr_append (page, create_tools (self));
-  hr_append (self, hr_scroller_new (page));
+  g_object_set (self->pace, "model", names, "selected", 1, NULL);
+  g_signal_connect_swapped (self->pace, "notify::selected", G_CALLBACK (on_pace), self);
+  g_object_bind_property (self->expander, "expanded", self->more, "visible", G_BINDING_SYNC_CREATE);
+  g_object_bind_property (self->expander, "expanded", self->tools, "visible",
+                          G_BINDING_SYNC_CREATE);
+  hr_append (self->cards, hr_step_pane_new (HR_TYPE_CURSOR_CARD, self->base.stepper));
+  hr_append (self->cards, hr_step_pane_new (HR_TYPE_TENSOR_CARD, self->base.stepper));
+  hr_append (self->cards, hr_step_pane_new (HR_TYPE_MARK_LISTS, self->base.stepper));
   hr_append (self, hr_step_pane_new (HR_TYPE_STEP_STATUS, self->base.stepper));
   g_signal_connect_after (self, "map", G_CALLBACK (on_mapped), NULL);
   g_signal_connect_after (self, "unmap", G_CALLBACK (on_mapped), NULL);
@@ -316,14 +249,23 @@ hr_step_page_finalize (GObject *object)
 static void
 hr_step_page_class_init (HrStepPageClass *klass)
 {
+  static const HrChildName children[] = {
+    HR_CHILD_NAME (HrStepPage, play),  HR_CHILD_NAME (HrStepPage, exact),
+    HR_CHILD_NAME (HrStepPage, pace),  HR_CHILD_NAME (HrStepPage, more),
+    HR_CHILD_NAME (HrStepPage, tools), HR_CHILD_NAME (HrStepPage, expander),
+    HR_CHILD_NAME (HrStepPage, cards), { NULL }
+  };
+
   G_OBJECT_CLASS (klass)->finalize = hr_step_page_finalize;
   GTK_WIDGET_CLASS (klass)->unroot = hr_step_page_unroot;
   HR_PANE_CLASS (klass)->build = build;
   HR_PANE_CLASS (klass)->update = update;
   HR_PANE_CLASS (klass)->selection_changed = selection_changed;
+  hr_class_set_template (klass, "step/hr-step-page.ui", children);
 }
 
 static void
 hr_step_page_init (HrStepPage *self)
 {
+  gtk_widget_init_template (GTK_WIDGET (self));
 }

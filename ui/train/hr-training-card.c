@@ -36,10 +36,12 @@ G_DEFINE_FINAL_TYPE (HrTrainingCard, hr_training_card, HR_TYPE_PANE)
 static void
 show_sizes (HrTrainingCard *self, const HrProgram *program)
 {
-  g_autofree guint64 *saved = hr_program_dup_saved_curve (program);
   guint step = hr_program_get_peak_step (program);
   guint64 peak = hr_program_get_peak_bytes (program), arena = hr_program_get_arena_bytes (program),
-          saved_at_peak = step != HR_NONE ? saved[step] : 0;
+          saved_at_peak =
+              step != HR_NONE
+                  ? hr_pane_get_snapshot (&self->pane)->mixes[step].bytes[HR_PURPOSE_SAVED]
+                  : 0;
   const guint64 bytes[G_N_ELEMENTS (kinds)] = {
     saved_at_peak,
     peak - saved_at_peak,

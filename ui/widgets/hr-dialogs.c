@@ -1,5 +1,7 @@
 #include "ui/widgets/hr-dialogs.h"
 
+#include "engine/platform/hr-folders.h"
+
 #include <string.h>
 
 static void
@@ -85,6 +87,17 @@ add_filter (GtkFileChooser *chooser, const char *kind, const char *patterns)
   gtk_file_chooser_add_filter (chooser, filter);
 }
 
+/* The examples lie among the program's own data, which is no place for a person's files. */
+static GFile *
+choose_folder (const char *beside)
+{
+  g_autofree char *data_path = hr_folder_dup_path (HR_FOLDER_DATA, NULL);
+  g_autoptr (GFile) file = g_file_new_for_path (beside), data = g_file_new_for_path (data_path);
+
+  return g_file_has_prefix (file, data) ? g_file_new_for_path (g_get_home_dir ())
+                                        : g_file_get_parent (file);
+}
+
 void
 hr_choose_file (GtkWidget *widget, const HrFileRequest *request, HrFileFunc chosen,
                 gconstpointer data)
@@ -94,18 +107,14 @@ hr_choose_file (GtkWidget *widget, const HrFileRequest *request, HrFileFunc chos
       request->name != NULL ? GTK_FILE_CHOOSER_ACTION_SAVE : GTK_FILE_CHOOSER_ACTION_OPEN, NULL,
       NULL);
   GtkFileChooser *chooser = GTK_FILE_CHOOSER (dialog);
+  g_autoptr (GFile) folder = request->beside != NULL ? choose_folder (request->beside) : NULL;
   Choice *choice = g_new (Choice, 1);
 
   *choice = (Choice){ g_object_ref (widget), chosen, data };
   add_filter (chooser, request->kind, request->patterns);
   add_filter (chooser, _ ("All Files"), "*");
-  if (request->beside != NULL)
-    {
-      g_autofree char *path = g_path_get_dirname (request->beside);
-      g_autoptr (GFile) folder = g_file_new_for_path (path);
-
-      gtk_file_chooser_set_current_folder (chooser, folder, NULL);
-    }
+  if (folder != NULL)
+    gtk_file_chooser_set_current_folder (chooser, folder, NULL);
   if (request->name != NULL)
     gtk_file_chooser_set_current_name (chooser, request->name);
   g_signal_connect (dialog, "response", G_CALLBACK (on_file_response), choice);

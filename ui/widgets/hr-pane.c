@@ -77,12 +77,24 @@ hr_pane_init (HrPane *self)
   g_object_set (self, "orientation", GTK_ORIENTATION_VERTICAL, "spacing", 8, NULL);
 }
 
+static void
+start_children (GtkWidget *widget, HrDocument *document)
+{
+  for (GtkWidget *child = gtk_widget_get_first_child (widget); child != NULL;
+       child = gtk_widget_get_next_sibling (child))
+    if (G_TYPE_CHECK_INSTANCE_TYPE (child, HR_TYPE_PANE))
+      hr_pane_start ((HrPane *) child, document);
+    else
+      start_children (child, document);
+}
+
 void
 hr_pane_start (HrPane *self, HrDocument *document)
 {
 
   self->document = g_object_ref (document);
   self->selection = hr_document_get_selection (document);
+  start_children (GTK_WIDGET (self), document);
   get_class (self)->build (self);
   g_signal_connect_swapped (document, "changed", G_CALLBACK (hr_pane_update), self);
   g_signal_connect_swapped (document, "state-changed", G_CALLBACK (hr_pane_update), self);

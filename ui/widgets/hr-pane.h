@@ -26,7 +26,8 @@ typedef struct
 GType hr_pane_get_type (void);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrPane, g_object_unref)
 
-/* @type derives from HrPane. */
+/* @type derives from HrPane. The panes in its template get the document too, and are built first.
+ */
 GtkWidget *hr_pane_new (GType type, HrDocument *document);
 /* The rest of that, for a pane that needs more than the document before it is built. */
 void hr_pane_start (HrPane *self, HrDocument *document);

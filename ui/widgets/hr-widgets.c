@@ -1,5 +1,6 @@
 #include "ui/widgets/hr-widgets.h"
 
+#include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
 
 GtkWidget *
@@ -108,6 +109,8 @@ read_count (GtkSpinButton *spin, double *value)
     *value = CLAMP ((double) count, least, most);
   else
     *value = gtk_spin_button_get_value (spin);
+  g_object_set_data (G_OBJECT (spin), "typed",
+                     *value != gtk_spin_button_get_value (spin) ? spin : NULL);
   return TRUE;
 }
 
@@ -119,6 +122,12 @@ hr_count_spin_new (double least, double most)
   gtk_spin_button_set_numeric (GTK_SPIN_BUTTON (spin), FALSE);
   g_signal_connect (spin, "input", G_CALLBACK (read_count), NULL);
   return spin;
+}
+
+gboolean
+hr_count_spin_was_typed (GtkSpinButton *spin)
+{
+  return g_object_steal_data (G_OBJECT (spin), "typed") != NULL;
 }
 
 GtkWidget *
@@ -256,4 +265,23 @@ hr_button_let_shrink (GtkWidget *button)
 {
   gtk_label_set_ellipsize (GTK_LABEL (gtk_button_get_child (GTK_BUTTON (button))),
                            PANGO_ELLIPSIZE_END);
+}
+
+void
+hr_class_set_template (gpointer klass, const char *path, const HrChildName *children)
+{
+  g_autofree char *resource = g_strconcat ("/headroom/", path, NULL);
+
+  gtk_widget_class_set_template_from_resource (klass, resource);
+  for (; children->name != NULL; children++)
+    gtk_widget_class_bind_template_child_full (klass, children->name, FALSE, children->offset);
+}
+
+void
+hr_more_button_set (GtkWidget *button, guint count)
+{
+  g_autofree char *label = g_strdup_printf (ngettext ("%u More…", "%u More…", count), count);
+
+  gtk_button_set_label (GTK_BUTTON (button), label);
+  gtk_widget_set_visible (button, count > 0);
 }

@@ -22,6 +22,8 @@ GtkWidget *hr_row_new (const char *title, const char *subtitle);
 void hr_row_set_subtitle (GtkWidget *row, const char *subtitle);
 /* A spin button that also takes "4k". What is no number leaves it as it was. */
 GtkWidget *hr_count_spin_new (double least, double most);
+/* Once for each new value: whether it was typed, and not stepped to. */
+gboolean hr_count_spin_was_typed (GtkSpinButton *spin);
 GtkWidget *hr_scroller_new (GtkWidget *child);
 
 /* Appends @child to @box, and returns it. */
@@ -51,3 +53,20 @@ GtkWidget *hr_button_row_add (GtkWidget *row, const char *label, const char *too
 void hr_text_label_take (GtkWidget *label, char *text);
 /* Lets a button lose the end of its label where there is too little room. */
 void hr_button_let_shrink (GtkWidget *button);
+
+/* An object of a template, and the field that gets it. */
+typedef struct
+{
+  const char *name;
+  gssize offset;
+} HrChildName;
+
+#define HR_CHILD_NAME(Type, field)                                                                 \
+  {                                                                                                \
+#field, G_STRUCT_OFFSET(Type, field)                                                           \
+  }
+
+/* @path is under ui/. @children ends with a NULL name. */
+void hr_class_set_template (gpointer klass, const char *path, const HrChildName *children);
+/* Labels a button "3 More…", and hides it if there are none. */
+void hr_more_button_set (GtkWidget *button, guint count);

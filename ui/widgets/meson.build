@@ -1,5 +1,6 @@
 widget_sources += files(
   'hr-dialogs.c',
+  'hr-glossary.c',
   'hr-job-bar.c',
   'hr-magnifier.c',
   'hr-mini-plot.c',

@@ -44,8 +44,18 @@ create_recent_menu (void)
   return G_MENU_MODEL (menu);
 }
 
-AdwHeaderBar *
-hr_header_new (void)
+GtkWidget *
+hr_open_button_new (void)
+{
+  g_autoptr (GMenuModel) recent = create_recent_menu ();
+
+  return g_object_new (ADW_TYPE_SPLIT_BUTTON, "label", _ ("_Open"), "use-underline", TRUE,
+                       "action-name", "win.open", "menu-model", recent, "dropdown-tooltip",
+                       _ ("Recent Files"), NULL);
+}
+
+GtkWidget *
+hr_main_menu_button_new (void)
 {
   static const HrMenuItem items[] = {
     { N_ ("_Save Plan"), "win.save" },
@@ -59,26 +69,25 @@ hr_header_new (void)
     { N_ ("Re_build the Selected Tensor"), "doc.rebuild" },
     { N_ ("_Compute Only the Selected Tensor"), "doc.only-output" },
     { "" },
+    { N_ ("Show _Training"), "doc.show-training" },
+    { N_ ("Show the _Mesh"), "doc.show-mesh" },
+    { N_ ("Show Count_ing Switches"), "doc.show-counting" },
+    { "" },
     { N_ ("S_ystem Style"), "win.style(0)" },
     { N_ ("Li_ght Style"), "win.style(1)" },
     { N_ ("_Dark Style"), "win.style(4)" },
     { N_ ("Prese_ntation Mode"), "win.present" },
     { "" },
+    { N_ ("_Help"), "win.help" },
     { N_ ("_Keyboard Shortcuts"), "win.shortcuts" },
     { N_ ("Ab_out Headroom"), "win.about" },
     { NULL },
   };
-  g_autoptr (GMenuModel) recent = create_recent_menu (), menu = hr_menu_new (items);
-  AdwHeaderBar *bar = ADW_HEADER_BAR (adw_header_bar_new ());
-  GtkWidget *open = g_object_new (ADW_TYPE_SPLIT_BUTTON, "label", _ ("_Open"), "use-underline",
-                                  TRUE, "action-name", "win.open", "menu-model", recent,
-                                  "dropdown-tooltip", _ ("Recent Files"), NULL);
+  g_autoptr (GMenuModel) menu = hr_menu_new (items);
   GtkWidget *main_menu = g_object_new (GTK_TYPE_MENU_BUTTON, "icon-name", "open-menu-symbolic",
                                        "menu-model", menu, "primary", TRUE, NULL);
 
   G_STATIC_ASSERT (ADW_COLOR_SCHEME_FORCE_LIGHT == 1 && ADW_COLOR_SCHEME_FORCE_DARK == 4);
   hr_describe (main_menu, _ ("Main Menu"));
-  adw_header_bar_pack_start (bar, open);
-  adw_header_bar_pack_end (bar, main_menu);
-  return bar;
+  return main_menu;
 }

@@ -1,9 +1,10 @@
-/* The header bar that every page of the window starts from: Open, and the main menu. */
+/* What the header bar has on every page of the window: Open, and the main menu. */
 #pragma once
 
 #include "ui/widgets/hr-widgets.h"
 
-AdwHeaderBar *hr_header_new (void);
+GtkWidget *hr_open_button_new (void);
+GtkWidget *hr_main_menu_button_new (void);
 
 /* A label and its detailed action. One with no action ends a section, and one with neither ends the
  * menu. Labels are translated here. */

@@ -2,6 +2,7 @@
 #include "ui/widgets/hr-magnifier.h"
 #include "ui/widgets/hr-theme.h"
 #include "ui/widgets/hr-warm-up.h"
+#include "ui/window/hr-help.h"
 #include "ui/window/hr-main-window-private.h"
 #include "ui/window/hr-settings.h"
 #include "ui/window/hr-shortcuts.h"
@@ -96,7 +97,7 @@ show_workspace (gpointer data)
 
   self->warm_up = 0;
   hr_main_window_show_current_page (self);
-  gtk_widget_activate_action (GTK_WIDGET (self), "doc.focus-graph", NULL);
+  gtk_widget_activate_action (GTK_WIDGET (self), "doc.focus-view", NULL);
   if (self->lesson != NULL)
     hr_workspace_start_lesson (self->workspace, self->lesson);
   gtk_window_set_title (GTK_WINDOW (self), name);
@@ -155,6 +156,12 @@ static void
 show_shortcuts (GSimpleAction *action, GVariant *unused, gpointer self)
 {
   hr_shortcuts_show (self);
+}
+
+static void
+show_help (GSimpleAction *action, GVariant *unused, gpointer self)
+{
+  hr_help_show (self);
 }
 
 static void
@@ -217,11 +224,10 @@ create_opening_page (HrMainWindow *self)
 static void
 hr_main_window_init (HrMainWindow *self)
 {
-  static const GActionEntry entries[] = { { "style", NULL, "i", "0", set_style },
-                                          { "gallery", show_welcome },
-                                          { "back", go_back },
-                                          { "shortcuts", show_shortcuts },
-                                          { "about", show_about } };
+  static const GActionEntry entries[] = {
+    { "style", NULL, "i", "0", set_style }, { "gallery", show_welcome }, { "back", go_back },
+    { "shortcuts", show_shortcuts },        { "help", show_help },       { "about", show_about }
+  };
   GtkDropTarget *drop = gtk_drop_target_new (G_TYPE_FILE, GDK_ACTION_COPY);
 
   self->saver = hr_worker_new (self);

@@ -72,8 +72,10 @@ hr_welcome_new (gboolean can_go_back)
 {
   GtkWidget *page = gtk_box_new (GTK_ORIENTATION_VERTICAL, 0);
   GtkWidget *box = gtk_box_new (GTK_ORIENTATION_VERTICAL, 22), *columns, *lessons;
-  AdwHeaderBar *bar = hr_header_new ();
+  AdwHeaderBar *bar = ADW_HEADER_BAR (adw_header_bar_new ());
 
+  adw_header_bar_pack_start (bar, hr_open_button_new ());
+  adw_header_bar_pack_end (bar, hr_main_menu_button_new ());
   if (can_go_back)
     adw_header_bar_pack_start (
         bar, hr_icon_button_new ("go-previous-symbolic", _ ("Back to the Open Model"), "win.back"));

@@ -1,7 +1,6 @@
 /* The actions that act at once, and the one place where all are enabled. */
 #include "ui/document/hr-plan-compare.h"
 #include "ui/graph/hr-module-list.h"
-#include "ui/graph/hr-op-table.h"
 #include "ui/plan/hr-plan-change.h"
 #include "ui/window/hr-workspace-private.h"
 
@@ -177,21 +176,18 @@ all_outputs (GSimpleAction *action, GVariant *unused, gpointer self)
 }
 
 static void
-set_state (HrWorkspace *self, const char *action, gboolean state)
+show_mesh (GSimpleAction *action, GVariant *state, gpointer self)
 {
-  g_action_group_change_action_state (G_ACTION_GROUP (self->actions), action,
-                                      g_variant_new_boolean (state));
+  g_simple_action_set_state (action, state);
+  gtk_stack_set_visible_child_name (HR_WORKSPACE (self)->pages,
+                                    g_variant_get_boolean (state) ? "mesh" : "plan");
 }
 
 static void
-show_table (GSimpleAction *action, GVariant *state, gpointer data)
+focus_view (GSimpleAction *action, GVariant *unused, gpointer self)
 {
-  HrWorkspace *self = data;
-
-  if (g_variant_get_boolean (state) && gtk_stack_get_child_by_name (self->views, "table") == NULL)
-    gtk_stack_add_named (self->views, hr_op_table_new (self->pane.document), "table");
-  gtk_stack_set_visible_child_name (self->views, g_variant_get_boolean (state) ? "table" : "graph");
-  g_simple_action_set_state (action, state);
+  gtk_widget_child_focus (gtk_stack_get_visible_child (HR_WORKSPACE (self)->views),
+                          GTK_DIR_TAB_FORWARD);
 }
 
 static void
@@ -199,7 +195,7 @@ show_peak (GSimpleAction *action, GVariant *unused, gpointer data)
 {
   HrWorkspace *self = data;
 
-  set_state (self, "table", FALSE);
+  gtk_stack_set_visible_child_name (self->views, "graph");
   hr_graph_view_show_peak (self->graph);
 }
 
@@ -208,7 +204,8 @@ search (GSimpleAction *action, GVariant *unused, gpointer data)
 {
   HrWorkspace *self = data;
 
-  set_state (self, "sidebar", TRUE);
+  adw_flap_set_reveal_flap (self->flap, TRUE);
+  gtk_stack_set_visible_child_name (self->views, "graph");
   gtk_stack_set_visible_child_name (self->left_pages, "model");
   hr_module_list_start_search (HR_MODULE_LIST (self->modules));
 }
@@ -218,8 +215,7 @@ edit_sizes (GSimpleAction *action, GVariant *unused, gpointer data)
 {
   HrWorkspace *self = data;
 
-  set_state (self, "sidebar", TRUE);
-  gtk_stack_set_visible_child_name (self->left_pages, "model");
+  gtk_menu_button_popup (GTK_MENU_BUTTON (self->sizes_button));
   hr_sizes_panel_edit (self->sizes);
 }
 
@@ -237,7 +233,7 @@ focus_graph (GSimpleAction *action, GVariant *unused, gpointer data)
 {
   HrWorkspace *self = data;
 
-  set_state (self, "table", FALSE);
+  gtk_stack_set_visible_child_name (self->views, "graph");
   if (!gtk_widget_grab_focus (GTK_WIDGET (self->graph)))
     gtk_widget_child_focus (GTK_WIDGET (self->graph), GTK_DIR_TAB_FORWARD);
 }
@@ -278,7 +274,10 @@ hr_workspace_add_edit_actions (HrWorkspace *self)
     { "rebuild-tensor", rebuild_tensor, "s" },
     { "only-output", only_output },
     { "all-outputs", all_outputs },
-    { "table", NULL, NULL, "false", show_table },
+    { "show-training", NULL, NULL, "false" },
+    { "show-counting", NULL, NULL, "false" },
+    { "show-mesh", NULL, NULL, "false", show_mesh },
+    { "focus-view", focus_view },
     { "show-peak", show_peak },
     { "search", search },
     { "edit-sizes", edit_sizes },
@@ -290,10 +289,14 @@ hr_workspace_add_edit_actions (HrWorkspace *self)
   };
   g_autoptr (GPropertyAction) page =
       g_property_action_new ("page", self->pages, "visible-child-name");
-  g_autoptr (GPropertyAction) sidebar = g_property_action_new ("sidebar", self->sidebar, "visible");
+  g_autoptr (GPropertyAction) sidebar =
+      g_property_action_new ("sidebar", self->flap, "reveal-flap");
+  g_autoptr (GPropertyAction) view =
+      g_property_action_new ("view", self->views, "visible-child-name");
 
   g_action_map_add_action_entries (G_ACTION_MAP (self->actions), entries, G_N_ELEMENTS (entries),
                                    self);
   g_action_map_add_action (G_ACTION_MAP (self->actions), G_ACTION (page));
   g_action_map_add_action (G_ACTION_MAP (self->actions), G_ACTION (sidebar));
+  g_action_map_add_action (G_ACTION_MAP (self->actions), G_ACTION (view));
 }

@@ -11,6 +11,7 @@ typedef struct
 {
   const char *ending, *stem_ending, *kind, *patterns;
   HrPictureKind picture;
+  const char *key; /* the action's target, if that is not the ending */
 } Format;
 
 static const Format formats[] = {
@@ -18,6 +19,8 @@ static const Format formats[] = {
   { "py", "_chunked", N_ ("Python Modules"), "*.py" },
   { "svg", "", N_ ("SVG, PDF and PNG Pictures"), "*.svg *.pdf *.png", HR_PICTURE_OVERVIEW },
   { "pdf", "-report", N_ ("PDF Documents"), "*.pdf", HR_PICTURE_REPORT },
+  { "svg", "-chunks", N_ ("SVG, PDF and PNG Pictures"), "*.svg *.pdf *.png", HR_PICTURE_CHUNKS,
+    "chunks" },
   { "csv", "", N_ ("CSV Tables"), "*.csv" },
   { "trace.json", "", N_ ("Traces"), "*.trace.json" },
 };
@@ -34,8 +37,15 @@ enum
 static HrPictureSource
 get_picture_source (const HrJobInput *input)
 {
-  return (HrPictureSource){ input->snapshot->baseline, input->snapshot->planned, input->plan,
-                            input->scene, (input->mode & MODE_DARK) != 0 };
+  return (HrPictureSource){ input->snapshot->baseline,
+                            input->snapshot->planned,
+                            input->plan,
+                            input->scene,
+                            (input->mode & MODE_DARK) != 0,
+                            &input->options,
+                            input->trial != NULL ? input->trial->confirmation : NULL,
+                            input->strip,
+                            input->chunk };
 }
 
 static HrJobInput *
@@ -43,10 +53,16 @@ create_input (HrWorkspace *self, const char *path, guint mode)
 {
   HrJobInput *input = hr_job_input_new (self->pane.document, path, mode);
   HrScene *scene = hr_graph_view_get_scene (self->graph);
+  HrStrip *strip = hr_chunk_view_get_strip (self->chunks, &input->chunk);
 
   if (scene != NULL && hr_document_is_current (self->pane.document) &&
       (mode & MODE_KIND) != HR_PICTURE_REPORT)
     input->scene = hr_scene_ref (scene);
+  if (hr_document_is_current (self->pane.document) &&
+      hr_document_get_trial (self->pane.document) != NULL)
+    input->trial = hr_trial_ref (hr_document_get_trial (self->pane.document));
+  if (strip != NULL && gtk_widget_get_mapped (GTK_WIDGET (self->chunks)))
+    input->strip = hr_strip_ref (strip);
   return input;
 }
 
@@ -63,6 +79,12 @@ export_work (gpointer data, const HrProgress *progress, GError **error)
     return NULL;
   if (!hr_picture_format_from_path (input->path, &format))
     return hr_export (input->snapshot->graph, input->plan, input->path, &options, progress, error);
+  if ((input->mode & MODE_KIND) == HR_PICTURE_CHUNKS && input->strip == NULL &&
+      (input->strip = hr_strip_new (input->snapshot, HR_NONE)) == NULL)
+    {
+      hr_fail (error, HR_ERROR_INVALID, _ ("There is no region to show in chunks."));
+      return NULL;
+    }
   source = get_picture_source (input);
   return hr_picture_save (&source, input->mode & MODE_KIND, input->path, error)
              ? hr_export_result_new ()
@@ -156,7 +178,8 @@ export_as (GSimpleAction *action, GVariant *ending, gpointer data)
   g_autofree char *stem = hr_path_dup_stem (model);
 
   for (const Format *format = formats; format < formats + G_N_ELEMENTS (formats); format++)
-    if (g_str_equal (format->ending, g_variant_get_string (ending, NULL)))
+    if (g_str_equal (format->key != NULL ? format->key : format->ending,
+                     g_variant_get_string (ending, NULL)))
       {
         g_autofree char *name = g_strdup_printf (
             "%s%s.%s", g_str_equal (format->ending, "py") ? g_strdelimit (stem, "-. ", '_') : stem,

@@ -30,6 +30,8 @@ hr_job_input_free (gpointer input)
   hr_plan_free (self->plan);
   g_free (self->path);
   g_clear_pointer (&self->scene, hr_scene_unref);
+  g_clear_pointer (&self->trial, hr_trial_unref);
+  g_clear_pointer (&self->strip, hr_strip_unref);
   g_free (self);
 }
 
@@ -56,6 +58,7 @@ finish_typing (HrWorkspace *self)
 
   if (spin != NULL)
     gtk_spin_button_update (GTK_SPIN_BUTTON (spin));
+  gtk_menu_button_popdown (GTK_MENU_BUTTON (self->sizes_button));
   hr_summary_card_commit (self->summary);
 }
 
@@ -167,7 +170,7 @@ confirm_work (gpointer data, const HrProgress *progress, GError **error)
 
   if (confirmation == NULL)
     return NULL;
-  trial = g_new (HrTrial, 1);
+  trial = g_atomic_rc_box_new0 (HrTrial);
   *trial = (HrTrial){ confirmation, hr_plan_dup (input->plan), input->options, input->mode,
                       options.random_weights };
   return trial;
@@ -195,7 +198,7 @@ static void
 start_confirming (HrWorkspace *self, HrRuntime runtime)
 {
   static const HrWorkFuncs work = { confirm_work, confirm_done, hr_job_input_free,
-                                    (GDestroyNotify) hr_trial_free };
+                                    (GDestroyNotify) hr_trial_unref };
   HrProgramOptions options = *hr_document_get_options (self->pane.document);
 
   finish_typing (self);

@@ -5,7 +5,7 @@
 #include "ui/window/hr-header.h"
 #include "ui/window/hr-workspace-private.h"
 
-#define LESSON_WIDTH 340
+#define LESSON_WIDTH 320
 
 typedef struct
 {
@@ -84,7 +84,7 @@ handout (GSimpleAction *action, GVariant *parameter, gpointer self)
 static HrLessonPanel *
 show_panel (HrWorkspace *self)
 {
-  gtk_widget_set_visible (self->sidebar, TRUE);
+  adw_flap_set_reveal_flap (self->flap, TRUE);
   gtk_stack_set_visible_child_name (self->left_pages, "lesson");
   return HR_LESSON_PANEL (gtk_stack_get_visible_child (self->left_pages));
 }
@@ -135,6 +135,8 @@ leave (GSimpleAction *action, GVariant *unused, gpointer data)
   hr_tutor_leave (g_steal_pointer (&self->tutor));
   g_action_group_activate_action (G_ACTION_GROUP (self->actions), "focus-graph", NULL);
   gtk_widget_set_visible (self->left_switcher, FALSE);
+  hr_why_banner_set_quiet (self->banner, FALSE);
+  hr_workspace_update_extras (self);
   gtk_stack_remove (self->left_pages, gtk_stack_get_child_by_name (self->left_pages, "lesson"));
   for (guint i = 0; i < G_N_ELEMENTS (entries); i++)
     g_action_map_remove_action (G_ACTION_MAP (self->actions), entries[i].name);
@@ -177,6 +179,10 @@ hr_workspace_start_lesson (HrWorkspace *self, HrLesson *lesson)
   gtk_stack_add_titled (self->left_pages, hr_lesson_panel_new (tutor, menu), "lesson",
                         _ ("Lesson"));
   gtk_widget_set_visible (self->left_switcher, TRUE);
-  gtk_paned_set_position (GTK_PANED (gtk_widget_get_parent (self->sidebar)), LESSON_WIDTH);
+  gtk_widget_set_size_request (self->sidebar, LESSON_WIDTH, -1);
+  gtk_stack_set_visible_child_name (self->views, "graph");
+  hr_why_banner_set_quiet (self->banner, TRUE);
+  gtk_widget_activate_action (GTK_WIDGET (self->chart), "chart.buffers", NULL);
+  hr_workspace_update_extras (self);
   hr_lesson_panel_focus (show_panel (self));
 }

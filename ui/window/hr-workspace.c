@@ -1,24 +1,29 @@
 #include "ui/window/hr-workspace-private.h"
 
 #include "engine/base/hr-units.h"
+#include "engine/devices/hr-cards.h"
+#include "engine/targets/hr-runtime.h"
+#include "ui/document/hr-plan-compare.h"
 #include "ui/graph/hr-details-pane.h"
 #include "ui/graph/hr-module-list.h"
+#include "ui/graph/hr-op-table.h"
 #include "ui/memory/hr-alive-list.h"
 #include "ui/memory/hr-memory-view.h"
 #include "ui/mesh/hr-mesh-page.h"
+#include "ui/overview/hr-overview-view.h"
 #include "ui/plan/hr-advice-card.h"
 #include "ui/plan/hr-counting-panel.h"
 #include "ui/plan/hr-device-chooser.h"
 #include "ui/plan/hr-frontier-card.h"
-#include "ui/plan/hr-trial-card.h"
+#include "ui/plan/hr-rebuilt-list.h"
+#include "ui/plan/hr-remainder-card.h"
 #include "ui/step/hr-step-page.h"
 #include "ui/train/hr-training-card.h"
 #include "ui/widgets/hr-magnifier.h"
+#include "ui/widgets/hr-theme.h"
 #include "ui/window/hr-header.h"
 
-#define LEFT_WIDTH 250
-#define RIGHT_WIDTH 330
-#define MEMORY_HEIGHT 340
+#define MEMORY_SHARE 0.5
 
 G_DEFINE_FINAL_TYPE (HrWorkspace, hr_workspace, HR_TYPE_PANE)
 
@@ -38,112 +43,30 @@ hr_workspace_note_file_changed (HrWorkspace *self, const char *path)
   gtk_widget_set_visible (self->reload_bar, TRUE);
 }
 
-static GtkWidget *
-create_split_button (const char *label, const char *action, const char *tooltip, const char *more)
+static void
+hide_reload_bar (HrWorkspace *self)
 {
-  return g_object_new (ADW_TYPE_SPLIT_BUTTON, "label", label, "use-underline", TRUE, "action-name",
-                       action, "tooltip-text", tooltip, "dropdown-tooltip", more, NULL);
+  gtk_widget_set_visible (self->reload_bar, FALSE);
 }
 
-static GtkWidget *
-create_header (HrWorkspace *self)
+static void
+fill_table (HrWorkspace *self)
 {
-  static const HrMenuItem searches[] = { { N_ ("Find the _Smallest Plan"), "doc.find-smallest" },
-                                         { N_ ("Find the _Largest Size That Fits…"), "doc.fit" },
-                                         { NULL } };
-  static const HrMenuItem exports[] = {
-    { N_ ("Chunked _ONNX Model…"), "doc.export::onnx" },
-    { N_ ("_PyTorch Module…"), "doc.export::py" },
-    { N_ ("Keep _Every Region"), "doc.all-regions" },
-    { N_ ("_Unroll ONNX Loops"), "doc.unroll" },
-    { "" },
-    { N_ ("P_icture…"), "doc.export::svg" },
-    { N_ ("_Report…"), "doc.export::pdf" },
-    { N_ ("Timeline as _CSV…"), "doc.export::csv" },
-    { N_ ("_Trace for Perfetto…"), "doc.export::trace.json" },
-    { "" },
-    { N_ ("Copy the _Graph"), "doc.copy-graph" },
-    { N_ ("Copy the Cur_ve"), "doc.copy-curve" },
-    { NULL },
-  };
-  g_autoptr (GMenuModel) search_menu = hr_menu_new (searches), export_menu = hr_menu_new (exports);
-  AdwHeaderBar *bar = hr_header_new ();
-  GtkWidget *find = create_split_button (
-      _ ("_Find Plan"), "doc.find-plan",
-      _ ("The fastest plan within the budget, or else the smallest that costs almost no time"),
-      _ ("Other Searches"));
-  GtkWidget *confirm =
-      create_split_button (_ ("_Confirm"), "doc.confirm",
-                           _ ("Run without and with the plan, and compare"), _ ("Where to Run"));
-  GtkWidget *table = g_object_new (GTK_TYPE_TOGGLE_BUTTON, "icon-name", "view-list-symbolic",
-                                   "action-name", "doc.table", NULL);
-
-  self->title = adw_window_title_new ("", "");
-  adw_header_bar_set_title_widget (bar, self->title);
-  hr_add_classes (find, "suggested-action");
-  hr_describe (table, _ ("Table of Modules and Ops"));
-  adw_split_button_set_menu_model (ADW_SPLIT_BUTTON (find), search_menu);
-  adw_split_button_set_popover (
-      ADW_SPLIT_BUTTON (confirm),
-      GTK_POPOVER (hr_device_chooser_new_popover (
-          self->pane.document,
-          hr_text_button_new (_ ("Confirm in ONNX _Runtime"), "doc.confirm-onnxruntime", NULL))));
-  adw_header_bar_pack_start (bar, hr_training_card_get_switch (HR_TRAINING_CARD (self->training)));
-  adw_header_bar_pack_start (bar, hr_counting_panel_new_button (self->pane.document));
-  adw_header_bar_pack_start (bar, table);
-  adw_header_bar_pack_start (bar,
-                             hr_icon_button_new ("edit-undo-symbolic", _ ("Undo"), "doc.undo"));
-  adw_header_bar_pack_start (bar,
-                             hr_icon_button_new ("edit-redo-symbolic", _ ("Redo"), "doc.redo"));
-  adw_header_bar_pack_end (bar,
-                           g_object_new (GTK_TYPE_MENU_BUTTON, "label", _ ("_Export"),
-                                         "use-underline", TRUE, "menu-model", export_menu, NULL));
-  adw_header_bar_pack_end (bar, confirm);
-  adw_header_bar_pack_end (bar, find);
-  return GTK_WIDGET (bar);
+  if (adw_bin_get_child (self->table_slot) == NULL)
+    adw_bin_set_child (self->table_slot, hr_op_table_new (self->pane.document));
 }
 
-static GtkWidget *
-create_reload_bar (HrWorkspace *self)
+static void
+on_block_opened (HrWorkspace *self)
 {
-  GtkWidget *bar = g_object_new (GTK_TYPE_BOX, "spacing", 6, "visible", FALSE, NULL);
-
-  hr_add_classes (bar, "notice");
-  self->reload_label = hr_append (bar, hr_line_label_new ("", "heading"));
-  hr_append (bar, hr_text_button_new (_ ("_Reload"), "win.reload", "small"));
-  g_signal_connect_swapped (
-      hr_append (bar, hr_icon_button_new ("window-close-symbolic", _ ("Keep What Is Open"), NULL)),
-      "clicked", G_CALLBACK (gtk_widget_hide), bar);
-  return bar;
+  g_action_group_activate_action (G_ACTION_GROUP (self->actions), "focus-graph", NULL);
+  hr_selection_reveal (self->pane.selection);
 }
 
-static GtkWidget *
-create_paned (GtkOrientation orientation, GtkWidget *start, GtkWidget *end, gboolean start_grows)
+static void
+on_cursor_moved (HrWorkspace *self, const HrCursor *cursor)
 {
-  return g_object_new (GTK_TYPE_PANED, "orientation", orientation, "start-child", start,
-                       "end-child", end, "resize-start-child", start_grows, "resize-end-child",
-                       !start_grows, "shrink-start-child", FALSE, "shrink-end-child", FALSE,
-                       "vexpand", TRUE, NULL);
-}
-
-static GtkWidget *
-create_left (HrWorkspace *self)
-{
-  GtkWidget *box = g_object_new (GTK_TYPE_BOX, "orientation", GTK_ORIENTATION_VERTICAL,
-                                 "width-request", LEFT_WIDTH, NULL);
-  GtkWidget *page = gtk_box_new (GTK_ORIENTATION_VERTICAL, 0);
-
-  self->sizes =
-      HR_SIZES_PANEL (hr_append (page, hr_pane_new (HR_TYPE_SIZES_PANEL, self->pane.document)));
-  self->modules = hr_append (page, hr_module_list_new (self->pane.document));
-  gtk_widget_set_vexpand (self->modules, TRUE);
-  self->left_pages = g_object_new (GTK_TYPE_STACK, "vhomogeneous", FALSE, NULL);
-  gtk_stack_add_titled (self->left_pages, page, "model", _ ("Model"));
-  self->left_switcher = hr_append (box, g_object_new (GTK_TYPE_STACK_SWITCHER, "stack",
-                                                      self->left_pages, "visible", FALSE, NULL));
-  hr_add_classes (self->left_switcher, "pages");
-  hr_append (box, GTK_WIDGET (self->left_pages));
-  return box;
+  hr_chunk_view_follow (self->chunks, cursor);
 }
 
 static void
@@ -154,65 +77,47 @@ on_range_picked (HrWorkspace *self)
 
 /* Gives the memory view its share once the height is known; after that it is the person's. */
 static void
-share_height (GtkPaned *paned, GParamSpec *property, gpointer unused)
+share_height (HrWorkspace *self)
 {
-  int height = gtk_widget_get_height (GTK_WIDGET (paned));
+  int height = gtk_widget_get_height (self->split);
 
   if (height == 0)
     return;
-  g_signal_handlers_disconnect_by_func (paned, share_height, NULL);
-  gtk_paned_set_position (paned, height - MIN (MEMORY_HEIGHT + height / 20, height * 48 / 100));
+  g_signal_handlers_disconnect_by_func (self->split, share_height, self);
+  gtk_paned_set_position (GTK_PANED (self->split), (int) (height * (1 - MEMORY_SHARE)));
 }
 
-static GtkWidget *
-create_middle (HrWorkspace *self)
+static gboolean
+is_asked_for (HrWorkspace *self, const char *action)
 {
-  GtkWidget *paned;
+  g_autoptr (GVariant) state =
+      g_action_group_get_action_state (G_ACTION_GROUP (self->actions), action);
 
-  self->views = GTK_STACK (gtk_stack_new ());
-  self->graph = HR_GRAPH_VIEW (hr_graph_view_new (self->pane.document));
-  self->chart = hr_chart_area_new (self->pane.document);
-  gtk_stack_add_named (self->views, GTK_WIDGET (self->graph), "graph");
-  gtk_widget_set_size_request (GTK_WIDGET (self->views), -1, 120);
-  g_signal_connect_swapped (self->chart, "range-picked", G_CALLBACK (on_range_picked), self);
-  paned = create_paned (GTK_ORIENTATION_VERTICAL, hr_magnifier_new (GTK_WIDGET (self->views)),
-                        hr_memory_view_new (self->chart), TRUE);
-  gtk_paned_set_resize_end_child (GTK_PANED (paned), TRUE);
-  g_signal_connect (paned, "notify::max-position", G_CALLBACK (share_height), NULL);
-  return paned;
+  return self->tutor != NULL || g_variant_get_boolean (state);
 }
 
-static GtkWidget *
-create_plan_page (HrWorkspace *self)
+void
+hr_workspace_update_extras (HrWorkspace *self)
 {
-  HrDocument *document = self->pane.document;
-  GtkWidget *page = gtk_box_new (GTK_ORIENTATION_VERTICAL, 14);
+  const HrPlan *plan = hr_document_get_plan (self->pane.document);
+  GtkWidget *mesh = gtk_stack_get_child_by_name (self->pages, "mesh");
 
-  hr_add_classes (page, "sidebar-page");
-  self->summary = HR_SUMMARY_CARD (hr_append (page, hr_pane_new (HR_TYPE_SUMMARY_CARD, document)));
-  hr_append (page, hr_pane_new (HR_TYPE_ADVICE_CARD, document));
-  self->picker = HR_REGION_PICKER (hr_append (page, hr_pane_new (HR_TYPE_REGION_PICKER, document)));
-  hr_append (page, hr_pane_new (HR_TYPE_TRIAL_CARD, document));
-  hr_append (page, self->training);
-  hr_append (page, hr_pane_new (HR_TYPE_FRONTIER_CARD, document));
-  self->regions = HR_REGION_LIST (hr_append (page, hr_pane_new (HR_TYPE_REGION_LIST, document)));
-  g_signal_connect_object (page, "map", G_CALLBACK (hr_region_picker_catch_up), self->picker,
-                           G_CONNECT_SWAPPED | G_CONNECT_AFTER);
-  return hr_scroller_new (page);
-}
-
-static GtkWidget *
-create_preview_bar (void)
-{
-  GtkWidget *bar = gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6);
-
-  hr_add_classes (bar, "notice");
-  gtk_widget_set_tooltip_text (
-      bar, _ ("Switch off any region that you do not want, then accept the rest"));
-  hr_append (bar, hr_line_label_new (_ ("Proposal"), "heading"));
-  hr_append (bar, hr_text_button_new (_ ("_Discard"), "doc.discard", NULL));
-  hr_append (bar, hr_text_button_new (_ ("_Accept"), "doc.accept", "suggested-action"));
-  return bar;
+  gtk_widget_set_visible (GTK_WIDGET (self->training_slot),
+                          is_asked_for (self, "show-training") || plan->training.enabled);
+  gtk_widget_set_visible (
+      GTK_WIDGET (self->counting_slot),
+      is_asked_for (self, "show-counting") || plan->weight_inputs->len > 0 ||
+          !hr_program_options_equal (hr_document_get_options (self->pane.document),
+                                     &(HrProgramOptions){ 0 }));
+  if (mesh != NULL)
+    gtk_stack_page_set_visible (gtk_stack_get_page (self->pages, mesh),
+                                is_asked_for (self, "show-mesh") ||
+                                    hr_shard_plan_is_enabled (&plan->sharding) ||
+                                    gtk_stack_get_visible_child (self->pages) == mesh);
+  /* In a presentation a lesson must not lie over the views. */
+  adw_flap_set_fold_policy (self->flap, hr_theme_is_presenting () && self->tutor != NULL
+                                            ? ADW_FLAP_FOLD_POLICY_NEVER
+                                            : ADW_FLAP_FOLD_POLICY_AUTO);
 }
 
 /* Each has a turn of the main loop to itself: together they take as long to build as the rest. */
@@ -232,53 +137,77 @@ add_late_page (gpointer data)
       return G_SOURCE_CONTINUE;
     }
   gtk_stack_add_titled (self->pages, hr_mesh_page_new (self->pane.document), "mesh", _ ("Mesh"));
+  hr_workspace_update_extras (self);
   return G_SOURCE_REMOVE;
 }
 
-static GtkWidget *
-create_right (HrWorkspace *self)
+static void
+fill_slots (HrWorkspace *self, HrDocument *document)
 {
-  GtkWidget *box = g_object_new (GTK_TYPE_BOX, "orientation", GTK_ORIENTATION_VERTICAL,
-                                 "width-request", RIGHT_WIDTH, NULL);
+  GtkWidget *overview = hr_overview_view_new (document);
 
-  self->pages = g_object_new (GTK_TYPE_STACK, "vexpand", TRUE, NULL);
-  gtk_stack_add_titled (self->pages, create_plan_page (self), "plan", _ ("Plan"));
-  gtk_stack_add_titled (self->pages, hr_details_pane_new (self->pane.document), "details",
-                        _ ("Details"));
-  gtk_stack_add_titled (self->pages,
-                        hr_scroller_new (hr_pane_new (HR_TYPE_ALIVE_LIST, self->pane.document)),
-                        "alive", _ ("Alive"));
-  g_idle_add_full (G_PRIORITY_HIGH_IDLE, add_late_page, g_object_ref (self), g_object_unref);
-  hr_add_classes (
-      hr_append (box, g_object_new (GTK_TYPE_STACK_SWITCHER, "stack", self->pages, NULL)), "pages");
-  hr_append (box, GTK_WIDGET (self->pages));
+  self->graph = HR_GRAPH_VIEW (hr_graph_view_new (document));
+  self->chart = hr_chart_area_new (document);
   self->jobs = hr_job_bar_new (self);
-  hr_append (box, GTK_WIDGET (self->jobs));
-  self->preview_bar = hr_append (box, create_preview_bar ());
-  g_signal_connect_swapped (self->jobs, "notify::visible", G_CALLBACK (hr_workspace_update_actions),
-                            self);
-  return box;
+  adw_bin_set_child (self->open_slot, hr_open_button_new ());
+  adw_bin_set_child (self->menu_slot, hr_main_menu_button_new ());
+  adw_bin_set_child (self->modules_slot, self->modules = hr_module_list_new (document));
+  adw_bin_set_child (self->training_slot,
+                     hr_training_card_get_switch (HR_TRAINING_CARD (self->training)));
+  adw_bin_set_child (self->counting_slot, hr_counting_panel_new_button (document));
+  adw_bin_set_child (self->overview_slot, overview);
+  adw_bin_set_child (self->graph_slot, GTK_WIDGET (self->graph));
+  adw_bin_set_child (self->details_slot, hr_details_pane_new (document));
+  adw_bin_set_child (self->jobs_slot, GTK_WIDGET (self->jobs));
+  hr_memory_view_fill (self->memory_slot, self->chart);
+  g_signal_connect_swapped (overview, "opened", G_CALLBACK (on_block_opened), self);
 }
 
 static void
 build (HrPane *pane)
 {
   HrWorkspace *self = HR_WORKSPACE (pane);
-  GtkWidget *middle, *rest, *all;
 
-  gtk_box_set_spacing (GTK_BOX (self), 0);
   self->actions = g_simple_action_group_new ();
-  self->training = hr_pane_new (HR_TYPE_TRAINING_CARD, pane->document);
-  hr_append (self, create_header (self));
-  self->reload_bar = hr_append (self, create_reload_bar (self));
-  self->sidebar = create_left (self);
-  middle = create_middle (self);
-  rest = create_paned (GTK_ORIENTATION_HORIZONTAL, middle, create_right (self), TRUE);
-  all = hr_append (self, create_paned (GTK_ORIENTATION_HORIZONTAL, self->sidebar, rest, FALSE));
-  gtk_paned_set_position (GTK_PANED (all), LEFT_WIDTH);
+  fill_slots (self, pane->document);
+  g_idle_add_full (G_PRIORITY_HIGH_IDLE, add_late_page, g_object_ref (self), g_object_unref);
+  g_signal_connect_swapped (self->chart, "range-picked", G_CALLBACK (on_range_picked), self);
+  g_signal_connect_object (self->chart, "cursor-moved", G_CALLBACK (on_cursor_moved), self,
+                           G_CONNECT_SWAPPED);
+  g_signal_connect_object (self->plan_page, "map", G_CALLBACK (hr_region_picker_catch_up),
+                           self->picker, G_CONNECT_SWAPPED | G_CONNECT_AFTER);
+  g_signal_connect_swapped (self->jobs, "notify::visible", G_CALLBACK (hr_workspace_update_actions),
+                            self);
   hr_workspace_add_edit_actions (self);
   hr_workspace_add_job_actions (self);
   hr_workspace_add_export_actions (self);
+  g_signal_connect_object (self->actions, "action-state-changed",
+                           G_CALLBACK (hr_workspace_update_extras), self,
+                           G_CONNECT_SWAPPED | G_CONNECT_AFTER);
+  g_signal_connect_object (hr_theme_get_presenting_action (), "notify::state",
+                           G_CALLBACK (hr_workspace_update_extras), self, G_CONNECT_SWAPPED);
+}
+
+static void
+update_choices (HrWorkspace *self, const HrSnapshot *snapshot)
+{
+  const char *device = hr_program_get_target (snapshot->baseline)->name;
+  g_autofree char *dims = hr_graph_describe_dims (snapshot->graph, FALSE),
+                  *unchosen = hr_graph_describe_dims (snapshot->graph, TRUE);
+
+  hr_text_label_take (self->sizes_label,
+                      g_strjoin (" · ", dims != NULL ? dims : _ ("fixed sizes"),
+                                 snapshot->plan->outputs->len > 0 ? _ ("chosen outputs") : NULL,
+                                 NULL));
+  hr_set_class (self->sizes_label, "warning", unchosen != NULL || snapshot->unknown_sizes != NULL);
+  /* Translators: a runtime, and a device. */
+  hr_text_label_take (
+      self->target_label,
+      g_strdup_printf (_ ("%s on %s"),
+                       hr_runtime_get_title (hr_program_get_runtime (snapshot->baseline)),
+                       g_str_equal (device, "cpu")  ? _ ("CPU")
+                       : hr_device_is_card (device) ? device + strlen (HR_CARD_PREFIX)
+                                                    : device));
 }
 
 static void
@@ -309,6 +238,8 @@ update (HrPane *pane)
     g_string_append_printf (subtitle, " · %s", plan_name);
   g_object_set (self->title, "title", title, "subtitle", subtitle->str, NULL);
   gtk_widget_set_visible (self->preview_bar, hr_document_has_preview (pane->document));
+  update_choices (self, hr_pane_get_snapshot (pane));
+  hr_workspace_update_extras (self);
   hr_workspace_update_actions (self);
 }
 
@@ -351,7 +282,11 @@ hr_workspace_dispose (GObject *object)
   HrWorkspace *self = HR_WORKSPACE (object);
 
   if (self->actions != NULL)
-    g_signal_handlers_disconnect_by_data (self->jobs, self);
+    {
+      g_signal_handlers_disconnect_by_data (self->jobs, self);
+      g_signal_handlers_disconnect_by_data (self->actions, self);
+      g_signal_handlers_disconnect_by_data (hr_theme_get_presenting_action (), self);
+    }
   g_clear_object (&self->actions);
   G_OBJECT_CLASS (hr_workspace_parent_class)->dispose (object);
 }
@@ -359,13 +294,52 @@ hr_workspace_dispose (GObject *object)
 static void
 hr_workspace_class_init (HrWorkspaceClass *klass)
 {
+  static const HrChildName children[] = {
+    HR_CHILD_NAME (HrWorkspace, training),      HR_CHILD_NAME (HrWorkspace, title),
+    HR_CHILD_NAME (HrWorkspace, reload_bar),    HR_CHILD_NAME (HrWorkspace, reload_label),
+    HR_CHILD_NAME (HrWorkspace, preview_bar),   HR_CHILD_NAME (HrWorkspace, sidebar),
+    HR_CHILD_NAME (HrWorkspace, plan_page),     HR_CHILD_NAME (HrWorkspace, sizes_button),
+    HR_CHILD_NAME (HrWorkspace, sizes_label),   HR_CHILD_NAME (HrWorkspace, target_label),
+    HR_CHILD_NAME (HrWorkspace, split),         HR_CHILD_NAME (HrWorkspace, open_slot),
+    HR_CHILD_NAME (HrWorkspace, menu_slot),     HR_CHILD_NAME (HrWorkspace, modules_slot),
+    HR_CHILD_NAME (HrWorkspace, training_slot), HR_CHILD_NAME (HrWorkspace, counting_slot),
+    HR_CHILD_NAME (HrWorkspace, overview_slot), HR_CHILD_NAME (HrWorkspace, graph_slot),
+    HR_CHILD_NAME (HrWorkspace, table_slot),    HR_CHILD_NAME (HrWorkspace, memory_slot),
+    HR_CHILD_NAME (HrWorkspace, details_slot),  HR_CHILD_NAME (HrWorkspace, jobs_slot),
+    HR_CHILD_NAME (HrWorkspace, flap),          HR_CHILD_NAME (HrWorkspace, banner),
+    HR_CHILD_NAME (HrWorkspace, chunks),        HR_CHILD_NAME (HrWorkspace, views),
+    HR_CHILD_NAME (HrWorkspace, pages),         HR_CHILD_NAME (HrWorkspace, left_pages),
+    HR_CHILD_NAME (HrWorkspace, left_switcher), HR_CHILD_NAME (HrWorkspace, sizes),
+    HR_CHILD_NAME (HrWorkspace, summary),       HR_CHILD_NAME (HrWorkspace, picker),
+    HR_CHILD_NAME (HrWorkspace, regions),       { NULL }
+  };
+
   G_OBJECT_CLASS (klass)->dispose = hr_workspace_dispose;
   HR_PANE_CLASS (klass)->build = build;
   HR_PANE_CLASS (klass)->update = update;
   HR_PANE_CLASS (klass)->selection_changed = selection_changed;
+  g_type_ensure (HR_TYPE_ADVICE_CARD);
+  g_type_ensure (HR_TYPE_ALIVE_LIST);
+  g_type_ensure (HR_TYPE_CHUNK_VIEW);
+  g_type_ensure (HR_TYPE_DEVICE_CHOOSER);
+  g_type_ensure (HR_TYPE_FRONTIER_CARD);
+  g_type_ensure (HR_TYPE_MAGNIFIER);
+  g_type_ensure (HR_TYPE_REBUILT_LIST);
+  g_type_ensure (HR_TYPE_REGION_LIST);
+  g_type_ensure (HR_TYPE_REGION_PICKER);
+  g_type_ensure (HR_TYPE_REMAINDER_CARD);
+  g_type_ensure (HR_TYPE_SIZES_PANEL);
+  g_type_ensure (HR_TYPE_SUMMARY_CARD);
+  g_type_ensure (HR_TYPE_TRAINING_CARD);
+  g_type_ensure (HR_TYPE_WHY_BANNER);
+  hr_class_set_template (klass, "window/hr-workspace.ui", children);
+  gtk_widget_class_bind_template_callback (GTK_WIDGET_CLASS (klass), hide_reload_bar);
+  gtk_widget_class_bind_template_callback (GTK_WIDGET_CLASS (klass), fill_table);
+  gtk_widget_class_bind_template_callback (GTK_WIDGET_CLASS (klass), share_height);
 }
 
 static void
 hr_workspace_init (HrWorkspace *self)
 {
+  gtk_widget_init_template (GTK_WIDGET (self));
 }

@@ -4,6 +4,7 @@ draw_sources += files(
 widget_sources += files(
   'hr-application.c',
   'hr-header.c',
+  'hr-help.c',
   'hr-main-window-files.c',
   'hr-main-window.c',
   'hr-shortcuts.c',

@@ -16,7 +16,7 @@ report_run (guint64 measured, HrRuntime runtime)
 {
   HrDocument *document = hr_driver_get_document ();
   HrConfirmation *result = g_new (HrConfirmation, 1);
-  HrTrial *trial = g_new (HrTrial, 1);
+  HrTrial *trial = g_atomic_rc_box_new0 (HrTrial);
 
   *result = (HrConfirmation){ .confirmed = TRUE,
                               .outputs_agree = TRUE,

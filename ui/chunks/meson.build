@@ -1,0 +1,6 @@
+draw_sources += files(
+  'hr-strip-paint.c',
+  'hr-strip.c',
+)
+
+widget_sources += files('hr-chunk-view.c')
