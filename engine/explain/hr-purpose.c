@@ -87,6 +87,7 @@ typedef enum
   TO_ATTENTION = 1 << 9,
   TO_CACHE = 1 << 10,
   SKIPS = 1 << 11,
+  EMBEDDED = 1 << 12, /* it flows on from a look-up in a weight */
 } Trait;
 
 typedef struct
@@ -144,6 +145,10 @@ flow_on (Survey *self, const HrNode *node, const HrTensor *made)
                                                    : 0;
   gboolean meets_tokens = op_class == HR_OP_CLASS_PRODUCT;
 
+  traits |= node->def->needs[1] == HR_NEED_INDEX && get_operand (self, node, 0) == NULL &&
+                    made->shape.rank > 2
+                ? EMBEDDED
+                : 0;
   for (guint i = 0; i < node->n_inputs; i++)
     {
       const HrTensor *read = get_operand (self, node, i);
@@ -151,7 +156,7 @@ flow_on (Survey *self, const HrNode *node, const HrTensor *made)
 
       if (read == NULL)
         continue;
-      traits |= own & (LEARNT | PICTURE);
+      traits |= own & (LEARNT | PICTURE | EMBEDDED);
       traits |= passes_on (node, read, made) ? own & (PAIRED | WIDENED | AFTER_SOFTMAX) : 0;
       meets_tokens |= (own & (LEARNT | PICTURE)) == LEARNT && made->shape.rank < 4;
       if (op_class == HR_OP_CLASS_PRODUCT && count_operands (self, node) > 1)
@@ -259,7 +264,9 @@ judge (guint traits)
   if (traits & WIDENED && traits & TO_END)
     return HR_PURPOSE_LOGITS;
   if (!(traits & (LEARNT | PICTURE)))
-    return traits & TO_SCORES ? HR_PURPOSE_MASK : HR_PURPOSE_OTHER;
+    return traits & TO_SCORES  ? HR_PURPOSE_MASK
+           : traits & EMBEDDED ? HR_PURPOSE_HIDDEN
+                               : HR_PURPOSE_OTHER;
   return traits & SKIPS     ? HR_PURPOSE_SKIP
          : traits & PICTURE ? HR_PURPOSE_FEATURE_MAP
                             : HR_PURPOSE_HIDDEN;

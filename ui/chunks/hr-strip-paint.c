@@ -48,6 +48,7 @@ annotate (const Painter *self, const Frame *frame, double top, double bottom, co
   gboolean fits = hr_text_measure (self->cr, text, &style) + 6 < frame->width;
 
   style.xalign = fits ? 0.5 : 0;
+  style.color = fits ? color : self->palette->dim_text;
   style.max_width = fits ? 0 : (frame->column - frame->width) / 2 + GAP / 2;
   if (bottom - top >= 15)
     hr_text_draw (self->cr, fits ? frame->left + frame->width / 2 : frame->left + frame->width + 4,
@@ -97,7 +98,8 @@ paint_chunk (const Painter *self, const HrPanel *panel, const Frame *frame)
   if (panel->kind != HR_PANEL_READ)
     annotate (self, frame, frame->top, halo_top,
               panel->kind == HR_PANEL_WRITTEN ? _ ("written") : _ ("already freed"),
-              palette->dim_text);
+              panel->kind == HR_PANEL_WRITTEN ? hr_color_get_ink (palette->trace)
+                                              : palette->dim_text);
   if (panel->kind == HR_PANEL_PASSING)
     annotate (self, frame, halo_end, bottom, _ ("not made yet"), palette->dim_text);
   else if (panel->kind == HR_PANEL_READ && held.size > own.size)
@@ -128,8 +130,8 @@ paint_captions (const Painter *self, const HrPanel *panel, const Frame *frame, d
   hr_cairo_set_color (self->cr, palette->planned, 0.3);
   cairo_fill (self->cr);
   hr_text_draw (self->cr, x, frame->top - HEAD + 14, panel->whole, &style);
-  hr_text_draw (self->cr, x + 7, frame->top - 12, _ ("read whole"),
-                &(HrTextStyle){ 10, palette->dim_text, .yalign = 0.5 });
+  hr_text_draw (self->cr, x - 7, frame->top - 12, _ ("read whole"),
+                &(HrTextStyle){ 10, palette->dim_text, FALSE, 1, 0.5 });
   hr_cairo_set_color (self->cr, palette->edge, 1);
   cairo_rectangle (self->cr, x - 0.7, frame->top - HEAD + 24, 1.4, HEAD - 29);
   cairo_fill (self->cr);

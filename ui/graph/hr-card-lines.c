@@ -12,10 +12,10 @@ static const struct
   const char *name;
   gint64 usual;
 } attributes[] = {
-  { "strides", 1 },       { "group", 1 },         { "dilations", 1 }, { "perm", G_MININT64 },
-  { "axis", G_MININT64 }, { "axes", G_MININT64 }, { "num_heads", 0 }, { "kv_num_heads", 0 },
-  { "blocksize", 0 },     { "hidden_size", 0 },   { "bits", 0 },      { "transB", 0 },
-  { "mode", 0 },          { "equation", 0 },      { "pads", 0 },      { "kernel_shape", 0 },
+  { "strides", 1 },       { "group", 1 },         { "dilations", 1 },    { "perm", G_MININT64 },
+  { "axis", G_MININT64 }, { "axes", G_MININT64 }, { "num_heads", 0 },    { "kv_num_heads", 0 },
+  { "blocksize", 0 },     { "hidden_size", 0 },   { "bits", 0 },         { "transB", 0 },
+  { "mode", 0 },          { "equation", 0 },      { "kernel_shape", 0 },
 };
 
 static gboolean
@@ -65,7 +65,8 @@ list_lines (const HrGraph *graph, const HrNode *node, GStrvBuilder *lines)
     for (const HrAttr *attr = node->attrs; attr != NULL && attr < node->attrs + node->n_attrs;
          attr++)
       if (g_str_equal (attr->name, attributes[k].name) &&
-          is_worth_showing (attr, attributes[k].usual))
+          is_worth_showing (attr, attributes[k].usual) &&
+          (n_weights == 0 || !g_str_equal (attr->name, "kernel_shape")))
         {
           g_autofree char *line = lines != NULL ? format_attribute (attr) : NULL;
 

@@ -453,6 +453,19 @@ draw_budget_label (Painter *self)
               self->palette->danger, FALSE);
 }
 
+/* In the corner that is far from the peak. */
+static void
+draw_title (Painter *self, const HrProgram *program, const char *text, HrColor color)
+{
+  const HrBox *plot = &self->layout->plot;
+  guint count;
+
+  hr_program_get_steps (program, &count);
+  draw_label (self,
+              hr_program_get_peak_step (program) < count / 2 ? plot->right + 5 : plot->left - 8,
+              plot->top + 8, text, color, TRUE);
+}
+
 static void
 draw_above (const Painter *below)
 {
@@ -464,8 +477,7 @@ draw_above (const Painter *below)
   draw_bands (&self);
   hr_chart_draw_stack (self.cr, &layout, &timeline->baseline, timeline->snapshot->baseline_mixes,
                        self.palette);
-  draw_label (&self, layout.plot.left - 8, layout.plot.top + 8, _ ("no plan"),
-              self.palette->dim_text, TRUE);
+  draw_title (&self, timeline->snapshot->baseline, _ ("no plan"), self.palette->dim_text);
   draw_peak (&self, timeline->snapshot->baseline, &timeline->baseline);
 }
 
@@ -504,8 +516,7 @@ draw_curve (Painter *self)
   if (layout->above.bottom > layout->above.top)
     draw_above (self);
   if (timeline->baseline.count > 0)
-    draw_label (self, layout->plot.left - 8, layout->plot.top + 8,
-                _ ("with the plan, on its own scale"), palette->planned, TRUE);
+    draw_title (self, timeline->program, _ ("with the plan, on its own scale"), palette->planned);
   draw_peak (self, timeline->program, &timeline->shown);
   hr_chart_draw_lanes (self->cr, layout, palette);
 }

@@ -3,6 +3,7 @@
 #include "ui/overview/hr-overview.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-pool.h"
 #include "engine/rules/hr-node.h"
 #include "engine/rules/hr-op.h"
 
@@ -14,6 +15,8 @@
 #define LEAST_STACK_SHARE 0.25
 /* A tensor that lives through more ops, and through an eighth of all, does not widen a waist. */
 #define SHORT_LIFE 100
+/* Products of less work do not give a block its name. */
+#define IDLE_FLOPS 1e7
 
 /* A stretch of the outline's order. In a stack it lies in the last repeat, and stands for the same
  * stretch of each. */
@@ -35,6 +38,7 @@ typedef struct
   guint *widths; /* by place: the short-lived tensors that cross just before it */
   guint *costly; /* by place: how many costly ops lie before it */
   gint64 *areas; /* by place: that of the next convolution */
+  HrPool *pool;
 } Cutter;
 
 #define PIECE(pieces, index) (&g_array_index (pieces, Piece, index))
@@ -54,6 +58,7 @@ hr_nodes_name_work (const HrSnapshot *snapshot, const guint *nodes, guint count)
 {
   const HrNode *main = NULL;
   double flops[HR_N_OP_CLASSES] = { 0 };
+  gboolean looks_up = FALSE, attends = FALSE;
 
   for (guint i = 0; i < count; i++)
     {
@@ -64,15 +69,25 @@ hr_nodes_name_work (const HrSnapshot *snapshot, const guint *nodes, guint count)
 
       if (node->role != HR_NODE_DATA)
         continue;
-      if (purpose == HR_PURPOSE_SCORES || purpose == HR_PURPOSE_LOGITS)
-        return purpose == HR_PURPOSE_SCORES ? _ ("attention") : _ ("logits");
+      if (purpose == HR_PURPOSE_LOGITS)
+        return _ ("logits");
+      attends |= purpose == HR_PURPOSE_SCORES;
       flops[node->def->op_class] += node->flops;
+      looks_up |= node->def->needs[1] == HR_NEED_INDEX &&
+                  hr_node_get_input (snapshot->graph, node, 0)->kind == HR_TENSOR_WEIGHT;
       main = main == NULL || node->flops > main->flops ? node : main;
     }
+  if (attends)
+    return 10 * flops[HR_OP_CLASS_CONV] > flops[HR_OP_CLASS_PRODUCT] ? _ ("convolutions, attention")
+                                                                     : _ ("attention");
+  if (looks_up && flops[HR_OP_CLASS_CONV] + flops[HR_OP_CLASS_PRODUCT] < IDLE_FLOPS)
+    return _ ("embeddings");
   if (count > 1 && flops[HR_OP_CLASS_CONV] + flops[HR_OP_CLASS_PRODUCT] > 0)
     return flops[HR_OP_CLASS_CONV] > flops[HR_OP_CLASS_PRODUCT] ? _ ("convolutions")
                                                                 : _ ("linear layers");
-  return main != NULL ? main->op_type : "";
+  return main == NULL                                   ? ""
+         : main->def->op_class == HR_OP_CLASS_NORMALISE ? _ ("normalisation")
+                                                        : main->op_type;
 }
 
 static void
@@ -118,13 +133,6 @@ count_costly (const Cutter *self, guint first, guint count)
   return self->costly[first + count] - self->costly[first];
 }
 
-static gboolean
-holds_repeats (const HrOutlineEntry *entry)
-{
-  return entry->kind == HR_ENTRY_REPEATS ||
-         (entry->kind == HR_ENTRY_MODULE && entry->caption != NULL);
-}
-
 /* The repeats in a group of them, whose own children may be ranges of them. */
 static void
 list_repeats (const HrOutline *outline, guint group, GArray *entries)
@@ -138,19 +146,34 @@ list_repeats (const HrOutline *outline, guint group, GArray *entries)
       g_array_append_val (entries, i);
 }
 
+/* The last repeat of a group of them; HR_NONE for another group, or if their pictures differ in
+ * size. */
+static guint
+find_last_repeat (const Cutter *self, guint index)
+{
+  const HrOutlineEntry *entry = hr_outline_get_entry (self->outline, index);
+  g_autoptr (GArray) repeats = NULL;
+  guint last;
+
+  if (entry->kind != HR_ENTRY_REPEATS && (entry->kind != HR_ENTRY_MODULE || entry->caption == NULL))
+    return HR_NONE;
+  list_repeats (self->outline, index, repeats = g_array_new (FALSE, FALSE, sizeof (guint)));
+  last = g_array_index (repeats, guint, repeats->len - 1);
+  return self->areas[entry->first] == self->areas[hr_outline_get_entry (self->outline, last)->first]
+             ? last
+             : HR_NONE;
+}
+
 static Piece
 get_piece (const Cutter *self, guint index, guint stack)
 {
   const HrOutlineEntry *entry = hr_outline_get_entry (self->outline, index);
-  g_autoptr (GArray) repeats = NULL;
+  guint last = stack == HR_NONE ? find_last_repeat (self, index) : HR_NONE;
 
-  if (stack != HR_NONE || !holds_repeats (entry))
+  if (last == HR_NONE)
     return (Piece){ entry->first, entry->count, index, entry->label, NULL, stack };
-  repeats = g_array_new (FALSE, FALSE, sizeof (guint));
-  list_repeats (self->outline, index, repeats);
-  entry = hr_outline_get_entry (self->outline, g_array_index (repeats, guint, repeats->len - 1));
-  return (Piece){ entry->first, entry->count, g_array_index (repeats, guint, repeats->len - 1),
-                  NULL,         NULL,         index };
+  entry = hr_outline_get_entry (self->outline, last);
+  return (Piece){ entry->first, entry->count, last, NULL, NULL, index };
 }
 
 /* The ops that it stands for. */
@@ -182,7 +205,8 @@ list_children (const Cutter *self, guint group, guint stack, GArray *pieces)
       Piece piece = { entry->first, entry->count, HR_NONE, NULL, NULL, stack };
       gboolean is_named =
           entry->kind == HR_ENTRY_MODULE || (entry->kind == HR_ENTRY_REPEATS && stack == HR_NONE &&
-                                             entry->count >= LEAST_STACK_SHARE * self->n_ops);
+                                             entry->count >= LEAST_STACK_SHARE * self->n_ops &&
+                                             find_last_repeat (self, i) != HR_NONE);
 
       if (entry->count == 0)
         continue;
@@ -206,7 +230,7 @@ list_children (const Cutter *self, guint group, guint stack, GArray *pieces)
     }
 }
 
-/* Joins a piece and the next. The name of one that does little gives way. */
+/* Joins a piece and the next. The name of one that does far less gives way. */
 static void
 join (const Cutter *self, GArray *pieces, guint index)
 {
@@ -214,7 +238,14 @@ join (const Cutter *self, GArray *pieces, guint index)
   gboolean a_works = count_costly (self, a->first, a->count) > 0,
            b_works = count_costly (self, b->first, b->count) > 0;
 
-  if (a_works && b_works)
+  if (a_works && b_works && 3 * MIN (a->count, b->count) < MAX (a->count, b->count))
+    *a = (Piece){ a->first,
+                  a->count,
+                  HR_NONE,
+                  (a->count > b->count ? a : b)->label,
+                  (a->count > b->count ? a : b)->last_label,
+                  a->stack };
+  else if (a_works && b_works)
     {
       a->last_label = b->last_label != NULL ? b->last_label : b->label;
       a->entry = HR_NONE;
@@ -223,6 +254,29 @@ join (const Cutter *self, GArray *pieces, guint index)
     *a = (Piece){ a->first, a->count, b->entry, b->label, b->last_label, a->stack };
   a->count += b->count;
   g_array_remove_index (pieces, index + 1);
+}
+
+/* "layer1.0" to "layer1.2" become "layer1". */
+static void
+join_namesakes (const Cutter *self, GArray *pieces)
+{
+  for (guint i = 0; i + 1 < pieces->len; i++)
+    {
+      const char *label = PIECE (pieces, i)->label,
+                 *point = label != NULL ? strrchr (label, '.') : NULL;
+      guint before = pieces->len;
+
+      while (point != NULL && i + 1 < pieces->len && PIECE (pieces, i + 1)->label != NULL &&
+             strncmp (label, PIECE (pieces, i + 1)->label, point + 1 - label) == 0)
+        join (self, pieces, i);
+      if (pieces->len < before)
+        *PIECE (pieces, i) = (Piece){ PIECE (pieces, i)->first,
+                                      PIECE (pieces, i)->count,
+                                      HR_NONE,
+                                      hr_pool_strndup (self->pool, label, point - label),
+                                      NULL,
+                                      PIECE (pieces, i)->stack };
+    }
 }
 
 /* Pieces that do little join a neighbour, and then the smallest pairs do, down to @most. */
@@ -238,7 +292,8 @@ tidy (const Cutter *self, GArray *pieces, guint most)
         {
           const Piece *a = PIECE (pieces, i), *b = a + 1;
           gboolean is_idle = count_costly (self, a->first, a->count) == 0 ||
-                             (i + 2 == pieces->len && count_costly (self, b->first, b->count) == 0);
+                             ((i + 2 == pieces->len || b[1].stack != b->stack) &&
+                              count_costly (self, b->first, b->count) == 0);
           double cost = is_idle ? 0 : weigh (self, a) + weigh (self, b);
 
           if (a->stack == b->stack && cost < least && (is_idle || pieces->len > most))
@@ -295,8 +350,13 @@ open_piece (const Cutter *self, GArray *pieces, guint index)
            parts_levels;
   guint waist;
 
-  if (piece.entry != HR_NONE && (needed || is_large))
+  /* Of a repeat, only its own parts are told apart. */
+  if (piece.entry != HR_NONE &&
+      (needed || (is_large && (piece.stack == HR_NONE || piece.label == NULL))))
     list_children (self, piece.entry, piece.stack, parts);
+  tidy (self, parts, G_MAXUINT);
+  if (parts->len > MAX_BLOCKS + 1 && piece.stack == HR_NONE)
+    join_namesakes (self, parts);
   tidy (self, parts, MAX_BLOCKS + 1 - pieces->len);
   if (parts->len == 1 && PIECE (parts, 0)->entry == HR_NONE)
     g_array_set_size (parts, 0);
@@ -333,6 +393,7 @@ add_block (const Cutter *self, const Piece *piece, GArray *blocks)
   HrOverviewBlock block = { .repeats = 1,
                             .n_first = piece->count,
                             .nodes = g_array_new (FALSE, FALSE, sizeof (guint)) };
+  const char *work = hr_nodes_name_work (self->snapshot, self->order + piece->first, piece->count);
   const HrOutlineEntry *model = NULL;
 
   if (piece->stack == HR_NONE)
@@ -359,9 +420,10 @@ add_block (const Cutter *self, const Piece *piece, GArray *blocks)
       g_array_append_vals (block.nodes, self->order + repeat->first + start, end - start);
       block.n_first = i == 0 ? end - start : block.n_first;
     }
-  if (piece->label == NULL)
-    block.label =
-        g_strdup (hr_nodes_name_work (self->snapshot, self->order + piece->first, piece->count));
+  if (piece->label == NULL ||
+      (piece->entry == HR_NONE && piece->stack != HR_NONE && g_str_equal (work, _ ("attention"))) ||
+      g_str_equal (work, _ ("embeddings")))
+    block.label = g_strdup (work);
   else
     block.label = g_strjoin (" … ", piece->label, piece->last_label, NULL);
   g_array_append_val (blocks, block);
@@ -375,7 +437,8 @@ hr_overview_find_blocks (const HrFigures *figures, GArray *blocks)
   g_autofree guint *widths = g_new0 (guint, n_ops + 2), *costly = g_new0 (guint, n_ops + 2);
   g_autofree gint64 *areas = g_new0 (gint64, n_ops + 1);
   g_autoptr (GArray) pieces = g_array_new (FALSE, FALSE, sizeof (Piece));
-  Cutter self = { figures->snapshot, figures->outline, order, n_ops, widths, costly, areas };
+  g_autoptr (HrPool) pool = hr_pool_new ();
+  Cutter self = { figures->snapshot, figures->outline, order, n_ops, widths, costly, areas, pool };
 
   survey (&self);
   g_array_append_vals (pieces, &(Piece){ 0, n_ops, 0, .stack = HR_NONE }, n_ops > 0);
@@ -393,6 +456,8 @@ hr_overview_find_blocks (const HrFigures *figures, GArray *blocks)
       if (!open_piece (&self, pieces, largest))
         PIECE (pieces, largest)->is_final = TRUE;
     }
+  if (pieces->len > MIN_BLOCKS + 1)
+    tidy (&self, pieces, G_MAXUINT);
   for (guint i = 0; i < pieces->len; i++)
     add_block (&self, PIECE (pieces, i), blocks);
 }

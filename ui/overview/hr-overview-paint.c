@@ -10,7 +10,7 @@
 #define FOOT 20.0
 #define LANE 21.0
 #define STACK_HEAD 22.0
-#define MIN_HEIGHT 40.0
+#define MIN_HEIGHT 44.0
 #define MIN_PITCH 68.0
 #define MAX_PITCH 190.0
 #define TERMINAL_SHARE 0.8
@@ -181,8 +181,8 @@ paint_stacks (const Painter *self)
           cairo_stroke (self->cr);
         }
       if (title != NULL)
-        hr_text_draw (self->cr, left + width - 8, top - STACK_HEAD / 2, title,
-                      &(HrTextStyle){ 12, self->palette->text, TRUE, 1, 0.5, width - 12 });
+        hr_text_draw (self->cr, left + width / 2, top - STACK_HEAD / 2, title,
+                      &(HrTextStyle){ 12, self->palette->text, TRUE, 0.5, 0.5, width - 12 });
     }
 }
 
@@ -213,20 +213,25 @@ write_block (const Painter *self, const HrOverviewBlock *block, const HrRect *bo
   g_autofree char *before = hr_format_bytes (block->peak.before),
                   *after = hr_format_bytes (block->peak.after);
   g_autofree char *change = g_strconcat ("→ ", after, NULL);
-  char *title[2];
+  HrTextStyle small = { 10, .max_width = box->width - 2 };
+  char *title[2], *kind[2] = { NULL, NULL };
   guint n_title = break_label (self->cr, block->label, &style, title), count = 0;
+  gboolean has_kind = block->repeats > 0 && box->height > 90 &&
+                      break_label (self->cr, hr_purpose_get_name (block->purpose), &small, kind);
+  gboolean has_note =
+      block->note != NULL && (block->repeats == 0 || self->overview->n_levels > 1) &&
+      hr_text_measure (self->cr, block->note, &(HrTextStyle){ 10 }) < box->width - 2;
   const char *all[] = { title[0],
                         title[1],
                         before,
                         g_str_equal (before, after) ? NULL : change,
-                        block->repeats > 0 && box->height > 90
-                            ? hr_purpose_get_name (block->purpose)
-                            : NULL,
-                        block->repeats == 0 || self->overview->n_levels > 1 ? block->note : NULL };
+                        has_note ? block->note : NULL,
+                        has_kind ? kind[0] : NULL,
+                        kind[1] };
   const char *lines[G_N_ELEMENTS (all)];
 
   for (guint i = 0; i < G_N_ELEMENTS (all); i++)
-    if (all[i] != NULL && 12.5 * (count + 1) < box->height)
+    if (all[i] != NULL && 13.5 * (count + 1) < box->height)
       lines[count++] = all[i];
   for (guint i = 0; i < count; i++)
     {
@@ -244,6 +249,8 @@ write_block (const Painter *self, const HrOverviewBlock *block, const HrRect *bo
     }
   g_free (title[0]);
   g_free (title[1]);
+  g_free (kind[0]);
+  g_free (kind[1]);
 }
 
 static void

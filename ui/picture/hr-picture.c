@@ -15,7 +15,7 @@
 #define HEADING_HEIGHT 26.0
 #define CURVE_HEIGHT 340.0
 #define MAX_LINE_WIDTH 2100.0
-#define MAX_LINES_HEIGHT 760.0
+#define OVERVIEW_HEIGHT 300.0
 #define PNG_SCALE 2.0
 #define MAX_PNG_SIDE 16000.0 /* what most viewers open */
 #define MAX_PNG_PIXELS 4e7
@@ -30,7 +30,7 @@ typedef struct
   HrPictureKind kind;
   const HrPictureSource *source;
   HrDiagram *whole; /* for a picture of the graph */
-  GPtrArray *lines; /* for an overview */
+  HrDiagram *peak;  /* for an overview */
   double width, height;
 } Picture;
 
@@ -38,7 +38,7 @@ static void
 picture_clear (Picture *self)
 {
   g_clear_pointer (&self->whole, hr_diagram_unref);
-  g_clear_pointer (&self->lines, g_ptr_array_unref);
+  g_clear_pointer (&self->peak, hr_diagram_unref);
   hr_sheet_clear (&self->sheet);
 }
 
@@ -96,13 +96,10 @@ picture_init (Picture *self, const HrPictureSource *source, HrPictureKind kind)
     }
   else if (kind == HR_PICTURE_OVERVIEW)
     {
-      self->lines = hr_sheet_break_peak_module (&self->sheet, MAX_LINE_WIDTH, MAX_LINES_HEIGHT);
+      self->peak = hr_sheet_lay_out_peak (&self->sheet, MAX_LINE_WIDTH);
       self->height +=
-          MARGIN + HEADING_HEIGHT + hr_sheet_draw_lines (&self->sheet, NULL, self->lines);
-      for (guint i = 0; i < self->lines->len; i++)
-        self->width =
-            MAX (self->width,
-                 hr_scene_get_box (((HrDiagram *) self->lines->pdata[i])->scene, 0)->rect.width);
+          OVERVIEW_HEIGHT + HEADING_HEIGHT + hr_scene_get_box (self->peak->scene, 0)->rect.height;
+      self->width = MAX (self->width, hr_scene_get_box (self->peak->scene, 0)->rect.width);
     }
   else if (kind == HR_PICTURE_REPORT)
     {
@@ -164,12 +161,14 @@ draw (const Picture *self, cairo_t *cr)
   cairo_translate (cr, 0, TITLE_HEIGHT);
   if (self->whole != NULL)
     hr_sheet_draw_diagram (sheet, cr, self->whole);
-  if (self->lines == NULL)
+  if (self->peak == NULL)
     return;
+  hr_sheet_draw_overview (sheet, cr, &(HrRect){ 0, 0, self->width, OVERVIEW_HEIGHT });
+  cairo_translate (cr, 0, OVERVIEW_HEIGHT);
   write_line (self, cr, 20, hr_sheet_dup_peak_heading (sheet),
               (HrTextStyle){ 13, sheet->palette->text, TRUE });
   cairo_translate (cr, 0, HEADING_HEIGHT);
-  hr_sheet_draw_lines (sheet, cr, self->lines);
+  hr_sheet_draw_diagram (sheet, cr, self->peak);
 }
 
 static cairo_status_t

@@ -10,10 +10,10 @@
 
 typedef enum
 {
-  HR_PICTURE_OVERVIEW, /* the peak's module above the curve */
+  HR_PICTURE_OVERVIEW, /* the overview, the ops at the peak, and the curve */
   HR_PICTURE_GRAPH,
   HR_PICTURE_CURVE,
-  HR_PICTURE_REPORT, /* one A4 page: the figures, the curve, the regions and the peak's module */
+  HR_PICTURE_REPORT, /* one A4 page: the figures, the curve, the regions and the overview */
   HR_PICTURE_THUMBNAIL,
   HR_PICTURE_CHUNKS,
 } HrPictureKind;

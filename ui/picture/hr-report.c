@@ -8,7 +8,6 @@
 #define WIDTH (HR_REPORT_WIDTH - 2 * MARGIN)
 #define ROW 17.0
 #define MAX_ROWS 7
-#define GRAPH_SCALE 0.6
 
 typedef struct
 {
@@ -186,12 +185,10 @@ write_alive (Page *self, guint most)
 static void
 draw_graph (Page *self)
 {
-  g_autofree char *heading = hr_sheet_dup_peak_heading (self->sheet);
-
-  write_heading (self, heading);
-  hr_sheet_draw_peak_module (
+  write_heading (self, _ ("Overview of the model"));
+  hr_sheet_draw_overview (
       self->sheet, self->cr,
-      &(HrRect){ MARGIN, self->y, WIDTH, HR_REPORT_HEIGHT - MARGIN - self->y }, GRAPH_SCALE);
+      &(HrRect){ MARGIN, self->y, WIDTH, CLAMP (HR_REPORT_HEIGHT - MARGIN - self->y, 20, 260) });
 }
 
 void

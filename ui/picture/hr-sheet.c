@@ -5,8 +5,8 @@
 #include "ui/memory/hr-chart.h"
 
 #define THUMBNAIL_SCALE 0.22
-#define MIN_CHILDREN 5    /* a smaller module is shown within the one around it */
-#define LINE_OVERLAP 30.0 /* of the margins of one line and the next */
+#define MIN_CHILDREN 5 /* a smaller module is shown within the one around it */
+#define MAX_PEAK_HEIGHT 760
 
 void
 hr_sheet_init (HrSheet *self, HrSnapshot *snapshot, HrOutline *outline, const HrPalette *palette)
@@ -95,69 +95,46 @@ typedef struct
   const HrFigures *figures;
   const guint8 *open;
   const guint *starts;
-  guint n_children;
-  double width;
-} Breaker;
+} Range;
 
 static HrScene *
-lay_out (const Breaker *self, guint first, guint end)
+lay_out (const Range *self, guint first, guint end)
 {
   return hr_scene_new_for_range (self->figures->outline, self->figures->snapshot->graph, self->open,
                                  self->starts[first], self->starts[end]);
 }
 
-/* Widens the children from @first to @end, either way that is allowed, until the line is full. */
-static HrScene *
-fill_line (const Breaker *self, guint *first, guint *end, gboolean back, gboolean on)
-{
-  HrScene *line = lay_out (self, *first, *end);
-
-  while (back || on)
-    for (int side = 0; side < 2; side++)
-      {
-        gboolean *allowed = side == 0 ? &back : &on;
-        g_autoptr (HrScene) wider = NULL;
-
-        *allowed = *allowed && (side == 0 ? *first > 0 : *end < self->n_children);
-        wider = *allowed ? lay_out (self, *first - (side == 0), *end + side) : NULL;
-        *allowed = wider != NULL && hr_scene_get_box (wider, 0)->rect.width <= self->width;
-        if (!*allowed)
-          continue;
-        hr_scene_unref (line);
-        line = g_steal_pointer (&wider);
-        *first -= side == 0;
-        *end += side;
-      }
-  return line;
-}
-
-GPtrArray *
-hr_sheet_break_peak_module (const HrSheet *self, double width, double height)
+HrDiagram *
+hr_sheet_lay_out_peak (const HrSheet *self, double width)
 {
   const HrOutline *outline = self->figures->outline;
-  GPtrArray *lines = g_ptr_array_new_with_free_func ((GDestroyNotify) hr_diagram_unref);
   guint peak = hr_outline_find_node (outline, self->figures->first_look), first = 0, end;
   g_autoptr (GArray) starts = list_children (outline, find_peak_module (self->figures));
   g_autofree guint8 *open = hr_figures_dup_first_open (self->figures);
-  Breaker breaker = { self->figures, open, (guint *) starts->data, starts->len - 1, width };
+  Range range = { self->figures, open, (guint *) starts->data };
+  g_autoptr (HrScene) scene = NULL;
 
-  while (peak != HR_NONE && breaker.starts[first + 1] <= peak)
+  while (peak != HR_NONE && range.starts[first + 1] <= peak)
     first++;
-  /* The peak's line first, then those before it, then those after. */
-  for (end = first; first > 0 || end < breaker.n_children;)
-    {
-      gboolean is_first = lines->len == 0, back = !is_first && first > 0;
-      guint from = back ? first - 1 : end, to = from + 1;
-      g_autoptr (HrScene) line = fill_line (&breaker, &from, &to, is_first || back, !back);
+  scene = lay_out (&range, first, end = MIN (first + 1, starts->len - 1));
+  /* It widens each way in turn, until it is full. */
+  for (gboolean allowed[2] = { TRUE, TRUE }; allowed[0] || allowed[1];)
+    for (guint side = 0; side < 2; side++)
+      {
+        g_autoptr (HrScene) wider = allowed[side] && (side == 0 ? first > 0 : end + 1 < starts->len)
+                                        ? lay_out (&range, first - !side, end + side)
+                                        : NULL;
 
-      height -= hr_scene_get_box (line, 0)->rect.height - LINE_OVERLAP;
-      if (height < 0 && !is_first)
-        break;
-      g_ptr_array_insert (lines, back ? 0 : -1, hr_diagram_new (line, self->figures));
-      first = MIN (first, from);
-      end = MAX (end, to);
-    }
-  return lines;
+        allowed[side] = wider != NULL && hr_scene_get_box (wider, 0)->rect.width <= width &&
+                        hr_scene_get_box (wider, 0)->rect.height <= MAX_PEAK_HEIGHT;
+        if (!allowed[side])
+          continue;
+        hr_scene_unref (scene);
+        scene = g_steal_pointer (&wider);
+        first -= !side;
+        end += side;
+      }
+  return hr_diagram_new (scene, self->figures);
 }
 
 void
@@ -168,25 +145,15 @@ hr_sheet_draw_diagram (const HrSheet *self, cairo_t *cr, const HrDiagram *diagra
                     cr);
 }
 
-double
-hr_sheet_draw_lines (const HrSheet *self, cairo_t *cr, const GPtrArray *lines)
+void
+hr_sheet_draw_overview (const HrSheet *self, cairo_t *cr, const HrRect *area)
 {
-  double y = 0;
+  g_autoptr (HrOverview) overview = hr_overview_new (self->figures);
 
-  for (guint i = 0; i < lines->len; i++)
-    {
-      const HrDiagram *line = lines->pdata[i];
-
-      if (cr != NULL)
-        {
-          cairo_save (cr);
-          cairo_translate (cr, 0, y - LINE_OVERLAP / 2);
-          hr_sheet_draw_diagram (self, cr, line);
-          cairo_restore (cr);
-        }
-      y += hr_scene_get_box (line->scene, 0)->rect.height - LINE_OVERLAP;
-    }
-  return y;
+  cairo_save (cr);
+  cairo_translate (cr, area->x, area->y);
+  hr_overview_paint (overview, cr, self->palette, NULL, area->width, area->height, NULL);
+  cairo_restore (cr);
 }
 
 void
@@ -205,20 +172,15 @@ hr_sheet_draw_curve (const HrSheet *self, cairo_t *cr, const HrRect *area)
 double
 hr_sheet_draw_peak_module (const HrSheet *self, cairo_t *cr, const HrRect *area, double scale)
 {
-  g_autoptr (GPtrArray) lines =
-      hr_sheet_break_peak_module (self, area->width / scale, area->height / scale);
-  double height = hr_sheet_draw_lines (self, NULL, lines);
+  g_autoptr (HrDiagram) diagram = hr_sheet_lay_out_peak (self, area->width / scale);
+  const HrRect *rect = &hr_scene_get_box (diagram->scene, 0)->rect;
+  double height = MAX (rect->height, 1);
 
-  scale = MIN (scale, area->height / MAX (height, 1));
-  for (guint i = 0; i < lines->len; i++)
-    scale =
-        MIN (scale,
-             area->width /
-                 MAX (hr_scene_get_box (((HrDiagram *) lines->pdata[i])->scene, 0)->rect.width, 1));
+  scale = MIN (scale, MIN (area->height / height, area->width / MAX (rect->width, 1)));
   cairo_save (cr);
   cairo_translate (cr, area->x, area->y);
   cairo_scale (cr, scale, scale);
-  hr_sheet_draw_lines (self, cr, lines);
+  hr_sheet_draw_diagram (self, cr, diagram);
   cairo_restore (cr);
   return height * scale;
 }

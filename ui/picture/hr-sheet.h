@@ -22,13 +22,11 @@ char *hr_sheet_dup_title (const HrSheet *self);
 /* "412 ops · 428 MiB of weights · batch = 1 · seq = 4096". */
 char *hr_sheet_dup_subtitle (const HrSheet *self);
 
-/* The peak's module, broken like text into HrDiagram lines of at most @width. Where they would be
- * higher than @height together, those around the peak. */
-GPtrArray *hr_sheet_break_peak_module (const HrSheet *self, double width, double height);
+/* The ops of the peak's module, or as many around the peak as fit @width, in one piece. */
+HrDiagram *hr_sheet_lay_out_peak (const HrSheet *self, double width);
 /* "The peak is in encoder › layer.0 › attention". */
 char *hr_sheet_dup_peak_heading (const HrSheet *self);
-/* Draws the lines one under another. Returns their height; @cr may be NULL to ask for just that. */
-double hr_sheet_draw_lines (const HrSheet *self, cairo_t *cr, const GPtrArray *lines);
+void hr_sheet_draw_overview (const HrSheet *self, cairo_t *cr, const HrRect *area);
 /* As much of the peak's module as fits @area at @scale, or at a smaller one. Returns its height. */
 double hr_sheet_draw_peak_module (const HrSheet *self, cairo_t *cr, const HrRect *area,
                                   double scale);

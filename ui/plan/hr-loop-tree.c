@@ -27,7 +27,14 @@ describe_loop (const HrSnapshot *snapshot, guint index)
                                            (long long) info->extent);
 
   /* Translators: %s is such as “keys: 64 of 4096 at a time”. */
-  return region->accumulate ? g_strdup_printf (_ ("%s, added up"), loop) : g_steal_pointer (&loop);
+  g_autofree char *whole =
+      region->accumulate ? g_strdup_printf (_ ("%s, added up"), loop) : g_strdup (loop);
+  const char *work = hr_snapshot_name_work (snapshot, index);
+
+  return info->parent != HR_NONE &&
+                 !g_str_equal (work, hr_snapshot_name_work (snapshot, info->parent))
+             ? g_strjoin (" · ", work, whole, NULL)
+             : g_steal_pointer (&whole);
 }
 
 /* The lines for the loops in those of @parents, which holds regions. */

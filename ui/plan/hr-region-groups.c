@@ -6,6 +6,9 @@
 #include "ui/memory/hr-labels.h"
 #include "ui/overview/hr-overview.h"
 
+/* In one of so few nodes, even a long region does one kind of work. */
+#define SMALL_GRAPH 60
+
 static void
 group_free (gpointer data)
 {
@@ -53,14 +56,17 @@ compare_groups (gconstpointer a, gconstpointer b)
   return (left_bytes < right_bytes) - (left_bytes > right_bytes);
 }
 
-static const char *
-name_work (const HrSnapshot *snapshot, guint region)
+const char *
+hr_snapshot_name_work (const HrSnapshot *snapshot, guint region)
 {
   const HrRegionInfo *info = &snapshot->regions[snapshot->regions[region].leader];
   g_autoptr (GArray) nodes = g_array_new (FALSE, FALSE, sizeof (guint));
 
   for (guint node = info->first; node != HR_NONE && node <= info->last; node++)
     g_array_append_val (nodes, node);
+  if (hr_graph_get_n_nodes (snapshot->graph) > SMALL_GRAPH &&
+      nodes->len > 0.6 * hr_graph_get_n_nodes (snapshot->graph))
+    return _ ("most of the model");
   return hr_nodes_name_work (snapshot, (guint *) (gpointer) nodes->data, nodes->len);
 }
 
@@ -70,8 +76,8 @@ append_likeness (GString *text, const HrSnapshot *snapshot, guint region)
 {
   const HrRegionInfo *info = &snapshot->regions[region];
 
-  g_string_append_printf (text, "%s %s %" G_GINT64_FORMAT " %d %u\n", name_work (snapshot, region),
-                          info->axis_name, info->extent,
+  g_string_append_printf (text, "%s %s %" G_GINT64_FORMAT " %d %u\n",
+                          hr_snapshot_name_work (snapshot, region), info->axis_name, info->extent,
                           hr_plan_get_region (snapshot->plan, region)->accumulate,
                           info->first == HR_NONE ? region + 2 : info->parent != HR_NONE);
 }
@@ -133,7 +139,7 @@ hr_region_group_dup_title (const HrRegionGroup *self)
 {
   guint root = hr_region_group_get_region (self, 0, 0),
         count = hr_region_group_get_n_repeats (self);
-  const char *work = name_work (self->snapshot, root);
+  const char *work = hr_snapshot_name_work (self->snapshot, root);
   g_autofree char *module = hr_label_module (self->snapshot->regions[root].module);
 
   if (self->snapshot->regions[root].first == HR_NONE)

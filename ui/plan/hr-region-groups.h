@@ -28,6 +28,8 @@ hr_region_group_get_region (const HrRegionGroup *self, guint repeat, guint level
   return g_array_index (self->regions, guint, repeat * self->n_levels + level);
 }
 
+/* "attention": what a region mostly does. */
+const char *hr_snapshot_name_work (const HrSnapshot *snapshot, guint region);
 /* "attention, in 12 places". */
 char *hr_region_group_dup_title (const HrRegionGroup *self);
 /* "repeats differ · pinned", or NULL. */

@@ -24,6 +24,11 @@
 #include "ui/window/hr-header.h"
 
 #define MEMORY_SHARE 0.5
+/* In a narrower window, the title leaves its room to the sizes and the target. */
+#define TITLED_WIDTH 1100
+/* What a presentation leaves for the views and the curve, beside a lesson. */
+#define PRESENTED_WIDTH 430
+#define PRESENTED_CURVE_HEIGHT 250
 
 G_DEFINE_FINAL_TYPE (HrWorkspace, hr_workspace, HR_TYPE_PANE)
 
@@ -88,6 +93,23 @@ share_height (HrWorkspace *self)
 }
 
 static gboolean
+fit_title (gpointer data)
+{
+  HrWorkspace *self = data;
+
+  if (gtk_widget_get_root (data) != NULL)
+    gtk_widget_set_visible (self->title, gtk_widget_get_width (data) >= TITLED_WIDTH);
+  return G_SOURCE_REMOVE;
+}
+
+/* Nothing may be hidden while it is being laid out. */
+static void
+on_resized (HrWorkspace *self)
+{
+  g_idle_add_full (G_PRIORITY_HIGH_IDLE, fit_title, g_object_ref (self), g_object_unref);
+}
+
+static gboolean
 is_asked_for (HrWorkspace *self, const char *action)
 {
   g_autoptr (GVariant) state =
@@ -100,6 +122,7 @@ void
 hr_workspace_update_extras (HrWorkspace *self)
 {
   const HrPlan *plan = hr_document_get_plan (self->pane.document);
+  gboolean presents_lesson = hr_theme_is_presenting () && self->tutor != NULL;
   GtkWidget *mesh = gtk_stack_get_child_by_name (self->pages, "mesh");
 
   gtk_widget_set_visible (GTK_WIDGET (self->training_slot),
@@ -114,10 +137,11 @@ hr_workspace_update_extras (HrWorkspace *self)
                                 is_asked_for (self, "show-mesh") ||
                                     hr_shard_plan_is_enabled (&plan->sharding) ||
                                     gtk_stack_get_visible_child (self->pages) == mesh);
-  /* In a presentation a lesson must not lie over the views. */
-  adw_flap_set_fold_policy (self->flap, hr_theme_is_presenting () && self->tutor != NULL
-                                            ? ADW_FLAP_FOLD_POLICY_NEVER
-                                            : ADW_FLAP_FOLD_POLICY_AUTO);
+  gtk_widget_set_size_request (GTK_WIDGET (self->chart), presents_lesson ? PRESENTED_WIDTH : 200,
+                               presents_lesson ? PRESENTED_CURVE_HEIGHT : 130);
+  /* The lesson must not lie over the views. */
+  adw_flap_set_fold_policy (self->flap, presents_lesson ? ADW_FLAP_FOLD_POLICY_NEVER
+                                                        : ADW_FLAP_FOLD_POLICY_AUTO);
 }
 
 /* Each has a turn of the main loop to itself: together they take as long to build as the rest. */
@@ -336,6 +360,7 @@ hr_workspace_class_init (HrWorkspaceClass *klass)
   gtk_widget_class_bind_template_callback (GTK_WIDGET_CLASS (klass), hide_reload_bar);
   gtk_widget_class_bind_template_callback (GTK_WIDGET_CLASS (klass), fill_table);
   gtk_widget_class_bind_template_callback (GTK_WIDGET_CLASS (klass), share_height);
+  gtk_widget_class_bind_template_callback (GTK_WIDGET_CLASS (klass), on_resized);
 }
 
 static void
