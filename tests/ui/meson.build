@@ -1,6 +1,7 @@
 subdir('document')
 subdir('memory')
 subdir('graph')
+subdir('overview')
 subdir('picture')
 
 if get_option('gui')

@@ -70,14 +70,16 @@ hr_snapshot_name_work (const HrSnapshot *snapshot, guint region)
   return hr_nodes_name_work (snapshot, (guint *) (gpointer) nodes->data, nodes->len);
 }
 
-/* Regions are alike if they do the same kind of work along the same axis. */
+/* Regions are alike if they do the same kind of work along the same axis, and their first repeats
+ * have chunks of one size. */
 static void
 append_likeness (GString *text, const HrSnapshot *snapshot, guint region)
 {
   const HrRegionInfo *info = &snapshot->regions[region];
 
-  g_string_append_printf (text, "%s %s %" G_GINT64_FORMAT " %d %u\n",
+  g_string_append_printf (text, "%s %s %" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %d %u\n",
                           hr_snapshot_name_work (snapshot, region), info->axis_name, info->extent,
+                          hr_plan_get_region (snapshot->plan, info->leader)->size,
                           hr_plan_get_region (snapshot->plan, region)->accumulate,
                           info->first == HR_NONE ? region + 2 : info->parent != HR_NONE);
 }

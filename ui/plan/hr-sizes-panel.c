@@ -15,7 +15,7 @@
 struct _HrSizesPanel
 {
   HrPane pane;
-  GtkWidget *heading, *list, *problem, *outputs, *outputs_label;
+  GtkWidget *heading, *list, *problem;
   HrSweepPlot *sweep;
   HrWorker *worker; /* looks for the next size that the model takes */
   /* Spin buttons and then entries. Each keeps its dimension's or tensor's name as "key". */
@@ -296,18 +296,6 @@ update (HrPane *pane)
       show_shape (self->fields->pdata[i], shaped->pdata[i - n_dims],
                   hr_document_is_current (pane->document));
   hr_text_label_set (self->problem, hr_document_get_problem (pane->document));
-  gtk_widget_set_visible (self->outputs, plan->outputs->len > 0);
-  if (plan->outputs->len > 0)
-    {
-      guint more = plan->outputs->len - 1;
-      g_autofree char *text =
-          more == 0 ? g_strdup_printf (_ ("Computing only %s"), (char *) plan->outputs->pdata[0])
-                    : g_strdup_printf (ngettext ("Computing only %s and %u more",
-                                                 "Computing only %s and %u more", more),
-                                       (char *) plan->outputs->pdata[0], more);
-
-      hr_text_label_set (self->outputs_label, text);
-    }
 }
 
 void
@@ -334,11 +322,6 @@ build (HrPane *pane)
   g_object_set (self->list, "valign", GTK_ALIGN_START, "margin-start", 2, "margin-end", 2,
                 "margin-top", 1, "margin-bottom", 4, NULL);
   self->problem = hr_append (self, hr_text_label_new ("", "caption error"));
-  self->outputs = hr_append (self, gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6));
-  self->outputs_label = hr_append (self->outputs, hr_text_label_new ("", "caption"));
-  gtk_widget_set_hexpand (self->outputs_label, TRUE);
-  hr_append (self->outputs, hr_icon_button_new ("edit-clear-symbolic", _ ("Compute Every Output"),
-                                                "doc.all-outputs"));
   self->sweep = HR_SWEEP_PLOT (hr_append (self, hr_pane_new (HR_TYPE_SWEEP_PLOT, pane->document)));
 }
 

@@ -9,7 +9,8 @@
 struct _HrWhyBanner
 {
   HrPane pane;
-  GtkWidget *sentences, *cause, *outlook, *unchosen, *unchosen_label, *problem;
+  GtkWidget *sentences, *cause, *outlook, *unchosen, *unchosen_label, *problem, *outputs,
+      *outputs_label;
   gboolean is_quiet;
 };
 
@@ -40,6 +41,21 @@ hr_graph_describe_dims (const HrGraph *graph, gboolean unchosen_only)
 }
 
 static void
+update_outputs (HrWhyBanner *self, const GPtrArray *outputs)
+{
+  guint more = outputs->len - 1;
+
+  gtk_widget_set_visible (self->outputs, outputs->len > 0);
+  if (outputs->len > 0)
+    hr_text_label_take (self->outputs_label,
+                        more == 0
+                            ? g_strdup_printf (_ ("Computing only %s"), (char *) outputs->pdata[0])
+                            : g_strdup_printf (ngettext ("Computing only %s and %u more",
+                                                         "Computing only %s and %u more", more),
+                                               (char *) outputs->pdata[0], more));
+}
+
+static void
 update (HrPane *pane)
 {
   HrWhyBanner *self = HR_WHY_BANNER (pane);
@@ -63,6 +79,7 @@ update (HrPane *pane)
     hr_text_label_take (
         self->unchosen_label,
         g_strdup_printf (_ ("Which sizes do you run? These are guesses: %s."), dims));
+  update_outputs (self, hr_document_get_plan (pane->document)->outputs);
   hr_text_label_set (self->problem, hr_document_get_problem (pane->document));
 }
 
@@ -103,6 +120,8 @@ hr_why_banner_class_init (HrWhyBannerClass *klass)
                                           HR_CHILD_NAME (HrWhyBanner, unchosen),
                                           HR_CHILD_NAME (HrWhyBanner, unchosen_label),
                                           HR_CHILD_NAME (HrWhyBanner, problem),
+                                          HR_CHILD_NAME (HrWhyBanner, outputs),
+                                          HR_CHILD_NAME (HrWhyBanner, outputs_label),
                                           { NULL } };
 
   HR_PANE_CLASS (klass)->build = build;

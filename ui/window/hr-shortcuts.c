@@ -101,6 +101,31 @@ hr_shortcuts_install (GtkApplicationWindow *window)
 }
 
 void
+hr_shortcuts_extend_to (GtkPopover *popover)
+{
+  GtkEventController *controller = gtk_shortcut_controller_new ();
+
+  for (guint i = 0; i < G_N_ELEMENTS (shortcuts); i++)
+    {
+      g_auto (GStrv) keys =
+          g_strsplit (shortcuts[i].action != NULL ? shortcuts[i].keys : "", " ", 2);
+      g_autofree char *action = NULL;
+      g_autoptr (GVariant) target = NULL;
+      GtkShortcut *shortcut;
+
+      if (keys[0] == NULL || (keys[0][0] != '<' && keys[0][0] != 'F'))
+        continue;
+      g_action_parse_detailed_name (shortcuts[i].action, &action, &target, NULL);
+      shortcut = gtk_shortcut_new (gtk_shortcut_trigger_parse_string (keys[0]),
+                                   gtk_named_action_new (action));
+      gtk_shortcut_set_arguments (shortcut, target);
+      gtk_shortcut_controller_add_shortcut (GTK_SHORTCUT_CONTROLLER (controller), shortcut);
+    }
+  gtk_event_controller_set_propagation_phase (controller, GTK_PHASE_CAPTURE);
+  gtk_widget_add_controller (GTK_WIDGET (popover), controller);
+}
+
+void
 hr_shortcuts_show (GtkWindow *parent)
 {
   /* GtkShortcutsWindow shuffles its groups in GTK 4.8, and does not scroll on a small screen. */

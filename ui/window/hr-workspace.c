@@ -22,6 +22,7 @@
 #include "ui/widgets/hr-magnifier.h"
 #include "ui/widgets/hr-theme.h"
 #include "ui/window/hr-header.h"
+#include "ui/window/hr-shortcuts.h"
 
 #define MEMORY_SHARE 0.5
 /* In a narrower window, the title leaves its room to the sizes and the target. */
@@ -194,6 +195,7 @@ build (HrPane *pane)
 
   self->actions = g_simple_action_group_new ();
   fill_slots (self, pane->document);
+  hr_shortcuts_extend_to (gtk_menu_button_get_popover (GTK_MENU_BUTTON (self->sizes_button)));
   g_idle_add_full (G_PRIORITY_HIGH_IDLE, add_late_page, g_object_ref (self), g_object_unref);
   g_signal_connect_swapped (self->chart, "range-picked", G_CALLBACK (on_range_picked), self);
   g_signal_connect_object (self->chart, "cursor-moved", G_CALLBACK (on_cursor_moved), self,
@@ -219,10 +221,7 @@ update_choices (HrWorkspace *self, const HrSnapshot *snapshot)
   g_autofree char *dims = hr_graph_describe_dims (snapshot->graph, FALSE),
                   *unchosen = hr_graph_describe_dims (snapshot->graph, TRUE);
 
-  hr_text_label_take (self->sizes_label,
-                      g_strjoin (" · ", dims != NULL ? dims : _ ("fixed sizes"),
-                                 snapshot->plan->outputs->len > 0 ? _ ("chosen outputs") : NULL,
-                                 NULL));
+  hr_text_label_set (self->sizes_label, dims != NULL ? dims : _ ("fixed sizes"));
   hr_set_class (self->sizes_label, "warning", unchosen != NULL || snapshot->unknown_sizes != NULL);
   /* Translators: a runtime, and a device. */
   hr_text_label_take (

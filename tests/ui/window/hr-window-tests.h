@@ -18,6 +18,9 @@ void hr_add_keeping_tests (void);
 void hr_add_budget_tests (void);
 
 /* At 1,024 tokens. */
+/* Takes @request. These three show the ops, and the controls that otherwise wait to be asked for.
+ */
+HrDocument *hr_open_with_every_control (HrOpenRequest *request);
 HrDocument *hr_open_example (void);
 /* Writes @text as a model called @name, and opens it at the text's sizes. */
 HrDocument *hr_open_text (const char *name, const char *text);
@@ -47,3 +50,5 @@ void hr_see_size (const char *format, guint64 bytes);
 #define HR_MLP                                                                                     \
   "x: f32[n=512, 8]; u: weight f32[8, 1024]; v: weight f32[1024, 8]; a = MatMul(x, u);"            \
   "h = Tanh(a); y = MatMul(h, v)"
+void hr_add_explaining_tests (void);
+void hr_add_walk_tests (void);

@@ -7,6 +7,7 @@ driver_dep = declare_dependency(
 
 test_window = executable('test-window',
   'test-budget.c',
+  'test-explaining.c',
   'test-files.c',
   'test-graph.c',
   'test-keeping.c',
@@ -17,6 +18,7 @@ test_window = executable('test-window',
   'test-regions.c',
   'test-stepping.c',
   'test-training.c',
+  'test-walk.c',
   'test-window.c',
   c_args: [
     '-DHR_EXAMPLE="@0@"'.format(example_model.full_path()),
@@ -28,9 +30,24 @@ test_window = executable('test-window',
 foreach part : [
   'lessons', 'main-job', 'memory', 'regions', 'files', 'graph', 'stepping', 'training', 'mesh',
   'keeping', 'budget',
+  'explaining',
 ]
   test('window-' + part, test_window,
     args: ['-p', '/' + part], depends: [teaching_data, headroom],
     env: test_env, protocol: 'tap', suite: 'window', timeout: 600,
   )
 endforeach
+
+# The toolkit has no frame pointers, so the leak checker needs the slow unwinder to tell whose a block is.
+test('window-walk', test_window,
+  args: ['-p', '/walk'],
+  depends: [teaching_data, headroom],
+  env: {
+    'G_SLICE': 'always-malloc',
+    'ASAN_OPTIONS': 'detect_leaks=1:fast_unwind_on_malloc=0:malloc_context_size=5:allocator_may_return_null=1:use_sigaltstack=0:intercept_tls_get_addr=0',
+    'LSAN_OPTIONS': 'print_suppressions=0:suppressions=' + meson.current_source_dir() / 'leaks.supp',
+    'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
+    'OMP_WAIT_POLICY': 'passive',
+  },
+  protocol: 'tap', suite: 'window', timeout: 600,
+)

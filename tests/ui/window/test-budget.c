@@ -142,7 +142,7 @@ test_runtime_is_chosen (void)
 {
   hr_open_text ("runtime.onnx", HR_MLP);
   hr_add_region ((HrRegion){ "a", "y", 0, 64 });
-  hr_driver_click ("Devices and Their Memory");
+  hr_driver_click ("Runtime and Device");
   hr_driver_click ("ONNX Runtime");
   hr_driver_press ("Escape");
   hr_driver_see ("Predicted for ONNX Runtime");

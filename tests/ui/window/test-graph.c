@@ -210,6 +210,7 @@ test_search_and_modules (void)
   guint count;
 
   hr_open_example ();
+  hr_driver_press ("F9");
   hr_driver_click ("feed_forward");
   g_assert_true (find_box ("feed_forward")->is_open);
   hr_selection_get_nodes (get_paint ().selection, &count);
@@ -224,12 +225,12 @@ test_search_and_modules (void)
   hr_driver_press ("z");
   hr_driver_see ("Nothing matches*");
   hr_driver_press ("Escape");
-  hr_driver_hover ("embeddings");
+  hr_driver_hover ("feed_forward");
   hr_selection_get_hovered_nodes (get_paint ().selection, &count);
-  g_assert_cmpuint (
-      count, ==,
-      hr_outline_get_entry (get_paint ().diagram->figures->outline, find_box ("embeddings")->entry)
-          ->count);
+  g_assert_cmpuint (count, ==,
+                    hr_outline_get_entry (get_paint ().diagram->figures->outline,
+                                          find_box ("feed_forward")->entry)
+                        ->count);
   hr_driver_close ();
 }
 
@@ -239,7 +240,7 @@ test_table_sorts (void)
   HrSelection *selection = hr_document_get_selection (hr_open_example ());
   guint count;
 
-  hr_driver_click ("Table of Modules and Ops");
+  hr_driver_click ("Table");
   hr_driver_click ("By Op Type");
   hr_driver_click ("FLOPs");
   hr_driver_click_at (hr_driver_see ("Table of costs"), 40, 10);

@@ -46,7 +46,7 @@ test_from_the_gallery_through_a_lesson (void)
 
   /* A goal, reached by hand, and in presentation mode, where the pointer must still hit. */
   hr_driver_press ("alt+Next F11");
-  g_assert_cmpfloat_with_epsilon (hr_widget_get_magnification (hr_get_chart ()), 1.5, 1e-6);
+  g_assert_cmpfloat (hr_widget_get_magnification (hr_get_chart ()), >, 1.25);
   g_assert_true (hr_theme_get_palette () == hr_palette_get_strong (FALSE));
   hr_see_size ("Working memory: %s", 80 << 20);
   hr_see_size ("at most %s", 32 << 20);

@@ -8,9 +8,11 @@ test_step_lists_what_is_alive (void)
   HrSelection *selection = hr_document_get_selection (hr_open_text ("alive.onnx", HR_ATTENTION));
   const HrGraph *graph = hr_driver_get_snapshot ()->graph;
   const HrTensor *scores = hr_graph_find_tensor (graph, "a");
-  const HrBox *map = &hr_get_layout ()->map;
-  double map_middle = (map->top + map->bottom) / 2;
+  double map_middle;
 
+  hr_driver_click ("Curve Options");
+  hr_driver_click ("Show Buffers");
+  map_middle = (hr_get_layout ()->map.top + hr_get_layout ()->map.bottom) / 2;
   hr_driver_move (hr_get_chart (), hr_get_step_x (0), hr_get_plot_y (0.5));
   g_assert_true (hr_selection_is_hovered (selection, scores->producer));
   hr_driver_click_at (hr_get_chart (), hr_get_step_x (1), hr_get_plot_y (0.5));
@@ -53,7 +55,7 @@ test_budget (void)
   g_assert_cmpuint (hr_document_get_arena_budget (document), ==, 1500000000 - weights);
   hr_see_size ("Fits in *: %s with weights", hr_shown_arena () + weights);
 
-  hr_driver_click ("Devices and Their Memory");
+  hr_driver_click ("Runtime and Device");
   hr_driver_see ("CPU · *");
   hr_driver_click ("Use as Budget");
   g_assert_cmpuint (hr_document_get_budget (document).bytes, !=, 1500000000);
@@ -84,6 +86,7 @@ test_dimension (void)
       hr_open_text ("sizes.onnx", "x: f32[n=512, 512]; a = Reshape(x, [-1, 1024]); y = Exp(a)");
   GtkWidget *plot;
 
+  hr_driver_press ("ctrl+d");
   hr_driver_see ("Peak against n");
   plot = hr_driver_see ("Peak against size");
   hr_driver_click_at (plot, gtk_widget_get_width (plot) - 8, 10);

@@ -36,6 +36,7 @@ test_cursor_moves_through_a_region (void)
   hr_driver_see ("In place: *");
   hr_driver_see ("The chunk at the cursor");
   g_assert_cmpuint (hr_selection_get_step (hr_document_get_selection (document)), ==, 1);
+  hr_driver_click ("More Controls");
   hr_driver_click ("Chunk");
   hr_driver_see ("Write from MatMul");
   hr_driver_press ("ctrl+space");
@@ -95,6 +96,7 @@ test_failures_leave_the_window_standing (void)
       "i: i64[3]; table: weight f32[5, 2]; j = Add(i, 7); g = Gather(table, j); y = Relu(g)");
 
   hr_driver_press ("alt+4");
+  hr_driver_click ("More Controls");
   hr_driver_click ("Run to the End");
   hr_driver_see ("*Gather reads “table” (float32 5×2)*");
   g_assert_true (hr_selection_has_node (
@@ -117,6 +119,7 @@ test_passes_and_cache (void)
   g_autoptr (HrProgram) first = hr_program_ref (hr_driver_get_snapshot ()->baseline);
 
   hr_driver_press ("alt+4");
+  hr_driver_click ("More Controls");
   hr_driver_click ("Passes and Cache…");
   hr_see_size ("%s", hr_shown_peak ());
   hr_driver_click ("in-place");
@@ -152,6 +155,7 @@ test_program_changes_under_the_cursor (void)
   hr_driver_see ("At the Start");
 
   /* The cursor and the tensor lie beyond the end of the next program. */
+  hr_driver_click ("More Controls");
   hr_driver_click ("Run to the End");
   hr_driver_see ("Finished");
   hr_driver_press ("ctrl+m End F4");

@@ -2,12 +2,26 @@
 #include "tests/ui/window/hr-window-tests.h"
 
 HrDocument *
+hr_open_with_every_control (HrOpenRequest *request)
+{
+  GtkWidget *window = GTK_WIDGET (hr_driver_open (request));
+
+  gtk_widget_activate_action (window, "doc.show-training", NULL);
+  gtk_widget_activate_action (window, "doc.show-counting", NULL);
+  gtk_widget_activate_action (window, "doc.show-mesh", NULL);
+  gtk_widget_activate_action (window, "doc.page", "s", "plan");
+  gtk_widget_activate_action (window, "doc.focus-graph", NULL);
+  hr_driver_settle ();
+  return hr_driver_get_document ();
+}
+
+HrDocument *
 hr_open_example (void)
 {
   HrOpenRequest *request = hr_open_request_new (HR_EXAMPLE);
 
   hr_plan_set_dim (request->start, "tokens", 1024);
-  return hr_main_window_get_document (hr_driver_open (request));
+  return hr_open_with_every_control (request);
 }
 
 HrDocument *
@@ -19,7 +33,7 @@ hr_open_text (const char *name, const char *text)
 
   hr_plan_free (request->start);
   request->start = hr_test_sizes (text);
-  return hr_main_window_get_document (hr_driver_open (request));
+  return hr_open_with_every_control (request);
 }
 
 void
@@ -97,7 +111,7 @@ hr_see_size (const char *format, guint64 bytes)
   hr_driver_see (text->str);
 }
 
-/* GTK's file chooser and GLib's quark table leak, from frames that a suppression cannot name. */
+/* GTK leaks, from frames that only the slow unwinder can name. The walk alone pays for that. */
 const char *__asan_default_options (void);
 
 const char *
@@ -133,6 +147,8 @@ main (int argc, char **argv)
   hr_add_graph_tests ();
   hr_add_keeping_tests ();
   hr_add_budget_tests ();
+  hr_add_explaining_tests ();
+  hr_add_walk_tests ();
   status = g_test_run ();
   hr_driver_stop ();
   return status;
