@@ -73,7 +73,9 @@ paint (HrChartArea *self)
     .stack_weights = self->style.stack_weights,
     .keeps_modules = TRUE,
     .show_curve = TRUE,
-    .show_buffers = self->style.show_buffers && height >= 170,
+    .show_buffers =
+        self->style.show_buffers &&
+        height >= (hr_document_get_snapshot (self->document)->planned != NULL ? 290 : 170),
     .budget = hr_document_get_arena_budget (self->document),
     .top = self->held_top,
     .total_budget = budget.counts_weights ? budget.bytes : 0,

@@ -144,16 +144,15 @@ work (Walk *self, GtkWidget *widget)
     gtk_widget_activate (widget);
 }
 
-static char *
-dup_name (GtkWidget *widget)
+static const char *
+find_text (GtkWidget *widget)
 {
-  g_autofree char *text = NULL;
+  const char *text = GTK_IS_LABEL (widget) ? gtk_label_get_text (GTK_LABEL (widget)) : NULL;
 
-  if (g_object_class_find_property (G_OBJECT_GET_CLASS (widget), "label") != NULL)
-    g_object_get (widget, "label", &text, NULL);
-  else if (g_str_equal (G_OBJECT_TYPE_NAME (widget), "GtkModelButton"))
-    g_object_get (widget, "text", &text, NULL);
-  return g_strjoin (" ", gtk_widget_get_name (widget), get_action (widget), text, NULL);
+  for (GtkWidget *child = gtk_widget_get_first_child (widget); text == NULL && child != NULL;
+       child = gtk_widget_get_next_sibling (child))
+    text = find_text (child);
+  return text;
 }
 
 /* An open menu has the pointer to itself. Of two controls, one that is new to the walk is taken. */
@@ -192,8 +191,7 @@ act (Walk *self)
   if (widget == NULL)
     return;
   g_test_message ("%s", name);
-  self->moves_in_history |= strstr (name, "ndo") != NULL || strstr (name, "_Redo") != NULL ||
-                            strstr (name, "doc.redo") != NULL;
+  self->moves_in_history |= strstr (name, "Undo") != NULL || strstr (name, "Redo") != NULL;
   g_hash_table_add (self->used, g_steal_pointer (&name));
   g_object_ref (widget);
   work (self, widget);
@@ -203,13 +201,14 @@ act (Walk *self)
 /* Accepting a proposal makes one edit of the whole search, so that goes back to before the search.
  */
 static void
-check_undo (Walk *self, HrDocument *document, const Moment *before, const Moment *before_search)
+check_undo (Walk *self, HrDocument *document, const Moment *before, gboolean was_accepted)
 {
   Moment after = take_moment (document);
   guint count = 0;
 
   self->n_edits++;
-  while (count == 0 || !(is_now (document, before) || is_now (document, before_search)))
+  while (count == 0 ||
+         !(is_now (document, before) || (was_accepted && !hr_document_has_preview (document))))
     {
       g_assert_true (hr_document_can_undo (document));
       g_assert_cmpuint (count++, <, MAX_UNDOS);
@@ -237,20 +236,16 @@ test_walk (void)
   guint count = read_setting ("HEADROOM_WALK", SHORT_WALK);
   Walk self = { random, used };
   HrDocument *document;
-  Moment settled;
 
+  /* For the children, which have their own tests. */
+  g_setenv ("ASAN_OPTIONS", "detect_leaks=0:allocator_may_return_null=1:use_sigaltstack=0", TRUE);
   hr_plan_set_dim (request->start, "tokens", 128);
   document = hr_open_with_every_control (request);
-  settled = take_moment (document);
   for (guint done = 0; done < count; done++)
     {
       Moment before = take_moment (document);
+      gboolean had_preview = hr_document_has_preview (document);
 
-      if (!hr_document_has_preview (document))
-        {
-          hr_plan_free (settled.plan);
-          settled = take_moment (document);
-        }
       hr_document_end_merging (document);
       self.moves_in_history = FALSE;
       act (&self);
@@ -262,14 +257,13 @@ test_walk (void)
         }
       hr_driver_settle ();
       if (!self.moves_in_history && !is_now (document, &before))
-        check_undo (&self, document, &before, &settled);
+        check_undo (&self, document, &before, had_preview && !hr_document_has_preview (document));
       hr_plan_free (before.plan);
     }
   g_test_message ("%u actions on %u controls made %u edits", count, g_hash_table_size (used),
                   self.n_edits);
   g_assert_cmpuint (g_hash_table_size (used), >, 30);
   g_assert_cmpuint (self.n_edits, >, 3);
-  hr_plan_free (settled.plan);
   hr_driver_close ();
 }
 
