@@ -47,16 +47,17 @@ find_shares (const HrProgram *program, const guint8 *purposes, Share shares[2])
   return shares[0].largest != NULL ? &hr_program_get_steps (program, &n_steps)[peak] : NULL;
 }
 
-/* The first part of its module's path that has a number, or else the last. NULL if it has none. */
+/* The first part of its module's path that has a number, or else the last; and with @finely the
+ * part after that. NULL if it has no module. */
 static char *
-dup_place (const HrNode *node)
+dup_place (const HrNode *node, gboolean finely)
 {
   g_auto (GStrv) parts = g_strsplit (node->module, "/", -1);
   char **part = parts;
 
   while (*part != NULL && part[1] != NULL && strpbrk (*part, "0123456789") == NULL)
     part++;
-  return g_strdup (*part);
+  return *part != NULL ? g_strjoin (" › ", *part, finely ? part[1] : NULL, NULL) : NULL;
 }
 
 static char *
@@ -64,11 +65,12 @@ describe_share (const HrGraph *graph, const Share *share, const char *peak_place
 {
   guint producer = hr_graph_get_tensor (graph, share->largest->tensor)->producer;
   g_autofree char *amount = hr_purpose_dup_amount (share->purpose, share->bytes),
-                  *place =
-                      producer != HR_NONE ? dup_place (hr_graph_get_node (graph, producer)) : NULL;
+                  *place = producer != HR_NONE
+                               ? dup_place (hr_graph_get_node (graph, producer), FALSE)
+                               : NULL;
 
   if ((share->purpose != HR_PURPOSE_MASK && share->purpose != HR_PURPOSE_SKIP) || place == NULL ||
-      g_strcmp0 (place, peak_place) == 0)
+      (peak_place != NULL && g_str_has_prefix (peak_place, place)))
     return g_steal_pointer (&amount);
   /* Translators: such as “1 GiB of attention mask”, and a module's name. */
   return g_strdup_printf (_ ("%s (kept since %s)"), amount, place);
@@ -85,7 +87,7 @@ hr_why_dup_cause (const HrProgram *program, const guint8 *purposes)
 
   if (node == NULL)
     return NULL;
-  place = dup_place (node);
+  place = dup_place (node, TRUE);
   size = hr_format_bytes (hr_program_get_peak_bytes (program));
   first = describe_share (graph, &shares[0], place);
   second = shares[1].largest != NULL ? describe_share (graph, &shares[1], place) : NULL;
@@ -124,7 +126,7 @@ describe_split (HrOutlook *self, const HrProgram *program, const HrPlan *plan,
   gboolean is_near = maker < step->node &&
                      step - hr_program_get_steps (program, &n_steps) < largest->first_step + 8;
   g_autoptr (GArray) choices = NULL;
-  g_autofree char *left = NULL;
+  g_autofree char *left = NULL, *split = NULL, *floor = NULL;
   const HrAxisChoice *best;
 
   if (hr_graph_get_n_nodes (graph) > MAX_WEIGHED_NODES)
@@ -135,16 +137,25 @@ describe_split (HrOutlook *self, const HrProgram *program, const HrPlan *plan,
   best = choices != NULL && choices->len > 0 ? (HrAxisChoice *) choices->data : NULL;
   if (best == NULL || best->refusal != NULL ||
       (double) best->bytes_after > MOST_LEFT * (double) best->bytes_before)
-    return g_strdup (_ ("chunks of the ops right there gain little, but a search may find more"));
+    return g_strdup (
+        _ ("splitting only the ops at the peak gains little, but a search may find more"));
   self->suggested = hr_plan_dup (plan);
   hr_plan_add_region (self->suggested, &best->region);
   for (guint i = 0; best->rebuilt != NULL && i < best->rebuilt->len; i++)
     hr_plan_set_rebuilt (self->suggested, best->rebuilt->pdata[i], TRUE);
   left = hr_format_bytes (best->bytes_after);
-  /* Translators: an axis's name, two counts of its positions, and a size. */
-  return g_strdup_printf (
-      _ ("computing it in chunks along %s, %lld of %lld at a time, leaves %s there"), best->name,
-      (long long) best->region.size, (long long) best->extent, left);
+  split = g_strdup_printf (
+      best->rebuilt != NULL && best->rebuilt->len > 0
+          /* Translators: an axis's name, two counts of its positions, and a size. */
+          ? _ ("computing it along %s, %lld of %lld at a time, and rebuilding what that reads, "
+               "leaves %s there")
+          : _ ("computing it along %s, %lld of %lld at a time, leaves %s there"),
+      best->name, (long long) best->region.size, (long long) best->extent, left);
+  if (hr_program_get_floor_bytes (program) <= best->bytes_after)
+    return g_steal_pointer (&split);
+  floor = hr_format_bytes (hr_program_get_floor_bytes (program));
+  /* Translators: the first %s ends “leaves 73 MiB there”. */
+  return g_strdup_printf (_ ("%s, though the outputs alone take %s"), split, floor);
 }
 
 static char *
@@ -157,7 +168,8 @@ describe_remedy (HrOutlook *self, const HrProgram *program, const HrPlan *plan,
     return g_strdup (
         _ ("the caller keeps the cache, so only fewer tokens or a smaller type shrink it"));
   if (share->largest->reason == HR_ALIVE_OUTPUT && share->largest->bytes * 2 > step->live_bytes)
-    return g_strdup (_ ("it is an output, which no plan can shrink, so ask for less of it"));
+    return g_strdup (
+        _ ("no plan can shrink an output, but you can compute an earlier tensor in its place"));
   return describe_split (self, program, plan, options, step, share->largest);
 }
 

@@ -4,7 +4,9 @@
 #include "engine/search/hr-search.h"
 #include "ui/document/hr-worker.h"
 #include "ui/graph/hr-graph-canvas.h"
+#include "ui/overview/hr-overview-view.h"
 #include "ui/window/hr-application.h"
+#include "ui/window/hr-main-window.h"
 
 #define N_FRAMES 60
 #define N_EDITS 4
@@ -224,11 +226,16 @@ main (int argc, char **argv)
   real_poll = g_main_context_get_poll_func (NULL);
   g_main_context_set_poll_func (NULL, timed_poll);
 
-  canvas = wait_for_graph ();
-  document = hr_graph_canvas_get_document (canvas);
+  while ((document = hr_main_window_get_document (HR_MAIN_WINDOW (window))) == NULL ||
+         hr_main_window_is_preparing (HR_MAIN_WINDOW (window)) ||
+         hr_document_get_overview (document) == NULL)
+    g_main_context_iteration (NULL, TRUE);
+  draw_frame ();
   g_print ("{");
   report ("launch", frame_ended - g_ascii_strtoll (argv[1], NULL, 10));
   report ("opening_hold", MAX (longest_hold, g_get_monotonic_time () - woke_at));
+  gtk_widget_activate_action (window, "doc.view", "s", "graph");
+  canvas = wait_for_graph ();
   settle ();
   longest_hold = 0;
   report ("dimension", change_dimension (document));
@@ -238,7 +245,7 @@ main (int argc, char **argv)
   hr_graph_canvas_set_open (canvas, 0, TRUE, TRUE);
   settle ();
   report ("pan_all_open", pan (canvas));
-  gtk_widget_activate_action (GTK_WIDGET (canvas), "doc.table", NULL);
+  gtk_widget_activate_action (window, "doc.view", "s", "table");
   draw_frame ();
   draw_frame ();
   g_print ("\"hold\": %.1f}\n", (double) longest_hold / 1000);

@@ -8,16 +8,16 @@
   }
 
 static const HrColor light_purposes[HR_N_PURPOSES] = {
-  [HR_PURPOSE_OTHER] = RGB (0xb4b3ba),       [HR_PURPOSE_CACHE] = RGB (0x3d52b8),
-  [HR_PURPOSE_SAVED] = RGB (0xc2578f),       [HR_PURPOSE_SKIP] = RGB (0x1b98a8),
+  [HR_PURPOSE_OTHER] = RGB (0xb4b3ba),       [HR_PURPOSE_CACHE] = RGB (0xd9679b),
+  [HR_PURPOSE_SAVED] = RGB (0xa5673f),       [HR_PURPOSE_SKIP] = RGB (0x1b98a8),
   [HR_PURPOSE_MASK] = RGB (0x913f9f),        [HR_PURPOSE_HIDDEN] = RGB (0x9db8d9),
   [HR_PURPOSE_FEATURE_MAP] = RGB (0x62a85a), [HR_PURPOSE_LOGITS] = RGB (0xc9a400),
   [HR_PURPOSE_SCORES] = RGB (0xe66100),
 };
 
 static const HrColor dark_purposes[HR_N_PURPOSES] = {
-  [HR_PURPOSE_OTHER] = RGB (0x77767d),       [HR_PURPOSE_CACHE] = RGB (0x7d8ff0),
-  [HR_PURPOSE_SAVED] = RGB (0xcf6fa2),       [HR_PURPOSE_SKIP] = RGB (0x2fb3c2),
+  [HR_PURPOSE_OTHER] = RGB (0x77767d),       [HR_PURPOSE_CACHE] = RGB (0xe88ab5),
+  [HR_PURPOSE_SAVED] = RGB (0xbd8560),       [HR_PURPOSE_SKIP] = RGB (0x2fb3c2),
   [HR_PURPOSE_MASK] = RGB (0xb562c4),        [HR_PURPOSE_HIDDEN] = RGB (0x6684ab),
   [HR_PURPOSE_FEATURE_MAP] = RGB (0x5fae58), [HR_PURPOSE_LOGITS] = RGB (0xd4b21f),
   [HR_PURPOSE_SCORES] = RGB (0xf0782a),

@@ -31,17 +31,18 @@ draw_bar (cairo_t *cr, const HrBox *bar, HrColor color)
 static void
 label_bar (cairo_t *cr, const HrBox *bar, const char *text, HrColor color)
 {
-  hr_text_draw (
-      cr, (bar->left + bar->right) / 2, bar->top + HR_LANE_ROW / 2.0 - 0.5, text,
-      &(HrTextStyle){ 10, hr_color_get_ink (color), FALSE, 0.5, 0.5, bar->right - bar->left - 4 });
+  HrTextStyle style = { 10, hr_color_get_ink (color), FALSE, 0.5, 0.5 };
+
+  if (hr_text_measure (cr, text, &style) < bar->right - bar->left - 2)
+    hr_text_draw (cr, (bar->left + bar->right) / 2, bar->top + HR_LANE_ROW / 2.0 - 0.5, text,
+                  &style);
 }
 
 /* The blocks of a stack take turns, so they share a bar. */
 static const char *
-find_name (const HrTimeline *timeline, guint step)
+find_name (const HrTimeline *timeline, guint8 index)
 {
-  const HrOverviewBlock *block = hr_overview_get_block (
-      timeline->overview, timeline->overview->block_of[timeline->steps[step].node]);
+  const HrOverviewBlock *block = hr_overview_get_block (timeline->overview, index);
 
   return block->stack != NULL ? block->stack : block->label;
 }
@@ -51,18 +52,19 @@ draw_modules (cairo_t *cr, const HrChartLayout *layout, const HrPalette *palette
 {
   const HrChartColumn *columns = (const HrChartColumn *) layout->columns->data;
   const HrBox *lane = &layout->modules;
+  g_autofree guint8 *blocks =
+      hr_overview_dup_step_blocks (layout->timeline->overview, layout->timeline->program);
 
   name_lane (cr, lane, _ ("modules"), palette);
   for (guint first = 0, end; first < layout->columns->len; first = end)
     {
-      const char *name = find_name (layout->timeline, columns[first].step);
+      const char *name = find_name (layout->timeline, blocks[columns[first].step]);
       HrBox bar = { fmax (columns[first].left, lane->left), lane->top };
 
-      /* A step or two that were moved or rebuilt do not end it. */
+      /* A step or two that were moved do not end it. */
       for (guint next = end = first + 1;
            next < layout->columns->len && columns[next].left - columns[end - 1].right < 12; next++)
-        if (g_str_equal (find_name (layout->timeline, columns[next].step), name) &&
-            !layout->timeline->steps[columns[next].step].rebuilt)
+        if (g_str_equal (find_name (layout->timeline, blocks[columns[next].step]), name))
           end = next + 1;
       bar.right = fmin (columns[end - 1].right, lane->right);
       if (draw_bar (cr, &bar, palette->grid))

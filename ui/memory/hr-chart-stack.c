@@ -3,17 +3,26 @@
 
 #include <math.h>
 
+#define MIN_PEAK_PIXELS 5
+
 /* Each pixel shows the highest step there, so that no peak falls between two. */
 static void
 claim_pixels (const HrChartLayout *layout, const HrTimelineSeries *series,
               const HrChartColumn *column, guint *steps, int width)
 {
+  const HrSnapshot *snapshot = layout->timeline->snapshot;
+  gboolean is_peak = column->step == hr_program_get_peak_step (series == &layout->timeline->shown
+                                                                   ? layout->timeline->program
+                                                                   : snapshot->baseline);
   int first, end;
 
   if (column->right < layout->plot.left || column->left > layout->plot.right)
     return;
   first = (int) CLAMP (round (column->left - layout->plot.left), 0, width - 1);
   end = (int) CLAMP (round (column->right - layout->plot.left), first + 1, width);
+  /* One pixel would pass for a border. */
+  if (is_peak && end - first < MIN_PEAK_PIXELS)
+    first = MAX (end - MIN_PEAK_PIXELS, 0);
   for (int x = first; x < end; x++)
     if (steps[x] == HR_NONE || series->bytes[column->step] > series->bytes[steps[x]])
       steps[x] = column->step;

@@ -116,7 +116,7 @@ is_seen (const HrMix *mixes, const HrProgram *program, HrPurpose purpose)
 
   hr_program_get_steps (program, &count);
   while (count-- > 0)
-    if (mixes[count].bytes[purpose] > hr_program_get_peak_bytes (program) / 64)
+    if (mixes[count].bytes[purpose] > hr_program_get_peak_bytes (program) / 128)
       return TRUE;
   return FALSE;
 }

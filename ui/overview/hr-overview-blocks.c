@@ -385,7 +385,48 @@ open_piece (const Cutter *self, GArray *pieces, guint index)
   return parts->len > 0;
 }
 
-/* Repeats are alike from their ends: the first often starts with ops that the others share. */
+/* A path ends at its first number. A block that goes on into later modules of a list gets their
+ * range: "upsample.3–4". */
+static char *
+dup_label (const Cutter *self, const Piece *piece)
+{
+  const char *module =
+      hr_graph_get_node (self->snapshot->graph, self->order[piece->first + piece->count - 1])
+          ->module;
+  gsize stem = strcspn (piece->label, "0123456789"),
+        length = stem + strspn (piece->label + stem, "0123456789");
+  gboolean is_item = stem > 0 && stem < length && piece->label[stem - 1] == '.';
+
+  if (piece->last_label != NULL || !is_item)
+    return g_strjoin (" … ", piece->label, piece->last_label, NULL);
+  if (piece->stack == HR_NONE && strncmp (module, piece->label, stem) == 0 &&
+      strncmp (module, piece->label, length) != 0)
+    return g_strdup_printf ("%.*s–%.*s", (int) length, piece->label,
+                            (int) strspn (module + stem, "0123456789"), module + stem);
+  return g_strndup (piece->label, length);
+}
+
+/* The place in @repeat that is like @place in @model: as far before the same costly op. Their cheap
+ * ops differ, since the first repeat often has some that the others share. */
+static guint
+find_like_place (const Cutter *self, const HrOutlineEntry *model, guint place,
+                 const HrOutlineEntry *repeat)
+{
+  guint n_before = count_costly (self, model->first, place - model->first), like = repeat->first,
+        lead = 0;
+
+  if (place == model->first || place == model->first + model->count)
+    return repeat->first + (place == model->first ? 0 : repeat->count);
+  while (place + lead < model->first + model->count && count_costly (self, place + lead, 1) == 0)
+    lead++;
+  while (like < repeat->first + repeat->count &&
+         count_costly (self, repeat->first, like + 1 - repeat->first) <= n_before)
+    like++;
+  for (; lead > 0 && like > repeat->first && count_costly (self, like - 1, 1) == 0; lead--)
+    like--;
+  return like;
+}
+
 static void
 add_block (const Cutter *self, const Piece *piece, GArray *blocks)
 {
@@ -412,12 +453,10 @@ add_block (const Cutter *self, const Piece *piece, GArray *blocks)
     {
       const HrOutlineEntry *repeat =
           hr_outline_get_entry (self->outline, g_array_index (repeats, guint, i));
-      guint from_end = model->first + model->count - piece->first,
-            start =
-                piece->first == model->first ? 0 : repeat->count - MIN (from_end, repeat->count),
-            end = repeat->count - MIN (from_end - piece->count, repeat->count);
+      guint start = find_like_place (self, model, piece->first, repeat),
+            end = find_like_place (self, model, piece->first + piece->count, repeat);
 
-      g_array_append_vals (block.nodes, self->order + repeat->first + start, end - start);
+      g_array_append_vals (block.nodes, self->order + start, end - start);
       block.n_first = i == 0 ? end - start : block.n_first;
     }
   if (piece->label == NULL ||
@@ -425,7 +464,7 @@ add_block (const Cutter *self, const Piece *piece, GArray *blocks)
       g_str_equal (work, _ ("embeddings")))
     block.label = g_strdup (work);
   else
-    block.label = g_strjoin (" … ", piece->label, piece->last_label, NULL);
+    block.label = dup_label (self, piece);
   g_array_append_val (blocks, block);
 }
 

@@ -55,7 +55,7 @@ place_blocks (Painter *self, double width, double height)
 
   for (guint i = 0; i < self->count; i++)
     head = hr_overview_get_block (overview, i)->stack != NULL ? STACK_HEAD : head;
-  room = height - MARGIN - FOOT - 10 - head - self->n_lanes * LANE;
+  room = height - MARGIN - FOOT - 16 - head - self->n_lanes * LANE;
   tallest =
       fmax (overview->n_levels > 1 ? fmin (0.46 * room, 170) : fmin (room, 260), MIN_HEIGHT + 16);
   drop = overview->n_levels > 1 ? fmax (room - tallest, 0) / (overview->n_levels - 1) : 0;
@@ -186,7 +186,8 @@ paint_stacks (const Painter *self)
     }
 }
 
-/* Shrinks a little to fit, and else breaks after an underscore or at a space. Returns its lines. */
+/* Shrinks a little to fit, and else breaks after an underscore, a point or a space. Returns its
+ * lines. */
 static guint
 break_label (cairo_t *cr, const char *text, HrTextStyle *style, char **lines)
 {
@@ -196,8 +197,8 @@ break_label (cairo_t *cr, const char *text, HrTextStyle *style, char **lines)
   style->max_width = 0;
   while (style->size > 10.5 && hr_text_measure (cr, text, style) > room)
     style->size -= 0.5;
-  for (const char *at = strpbrk (text, "_ "); at != NULL && at[1] != '\0';
-       at = strpbrk (at + 1, "_ "))
+  for (const char *at = strpbrk (text, "_ ."); at != NULL && at[1] != '\0';
+       at = strpbrk (at + 1, "_ ."))
     best = best == NULL || ABS (at - middle) < ABS (best - middle) ? at : best;
   best = hr_text_measure (cr, text, style) > room ? best : NULL;
   style->max_width = room;
@@ -209,18 +210,23 @@ break_label (cairo_t *cr, const char *text, HrTextStyle *style, char **lines)
 static void
 write_block (const Painter *self, const HrOverviewBlock *block, const HrRect *box)
 {
-  HrTextStyle style = { 13, self->palette->text, TRUE, 0.5, 0.5, box->width - 4 };
+  HrTextStyle style = { CLAMP (self->boxes[1].width / 7.5, 10.5, 13),
+                        self->palette->text,
+                        TRUE,
+                        0.5,
+                        0.5,
+                        box->width - 6 };
   g_autofree char *before = hr_format_bytes (block->peak.before),
                   *after = hr_format_bytes (block->peak.after);
   g_autofree char *change = g_strconcat ("→ ", after, NULL);
   HrTextStyle small = { 10, .max_width = box->width - 2 };
   char *title[2], *kind[2] = { NULL, NULL };
   guint n_title = break_label (self->cr, block->label, &style, title), count = 0;
-  gboolean has_kind = block->repeats > 0 && box->height > 90 &&
+  gboolean has_kind = block->purpose_bytes > block->peak.before / 5 * 3 && box->height > 90 &&
                       break_label (self->cr, hr_purpose_get_name (block->purpose), &small, kind);
   gboolean has_note =
       block->note != NULL && (block->repeats == 0 || self->overview->n_levels > 1) &&
-      hr_text_measure (self->cr, block->note, &(HrTextStyle){ 10 }) < box->width - 2;
+      hr_text_measure (self->cr, block->note, &(HrTextStyle){ 10 }) < box->width - 10;
   const char *all[] = { title[0],
                         title[1],
                         before,
@@ -321,12 +327,13 @@ hr_overview_paint (const HrOverview *overview, cairo_t *cr, const HrPalette *pal
   paint_edges (&self);
   for (guint i = 0; i < count; i++)
     paint_block (&self, i, selected[i]);
-  hr_text_draw (cr, MARGIN, height / scale - 3,
-                overview->n_levels > 1
-                    ? _ ("Taller blocks need more memory. Lower ones work on smaller pictures.")
-                    : _ ("Taller blocks need more memory."),
-                &(HrTextStyle){ 11, palette->dim_text, .yalign = 1,
-                                .max_width = width / scale - 2 * MARGIN });
+  hr_text_draw (
+      cr, MARGIN, height / scale - 3,
+      overview->n_levels > 1
+          ? _ ("Taller blocks need more memory. Blocks further down work on smaller pictures.")
+          : _ ("Taller blocks need more memory."),
+      &(HrTextStyle){ 11, palette->dim_text, .yalign = 1,
+                      .max_width = width / scale - 2 * MARGIN });
   cairo_restore (cr);
   for (guint i = 0; boxes != NULL && i < count; i++)
     g_array_append_val (boxes, ((HrRect){ own[i].x * scale, own[i].y * scale, own[i].width * scale,

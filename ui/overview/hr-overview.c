@@ -52,27 +52,62 @@ add_terminal (HrOverview *self, gboolean is_input)
   g_array_append_val (self->blocks, block);
 }
 
-/* A rebuilt op counts towards the op that it is rebuilt for. */
+guint8 *
+hr_overview_dup_step_blocks (const HrOverview *self, const HrProgram *program)
+{
+  const HrOutline *outline = self->figures->outline;
+  guint count, reached = 0, owner = 0;
+  const HrStep *steps = hr_program_get_steps (program, &count);
+  guint8 *blocks = g_new0 (guint8, count + 1);
+
+  for (guint i = 0; i < count; i++)
+    {
+      guint entry = hr_outline_find_node (outline, steps[i].node),
+            place = entry != HR_NONE ? hr_outline_get_entry (outline, entry)->first : 0;
+
+      blocks[i] = place >= reached || owner == 0 ? self->block_of[steps[i].node] : owner;
+      if (hr_node_is_costly (hr_graph_get_node (self->figures->snapshot->graph, steps[i].node)) &&
+          !steps[i].rebuilt)
+        {
+          reached = place;
+          blocks[i] = owner = self->block_of[steps[i].node];
+        }
+    }
+  return blocks;
+}
+
+/* What waits there for other blocks colours a block only if it has little of its own. */
+static HrPurpose
+find_own_purpose (const HrMix *mix, guint64 bytes)
+{
+  HrMix own = *mix;
+
+  own.bytes[HR_PURPOSE_CACHE] = own.bytes[HR_PURPOSE_SKIP] = own.bytes[HR_PURPOSE_MASK] =
+      own.bytes[HR_PURPOSE_SAVED] = 0;
+  return hr_mix_find_largest (own.bytes[hr_mix_find_largest (&own)] > bytes / 10 ? &own : mix);
+}
+
 static void
 read_peaks (HrOverview *self, const HrProgram *program, const HrMix *mixes)
 {
-  guint count, owner = 0;
+  g_autofree guint8 *owners = hr_overview_dup_step_blocks (self, program);
+  guint count;
   const HrStep *steps = hr_program_get_steps (program, &count);
 
-  for (guint i = count; i-- > 0;)
+  for (guint i = 0; i < count; i++)
     {
-      HrOverviewBlock *block = hr_overview_get_block (
-          self, owner = steps[i].rebuilt ? owner : self->block_of[steps[i].node]);
+      HrOverviewBlock *block = hr_overview_get_block (self, owners[i]);
 
-      if (owner != 0 && mixes == NULL)
+      if (owners[i] != 0 && mixes == NULL)
         block->peak.after = MAX (block->peak.after, steps[i].live_bytes);
-      if (owner != 0 && mixes != NULL && steps[i].live_bytes >= block->peak.before)
+      if (owners[i] != 0 && mixes != NULL && steps[i].live_bytes > block->peak.before)
         {
           block->peak.before = steps[i].live_bytes;
-          block->purpose = hr_mix_find_largest (&mixes[i]);
+          block->purpose = find_own_purpose (&mixes[i], steps[i].live_bytes);
+          block->purpose_bytes = mixes[i].bytes[block->purpose];
         }
       if (mixes != NULL && i == hr_program_get_peak_step (program))
-        self->peak_block = owner;
+        self->peak_block = owners[i];
     }
 }
 
@@ -261,15 +296,15 @@ char *
 hr_overview_describe_block (const HrOverview *self, guint index)
 {
   const HrOverviewBlock *block = hr_overview_get_block (self, index);
-  g_autofree char *bytes = hr_change_to_string (block->peak);
+  g_autofree char *bytes = hr_change_to_string (block->peak),
+                  *part = hr_purpose_dup_amount (block->purpose, block->purpose_bytes);
   GString *text = g_string_new (block->stack);
 
   g_string_append_printf (text, "%s%s\n", block->stack != NULL ? " › " : "", block->label);
   if (block->repeats == 0)
     g_string_append (text, bytes);
   else
-    /* Translators: a size, and a kind of tensor such as “attention scores”. */
-    g_string_append_printf (text, _ ("While it runs, up to %s is alive, mostly %s."), bytes,
-                            hr_purpose_get_name (block->purpose));
+    /* Translators: a size, and such as “2 GiB of attention scores”. */
+    g_string_append_printf (text, _ ("While it runs, up to %s is alive, with %s."), bytes, part);
   return g_string_free (text, FALSE);
 }

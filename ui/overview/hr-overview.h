@@ -15,10 +15,11 @@ typedef struct
   GArray *nodes;     /* guint */
   guint n_first;     /* of those, in its first repeat */
   HrChange peak;     /* the most that is alive while it runs; an input's or output's own bytes */
-  HrPurpose purpose; /* of most of that */
-  gint64 area;       /* of the pictures that it works on, or 0 */
-  guint level;       /* 0 for the largest pictures */
-  char *note;        /* the pictures' size, or an input's or output's shape; or NULL */
+  HrPurpose purpose; /* the main kind of tensor then, */
+  guint64 purpose_bytes; /* and its share */
+  gint64 area;           /* of the pictures that it works on, or 0 */
+  guint level;           /* 0 for the largest pictures */
+  char *note;            /* the pictures' size, or an input's or output's shape; or NULL */
 } HrOverviewBlock;
 
 /* Tensors of one kind that pass blocks by, or wait for a later one. */
@@ -50,6 +51,8 @@ hr_overview_get_block (const HrOverview *self, guint index)
   return &g_array_index (self->blocks, HrOverviewBlock, index);
 }
 
+/* The block that is running at each step. An op that is rebuilt or put off counts where it runs. */
+guint8 *hr_overview_dup_step_blocks (const HrOverview *self, const HrProgram *program);
 /* A few lines, for a tooltip and a screen reader. */
 char *hr_overview_describe_block (const HrOverview *self, guint index);
 

@@ -94,8 +94,9 @@ update (HrPane *pane)
       MIN (hr_program_get_peak_bytes (program), hr_program_get_arena_bytes (program));
   self->bytes[PART_WEIGHTS] = hr_program_get_resting_bytes (program);
   self->total = hr_program_get_total_bytes (program);
-  hr_text_label_set (self->heading, snapshot->planned != NULL ? _ ("What Is Left at the Peak")
-                                                              : _ ("What Is There at the Peak"));
+  hr_text_label_set (self->heading, snapshot->planned != NULL
+                                        ? _ ("What Is Left at the Peak")
+                                        : _ ("At the Peak, With the Weights"));
   hr_text_label_set (self->names[PART_OVERHEAD],
                      is_engine ? _ ("gaps and scratch") : _ ("the runtime’s own"));
   for (guint part = 0; part < N_PARTS; part++)

@@ -126,7 +126,7 @@ describe_check (const HrBudgetCheck *check, HrBudgetSetting budget, gboolean has
     {
     case HR_BUDGET_NONE:
       return g_strdup_printf (has_mesh ? _ ("With its weights the fullest device needs %s")
-                                       : _ ("With its weights it needs %s"),
+                                       : _ ("With its weights and inputs it needs %s"),
                               need);
     case HR_BUDGET_MET:
       return g_strdup_printf (budget.counts_weights ? _ ("Fits in %s: %s with weights")

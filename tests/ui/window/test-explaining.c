@@ -23,7 +23,7 @@ test_first_view (void)
   guint count;
 
   hr_driver_see ("The peak is *, at MatMul: 256 KiB of attention scores*");
-  hr_driver_see ("* grows with n²; computing it in chunks*");
+  hr_driver_see ("* grows with n²; computing it along*");
   g_assert_null (hr_driver_find ("Training"));
   g_assert_null (hr_driver_find ("Mesh"));
   g_assert_null (hr_driver_find ("As Stored"));

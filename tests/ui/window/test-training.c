@@ -55,7 +55,7 @@ test_figures_add_up (void)
                          read_line ("Optimiser state"),
                      ==, 4 * 18 * 1024);
   g_assert_cmpfloat_with_epsilon (total, arena + 4 * 18 * 1024, 1024);
-  hr_see_size ("With its weights it needs %s", (guint64) total);
+  hr_see_size ("With its weights and inputs it needs %s", (guint64) total);
   hr_driver_close ();
 }
 

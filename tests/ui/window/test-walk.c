@@ -185,8 +185,8 @@ act (Walk *self)
        tries++)
     {
       g_free (name);
-      name = dup_name (
-          widget = controls->pdata[g_rand_int_range (self->random, 0, (int) controls->len)]);
+      widget = controls->pdata[g_rand_int_range (self->random, 0, (int) controls->len)];
+      name = g_strjoin (" ", gtk_widget_get_name (widget), find_text (widget), NULL);
     }
   if (widget == NULL)
     return;
