@@ -39,7 +39,12 @@ def strip_names(source, path):
     [
         ("models/bert-base", {"seq": 4096}, {"attention_scores": 768, "mask": 64}, "seq²"),
         ("field/smollm2-kv", {"seq": 2048, "past": 0}, {"logits": 384, "cache": 90}, "an output"),
-        ("models/resnet50", {"height": 2048, "width": 2048}, {"feature_map": 576}, "height × width"),
+        (
+            "models/resnet50",
+            {"height": 2048, "width": 2048},
+            {"feature_map": 576},
+            "height × width",
+        ),
         (
             "models/unet-diffusion",
             {"batch": 2, "height": 64, "width": 64, "seq": 77},

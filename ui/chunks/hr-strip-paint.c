@@ -164,7 +164,7 @@ place_panels (const HrStrip *strip, double width, double height, Frame *frames)
       longest = fmax (longest, (double) panels[i].extent);
       widest = fmax (widest, (double) panels[i].bytes / (double) MAX (panels[i].extent, 1));
     }
-  for (double most = 300; total > room && most > MIN_PANEL; most *= 0.95)
+  for (int most = 300; total > room && most > MIN_PANEL; most -= 4)
     {
       total = 0;
       for (guint i = 0; i < count; i++)

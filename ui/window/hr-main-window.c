@@ -111,6 +111,10 @@ hr_main_window_set_document (HrMainWindow *self, HrDocument *document)
   gtk_window_set_focus (GTK_WINDOW (self), NULL);
   forget_document (self);
   hr_worker_abandon (self->saver);
+  /* This makes GTK 4.8 drop a closed menu that it takes the pointer to be on, and would crash on.
+   */
+  if (self->workspace != NULL)
+    gtk_widget_set_sensitive (GTK_WIDGET (self->workspace), FALSE);
   self->workspace = NULL;
   remove_page (self, "workspace");
   remove_page (self, "welcome");

@@ -235,14 +235,14 @@ test_walk (void)
   HrOpenRequest *request = hr_open_request_new (HR_EXAMPLE);
   guint count = read_setting ("HEADROOM_WALK", SHORT_WALK);
   Walk self = { random, used };
-  HrDocument *document;
 
   /* For the children, which have their own tests. */
   g_setenv ("ASAN_OPTIONS", "detect_leaks=0:allocator_may_return_null=1:use_sigaltstack=0", TRUE);
   hr_plan_set_dim (request->start, "tokens", 128);
-  document = hr_open_with_every_control (request);
+  hr_open_with_every_control (request);
   for (guint done = 0; done < count; done++)
     {
+      g_autoptr (HrDocument) document = g_object_ref (hr_driver_get_document ());
       Moment before = take_moment (document);
       gboolean had_preview = hr_document_has_preview (document);
 
@@ -256,7 +256,8 @@ test_walk (void)
           done++;
         }
       hr_driver_settle ();
-      if (!self.moves_in_history && !is_now (document, &before))
+      if (document == hr_driver_get_document () && !self.moves_in_history &&
+          !is_now (document, &before))
         check_undo (&self, document, &before, had_preview && !hr_document_has_preview (document));
       hr_plan_free (before.plan);
     }
