@@ -7,7 +7,7 @@
  *   changed ()        there is a new snapshot; compare its graph with the old one's to see whether
  *                     the sizes changed
  *   state-changed ()  something else did: the history, the preview, the file, the budget
- *   explained ()      an outlook has been worked out */
+ *   explained ()      an outlook or the overview has been worked out */
 #pragma once
 
 #include "engine/run/hr-confirm.h"

@@ -1,4 +1,3 @@
-#include "ui/graph/hr-navigator.h"
 #include "ui/memory/hr-chart-area-private.h"
 #include "ui/memory/hr-chart.h"
 #include "ui/memory/hr-labels.h"
@@ -28,9 +27,10 @@ forget_timeline (HrChartArea *self)
 }
 
 static void
-on_laid_out (HrChartArea *self)
+on_explained (HrChartArea *self)
 {
-  if (self->timeline != NULL && self->timeline->overview == NULL)
+  if (self->timeline != NULL &&
+      self->timeline->overview != hr_document_get_overview (self->document))
     hr_chart_area_redraw (self);
 }
 
@@ -272,7 +272,7 @@ hr_chart_area_new (HrDocument *document)
                            G_CONNECT_SWAPPED);
   g_signal_connect_object (document, "state-changed", G_CALLBACK (forget_timeline), self,
                            G_CONNECT_SWAPPED);
-  g_signal_connect_object (hr_navigator_get (document), "changed", G_CALLBACK (on_laid_out), self,
+  g_signal_connect_object (document, "explained", G_CALLBACK (on_explained), self,
                            G_CONNECT_SWAPPED);
   g_signal_connect_object (self->selection, "changed", G_CALLBACK (on_selection_changed), self,
                            G_CONNECT_SWAPPED);

@@ -1,6 +1,7 @@
 #include "ui/overview/hr-overview-view.h"
 
 #include "engine/base/hr-error.h"
+#include "ui/document/hr-worker.h"
 #include "ui/graph/hr-navigator.h"
 #include "ui/widgets/hr-theme.h"
 #include "ui/widgets/hr-widgets.h"
@@ -14,19 +15,66 @@ struct _HrOverviewView
 
 G_DEFINE_FINAL_TYPE (HrOverviewView, hr_overview_view, GTK_TYPE_DRAWING_AREA)
 
-/* It may trail the snapshot. */
+/* One for each document. */
+typedef struct
+{
+  HrDocument *document;
+  HrWorker *worker;
+  HrOverview *overview; /* it may trail the snapshot */
+} Keeper;
+
+static void
+keeper_free (gpointer data)
+{
+  Keeper *self = data;
+
+  hr_worker_free (self->worker);
+  g_clear_pointer (&self->overview, hr_overview_unref);
+  g_free (self);
+}
+
+static gpointer
+make_overview (gpointer figures, const HrProgress *progress, GError **error)
+{
+  return hr_overview_new (figures);
+}
+
+static void
+keep_overview (gpointer owner, gpointer figures, gpointer overview, const GError *error)
+{
+  Keeper *self = owner;
+
+  g_clear_pointer (&self->overview, hr_overview_unref);
+  self->overview = overview;
+  g_signal_emit_by_name (self->document, "explained");
+}
+
+static void
+on_laid_out (HrNavigator *navigator, Keeper *self)
+{
+  static const HrWorkFuncs work = { make_overview, keep_overview, (GDestroyNotify) hr_figures_unref,
+                                    (GDestroyNotify) hr_overview_unref };
+  const HrDiagram *diagram = hr_navigator_get_diagram (navigator);
+
+  if (diagram != NULL && (self->overview == NULL || hr_worker_is_busy (self->worker) ||
+                          self->overview->figures->snapshot != diagram->figures->snapshot))
+    hr_worker_submit (self->worker, &work, hr_figures_ref (diagram->figures));
+}
+
 static HrOverview *
 get_latest (HrDocument *document)
 {
-  const HrDiagram *diagram = hr_navigator_get_diagram (hr_navigator_get (document));
-  HrOverview *overview = g_object_get_data (G_OBJECT (document), "overview");
+  Keeper *self = g_object_get_data (G_OBJECT (document), "overview");
 
-  if (diagram != NULL &&
-      (overview == NULL || overview->figures->snapshot != diagram->figures->snapshot))
-    g_object_set_data_full (G_OBJECT (document), "overview",
-                            overview = hr_overview_new (diagram->figures),
-                            (GDestroyNotify) hr_overview_unref);
-  return overview;
+  if (self == NULL)
+    {
+      self = g_new (Keeper, 1);
+      *self = (Keeper){ document, hr_worker_new (self) };
+      g_object_set_data_full (G_OBJECT (document), "overview", self, keeper_free);
+      g_signal_connect (hr_navigator_get (document), "changed", G_CALLBACK (on_laid_out), self);
+      on_laid_out (hr_navigator_get (document), self);
+    }
+  return self->overview;
 }
 
 HrOverview *
@@ -182,8 +230,9 @@ hr_overview_view_new (HrDocument *document)
       g_object_new (HR_TYPE_OVERVIEW_VIEW, "focusable", TRUE, "has-tooltip", TRUE, NULL);
 
   self->document = g_object_ref (document);
-  g_signal_connect_object (hr_navigator_get (document), "changed",
-                           G_CALLBACK (gtk_widget_queue_draw), self, G_CONNECT_SWAPPED);
+  get_latest (document);
+  g_signal_connect_object (document, "explained", G_CALLBACK (gtk_widget_queue_draw), self,
+                           G_CONNECT_SWAPPED);
   g_signal_connect_object (hr_document_get_selection (document), "changed",
                            G_CALLBACK (on_selection_changed), self, G_CONNECT_SWAPPED);
   return GTK_WIDGET (self);

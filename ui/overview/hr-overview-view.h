@@ -16,6 +16,6 @@ GtkWidget *hr_overview_view_new (HrDocument *document);
 /* Where a block was last drawn. */
 HrRect hr_overview_view_locate (HrOverviewView *self, guint block);
 
-/* Of the snapshot that is shown; NULL until its graph is laid out, which the navigator announces.
+/* Of the snapshot that is shown; NULL until it is made, which "explained" announces.
  */
 HrOverview *hr_document_get_overview (HrDocument *document);
