@@ -104,8 +104,9 @@ update (HrPane *pane)
                   runtime == HR_RUNTIME_ENGINE ||
                       !(plan->training.enabled || hr_shard_plan_is_enabled (&plan->sharding)),
                   NULL);
-  select_card (self,
-               hr_device_is_card (plan->device) ? plan->device + strlen (HR_CARD_PREFIX) : NULL);
+  if (self->cards != NULL)
+    select_card (self,
+                 hr_device_is_card (plan->device) ? plan->device + strlen (HR_CARD_PREFIX) : NULL);
   for (guint i = 0; i < self->radios->len && (hr_document_is_current (pane->document) ||
                                               hr_document_get_problem (pane->document) != NULL);
        i++)
@@ -230,6 +231,11 @@ on_map (HrDeviceChooser *self)
 {
   static const HrWorkFuncs work = { list_devices, show_devices, NULL, listing_free };
 
+  if (self->cards == NULL)
+    {
+      add_cards (self);
+      hr_pane_update (&self->pane);
+    }
   if (self->listing == NULL && !hr_worker_is_busy (self->worker))
     hr_worker_submit (self->worker, &work, NULL);
 }
@@ -246,7 +252,6 @@ build (HrPane *pane)
   self->list = hr_append (self, hr_boxed_list_new ());
   self->notes =
       hr_append (self, hr_text_label_new (_ ("Looking for devices…"), "caption dim-label"));
-  add_cards (self);
   gtk_label_set_max_width_chars (GTK_LABEL (self->notes), 44);
   hr_set_name (self->list, _ ("Devices"));
   hr_add_classes (GTK_WIDGET (self), "popover-page");

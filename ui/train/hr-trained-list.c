@@ -44,7 +44,7 @@ update (HrPane *pane)
   HrTrainedList *self = HR_TRAINED_LIST (pane);
   HrGraph *graph = hr_graph_get_whole (hr_pane_get_snapshot (pane)->graph);
 
-  if (graph == self->shown)
+  if (graph == self->shown || hr_graph_get_training (graph) == NULL)
     return;
   g_clear_pointer (&self->shown, hr_graph_unref);
   self->shown = hr_graph_ref (graph);

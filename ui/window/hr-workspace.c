@@ -153,6 +153,12 @@ add_late_page (gpointer data)
 
   if (gtk_widget_get_root (GTK_WIDGET (self)) == NULL)
     return G_SOURCE_REMOVE;
+  if (adw_bin_get_child (self->details_slot) == NULL)
+    {
+      adw_bin_set_child (self->details_slot, hr_details_pane_new (self->pane.document));
+      adw_bin_set_child (self->counting_slot, hr_counting_panel_new_button (self->pane.document));
+      return G_SOURCE_CONTINUE;
+    }
   if (gtk_stack_get_child_by_name (self->pages, "step") == NULL)
     {
       gtk_stack_add_titled (
@@ -179,10 +185,8 @@ fill_slots (HrWorkspace *self, HrDocument *document)
   adw_bin_set_child (self->modules_slot, self->modules = hr_module_list_new (document));
   adw_bin_set_child (self->training_slot,
                      hr_training_card_get_switch (HR_TRAINING_CARD (self->training)));
-  adw_bin_set_child (self->counting_slot, hr_counting_panel_new_button (document));
   adw_bin_set_child (self->overview_slot, overview);
   adw_bin_set_child (self->graph_slot, GTK_WIDGET (self->graph));
-  adw_bin_set_child (self->details_slot, hr_details_pane_new (document));
   adw_bin_set_child (self->jobs_slot, GTK_WIDGET (self->jobs));
   hr_memory_view_fill (self->memory_slot, self->chart);
   g_signal_connect_swapped (overview, "opened", G_CALLBACK (on_block_opened), self);
