@@ -82,7 +82,7 @@ typedef enum
   CACHED = 1 << 5, /* a copy of what attention takes, or of a part of it */
   /* These flow back. */
   TO_SOFTMAX = 1 << 6,
-  TO_END = 1 << 7, /* an output, or the loss */
+  TO_END = 1 << 7, /* it is an output, or goes there or to the loss as wide as it is */
   TO_SCORES = 1 << 8,
   TO_ATTENTION = 1 << 9,
   TO_CACHE = 1 << 10,
@@ -143,7 +143,7 @@ flow_on (Survey *self, const HrNode *node, const HrTensor *made)
                  : op_class == HR_OP_CLASS_PRODUCT || op_class == HR_OP_CLASS_NORMALISE ? LEARNT
                  : op_class == HR_OP_CLASS_SOFTMAX ? AFTER_SOFTMAX
                                                    : 0;
-  gboolean meets_tokens = op_class == HR_OP_CLASS_PRODUCT;
+  gboolean meets_tokens = op_class == HR_OP_CLASS_PRODUCT, joins_residual = FALSE;
 
   traits |= node->def->needs[1] == HR_NEED_INDEX && get_operand (self, node, 0) == NULL &&
                     made->shape.rank > 2
@@ -158,13 +158,14 @@ flow_on (Survey *self, const HrNode *node, const HrTensor *made)
         continue;
       traits |= own & (LEARNT | PICTURE | EMBEDDED);
       traits |= passes_on (node, read, made) ? own & (PAIRED | WIDENED | AFTER_SOFTMAX) : 0;
+      joins_residual |= passes_on (node, read, made) && (own & (LEARNT | WIDENED)) == LEARNT;
       meets_tokens |= (own & (LEARNT | PICTURE)) == LEARNT && made->shape.rank < 4;
       if (op_class == HR_OP_CLASS_PRODUCT && count_operands (self, node) > 1)
         traits |= PAIRED;
       else if (op_class == HR_OP_CLASS_PRODUCT && get_features (made) >= 2 * get_features (read))
         traits |= WIDENED;
     }
-  self->traits[made->id] = traits & ~(meets_tokens ? PICTURE : 0);
+  self->traits[made->id] = traits & ~(meets_tokens ? PICTURE : 0) & ~(joins_residual ? WIDENED : 0);
 }
 
 static gboolean
@@ -203,8 +204,8 @@ flow_back (Survey *self, const HrNode *node, const HrTensor *made)
       if (read == NULL)
         continue;
       if (passes_on (node, read, made))
-        own |=
-            (traits & (TO_SOFTMAX | TO_END)) | (op_class == HR_OP_CLASS_MOVE ? traits & SKIPS : 0);
+        own |= (traits & TO_SOFTMAX) | (traits & WIDENED ? traits & TO_END : 0) |
+               (op_class == HR_OP_CLASS_MOVE ? traits & SKIPS : 0);
       own |= op_class == HR_OP_CLASS_SOFTMAX ? TO_SOFTMAX : 0;
       own |= op_class == HR_OP_CLASS_CONV && read->producer == HR_NONE ? PICTURE : 0;
       own |= ends_skip (self, node, read) ? SKIPS : 0;

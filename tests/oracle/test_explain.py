@@ -105,3 +105,10 @@ def test_source_is_the_innermost_line_of_the_users(cli, tmp_path, exporter):
     onnx.save(helper.make_model(helper.make_graph([node], "g", [x], [y])), tmp_path / "m.onnx")
     tensors = inspect(cli, tmp_path / "m.onnx", {})["peak"]["tensors"]
     assert [t["source"] for t in tensors if t["name"] == "y"] == [exporter and "block.py:7"]
+
+
+def test_a_product_that_is_sharded_by_rows_makes_no_logits(cli):
+    report = inspect(
+        cli, get_sample("models/bert-base"), {"seq": 1024}, "--mesh=4", "--parallel=tensor"
+    )
+    assert report["kinds"]["logits"] == 0 < report["kinds"]["hidden_state"]
