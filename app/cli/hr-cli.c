@@ -133,6 +133,10 @@ hr_cli_open (HrCli *self, GError **error)
                                         !(self->command->flags & HR_TAKES_RUNTIME)
                                     ? HR_RUNTIME_ENGINE
                                     : self->plan->runtime);
+  if (self->typed.stream &&
+      (!hr_plan_can_stream (self->plan) || hr_mesh_options_need_model (&self->typed.mesh)))
+    return hr_option_fail (
+        error, _ ("Only Headroom’s engine streams weights, and only for inference on one device"));
   if (!hr_mesh_options_need_model (&self->typed.mesh))
     return hr_mesh_options_check (self->plan, error);
   whole = hr_bind_for_run (self->model, self->plan, &self->run, error);
@@ -175,10 +179,23 @@ hr_cli_build_baseline (HrCli *self, GError **error)
   return hr_program_new (self->graph, sizes, &self->program, error);
 }
 
+HrProgram *
+hr_cli_build_original (HrCli *self, GError **error)
+{
+  g_autoptr (HrPlan) sizes = hr_plan_dup_original (self->plan);
+  g_autoptr (HrGraph) graph = NULL;
+
+  if (!hr_plan_has_own_form (self->plan) || hr_graph_get_share (self->graph) != NULL)
+    return hr_cli_build_baseline (self, error);
+  graph = hr_bind_for_run (self->model, sizes, &self->run, error);
+  return graph != NULL ? hr_program_new (graph, sizes, &self->program, error) : NULL;
+}
+
 gboolean
 hr_cli_has_plan (const HrCli *self)
 {
-  return self->plan->regions->len + self->plan->rebuilt->len + self->plan->recomputed->len > 0;
+  return self->plan->regions->len + self->plan->rebuilt->len + self->plan->recomputed->len > 0 ||
+         hr_plan_has_own_form (self->plan);
 }
 
 guint64
@@ -210,6 +227,7 @@ hr_cli_search (HrCli *self, gboolean want_frontier, GError **error)
 {
   HrSearchOptions options = { HR_GOAL_BUDGET, self->budget.bytes, self->program, want_frontier,
                               .holds_inputs = self->budget.kind == HR_BUDGET_TOTAL };
+  HrSearchResult *result;
 
   if (self->budget.kind == HR_BUDGET_NONE || self->budget.kind == HR_BUDGET_MINIMUM)
     options.goal = self->budget.kind == HR_BUDGET_NONE ? HR_GOAL_DEFAULT : HR_GOAL_MINIMUM;
@@ -229,5 +247,12 @@ hr_cli_search (HrCli *self, gboolean want_frontier, GError **error)
                                 self->budget.kind == HR_BUDGET_TOTAL, hr_console_start_progress (),
                                 error);
     }
-  return hr_search (self->graph, self->plan, &options, hr_console_start_progress (), error);
+  options.total_budget = self->budget.kind == HR_BUDGET_TOTAL ? self->budget.bytes : 0;
+  result = hr_search_forms (self->graph, self->plan, &options, hr_console_start_progress (), error);
+  if (result == NULL)
+    return NULL;
+  hr_graph_unref (self->graph);
+  self->graph = hr_graph_ref (result->graph);
+  self->plan->budget = result->best.plan->budget;
+  return result;
 }

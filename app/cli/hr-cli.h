@@ -72,6 +72,8 @@ gboolean hr_cli_bind (HrCli *self, GError **error);
  * Otherwise it gives none. */
 GPtrArray *hr_cli_turn_to_device (HrCli *self, const HrPlan *plan, GError **error);
 HrProgram *hr_cli_build_baseline (HrCli *self, GError **error);
+/* Likewise in the model's own form, whose graph may be another. */
+HrProgram *hr_cli_build_original (HrCli *self, GError **error);
 /* Whether the plan has regions or rebuilt tensors. */
 gboolean hr_cli_has_plan (const HrCli *self);
 /* The arena bytes that the plan was made to fit, if it is used at its own sizes; else 0. */

@@ -3,6 +3,7 @@
 #include "engine/base/hr-stop.h"
 #include "engine/plan/hr-plan-file.h"
 #include "engine/search/hr-marks.h"
+#include "engine/search/hr-recipes.h"
 #include "engine/search/hr-regions.h"
 
 typedef struct
@@ -51,6 +52,14 @@ print_json (const Outcome *self)
                               search != NULL && search->cancelled);
 
   hr_report_add_target (object, self->cli);
+  json_object_set_new (object, "recipes",
+                       json_integer (hr_plan_count_recipes (choice->plan, self->cli->graph)));
+  json_object_set_new (object, "gather_statistics", json_boolean (choice->plan->gathers));
+  json_object_set_new (object, "stream_weights", json_boolean (hr_plan_streams (choice->plan)));
+  json_object_set_new (object, "held_by", hr_json_text (search != NULL ? search->holder : NULL));
+  if (search != NULL && self->devices->len == 0)
+    json_object_set_new (object, "total_bytes",
+                         hr_json_count (choice->arena_bytes + search->resting_bytes));
   json_object_set_new (object, "unknown", hr_json_text (self->unknown));
   if (search != NULL && search->frontier->len > 0)
     json_object_set_new (object, "frontier", frontier_to_json (search->frontier));
@@ -85,6 +94,9 @@ print_advice (const HrSearchResult *search)
 {
   hr_print_gap ();
   hr_print_paragraph (search->advice);
+  if (search->slice_instead != NULL)
+    hr_print_line (_ ("For that, add --slice %s"),
+                   hr_text_take (g_shell_quote (search->slice_instead)));
   if (search->output_instead != NULL)
     hr_print_line (_ ("To stop before that output, add --output %s"),
                    hr_text_take (g_shell_quote (search->output_instead)));
@@ -121,7 +133,20 @@ print_report (const Outcome *self)
     }
   if (self->devices->len > 0)
     hr_report_devices (cli, self->devices);
+  if (hr_plan_has_own_form (choice->plan))
+    hr_print_gap ();
+  if (choice->plan->gathers)
+    hr_print_paragraph (
+        _ ("Normalisations gather their statistics in one pass, and apply them in the next."));
+  if (hr_plan_streams (choice->plan))
+    hr_print_paragraph (
+        _ ("The weights are read as they are needed, and the plan’s figure includes them."));
   hr_report_regions (cli->graph, choice->plan);
+  if (self->search != NULL && self->search->holder != NULL && self->search->fits)
+    {
+      hr_print_gap ();
+      hr_print_paragraph (self->search->holder);
+    }
   if (self->search != NULL && self->search->frontier->len > 0)
     print_frontier (self);
   if (self->search != NULL && self->search->advice != NULL)
@@ -155,7 +180,7 @@ static gboolean
 weigh_plan (HrCli *cli, Outcome *outcome, GError **error)
 {
   g_autoptr (HrProgram) program = hr_program_new (cli->graph, cli->plan, &cli->program, error);
-  g_autoptr (HrProgram) baseline = program != NULL ? hr_cli_build_baseline (cli, error) : NULL;
+  g_autoptr (HrProgram) baseline = program != NULL ? hr_cli_build_original (cli, error) : NULL;
 
   if (baseline == NULL)
     return FALSE;

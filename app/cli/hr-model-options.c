@@ -3,6 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
 #include "engine/devices/hr-cards.h"
+#include "engine/plan/hr-slice.h"
 #include "engine/program/hr-saved.h"
 
 #include <math.h>
@@ -16,6 +17,9 @@ hr_model_options_clear (HrModelOptions *self)
   g_strfreev (self->dims);
   g_strfreev (self->shapes);
   g_strfreev (self->outputs);
+  g_strfreev (self->dropped);
+  g_strfreev (self->slices);
+  g_strfreev (self->only);
   g_strfreev (self->weight_inputs);
   g_strfreev (self->frozen);
   g_strfreev (self->probes);
@@ -42,8 +46,17 @@ hr_model_options_dup_entries (HrModelOptions *self, HrOptionalOptions optional)
       N_ ("A whole input shape, such as input=1x3x224x224"), N_ ("INPUT=SHAPE") },
     { "output", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->outputs,
       N_ ("Compute only this tensor; may be repeated"), N_ ("TENSOR") },
+    { "drop", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->dropped,
+      N_ ("Leave these outputs out, such as 'present.*'; may be repeated"), N_ ("OUTPUT") },
+    { "slice", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->slices,
+      N_ ("Compute only this part of an output, such as 'logits[:, -1:]'; may be repeated"),
+      N_ ("SLICE") },
     { "as-weights", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->weight_inputs,
       N_ ("Count these inputs as weights, such as '*.weight'; may be repeated"), N_ ("INPUT") },
+    { "gather-statistics", 0, 0, G_OPTION_ARG_NONE, &self->gather,
+      N_ ("Split group and instance normalisations into two passes") },
+    { "stream-weights", 0, 0, G_OPTION_ARG_NONE, &self->stream,
+      N_ ("Read each weight only when it is needed") },
     { "device", 0, 0, G_OPTION_ARG_FILENAME, &self->device, N_ ("cpu, gpu, opencl[:N] or cuda[:N]"),
       N_ ("DEVICE") },
     { "threads", 0, 0, G_OPTION_ARG_FILENAME, &self->threads,
@@ -65,6 +78,8 @@ hr_model_options_dup_entries (HrModelOptions *self, HrOptionalOptions optional)
       N_ ("In training, count the state of: none, momentum or adam"), N_ ("NAME") },
     { "freeze", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->frozen,
       N_ ("Do not train this weight or module; may be repeated"), N_ ("NAME") },
+    { "train-only", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->only,
+      N_ ("Train only these weights or modules, such as '*lora*'; may be repeated"), N_ ("NAME") },
     { "probe", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->probes,
       N_ ("Give this tensor’s gradient too; may be repeated"), N_ ("TENSOR") },
   };
@@ -273,8 +288,9 @@ static gboolean
 apply_training (const HrModelOptions *self, HrTraining *training, GError **error)
 {
   training->enabled |= self->train || self->loss != NULL || self->optimiser != NULL ||
-                       self->frozen != NULL || self->probes != NULL;
+                       self->frozen != NULL || self->only != NULL || self->probes != NULL;
   add_names (training->frozen, self->frozen);
+  add_names (training->only, self->only);
   add_names (training->probes, self->probes);
   return parse_choice ("--loss", self->loss, hr_loss_names, &training->loss, error) &&
          parse_choice ("--optimiser", self->optimiser, hr_optimiser_names, &training->optimiser,
@@ -295,11 +311,23 @@ hr_model_options_apply (const HrModelOptions *self, HrPlan *plan, HrProgramOptio
     if (!apply_shape (self->shapes[i], plan, error))
       return FALSE;
   if (self->outputs != NULL)
-    g_ptr_array_set_size (plan->outputs, 0);
-  for (guint i = 0; self->outputs != NULL && self->outputs[i] != NULL; i++)
-    if (!g_ptr_array_find_with_equal_func (plan->outputs, self->outputs[i], g_str_equal, NULL))
-      g_ptr_array_add (plan->outputs, g_utf8_make_valid (self->outputs[i], -1));
+    {
+      g_ptr_array_set_size (plan->outputs, 0);
+      g_ptr_array_set_size (plan->dropped, 0);
+    }
+  add_names (plan->outputs, self->outputs);
+  add_names (plan->dropped, self->dropped);
+  for (guint i = 0; self->slices != NULL && self->slices[i] != NULL; i++)
+    {
+      g_autofree char *text = g_utf8_make_valid (self->slices[i], -1);
+      g_autoptr (GError) problem = NULL;
+
+      if (!hr_slices_set (plan->slices, text, &problem))
+        return hr_option_fail (error, "%s", problem->message);
+    }
   add_names (plan->weight_inputs, self->weight_inputs);
+  plan->gathers |= self->gather;
+  plan->streams |= self->stream;
   if (self->card != NULL)
     {
       HrDeviceInfo card;

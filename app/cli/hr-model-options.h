@@ -14,9 +14,9 @@ typedef enum
 /* As they were typed. Start with all zeroes. */
 typedef struct
 {
-  GStrv dims, shapes, outputs, weight_inputs, frozen, probes;
+  GStrv dims, shapes, outputs, dropped, slices, weight_inputs, frozen, only, probes;
   char *loss, *optimiser;
-  gboolean train;
+  gboolean train, gather, stream;
   char *runtime, *card, *device, *threads, *precision, *budget, *total_budget;
   gboolean naive, no_views, no_in_place, no_reorder;
   HrMeshOptions mesh;

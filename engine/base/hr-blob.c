@@ -138,3 +138,10 @@ hr_blob_check_unchanged (const HrBlob *self, GError **error)
     return fail_changed (self, error);
   return TRUE;
 }
+
+void
+hr_blob_expect (const HrBlob *self, guint64 offset, guint64 size)
+{
+  if (self->bytes == NULL)
+    posix_fadvise (self->fd, (off_t) offset, (off_t) size, POSIX_FADV_WILLNEED);
+}

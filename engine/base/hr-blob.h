@@ -18,6 +18,8 @@ guint64 hr_blob_get_size (const HrBlob *self);
 /* Reads exactly @size bytes. */
 gboolean hr_blob_read (const HrBlob *self, guint64 offset, gpointer buffer, gsize size,
                        GError **error);
+/* Says that these bytes will be read soon, and returns at once. */
+void hr_blob_expect (const HrBlob *self, guint64 offset, guint64 size);
 /* Fails if the file has been written to since it was opened. One that was only renamed, deleted or
  * replaced by another can still be read. */
 gboolean hr_blob_check_unchanged (const HrBlob *self, GError **error);

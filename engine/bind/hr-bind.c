@@ -1,6 +1,8 @@
 #include "engine/bind/hr-bind.h"
 
 #include "engine/bind/hr-bind-sizes.h"
+#include "engine/bind/hr-rewrite.h"
+#include "engine/bind/hr-streaming.h"
 #include "engine/bind/hr-weight-inputs.h"
 #include "engine/train/hr-backward.h"
 
@@ -37,17 +39,71 @@ add_output (HrBinder *binder, HrScope *scope, const char *name, gboolean chosen,
   return TRUE;
 }
 
+/* The names that @pattern stands for: itself if a tensor has it, or else those of the outputs that
+ * it matches, or else of all that the nodes make. */
+static void
+expand_pattern (const HrBinder *binder, const char *pattern, GPtrArray *names)
+{
+  const HrSourceGraph *graph = hr_graph_get_source (binder->graph);
+  gboolean is_pattern =
+      strchr (pattern, '*') != NULL && hr_graph_find_tensor (binder->graph, pattern) == NULL;
+  guint start = names->len;
+
+  for (guint i = 0; i < graph->n_outputs && is_pattern; i++)
+    if (hr_name_matches (pattern, graph->outputs[i].name))
+      g_ptr_array_add (names, (gpointer) graph->outputs[i].name);
+  is_pattern &= names->len == start;
+  for (const HrSourceNode *node = graph->nodes; node < graph->nodes + graph->n_nodes && is_pattern;
+       node++)
+    for (guint i = 0; i < node->n_outputs; i++)
+      if (node->outputs[i][0] != '\0' && hr_name_matches (pattern, node->outputs[i]))
+        g_ptr_array_add (names, (gpointer) node->outputs[i]);
+  if (names->len == start)
+    g_ptr_array_add (names, (gpointer) pattern);
+}
+
 static gboolean
 add_outputs (HrBinder *binder, HrScope *scope, const HrPlan *plan, GError **error)
 {
-  const HrSourceGraph *graph = hr_model_get_graph (binder->model);
+  const HrSourceGraph *graph = hr_graph_get_source (binder->graph);
   gboolean chosen = plan != NULL && plan->outputs->len > 0;
+  g_autoptr (GPtrArray) names = g_ptr_array_new ();
+  g_autoptr (GHashTable) passed = g_hash_table_new (g_str_hash, g_str_equal);
+  guint n_added = 0;
 
   for (guint i = 0; i < (chosen ? plan->outputs->len : graph->n_outputs); i++)
-    if (!add_output (binder, scope, chosen ? plan->outputs->pdata[i] : graph->outputs[i].name,
-                     chosen, error))
-      return FALSE;
-  return TRUE;
+    if (chosen)
+      expand_pattern (binder, plan->outputs->pdata[i], names);
+    else
+      g_ptr_array_add (names, (gpointer) graph->outputs[i].name);
+  for (guint i = 0; plan != NULL && i < plan->dropped->len; i++)
+    {
+      const char *pattern = plan->dropped->pdata[i];
+      gboolean is_name = hr_names_have (names, pattern), matches = FALSE;
+
+      for (guint k = 0; k < names->len; k++)
+        if (is_name ? g_str_equal (pattern, names->pdata[k])
+                    : hr_name_matches (pattern, names->pdata[k]))
+          {
+            g_hash_table_add (passed, names->pdata[k]);
+            matches = TRUE;
+          }
+      if (!matches)
+        return hr_fail (error, HR_ERROR_INVALID, _ ("The model has no output “%s” to leave out"),
+                        pattern);
+    }
+  for (guint i = 0; i < names->len; i++)
+    {
+      if (chosen ? !g_hash_table_add (passed, names->pdata[i])
+                 : g_hash_table_contains (passed, names->pdata[i]))
+        continue;
+      if (!add_output (binder, scope, names->pdata[i], chosen, error))
+        return FALSE;
+      n_added++;
+    }
+  return n_added > 0 || names->len == 0 ||
+         hr_fail (error, HR_ERROR_INVALID,
+                  _ ("Every output is left out, so there is nothing to compute"));
 }
 
 static void
@@ -162,7 +218,7 @@ assign_roles (HrBinder *binder, const HrPlan *plan, GError **error)
   HrGraph *graph = binder->graph;
   g_autofree guint8 *needs = g_new0 (guint8, hr_graph_get_n_tensors (graph) + 1);
 
-  need_asked (binder, plan == NULL || plan->outputs->len == 0, needs);
+  need_asked (binder, !hr_plan_changes_outputs (plan), needs);
   for (guint id = hr_graph_get_n_nodes (graph); id-- > 0;)
     prune_node (binder, hr_graph_edit_node (graph, id), needs);
   for (guint id = 0; id < hr_graph_get_n_nodes (graph); id++)
@@ -188,19 +244,48 @@ assign_roles (HrBinder *binder, const HrPlan *plan, GError **error)
   return TRUE;
 }
 
+/* The graph that gives what @plan asks for. */
+static const HrSourceGraph *
+find_source (HrModel *model, const HrPlan *plan, GHashTable *values, guint default_set,
+             gboolean *guessed, GError **error)
+{
+  g_autofree char *key = plan != NULL ? hr_plan_dup_rewriting_key (plan) : NULL;
+  const HrSourceGraph *source =
+      key != NULL ? hr_model_find_variant (model, key) : hr_model_get_graph (model);
+  g_auto (HrBinder) binder = { NULL };
+  g_autoptr (HrScope) scope = NULL;
+  g_autoptr (HrPool) pool = NULL;
+
+  if (source != NULL)
+    return source;
+  hr_binder_init (&binder, model, hr_model_get_graph (model), values);
+  scope = hr_scope_new (&binder, NULL, hr_model_get_graph (model), "");
+  if (!hr_bind_inputs (&binder, scope, plan, default_set, guessed, error) ||
+      !hr_scope_bind_nodes (scope, error) || !add_outputs (&binder, scope, NULL, error) ||
+      !assign_roles (&binder, NULL, error))
+    return NULL;
+  hr_graph_finish (binder.graph);
+  source = hr_graph_rewrite (binder.graph, plan, pool = hr_pool_new (), error);
+  return source != NULL ? hr_model_keep_variant (model, key, source, g_steal_pointer (&pool))
+                        : NULL;
+}
+
 static HrGraph *
 bind_with_defaults (HrModel *model, const HrPlan *plan, GHashTable *values, GHashTable *elsewhere,
                     guint default_set, gboolean *guessed, GError **error)
 {
   g_auto (HrBinder) binder = { NULL };
   g_autoptr (HrScope) scope = NULL;
+  const HrSourceGraph *source = find_source (model, plan, values, default_set, guessed, error);
 
-  hr_binder_init (&binder, model, values);
+  if (source == NULL)
+    return NULL;
+  hr_binder_init (&binder, model, source, values);
   binder.trains = plan != NULL && plan->training.enabled;
   binder.elsewhere = elsewhere;
   if (elsewhere != NULL)
     binder.guard = binder.list_guard = hr_size_number (hr_graph_get_algebra (binder.graph), TRUE);
-  scope = hr_scope_new (&binder, NULL, hr_model_get_graph (model), "");
+  scope = hr_scope_new (&binder, NULL, source, "");
   if (!hr_bind_inputs (&binder, scope, plan, default_set, guessed, error) ||
       !hr_scope_bind_nodes (scope, error))
     return NULL;
@@ -253,7 +338,26 @@ hr_bind (HrModel *model, const HrPlan *plan, GHashTable *values, GError **error)
 
       return differentiate (forward, &plan->training, error);
     }
+  if (graph != NULL && plan != NULL && hr_plan_streams (plan))
+    {
+      g_autoptr (HrGraph) whole = graph;
+
+      return hr_graph_stream (whole);
+    }
   return graph;
+}
+
+HrGraph *
+hr_bind_in_form (const HrGraph *graph, const HrPlan *plan, GError **error)
+{
+  g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (plan);
+  guint count;
+  const HrDim *dims = hr_graph_get_dims (graph, &count);
+
+  for (guint i = 0; i < count; i++)
+    if (!dims[i].is_default)
+      hr_plan_set_dim (sizes, dims[i].name, dims[i].size);
+  return hr_bind (hr_graph_get_model (graph), sizes, NULL, error);
 }
 
 HrGraph *
@@ -274,7 +378,7 @@ hr_bind_former_names (HrModel *model, const HrPlan *plan)
   g_autoptr (HrScope) scope = NULL;
   gboolean guessed;
 
-  hr_binder_init (&binder, model, NULL);
+  hr_binder_init (&binder, model, hr_model_get_graph (model), NULL);
   binder.trains = plan->training.enabled;
   binder.former_names = names;
   scope = hr_scope_new (&binder, NULL, hr_model_get_graph (model), "");

@@ -9,6 +9,8 @@
  * decide a shape. It may also hold the values of tensors that hr_graph_get_awaited() named. A
  * plan for training gives hr_differentiate()'s graph. */
 HrGraph *hr_bind (HrModel *model, const HrPlan *plan, GHashTable *values, GError **error);
+/* @graph again, for a @plan that differs in whether it gathers or streams. */
+HrGraph *hr_bind_in_form (const HrGraph *graph, const HrPlan *plan, GError **error);
 /* The forward graph with its composites recorded, and the sizes in them as expressions. @plan names
  * every dimension. @elsewhere, which may be NULL, is as in HrBinder. */
 HrGraph *hr_bind_for_export (HrModel *model, const HrPlan *plan, GHashTable *elsewhere,

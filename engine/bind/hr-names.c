@@ -61,7 +61,7 @@ gboolean
 hr_graph_skips_tensor (const HrGraph *graph, const char *name)
 {
   return name != NULL && hr_graph_find_tensor (graph, name) == NULL &&
-         is_skipped_in (graph, hr_model_get_graph (hr_graph_get_model (graph)), name, name, 0);
+         is_skipped_in (graph, hr_graph_get_source (graph), name, name, 0);
 }
 
 gboolean

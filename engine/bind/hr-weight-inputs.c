@@ -206,7 +206,7 @@ cover (const HrSourceGraph *source, guint8 *states)
 HrWeightHint *
 hr_weight_hint_new (const HrGraph *graph)
 {
-  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (graph));
+  const HrSourceGraph *source = hr_graph_get_source (graph);
   g_autoptr (GPtrArray) given = hr_graph_list_given (graph);
   g_autofree guint8 *states = g_new0 (guint8, source->n_inputs + 1);
   gboolean follows = FALSE, has_data = FALSE;

@@ -1,6 +1,10 @@
 engine_sources += files(
   'hr-bind-sizes.c',
   'hr-bind.c',
+  'hr-gathering.c',
   'hr-names.c',
+  'hr-narrow.c',
+  'hr-rewrite.c',
+  'hr-streaming.c',
   'hr-weight-inputs.c',
 )

@@ -14,10 +14,10 @@ list_clear (gpointer data)
 }
 
 void
-hr_binder_init (HrBinder *self, HrModel *model, GHashTable *values)
+hr_binder_init (HrBinder *self, HrModel *model, const HrSourceGraph *source, GHashTable *values)
 {
   *self = (HrBinder){
-    .graph = hr_graph_new (model),
+    .graph = hr_graph_new (model, source),
     .model = model,
     .values = values,
     .dims = g_hash_table_new (g_str_hash, g_str_equal),

@@ -93,7 +93,8 @@ typedef struct
   HrScope *scope;
 } HrCall;
 
-void hr_binder_init (HrBinder *self, HrModel *model, GHashTable *values);
+void hr_binder_init (HrBinder *self, HrModel *model, const HrSourceGraph *source,
+                     GHashTable *values);
 void hr_binder_clear (HrBinder *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (HrBinder, hr_binder_clear)
 

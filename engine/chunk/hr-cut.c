@@ -4,6 +4,8 @@
 
 /* Keeps the arithmetic on windows far from overflow. */
 #define WINDOW_LIMIT ((gint64) 1 << 30)
+/* Of positions that a halo is widened to. */
+#define MAX_BLOCK 32
 
 char *
 hr_refusal_dup_text (const HrRefusal *self, const HrGraph *graph)
@@ -169,7 +171,7 @@ regroup (const HrNode *node, const HrTensor *from, const HrCut *cut, const HrTen
               (HrCut){ axis, cut->span, above / (low * cut->extent), cut->extent, low / below };
           return TRUE;
         }
-      if (above > low && above % low == 0 && cut->extent % (above / low) == 0 && cut->span == 0)
+      if (above > low && above % low == 0 && cut->extent % (above / low) == 0)
         {
           refusal->straddle = above / low;
           return FALSE;
@@ -264,6 +266,37 @@ spread (const HrGraph *graph, const HrNode *node, HrMember *member, int factor, 
   return TRUE;
 }
 
+/* A halo need not start on a block of a merged axis, such as DepthToSpace makes. So the reshape
+ * gives the whole blocks around it. */
+static gboolean
+regroup_backward (const HrGraph *graph, const HrNode *node, HrMember *member, const HrCut *cut,
+                  GArray *spans, HrRefusal *refusal)
+{
+  const HrTensor *output = hr_graph_get_tensor (graph, node->outputs[0]),
+                 *input = hr_graph_get_tensor (graph, node->inputs[0]);
+  HrCut blocks = *cut;
+  gint64 block;
+
+  member->outputs[0] = *cut;
+  if (regroup (node, output, cut, input, &member->inputs[0], refusal))
+    return TRUE;
+  if ((block = refusal->straddle) == 0 || cut->span == 0)
+    return FALSE;
+  refusal->straddle = 0;
+  if (block > MAX_BLOCK || cut->extent > WINDOW_LIMIT)
+    return FALSE;
+  blocks.extent /= block;
+  blocks.inner *= block;
+  blocks.span = hr_spans_add (
+      spans, &(HrSpan){ HR_SPAN_WINDOW, blocks.extent, cut->span, 0, { 1, 0, 0, block } });
+  member->outputs[0].span = hr_spans_add (
+      spans, &(HrSpan){ HR_SPAN_WINDOW, cut->extent, blocks.span, 0, { block, 0, block - 1, 1 } });
+  if (regroup (node, output, &blocks, input, &member->inputs[0], refusal))
+    return TRUE;
+  refusal->straddle = 0;
+  return FALSE;
+}
+
 gboolean
 hr_cut_backward (const HrGraph *graph, HrMember *member, guint output, const HrCut *cut,
                  GArray *spans, HrRefusal *refusal)
@@ -274,11 +307,7 @@ hr_cut_backward (const HrGraph *graph, HrMember *member, guint output, const HrC
   if (!begin (graph, node, member, refusal))
     return FALSE;
   if (node->rule->regroups)
-    {
-      member->outputs[0] = *cut;
-      return regroup (node, hr_graph_get_tensor (graph, node->outputs[0]), cut,
-                      hr_graph_get_tensor (graph, node->inputs[0]), &member->inputs[0], refusal);
-    }
+    return regroup_backward (graph, node, member, cut, spans, refusal);
   factor = (int) node->rule->outputs[output].factors[cut->axis];
   if (factor == HR_NO_FACTOR || node->rule->factors[factor].kind >= HR_FACTOR_REDUCED)
     return refuse (refusal, HR_REFUSAL_WHOLE, node, factor);

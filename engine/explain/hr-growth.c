@@ -113,7 +113,7 @@ evaluate (const HrGrowth *self, const Term *term)
 static void
 read_dimension (const HrGrowth *self, const HrSize *size, Polynomial *result)
 {
-  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (self->graph));
+  const HrSourceGraph *source = hr_graph_get_source (self->graph);
   const HrTensor *tensor = hr_graph_get_tensor (self->reference, size->tensor);
   g_autofree char *name = NULL;
   Term term = { .factor = 1 };

@@ -14,6 +14,10 @@ static const struct
 } words[HR_N_PURPOSES] = {
   [HR_PURPOSE_OTHER] = { "other", N_ ("other"), N_ ("%s of other tensors"),
                          N_ ("Inputs, indices and whatever is of no other kind.") },
+  [HR_PURPOSE_WEIGHTS] = { "streamed_weights", N_ ("streamed weights"),
+                           N_ ("%s of streamed weights"),
+                           N_ ("Weights that are read from their file just before they are needed, "
+                               "and dropped after.") },
   [HR_PURPOSE_CACHE] = { "cache", N_ ("cache"), N_ ("%s of key-value cache"),
                          N_ ("The keys and values of earlier tokens, which a language model hands "
                              "from one call to the next.") },
@@ -104,8 +108,10 @@ get_operand (const Survey *self, const HrNode *node, guint index)
 {
   const HrTensor *tensor = hr_node_get_input (self->graph, node, index);
 
-  return tensor != NULL && hr_node_reads (node, index) && hr_tensor_is_transient (tensor) ? tensor
-                                                                                          : NULL;
+  return tensor != NULL && hr_node_reads (node, index) && hr_tensor_is_transient (tensor) &&
+                 !tensor->is_streamed
+             ? tensor
+             : NULL;
 }
 
 static guint
@@ -312,7 +318,8 @@ hr_graph_dup_purposes (const HrGraph *graph)
     {
       const HrTensor *tensor = hr_graph_get_tensor (graph, id);
 
-      purposes[id] = tensor->producer != HR_NONE && tensor->producer >= end
+      purposes[id] = tensor->is_streamed ? HR_PURPOSE_WEIGHTS
+                     : tensor->producer != HR_NONE && tensor->producer >= end
                          ? judge_gradient (graph, tensor, purposes)
                          : judge (traits[id]);
     }

@@ -7,6 +7,7 @@
 typedef enum
 {
   HR_PURPOSE_OTHER,
+  HR_PURPOSE_WEIGHTS, /* streamed ones */
   HR_PURPOSE_CACHE,
   HR_PURPOSE_SAVED, /* for the backward pass; only a stay has it */
   HR_PURPOSE_SKIP,

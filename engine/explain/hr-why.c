@@ -167,6 +167,10 @@ describe_remedy (HrOutlook *self, const HrProgram *program, const HrPlan *plan,
   if (share->purpose == HR_PURPOSE_CACHE)
     return g_strdup (
         _ ("the caller keeps the cache, so only fewer tokens or a smaller type shrink it"));
+  if (share->largest->reason == HR_ALIVE_OUTPUT && share->purpose == HR_PURPOSE_LOGITS &&
+      share->largest->shape.rank > 2 && share->largest->shape.dims[1] > 1)
+    return g_strdup (
+        _ ("no plan can shrink an output, but you can ask for the last position only"));
   if (share->largest->reason == HR_ALIVE_OUTPUT && share->largest->bytes * 2 > step->live_bytes)
     return g_strdup (
         _ ("no plan can shrink an output, but you can compute an earlier tensor in its place"));

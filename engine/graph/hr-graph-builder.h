@@ -3,7 +3,7 @@
 
 #include "engine/graph/hr-graph.h"
 
-HrGraph *hr_graph_new (HrModel *model);
+HrGraph *hr_graph_new (HrModel *model, const HrSourceGraph *source);
 /* A graph to rewrite: @base's tensors, inputs, outputs and dimensions under the same ids, and no
  * nodes. It keeps @base alive, so records may point into that. */
 HrGraph *hr_graph_new_derived (HrGraph *base);

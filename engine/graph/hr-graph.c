@@ -15,14 +15,16 @@ struct _HrGraph
   GPtrArray *awaited;
   HrTrainingInfo *training;
   const HrDeviceShare *share;
+  const HrSourceGraph *source;
 };
 
 HrGraph *
-hr_graph_new (HrModel *model)
+hr_graph_new (HrModel *model, const HrSourceGraph *source)
 {
   HrGraph *self = g_atomic_rc_box_new0 (HrGraph);
 
   self->model = hr_model_ref (model);
+  self->source = source;
   self->pool = hr_pool_new ();
   self->algebra = hr_pool_adopt (self->pool, hr_algebra_new (), (GDestroyNotify) hr_algebra_free);
   self->nodes = g_ptr_array_new ();
@@ -38,7 +40,7 @@ hr_graph_new (HrModel *model)
 HrGraph *
 hr_graph_new_derived (HrGraph *base)
 {
-  HrGraph *self = hr_graph_new (base->model);
+  HrGraph *self = hr_graph_new (base->model, base->source);
 
   self->base = hr_graph_ref (base);
   self->training = base->training;
@@ -329,4 +331,10 @@ guint64
 hr_tensor_get_bytes (const HrTensor *self)
 {
   return hr_dtype_get_bytes (self->dtype, hr_shape_get_count (&self->shape));
+}
+
+const HrSourceGraph *
+hr_graph_get_source (const HrGraph *self)
+{
+  return self->source;
 }

@@ -66,7 +66,9 @@ typedef struct
   gboolean outside_arena;  /* a weight's gradient */
   HrLearning learning;
   guint8 is_marked; /* a weight that is an input in the file, though not among the graph's */
-  guint8 is_wave;   /* the op that reads it takes it for sines or cosines */
+  guint8
+      is_streamed; /* a weight, or what is derived from one, that each run reads or derives anew */
+  guint8 is_wave;  /* the op that reads it takes it for sines or cosines */
 } HrTensor;
 
 typedef enum
@@ -160,6 +162,8 @@ void hr_graph_unref (HrGraph *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrGraph, hr_graph_unref)
 
 HrModel *hr_graph_get_model (const HrGraph *self);
+/* The model's graph, with the nodes that slice its outputs. */
+const HrSourceGraph *hr_graph_get_source (const HrGraph *self);
 /* Of the sizes in its records. */
 HrAlgebra *hr_graph_get_algebra (const HrGraph *self);
 guint hr_graph_get_n_nodes (const HrGraph *self);

@@ -15,6 +15,7 @@ struct _HrModel
   GHashTable *functions; /* a set of HrFunction, by domain and name */
   GPtrArray *side_files; /* paths */
   GPtrArray *outside;    /* the HrStored whose data is not in the model's file */
+  GHashTable *variants;  /* key → HrSourceGraph */
 };
 
 /* @path may be NULL. */

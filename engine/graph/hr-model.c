@@ -32,6 +32,7 @@ hr_model_new (HrBlob *blob, const char *path)
   self->functions = g_hash_table_new (function_hash, function_equal);
   self->side_files = g_ptr_array_new_null_terminated (1, NULL, TRUE);
   self->outside = g_ptr_array_new ();
+  self->variants = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
   return self;
 }
 
@@ -51,6 +52,7 @@ model_clear (gpointer data)
   g_hash_table_unref (self->functions);
   g_ptr_array_unref (self->side_files);
   g_ptr_array_unref (self->outside);
+  g_hash_table_unref (self->variants);
   hr_blob_unref (self->blob);
   hr_pool_free (self->pool);
   g_free (self->path);
@@ -72,6 +74,27 @@ const HrSourceGraph *
 hr_model_get_graph (const HrModel *self)
 {
   return &self->graph;
+}
+
+static GMutex variants_lock;
+
+const HrSourceGraph *
+hr_model_find_variant (HrModel *self, const char *key)
+{
+  g_autoptr (GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new (&variants_lock);
+
+  return g_hash_table_lookup (self->variants, key);
+}
+
+const HrSourceGraph *
+hr_model_keep_variant (HrModel *self, const char *key, const HrSourceGraph *graph, HrPool *pool)
+{
+  g_autoptr (GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new (&variants_lock);
+
+  hr_pool_adopt (self->pool, pool, (GDestroyNotify) hr_pool_free);
+  if (!g_hash_table_contains (self->variants, key))
+    g_hash_table_insert (self->variants, g_strdup (key), (gpointer) graph);
+  return g_hash_table_lookup (self->variants, key);
 }
 
 HrBlob *

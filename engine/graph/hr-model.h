@@ -5,6 +5,7 @@
 
 #include "engine/base/hr-array.h"
 #include "engine/base/hr-blob.h"
+#include "engine/base/hr-pool.h"
 
 typedef struct _HrModel HrModel;
 typedef struct _HrSourceGraph HrSourceGraph;
@@ -35,6 +36,8 @@ typedef struct
 HrArray *hr_stored_load (const HrStored *self, GError **error);
 /* Whether the file holds its elements as they lie in memory, so that a part can be read alone. */
 gboolean hr_stored_is_raw (const HrStored *self);
+/* The file that holds such a tensor, from @start on. */
+HrBlob *hr_stored_open (const HrStored *self, guint64 *start, GError **error);
 /* Reads a block of such a tensor, which is not the whole of it. */
 HrArray *hr_stored_load_part (const HrStored *self, const gint64 *start, const HrShape *shape,
                               GError **error);
@@ -78,8 +81,10 @@ typedef struct
   const char *const *inputs; /* "" for one that is left out */
   const char *const *outputs;
   const HrAttr *attrs;
-  guint file_index; /* its place among its graph's nodes in the file */
+  guint file_index; /* its place among its graph's nodes in the file, or HR_NOT_IN_FILE */
 } HrSourceNode;
+
+#define HR_NOT_IN_FILE G_MAXUINT
 
 /* What the file says of a tensor. Only an input's can be trusted. */
 struct _HrValueInfo
@@ -129,6 +134,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrModel, hr_model_unref)
 /* Absolute, or NULL for a model that was read from memory. */
 const char *hr_model_get_path (const HrModel *self);
 const HrSourceGraph *hr_model_get_graph (const HrModel *self);
+/* Graphs that are made from that one last as long as the model, so that all bindings share their
+ * nodes. The first gives NULL for a new @key. The second takes @pool, in which @graph lives, and
+ * gives the graph that was kept first. Both are safe from any thread. */
+const HrSourceGraph *hr_model_find_variant (HrModel *self, const char *key);
+const HrSourceGraph *hr_model_keep_variant (HrModel *self, const char *key,
+                                            const HrSourceGraph *graph, HrPool *pool);
 /* 0 if the model does not import @domain. */
 int hr_model_get_opset (const HrModel *self, const char *domain);
 const HrFunction *hr_model_find_function (const HrModel *self, const char *domain,

@@ -30,7 +30,7 @@ is_origin (const HrGraph *graph, const HrTensor *tensor)
 static gboolean
 is_tensor_input (const HrGraph *graph, const char *name)
 {
-  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (graph));
+  const HrSourceGraph *source = hr_graph_get_source (graph);
 
   for (guint i = 0; i < source->n_inputs; i++)
     if (g_str_equal (source->inputs[i].name, name))

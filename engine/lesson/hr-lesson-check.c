@@ -148,7 +148,9 @@ check_settings (const HrLessonStep *step, const HrPlan *start, const HrAttempt *
       _ ("For this goal, put the input shapes back as they were.") },
     { "as_weights", same_names (start->weight_inputs, plan->weight_inputs),
       _ ("For this goal, count the same inputs as weights as at its start.") },
-    { "outputs", same_names (start->outputs, plan->outputs),
+    { "outputs",
+      same_names (start->outputs, plan->outputs) && same_names (start->dropped, plan->dropped) &&
+          same_names (start->slices, plan->slices),
       _ ("For this goal, compute the same outputs as at its start.") },
     { "views", ours->no_views == (theirs->no_views || theirs->naive), savings },
     { "in_place", ours->no_in_place == (theirs->no_in_place || theirs->naive), savings },
@@ -160,7 +162,10 @@ check_settings (const HrLessonStep *step, const HrPlan *start, const HrAttempt *
           start->training.loss == plan->training.loss &&
           start->training.optimiser == plan->training.optimiser,
       training },
-    { "frozen", same_names (start->training.frozen, plan->training.frozen), training },
+    { "frozen",
+      same_names (start->training.frozen, plan->training.frozen) &&
+          same_names (start->training.only, plan->training.only),
+      training },
     { "sharding", hr_shard_plan_equal (&start->sharding, &plan->sharding),
       _ ("For this goal, put the mesh back as it was.") },
   };

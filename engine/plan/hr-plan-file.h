@@ -7,7 +7,7 @@
 
 #define HR_PLAN_FORMAT "headroom-plan"
 /* The newest. A plan is written in the oldest version that can hold it. */
-#define HR_PLAN_VERSION 2
+#define HR_PLAN_VERSION 3
 #define HR_PLAN_SUFFIX ".plan.json"
 
 typedef struct _HrPlanFile HrPlanFile;

@@ -89,6 +89,7 @@ read_training (const HrJsonPlace *root, HrPlan *plan)
       !hr_json_read_choice (&place, "loss", hr_loss_names, &loss) ||
       !hr_json_read_choice (&place, "optimiser", hr_optimiser_names, &optimiser) ||
       !hr_json_read_names (&place, "frozen", plan->training.frozen) ||
+      !hr_json_read_names (&place, "only", plan->training.only) ||
       !hr_json_read_names (&place, "probes", plan->training.probes) ||
       !hr_json_read_objects (root, "recompute", FALSE, read_recompute, plan))
     return FALSE;
@@ -211,6 +212,10 @@ hr_plan_read_keys (const HrJsonPlace *root, HrPlan *plan)
   gint64 threads = 0, budget = 0;
 
   if (!read_sizes (root, plan) || !hr_json_read_names (root, "outputs", plan->outputs) ||
+      !hr_json_read_names (root, "drop", plan->dropped) ||
+      !hr_json_read_names (root, "slices", plan->slices) ||
+      !hr_json_read_flag (root, "gather_statistics", &plan->gathers) ||
+      !hr_json_read_flag (root, "stream_weights", &plan->streams) ||
       !hr_json_read_names (root, "as_weights", plan->weight_inputs) ||
       !hr_json_read_objects (root, "regions", FALSE, read_region, plan) ||
       !read_training (root, plan) || !read_sharding (root, plan) ||

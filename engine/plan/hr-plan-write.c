@@ -96,9 +96,11 @@ hr_plan_recomputed_to_json (const HrPlan *plan)
 static json_t *
 write_training (const HrTraining *training)
 {
-  return json_pack ("{s:s, s:s, s:o, s:o}", "loss", hr_loss_names[training->loss], "optimiser",
-                    hr_optimiser_names[training->optimiser], "frozen",
-                    hr_json_texts (training->frozen), "probes", hr_json_texts (training->probes));
+  return json_pack ("{s:s, s:s, s:o, s:o*, s:o}", "loss", hr_loss_names[training->loss],
+                    "optimiser", hr_optimiser_names[training->optimiser], "frozen",
+                    hr_json_texts (training->frozen), "only",
+                    training->only->len > 0 ? hr_json_texts (training->only) : NULL, "probes",
+                    hr_json_texts (training->probes));
 }
 
 static json_t *
@@ -135,19 +137,30 @@ write_sharding (const HrShardPlan *sharding)
                     sharding->only_pinned ? json_true () : NULL, "pins", pins);
 }
 
+static int
+find_version (const HrPlan *plan)
+{
+  g_autoptr (GPtrArray) inner_names = hr_plan_list_inner_names (plan);
+
+  if (plan->dropped->len + plan->slices->len + plan->training.only->len > 0 ||
+      hr_plan_has_own_form (plan))
+    return 3;
+  return plan->weight_inputs->len + inner_names->len > 0 || plan->runtime != HR_RUNTIME_ENGINE ? 2
+                                                                                               : 1;
+}
+
 char *
 hr_plan_to_text (const HrPlan *plan, const HrModel *model, const char *folder,
                  const HrRegionLabel *labels)
 {
   json_t *dims = json_object (), *shapes = json_object (), *regions = json_array ();
-  g_autoptr (GPtrArray) inner_names = hr_plan_list_inner_names (plan);
+
   g_autoptr (json_t) root = json_pack (
       "{s:s, s:i, s:o, s:o, s:o, s:o, s:i, s:o, s:o, s:o}", "format", HR_PLAN_FORMAT, "version",
-      plan->weight_inputs->len + inner_names->len > 0 || plan->runtime != HR_RUNTIME_ENGINE ? 2 : 1,
-      "dims", dims, "shapes", shapes, "outputs", hr_json_texts (plan->outputs), "device",
-      hr_json_text (plan->device != NULL ? plan->device : "cpu"), "threads", (int) plan->threads,
-      "budget_bytes", hr_json_count (plan->budget), "regions", regions, "rebuilt",
-      hr_json_texts (plan->rebuilt));
+      find_version (plan), "dims", dims, "shapes", shapes, "outputs", hr_json_texts (plan->outputs),
+      "device", hr_json_text (plan->device != NULL ? plan->device : "cpu"), "threads",
+      (int) plan->threads, "budget_bytes", hr_json_count (plan->budget), "regions", regions,
+      "rebuilt", hr_json_texts (plan->rebuilt));
   GString *text = g_string_new (NULL);
 
   for (guint i = 0; i < plan->dims->len; i++)
@@ -167,6 +180,14 @@ hr_plan_to_text (const HrPlan *plan, const HrModel *model, const char *folder,
                                                        labels != NULL ? &labels[i] : NULL));
   if (plan->runtime != HR_RUNTIME_ENGINE)
     json_object_set_new (root, "runtime", json_string (hr_runtime_names[plan->runtime]));
+  if (plan->gathers)
+    json_object_set_new (root, "gather_statistics", json_true ());
+  if (hr_plan_streams (plan))
+    json_object_set_new (root, "stream_weights", json_true ());
+  if (plan->dropped->len > 0)
+    json_object_set_new (root, "drop", hr_json_texts (plan->dropped));
+  if (plan->slices->len > 0)
+    json_object_set_new (root, "slices", hr_json_texts (plan->slices));
   if (plan->weight_inputs->len > 0)
     json_object_set_new (root, "as_weights", hr_json_texts (plan->weight_inputs));
   if (hr_shard_plan_is_enabled (&plan->sharding))

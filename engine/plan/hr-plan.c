@@ -58,9 +58,12 @@ hr_plan_new (void)
   self->regions = array_new (sizeof (HrRegion), region_clear);
   hr_shard_plan_init (&self->sharding);
   self->outputs = g_ptr_array_new_with_free_func (g_free);
+  self->dropped = g_ptr_array_new_with_free_func (g_free);
+  self->slices = g_ptr_array_new_with_free_func (g_free);
   self->rebuilt = g_ptr_array_new_with_free_func (g_free);
   self->weight_inputs = g_ptr_array_new_with_free_func (g_free);
   self->training.frozen = g_ptr_array_new_with_free_func (g_free);
+  self->training.only = g_ptr_array_new_with_free_func (g_free);
   self->training.probes = g_ptr_array_new_with_free_func (g_free);
   self->recomputed = array_new (sizeof (HrRecompute), recompute_clear);
   return self;
@@ -84,17 +87,31 @@ hr_plan_dup_sizes (const HrPlan *self)
       hr_plan_set_shape (copy, shape->input, &shape->shape);
     }
   copy_names (copy->outputs, self->outputs);
+  copy_names (copy->dropped, self->dropped);
+  copy_names (copy->slices, self->slices);
   copy_names (copy->weight_inputs, self->weight_inputs);
   hr_shard_plan_copy (&copy->sharding, &self->sharding);
   copy->device = g_strdup (self->device);
   copy->threads = self->threads;
   copy->budget = self->budget;
   copy->runtime = self->runtime;
+  copy->gathers = self->gathers;
+  copy->streams = self->streams;
   copy->training.enabled = self->training.enabled;
   copy->training.loss = self->training.loss;
   copy->training.optimiser = self->training.optimiser;
   copy_names (copy->training.frozen, self->training.frozen);
+  copy_names (copy->training.only, self->training.only);
   copy_names (copy->training.probes, self->training.probes);
+  return copy;
+}
+
+HrPlan *
+hr_plan_dup_original (const HrPlan *self)
+{
+  HrPlan *copy = hr_plan_dup_sizes (self);
+
+  copy->gathers = copy->streams = FALSE;
   return copy;
 }
 
@@ -118,9 +135,12 @@ hr_plan_free (HrPlan *self)
   g_array_unref (self->shapes);
   g_array_unref (self->regions);
   g_ptr_array_unref (self->outputs);
+  g_ptr_array_unref (self->dropped);
+  g_ptr_array_unref (self->slices);
   g_ptr_array_unref (self->rebuilt);
   g_ptr_array_unref (self->weight_inputs);
   g_ptr_array_unref (self->training.frozen);
+  g_ptr_array_unref (self->training.only);
   g_ptr_array_unref (self->training.probes);
   g_array_unref (self->recomputed);
   hr_shard_plan_clear (&self->sharding);
@@ -266,6 +286,14 @@ hr_plan_list_inner_names (const HrPlan *self)
       add_if_inner (places, &g_array_index (self->sharding.pins, HrShardPin, i).op);
     }
   return places;
+}
+
+void
+hr_plan_reset_outputs (HrPlan *self)
+{
+  g_ptr_array_set_size (self->outputs, 0);
+  g_ptr_array_set_size (self->dropped, 0);
+  g_ptr_array_set_size (self->slices, 0);
 }
 
 void

@@ -75,7 +75,8 @@ typedef struct
   gboolean enabled;
   HrLoss loss;
   HrOptimiser optimiser;
-  GPtrArray *frozen; /* weights and modules */
+  GPtrArray *frozen; /* weights and modules, by name or pattern */
+  GPtrArray *only;   /* likewise; if there are any, all else is frozen */
   GPtrArray *probes; /* tensors whose gradient is an output */
 } HrTraining;
 
@@ -84,7 +85,9 @@ typedef struct
 {
   GArray *dims;       /* HrPlanDim */
   GArray *shapes;     /* HrPlanShape */
-  GPtrArray *outputs; /* tensors to compute in place of the model's outputs */
+  GPtrArray *outputs; /* tensors to compute in place of the model's outputs, by name or pattern */
+  GPtrArray *dropped; /* likewise, outputs to leave out */
+  GPtrArray *slices;  /* the parts of outputs to compute, as hr_slice_parse() reads them */
   GArray *regions;    /* HrRegion */
   GPtrArray *rebuilt; /* tensors that are not kept, but computed again for each loop or op that
                          reads them */
@@ -96,14 +99,49 @@ typedef struct
   HrShardPlan sharding;
   GPtrArray *weight_inputs; /* names or patterns of the inputs that are weights */
   HrRuntime runtime;
+  /* Its form. Each gives another graph with the same results. */
+  gboolean gathers; /* normalisations over a whole picture gather their statistics, and then apply
+                       them */
+  gboolean streams; /* weights are read as they are needed; see hr_plan_streams() */
 } HrPlan;
 
 HrPlan *hr_plan_new (void);
 HrPlan *hr_plan_dup (const HrPlan *self);
 /* A copy with no regions and nothing rebuilt or recomputed: the baseline's plan. */
 HrPlan *hr_plan_dup_sizes (const HrPlan *self);
+/* Likewise, in the model's own form. */
+HrPlan *hr_plan_dup_original (const HrPlan *self);
 void hr_plan_free (HrPlan *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (HrPlan, hr_plan_free)
+
+static inline gboolean
+hr_plan_changes_outputs (const HrPlan *self)
+{
+  return self != NULL && self->outputs->len + self->dropped->len + self->slices->len > 0;
+}
+
+/* Only the engine streams, for inference on one device. */
+static inline gboolean
+hr_plan_can_stream (const HrPlan *self)
+{
+  return self->runtime == HR_RUNTIME_ENGINE && !self->training.enabled &&
+         !hr_shard_plan_is_enabled (&self->sharding);
+}
+
+static inline gboolean
+hr_plan_streams (const HrPlan *self)
+{
+  return self->streams && hr_plan_can_stream (self);
+}
+
+static inline gboolean
+hr_plan_has_own_form (const HrPlan *self)
+{
+  return self->gathers || hr_plan_streams (self);
+}
+
+/* Makes it ask for the model's own outputs. */
+void hr_plan_reset_outputs (HrPlan *self);
 
 /* Sets the runtime, unless the plan trains or has a mesh, which only the engine is counted for. */
 void hr_plan_aim_at (HrPlan *self, HrRuntime runtime);

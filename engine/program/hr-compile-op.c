@@ -9,6 +9,8 @@
  */
 #define MAX_VIEW_WASTE 4
 #define MAX_VIEW_CHAIN 8
+/* From a solid-state disk, or from the system's cache of it. */
+#define FILE_BYTES_PER_SECOND 2e9
 
 typedef struct
 {
@@ -479,6 +481,9 @@ estimate_seconds (Op *op)
             (double) hr_program_count_bytes (self->program, op->views[i].dtype, count),
             i >= node->n_inputs);
     }
+  if (node->def->flags & HR_OP_READS_FILE)
+    return (double) hr_tensor_get_bytes (hr_node_get_output (self->graph, node, 0)) *
+           get_share (op, &self->mean) / FILE_BYTES_PER_SECOND;
   work.flops *= get_share (op, &self->mean);
   if (op->habit != NULL)
     hr_work_adapt (&work, self->program, node);

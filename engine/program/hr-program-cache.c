@@ -121,6 +121,7 @@ hr_program_cache_bind (HrProgramCache *self, HrModel *model, const HrPlan *plan,
   HrGraph *graph;
 
   g_clear_pointer (&sizes->device, g_free);
+  sizes->streams = hr_plan_streams (sizes);
   sizes->threads = 0;
   sizes->runtime = HR_RUNTIME_ENGINE;
   sizes->sharding.mesh.rank = 0;

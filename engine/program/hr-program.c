@@ -184,7 +184,7 @@ build (HrGraph *graph, const HrPlan *plan, const HrProgramOptions *given, GError
       (plan == NULL || plan->regions->len + plan->rebuilt->len + plan->recomputed->len == 0))
     {
       in_order = program_new_empty (graph, &model);
-      hr_program_compile_naive (in_order, plan == NULL || plan->outputs->len == 0);
+      hr_program_compile_naive (in_order, !hr_plan_changes_outputs (plan));
       measure_curve (in_order);
       return g_steal_pointer (&in_order);
     }

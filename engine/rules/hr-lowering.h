@@ -21,6 +21,8 @@ struct _HrLowering
   void (*emit) (HrLowering *self, HrKernel *kernel);
   /* Moves an exchange's data between devices, once the kernels before it are done. May be NULL. */
   void (*exchange) (HrLowering *self, const HrView *from, const HrView *to);
+  /* Fills the output from a weight's file. May be NULL. */
+  void (*read) (HrLowering *self);
   gpointer user_data;
   gpointer scratch_memory;
   gint64 scratch_offset;

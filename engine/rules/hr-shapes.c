@@ -368,7 +368,7 @@ add_input (HrShapes *self, const HrValueInfo *info, const HrTensor *tensor, GHas
 static void
 add_sources (HrShapes *self)
 {
-  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (self->graph));
+  const HrSourceGraph *source = hr_graph_get_source (self->graph);
   g_autoptr (GHashTable) named = g_hash_table_new (g_str_hash, g_str_equal);
 
   for (guint i = 0; self->guarded == NULL && i < source->n_inputs; i++)

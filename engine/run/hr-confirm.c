@@ -306,7 +306,7 @@ describe_sizes (const HrGraph *graph)
 static HrPlan *
 dup_baseline_plan (const HrPlan *plan)
 {
-  HrPlan *sizes = hr_plan_dup_sizes (plan);
+  HrPlan *sizes = hr_plan_dup_original (plan);
 
   /* A sharding is compared with one device, which is measured as the ranks are. */
   if (hr_shard_plan_is_enabled (&plan->sharding))

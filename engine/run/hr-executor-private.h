@@ -9,6 +9,8 @@ struct _HrExecutor
   HrProgram *program;
   const HrGraph *graph; /* the nest's */
   HrDevice *device;
+  HrTensorFunc load;
+  gpointer load_data;
   GPtrArray *weights;  /* the device's memory */
   GPtrArray *arena;    /* one block of it, or one for each of the device's largest allocation */
   gpointer *gradients; /* by buffer: the memory of one outside the arena */

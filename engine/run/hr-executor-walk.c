@@ -86,7 +86,8 @@ place_outputs (Walk *self, const HrInstruction *instruction)
 static gboolean
 run_step (Walk *self, const HrInstruction *instruction, GError **error)
 {
-  HrLauncher launcher = { self->device, self->executor };
+  HrLauncher launcher = { self->device, self->executor, .load = self->executor->load,
+                          .load_data = self->executor->load_data };
 
   if (instruction->kind != HR_STEP_VIEW)
     place_outputs (self, instruction);

@@ -37,6 +37,7 @@ void
 hr_launcher_attach (HrLauncher *self, HrLowering *lowering)
 {
   lowering->exchange = exchange;
+  lowering->read = hr_launcher_read;
   lowering->emit = launch;
   lowering->user_data = self;
 }
@@ -103,6 +104,8 @@ hr_executor_new (HrProgram *program, HrDevice *device, HrTensorFunc load, gpoint
   self->program = hr_program_ref (program);
   self->graph = hr_nest_get_graph (program->nest);
   self->device = device;
+  self->load = load;
+  self->load_data = user_data;
   self->weights = g_ptr_array_new ();
   self->arena = g_ptr_array_new ();
   self->gradients = g_new0 (gpointer, program->buffers->len + 1);

@@ -11,10 +11,14 @@ typedef struct
   const HrExecutor *executor; /* NULL outside an arena */
   HrView scratch;
   GError *error;
-  gboolean adds; /* a product is added to what its output holds */
+  gboolean adds;     /* a product is added to what its output holds */
+  HrTensorFunc load; /* gives a streamed weight whose file is missing; may be NULL */
+  gpointer load_data;
 } HrLauncher;
 
 void hr_launcher_attach (HrLauncher *self, HrLowering *lowering);
+/* hr-reading.c: for HrLowering.read. */
+void hr_launcher_read (HrLowering *lowering);
 /* Hands the failure on, naming @node. */
 void hr_launcher_propagate (const HrLauncher *self, const HrGraph *graph, const HrNode *node,
                             GError **error);

@@ -89,7 +89,8 @@ compute (HrModel *model, const HrPlan *plan, const char *const *names, guint cou
   HrInputs inputs = { values, .random_weights = random_weights };
 
   g_ptr_array_set_size (part_plan->outputs, 0);
-  part_plan->training.enabled = FALSE;
+  g_ptr_array_set_size (part_plan->dropped, 0);
+  part_plan->training.enabled = part_plan->streams = FALSE;
   part_plan->runtime = HR_RUNTIME_ENGINE;
   for (guint i = 0; i < count; i++)
     {

@@ -17,6 +17,7 @@ engine_sources += files(
   'hr-onnxruntime.c',
   'hr-profile-fit.c',
   'hr-profile-read.c',
+  'hr-reading.c',
   'hr-resolve.c',
   'hr-run.c',
   'hr-stage.c',

@@ -7,3 +7,11 @@
  * do. */
 void hr_search_result_advise (HrSearchResult *result, const HrProgram *program,
                               const HrSearchOptions *options);
+static inline gboolean
+hr_program_is_far_above_floor (const HrProgram *program, guint64 arena_bytes)
+{
+  return arena_bytes > 2 * hr_program_get_floor_bytes (program);
+}
+
+/* Which op holds the program's peak, and why it cannot be lower. NULL with no steps. */
+char *hr_program_dup_holder (const HrProgram *program);

@@ -23,7 +23,7 @@ typedef struct
 const char *
 hr_input_find_dim_name (const HrGraph *graph, const HrTensor *input, int axis)
 {
-  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (graph));
+  const HrSourceGraph *source = hr_graph_get_source (graph);
 
   for (guint i = 0; i < source->n_inputs; i++)
     if (g_str_equal (source->inputs[i].name, input->name) && axis < source->inputs[i].rank)

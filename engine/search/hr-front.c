@@ -22,11 +22,11 @@ hr_front_point_compare (const void *pa, const void *pb)
 static int
 get_step (double bytes, guint steps)
 {
-  return (int) (log2 (bytes + 1) * steps);
+  return (int) (log2 (MAX (bytes, 0) + 1) * steps);
 }
 
 HrFront
-hr_front_from_points (HrFrontPoint *points, guint count, guint steps)
+hr_front_from_points (HrFrontPoint *points, guint count, guint steps, double base)
 {
   guint kept = 1;
 
@@ -35,7 +35,8 @@ hr_front_from_points (HrFrontPoint *points, guint count, guint steps)
     {
       if (points[i].seconds >= points[kept - 1].seconds)
         continue;
-      if (kept > 1 && get_step (points[i].bytes, steps) == get_step (points[kept - 1].bytes, steps))
+      if (kept > 1 && get_step (points[i].bytes - base, steps) ==
+                          get_step (points[kept - 1].bytes - base, steps))
         kept--;
       points[kept++] = points[i];
     }

@@ -35,9 +35,9 @@ typedef struct
   HrFrontPoint *points;
 } HrFront;
 
-/* Makes a front of @points, in place. Of those in one of @steps to a doubling only the fastest
- * stays, but the very smallest always does. */
-HrFront hr_front_from_points (HrFrontPoint *points, guint count, guint steps);
+/* Makes a front of @points, in place. Of those in one of @steps to a doubling of the bytes above
+ * @base only the fastest stays, but the very smallest always does. */
+HrFront hr_front_from_points (HrFrontPoint *points, guint count, guint steps, double base);
 /* Frees points that are a block of their own, and leaves the front empty. */
 void hr_front_clear (HrFront *self);
 /* How often to halve the steps of the fronts to come, once those for @n_entries have made

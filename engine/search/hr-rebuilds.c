@@ -25,7 +25,8 @@ get_cheap_producer (const HrGraph *graph, const HrTensor *tensor)
 }
 
 /* Lists @top and the cheap producers behind it that have about as many elements, and adds up the
- * bytes of everything else that they read. FALSE if there are too many. */
+ * bytes of everything else that they read, but for outputs, which stay anyway. FALSE if there are
+ * too many. */
 static gboolean
 find_chain (const HrGraph *graph, const HrTensor *top, GPtrArray *chain, guint64 *source_bytes)
 {
@@ -47,7 +48,7 @@ find_chain (const HrGraph *graph, const HrTensor *top, GPtrArray *chain, guint64
           if (get_cheap_producer (graph, input) == NULL ||
               hr_shape_get_count (&input->shape) * 4 * SMALL_RATIO * SMALL_RATIO <
                   hr_shape_get_count (&top->shape))
-            *source_bytes += hr_tensor_get_bytes (input);
+            *source_bytes += input->is_output ? 0 : hr_tensor_get_bytes (input);
           else if (chain->len == MAX_CHAIN)
             return FALSE;
           else

@@ -5,8 +5,10 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-stop.h"
 #include "engine/bind/hr-names.h"
+#include "engine/program/hr-saved.h"
 #include "engine/search/hr-advice.h"
 #include "engine/search/hr-rebuilds.h"
+#include "engine/search/hr-recipes.h"
 #include "engine/search/hr-solve-training.h"
 #include "engine/search/hr-solve.h"
 
@@ -16,8 +18,15 @@
 /* The smallest plan is the fastest of those within this of the least memory: the last percent can
  * cost hours. */
 #define MINIMUM_SLACK 1.01
+/* Nor is 1% of memory worth twice the time: this is log 2 / log 1.01. */
+#define MEMORY_EXPONENT 69.66
+/* Fewer recipes are worth this much time at once, and up to the second if none costs so little. */
+#define UNIFORM_TIME_RATIO 1.02
+#define MOST_UNIFORM_TIME_RATIO 1.1
 #define MAX_TRIALS 10
 #define FRONTIER_POINTS 14
+/* A plan within this of the least is told what holds it above the floor. */
+#define NEAR_LEAST 1.1
 /* Once cancelled, it still builds programs of this many nodes in all, to check its best plans. */
 #define GRACE_NODES 30000
 
@@ -420,20 +429,87 @@ add_frontier (HrSearch *self, const HrSearchOption *minimum, GArray *frontier)
     }
 }
 
+static double
+score (double bytes, double seconds)
+{
+  return MEMORY_EXPONENT * log (bytes + 1) + log (seconds);
+}
+
+/* Steps back from the least plan, where its last bytes cost too much time. */
+static const HrSearchOption *
+find_knee (HrSearch *self, const HrSearchOption *minimum)
+{
+  HrSearchOption *knee = NULL;
+
+  for (guint i = 0; i < self->found->len; i++)
+    {
+      HrSearchOption *option = hr_search_get_option (self, i);
+
+      if (knee == NULL || score (option->estimate.bytes, option->estimate.seconds) <
+                              score (knee->estimate.bytes, knee->estimate.seconds))
+        knee = option;
+    }
+  return knee != NULL && hr_search_try_option (self, knee, NULL) &&
+                 knee->built.time_ratio < minimum->built.time_ratio &&
+                 score ((double) knee->built.arena_bytes, knee->built.time_ratio) <
+                     score ((double) minimum->built.arena_bytes, minimum->built.time_ratio)
+             ? knee
+             : minimum;
+}
+
 const HrSearchOption *
 hr_search_choose (HrSearch *self, const HrSearchOption *minimum)
 {
   const HrSearchOptions *options = self->options;
+  const HrSearchOption *within = NULL;
 
   if (options->goal == HR_GOAL_DEFAULT)
     return find_default (self, minimum);
-  if (options->goal == HR_GOAL_MINIMUM || options->budget < minimum->built.arena_bytes)
-    return options->goal == HR_GOAL_BUDGET && self->plain.built.arena_bytes <= options->budget
-               ? &self->plain
-               : minimum;
-  return self->plain.built.arena_bytes <= options->budget
-             ? &self->plain
-             : find_within_budget (self, options->budget);
+  if (options->goal == HR_GOAL_MINIMUM)
+    return find_knee (self, minimum);
+  if (self->plain.built.arena_bytes <= options->budget)
+    return &self->plain;
+  /* A budget may need the last percent that the minimum leaves. */
+  if ((double) options->budget * MINIMUM_SLACK >= (double) minimum->built.arena_bytes)
+    within = find_within_budget (self, options->budget);
+  return within != NULL ? within : minimum;
+}
+
+/* Equal blocks get equal plans, unless the goal is then missed. */
+static HrSearchOption
+make_uniform (HrSearch *self, const HrSearchOption *chosen)
+{
+  const HrSearchOptions *options = self->options;
+  guint64 limit =
+      MAX (options->goal == HR_GOAL_BUDGET ? options->budget : 0, chosen->built.arena_bytes);
+  double own = chosen->built.time_ratio, ratio = options->goal == HR_GOAL_DEFAULT
+                                                     ? MAX (own, DEFAULT_TIME_RATIO)
+                                                     : own * MOST_UNIFORM_TIME_RATIO;
+  g_autoptr (HrProgram) program = NULL;
+  g_autoptr (GPtrArray) plans = NULL;
+  HrSearchOption best = *chosen;
+
+  if (self->start->regions->len > 0 || hr_graph_get_training (self->graph) != NULL ||
+      hr_progress_is_cancelled (self->progress, NULL) ||
+      hr_plan_count_recipes (chosen->built.plan, self->graph) <= 1 ||
+      (program = hr_search_build (self, chosen->built.plan, &options->program, NULL)) == NULL)
+    return best;
+  plans = hr_plan_list_uniform (chosen->built.plan, program);
+  for (guint i = 0; i < plans->len && !hr_progress_is_cancelled (self->progress, NULL); i++)
+    {
+      HrSearchOption option = { .tried = TRUE };
+
+      g_clear_pointer (&program, hr_program_unref);
+      if ((program = hr_search_build (self, plans->pdata[i], &options->program, NULL)) == NULL)
+        continue;
+      hr_search_note_built (self, &option, hr_plan_dup (plans->pdata[i]), program);
+      if (option.built.arena_bytes > limit || option.built.time_ratio > ratio)
+        continue;
+      best = option;
+      if ((ratio = option.built.time_ratio) <= own * UNIFORM_TIME_RATIO)
+        break;
+    }
+  return best;
 }
 
 static HrPlan *
@@ -462,7 +538,7 @@ choice_clear (gpointer data)
 /* Weighs the model with no plan, and with what is pinned. Gives a blank program: a large graph has
  * room for just one whole one beside the search. */
 static HrProgram *
-weigh_start (HrSearch *self, guint64 *baseline_bytes, GError **error)
+weigh_start (HrSearch *self, HrSearchResult *result, GError **error)
 {
   const HrPlan *start = self->start;
   g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (start);
@@ -471,8 +547,9 @@ weigh_start (HrSearch *self, guint64 *baseline_bytes, GError **error)
 
   if (baseline == NULL)
     return NULL;
-  *baseline_bytes = hr_program_get_arena_bytes (baseline);
-  self->baseline_seconds = hr_program_get_seconds (baseline);
+  result->baseline_arena_bytes = hr_program_get_arena_bytes (baseline);
+  result->resting_bytes = hr_program_get_resting_bytes (baseline);
+  result->baseline_seconds = self->baseline_seconds = hr_program_get_seconds (baseline);
   blank = hr_program_new_blank (baseline);
   if (start->regions->len + start->rebuilt->len + start->recomputed->len == 0)
     {
@@ -502,11 +579,12 @@ hr_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *options,
                     { .start = pinned },
                     .grace = GRACE_NODES };
   g_autoptr (HrStopScope) scope G_GNUC_UNUSED = hr_stop_scope_new (get_stopper (&self));
-  guint64 baseline_bytes;
-  HrSearchResult *result;
+  HrSearchResult start_figures = { 0 }, *result;
   const HrSearchOption *minimum;
+  HrSearchOption chosen;
+  gboolean is_held_up;
 
-  program = weigh_start (&self, &baseline_bytes, error);
+  program = weigh_start (&self, &start_figures, error);
   if (program == NULL)
     return NULL;
   if (hr_graph_get_training (graph) != NULL)
@@ -519,17 +597,21 @@ hr_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *options,
   hr_progress_report (progress, 0.8, _ ("Checking the plans"));
   minimum = hr_search_find_minimum (&self);
 
-  result = g_new0 (HrSearchResult, 1);
-  result->best = dup_choice (hr_search_choose (&self, minimum), options);
+  chosen = make_uniform (&self, hr_search_choose (&self, minimum));
+  result = g_memdup2 (&start_figures, sizeof start_figures);
+  result->graph = hr_graph_ref (graph);
+  result->best = dup_choice (&chosen, options);
   result->fits = options->goal != HR_GOAL_BUDGET ||
                  result->best.arena_bytes + result->best.held_bytes <= options->budget;
-  result->baseline_arena_bytes = baseline_bytes;
+
   result->obstacles = g_array_new (FALSE, FALSE, sizeof (guint));
   result->frontier = g_array_new (FALSE, FALSE, sizeof (HrChoice));
   g_array_set_clear_func (result->frontier, choice_clear);
   if (options->want_frontier)
     add_frontier (&self, minimum, result->frontier);
-  if (!result->fits && !hr_progress_is_cancelled (progress, NULL))
+  is_held_up = hr_program_is_far_above_floor (program, result->best.arena_bytes) &&
+               (double) chosen.built.arena_bytes < NEAR_LEAST * (double) minimum->built.arena_bytes;
+  if ((!result->fits || is_held_up) && !hr_progress_is_cancelled (progress, NULL))
     {
       hr_program_unref (program);
       program = hr_search_build (&self, result->best.plan, &options->program, NULL);
@@ -537,6 +619,8 @@ hr_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *options,
   result->cancelled = hr_progress_is_cancelled (progress, NULL);
   if (!result->cancelled)
     hr_search_result_advise (result, program, options);
+  if (!result->cancelled && is_held_up)
+    result->holder = hr_program_dup_holder (program);
   return result;
 }
 
@@ -549,5 +633,8 @@ hr_search_result_free (HrSearchResult *self)
   g_free (self->advice);
   g_free (self->output_to_drop);
   g_free (self->output_instead);
+  g_free (self->slice_instead);
+  g_free (self->holder);
+  hr_graph_unref (self->graph);
   g_free (self);
 }

@@ -7,6 +7,9 @@
 
 /* A frame below this share of what is held whole is not worth shrinking. */
 #define NEGLIGIBLE 0.004
+/* No plan shrinks the outputs, such as a cache. So bytes are told apart, and found negligible, by
+ * what they add to this share of those. */
+#define OUTPUT_SHARE 0.8
 /* Nor is a frame below this share worth a loop inside its loop. */
 #define NOT_WORTH_NESTING 0.02
 /* A region has to gain this share of its own time, and of an average step's, or else be needed for
@@ -50,6 +53,7 @@ typedef struct
   guint64 allowance;    /* the world's work at which this effort is given up */
   guint64 length, done; /* in entries: of the whole's splits, and of those begun */
   double step_seconds;  /* an average one's, with no plan */
+  double output_bytes;  /* see OUTPUT_SHARE */
 } Solver;
 
 /* A split's ways to run in one setting. Its decisions count from the region's first entry. */
@@ -215,6 +219,7 @@ solve_loop (Solver *self, const HrSplit *split, const Setting *outer, double hel
   double last_bytes = G_MAXDOUBLE;
 
   inner.held = held;
+  held = MAX (held - self->output_bytes, held * (1 - OUTPUT_SHARE));
   inner.largest.shares[body->depth - 1] = shares;
   inner.mean.shares[body->depth - 1] = shares + trace->n_spans;
   for (gint64 size = extent, round = extent, turn = 0; size > 1 && last_bytes > NEGLIGIBLE * held;
@@ -244,7 +249,7 @@ solve_loop (Solver *self, const HrSplit *split, const Setting *outer, double hel
     }
   n_points = points->len;
   return hr_front_from_points ((HrFrontPoint *) g_array_free (points, FALSE), n_points,
-                               HR_FRONT_STEPS);
+                               HR_FRONT_STEPS, 0);
 }
 
 static guint
@@ -340,7 +345,7 @@ add_join (const Solver *self, const HrSplit *split, const Setting *setting, guin
               ? MAX (point->bytes, bytes)
               : point->bytes + (self->world->counts_pieces ? bytes : MAX (split->join_surplus, 0));
     }
-  *loop = hr_front_from_points (loop->points, loop->count, HR_FRONT_STEPS);
+  *loop = hr_front_from_points (loop->points, loop->count, HR_FRONT_STEPS, 0);
 }
 
 /* The whole region, without the bytes that merely pass by. @live are the bytes at its start. */
@@ -393,7 +398,7 @@ solve_split (Solver *self, HrSequence *sequence, const HrCandidate *candidate,
     }
   for (HrPlace place = HR_PLACE_BEFORE; place <= HR_PLACE_AFTER; place++)
     g_free (fronts[place].points);
-  front = hr_front_from_points ((HrFrontPoint *) points->data, points->len, HR_FRONT_STEPS);
+  front = hr_front_from_points ((HrFrontPoint *) points->data, points->len, HR_FRONT_STEPS, 0);
   return (Solution){ join_parts (&front, (const Parts *) ways->data, candidate, split),
                      input_bytes };
 }
@@ -442,6 +447,7 @@ typedef struct
   GArray *ways;
   gsize n_decisions;
   guint n_halvings; /* of the steps of its fronts */
+  double base;
 } Programme;
 
 static void
@@ -471,7 +477,7 @@ settle (Programme *self, guint place, HrWorld *world)
   self->n_halvings = MAX (self->n_halvings, hr_front_get_halvings (self->n_decisions, place));
   world->work += self->points->len;
   front = hr_front_from_points ((HrFrontPoint *) self->points->data, self->points->len,
-                                HR_FRONT_STEPS >> self->n_halvings);
+                                HR_FRONT_STEPS >> self->n_halvings, self->base);
   for (guint i = 0; i < front.count; i++)
     {
       const Way *way =
@@ -578,6 +584,8 @@ solve_sequence (Solver *self, HrSequence *sequence, const Setting *setting)
   hr_sequence_find_candidates (self->world, sequence);
   hr_sequence_measure (sequence, &setting->largest, live, heights);
   mark_needed (sequence, needed);
+  if (sequence == self->whole)
+    programme.base = self->output_bytes = OUTPUT_SHARE * live[n_entries];
   programme.solutions = solutions = g_new0 (Solution, sequence->n_splits + 1);
   next = sequence->candidates;
   end = next + sequence->n_candidates;

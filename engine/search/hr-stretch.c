@@ -311,7 +311,8 @@ hr_stretch_new (HrCourse *course, guint start, guint end)
 
   *self = (HrStretch){ course,
                        start,
-                       hr_graph_new (hr_graph_get_model (course->graph)),
+                       hr_graph_new (hr_graph_get_model (course->graph),
+                                     hr_graph_get_source (course->graph)),
                        g_array_new (FALSE, FALSE, sizeof (guint)),
                        course->entries[start]->id,
                        course->entries[end - 1]->id,

@@ -45,8 +45,9 @@ hr_evaluator_new (HrProgram *program, HrHeap *heap, gboolean random_weights, GEr
   self->requests = g_array_new (FALSE, FALSE, sizeof (guint));
   self->pins = hr_pool_new_array (self->pool, sizeof (guint));
   self->curve = hr_pool_new_array (self->pool, sizeof (guint64));
-  self->helper = hr_walker_new (program, self->flow, heap, on_helped, self);
-  self->walker = hr_walker_new (program, self->flow, heap, hr_evaluator_on_stepped, self);
+  self->helper = hr_walker_new (program, self->flow, heap, &self->inputs, on_helped, self);
+  self->walker =
+      hr_walker_new (program, self->flow, heap, &self->inputs, hr_evaluator_on_stepped, self);
   hr_evaluator_seek (self, 0);
   return self;
 }

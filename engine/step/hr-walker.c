@@ -41,6 +41,7 @@ struct _HrWalker
   HrFootprint footprint;
   HrMadeFunc made;
   gpointer made_data;
+  HrInputs *inputs;
 };
 
 static Lane *
@@ -127,14 +128,15 @@ drop_lanes (HrWalker *self)
 }
 
 HrWalker *
-hr_walker_new (const HrProgram *program, const HrFlow *flow, HrHeap *heap, HrMadeFunc made,
-               gpointer made_data)
+hr_walker_new (const HrProgram *program, const HrFlow *flow, HrHeap *heap, HrInputs *inputs,
+               HrMadeFunc made, gpointer made_data)
 {
   HrWalker *self = g_new (HrWalker, 1);
 
-  *self = (HrWalker){ program,      flow,
-                      heap,         { { &program->code } },
-                      .made = made, .made_data = made_data };
+  *self = (HrWalker){
+    program,         flow, heap, { { &program->code } }, .made = made, .made_data = made_data,
+    .inputs = inputs
+  };
   for (guint i = 0; i <= HR_MAX_DEPTH; i++)
     self->levels[i].lanes = g_ptr_array_new ();
   hr_footprint_init (&self->footprint);
@@ -409,7 +411,7 @@ static gboolean
 run_lane (HrDevice *device, guint index, gpointer user_data, GError **error)
 {
   const HrWalker *self = user_data;
-  HrLauncher launcher = { device };
+  HrLauncher launcher = { device, .load = hr_inputs_load, .load_data = self->inputs };
   Lane *lane;
 
   if (index >= hr_walker_count_lanes (self))

@@ -2,6 +2,7 @@
  * last reader. The lanes of a loop take each step together. Nothing here waits for the device. */
 #pragma once
 
+#include "engine/run/hr-inputs.h"
 #include "engine/step/hr-cursor.h"
 #include "engine/step/hr-flow.h"
 #include "engine/step/hr-heap.h"
@@ -13,7 +14,7 @@ typedef void (*HrMadeFunc) (guint slot, const HrValue *value, gpointer user_data
 
 /* Borrows everything. It starts before the first instruction, with no values. */
 HrWalker *hr_walker_new (const HrProgram *program, const HrFlow *flow, HrHeap *heap,
-                         HrMadeFunc made, gpointer made_data);
+                         HrInputs *inputs, HrMadeFunc made, gpointer made_data);
 void hr_walker_free (HrWalker *self);
 
 /* Gives a slot outside any loop a value; NULL takes it away. */

@@ -122,7 +122,7 @@ void
 hr_study_likenesses (HrStudy *study)
 {
   const HrGraph *graph = study->graph;
-  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (graph));
+  const HrSourceGraph *source = hr_graph_get_source (graph);
   g_autoptr (GHashTable) infos = g_hash_table_new (g_str_hash, g_str_equal),
                          names = g_hash_table_new (g_str_hash, g_str_equal);
   g_autofree guint32 *open_axes = g_new0 (guint32, hr_graph_get_n_tensors (graph) + 1);

@@ -38,7 +38,7 @@ typedef struct
 static void
 resume (HrBinder *binder, HrGraph *forward)
 {
-  hr_binder_init (binder, hr_graph_get_model (forward), NULL);
+  hr_binder_init (binder, hr_graph_get_model (forward), hr_graph_get_source (forward), NULL);
   hr_graph_unref (binder->graph);
   binder->graph = hr_graph_new_derived (forward);
   binder->pool = hr_graph_get_pool (binder->graph);
@@ -102,7 +102,8 @@ static gboolean
 choose_sources (Differentiator *self, const HrGraph *forward, const HrTraining *training,
                 guint loss, GError **error)
 {
-  g_autofree guint8 *frozen = g_new0 (guint8, self->n_forward_tensors + 1);
+  g_autofree guint8 *frozen = g_new0 (guint8, self->n_forward_tensors + 1),
+                    *spared = g_new0 (guint8, self->n_forward_tensors + 1);
 
   hr_graph_choose_parameters (self->graph, loss);
   for (guint i = 0; i < training->frozen->len; i++)
@@ -110,13 +111,20 @@ choose_sources (Differentiator *self, const HrGraph *forward, const HrTraining *
       return hr_fail (error, HR_ERROR_INVALID,
                       _ ("The model has no weight or module “%s” to freeze"),
                       (const char *) training->frozen->pdata[i]);
+  for (guint i = 0; i < training->only->len; i++)
+    if (!hr_graph_mark_weights (self->graph, training->only->pdata[i], spared))
+      return hr_fail (error, HR_ERROR_INVALID,
+                      _ ("The model has no weight or module “%s” to train"),
+                      (const char *) training->only->pdata[i]);
   for (guint id = 0; id < self->n_forward_tensors; id++)
     {
       HrTensor *tensor = hr_graph_edit_tensor (self->graph, id);
-      gboolean learnt = tensor->learning == HR_LEARNING_TRAINED && !frozen[id];
+      gboolean learnt;
 
-      if (frozen[id])
+      if (frozen[id] ||
+          (training->only->len > 0 && !spared[id] && tensor->learning == HR_LEARNING_TRAINED))
         tensor->learning = HR_LEARNING_FROZEN;
+      learnt = tensor->learning == HR_LEARNING_TRAINED;
       self->flows[id] = (Flow){ learnt, .varies = learnt, .first_reader = HR_NONE,
                                 .gradient = HR_NONE, .output = HR_NONE };
     }

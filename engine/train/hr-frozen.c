@@ -1,5 +1,7 @@
 #include "engine/train/hr-frozen.h"
 
+#include "engine/plan/hr-plan.h"
+
 static gboolean
 is_parameter (const HrTensor *self)
 {
@@ -7,8 +9,10 @@ is_parameter (const HrTensor *self)
 }
 
 static gboolean
-is_within (const char *path, const char *name, char separator)
+is_within (const char *path, const char *name, char separator, gboolean is_pattern)
 {
+  if (is_pattern)
+    return hr_name_matches (name, path);
   return g_str_has_prefix (path, name) &&
          (path[strlen (name)] == '\0' || path[strlen (name)] == separator);
 }
@@ -44,13 +48,14 @@ gboolean
 hr_graph_mark_weights (const HrGraph *graph, const char *name, guint8 *marks)
 {
   g_autoptr (GArray) steps = g_array_new (FALSE, FALSE, sizeof (guint));
-  gboolean found = FALSE;
+  gboolean found = FALSE,
+           is_pattern = strchr (name, '*') != NULL && hr_graph_find_tensor (graph, name) == NULL;
 
   for (guint id = 0; id < hr_graph_get_n_nodes (graph); id++)
     {
       const HrNode *node = hr_graph_get_node (graph, id);
 
-      if (!is_within (node->module, name, '/'))
+      if (!is_within (node->module, name, '/', is_pattern))
         continue;
       found = TRUE;
       if (node->role == HR_NODE_DATA && !hr_node_is_backward (node, graph))
@@ -60,7 +65,8 @@ hr_graph_mark_weights (const HrGraph *graph, const char *name, guint8 *marks)
   for (guint id = 0; id < hr_graph_get_n_tensors (graph); id++)
     {
       const HrTensor *tensor = hr_graph_get_tensor (graph, id);
-      gboolean named = tensor->kind == HR_TENSOR_WEIGHT && is_within (tensor->name, name, '.');
+      gboolean named =
+          tensor->kind == HR_TENSOR_WEIGHT && is_within (tensor->name, name, '.', is_pattern);
 
       found |= named;
       marks[id] |= named && is_parameter (tensor);

@@ -283,7 +283,7 @@ hr_graph_choose_parameters (HrGraph *graph, guint loss)
 {
   g_autofree guint8 *uses = find_uses (graph, loss);
   gboolean nodes_are_constants = has_initialised_weights (graph, uses);
-  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (graph));
+  const HrSourceGraph *source = hr_graph_get_source (graph);
   guint n_inputs = 0;
 
   for (guint id = 0; id < hr_graph_get_n_tensors (graph); id++)

@@ -55,7 +55,7 @@ describe (const HrExportJob *job, const HrPlan *plan, const HrProgram *found, co
 }
 
 HrPlan *
-hr_export_adapt (const HrExportJob *job, GError **error)
+hr_export_adapt (const HrExportJob *job, HrGraph **graph, GError **error)
 {
   g_autoptr (HrStopScope) scope G_GNUC_UNUSED = hr_stop_scope_new (job->progress);
   g_autoptr (HrPlan) plan =
@@ -65,18 +65,22 @@ hr_export_adapt (const HrExportJob *job, GError **error)
   g_autoptr (HrProgram) kept = NULL, found = NULL;
   g_autoptr (HrSearchResult) search = NULL;
 
+  *graph = hr_graph_ref (job->graph);
   options.program.unrolls = job->options->unroll;
   if (job->options->all_regions || plan->runtime == job->plan->runtime ||
       (plan->regions->len == 0 && plan->budget == 0))
     return g_steal_pointer (&plan);
   options.time_ratio = find_own_time_ratio (job);
   if ((kept = hr_program_new (job->graph, plan, &options.program, error)) == NULL ||
-      (search = hr_search (job->graph, plan, &options, job->progress, error)) == NULL ||
+      (search = (hr_shard_plan_is_enabled (&plan->sharding) ? hr_search : hr_search_forms) (
+           job->graph, plan, &options, job->progress, error)) == NULL ||
       hr_progress_is_cancelled (job->progress, error) ||
-      (found = hr_program_new (job->graph, search->best.plan, &options.program, error)) == NULL)
+      (found = hr_program_new (search->graph, search->best.plan, &options.program, error)) == NULL)
     return NULL;
   if (!is_better (found, kept, plan->budget))
     return g_steal_pointer (&plan);
   g_ptr_array_add (job->result->notes, describe (job, search->best.plan, found, kept));
+  hr_graph_unref (*graph);
+  *graph = hr_graph_ref (search->graph);
   return hr_plan_dup (search->best.plan);
 }

@@ -64,7 +64,7 @@ hr_confirm_export (HrModel *model, const HrPlan *plan, HrRuntime runtime, const 
                    const HrProgress *progress, GError **error)
 {
   gboolean is_module = runtime == HR_RUNTIME_PYTORCH;
-  g_autoptr (HrGraph) graph = hr_bind_for_run (model, plan, options, error);
+  g_autoptr (HrGraph) graph = hr_bind_for_run (model, plan, options, error), original = NULL;
   g_autofree char *folder = hr_temporary_dup_name (g_get_tmp_dir ());
   g_autoptr (HrTemporary) scratch = graph != NULL ? hr_temporary_new (folder, error) : NULL;
   g_autoptr (HrPlan) alone = hr_plan_dup (plan), sizes = NULL;
@@ -88,7 +88,7 @@ hr_confirm_export (HrModel *model, const HrPlan *plan, HrRuntime runtime, const 
   /* The runtime runs on one CPU, and an old one cannot read the annotations. */
   alone->sharding.mesh.rank = 0;
   g_clear_pointer (&alone->device, g_free);
-  baseline.plan = sizes = hr_plan_dup_sizes (alone);
+  baseline.plan = sizes = hr_plan_dup_original (alone);
   sizes->runtime = runtime;
   sizes->budget = 0;
   chosen.random_weights = options->random_weights;
@@ -100,8 +100,10 @@ hr_confirm_export (HrModel *model, const HrPlan *plan, HrRuntime runtime, const 
   if (chunked_path == NULL ||
       (against == NULL && (chunked = hr_export (graph, alone, chunked_path, &chosen,
                                                 &stage.progress, error)) == NULL) ||
-      ((is_module || plan->outputs->len > 0) &&
-       (whole = hr_export (graph, sizes, whole_path, &chosen, &stage.progress, error)) == NULL))
+      ((is_module || hr_plan_changes_outputs (plan)) &&
+       ((original = hr_bind_for_run (model, sizes, options, error)) == NULL ||
+        (whole = hr_export (original, sizes, whole_path, &chosen, &stage.progress, error)) ==
+            NULL)))
     return NULL;
 
   baseline.host = host = is_module ? find_python () : hr_ort_find_library ();

@@ -29,8 +29,8 @@ typedef struct
 } HrExportJob;
 
 /* The job's plan, for the runtime of its file. One that was made for another is searched again if
- * that does better there, and a note says so. */
-HrPlan *hr_export_adapt (const HrExportJob *job, GError **error);
+ * that does better there, and a note says so. @graph gets the one that it is a plan for. */
+HrPlan *hr_export_adapt (const HrExportJob *job, HrGraph **graph, GError **error);
 /* Fills in the result's figures, for the regions in its plan. */
 gboolean hr_export_weigh (const HrExportJob *job, const HrProgramOptions *options, GError **error);
 

@@ -1,6 +1,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-stop.h"
 #include "engine/base/hr-units.h"
+#include "engine/bind/hr-bind.h"
 #include "engine/search/hr-devices.h"
 #include "engine/targets/hr-runtime.h"
 #include "engine/write/hr-export-private.h"
@@ -85,10 +86,9 @@ export_timeline (const HrExportJob *job, HrExportFormat format, GError **error)
 }
 
 static GPtrArray *
-build_programs (const HrExportJob *job, const HrPlan *plan, const HrProgramOptions *options,
-                GError **error)
+build_programs (HrGraph *whole, const HrPlan *plan, const HrProgramOptions *options, GError **error)
 {
-  g_autoptr (HrGraph) graph = hr_shard (job->graph, &plan->sharding, error);
+  g_autoptr (HrGraph) graph = hr_shard (whole, &plan->sharding, error);
 
   return graph != NULL ? hr_devices_build_programs (graph, plan, options, error) : NULL;
 }
@@ -99,7 +99,9 @@ hr_export_weigh (const HrExportJob *job, const HrProgramOptions *options, GError
 {
   HrExportResult *result = job->result;
   g_autoptr (HrStopScope) scope G_GNUC_UNUSED = hr_stop_scope_new (job->progress);
-  g_autoptr (HrPlan) plan = hr_plan_dup (job->plan), sizes = hr_plan_dup_sizes (job->plan);
+  g_autoptr (HrPlan) plan = hr_plan_dup (job->plan), sizes = hr_plan_dup_original (job->plan);
+  g_autoptr (HrGraph) original =
+      job->plan->gathers ? hr_bind_in_form (job->graph, sizes, error) : hr_graph_ref (job->graph);
   g_autoptr (GPtrArray) programs = NULL, baselines = NULL;
 
   g_array_set_size (plan->regions, 0);
@@ -110,8 +112,8 @@ hr_export_weigh (const HrExportJob *job, const HrProgramOptions *options, GError
     }
   if (result->n_regions == 0)
     g_ptr_array_set_size (plan->rebuilt, 0);
-  if ((programs = build_programs (job, plan, options, error)) == NULL ||
-      (baselines = build_programs (job, sizes, options, error)) == NULL)
+  if (original == NULL || (programs = build_programs (job->graph, plan, options, error)) == NULL ||
+      (baselines = build_programs (original, sizes, options, error)) == NULL)
     return FALSE;
   result->runtime = hr_program_get_runtime (programs->pdata[0]);
   result->arena_bytes =
@@ -135,12 +137,25 @@ export_whole (const HrExportJob *given, gboolean (*write) (const HrExportJob *, 
               GError **error)
 {
   g_autoptr (HrSharding) sharding = NULL;
-  g_autoptr (HrPlan) plan = NULL;
+  g_autoptr (HrPlan) resident = hr_plan_dup (given->plan), plan = NULL;
+  g_autoptr (HrGraph) start = NULL, graph = NULL;
   HrExportJob job = *given;
 
+  resident->streams = FALSE;
+  job.plan = resident;
   job.graph = hr_graph_get_whole (job.graph);
-  if ((job.plan = plan = hr_export_adapt (&job, error)) == NULL)
+  if (hr_plan_streams (given->plan))
+    {
+      resident->budget = 0;
+      g_ptr_array_add (job.result->notes,
+                       g_strdup (_ ("The plan streams its weights, which only Headroom’s engine "
+                                    "does. The export keeps them all in memory.")));
+      if ((job.graph = start = hr_bind_in_form (job.graph, resident, error)) == NULL)
+        return FALSE;
+    }
+  if ((job.plan = plan = hr_export_adapt (&job, &graph, error)) == NULL)
     return FALSE;
+  job.graph = graph;
   if (hr_shard_plan_is_enabled (&job.plan->sharding) &&
       (job.sharding = sharding = hr_sharding_new (job.graph, &job.plan->sharding, error)) == NULL)
     return FALSE;

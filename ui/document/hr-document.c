@@ -505,6 +505,8 @@ hr_document_discard_preview (HrDocument *self)
 
   g_return_if_fail (hr_document_has_preview (self));
   state = derive_state (self, hr_plan_dup_sizes (hr_document_get_plan (self)));
+  state->plan->gathers = state->before_preview->gathers;
+  state->plan->streams = state->before_preview->streams;
   for (guint i = 0; i < state->before_preview->regions->len; i++)
     hr_plan_add_region (state->plan, hr_plan_get_region (state->before_preview, i));
   for (guint i = 0; i < state->before_preview->rebuilt->len; i++)
@@ -560,7 +562,7 @@ hr_document_set_search (HrDocument *self, HrSnapshot *snapshot, HrSearchResult *
 const HrSearchResult *
 hr_document_get_search (HrDocument *self)
 {
-  if (self->search == NULL || !hr_plan_same_baseline (self->searched->plan, self->snapshot->plan) ||
+  if (self->search == NULL || !hr_plan_same_problem (self->searched->plan, self->snapshot->plan) ||
       !hr_program_options_equal (&self->searched->options, &self->snapshot->options))
     return NULL;
   return self->search;

@@ -22,7 +22,8 @@ count_parts (const HrPlan *plan)
 static guint
 count_training_parts (const HrPlan *plan)
 {
-  return plan->recomputed->len + plan->training.frozen->len + plan->training.probes->len;
+  return plan->recomputed->len + plan->training.frozen->len + plan->training.only->len +
+         plan->training.probes->len;
 }
 
 gboolean
@@ -111,6 +112,7 @@ hr_plan_carry (const HrPlan *plan, const HrSnapshot *snapshot, char **reason,
     {
       g_array_set_size (copy->recomputed, 0);
       g_ptr_array_set_size (copy->training.frozen, 0);
+      g_ptr_array_set_size (copy->training.only, 0);
       g_ptr_array_set_size (copy->training.probes, 0);
       *reason = g_strdup (_ ("Recomputing, freezing and probing belong to training."));
     }

@@ -18,8 +18,8 @@ same_split (const HrRegion *a, const HrRegion *b)
          g_str_equal (a->from, b->from);
 }
 
-gboolean
-hr_plan_same_sizes (const HrPlan *a, const HrPlan *b)
+static gboolean
+same_request (const HrPlan *a, const HrPlan *b)
 {
   if (a->dims->len != b->dims->len || a->shapes->len != b->shapes->len)
     return FALSE;
@@ -42,16 +42,30 @@ hr_plan_same_sizes (const HrPlan *a, const HrPlan *b)
   if (a->training.enabled != b->training.enabled ||
       !hr_shard_plan_equal (&a->sharding, &b->sharding))
     return FALSE;
-  return same_names (a->outputs, b->outputs) && same_names (a->weight_inputs, b->weight_inputs) &&
-         a->training.loss == b->training.loss &&
+  return same_names (a->outputs, b->outputs) && same_names (a->dropped, b->dropped) &&
+         same_names (a->slices, b->slices) && same_names (a->training.only, b->training.only) &&
+         same_names (a->weight_inputs, b->weight_inputs) && a->training.loss == b->training.loss &&
          same_names (a->training.frozen, b->training.frozen) &&
          same_names (a->training.probes, b->training.probes);
 }
 
 gboolean
+hr_plan_same_sizes (const HrPlan *a, const HrPlan *b)
+{
+  return same_request (a, b) && a->gathers == b->gathers &&
+         hr_plan_streams (a) == hr_plan_streams (b);
+}
+
+gboolean
 hr_plan_same_baseline (const HrPlan *a, const HrPlan *b)
 {
-  return hr_plan_same_sizes (a, b) && a->threads == b->threads && a->runtime == b->runtime &&
+  return hr_plan_same_sizes (a, b) && hr_plan_same_problem (a, b);
+}
+
+gboolean
+hr_plan_same_problem (const HrPlan *a, const HrPlan *b)
+{
+  return same_request (a, b) && a->threads == b->threads && a->runtime == b->runtime &&
          a->training.optimiser == b->training.optimiser && g_strcmp0 (a->device, b->device) == 0;
 }
 
@@ -92,7 +106,7 @@ hr_plan_is_baseline (const HrPlan *self)
   for (guint i = 0; i < self->regions->len; i++)
     if (!hr_plan_get_region (self, i)->disabled)
       return FALSE;
-  return self->rebuilt->len + self->recomputed->len == 0;
+  return self->rebuilt->len + self->recomputed->len == 0 && !hr_plan_has_own_form (self);
 }
 
 guint

@@ -3,10 +3,12 @@
 
 #include "engine/program/hr-program.h"
 
-/* Dimensions, shapes, outputs and sharding: the same graph on each device. */
+/* Dimensions, shapes, outputs, form and sharding: the same graph on each device. */
 gboolean hr_plan_same_sizes (const HrPlan *a, const HrPlan *b);
 /* Those, the device and the threads: the same baseline. */
 gboolean hr_plan_same_baseline (const HrPlan *a, const HrPlan *b);
+/* Likewise, but their forms may differ: a search answers both. */
+gboolean hr_plan_same_problem (const HrPlan *a, const HrPlan *b);
 /* Those, the regions and what is rebuilt: the same program. */
 gboolean hr_plan_same_program (const HrPlan *a, const HrPlan *b);
 /* Those, and which regions are pinned. The budget may differ. */

@@ -1,5 +1,7 @@
 #include "ui/plan/hr-advice-card.h"
 
+#include "engine/plan/hr-slice.h"
+#include "ui/document/hr-plan-compare.h"
 #include "ui/plan/hr-plan-change.h"
 
 struct _HrAdviceCard
@@ -27,9 +29,14 @@ update (HrPane *pane)
                                                    : _ ("The Budget Cannot Be Met"));
   hr_set_class (self->heading, "error", search == NULL || !search->fits);
   gtk_widget_set_visible (self->undo, search == NULL && hr_document_can_undo (pane->document));
-  gtk_widget_set_visible (self->show, search != NULL && search->obstacles != NULL &&
-                                          search->obstacles->len > 0);
+  gtk_widget_set_visible (
+      self->show, search != NULL && search->obstacles != NULL &&
+                      hr_plan_same_sizes (search->best.plan, hr_pane_get_snapshot (pane)->plan) &&
+                      search->obstacles->len > 0);
   gtk_widget_set_visible (self->drop, search != NULL && search->output_to_drop != NULL);
+  gtk_button_set_label (GTK_BUTTON (self->drop), search != NULL && search->slice_instead != NULL
+                                                     ? _ ("Only the Last Position")
+                                                     : _ ("Leave the Output Out"));
 }
 
 static void
@@ -64,16 +71,21 @@ on_drop (HrAdviceCard *self)
   guint count;
   const guint *outputs = hr_graph_get_outputs (hr_graph_get_whole (snapshot->graph), &count);
 
-  g_ptr_array_set_size (plan->outputs, 0);
-  for (guint i = 0; i < count; i++)
+  if (search->slice_instead != NULL)
+    hr_slices_set (plan->slices, search->slice_instead, NULL);
+  else
+    {
+      g_ptr_array_set_size (plan->outputs, 0);
+      g_ptr_array_set_size (plan->dropped, 0);
+    }
+  for (guint i = 0; i < count && search->slice_instead == NULL; i++)
     {
       const char *name = hr_graph_get_tensor (snapshot->graph, outputs[i])->name;
 
       if (g_str_equal (name, search->output_to_drop))
         name = search->output_instead;
-      if (name != NULL &&
-          !g_ptr_array_find_with_equal_func (plan->outputs, name, g_str_equal, NULL))
-        g_ptr_array_add (plan->outputs, g_strdup (name));
+      if (name != NULL)
+        hr_names_set (plan->outputs, name, TRUE);
     }
   hr_pane_change_plan (&self->pane, plan, 0, search_again);
 }

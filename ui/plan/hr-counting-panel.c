@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-units.h"
 #include "ui/document/hr-worker.h"
+#include "ui/plan/hr-outputs-entry.h"
 #include "ui/plan/hr-weight-inputs-pane.h"
 
 static const HrDtype precisions[] = { HR_DTYPE_UNKNOWN, HR_F16, HR_BF16 };
@@ -161,6 +162,7 @@ build (HrPane *pane)
     }
   gtk_widget_set_margin_top (
       hr_append (self, hr_pane_new (HR_TYPE_WEIGHT_INPUTS_ENTRY, pane->document)), 6);
+  hr_append (self, hr_pane_new (HR_TYPE_OUTPUTS_ENTRY, pane->document));
   g_signal_connect_after (self, "map", G_CALLBACK (hr_pane_update), NULL);
 }
 

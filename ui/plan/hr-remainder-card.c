@@ -69,7 +69,7 @@ dup_advice (HrRemainderCard *self, const HrSnapshot *snapshot)
 
   if (2 * self->bytes[PART_WEIGHTS] > self->total)
     return g_strdup (_ ("The weights are most of it, and regions do not shrink those. A smaller "
-                        "type, such as float16, would."));
+                        "type would, and so would streaming them."));
   return cause != NULL ? g_strjoin (" ", cause, outlook != NULL ? outlook->outlook : NULL, NULL)
                        : NULL;
 }

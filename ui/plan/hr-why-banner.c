@@ -41,18 +41,24 @@ hr_graph_describe_dims (const HrGraph *graph, gboolean unchosen_only)
 }
 
 static void
-update_outputs (HrWhyBanner *self, const GPtrArray *outputs)
+update_outputs (HrWhyBanner *self, const HrPlan *plan)
 {
-  guint more = outputs->len - 1;
+  const GPtrArray *names = plan->outputs->len > 0  ? plan->outputs
+                           : plan->slices->len > 0 ? plan->slices
+                                                   : plan->dropped;
+  const char *first = names->len > 0 ? names->pdata[0] : NULL;
+  guint more = names->len - 1;
 
-  gtk_widget_set_visible (self->outputs, outputs->len > 0);
-  if (outputs->len > 0)
+  gtk_widget_set_visible (self->outputs, first != NULL);
+  if (first != NULL)
     hr_text_label_take (self->outputs_label,
-                        more == 0
-                            ? g_strdup_printf (_ ("Computing only %s"), (char *) outputs->pdata[0])
+                        names != plan->outputs
+                            ? g_strdup_printf (_ ("Not every output is computed whole: %s"), first)
+                        : more == 0
+                            ? g_strdup_printf (_ ("Computing only %s"), first)
                             : g_strdup_printf (ngettext ("Computing only %s and %u more",
                                                          "Computing only %s and %u more", more),
-                                               (char *) outputs->pdata[0], more));
+                                               first, more));
 }
 
 static void
@@ -79,7 +85,7 @@ update (HrPane *pane)
     hr_text_label_take (
         self->unchosen_label,
         g_strdup_printf (_ ("Which sizes do you run? These are guesses: %s."), dims));
-  update_outputs (self, hr_document_get_plan (pane->document)->outputs);
+  update_outputs (self, hr_document_get_plan (pane->document));
   hr_text_label_set (self->problem, hr_document_get_problem (pane->document));
 }
 

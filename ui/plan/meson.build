@@ -9,6 +9,7 @@ widget_sources += files(
   'hr-device-chooser.c',
   'hr-fit-dialog.c',
   'hr-frontier-card.c',
+  'hr-outputs-entry.c',
   'hr-plan-change.c',
   'hr-region-editor.c',
   'hr-region-list.c',

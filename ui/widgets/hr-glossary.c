@@ -46,19 +46,19 @@ static const struct
 };
 
 const char *
-hr_term_get_name (HrTerm self)
+hr_term_get_name (HrGlossaryTerm self)
 {
   return _ (terms[self].name);
 }
 
 const char *
-hr_term_get_meaning (HrTerm self)
+hr_term_get_meaning (HrGlossaryTerm self)
 {
   return _ (terms[self].meaning);
 }
 
 void
-hr_explain (GtkWidget *widget, HrTerm term)
+hr_explain (GtkWidget *widget, HrGlossaryTerm term)
 {
   gtk_widget_set_tooltip_text (widget, hr_term_get_meaning (term));
 }

@@ -26,10 +26,10 @@ typedef enum
   HR_TERM_TARGET,
   HR_TERM_WEIGHTS,
   HR_N_TERMS,
-} HrTerm;
+} HrGlossaryTerm;
 
 /* Both are translated. */
-const char *hr_term_get_name (HrTerm self);
-const char *hr_term_get_meaning (HrTerm self);
+const char *hr_term_get_name (HrGlossaryTerm self);
+const char *hr_term_get_meaning (HrGlossaryTerm self);
 /* Makes the meaning @widget's tooltip. */
-void hr_explain (GtkWidget *widget, HrTerm term);
+void hr_explain (GtkWidget *widget, HrGlossaryTerm term);

@@ -68,6 +68,8 @@ hr_main_menu_button_new (void)
     { N_ ("Jump to the _Peak"), "doc.show-peak" },
     { N_ ("Re_build the Selected Tensor"), "doc.rebuild" },
     { N_ ("_Compute Only the Selected Tensor"), "doc.only-output" },
+    { N_ ("Gather Statistics in T_wo Passes"), "doc.gather" },
+    { N_ ("Stream Weights from the _File"), "doc.stream" },
     { "" },
     { N_ ("Show _Training"), "doc.show-training" },
     { N_ ("Show the _Mesh"), "doc.show-mesh" },

@@ -83,7 +83,7 @@ hr_help_show (GtkWindow *parent)
       add_row (group, _ (manual[i].title), _ (manual[i].text));
   page = add_page (window, _ ("Glossary"), "accessories-dictionary-symbolic");
   group = add_group (page, _ ("Terms"));
-  for (HrTerm term = 0; term < HR_N_TERMS; term++)
+  for (HrGlossaryTerm term = 0; term < HR_N_TERMS; term++)
     add_row (group, hr_term_get_name (term), hr_term_get_meaning (term));
   group = add_group (page, _ ("Kinds of Tensor"));
   for (HrPurpose purpose = HR_N_PURPOSES; purpose-- > 0;)

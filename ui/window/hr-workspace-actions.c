@@ -45,6 +45,7 @@ hr_workspace_update_actions (HrWorkspace *self)
     { "rebuild", get_selected_tensor (self) != NULL },
     { "only-output", get_selected_tensor (self) != NULL },
     { "remove-comparison", hr_document_get_comparison (document, NULL) != NULL },
+    { "stream", hr_plan_can_stream (plan) },
     { "find-plan", free },
     { "find-smallest", free },
     { "fit", free && n_dims > 0 },
@@ -55,6 +56,12 @@ hr_workspace_update_actions (HrWorkspace *self)
     { "copy-graph", usable },
   };
 
+  g_simple_action_set_state (
+      G_SIMPLE_ACTION (g_action_map_lookup_action (G_ACTION_MAP (self->actions), "gather")),
+      g_variant_new_boolean (plan->gathers));
+  g_simple_action_set_state (
+      G_SIMPLE_ACTION (g_action_map_lookup_action (G_ACTION_MAP (self->actions), "stream")),
+      g_variant_new_boolean (hr_plan_streams (plan)));
   for (guint i = 0; i < G_N_ELEMENTS (states); i++)
     g_simple_action_set_enabled (
         G_SIMPLE_ACTION (g_action_map_lookup_action (G_ACTION_MAP (self->actions), states[i].name)),
@@ -156,7 +163,7 @@ compute_only (HrWorkspace *self, const char *name)
 {
   HrPlan *plan = hr_pane_dup_plan (&self->pane);
 
-  g_ptr_array_set_size (plan->outputs, 0);
+  hr_plan_reset_outputs (plan);
   if (name != NULL)
     g_ptr_array_add (plan->outputs, g_strdup (name));
   hr_pane_change_plan (&self->pane, plan, 0, NULL);
@@ -173,6 +180,17 @@ static void
 all_outputs (GSimpleAction *action, GVariant *unused, gpointer self)
 {
   compute_only (self, NULL);
+}
+
+static void
+change_form (GSimpleAction *action, GVariant *state, gpointer self)
+{
+  HrPlan *plan = hr_pane_dup_plan (self);
+
+  *(g_str_equal (g_action_get_name (G_ACTION (action)), "gather") ? &plan->gathers
+                                                                  : &plan->streams) =
+      g_variant_get_boolean (state);
+  hr_pane_change_plan (self, plan, 0, NULL);
 }
 
 static void
@@ -274,6 +292,8 @@ hr_workspace_add_edit_actions (HrWorkspace *self)
     { "rebuild-tensor", rebuild_tensor, "s" },
     { "only-output", only_output },
     { "all-outputs", all_outputs },
+    { "gather", NULL, NULL, "false", change_form },
+    { "stream", NULL, NULL, "false", change_form },
     { "show-training", NULL, NULL, "false" },
     { "show-counting", NULL, NULL, "false" },
     { "show-mesh", NULL, NULL, "false", show_mesh },

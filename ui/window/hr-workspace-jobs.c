@@ -73,10 +73,11 @@ search_work (gpointer data, const HrProgress *progress, GError **error)
 
   if (!hr_job_input_prepare (input, progress, error))
     return NULL;
-  if (options.goal == HR_GOAL_DEFAULT && options.budget > 0)
+  options.total_budget = options.holds_inputs ? input->budget.bytes : 0;
+  if (options.goal == HR_GOAL_DEFAULT && options.budget + options.total_budget > 0)
     options.goal = HR_GOAL_BUDGET;
   if (!hr_shard_plan_is_enabled (&input->plan->sharding))
-    return hr_search (input->snapshot->graph, input->plan, &options, progress, error);
+    return hr_search_forms (input->snapshot->graph, input->plan, &options, progress, error);
   if (input->snapshot->devices == NULL)
     {
       hr_fail (error, HR_ERROR_INVALID, "%s", input->snapshot->refusal);
@@ -102,7 +103,7 @@ search_done (gpointer owner, gpointer data, gpointer found, const GError *error)
     }
   hr_document_set_search (document, input->snapshot, result);
   gtk_stack_set_visible_child_name (self->pages, "plan");
-  if (!hr_plan_same_baseline (input->plan, hr_document_get_plan (document)))
+  if (!hr_plan_same_problem (input->plan, hr_document_get_plan (document)))
     hr_show_toast (GTK_WIDGET (self), _ ("The sizes changed during the search"),
                    _ ("_Search Again"), "doc.find-plan");
   else if (!hr_plan_same_program (result->best.plan, hr_document_get_plan (document)))

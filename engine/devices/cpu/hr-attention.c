@@ -86,8 +86,8 @@ take_scores (Block *self, gint64 row, Spread *spreads, float *scores)
   const HrSimd *simd = hr_simd_get ();
   const Job *job = self->job;
   gint64 start = self->start, k = self->k;
-  HrMix mix = { hr_matrix_move (self->matrices[SCORES], row, start).data, job->scaling.factor,
-                job->scaling.n_terms };
+  HrRowMix mix = { hr_matrix_move (self->matrices[SCORES], row, start).data, job->scaling.factor,
+                   job->scaling.n_terms };
   float largest, *maximum = &self->maxima[row];
 
   for (int term = 0; term < mix.n_terms; term++)

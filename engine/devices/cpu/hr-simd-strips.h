@@ -163,9 +163,9 @@ hr_strip_multiply (const HrGemm *strip, HrWanted *wanted, guint n_wanted)
 }
 
 G_ALWAYS_INLINE static inline float
-mix_terms (float *restrict to, const HrMix *mix, gint64 n, int n_terms)
+mix_terms (float *restrict to, const HrRowMix *mix, gint64 n, int n_terms)
 {
-  const HrMix row = *mix;
+  const HrRowMix row = *mix;
   Register best[WAYS];
   float result = -INFINITY;
   gint64 i = 0;
@@ -207,7 +207,7 @@ mix_terms (float *restrict to, const HrMix *mix, gint64 n, int n_terms)
 }
 
 static inline float
-hr_row_mix (float *to, const HrMix *mix, gint64 n)
+hr_row_mix (float *to, const HrRowMix *mix, gint64 n)
 {
   return mix->n_terms == 0   ? mix_terms (to, mix, n, 0)
          : mix->n_terms == 1 ? mix_terms (to, mix, n, 1)

@@ -54,7 +54,7 @@ typedef struct
   float factor;
   int n_terms;
   const float *terms[HR_MIX_TERMS];
-} HrMix;
+} HrRowMix;
 
 typedef struct
 {
@@ -97,7 +97,7 @@ typedef struct
    * Meanwhile fetches k floats from each of some @wanted rows, and counts those off. */
   void (*multiply_strip) (const HrGemm *strip, HrWanted *wanted, guint n_wanted);
   /* Returns the largest result, passing over NaN. @to overlaps no operand. */
-  float (*mix) (float *to, const HrMix *mix, gint64 n);
+  float (*mix) (float *to, const HrRowMix *mix, gint64 n);
 } HrSimd;
 
 /* The best that this processor runs. The environment's HEADROOM_CPU_ISA, "baseline" or "avx2",

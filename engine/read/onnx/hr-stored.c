@@ -400,12 +400,20 @@ hr_stored_is_raw (const HrStored *self)
          (self->storage->kind == STORAGE_RAW || self->storage->kind == STORAGE_SIDE_FILE);
 }
 
+HrBlob *
+hr_stored_open (const HrStored *self, guint64 *start, GError **error)
+{
+  *start = self->storage->span.start;
+  return self->storage->kind == STORAGE_RAW ? hr_blob_ref (self->storage->blob)
+                                            : open_outside (self, error);
+}
+
 HrArray *
 hr_stored_load_part (const HrStored *self, const gint64 *start, const HrShape *shape,
                      GError **error)
 {
-  g_autoptr (HrBlob) blob = self->storage->kind == STORAGE_RAW ? hr_blob_ref (self->storage->blob)
-                                                               : open_outside (self, error);
+  guint64 offset;
+  g_autoptr (HrBlob) blob = hr_stored_open (self, &offset, error);
   g_autoptr (HrArray) array = blob != NULL ? hr_array_new (self->dtype, shape, error) : NULL;
   gint64 element_bytes = hr_dtype_get_bits (self->dtype) / 8;
   int inner = shape->rank - 1; /* a read covers this axis and all after it */
@@ -424,7 +432,7 @@ hr_stored_load_part (const HrStored *self, const gint64 *start, const HrShape *s
 
       for (gint64 axis = inner - 1, rest = run; axis >= 0; rest /= shape->dims[axis--])
         first += (start[axis] + rest % shape->dims[axis]) * whole.strides[axis];
-      if (!hr_blob_read (blob, self->storage->span.start + first * element_bytes,
+      if (!hr_blob_read (blob, offset + first * element_bytes,
                          (guint8 *) array->data + run * run_bytes, run_bytes, error))
         return NULL;
     }

@@ -22,16 +22,18 @@ is_stale (const HrScript *script, const HrValueInfo *info, const HrTensor *tenso
   return FALSE;
 }
 
-/* The HrValueInfo of the inner tensors, by name, as an export with loops gives them. It names no
- * dimension, since ONNX Runtime would keep a buffer for the next tensor with the same names. */
+/* The HrValueInfo of the inner tensors, by name, as an export with loops or slices gives them. It
+ * names no dimension, since ONNX Runtime would keep a buffer for the next tensor with the same
+ * names. */
 static GHashTable *
 loosen_infos (const HrScript *script)
 {
-  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (script->reference));
+  const HrSourceGraph *source = hr_graph_get_source (script->reference);
   GHashTable *infos = g_hash_table_new_full (g_str_hash, g_str_equal, NULL, g_free);
 
   for (const HrValueInfo *info = source->infos;
-       info < source->infos + source->n_infos && script->n_loops > 0; info++)
+       info < source->infos + source->n_infos && script->n_loops + script->plan->slices->len > 0;
+       info++)
     {
       const HrTensor *tensor = hr_graph_find_tensor (script->reference, info->name);
       HrValueInfo loose = { info->name, info->dtype, info->rank, info->dims };
@@ -64,7 +66,7 @@ copy_declarations (HrOnnxWriter *writer, HrWireSpan graph, GHashTable *described
           field.number == HR_GRAPH_VALUE_INFO ? g_hash_table_lookup (infos, name) : NULL;
 
       if (field.number == HR_GRAPH_NODE ||
-          (field.number == HR_GRAPH_OUTPUT && script->plan->outputs->len > 0) ||
+          (field.number == HR_GRAPH_OUTPUT && hr_plan_changes_outputs (script->plan)) ||
           (field.number == HR_GRAPH_VALUE_INFO && tensor != NULL && tensor->producer != HR_NONE &&
            (!g_hash_table_contains (writer->defined, name) ||
             hr_onnx_needs_describing (writer, tensor))))

@@ -70,7 +70,7 @@ can_raise (const HrGraph *graph, const HrSourceNode *node)
   if (g_str_equal (node->op_type, "Dropout") && node->n_outputs > 1)
     {
       const HrTensor *mask = hr_graph_find_tensor (graph, node->outputs[1]);
-      const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (graph));
+      const HrSourceGraph *source = hr_graph_get_source (graph);
 
       for (guint i = 0; i < source->n_nodes; i++)
         for (guint k = 0; k < source->nodes[i].n_inputs; k++)
@@ -90,7 +90,7 @@ can_raise (const HrGraph *graph, const HrSourceNode *node)
 gboolean
 hr_onnx_can_raise (const HrGraph *graph, const char **obstacle)
 {
-  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (graph));
+  const HrSourceGraph *source = hr_graph_get_source (graph);
 
   *obstacle = NULL;
   for (guint i = 0; i < source->n_nodes && *obstacle == NULL; i++)

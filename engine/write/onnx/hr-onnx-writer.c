@@ -501,22 +501,27 @@ copy_node (HrOnnxWriter *self, const HrSourceNode *source, guint depth)
   gboolean renames = !g_str_equal (name, own);
   g_autoptr (GArray) ports = g_array_new (FALSE, FALSE, sizeof (HrOnnxPort));
   HrRope *node = hr_rope_new ();
+  guint n_inputs = 0, n_outputs = 0;
 
   for (HrWireSpan rest = field->body; hr_wire_next (reader, &rest, &inner);)
     {
       gboolean is_output = inner.number == HR_NODE_PROTO_OUTPUT;
-      const char *port = is_output || inner.number == HR_NODE_PROTO_INPUT
-                             ? keep (self, hr_wire_dup_string (reader, &inner))
+      /* A slice may have been put before or after it. */
+      const char *port = is_output && n_outputs < source->n_outputs ? source->outputs[n_outputs++]
+                         : inner.number == HR_NODE_PROTO_INPUT && n_inputs < source->n_inputs
+                             ? source->inputs[n_inputs++]
                              : NULL;
 
       if (port != NULL)
         g_array_append_vals (ports, &(HrOnnxPort){ port, port, is_output }, 1);
-      if (is_output && depth == 0)
+      if (is_output && port != NULL && depth == 0)
         note_output (self, port);
       if (self->sharding != NULL && inner.number == HR_NODE_PROTO_DEVICES &&
           hr_onnx_is_own_configuration (self->copier, &inner))
         continue;
-      if ((inner.number != HR_NODE_PROTO_NAME || !renames) && !is_moved (self, source, &inner))
+      if (port != NULL && self->script->plan->slices->len > 0)
+        hr_wire_put_string (hr_rope_get_end (node), inner.number, port);
+      else if ((inner.number != HR_NODE_PROTO_NAME || !renames) && !is_moved (self, source, &inner))
         hr_copier_copy (self->copier, HR_MESSAGE_NODE, &inner, node);
     }
   add_moved (self, source, node);

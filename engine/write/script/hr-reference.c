@@ -11,7 +11,7 @@
 static HrPlan *
 dup_open_sizes (const HrPlan *plan, const HrGraph *graph)
 {
-  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (graph));
+  const HrSourceGraph *source = hr_graph_get_source (graph);
   HrPlan *sizes = hr_plan_dup_sizes (plan);
 
   g_array_set_size (sizes->shapes, 0);
@@ -37,7 +37,7 @@ static const HrSize *
 read_from_trial (const HrSize *reading, gpointer data)
 {
   const Trial *trial = data;
-  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (trial->graph));
+  const HrSourceGraph *source = hr_graph_get_source (trial->graph);
   const char *tensor = hr_graph_get_tensor (trial->graph, reading->tensor)->name;
 
   for (guint i = 0; i < source->n_inputs && reading->op == HR_SIZE_DIM; i++)

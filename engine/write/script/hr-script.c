@@ -147,7 +147,7 @@ static void
 write_body (HrScripter *self, const HrNest *nest)
 {
   const HrGraph *reference = self->shapes->graph;
-  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (reference));
+  const HrSourceGraph *source = hr_graph_get_source (reference);
   g_autoptr (GPtrArray) inputs = hr_graph_list_given (reference);
   guint n_outputs;
   const guint *outputs = hr_graph_get_outputs (reference, &n_outputs);
@@ -162,7 +162,7 @@ write_body (HrScripter *self, const HrNest *nest)
     g_ptr_array_add (self->script->inputs,
                      (gpointer) hr_scripter_need_whole (self, inputs->pdata[i])->operand);
   hr_scripter_add_sections (self, hr_nest_get_block (nest));
-  if (self->dialect->keeps_source && self->script->plan->outputs->len == 0)
+  if (self->dialect->keeps_source && !hr_plan_changes_outputs (self->script->plan))
     for (guint i = 0; i < source->n_outputs; i++)
       hr_scripter_need_name (self, source->outputs[i].name);
   else

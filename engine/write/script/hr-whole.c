@@ -170,7 +170,7 @@ hr_scripter_guard_parts (HrScripter *self, const HrNode *node)
 static gboolean
 is_passed_through (const HrScripter *self, const HrSourceNode *source)
 {
-  return self->dialect->keeps_source &&
+  return self->dialect->keeps_source && source->file_index != HR_NOT_IN_FILE &&
          (!g_hash_table_contains (self->parted, source) ||
           (self->frame->guard == NULL && g_hash_table_contains (self->guarded, source)));
 }
@@ -403,7 +403,7 @@ make (HrScripter *self, const HrTensor *tensor)
 static void
 add_source (HrScripter *self, const HrTensor *tensor)
 {
-  const HrSourceGraph *source = hr_model_get_graph (hr_graph_get_model (self->shapes->graph));
+  const HrSourceGraph *source = hr_graph_get_source (self->shapes->graph);
   gboolean is_in_body =
       tensor->stored != NULL && (guintptr) tensor->stored - (guintptr) source->initializers >=
                                     source->n_initializers * sizeof (HrStored);

@@ -64,8 +64,7 @@ hr_torch_writer_clear (HrTorchWriter *self)
 static const char *
 get_dim_name (const HrTorchWriter *self, const HrSize *size)
 {
-  const HrSourceGraph *source =
-      hr_model_get_graph (hr_graph_get_model (self->script->shapes->graph));
+  const HrSourceGraph *source = hr_graph_get_source (self->script->shapes->graph);
 
   for (guint i = 0; size->op == HR_SIZE_DIM && i < source->n_inputs; i++)
     {

@@ -2,11 +2,13 @@
  * $HEADROOM_WALK_SEED its seed. */
 #include "tests/ui/window/hr-window-tests.h"
 #include "ui/document/hr-plan-compare.h"
+#include "ui/widgets/hr-job-bar.h"
 
 #include <adwaita.h>
 
 #define SHORT_WALK 150
 /* One action may make a few edits, and two may come in a burst. */
+#define PATIENCE_US (3 * G_TIME_SPAN_SECOND)
 #define MAX_UNDOS 6
 
 typedef struct
@@ -221,6 +223,19 @@ check_undo (Walk *self, HrDocument *document, const Moment *before, gboolean was
   hr_driver_settle ();
 }
 
+/* The walk may come to sizes at which a run takes minutes. */
+static void
+cancel_long_job (void)
+{
+  gint64 end = g_get_monotonic_time () + PATIENCE_US;
+  GtkWidget *bar;
+
+  hr_wait_until (!hr_worker_any_running () || g_get_monotonic_time () > end);
+  if ((bar = hr_driver_find_type (HR_TYPE_JOB_BAR)) != NULL &&
+      hr_job_bar_is_busy (HR_JOB_BAR (bar)))
+    hr_job_bar_cancel (HR_JOB_BAR (bar));
+}
+
 static guint
 read_setting (const char *name, guint fallback)
 {
@@ -255,6 +270,7 @@ test_walk (void)
           act (&self);
           done++;
         }
+      cancel_long_job ();
       hr_driver_settle ();
       if (document == hr_driver_get_document () && !self.moves_in_history &&
           !is_now (document, &before))

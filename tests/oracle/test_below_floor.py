@@ -1,0 +1,308 @@
+"""Slices, gathered statistics, streamed weights and recipes, held against ONNX Runtime."""
+
+import json
+import os
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from exporting import open_module
+from onnx import TensorProto, helper, numpy_helper
+
+MIB = 1 << 20
+
+
+class Net:
+    def __init__(self, seed=0):
+        self.random = np.random.default_rng(seed)
+        self.nodes, self.weights = [], []
+
+    def constant(self, value):
+        self.weights.append(numpy_helper.from_array(np.asarray(value), f"w{len(self.weights)}"))
+        return self.weights[-1].name
+
+    def weight(self, *shape, scale=0.3):
+        return self.constant((self.random.standard_normal(shape) * scale).astype(np.float32))
+
+    def op(self, op_type, *inputs, out=None, **attrs):
+        out = out or f"t{len(self.nodes)}"
+        self.nodes.append(helper.make_node(op_type, inputs, [out], **attrs))
+        return out
+
+    def conv(self, x, before, after, rank=2, **more):
+        weight = self.weight(after, before, *[3] * rank, scale=(before * 3**rank) ** -0.5)
+        return self.op("Conv", x, weight, pads=[1] * 2 * rank, **more)
+
+    def save(self, path, inputs, outputs, opset=17, **options):
+        graph = helper.make_graph(
+            self.nodes,
+            "net",
+            [helper.make_tensor_value_info(name, *kind) for name, kind in inputs.items()],
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
+            self.weights,
+        )
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
+        model.ir_version = 10
+        onnx.save(onnx.shape_inference.infer_shapes(model), path, **options)
+        return path
+
+
+def run_original(path, feeds):
+    return onnxruntime.InferenceSession(path).run(None, feeds)
+
+
+def run_engine(cli, tmp_path, model, feeds, *more):
+    (tmp_path / "in").mkdir(exist_ok=True)
+    for name, value in feeds.items():
+        np.save(tmp_path / "in" / f"{name}.npy", value)
+    for old in (tmp_path / "out").glob("*"):
+        old.unlink()
+    cli("run", model, "--inputs", tmp_path / "in", "--save", tmp_path / "out", *more)
+    return [np.load(path) for path in sorted((tmp_path / "out").glob("output_*"))]
+
+
+def run_module(path, feeds):
+    return open_module(path)(None, feeds)
+
+
+def assert_close(found, expected, tolerance=2e-4):
+    assert [item.shape for item in found] == [item.shape for item in expected]
+    for ours, theirs in zip(found, expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance)
+
+
+def make_decoder(path, width=16, words=300, **options):
+    """Tied embeddings, and a hidden state that is an output too."""
+    net = Net()
+    table = net.weight(words, width)
+    x = net.op("Gather", table, "ids")
+    for _ in range(3):
+        inner = net.op("Relu", net.op("MatMul", x, net.weight(width, 4 * width, scale=0.05)))
+        x = net.op("Add", x, net.op("MatMul", inner, net.weight(4 * width, width, scale=0.05)))
+    net.op("CumSum", x, net.constant(np.int64(1)), out="present.hidden")
+    net.op("Tanh", x, out="present.other")
+    x = net.op("LayerNormalization", "present.hidden", net.weight(width))
+    x = net.op("MatMul", x, net.op("Transpose", table))
+    net.op("Add", x, net.weight(words), out="logits")
+    inputs = {"ids": (TensorProto.INT64, ["batch", "seq"])}
+    return net.save(path, inputs, ["logits", "present.hidden", "present.other"], **options)
+
+
+def make_ids(batch, seq, words=300):
+    return {"ids": np.random.default_rng(seq).integers(-words, words, (batch, seq))}
+
+
+@pytest.mark.parametrize(
+    ("output", "text"),
+    [
+        (0, "[:, -1:]"),
+        (0, "[:, -1]"),
+        (0, " [ 0:1, 2:5 , ] "),
+        (0, "[..., :7]"),
+        (0, "[-1, 1:-1, 5]"),
+        (1, "[:, 1:3]"),
+    ],
+)
+def test_a_slice_is_numpys_at_every_size(cli, torch, tmp_path, output, text):
+    model = make_decoder(tmp_path / "model.onnx")
+    option = f"--slice={['logits', 'present.hidden'][output]}{text}"
+    plan = tmp_path / "plan.json"
+    cli("plan", model, "--dim=batch=2", "--dim=seq=64", option, "--budget=min", "-o", plan)
+    assert json.loads(plan.read_text())["version"] == 3
+    for name in ("e.onnx", "e.py"):
+        cli("export", plan, "--all-regions", "-o", tmp_path / name)
+    for batch, seq in ((2, 64), (1, 1), (3, 200)):
+        feeds = make_ids(batch, seq)
+        expected = run_original(model, feeds)
+        expected[output] = eval(f"whole{text.strip()}", {"whole": expected[output]})
+        assert_close(run_engine(cli, tmp_path, plan, feeds), expected)
+        assert_close(run_original(tmp_path / "e.onnx", feeds), expected)
+        assert_close(run_module(tmp_path / "e.py", feeds), expected)
+
+
+def test_the_last_position_is_offered_and_spares_the_logits(cli, tmp_path):
+    model = make_decoder(tmp_path / "model.onnx", words=4096)
+    assert "--slice 'logits[:, -1:]'" in cli("plan", model, "--dim=seq=1024").stdout
+    report = cli.json("inspect", model, "--dim=seq=1024", "--slice=logits[:, -1:]")
+    assert report["arena_bytes"] < MIB
+    assert report["floor_bytes"] == 4 * (4096 + 2 * 1024 * 16)
+
+
+def test_patterns_choose_outputs_and_weights(cli, tmp_path):
+    model = make_decoder(tmp_path / "model.onnx")
+    feeds = make_ids(1, 9)
+    expected = run_original(model, feeds)
+    assert_close(run_engine(cli, tmp_path, model, feeds, "--drop=present.*"), expected[:1])
+    assert_close(run_engine(cli, tmp_path, model, feeds, "--output=present.*"), expected[1:])
+    cli("export", model, "--drop=*.hidden", "-o", tmp_path / "e.onnx")
+    assert_close(run_original(tmp_path / "e.onnx", feeds), expected[::2])
+    trained = cli.json("inspect", model, "--train")["gradients"]
+    assert cli.json("inspect", model, "--train-only=*2")["gradients"] == ["w2"]
+    assert cli.json("inspect", model, "--freeze=*2")["gradients"] == [
+        name for name in trained if name != "w2"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("option", "status", "words"),
+    [
+        ("--slice=logits[::2]", 2, "is not a slice"),
+        ("--slice=logits", 2, "is not a slice"),
+        ("--slice=logits[:,,1]", 2, "is not a slice"),
+        ("--slice=scores[:, -1:]", 1, "no output “scores”"),
+        ("--slice=logits[:, :, :, 0]", 1, "more axes than the 3"),
+        ("--drop=past.*", 1, "no output “past.*”"),
+        ("--drop=*", 1, "nothing to compute"),
+        ("--train-only=lora*", 1, "no weight or module “lora*”"),
+    ],
+)
+def test_a_wrong_request_is_named(cli, tmp_path, option, status, words):
+    model = make_decoder(tmp_path / "model.onnx")
+    assert words in cli("inspect", model, option, status=status).stderr
+
+
+def add_norm(net, kind, x, channels, rank):
+    scale, bias = net.weight(channels, scale=1), net.weight(channels)
+    if kind == "instance":
+        return net.op("InstanceNormalization", x, scale, bias, epsilon=1e-3)
+    if kind == "group":
+        return net.op("GroupNormalization", x, scale, bias, num_groups=4)
+    if kind == "reshaped":
+        groups = net.op("Reshape", x, net.constant([0, 4, -1]))
+        groups = net.op("InstanceNormalization", groups, net.weight(4, scale=1), net.weight(4))
+        return net.op("Reshape", groups, net.op("Shape", x))
+    axes = list(range(2, 2 + rank))
+    centred = net.op("Sub", x, net.op("ReduceMean", x, axes=axes))
+    variance = net.op("ReduceMean", net.op("Mul", centred, centred), axes=axes)
+    return net.op("Div", centred, net.op("Sqrt", net.op("Add", variance, net.constant(np.float32(1e-3)))))
+
+
+def make_picture_net(path, kind, rank):
+    """Narrow at its ends and wide between, and with means far from zero."""
+    net = Net()
+    x = net.conv("x", 2, 2, rank)
+    for before in (2, 16):
+        x = net.op("Add", net.conv(x, before, 16, rank), net.constant(np.float32(20)))
+        x = net.op("Tanh", add_norm(net, kind, x, 16, rank))
+    net.conv(x, 16, 1, rank, out="y")
+    inputs = {"x": (TensorProto.FLOAT, ["batch", 2, *["d", "h", "w"][:rank]])}
+    return net.save(path, inputs, ["y"], 21 if kind == "group" else 17)
+
+
+@pytest.mark.parametrize(
+    ("kind", "sides"),
+    [
+        ("reshaped", (128, 96)),
+        ("group", (128, 96)),
+        ("instance", (128, 96)),
+        ("spelled", (128, 96)),
+        ("reshaped", (16384,)),
+        ("instance", (48, 24, 16)),
+    ],
+)
+def test_passes_go_below_one_picture_and_change_nothing(cli, torch, tmp_path, kind, sides):
+    model = make_picture_net(tmp_path / "model.onnx", kind, len(sides))
+    picture = 16 * 4 * int(np.prod(sides))
+    plan = tmp_path / "plan.json"
+    shape = f"--shape=x=1x2x{'x'.join(map(str, sides))}"
+    report = cli.json("plan", model, shape, f"--budget={picture * 9 // 10}", "-o", plan)
+    assert report["gather_statistics"] == (kind != "spelled")
+    assert report["baseline_arena_bytes"] >= 2 * picture
+    for name in ("e.onnx", "e.py"):
+        written = cli.json("export", plan, "--all-regions", "-o", tmp_path / name, status=None)
+        assert written["regions_written"] == len(report["regions"]), written["notes"]
+    for batch, size in ((1, sides), (2, [side // 3 + 1 for side in sides])):
+        feeds = {"x": np.random.default_rng(1).standard_normal((batch, 2, *size), np.float32)}
+        expected = run_original(model, feeds)
+        assert_close(run_original(tmp_path / "e.onnx", feeds), expected, 1e-3)
+        assert_close(run_module(tmp_path / "e.py", feeds), expected, 1e-3)
+        if batch == 1:
+            assert_close(run_engine(cli, tmp_path, plan, feeds), expected, 1e-3)
+
+
+def test_gathered_statistics_give_the_same_gradients(cli, tmp_path):
+    model = make_picture_net(tmp_path / "model.onnx", "reshaped", 2)
+    results = []
+    for more in ([], ["--gather-statistics"]):
+        folder = tmp_path / str(len(more))
+        cli("run", model, "--shape=x=2x2x12x9", "--train", "--save", folder, *more)
+        names = cli.json("inspect", model, "--train", *more)["gradients"]
+        results.append([np.load(folder / f"gradient_{names.index(n)}.npy") for n in sorted(names)])
+    assert len(results[0]) >= 8
+    assert_close(*results, 1e-3)
+
+
+@pytest.mark.parametrize(("block", "mode"), [(2, "CRD"), (3, "DCR")])
+def test_strips_pass_through_depth_to_space(cli, torch, tmp_path, block, mode):
+    net = Net()
+    x = "x"
+    for before in (2, 8):
+        x = net.op("DepthToSpace", net.conv(x, before, 8 * block**2), blocksize=block, mode=mode)
+    net.conv(x, 8, 1, out="y")
+    model = net.save(tmp_path / "model.onnx", {"x": (TensorProto.FLOAT, [1, 2, "h", "w"])}, ["y"])
+    plan = tmp_path / "plan.json"
+    report = cli.json("plan", model, "--dim=h=64", "--dim=w=40", "--budget=20%", "-o", plan)
+    for name in ("e.onnx", "e.py"):
+        written = cli.json("export", plan, "--all-regions", "-o", tmp_path / name, status=None)
+        assert written["regions_written"] == len(report["regions"]), written["notes"]
+    for size in ((64, 40), (1, 1), (37, 51)):
+        feeds = {"x": np.random.default_rng(1).standard_normal((1, 2, *size), np.float32)}
+        expected = run_original(model, feeds)
+        assert_close(run_engine(cli, tmp_path, plan, feeds), expected)
+        assert_close(run_original(tmp_path / "e.onnx", feeds), expected)
+        assert_close(run_module(tmp_path / "e.py", feeds), expected)
+
+
+@pytest.mark.parametrize("outside", [False, True])
+def test_weights_stream_when_a_total_budget_needs_it(cli, tmp_path, outside):
+    model = make_decoder(
+        tmp_path / "model.onnx", 256, 1000, save_as_external_data=outside, location="weights"
+    )
+    plan = tmp_path / "plan.json"
+    sizes = ("--dim=batch=1", "--dim=seq=48")
+    assert not cli.json("plan", model, *sizes, "--total-budget=16MiB")["stream_weights"]
+    report = cli.json("plan", model, *sizes, "--total-budget=2MiB", "-o", plan)
+    assert report["stream_weights"] and report["total_bytes"] <= 2 * MIB
+    assert cli.json("inspect", plan)["kinds"]["streamed_weights"] >= 1000 * 256 * 4
+    feeds = make_ids(1, 48, 1000)
+    expected = run_original(model, feeds)
+    assert_close(run_engine(cli, tmp_path, plan, feeds), expected)
+    assert_close(run_engine(cli, tmp_path, plan, feeds, "--eager"), expected)
+    notes = cli.json("export", plan, "-o", tmp_path / "e.onnx")["notes"]
+    assert any("keeps them all in memory" in note for note in notes)
+    assert_close(run_original(tmp_path / "e.onnx", feeds), expected)
+    advice = cli.json(
+        "plan", model, *sizes, "--total-budget=2MiB", "--runtime=onnxruntime", status=3
+    )["advice"]
+    assert "keeps all the weights" in advice
+
+    np.save(tmp_path / "in" / "ids.npy", feeds["ids"] * 0 + 1000)
+    assert "index 1000" in cli("run", plan, "--inputs", tmp_path / "in", status=1).stderr
+    if outside:
+        os.truncate(tmp_path / "weights", 3 * MIB)
+        assert "weights" in cli("run", plan, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "dims", "budget"),
+    [("llama8b-kv", ("seq=32768", "past=0"), "5.25GiB"), ("smollm2-kv", ("seq=8192", "past=0"), "430MiB")],
+)
+def test_a_decoder_keeps_its_cache_with_few_recipes(cli, shared, name, dims, budget):
+    report = cli.json(
+        "plan",
+        shared / "field" / f"{name}.onnx",
+        *(f"--dim={dim}" for dim in dims),
+        "--slice=logits[:, -1:]",
+        "--threads=2",
+        f"--budget={budget}",
+    )
+    assert 1 <= report["recipes"] <= 3
+
+
+def test_a_plan_far_above_the_floor_says_what_holds_it(cli, tmp_path):
+    net = Net()
+    x = net.op("Softmax", net.op("Reshape", net.conv("x", 1, 16), net.constant([-1])))
+    net.op("ReduceMax", x, out="y")
+    model = net.save(tmp_path / "model.onnx", {"x": (TensorProto.FLOAT, [1, 1, 64, 64])}, ["y"])
+    assert "holds the plan above its floor" in cli.json("plan", model, "--budget=min")["held_by"]
