@@ -6,6 +6,7 @@
 #include "engine/step/hr-serve.h"
 
 #include <errno.h>
+#include <locale.h>
 #include <stdio.h>
 
 static const HrCommand *const commands[] = {
@@ -98,6 +99,8 @@ main (int argc, char **argv)
   if (json)
     g_setenv ("LANGUAGE", "C", TRUE);
   hr_use_translations ();
+  if (json)
+    setlocale (LC_NUMERIC, "C");
   hr_process_survive_file_limit ();
 
   /* Under mpirun, “run” is one rank of several, and only the first reports. */

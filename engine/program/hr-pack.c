@@ -143,7 +143,8 @@ get_first_key (const Packer *self, guint item, guint strategy)
     return G_MAXUINT64 - self->sizes[item];
   if (strategy == 1)
     return G_MAXUINT64 - (guint64) MIN (size * length, 0x1p63);
-  return own->first;
+  /* Last, as on a stack: what a cache adds in each layer then lies under every temporary. */
+  return strategy == 2 ? own->first : (guint64) (G_MAXUINT - own->last) << 32 | own->first;
 }
 
 /* Starts from several orders. After each round, the items that stick out above the bound go first.
@@ -155,7 +156,7 @@ improve (Packer *self, Keyed *order, guint64 bound)
   guint n_rounds = (guint) CLAMP (WORK_FOR_ROUNDS / work, 3, MAX_ROUNDS);
   guint64 best = G_MAXUINT64;
 
-  for (guint strategy = 0; strategy < 3; strategy++)
+  for (guint strategy = 0; strategy < 4; strategy++)
     {
       for (guint i = 0; i < self->n_items; i++)
         order[i] = (Keyed){ get_first_key (self, i, strategy), i };

@@ -137,9 +137,9 @@ def test_patterns_choose_outputs_and_weights(cli, tmp_path):
     assert_close(run_engine(cli, tmp_path, model, feeds, "--output=present.*"), expected[1:])
     cli("export", model, "--drop=*.hidden", "-o", tmp_path / "e.onnx")
     assert_close(run_original(tmp_path / "e.onnx", feeds), expected[::2])
-    trained = cli.json("inspect", model, "--train")["gradients"]
-    assert cli.json("inspect", model, "--train-only=*2")["gradients"] == ["w2"]
-    assert cli.json("inspect", model, "--freeze=*2")["gradients"] == [
+    trained = cli.json("run", model, "--train")["gradients"]
+    assert cli.json("run", model, "--train-only=*2")["gradients"] == ["w2"]
+    assert cli.json("run", model, "--freeze=*2")["gradients"] == [
         name for name in trained if name != "w2"
     ]
 
@@ -226,8 +226,8 @@ def test_gathered_statistics_give_the_same_gradients(cli, tmp_path):
     results = []
     for more in ([], ["--gather-statistics"]):
         folder = tmp_path / str(len(more))
-        cli("run", model, "--shape=x=2x2x12x9", "--train", "--save", folder, *more)
-        names = cli.json("inspect", model, "--train", *more)["gradients"]
+        options = ("--shape=x=2x2x12x9", "--train", "--save", folder, *more)
+        names = cli.json("run", model, *options)["gradients"]
         results.append([np.load(folder / f"gradient_{names.index(n)}.npy") for n in sorted(names)])
     assert len(results[0]) >= 8
     assert_close(*results, 1e-3)

@@ -42,7 +42,7 @@ def test_inspect_counts_by_hand(cli, model):
     assert report["flops"] >= 2 * 2 * 1024 * 1024 * 64
     assert (report["peak"]["op"], report["peak"]["step"]) == ("Softmax", 3)
     scores = {"name": "s", "shape": [1024, 1024], "dtype": "float32", "bytes": 4 * MIB}
-    assert scores in report["peak"]["tensors"]
+    assert any(scores.items() <= tensor.items() for tensor in report["peak"]["tensors"])
 
 
 def test_model_options(cli, model):

@@ -81,7 +81,7 @@ def test_the_documented_lesson_is_solved_and_printed(cli, tmp_path):
     plain, answers = (read_pdf(tmp_path / name) for name in ("plain.pdf", "answers.pdf"))
     for part in ["height and width as axes", "peak at 512 × 512?", "at most 1.25×", "Peak 24 MiB"]:
         assert part in plain
-    for part in ["96 MiB", "Count the pixels.", "Four times the pixels", "with plan"]:
+    for part in ["96 MiB", "Count the pixels.", "Four times the pixels", "with the plan"]:
         assert part in answers and part not in plain
     assert ".pdf" in cli("lesson", 1, "-o", tmp_path / "a.png", status=2).stderr
     assert "absent" in cli("lesson", tmp_path / "absent.lesson.json", status=1).stderr

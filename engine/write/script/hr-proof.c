@@ -355,6 +355,11 @@ init_member (const Prover *self, const HrMember *closed, HrProvenMember *member)
       if (cut->axis >= 0 && cut->inner == 1 && cut->outer == 1)
         member->cuts[i].extent = get_length (self, member, i);
     }
+  if (node->rule->regroups && closed->outputs[0].extent != closed->inputs[0].extent)
+    {
+      member->reach = HR_REACH_BLOCKS;
+      member->output_period = closed->outputs[0].extent / closed->inputs[0].extent;
+    }
 }
 
 static void
@@ -434,6 +439,14 @@ check_sizes (Prover *self, HrProvenMember *member)
                          length))
         return FALSE;
       if (member->reach != HR_REACH_SAME && i < node->n_inputs && !hr_size_is (cut->inner, 1))
+        return FALSE;
+      if (member->reach == HR_REACH_BLOCKS && i == 0 &&
+          (lead->extent == NULL || lead->inner == NULL ||
+           !assume_equal (self, hr_size_times (cut->extent, member->output_period), lead->extent) ||
+           !assume_equal (
+               self, get_stride (self, member, 0),
+               hr_size_times (hr_size_multiply (lead->inner, get_stride (self, member, anchor)),
+                              member->output_period))))
         return FALSE;
       if (member->reach == HR_REACH_SAME)
         {

@@ -23,6 +23,7 @@ typedef enum
   HR_REACH_SLICE,
   HR_REACH_PAD,
   HR_REACH_CONCAT,
+  HR_REACH_BLOCKS,  /* a reshape that makes @output_period positions of each that it reads */
   HR_REACH_STRETCH, /* a resize whose scale changes with the sizes */
 } HrReach;
 

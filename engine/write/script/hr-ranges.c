@@ -67,6 +67,15 @@ stretch (const HrProvenMember *member, HrOpenRange made)
                       hr_size_add (hr_size_plus (end, 2), member->margin), from);
 }
 
+static HrOpenRange
+find_blocks (const HrProvenMember *member, HrOpenRange made)
+{
+  gint64 block = member->output_period;
+
+  return (HrOpenRange){ hr_size_over (made.start, block),
+                        hr_size_over (hr_size_plus (made.end, block - 1), block) };
+}
+
 /* Fills in the inputs' ranges from the one that the member makes. */
 static void
 find_input_ranges (const HrProvenMember *member, HrOpenRange made, HrOpenRange *ranges)
@@ -78,7 +87,9 @@ find_input_ranges (const HrProvenMember *member, HrOpenRange made, HrOpenRange *
   for (guint i = 0; i < member->node->n_inputs; i++)
     {
       ranges[i] = own;
-      if (member->reach == HR_REACH_SLIDING && i == 0)
+      if (member->reach == HR_REACH_BLOCKS)
+        ranges[i] = find_blocks (member, own);
+      else if (member->reach == HR_REACH_SLIDING && i == 0)
         ranges[i] = slide (member, made);
       else if (member->reach == HR_REACH_STRETCH && i == 0)
         ranges[i] = stretch (member, made);
@@ -174,9 +185,12 @@ hr_scripter_find_ranges (HrScripter *self, HrOpenRange own, HrOpenRange filled)
         }
       if (made.start == NULL)
         made = filled;
+      find_input_ranges (member, made, ranges);
+      if (member->reach == HR_REACH_BLOCKS)
+        made = (HrOpenRange){ hr_size_times (ranges[0].start, member->output_period),
+                              hr_size_times (ranges[0].end, member->output_period) };
       for (guint i = 0; i < node->n_outputs; i++)
         ranges[node->n_inputs + i] = made;
-      find_input_ranges (member, made, ranges);
       for (guint i = 0; i < node->n_inputs; i++)
         if (member->cuts[i].axis >= 0)
           want (wanted, node->inputs[i], ranges[i]);

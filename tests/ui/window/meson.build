@@ -44,7 +44,7 @@ test('window-walk', test_window,
   depends: [teaching_data, headroom],
   env: {
     'G_SLICE': 'always-malloc',
-    'ASAN_OPTIONS': 'detect_leaks=1:fast_unwind_on_malloc=0:malloc_context_size=7:allocator_may_return_null=1:use_sigaltstack=0:intercept_tls_get_addr=0',
+    'ASAN_OPTIONS': 'detect_leaks=1:fast_unwind_on_malloc=0:malloc_context_size=11:allocator_may_return_null=1:use_sigaltstack=0:intercept_tls_get_addr=0',
     'LSAN_OPTIONS': 'print_suppressions=0:suppressions=' + meson.current_source_dir() / 'leaks.supp',
     'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
     'OMP_WAIT_POLICY': 'passive',
