@@ -13,7 +13,7 @@ typedef struct
   const HrGraph *whole;
   HrGraph *graph;
   guint8 *is_due; /* by tensor: it is streamed, and no node makes it yet */
-  HrReading *last;
+  HrFileRead *last;
 } Streamer;
 
 static void
@@ -51,17 +51,17 @@ can_stream (const HrTensor *tensor)
          hr_tensor_get_bytes (tensor) >= LEAST_STREAMED_BYTES;
 }
 
-static HrReading *
+static HrFileRead *
 new_reading (Streamer *self, const HrTensor *weight)
 {
-  return hr_pool_dup (hr_graph_get_pool (self->graph), &(HrReading){ weight }, 1,
-                      sizeof (HrReading));
+  return hr_pool_dup (hr_graph_get_pool (self->graph), &(HrFileRead){ weight }, 1,
+                      sizeof (HrFileRead));
 }
 
 static void
 add_read (Streamer *self, const HrTensor *weight, const HrNode *reader)
 {
-  HrReading *reading = new_reading (self, weight);
+  HrFileRead *reading = new_reading (self, weight);
 
   if (self->last != NULL)
     self->last->next = weight->stored;

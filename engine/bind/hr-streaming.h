@@ -9,7 +9,7 @@ typedef struct
 {
   const HrTensor *weight;
   const HrStored *next; /* what the next such node reads whole, or NULL */
-} HrReading;
+} HrFileRead;
 
 /* A graph in which a step reads each large weight just before its first reader, and a look-up reads
  * only its rows. What is derived from those weights is derived in every run. */

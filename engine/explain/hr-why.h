@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/explain/hr-growth.h"
-#include "engine/explain/hr-purpose.h"
+#include "engine/program/hr-purpose.h"
 
 /* The first sentence, which is quick to make. NULL for a program with no steps. */
 char *hr_why_dup_cause (const HrProgram *program, const guint8 *purposes);

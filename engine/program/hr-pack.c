@@ -9,6 +9,9 @@
 #define MAX_OVERLAPS ((gsize) 1 << 22)
 #define MAX_ROUNDS 48
 #define WORK_FOR_ROUNDS ((gsize) 1 << 19)
+/* An item that is alive for more than one in so many steps is long-lived. */
+#define LONG_LIFE 4
+#define TWO_ENDED_ROUNDS 8
 #define UNPLACED G_MAXUINT64
 
 typedef struct
@@ -105,12 +108,12 @@ sweep (Packer *self, const Keyed *by_first, guint64 *bound)
 
 /* Puts each item in turn as low as it will go. */
 static guint64
-place_in_order (Packer *self, const Keyed *order)
+place_in_order (Packer *self, const Keyed *order, guint count)
 {
   guint64 total = 0;
 
   memset (self->offsets, 0xff, self->n_items * sizeof (guint64));
-  for (guint i = 0; i < self->n_items && (i % 256 != 255 || !hr_should_stop (NULL)); i++)
+  for (guint i = 0; i < count && (i % 256 != 255 || !hr_should_stop (NULL)); i++)
     {
       guint item = order[i].item, n_taken = 0;
       guint64 size = self->sizes[item], offset = 0;
@@ -143,8 +146,7 @@ get_first_key (const Packer *self, guint item, guint strategy)
     return G_MAXUINT64 - self->sizes[item];
   if (strategy == 1)
     return G_MAXUINT64 - (guint64) MIN (size * length, 0x1p63);
-  /* Last, as on a stack: what a cache adds in each layer then lies under every temporary. */
-  return strategy == 2 ? own->first : (guint64) (G_MAXUINT - own->last) << 32 | own->first;
+  return own->first;
 }
 
 /* Starts from several orders. After each round, the items that stick out above the bound go first.
@@ -156,7 +158,7 @@ improve (Packer *self, Keyed *order, guint64 bound)
   guint n_rounds = (guint) CLAMP (WORK_FOR_ROUNDS / work, 3, MAX_ROUNDS);
   guint64 best = G_MAXUINT64;
 
-  for (guint strategy = 0; strategy < 4; strategy++)
+  for (guint strategy = 0; strategy < 3; strategy++)
     {
       for (guint i = 0; i < self->n_items; i++)
         order[i] = (Keyed){ get_first_key (self, i, strategy), i };
@@ -165,7 +167,7 @@ improve (Packer *self, Keyed *order, guint64 bound)
           guint64 total;
 
           qsort (order, self->n_items, sizeof (Keyed), compare_keyed);
-          total = place_in_order (self, order);
+          total = place_in_order (self, order, self->n_items);
           for (guint i = 0; total < best && i < self->n_items; i++)
             self->items[i].offset = self->offsets[i];
           best = MIN (best, total);
@@ -177,6 +179,65 @@ improve (Packer *self, Keyed *order, guint64 bound)
                                     ? 0
                                     : (guint64) self->n_items);
         }
+    }
+  return best;
+}
+
+/* The arena that a passing item needs, under those that stay. */
+static guint64
+get_height (const Packer *self, guint item, const guint64 *kept)
+{
+  return self->offsets[item] + self->sizes[item] + kept[self->items[item].last];
+}
+
+/* What stays to the end, as a cache does, grows down from the top, and the rest up from the bottom
+ * with the long-lived first. So an early layer can use the room of later layers' caches. Takes that
+ * if it needs less than @best. */
+static guint64
+try_both_ends (Packer *self, Keyed *order, guint64 bound, guint64 best)
+{
+  guint end = 0, n_passing = 0, n_long = 0;
+  g_autofree guint64 *kept = NULL; /* by step: the bytes that stay, of those made until then */
+  g_autofree guint64 *depths = g_new (guint64, self->n_items);
+
+  for (guint i = 0; i < self->n_items; i++)
+    end = MAX (end, self->items[i].last);
+  kept = g_new0 (guint64, end + 1);
+  for (guint i = 0; i < self->n_items; i++)
+    {
+      gboolean is_long = self->items[i].last - self->items[i].first > end / LONG_LIFE;
+
+      if (self->items[i].last == end)
+        depths[i] = kept[self->items[i].first] += self->sizes[i];
+      else
+        order[n_passing++] = (Keyed){ is_long ? 0 : get_first_key (self, i, 0), i };
+      n_long += is_long && self->items[i].last < end;
+    }
+  for (guint step = 1; step <= end; step++)
+    kept[step] += kept[step - 1];
+  for (guint round = 0;
+       round < TWO_ENDED_ROUNDS && best > bound + bound / 200 && kept[end] * 2 > bound; round++)
+    {
+      guint64 total = kept[end];
+
+      qsort (order, n_passing, sizeof (Keyed), compare_keyed);
+      place_in_order (self, order, n_passing);
+      if (hr_should_stop (NULL))
+        break;
+      for (guint i = 0; i < n_passing; i++)
+        {
+          total = MAX (total, get_height (self, order[i].item, kept));
+          order[i].key = i + (i < n_long || get_height (self, order[i].item, kept) > bound
+                                  ? 0
+                                  : (guint64) n_passing);
+        }
+      for (guint i = 0; i < self->n_items && total < best; i++)
+        self->items[i].offset =
+            self->items[i].last < end
+                ? self->offsets[i]
+                : total - depths[i] -
+                      (self->items[i].first > 0 ? kept[self->items[i].first - 1] : 0);
+      best = MIN (best, total);
     }
   return best;
 }
@@ -225,7 +286,7 @@ hr_pack (HrPackItem *items, guint n_items, guint64 alignment, guint64 block)
   g_autofree Stretch *taken = g_new (Stretch, n_items + 1);
   g_autofree guint *neighbours = NULL;
   Packer self = { items, n_items, block, numbers, numbers + n_items, starts, NULL, taken };
-  guint64 bound = 0;
+  guint64 bound = 0, total;
 
   if (n_items == 0)
     return 0;
@@ -242,5 +303,6 @@ hr_pack (HrPackItem *items, guint n_items, guint64 alignment, guint64 block)
     starts[i] += starts[i - 1];
   self.neighbours = neighbours = g_new (guint, starts[n_items] + 1);
   sweep (&self, order, &bound);
-  return improve (&self, order, bound);
+  total = improve (&self, order, bound);
+  return block == 0 ? try_both_ends (&self, order, bound, total) : total;
 }

@@ -12,6 +12,7 @@ engine_sources += files(
   'hr-passes.c',
   'hr-program-cache.c',
   'hr-program.c',
+  'hr-purpose.c',
   'hr-replay.c',
   'hr-reuse.c',
   'hr-saved.c',

@@ -83,7 +83,7 @@ void
 hr_launcher_read (HrLowering *lowering)
 {
   HrLauncher *self = lowering->user_data;
-  const HrReading *reading = lowering->node->params;
+  const HrFileRead *reading = lowering->node->params;
   guint64 start;
   g_autoptr (HrBlob) blob =
       self->error == NULL ? open_weight (self, reading->weight, &start, &self->error) : NULL;

@@ -3,8 +3,8 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
 #include "engine/chunk/hr-cut.h"
-#include "engine/explain/hr-purpose.h"
 #include "engine/plan/hr-slice.h"
+#include "engine/program/hr-purpose.h"
 #include "engine/rules/hr-node.h"
 #include "engine/rules/hr-op.h"
 

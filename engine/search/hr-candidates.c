@@ -107,6 +107,14 @@ is_end (const Finder *self, guint last)
 static guint
 get_window (const Finder *self, guint last)
 {
+  const HrEntry *entries = self->sequence->entries;
+  guint first = last;
+
+  /* What is rebuilt for an op comes with it, however much that is. */
+  while (first > 0 && entries[first - 1].node->position == entries[last].node->position)
+    first--;
+  if (last - first >= WINDOW)
+    return last + 1 - first;
   for (guint i = last > WINDOW ? last - WINDOW : 0; i <= last; i++)
     if (self->sequence->depth > 0 || self->live[i] <= 2 * self->live[last + 1])
       return MIN (last + 1, WINDOW);

@@ -21,7 +21,15 @@ get_cheap_producer (const HrGraph *graph, const HrTensor *tensor)
   const HrNode *node =
       hr_rebuild_check (graph, tensor, NULL) ? hr_graph_get_node (graph, tensor->producer) : NULL;
 
-  return node != NULL && node->def->flags & HR_OP_CHEAP ? node : NULL;
+  /* A convolution from a few channels to many is little more than an expansion. */
+  return node != NULL && (node->def->flags & HR_OP_CHEAP ||
+                          (node->def->op_class == HR_OP_CLASS_CONV &&
+                           hr_graph_get_tensor (graph, node->inputs[0])->kind == HR_TENSOR_INPUT &&
+                           hr_tensor_get_bytes (hr_graph_get_tensor (graph, node->inputs[0])) *
+                                   SMALL_RATIO <=
+                               hr_tensor_get_bytes (tensor)))
+             ? node
+             : NULL;
 }
 
 /* Lists @top and the cheap producers behind it that have about as many elements, and adds up the

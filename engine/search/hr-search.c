@@ -461,7 +461,6 @@ const HrSearchOption *
 hr_search_choose (HrSearch *self, const HrSearchOption *minimum)
 {
   const HrSearchOptions *options = self->options;
-  const HrSearchOption *within = NULL;
 
   if (options->goal == HR_GOAL_DEFAULT)
     return find_default (self, minimum);
@@ -469,10 +468,8 @@ hr_search_choose (HrSearch *self, const HrSearchOption *minimum)
     return find_knee (self, minimum);
   if (self->plain.built.arena_bytes <= options->budget)
     return &self->plain;
-  /* A budget may need the last percent that the minimum leaves. */
-  if ((double) options->budget * MINIMUM_SLACK >= (double) minimum->built.arena_bytes)
-    within = find_within_budget (self, options->budget);
-  return within != NULL ? within : minimum;
+  return options->budget < minimum->built.arena_bytes ? minimum
+                                                      : find_within_budget (self, options->budget);
 }
 
 /* Equal blocks get equal plans, unless the goal is then missed. */

@@ -2,7 +2,7 @@
  * meaning rests on red against green. */
 #pragma once
 
-#include "engine/explain/hr-purpose.h"
+#include "engine/program/hr-purpose.h"
 
 #include <cairo.h>
 #include <glib.h>

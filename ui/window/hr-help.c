@@ -1,7 +1,7 @@
 #include "ui/window/hr-help.h"
 
 #include "engine/base/hr-error.h"
-#include "engine/explain/hr-purpose.h"
+#include "engine/program/hr-purpose.h"
 #include "ui/widgets/hr-glossary.h"
 
 #include <adwaita.h>

@@ -103,7 +103,7 @@ test_mistakes_have_a_place (void)
     { "{\"version\": 1,\n\"regions\": [,]}", "line 2, column 13" },
     { "{\"version\": 1, \"version\": 1, \"regions\": []}", "duplicate" },
     { "[1]", "not a plan" },
-    { "{\"version\": 3, \"regions\": 5}", "version 3" },
+    { "{\"version\": 4, \"regions\": 5}", "version 4" },
     { "{\"version\": 1}", "regions is missing" },
     { "{\"version\": 1, \"regions\": [" REGION
       ", {\"from\": \"a\", \"to\": \"y\", \"axis\": 0, \"size\": \"2\"}]}",

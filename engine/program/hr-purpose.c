@@ -1,4 +1,4 @@
-#include "engine/explain/hr-purpose.h"
+#include "engine/program/hr-purpose.h"
 
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
