@@ -11,7 +11,9 @@ static const char in_place[] = " Relu LeakyRelu Sigmoid Tanh HardSigmoid Elu Sel
 /* Composite ops that have no kernel, and so run as their parts. */
 static const char functions[] =
     " If Loop Scan SequenceMap CastLike Dropout GeGLU SwiGLU CenterCropPad Bernoulli "
-    "GroupNormalization NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss ";
+    "GroupNormalization NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss "
+    /* These two are one copy, whole or in parts. */
+    "DepthToSpace SpaceToDepth ";
 /* Those that take a chunk along any axis that their parts pass on freely, but for the last; */
 static const char by_rows[] =
     " Gelu BiasGelu FastGelu QuickGelu BiasSplitGelu BiasAdd SimplifiedLayerNormalization "
@@ -21,7 +23,7 @@ static const char by_rows[] =
 static const char attentions[] = " Attention MultiHeadAttention GroupQueryAttention ";
 /* and those that take only the first. */
 static const char by_batch[] = " EmbedLayerNormalization RotaryEmbedding FusedConv QLinearConv "
-                               "GroupNorm SkipGroupNorm DepthToSpace SpaceToDepth GridSample LRN ";
+                               "GroupNorm SkipGroupNorm GridSample LRN ";
 
 static double
 get_bytes (const HrTensor *tensor)
