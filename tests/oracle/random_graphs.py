@@ -163,9 +163,11 @@ class Trial:
         self.budget = ["min", "35%", "55%"][seed % 3]  # Thin chunks take most of the time.
         self.is_for_engine = seed % 10 != 9
         self.unroll = seed % 10 == 9
+        self.part = ()  # of the first output
         for attempt in range(100):
             self.attempt = attempt
             if self.find_model():
+                self.choose_part()
                 return
         raise RuntimeError(f"No model of seed {seed} runs")
 
@@ -187,6 +189,18 @@ class Trial:
             if expected and (is_tiny or all(item.size for item in expected)):
                 return True
         return False
+
+    def choose_part(self):
+        ranges = [slice(None), slice(None), slice(-1, None), slice(1, 4), slice(None, -2)]
+        chooser = random.Random(self.seed)
+        name = self.model.graph.output[0].name.encode()
+        graphs = [attribute.g for node in self.model.graph.node for attribute in node.attribute]
+        if self.seed % 7 == 2 and not any(name in graph.SerializeToString() for graph in graphs):
+            rank = self.sessions[0].run(None, self.planned)[0].ndim
+            self.part = tuple(chooser.choice(ranges) for _ in range(rank))
+
+    def take_part(self, outputs):
+        return [outputs[0][self.part], *outputs[1:]] if self.part else outputs
 
     def draw_dims(self, low, high):
         shapes = [info.type.tensor_type.shape for info in self.model.graph.input]
@@ -234,7 +248,8 @@ class Trial:
         except Exception:
             return None
         is_finite = all(np.isfinite(item).all() for item in plain)
-        return plain if is_finite and not any(find_difference(o, plain) for o in others) else None
+        is_steady = not any(find_difference(other, plain) for other in others)
+        return self.take_part(plain) if is_finite and is_steady else None
 
     def follows_the_text(self, inputs, outputs):
         """Where ONNX Runtime departs from ONNX's reference, PyTorch may follow either."""
@@ -242,11 +257,14 @@ class Trial:
             expected = onnx.reference.ReferenceEvaluator(self.model).run(None, inputs)
         except Exception:
             return False
-        return find_difference(outputs, expected) is None
+        return find_difference(outputs, self.take_part(expected)) is None
 
     def export(self, path):
         options = [f"--dim={name}={size}" for name, size in self.dims.items()]
         options += ["--unroll"] * (self.unroll and path.suffix == ".onnx")
+        if self.part:
+            ranges = ",".join(f"{part.start or 0}:{part.stop or ''}" for part in self.part)
+            options.append(f"--slice={self.model.graph.output[0].name}[{ranges}]")
         command = [Cli.path, "export", self.folder / "model.onnx", *options]
         command += ["--budget", self.budget, "--all-regions", "--threads=1", "--json", "-o", path]
         command += ["--runtime=engine"] * self.is_for_engine

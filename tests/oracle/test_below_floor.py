@@ -306,3 +306,22 @@ def test_a_plan_far_above_the_floor_says_what_holds_it(cli, tmp_path):
     net.op("ReduceMax", x, out="y")
     model = net.save(tmp_path / "model.onnx", {"x": (TensorProto.FLOAT, [1, 1, 64, 64])}, ["y"])
     assert "holds the plan above its floor" in cli.json("plan", model, "--budget=min")["held_by"]
+
+
+@pytest.mark.parametrize("name", ["sd-vae-decoder", "rrdb-pixelshuffle", "smollm2-kv"])
+def test_a_twin_gives_its_stored_outputs_under_the_least_plan(cli, torch, shared, tmp_path, name):
+    folder = shared / "field" / "tiny" / name
+    stored = {
+        kind: [onnx.load_tensor(path) for path in sorted(folder.glob(f"*/{kind}_*.pb"))]
+        for kind in ("input", "output")
+    }
+    names = [item.name for item in onnx.load(folder / "model.onnx").graph.input]
+    feeds = dict(zip(names, map(numpy_helper.to_array, stored["input"]), strict=True))
+    expected = list(map(numpy_helper.to_array, stored["output"]))
+    shapes = [f"--shape={key}={'x'.join(map(str, value.shape))}" for key, value in feeds.items()]
+    plan = tmp_path / "plan.json"
+    assert cli.json("plan", folder / "model.onnx", *shapes, "--budget=min", "-o", plan)["regions"]
+    assert_close(run_engine(cli, tmp_path, plan, feeds), expected, 1e-3)
+    for file, run in (("e.onnx", run_original), ("e.py", run_module)):
+        assert cli.json("export", plan, "--all-regions", "-o", tmp_path / file)["regions_written"]
+        assert_close(run(tmp_path / file, feeds), expected, 1e-3)

@@ -80,6 +80,22 @@ copy_declarations (HrOnnxWriter *writer, HrWireSpan graph, GHashTable *described
     }
 }
 
+/* ONNX wants a rank for every output. Where none is proved, the file's own word is good enough. */
+static GByteArray *
+describe_output (HrOnnxWriter *writer, const HrTensor *tensor)
+{
+  const HrShapes *shapes = writer->script->shapes;
+  const HrSourceGraph *source = hr_graph_get_source (shapes->graph);
+  gint64 dims[HR_MAX_RANK];
+
+  memset (dims, -1, sizeof dims);
+  for (guint i = 0; i < source->n_outputs && !hr_shapes_know_rank (shapes, tensor); i++)
+    if (g_str_equal (source->outputs[i].name, tensor->name) && source->outputs[i].rank >= 0)
+      return hr_onnx_encode_info (
+          &(HrValueInfo){ tensor->name, tensor->dtype, tensor->shape.rank, dims });
+  return hr_onnx_describe_tensor (writer, shapes, tensor);
+}
+
 static HrRope *
 write_graph (const HrScript *script, const HrSharding *sharding, const HrProgram *program,
              int opset, HrCopier *copier, HrWireSpan graph)
@@ -101,7 +117,7 @@ write_graph (const HrScript *script, const HrSharding *sharding, const HrProgram
       const HrTensor *tensor = ((const HrOperand *) script->outputs->pdata[i])->tensor;
 
       hr_wire_put_message (hr_rope_get_end (writer.graphs[0]), HR_GRAPH_OUTPUT,
-                           hr_onnx_describe_tensor (&writer, script->shapes, tensor));
+                           describe_output (&writer, tensor));
       g_hash_table_add (described, g_strdup (tensor->name));
     }
   hr_onnx_writer_describe (&writer, script->shapes, described);

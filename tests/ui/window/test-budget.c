@@ -156,6 +156,42 @@ test_runtime_is_chosen (void)
   hr_driver_close ();
 }
 
+static void
+test_last_position_is_offered (void)
+{
+  hr_open_text ("head.onnx",
+                "x: f32[1, 256, 16]; w: weight f32[16, 4096]; h = Tanh(x); logits = MatMul(h, w)");
+  type_budget ("1 MiB");
+  hr_driver_click ("Find Plan");
+  hr_driver_click ("Only the Last Position");
+  hr_driver_see ("Not every output is computed whole: logits*");
+  hr_driver_see ("Fits in 1 MiB*");
+  hr_driver_click ("Compute Every Output");
+  g_assert_cmpuint (hr_shown_plan ()->slices->len, ==, 0);
+  hr_driver_close ();
+}
+
+static void
+test_total_budget_streams_until_discarded (void)
+{
+  HrDocument *document;
+
+  hr_open_text ("heavy.onnx",
+                "x: f32[4, 512]; u: weight f32[512, 512]; v: weight f32[512, 512]; "
+                "w: weight f32[512, 512]; a = MatMul(x, u); b = MatMul(a, v); y = MatMul(b, w)");
+  document = hr_driver_get_document ();
+  hr_document_set_budget (document, (HrBudgetSetting){ 2 * MIB, TRUE }, NULL);
+  hr_driver_settle ();
+  hr_driver_click ("Find Plan");
+  g_assert_true (hr_plan_streams (hr_shown_plan ()));
+  hr_driver_see ("Fits in 2 MiB*");
+  hr_driver_see ("streamed weights");
+  hr_document_discard_preview (document);
+  hr_driver_settle ();
+  g_assert_false (hr_plan_streams (hr_shown_plan ()));
+  hr_driver_close ();
+}
+
 void
 hr_add_budget_tests (void)
 {
@@ -163,5 +199,7 @@ hr_add_budget_tests (void)
   g_test_add_func ("/budget/lower-bound", test_lower_bound_is_no_fit);
   g_test_add_func ("/budget/refused-size", test_size_that_the_model_refuses_is_no_fit);
   g_test_add_func ("/budget/runtime", test_runtime_is_chosen);
+  g_test_add_func ("/budget/last-position", test_last_position_is_offered);
+  g_test_add_func ("/budget/streaming", test_total_budget_streams_until_discarded);
   g_test_add_func ("/budget/export", test_export_without_its_regions_is_no_fit);
 }
