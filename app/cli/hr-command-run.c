@@ -33,7 +33,9 @@ print_report (const HrCli *cli, const HrRunResult *result)
                 hr_cli_has_plan (cli) ? _ ("activations, with the plan")
                                       : _ ("activations, without a plan"));
   hr_table_add (table, _ ("Measured"), hr_text_bytes (result->measured_peak_bytes),
-                hr_text (_ ("from %s, without weights"), result->measured_by));
+                hr_text (hr_plan_streams (cli->plan) ? _ ("from %s, with the streamed weights")
+                                                     : _ ("from %s, without weights"),
+                         result->measured_by));
   hr_table_add (table, _ ("Time"), hr_text_seconds (result->seconds),
                 hr_text (_ ("warm, on %s"), result->device));
   hr_table_add (table, _ ("Ops run"), hr_text ("%" G_GUINT64_FORMAT, result->ops_run), "");

@@ -195,3 +195,20 @@ hr_graph_stream (HrGraph *whole)
   hr_graph_finish (self.graph);
   return self.graph;
 }
+
+guint64
+hr_graph_count_streamed_bytes (const HrGraph *graph)
+{
+  g_autoptr (GHashTable) counted = g_hash_table_new (NULL, NULL);
+  guint64 bytes = 0;
+
+  for (guint id = 0; id < hr_graph_get_n_nodes (graph); id++)
+    {
+      const HrNode *node = hr_graph_get_node (graph, id);
+      const HrFileRead *reading = node->def->flags & HR_OP_READS_FILE ? node->params : NULL;
+
+      if (reading != NULL && g_hash_table_add (counted, (gpointer) reading->weight))
+        bytes += hr_tensor_get_bytes (reading->weight);
+    }
+  return bytes;
+}

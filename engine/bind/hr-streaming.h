@@ -14,3 +14,5 @@ typedef struct
 /* A graph in which a step reads each large weight just before its first reader, and a look-up reads
  * only its rows. What is derived from those weights is derived in every run. */
 HrGraph *hr_graph_stream (HrGraph *whole);
+/* Of the weights that such a graph reads as it runs. 0 for any other. */
+guint64 hr_graph_count_streamed_bytes (const HrGraph *graph);

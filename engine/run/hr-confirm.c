@@ -2,6 +2,7 @@
 #include "engine/base/hr-scalar.h"
 #include "engine/base/hr-units.h"
 #include "engine/bind/hr-bind.h"
+#include "engine/bind/hr-streaming.h"
 #include "engine/run/hr-compare.h"
 #include "engine/run/hr-job.h"
 #include "engine/run/hr-stage.h"
@@ -164,19 +165,24 @@ judge_memory (HrConfirmation *self)
 {
   /* Two runs of one program differ by a few pages, which is no saving. A file that was
    * exported earlier has no prediction. */
-  gboolean plan_saves = self->planned->arena_bytes > 0
-                            ? self->planned->arena_bytes < self->baseline->arena_bytes
-                            : self->planned->measured_peak_bytes +
-                                      self->planned->measured_peak_bytes / 20 +
-                                      8 * MEASURE_RESOLUTION <
-                                  self->baseline->measured_peak_bytes;
+  gboolean plan_saves =
+      self->planned->arena_bytes > 0
+          ? self->planned->arena_bytes < self->baseline->arena_bytes + self->streamed_bytes
+          : self->planned->measured_peak_bytes + self->planned->measured_peak_bytes / 20 +
+                    8 * MEASURE_RESOLUTION <
+                self->baseline->measured_peak_bytes;
   g_autofree char *before = hr_format_bytes (self->baseline->measured_peak_bytes),
-                  *after = hr_format_bytes (self->planned->measured_peak_bytes);
+                  *after = hr_format_bytes (self->planned->measured_peak_bytes),
+                  *streamed = hr_format_bytes (self->streamed_bytes);
 
   if (self->planned->ranks->len > 0)
     return judge_ranks (self);
-  self->memory_fell =
-      plan_saves && self->planned->measured_peak_bytes < self->baseline->measured_peak_bytes;
+  self->memory_fell = plan_saves && self->planned->measured_peak_bytes <
+                                        self->baseline->measured_peak_bytes + self->streamed_bytes;
+  if (self->memory_fell && self->streamed_bytes > 0)
+    return g_strdup_printf (_ ("The outputs agree. Without the plan, the run took %s beside %s of "
+                               "weights. With it, it took %s with those weights streamed."),
+                            before, streamed, after);
   if (self->memory_fell)
     return g_strdup_printf (_ ("The outputs agree, and measured memory fell from %s to %s."),
                             before, after);
@@ -216,6 +222,7 @@ confirm_pair (const HrGraph *graph, const HrJob *baseline, const HrJob *planned,
   if (planned->is_unplanned)
     self->planned->arena_bytes = 0;
   self->baseline_arena_bytes = self->baseline->arena_bytes;
+  self->streamed_bytes = hr_graph_count_streamed_bytes (graph);
   self->probes = describe_probes (graph, planned->plan, actual);
   difference = compare_outputs (self, graph, expected, actual);
   self->summary = judge_memory (self);
@@ -403,7 +410,8 @@ describe_obstacle (HrConfirmation *self, const GError *obstacle)
 
   if (self->baseline == NULL)
     {
-      self->memory_fell = self->planned->measured_peak_bytes < self->baseline_arena_bytes;
+      self->memory_fell =
+          self->planned->measured_peak_bytes < self->baseline_arena_bytes + self->streamed_bytes;
       /* Translators: the first %s says why, such as “The run needs 4 GiB, but only 1 GiB is free”.
        */
       return g_strdup_printf (
@@ -425,7 +433,11 @@ confirm_around (HrGraph *graph, const HrJob *job, const GError *obstacle,
 {
   g_autoptr (HrConfirmation) self = g_new0 (HrConfirmation, 1);
   g_autoptr (HrPlan) sizes = dup_baseline_plan (job->plan);
-  g_autoptr (HrProgram) program = hr_program_new (graph, sizes, &job->options.program, error);
+  g_autoptr (HrGraph) original = hr_plan_has_own_form (job->plan)
+                                     ? hr_bind_for_run (job->model, sizes, &job->options, error)
+                                     : hr_graph_ref (graph);
+  g_autoptr (HrProgram) program =
+      original != NULL ? hr_program_new (original, sizes, &job->options.program, error) : NULL;
   HrJob baseline = { job->model, sizes, job->options },
         planned = { job->model, job->plan, job->options, .checks_outputs = TRUE };
   g_autofree char *comparison = NULL, *memory = NULL;
@@ -452,6 +464,7 @@ confirm_around (HrGraph *graph, const HrJob *job, const GError *obstacle,
   if (comparison == NULL)
     return NULL;
   self->baseline_arena_bytes = hr_program_get_arena_bytes (program);
+  self->streamed_bytes = hr_graph_count_streamed_bytes (graph);
   memory = describe_obstacle (self, obstacle);
   self->summary = g_strconcat (memory, " ", comparison, NULL);
   self->confirmed = self->outputs_agree && self->memory_fell;

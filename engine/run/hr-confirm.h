@@ -8,6 +8,8 @@ typedef struct
   gboolean confirmed; /* both of the next two */
   gboolean outputs_agree;
   gboolean memory_fell;
+  guint64 streamed_bytes; /* of weights that the baseline keeps beside its figures, and the plan
+                             does not */
   /* NULL if the baseline does not fit the device. Then, or if there was no room to keep the
    * outputs, the results were compared at a smaller size, which @summary names. */
   HrRunResult *baseline;

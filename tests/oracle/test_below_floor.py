@@ -269,6 +269,7 @@ def test_weights_stream_when_a_total_budget_needs_it(cli, tmp_path, outside):
     expected = run_original(model, feeds)
     assert_close(run_engine(cli, tmp_path, plan, feeds), expected)
     assert_close(run_engine(cli, tmp_path, plan, feeds, "--eager"), expected)
+    assert cli.json("confirm", plan, status=None)["outputs_agree"]
     notes = cli.json("export", plan, "-o", tmp_path / "e.onnx")["notes"]
     assert any("keeps them all in memory" in note for note in notes)
     assert_close(run_original(tmp_path / "e.onnx", feeds), expected)
