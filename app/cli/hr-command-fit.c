@@ -29,7 +29,9 @@ print_report (const HrCli *cli, const HrFitOptions *options, const HrFit *fit, c
   hr_table_add (table, _ ("With a plan"), describe_size (fit, names, fit->planned_size),
                 fit->input_ratio > 0 ? hr_text (_ ("%.1f× the input"), fit->input_ratio) : "");
   for (guint i = 0; i < count; i++)
-    if (!g_strv_contains (options->dims, dims[i].name))
+    /* One such as “past + seq” follows the others. */
+    if (!g_strv_contains (options->dims, dims[i].name) &&
+        !(dims[i].is_default && strchr (dims[i].name, '+') != NULL))
       /* Translators: a dimension that does not grow follows, such as batch=1. */
       hr_table_add (table, _ ("Held at"),
                     hr_text ("%s=%lld", dims[i].name, (long long) dims[i].size),

@@ -44,7 +44,7 @@ add_output (HrBinder *binder, HrScope *scope, const char *name, gboolean chosen,
 static void
 expand_pattern (const HrBinder *binder, const char *pattern, GPtrArray *names)
 {
-  const HrSourceGraph *graph = hr_graph_get_source (binder->graph);
+  const HrSourceGraph *graph = hr_model_get_graph (binder->model);
   gboolean is_pattern =
       strchr (pattern, '*') != NULL && hr_graph_find_tensor (binder->graph, pattern) == NULL;
   guint start = names->len;

@@ -7,8 +7,10 @@
 
 #include "engine/binder/hr-expansion.h"
 #include "engine/rules/hr-node.h"
+#include "engine/rules/hr-op.h"
 
 #define ONNX_FLOAT 1
+#define MAX_STEPS_TO_WEIGHT 5
 
 typedef struct
 {
@@ -52,20 +54,55 @@ makes_groups (const HrGraph *graph, const HrSourceNode *reshape, gint64 groups)
          memcmp (list->value->data, HR_ARRAY (gint64, 0, groups, -1), list->value->size) == 0;
 }
 
+static gboolean
+has_open_sizes (const HrGraph *graph)
+{
+  const HrSourceGraph *source = hr_graph_get_source (graph);
+
+  for (const HrValueInfo *info = source->inputs; info < source->inputs + source->n_inputs; info++)
+    for (int axis = -1; axis < MAX (info->rank, 0); axis++)
+      if (axis < 0 ? info->rank < 0 : info->dims[axis] < 0)
+        return TRUE;
+  return FALSE;
+}
+
 /* Whether the Reshape gives @input's shape, at every size. */
 static gboolean
 restores (const HrGraph *graph, const HrSourceNode *reshape, const HrTensor *input)
 {
   const HrSourceNode *shape = find_maker (graph, reshape->inputs[1], "Shape");
-  const HrSourceGraph *source = hr_graph_get_source (graph);
-  gboolean is_open = FALSE;
 
-  for (const HrValueInfo *info = source->inputs; info < source->inputs + source->n_inputs; info++)
-    for (int axis = -1; axis < MAX (info->rank, 0); axis++)
-      is_open |= axis < 0 ? info->rank < 0 : info->dims[axis] < 0;
   return hr_shape_equal (&hr_graph_find_tensor (graph, reshape->outputs[0])->shape,
                          &input->shape) &&
-         (!is_open || (shape != NULL && g_str_equal (shape->inputs[0], input->name)));
+         (!has_open_sizes (graph) ||
+          (shape != NULL && g_str_equal (shape->inputs[0], input->name)));
+}
+
+/* Whether a weight soon after @tensor allows it just its present number of channels. */
+static gboolean
+has_fixed_channels (const HrGraph *graph, const HrTensor *tensor, guint depth)
+{
+  for (guint r = 0; r < tensor->n_readers && depth < MAX_STEPS_TO_WEIGHT; r++)
+    {
+      const HrNode *node = hr_graph_get_node (graph, tensor->readers[r]);
+
+      if (node->def->op_class == HR_OP_CLASS_CONV && node->inputs[0] == tensor->id)
+        return !hr_node_get_input (graph, node, 1)->from_inputs;
+      if (node->def->op_class != HR_OP_CLASS_MAP ||
+          !hr_shape_equal (&hr_node_get_output (graph, node, 0)->shape, &tensor->shape))
+        continue;
+      for (guint i = 0; i < node->n_inputs; i++)
+        {
+          const HrTensor *other = hr_node_get_input (graph, node, i);
+          int axis = other != NULL ? other->shape.rank - tensor->shape.rank + 1 : -1;
+
+          if (axis >= 0 && !other->from_inputs && other->shape.dims[axis] > 1)
+            return TRUE;
+        }
+      if (has_fixed_channels (graph, hr_node_get_output (graph, node, 0), depth + 1))
+        return TRUE;
+    }
+  return FALSE;
 }
 
 /* PyTorch writes a group normalisation as an instance one between two reshapes. */
@@ -107,7 +144,11 @@ match (const HrGraph *graph, const HrSourceNode *last, Norm *norm)
          hr_graph_get_node (graph, hr_graph_find_tensor (graph, norm->op->outputs[0])->producer)
                  ->refusal == NULL &&
          hr_graph_find_tensor (graph, norm->op->inputs[1]) != NULL &&
-         (norm->input->dtype == HR_F32 || norm->input->dtype == HR_F16);
+         (norm->input->dtype == HR_F32 || norm->input->dtype == HR_F16) &&
+         /* The channels of a group are written as a number. */
+         (norm->groups == 0 || !has_open_sizes (graph) || has_fixed_channels (graph, output, 0) ||
+          hr_shape_get_count (&hr_graph_find_tensor (graph, norm->op->inputs[1])->shape) !=
+              norm->groups);
 }
 
 static const char *

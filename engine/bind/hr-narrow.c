@@ -226,6 +226,15 @@ check_output (const HrRewriter *self, const HrSlice *slice, const HrTensor *outp
   if ((int) slice->n_axes > output->shape.rank)
     return hr_fail (error, HR_ERROR_INVALID, _ ("The slice names more axes than the %d of “%s”"),
                     output->shape.rank, slice->tensor);
+  for (const HrSliceRange *range = slice->ranges; range < slice->ranges + slice->n_ranges; range++)
+    {
+      gint64 size = output->shape.dims[range->axis + (range->axis < 0 ? output->shape.rank : 0)];
+
+      if (range->is_index && (range->start < -size || range->start >= size))
+        return hr_fail (error, HR_ERROR_INVALID,
+                        _ ("the index %lld lies past the end of “%s”, whose size is %lld"),
+                        (long long) range->start, slice->tensor, (long long) size);
+    }
   return TRUE;
 }
 

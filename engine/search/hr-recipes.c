@@ -2,9 +2,13 @@
 
 #include "engine/search/hr-marks.h"
 #include "engine/search/hr-repeats.h"
+#include "engine/search/hr-search-private.h"
 
 #define LEAST_REPEATS 3
 #define MAX_PERIODS 16
+/* Fewer recipes are worth this much time at once, and up to the second if none costs so little. */
+#define UNIFORM_TIME_RATIO 1.02
+#define MOST_UNIFORM_TIME_RATIO 1.1
 #define MAX_RECIPES 3
 /* More keep the recipes that they have. */
 #define MAX_REPEATS 256
@@ -231,8 +235,11 @@ cut_into_runs (const double *seconds, guint end, guint n_runs, guint *models)
   return least;
 }
 
-GPtrArray *
-hr_plan_list_uniform (const HrPlan *plan, const HrProgram *program)
+/* Plans with fewer recipes, the fewest first. Each gives one, two or three of @plan's to runs of
+ * repeats. A run gets that of its last repeat, since a cache leaves that one the least room. Not
+ * all need be legal. */
+static GPtrArray *
+list_uniform (const HrPlan *plan, const HrProgram *program)
 {
   GPtrArray *plans = g_ptr_array_new_with_free_func ((GDestroyNotify) hr_plan_free);
   g_autoptr (HrPool) pool = hr_pool_new ();
@@ -255,4 +262,40 @@ hr_plan_list_uniform (const HrPlan *plan, const HrProgram *program)
         g_ptr_array_add (plans, dup_uniform (&self, models));
       }
   return plans;
+}
+
+HrSearchOption
+hr_search_make_uniform (HrSearch *self, const HrSearchOption *chosen)
+{
+  const HrSearchOptions *options = self->options;
+  guint64 limit =
+      MAX (options->goal == HR_GOAL_BUDGET ? options->budget : 0, chosen->built.arena_bytes);
+  double own = chosen->built.time_ratio, ratio = options->goal == HR_GOAL_DEFAULT
+                                                     ? MAX (own, DEFAULT_TIME_RATIO)
+                                                     : own * MOST_UNIFORM_TIME_RATIO;
+  g_autoptr (HrProgram) program = NULL;
+  g_autoptr (GPtrArray) plans = NULL;
+  HrSearchOption best = *chosen;
+
+  if (self->start->regions->len > 0 || hr_graph_get_training (self->graph) != NULL ||
+      hr_progress_is_cancelled (self->progress, NULL) ||
+      hr_plan_count_recipes (chosen->built.plan, self->graph) <= 1 ||
+      (program = hr_search_build (self, chosen->built.plan, &options->program, NULL)) == NULL)
+    return best;
+  plans = list_uniform (chosen->built.plan, program);
+  for (guint i = 0; i < plans->len && !hr_progress_is_cancelled (self->progress, NULL); i++)
+    {
+      HrSearchOption option = { .tried = TRUE };
+
+      g_clear_pointer (&program, hr_program_unref);
+      if ((program = hr_search_build (self, plans->pdata[i], &options->program, NULL)) == NULL)
+        continue;
+      hr_search_note_built (self, &option, hr_plan_dup (plans->pdata[i]), program);
+      if (option.built.arena_bytes > limit || option.built.time_ratio > ratio)
+        continue;
+      best = option;
+      if ((ratio = option.built.time_ratio) <= own * UNIFORM_TIME_RATIO)
+        break;
+    }
+  return best;
 }

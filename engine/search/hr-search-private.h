@@ -57,6 +57,8 @@ const HrSearchOption *hr_search_find_minimum (HrSearch *self);
 /* Most of the trade lies near the small end. */
 void hr_search_sample_frontier (HrSearch *self, const HrSearchOption *minimum);
 const HrSearchOption *hr_search_choose (HrSearch *self, const HrSearchOption *minimum);
+/* Equal blocks get equal plans, unless the goal is then missed. */
+HrSearchOption hr_search_make_uniform (HrSearch *self, const HrSearchOption *chosen);
 /* Builds the options of one world that a choice could fall on. */
 void hr_search_build_likely (HrSearch *self);
 /* The estimates for another runtime are rough, and differ with how they count. So each world is

@@ -8,7 +8,6 @@
 #include "engine/program/hr-saved.h"
 #include "engine/search/hr-advice.h"
 #include "engine/search/hr-rebuilds.h"
-#include "engine/search/hr-recipes.h"
 #include "engine/search/hr-solve-training.h"
 #include "engine/search/hr-solve.h"
 
@@ -20,9 +19,6 @@
 #define MINIMUM_SLACK 1.01
 /* Nor is 1% of memory worth twice the time: this is log 2 / log 1.01. */
 #define MEMORY_EXPONENT 69.66
-/* Fewer recipes are worth this much time at once, and up to the second if none costs so little. */
-#define UNIFORM_TIME_RATIO 1.02
-#define MOST_UNIFORM_TIME_RATIO 1.1
 #define MAX_TRIALS 10
 #define FRONTIER_POINTS 14
 /* A plan within this of the least is told what holds it above the floor. */
@@ -472,43 +468,6 @@ hr_search_choose (HrSearch *self, const HrSearchOption *minimum)
                                                       : find_within_budget (self, options->budget);
 }
 
-/* Equal blocks get equal plans, unless the goal is then missed. */
-static HrSearchOption
-make_uniform (HrSearch *self, const HrSearchOption *chosen)
-{
-  const HrSearchOptions *options = self->options;
-  guint64 limit =
-      MAX (options->goal == HR_GOAL_BUDGET ? options->budget : 0, chosen->built.arena_bytes);
-  double own = chosen->built.time_ratio, ratio = options->goal == HR_GOAL_DEFAULT
-                                                     ? MAX (own, DEFAULT_TIME_RATIO)
-                                                     : own * MOST_UNIFORM_TIME_RATIO;
-  g_autoptr (HrProgram) program = NULL;
-  g_autoptr (GPtrArray) plans = NULL;
-  HrSearchOption best = *chosen;
-
-  if (self->start->regions->len > 0 || hr_graph_get_training (self->graph) != NULL ||
-      hr_progress_is_cancelled (self->progress, NULL) ||
-      hr_plan_count_recipes (chosen->built.plan, self->graph) <= 1 ||
-      (program = hr_search_build (self, chosen->built.plan, &options->program, NULL)) == NULL)
-    return best;
-  plans = hr_plan_list_uniform (chosen->built.plan, program);
-  for (guint i = 0; i < plans->len && !hr_progress_is_cancelled (self->progress, NULL); i++)
-    {
-      HrSearchOption option = { .tried = TRUE };
-
-      g_clear_pointer (&program, hr_program_unref);
-      if ((program = hr_search_build (self, plans->pdata[i], &options->program, NULL)) == NULL)
-        continue;
-      hr_search_note_built (self, &option, hr_plan_dup (plans->pdata[i]), program);
-      if (option.built.arena_bytes > limit || option.built.time_ratio > ratio)
-        continue;
-      best = option;
-      if ((ratio = option.built.time_ratio) <= own * UNIFORM_TIME_RATIO)
-        break;
-    }
-  return best;
-}
-
 static HrPlan *
 dup_pinned (const HrPlan *start)
 {
@@ -594,7 +553,7 @@ hr_search (HrGraph *graph, const HrPlan *start, const HrSearchOptions *options,
   hr_progress_report (progress, 0.8, _ ("Checking the plans"));
   minimum = hr_search_find_minimum (&self);
 
-  chosen = make_uniform (&self, hr_search_choose (&self, minimum));
+  chosen = hr_search_make_uniform (&self, hr_search_choose (&self, minimum));
   result = g_memdup2 (&start_figures, sizeof start_figures);
   result->graph = hr_graph_ref (graph);
   result->best = dup_choice (&chosen, options);

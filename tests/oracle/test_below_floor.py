@@ -152,6 +152,7 @@ def test_patterns_choose_outputs_and_weights(cli, tmp_path):
         ("--slice=logits[:,,1]", 2, "is not a slice"),
         ("--slice=scores[:, -1:]", 1, "no output “scores”"),
         ("--slice=logits[:, :, :, 0]", 1, "more axes than the 3"),
+        ("--slice=logits[:, :, 300]", 1, "index 300 lies past the end of “logits”"),
         ("--drop=past.*", 1, "no output “past.*”"),
         ("--drop=*", 1, "nothing to compute"),
         ("--train-only=lora*", 1, "no weight or module “lora*”"),
@@ -219,6 +220,22 @@ def test_passes_go_below_one_picture_and_change_nothing(cli, torch, tmp_path, ki
         assert_close(run_module(tmp_path / "e.py", feeds), expected, 1e-3)
         if batch == 1:
             assert_close(run_engine(cli, tmp_path, plan, feeds), expected, 1e-3)
+
+
+def test_gathering_adds_no_output_and_fixes_no_open_size(cli, tmp_path):
+    net = Net()
+    net.op("Neg", add_norm(net, "reshaped", net.op("Exp", "x"), 4, 2), out="y")
+    model = net.save(tmp_path / "open.onnx", {"x": (TensorProto.FLOAT, [1, "c", 6, 5])}, ["y"])
+    cli("export", model, "--dim=c=8", "--gather-statistics", "-o", tmp_path / "e.onnx")
+    feeds = {"x": np.random.default_rng(1).standard_normal((1, 16, 6, 5), np.float32)}
+    assert_close(run_original(tmp_path / "e.onnx", feeds), run_original(model, feeds))
+
+    model = make_picture_net(tmp_path / "model.onnx", "instance", 2)
+    feeds = {"x": feeds["x"][:, :2].copy()}
+    assert_close(
+        run_engine(cli, tmp_path, model, feeds, "--output=t3*", "--gather-statistics"),
+        run_engine(cli, tmp_path, model, feeds, "--output=t3"),
+    )
 
 
 def test_gathered_statistics_give_the_same_gradients(cli, tmp_path):

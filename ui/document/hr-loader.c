@@ -5,6 +5,7 @@
 #include "engine/bind/hr-names.h"
 #include "engine/lesson/hr-lesson-progress.h"
 #include "engine/plan/hr-plan-file.h"
+#include "engine/plan/hr-slice.h"
 #include "engine/read/onnx/hr-onnx.h"
 
 HrOpenRequest *
@@ -40,6 +41,12 @@ override_sizes (HrPlan *plan, const HrPlan *with)
     g_ptr_array_set_size (plan->outputs, 0);
   for (guint i = 0; i < with->outputs->len; i++)
     g_ptr_array_add (plan->outputs, g_strdup (with->outputs->pdata[i]));
+  for (guint i = 0; i < with->dropped->len; i++)
+    hr_names_set (plan->dropped, with->dropped->pdata[i], TRUE);
+  for (guint i = 0; i < with->slices->len; i++)
+    hr_slices_set (plan->slices, with->slices->pdata[i], NULL);
+  plan->gathers |= with->gathers;
+  plan->streams |= with->streams;
   if (with->device != NULL)
     {
       g_free (plan->device);

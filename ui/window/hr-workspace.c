@@ -1,6 +1,7 @@
 #include "ui/window/hr-workspace-private.h"
 
 #include "engine/base/hr-units.h"
+#include "engine/bind/hr-streaming.h"
 #include "engine/devices/hr-cards.h"
 #include "engine/targets/hr-runtime.h"
 #include "ui/document/hr-plan-compare.h"
@@ -248,7 +249,9 @@ update (HrPane *pane)
       g_filename_display_basename (hr_model_get_path (hr_document_get_model (pane->document)));
   g_autofree char *title =
       g_strconcat (hr_document_is_modified (pane->document) ? "• " : "", name, NULL);
-  g_autofree char *weights = hr_format_bytes (hr_program_get_weight_bytes (baseline));
+  g_autofree char *weights =
+      hr_format_bytes (hr_program_get_weight_bytes (baseline) +
+                       hr_graph_count_streamed_bytes (hr_program_get_graph (baseline)));
   g_autofree char *plan_name = plan_path != NULL ? g_filename_display_basename (plan_path) : NULL;
   g_autoptr (GString) subtitle = g_string_new (NULL);
   guint n_ops;
