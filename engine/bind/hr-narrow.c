@@ -204,7 +204,8 @@ add_range (HrRewriter *self, const HrTensor *output, const HrSliceRange *range, 
 }
 
 static gboolean
-check_output (const HrRewriter *self, const HrSlice *slice, const HrTensor *output, GError **error)
+check_output (const HrRewriter *self, const HrOutputSlice *slice, const HrTensor *output,
+              GError **error)
 {
   const HrSourceNode *maker = output != NULL && output->producer != HR_NONE
                                   ? hr_graph_get_node (self->whole, output->producer)->source
@@ -241,7 +242,7 @@ check_output (const HrRewriter *self, const HrSlice *slice, const HrTensor *outp
 gboolean
 hr_rewriter_add_slice (HrRewriter *self, const char *text, GError **error)
 {
-  g_auto (HrSlice) slice;
+  g_auto (HrOutputSlice) slice;
   const HrTensor *output;
   gint64 gone[HR_MAX_RANK];
   guint n_gone = 0;

@@ -30,7 +30,7 @@ parse_range (const char *text, HrSliceRange *range)
 }
 
 gboolean
-hr_slice_parse (HrSlice *self, const char *text, GError **error)
+hr_slice_parse (HrOutputSlice *self, const char *text, GError **error)
 {
   g_autofree char *own = g_strstrip (g_strdup (text));
   char *open = strrchr (own, '[');
@@ -38,7 +38,7 @@ hr_slice_parse (HrSlice *self, const char *text, GError **error)
   gboolean is_valid = open != NULL && open > own && g_str_has_suffix (own, "]");
   int count, shift = 0;
 
-  *self = (HrSlice){ NULL };
+  *self = (HrOutputSlice){ NULL };
   if (is_valid)
     {
       own[strlen (own) - 1] = '\0';
@@ -71,7 +71,7 @@ hr_slice_parse (HrSlice *self, const char *text, GError **error)
 }
 
 void
-hr_slice_clear (HrSlice *self)
+hr_slice_clear (HrOutputSlice *self)
 {
   g_clear_pointer (&self->tensor, g_free);
 }
@@ -79,13 +79,13 @@ hr_slice_clear (HrSlice *self)
 gboolean
 hr_slices_set (GPtrArray *slices, const char *text, GError **error)
 {
-  g_auto (HrSlice) slice;
+  g_auto (HrOutputSlice) slice;
 
   if (!hr_slice_parse (&slice, text, error))
     return FALSE;
   for (guint i = slices->len; i-- > 0;)
     {
-      g_auto (HrSlice) old;
+      g_auto (HrOutputSlice) old;
 
       if (hr_slice_parse (&old, slices->pdata[i], NULL) && g_str_equal (old.tensor, slice.tensor))
         g_ptr_array_remove_index (slices, i);

@@ -16,11 +16,11 @@ typedef struct
   guint n_axes;   /* that the text names */
   guint n_ranges; /* of those, the ones that it does not take whole */
   HrSliceRange ranges[HR_MAX_RANK];
-} HrSlice;
+} HrOutputSlice;
 
-gboolean hr_slice_parse (HrSlice *self, const char *text, GError **error);
-void hr_slice_clear (HrSlice *self);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (HrSlice, hr_slice_clear)
+gboolean hr_slice_parse (HrOutputSlice *self, const char *text, GError **error);
+void hr_slice_clear (HrOutputSlice *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (HrOutputSlice, hr_slice_clear)
 
 /* Puts @text in a plan's list of slices, in the place of any other of the same tensor. */
 gboolean hr_slices_set (GPtrArray *slices, const char *text, GError **error);

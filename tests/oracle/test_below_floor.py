@@ -176,7 +176,9 @@ def add_norm(net, kind, x, channels, rank):
     axes = list(range(2, 2 + rank))
     centred = net.op("Sub", x, net.op("ReduceMean", x, axes=axes))
     variance = net.op("ReduceMean", net.op("Mul", centred, centred), axes=axes)
-    return net.op("Div", centred, net.op("Sqrt", net.op("Add", variance, net.constant(np.float32(1e-3)))))
+    return net.op(
+        "Div", centred, net.op("Sqrt", net.op("Add", variance, net.constant(np.float32(1e-3))))
+    )
 
 
 def make_picture_net(path, kind, rank):
@@ -304,7 +306,10 @@ def test_weights_stream_when_a_total_budget_needs_it(cli, tmp_path, outside):
 
 @pytest.mark.parametrize(
     ("name", "dims", "budget"),
-    [("llama8b-kv", ("seq=32768", "past=0"), "5.25GiB"), ("smollm2-kv", ("seq=8192", "past=0"), "430MiB")],
+    [
+        ("llama8b-kv", ("seq=32768", "past=0"), "5.25GiB"),
+        ("smollm2-kv", ("seq=8192", "past=0"), "430MiB"),
+    ],
 )
 def test_a_decoder_keeps_its_cache_with_few_recipes(cli, shared, name, dims, budget):
     report = cli.json(

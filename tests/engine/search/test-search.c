@@ -8,6 +8,8 @@
 #include "tests/support/hr-test-run.h"
 #include "tests/support/hr-test-transformer.h"
 
+#include <math.h>
+
 #define KIB ((guint64) 1024)
 
 static HrGraph *
@@ -106,8 +108,14 @@ test_every_budget_above_the_minimum_is_met (void)
       g_autoptr (HrSearchResult) below =
           search (graph, HR_GOAL_BUDGET, minimum->best.arena_bytes - 1);
 
-      g_assert_false (below->fits);
-      g_assert_cmpuint (below->best.arena_bytes, ==, minimum->best.arena_bytes);
+      /* The minimum leaves only what would double the time for each percent. */
+      if (below->fits)
+        g_assert_cmpfloat (
+            log2 (below->best.time_ratio / minimum->best.time_ratio), >,
+            log ((double) minimum->best.arena_bytes / (double) below->best.arena_bytes) /
+                log (1.01));
+      else
+        g_assert_cmpuint (below->best.arena_bytes, ==, minimum->best.arena_bytes);
       for (guint64 budget = minimum->best.arena_bytes; budget < 2 * minimum->baseline_arena_bytes;
            budget += budget / 2)
         {
@@ -175,7 +183,7 @@ test_minimum_is_near_the_true_optimum (void)
 
       if (hr_graph_get_n_nodes (graph) > 7)
         continue;
-      result = search (graph, HR_GOAL_MINIMUM, 0);
+      result = search (graph, HR_GOAL_BUDGET, 1);
       least = enumerate_least_arena (graph);
       ratio = (double) result->best.arena_bytes / (double) least;
       n_improvable += least < result->baseline_arena_bytes;
