@@ -15,7 +15,8 @@ typedef struct
   HrFrontPoint estimate; /* first, so that options sort as points do */
   const HrPlan *start;   /* what its decisions are added to: pinned regions and rebuilt tensors */
   gboolean tried;
-  HrChoice built; /* with no plan if that failed */
+  HrChoice built;           /* with no plan if that failed */
+  guint64 inner_peak_bytes; /* of its curve without the outputs */
 } HrSearchOption;
 
 typedef struct

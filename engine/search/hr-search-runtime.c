@@ -20,14 +20,15 @@ fuses_attention (const HrSearch *self)
   return FALSE;
 }
 
-/* With its true figures for estimates. A plan that does not lower the curve gains only by the
- * allocator's luck, and loses at other sizes. */
+/* With its true figures for estimates. A plan that lowers the curve neither with nor without the
+ * outputs, which lie apart, gains only by the allocator's luck, and loses at other sizes. */
 static void
 keep_built (HrSearch *self, HrSearchOption option)
 {
   option.estimate = (HrFrontPoint){ (double) option.built.arena_bytes, option.built.time_ratio };
   if (option.built.plan != NULL &&
-      (double) option.built.peak_bytes <= MOST_OF_CURVE * (double) self->plain.built.peak_bytes)
+      ((double) option.built.peak_bytes <= MOST_OF_CURVE * (double) self->plain.built.peak_bytes ||
+       (double) option.inner_peak_bytes <= MOST_OF_CURVE * (double) self->plain.inner_peak_bytes))
     g_array_append_val (self->built, option);
 }
 

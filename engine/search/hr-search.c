@@ -60,10 +60,30 @@ weigh (const HrSearch *self, const HrProgram *program)
          (self->options->holds_inputs ? hr_program_get_held_input_bytes (program) : 0);
 }
 
+static guint64
+find_inner_peak (const HrProgram *program)
+{
+  guint n_steps, n_stays;
+  const HrStep *steps = hr_program_get_steps (program, &n_steps);
+  const HrStay *stays = hr_program_get_stays (program, &n_stays);
+  g_autofree guint64 *made = g_new0 (guint64, n_steps + 1);
+  guint64 peak = 0, outputs = 0;
+
+  for (guint i = 0; i < n_stays; i++)
+    made[stays[i].first_step] += stays[i].reason == HR_ALIVE_OUTPUT ? stays[i].bytes : 0;
+  for (guint i = 0; i < n_steps; i++)
+    {
+      outputs += made[i];
+      peak = MAX (peak, steps[i].live_bytes - MIN (steps[i].live_bytes, outputs));
+    }
+  return peak;
+}
+
 void
 hr_search_note_built (HrSearch *self, HrSearchOption *option, HrPlan *plan,
                       const HrProgram *program)
 {
+  option->inner_peak_bytes = find_inner_peak (program);
   option->built = (HrChoice){
     hr_pool_adopt (self->pool, plan, (GDestroyNotify) hr_plan_free),
     hr_program_get_peak_bytes (program),

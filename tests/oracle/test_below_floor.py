@@ -348,3 +348,9 @@ def test_a_twin_gives_its_stored_outputs_under_the_least_plan(cli, torch, shared
     for file, run in (("e.onnx", run_original), ("e.py", run_module)):
         assert cli.json("export", plan, "--all-regions", "-o", tmp_path / file)["regions_written"]
         assert_close(run(tmp_path / file, feeds), expected, 1e-3)
+
+
+def test_logits_at_the_peak_do_not_hide_what_regions_save_in_onnxruntime(cli, shared):
+    sizes = ("--dim=seq=2048", "--dim=past=0", "--runtime=onnxruntime")
+    report = cli.json("plan", shared / "field" / "smollm2-kv.onnx", *sizes)
+    assert report["arena_bytes"] < report["baseline_arena_bytes"] / 2
