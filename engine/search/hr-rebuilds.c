@@ -56,7 +56,7 @@ find_chain (const HrGraph *graph, const HrTensor *top, GPtrArray *chain, guint64
           if (get_cheap_producer (graph, input) == NULL ||
               hr_shape_get_count (&input->shape) * 4 * SMALL_RATIO * SMALL_RATIO <
                   hr_shape_get_count (&top->shape))
-            *source_bytes += input->is_output ? 0 : hr_tensor_get_bytes (input);
+            *source_bytes += hr_tensor_get_bytes (input);
           else if (chain->len == MAX_CHAIN)
             return FALSE;
           else
