@@ -33,8 +33,7 @@ get_cheap_producer (const HrGraph *graph, const HrTensor *tensor)
 }
 
 /* Lists @top and the cheap producers behind it that have about as many elements, and adds up the
- * bytes of everything else that they read, but for outputs, which stay anyway. FALSE if there are
- * too many. */
+ * bytes of everything else that they read. FALSE if there are too many. */
 static gboolean
 find_chain (const HrGraph *graph, const HrTensor *top, GPtrArray *chain, guint64 *source_bytes)
 {
