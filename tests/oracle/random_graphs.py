@@ -106,7 +106,7 @@ class OpenVinoExport:
     def compile(path):
         import openvino
 
-        settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
+        settings = {"INFERENCE_PRECISION_HINT": "f32"}
         return openvino.Core().compile_model(path, "CPU", settings)
 
     def run(self, inputs):

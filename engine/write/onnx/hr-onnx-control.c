@@ -214,18 +214,20 @@ hr_onnx_writer_describe (HrOnnxWriter *self, const HrShapes *shapes, GHashTable 
     }
 }
 
-/* A graph's output must be a value of its own, and each a different one. */
+/* A graph's output must be a value of its own, and each a different one. The sizes come first, as
+ * one list: OpenVINO's rules for shape arithmetic read an If's first output whichever is meant. */
 static void
 declare_results (HrOnnxWriter *self, const HrArm *arm)
 {
   g_autoptr (GHashTable) described = g_hash_table_new (g_str_hash, g_str_equal);
 
-  for (guint i = 0; i < arm->results->len + arm->sizes->len; i++)
+  for (int i = -(arm->sizes->len > 0); i < (int) arm->results->len; i++)
     {
-      const HrOperand *result = i < arm->results->len ? arm->results->pdata[i] : NULL;
-      const char *name = result != NULL
-                             ? hr_onnx_name_operand (self, result)
-                             : hr_onnx_name_size (self, arm->sizes->pdata[i - arm->results->len]);
+      const HrOperand *result = i >= 0 ? arm->results->pdata[i] : NULL;
+      const char *name =
+          result != NULL
+              ? hr_onnx_name_operand (self, result)
+              : hr_onnx_name_list (self, (const HrSize **) arm->sizes->pdata, arm->sizes->len, 1);
 
       if (!g_hash_table_contains (self->defined, name) ||
           !g_hash_table_add (described, (gpointer) name))
@@ -252,11 +254,13 @@ write_arm (HrOnnxWriter *self, const HrFork *fork, guint index, gboolean and_lat
   g_autoptr (GHashTable) defined = g_hash_table_new (g_str_hash, g_str_equal);
   g_autoptr (GPtrArray) assembled = g_ptr_array_new (), names = g_ptr_array_new (),
                         lists = g_ptr_array_new ();
-  g_autofree const char **outputs =
-      g_new0 (const char *, fork->results->len + fork->sizes->len + 1);
+  g_autofree const char **outputs = g_new0 (const char *, fork->results->len + 2);
+  guint first = fork->sizes->len > 0;
   HrOnnxWriter inner = *self;
 
   inner.graphs[0] = hr_rope_new ();
+  inner.outer = self;
+  inner.aliases = hr_onnx_list_outputs (self, arm->results);
   inner.defined = defined;
   inner.assembled = assembled;
   inner.arm_names = names;
@@ -265,10 +269,9 @@ write_arm (HrOnnxWriter *self, const HrFork *fork, guint index, gboolean and_lat
                       hr_onnx_new_name (&inner, arm->guard != NULL ? "in_chunks" : "whole"));
   if (and_later && arm->guard != NULL)
     {
-      for (guint i = 0; i < fork->results->len + fork->sizes->len; i++)
+      for (guint i = 0; i < first + fork->results->len; i++)
         declare (inner.graphs[0], HR_GRAPH_OUTPUT, outputs[i] = hr_onnx_new_name (&inner, "value"),
-                 i < fork->results->len ? ((const HrOperand *) fork->results->pdata[i])->dtype
-                                        : HR_I64,
+                 i < first ? HR_I64 : ((const HrOperand *) fork->results->pdata[i - first])->dtype,
                  -1);
       add_arms (&inner, fork, index, outputs);
     }
@@ -336,25 +339,39 @@ pin (HrOnnxWriter *self, const char *value, const HrSize *guard, const HrOperand
                       hr_onnx_define (self, result));
 }
 
+static const char *
+pick_size (HrOnnxWriter *self, const HrFork *fork, const char *list, guint index)
+{
+  const HrSize *place =
+      hr_size_number (((const HrSize *) fork->sizes->pdata[index])->algebra, index);
+
+  return fork->sizes->len == 1
+             ? list
+             : hr_onnx_add_simple (self, 0, "Gather", NULL,
+                                   HR_NAMES (list, hr_onnx_name_size (self, place)), NULL);
+}
+
 void
 hr_onnx_add_fork (HrOnnxWriter *self, const HrFork *fork)
 {
   const HrArm *first = &g_array_index (fork->arms, HrArm, 0);
-  g_autofree const char **outputs =
-      g_new0 (const char *, fork->results->len + fork->sizes->len + 1);
-  guint count = 0;
+  g_autofree const char **outputs = g_new0 (const char *, fork->results->len + 2);
+  const char **values = outputs + (fork->sizes->len > 0);
 
+  if (fork->sizes->len > 0)
+    outputs[0] = hr_onnx_new_name (self, "sizes");
   for (guint i = 0; i < fork->results->len; i++)
-    outputs[count++] = needs_pinning (fork, i) ? hr_onnx_new_name (self, "value")
-                                               : hr_onnx_define (self, fork->results->pdata[i]);
-  for (guint i = 0; i < fork->sizes->len; i++)
-    outputs[count++] = first->guard != NULL ? hr_onnx_new_name (self, "size")
-                                            : hr_onnx_name_size (self, first->sizes->pdata[i]);
+    values[i] = needs_pinning (fork, i) ? hr_onnx_new_name (self, "value")
+                                        : hr_onnx_name_operand (self, fork->results->pdata[i]);
   if (first->guard != NULL)
     add_arms (self, fork, 0, outputs);
   for (guint i = 0; i < fork->results->len; i++)
     if (needs_pinning (fork, i))
-      pin (self, outputs[i], first->guard, fork->results->pdata[i]);
+      pin (self, values[i], first->guard, fork->results->pdata[i]);
+    else
+      hr_onnx_define (self, fork->results->pdata[i]);
   for (guint i = 0; i < fork->sizes->len; i++)
-    hr_onnx_remember (self, fork->sizes->pdata[i], outputs[fork->results->len + i]);
+    hr_onnx_remember (self, fork->sizes->pdata[i],
+                      first->guard != NULL ? pick_size (self, fork, outputs[0], i)
+                                           : hr_onnx_name_size (self, first->sizes->pdata[i]));
 }

@@ -157,6 +157,27 @@ hr_onnx_cast (HrOnnxWriter *self, guint depth, const char *name, HrDtype dtype)
                              NULL);
 }
 
+/* OpenVINO takes an output that a subgraph reads for an output of that subgraph too. So the
+ * subgraph reads it under another name. */
+static const char *
+refer (HrOnnxWriter *self, const char *name)
+{
+  HrOnnxWriter *owner = self;
+  const char *alias;
+
+  while (owner != NULL && !g_hash_table_contains (owner->defined, name))
+    owner = owner->outer;
+  if (owner == NULL || (owner == self && self->graphs[1] == NULL) ||
+      !g_hash_table_lookup_extended (owner->aliases, name, NULL, (gpointer *) &alias))
+    return name;
+  if (alias != NULL)
+    return alias;
+  alias = hr_onnx_new_name (self, name);
+  end_node (owner, 0, hr_onnx_begin_node (self, "Identity", "", HR_NAMES (name), HR_NAMES (alias)));
+  g_hash_table_insert (owner->aliases, (gpointer) name, (gpointer) alias);
+  return alias;
+}
+
 /* A guard may read past a tensor's rank or its end, where an earlier guard fails. */
 static const char *
 read_size (HrOnnxWriter *self, const HrSize *size)
@@ -167,11 +188,11 @@ read_size (HrOnnxWriter *self, const HrSize *size)
 
   if (size->op == HR_SIZE_ELEMENT)
     {
-      list =
-          hr_onnx_cast (self, 0,
-                        hr_onnx_add_simple (self, 0, "Reshape", NULL,
-                                            HR_NAMES (tensor->name, name_number (self, -1)), NULL),
-                        HR_I64);
+      list = hr_onnx_cast (
+          self, 0,
+          hr_onnx_add_simple (self, 0, "Reshape", NULL,
+                              HR_NAMES (refer (self, tensor->name), name_number (self, -1)), NULL),
+          HR_I64);
       list = hr_onnx_add_simple (
           self, 0, "Slice", NULL,
           HR_NAMES (list, name_number (self, size->number), name_number (self, size->number + 1)),
@@ -179,7 +200,8 @@ read_size (HrOnnxWriter *self, const HrSize *size)
     }
   else if (list == NULL)
     list = hr_onnx_remember (
-        self, tensor, hr_onnx_add_simple (self, 0, "Shape", NULL, HR_NAMES (tensor->name), NULL));
+        self, tensor,
+        hr_onnx_add_simple (self, 0, "Shape", NULL, HR_NAMES (refer (self, tensor->name)), NULL));
   if (size->op == HR_SIZE_RANK)
     return hr_onnx_add_simple (self, 0, "Shape", NULL, HR_NAMES (list), NULL);
   for (int i = 0; i < HR_MAX_RANK; i++)
@@ -243,8 +265,8 @@ hr_onnx_name_size (HrOnnxWriter *self, const HrSize *size)
       self, size, hr_size_is_reading (size) ? read_size (self, size) : reckon (self, size));
 }
 
-const char *
-hr_onnx_name_operand (HrOnnxWriter *self, const HrOperand *operand)
+static const char *
+get_own_name (HrOnnxWriter *self, const HrOperand *operand)
 {
   const char *name = g_hash_table_lookup (self->names, operand);
 
@@ -262,6 +284,12 @@ hr_onnx_name_operand (HrOnnxWriter *self, const HrOperand *operand)
 }
 
 const char *
+hr_onnx_name_operand (HrOnnxWriter *self, const HrOperand *operand)
+{
+  return refer (self, get_own_name (self, operand));
+}
+
+const char *
 hr_onnx_define (HrOnnxWriter *self, const HrOperand *operand)
 {
   if (operand != NULL && operand->is_whole)
@@ -269,7 +297,7 @@ hr_onnx_define (HrOnnxWriter *self, const HrOperand *operand)
       g_hash_table_add (self->defined, (gpointer) operand->tensor->name);
       g_ptr_array_add (self->assembled, (gpointer) operand->tensor);
     }
-  return hr_onnx_name_operand (self, operand);
+  return get_own_name (self, operand);
 }
 
 static GByteArray *
@@ -506,10 +534,10 @@ copy_node (HrOnnxWriter *self, const HrSourceNode *source, guint depth)
   for (HrWireSpan rest = field->body; hr_wire_next (reader, &rest, &inner);)
     {
       gboolean is_output = inner.number == HR_NODE_PROTO_OUTPUT;
-      /* A slice may have been put before or after it. */
+      /* A slice or an alias may have been put before or after it. */
       const char *port = is_output && n_outputs < source->n_outputs ? source->outputs[n_outputs++]
                          : inner.number == HR_NODE_PROTO_INPUT && n_inputs < source->n_inputs
-                             ? source->inputs[n_inputs++]
+                             ? refer (self, source->inputs[n_inputs++])
                              : NULL;
 
       if (port != NULL)
@@ -519,7 +547,8 @@ copy_node (HrOnnxWriter *self, const HrSourceNode *source, guint depth)
       if (self->sharding != NULL && inner.number == HR_NODE_PROTO_DEVICES &&
           hr_onnx_is_own_configuration (self->copier, &inner))
         continue;
-      if (port != NULL && self->script->plan->slices->len > 0)
+      if (port != NULL &&
+          (self->script->plan->slices->len > 0 || g_str_has_prefix (port, self->prefix)))
         hr_wire_put_string (hr_rope_get_end (node), inner.number, port);
       else if ((inner.number != HR_NODE_PROTO_NAME || !renames) && !is_moved (self, source, &inner))
         hr_copier_copy (self->copier, HR_MESSAGE_NODE, &inner, node);
@@ -564,6 +593,21 @@ choose_prefix (HrOnnxWriter *self)
   return keep (self, g_string_free (prefix, FALSE));
 }
 
+GHashTable *
+hr_onnx_list_outputs (HrOnnxWriter *self, const GPtrArray *operands)
+{
+  GHashTable *names = g_hash_table_new (g_str_hash, g_str_equal);
+
+  for (guint i = 0; i < operands->len; i++)
+    {
+      const HrOperand *operand = operands->pdata[i];
+
+      if (operand->is_whole)
+        g_hash_table_insert (names, (gpointer) operand->tensor->name, NULL);
+    }
+  return hr_pool_adopt (self->pool, names, (GDestroyNotify) g_hash_table_unref);
+}
+
 void
 hr_onnx_writer_init (HrOnnxWriter *self, const HrScript *script, HrCopier *copier, HrWireSpan graph)
 {
@@ -584,6 +628,11 @@ hr_onnx_writer_init (HrOnnxWriter *self, const HrScript *script, HrCopier *copie
                           g_ptr_array_new (),
                           hr_pool_new () };
   self->prefix = choose_prefix (self);
+  self->aliases = hr_onnx_list_outputs (self, script->outputs);
+  for (guint id = 0; id < hr_graph_get_n_tensors (script->reference); id++)
+    if (hr_graph_get_tensor (script->reference, id)->is_output)
+      g_hash_table_insert (self->aliases,
+                           (gpointer) hr_graph_get_tensor (script->reference, id)->name, NULL);
   self->targets = hr_pool_adopt (self->pool, g_hash_table_new (NULL, NULL),
                                  (GDestroyNotify) g_hash_table_unref);
   for (guint id = 0; id < hr_graph_get_n_nodes (script->reference); id++)

@@ -7,7 +7,9 @@
 #include "engine/write/onnx/hr-onnx-devices.h"
 #include "engine/write/script/hr-script.h"
 
-typedef struct
+typedef struct _HrOnnxWriter HrOnnxWriter;
+
+struct _HrOnnxWriter
 {
   const HrScript *script;
   HrCopier *copier;
@@ -27,7 +29,9 @@ typedef struct
   /* HrTensor: the sizes of each Resize. Shape inference fails unless it is told their length. */
   GHashTable *targets;
   gboolean shapes_arena; /* the model is large enough for ONNX Runtime's arena to matter */
-} HrOnnxWriter;
+  GHashTable *aliases;   /* of the outputs of the main graph or the arm; NULL until one is needed */
+  HrOnnxWriter *outer;   /* of an arm */
+};
 
 void hr_onnx_writer_init (HrOnnxWriter *self, const HrScript *script, HrCopier *copier,
                           HrWireSpan graph);
@@ -59,6 +63,9 @@ const char *hr_onnx_cast (HrOnnxWriter *self, guint depth, const char *name, HrD
 const char *hr_onnx_name_size (HrOnnxWriter *self, const HrSize *size);
 const char *hr_onnx_name_operand (HrOnnxWriter *self, const HrOperand *operand);
 const char *hr_onnx_define (HrOnnxWriter *self, const HrOperand *operand);
+
+/* For @aliases. */
+GHashTable *hr_onnx_list_outputs (HrOnnxWriter *self, const GPtrArray *operands);
 
 /* hr-onnx-control.c */
 

@@ -49,6 +49,23 @@ get_longest_share (const Looper *self, const Output *output)
                              1);
 }
 
+const HrOperand *
+hr_scripter_veil (HrScripter *self, const HrOperand *operand)
+{
+  const HrSize *zeros[HR_MAX_RANK + 1];
+  const HrOperand *shape;
+
+  if (!self->dialect->keeps_source || self->dialect->unrolls || operand == NULL ||
+      operand->rank == 0)
+    return operand;
+  for (int axis = 0; axis < operand->rank; axis++)
+    zeros[axis] = hr_scripter_number (self, 0);
+  shape = hr_scripter_list (self, zeros, (guint) operand->rank);
+  shape = hr_scripter_op (self, "Mul", NULL, shape,
+                          hr_scripter_list (self, &self->levels[self->depth - 1].start, 1));
+  return hr_scripter_op (self, "Reshape", NULL, operand, shape);
+}
+
 static const HrOperand *
 stack (Looper *self, const HrOperand *piece)
 {
@@ -91,14 +108,19 @@ stack_padded (Looper *self, Output *output, const HrOperand *piece, const HrSize
       *inner = hr_chunk_get_inner (output->made, level, output->cut);
   int axis,
       rank = get_piece_dims (self, output, level, hr_size_subtract (longest, length), dims, &axis);
+  gboolean may_idle = level == 0 && !hr_size_is (scripter->frame->guard, TRUE);
   HrOperand *mask;
 
+  if (may_idle)
+    piece = hr_scripter_veil (scripter, piece);
   if (length != longest)
     {
       const HrOperand *shape = hr_scripter_list (scripter, dims, (guint) rank);
       const HrOperand *padding = hr_scripter_op (
           scripter, "Expand", NULL, hr_scripter_scalar (scripter, piece->dtype, 0), shape);
 
+      if (may_idle)
+        padding = hr_scripter_veil (scripter, padding);
       piece = hr_scripter_op (scripter, "Concat", HR_ATTRS (HR_INT ("axis", axis)), piece, padding);
     }
   else
@@ -109,7 +131,7 @@ stack_padded (Looper *self, Output *output, const HrOperand *piece, const HrSize
   mask = count_up (scripter, hr_size_multiply (longest, inner), hr_scripter_number (scripter, 1));
   mask = apply_size (scripter, "Less", mask, hr_size_multiply (length, inner));
   mask->dtype = HR_BOOL;
-  output->mask = stack (self, mask);
+  output->mask = stack (self, hr_scripter_veil (scripter, mask));
 }
 
 /* Of @padded, whose axis @axis has every piece's positions, those that are not padding. */

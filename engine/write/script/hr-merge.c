@@ -61,7 +61,10 @@ align_rows (const HrMerger *self, const HrOperand *rows, const HrChunk *part)
   if (turns)
     rows = hr_scripter_op (self->scripter, "Transpose", HR_ATTRS (HR_INTS_N ("perm", order, count)),
                            rows);
-  return hr_scripter_reshape (self->scripter, self->scripter->depth, rows, dims, rank);
+  rows = hr_scripter_reshape (self->scripter, self->scripter->depth, rows, dims, rank);
+  return self->level == self->scripter->levels && self->scripter->depth > 0
+             ? hr_scripter_veil (self->scripter, rows)
+             : rows;
 }
 
 /* The op of two values, or of one. A chunk's merging, from statement @first, writes each once. */
@@ -158,9 +161,9 @@ hr_merger_add_chunk (HrMerger *self, const HrChunk *part)
   const HrSize *counts = hr_size_reaches (self->level->weight, 1);
   const HrMerger before = *self;
 
-  self->values[HR_CARRY_PART] = part->operand;
-  self->values[HR_CARRY_OWN_MAXIMUM] = self->level->maxima;
-  self->values[HR_CARRY_OWN_SUM] = self->level->sums;
+  self->values[HR_CARRY_PART] = hr_scripter_veil (scripter, part->operand);
+  self->values[HR_CARRY_OWN_MAXIMUM] = hr_scripter_veil (scripter, self->level->maxima);
+  self->values[HR_CARRY_OWN_SUM] = hr_scripter_veil (scripter, self->level->sums);
   for (const HrCarryUpdate *step = rule->updates; step->value != NULL; step++)
     self->values[step->target] = add_term (self, step->value, step->target, part, first);
   for (HrCarryOperand i = 0; i < HR_N_CARRY_OPERANDS; i++)

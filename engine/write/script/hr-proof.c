@@ -416,6 +416,21 @@ spread_sizes (Prover *self, HrProvenMember *member)
     }
 }
 
+/* An extent that must equal a weight's becomes that number everywhere. */
+static void
+fix_extent (Prover *self, const HrProvenMember *member)
+{
+  const HrSize *open = NULL, *fixed = NULL;
+
+  for (guint i = 0; member->reach == HR_REACH_SAME && i < count_operands (member->node); i++)
+    if (member->cuts[i].axis >= 0 && member->cuts[i].extent != NULL)
+      *(member->cuts[i].extent->op == HR_SIZE_NUMBER ? &fixed : &open) = member->cuts[i].extent;
+  for (guint m = 0; open != NULL && fixed != NULL && m < self->loop->n_members; m++)
+    for (guint i = 0; i < count_operands (self->members[m].node); i++)
+      if (self->members[m].cuts[i].extent == open)
+        self->members[m].cuts[i].extent = fixed;
+}
+
 /* Sizes that are assumed to be equal are made one, from the last member back. */
 static gboolean
 check_sizes (Prover *self, HrProvenMember *member)
@@ -536,6 +551,8 @@ hr_prove_loop (const HrShapes *shapes, const HrGraph *graph, const HrLoop *loop,
       for (guint m = 0; m < 2 * loop->n_members; m++)
         spread_sizes (&self, &self.members[m < loop->n_members ? m : 2 * loop->n_members - 1 - m]);
     }
+  for (guint m = 0; m < loop->n_members && refused == NULL; m++)
+    fix_extent (&self, &self.members[m]);
   for (guint m = loop->n_members; m-- > 0 && refused == NULL;)
     if (!check_sizes (&self, &self.members[m]))
       refused = self.members[m].node;
