@@ -115,12 +115,19 @@ class OpenVinoExport:
 
         if self.original is None or not all(item.size for item in inputs.values()):
             raise SkippedError
+        expected = self.trial.sessions[0].run(None, inputs)
         try:
-            if find_difference(infer(self.original), self.trial.sessions[0].run(None, inputs)):
+            if find_difference(infer(self.original), expected):
                 raise SkippedError
         except RuntimeError as error:
             raise SkippedError from error
-        return infer(self.export), None
+        outputs = infer(self.export)
+        # It spoils the result of a model's own If while its buffers are still growing.
+        if find_difference(outputs, self.trial.take_part(expected)) and find_difference(
+            infer(self.compile(self.trial.folder / "model.onnx")), expected
+        ):
+            raise SkippedError
+        return outputs, None
 
 
 class TorchExport:

@@ -202,10 +202,20 @@ def test_an_old_opset_is_raised(cli, tmp_path, opset):
     assert_same_results(model, tmp_path / "out.onnx", {"n": 1}, {"n": 1000})
 
 
-def test_a_cut_filter_agrees_in_openvino():
+@pytest.mark.parametrize(
+    "seeds",
+    [
+        pytest.param("40020 40056 40062 40011", id="a cut filter"),
+        pytest.param("40057 40021 40048", id="a loop without turns"),
+        pytest.param("40005 40030 40040", id="an output that a subgraph reads"),
+        pytest.param("40018 40094 40108", id="fused convolutions and pools"),
+        pytest.param("40061 40012 40225", id="sizes that a fork gives"),
+    ],
+)
+def test_awkward_exports_agree_in_openvino(seeds):
     pytest.importorskip("openvino")
     script = Path(__file__).with_name("random_graphs.py")
-    command = [sys.executable, script, "40020", "1", "--also", "40056", "40062", "--json"]
+    command = [sys.executable, script, "0", "0", "--also", *seeds.split(), "--json"]
     result = subprocess.run([*command, "--forms", "openvino"], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout
     assert json.loads(result.stdout.splitlines()[-1])["comparisons"] >= 20

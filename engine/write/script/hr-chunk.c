@@ -328,6 +328,19 @@ fix_filter (HrScripter *self, const Member *member)
              : member->inputs[1];
 }
 
+/* Whether it is a convolution's result, added to a computed tensor that has one channel. */
+static gboolean
+meets_broadcast (const HrScripter *self, const HrNode *node, guint input)
+{
+  const HrTensor *made = hr_node_get_input (self->graph, node, input),
+                 *other = hr_node_get_input (self->graph, node, 1 - input);
+  int channels = other->shape.rank - made->shape.rank + 1;
+
+  return made->producer != HR_NONE &&
+         hr_graph_get_node (self->graph, made->producer)->def->op_class == HR_OP_CLASS_CONV &&
+         other->producer != HR_NONE && (channels < 0 || other->shape.dims[channels] == 1);
+}
+
 static void
 add_own_op (HrScripter *self, Member *member, HrChunk *first)
 {
@@ -345,6 +358,9 @@ add_own_op (HrScripter *self, Member *member, HrChunk *first)
       inputs[i] = i == target ? list_target (self, member, first) : get_input (self, member, i);
   if (node->def->op_class == HR_OP_CLASS_CONV && self->dialect->keeps_source)
     inputs[1] = fix_filter (self, member);
+  for (guint i = 0; i < 2 && g_str_equal (node->op_type, "Add"); i++)
+    if (meets_broadcast (self, node, i))
+      inputs[i] = hr_scripter_veil (self, inputs[i]);
   for (guint level = 0; level < self->depth; level++)
     if (member->members[level]->reach == HR_REACH_CONCAT)
       trim_joined (self, member, level);

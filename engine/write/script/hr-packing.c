@@ -35,7 +35,8 @@ add_size (HrFork *fork, const HrSize *skipped, const HrSize *run)
   g_ptr_array_add (fork->sizes, (gpointer) hr_size_variable (run->algebra, 0));
 }
 
-/* It has one element, since OpenVINO takes an empty constant for a scalar. */
+/* It has one element, since OpenVINO takes an empty constant for a scalar. A list of sizes keeps
+ * its length, which is the rank of what it shapes. */
 static const HrOperand *
 new_blank (HrScripter *self, const HrOperand *like)
 {
@@ -45,6 +46,8 @@ new_blank (HrScripter *self, const HrOperand *like)
 
   for (int axis = 0; axis < shape.rank; axis++)
     shape.dims[axis] = 1;
+  if (like->is_whole && like->rank == 1 && like->dtype == HR_I64)
+    shape.dims[0] = CLAMP (like->tensor->shape.dims[0], 1, 2 * HR_MAX_RANK);
   array = hr_array_new (like->dtype, &shape, NULL);
   memset (array->data, 0, array->size);
   blank->array = hr_pool_adopt (self->script->pool, array, (GDestroyNotify) hr_array_unref);

@@ -238,7 +238,9 @@ set_sliding (Prover *self, HrProvenMember *member)
   if (node->def->chunking == HR_CHUNKED_BY_SLIDING)
     {
       member->aligns_end = pads_to_fit && member->input_period > 1;
-      window->first -= member->aligns_end ? window->step : 0;
+      /* A last window may overhang, but some runtimes want one that fits before it. */
+      if (member->aligns_end || (window->step > 1 && hr_node_get_int (node, "ceil_mode", 0) != 0))
+        window->first -= window->step;
       window->last += member->aligns_end ? window->step : 0;
       if (window->step == window->divisor && window->first == 0 && window->last == 0 &&
           get_length (self, member, 0)->value == get_length (self, member, node->n_inputs)->value)

@@ -300,8 +300,8 @@ const HrOperand *hr_scripter_stretch (HrScripter *self, const HrProvenMember *me
 
 void hr_scripter_add_loop (HrScripter *self, const HrLoop *loop);
 /* The same value, in a loop's body, with sizes that shape inference cannot see. OpenVINO fails if a
- * loop without turns gives less than the sizes that it inferred, and it fuses a convolution with a
- * total that has yet to be broadcast. */
+ * loop without turns gives less than the sizes that it inferred, and it fuses a convolution with an
+ * addend that has yet to be broadcast. */
 const HrOperand *hr_scripter_veil (HrScripter *self, const HrOperand *operand);
 /* Once for each loop. NULL, and the scripter fails, if it cannot be written for every size. */
 const HrProof *hr_scripter_prove (HrScripter *self, const HrLoop *loop);
