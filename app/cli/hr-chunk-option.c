@@ -51,9 +51,9 @@ find_summed_axis (const HrGraph *graph, const HrTensor *to, int *axis, GError **
 gboolean
 hr_cli_add_chunk (HrCli *self, const char *text, GError **error)
 {
-  g_autoptr (GRegex) pattern =
-      g_regex_new ("^(.+\\.\\..+):(sum|(?=.?[0-9]))(-?[0-9]+|):([0-9.]+[kKM]?)(?::x([0-9]+))?$",
-                   G_REGEX_DOTALL, 0, NULL);
+  g_autoptr (GRegex) pattern = g_regex_new (
+      "^(.+\\.\\..+):(sum|(?=.?[0-9]))(-?[0-9]+|):([0-9.]+[kKM]?)(?::x([0-9]+)|:(carry))?$",
+      G_REGEX_DOTALL, 0, NULL);
   g_autofree char *valid = g_utf8_make_valid (text, -1);
   g_autoptr (GMatchInfo) match = NULL;
   g_auto (GStrv) parts = NULL;
@@ -63,7 +63,8 @@ hr_cli_add_chunk (HrCli *self, const char *text, GError **error)
     SUM,
     AXIS,
     SIZE,
-    LANES
+    LANES,
+    CARRY
   };
   HrRegion region = { .pinned = self->budget.kind != HR_BUDGET_NONE };
   const HrTensor *from, *to;
@@ -78,7 +79,7 @@ hr_cli_add_chunk (HrCli *self, const char *text, GError **error)
                                                           -G_MAXINT, G_MAXINT, &axis, error)) ||
       !hr_option_parse_number (_ ("The size of --chunk"), parts[SIZE], 1, HR_MAX_ELEMENTS,
                                &region.size, error) ||
-      (parts[LANES] != NULL &&
+      (parts[LANES] != NULL && parts[LANES][0] != '\0' &&
        !hr_option_parse_number (_ ("The lane count of --chunk"), parts[LANES], 1, MAX_LANES, &lanes,
                                 error)) ||
       !find_ends (self->graph, parts[ENDS], &from, &to, error))
@@ -87,6 +88,7 @@ hr_cli_add_chunk (HrCli *self, const char *text, GError **error)
   region.to = (char *) to->name;
   region.axis = (int) axis;
   region.lanes = (guint) lanes;
+  region.carries = g_strv_length (parts) > CARRY;
   region.accumulate = parts[SUM][0] != '\0';
   if (parts[AXIS][0] == '\0' && !find_summed_axis (self->graph, to, &region.axis, error))
     return FALSE;

@@ -121,6 +121,8 @@ describe_split (const HrRegion *region, const HrRegionLabel *label)
     return hr_text (_ ("%s (switched off)"), text);
   if (region->size >= label->extent)
     return hr_text (_ ("%s (one chunk)"), text);
+  if (region->carries)
+    return hr_text (_ ("%s, carrying rows"), text);
   return region->lanes > 1 ? hr_text (_ ("%s, %u at once"), text, region->lanes) : text;
 }
 

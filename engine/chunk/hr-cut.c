@@ -2,8 +2,6 @@
 
 #include "engine/base/hr-error.h"
 
-/* Keeps the arithmetic on windows far from overflow. */
-#define WINDOW_LIMIT ((gint64) 1 << 30)
 /* Of positions that a halo is widened to. */
 #define MAX_BLOCK 32
 
@@ -46,73 +44,6 @@ hr_refusal_dup_text (const HrRefusal *self, const HrGraph *graph)
       break;
     }
   return g_strdup_printf (format, node->op_type);
-}
-
-guint
-hr_spans_add (GArray *spans, const HrSpan *span)
-{
-  for (guint i = spans->len; i-- > 0;)
-    {
-      const HrSpan *old = &g_array_index (spans, HrSpan, i);
-
-      if (old->kind == span->kind && old->extent == span->extent && old->a == span->a &&
-          old->b == span->b && memcmp (&old->window, &span->window, sizeof (HrWindow)) == 0)
-        return i;
-    }
-  g_array_append_vals (spans, span, 1);
-  return spans->len - 1;
-}
-
-guint
-hr_spans_add_hull (GArray *spans, guint a, guint b)
-{
-  HrSpan hull = { HR_SPAN_HULL, g_array_index (spans, HrSpan, a).extent, MIN (a, b), MAX (a, b) };
-
-  return a == b ? a : hr_spans_add (spans, &hull);
-}
-
-static gint64
-floor_divide (gint64 a, gint64 b)
-{
-  return a / b - (a % b < 0);
-}
-
-static HrRange
-range_between (gint64 start, gint64 end, gint64 extent)
-{
-  start = CLAMP (start, 0, extent);
-  return (HrRange){ start, CLAMP (end, start, extent) - start };
-}
-
-static HrRange
-span_get_range (const HrSpan *span, const HrRange *ranges, gint64 loop_extent)
-{
-  const HrWindow *window = &span->window;
-  HrRange a = ranges[span->a], b = ranges[span->b];
-
-  if (span->kind == HR_SPAN_SHARE)
-    return range_between (a.start * span->extent / loop_extent,
-                          (a.start + a.size) * span->extent / loop_extent, span->extent);
-  if (span->kind == HR_SPAN_WINDOW && a.size == 0)
-    return (HrRange){ 0, 0 };
-  if (span->kind == HR_SPAN_WINDOW)
-    return range_between (
-        floor_divide (a.start * window->step + window->first, window->divisor),
-        floor_divide ((a.start + a.size - 1) * window->step + window->last, window->divisor) + 1,
-        span->extent);
-  if (a.size == 0 || b.size == 0)
-    return a.size == 0 ? b : a;
-  return range_between (MIN (a.start, b.start), MAX (a.start + a.size, b.start + b.size),
-                        span->extent);
-}
-
-void
-hr_spans_get_ranges (const HrSpan *spans, guint n_spans, gint64 chunk_size, gint64 chunk,
-                     HrRange *ranges)
-{
-  ranges[0] = range_between (chunk * chunk_size, (chunk + 1) * chunk_size, spans[0].extent);
-  for (guint i = 1; i < n_spans; i++)
-    ranges[i] = span_get_range (&spans[i], ranges, spans[0].extent);
 }
 
 gboolean
@@ -203,8 +134,10 @@ cut_through_window (const HrWindow *window, gint64 extent, GArray *spans, HrCut 
   if (window->step == window->divisor && window->first >= 0 && window->last < window->divisor &&
       extent == length)
     return TRUE;
-  if (MAX (window->step, window->divisor) > WINDOW_LIMIT || MAX (extent, length) > WINDOW_LIMIT ||
-      window->first < -WINDOW_LIMIT * WINDOW_LIMIT || window->last > WINDOW_LIMIT * WINDOW_LIMIT)
+  if (MAX (window->step, window->divisor) > HR_WINDOW_LIMIT ||
+      MAX (extent, length) > HR_WINDOW_LIMIT ||
+      window->first < -HR_WINDOW_LIMIT * HR_WINDOW_LIMIT ||
+      window->last > HR_WINDOW_LIMIT * HR_WINDOW_LIMIT)
     return FALSE;
   /* A window counts single positions, where the cut may count groups of them. */
   if (cut->inner > 1)
@@ -283,7 +216,7 @@ regroup_backward (const HrGraph *graph, const HrNode *node, HrMember *member, co
   if ((block = refusal->straddle) == 0 || cut->span == 0)
     return FALSE;
   refusal->straddle = 0;
-  if (block > MAX_BLOCK || cut->extent > WINDOW_LIMIT)
+  if (block > MAX_BLOCK || cut->extent > HR_WINDOW_LIMIT)
     return FALSE;
   blocks.extent /= block;
   blocks.inner *= block;

@@ -29,10 +29,6 @@ typedef struct
 /* A sentence for a person. */
 char *hr_refusal_dup_text (const HrRefusal *self, const HrGraph *graph);
 
-/* Adds to an array of HrSpan, unless it is there already. Returns its index. */
-guint hr_spans_add (GArray *spans, const HrSpan *span);
-guint hr_spans_add_hull (GArray *spans, guint a, guint b);
-
 /* Each of these fills @member's cuts, for the node that it names, or says why it cannot. */
 
 /* From the cut of one output. */

@@ -100,7 +100,8 @@ keep_in_block (const HrGraph *graph, const HrBlock *block)
 
       if (loop == NULL)
         continue;
-      for (guint m = 0; m < loop->n_members && loop->n_spans > 1; m++)
+      for (guint m = 0; m < loop->n_members && loop->n_spans > 1 && !hr_spans_carry (loop->spans);
+           m++)
         keep_in_member (graph, loop, &loop->members[m], held);
       keep_in_block (graph, &loop->body);
     }

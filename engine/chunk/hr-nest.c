@@ -35,6 +35,7 @@ typedef struct
 typedef struct
 {
   HrNest *nest;
+  HrRuntime runtime;
   const HrGraph *graph;
   HrTracer *tracer;
   const HrLoop *enclosing[HR_MAX_DEPTH];
@@ -110,6 +111,10 @@ place_region (const HrGraph *graph, const HrRegion *region, guint index, GArray 
   if (!hr_seed_init (&placed.seed, graph, last, output, region->axis, region->accumulate))
     return refuse (region, _ ("The tensor has no such axis."), error);
 
+  if (region->carries && region->accumulate)
+    return refuse (region, _ ("A region that adds up cannot also carry rows."), error);
+
+  placed.seed.carries = region->carries;
   placed.first = first->id;
   placed.last = last->id;
   if (placed.seed.cut.extent <= region->size)
@@ -184,6 +189,10 @@ trace_region (Nester *self, const guint *nodes, guint n_nodes, const Placed *pla
 static gboolean
 check_nesting (const Nester *self, const HrLoop *loop, const HrRegion *region, GError **error)
 {
+  if (self->depth > 0 && hr_spans_carry (self->enclosing[self->depth - 1]->spans))
+    return refuse (region,
+                   _ ("The region around it carries rows, so that one has to be the inner region."),
+                   error);
   for (guint depth = 0; depth < self->depth; depth++)
     for (guint m = 0; m < loop->n_members; m++)
       {
@@ -226,10 +235,13 @@ loop_new (Nester *self, const Placed *placed, const HrTrace *trace, guint n_node
     .accumulator = trace->accumulator,
     .softmax = trace->softmax,
   };
+  /* An export has no empty chunks. */
+  if (self->runtime != HR_RUNTIME_ENGINE)
+    loop->spans[0].lead = 0;
   memcpy (loop->softmax_axes, trace->softmax_axes, sizeof loop->softmax_axes);
   /* Parts of a sum are added in order, so that the result is the same on every run. */
   loop->lanes =
-      placed->region->accumulate
+      placed->region->accumulate || hr_spans_carry (loop->spans)
           ? 1
           : (guint) CLAMP (placed->region->lanes, 1, MIN (hr_loop_get_n_chunks (loop), MAX_LANES));
   for (guint i = 0; i < loop->n_outputs; i++)
@@ -401,7 +413,7 @@ hr_nest_new (HrGraph *graph, const HrPlan *plan, GError **error)
   g_autoptr (GArray) nodes = g_array_new (FALSE, FALSE, sizeof (guint));
   g_autoptr (GArray) items = g_array_new (FALSE, FALSE, sizeof (HrItem));
   g_autoptr (HrTracer) tracer = NULL;
-  Nester nester = { nest };
+  Nester nester = { nest, plan != NULL ? plan->runtime : HR_RUNTIME_ENGINE };
 
   nest->pool = hr_pool_new ();
   nest->graph = plan != NULL ? hr_recompute (graph, plan, error) : hr_graph_ref (graph);

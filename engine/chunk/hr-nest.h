@@ -1,6 +1,7 @@
 /* A graph with a plan's regions turned into nested loops. Nothing is unrolled. */
 #pragma once
 
+#include "engine/chunk/hr-span.h"
 #include "engine/graph/hr-graph.h"
 #include "engine/plan/hr-plan.h"
 
@@ -14,28 +15,6 @@ typedef struct
   guint span; /* which of the loop's spans gives the range */
   gint64 outer, extent, inner;
 } HrCut;
-
-typedef enum
-{
-  HR_SPAN_CHUNK,  /* the loop's own range; always span 0 */
-  HR_SPAN_WINDOW, /* what span a reads through a window */
-  HR_SPAN_HULL,   /* the smallest range that holds spans a and b */
-  HR_SPAN_SHARE,  /* span 0 scaled to this extent and rounded down, so that chunks tile it */
-} HrSpanKind;
-
-/* A range that moves with the loop. It is made from earlier spans. */
-typedef struct
-{
-  HrSpanKind kind;
-  gint64 extent;
-  guint a, b;
-  HrWindow window;
-} HrSpan;
-
-typedef struct
-{
-  gint64 start, size;
-} HrRange;
 
 /* What a node does with positions that its chunk has but does not need. See hr_nest_keep_edges().
  */
@@ -53,6 +32,9 @@ typedef struct
   HrCut *inputs;
   HrCut *outputs;
   HrEdges edges;
+  /* If it carries its last rows: the HR_SPAN_HELD that its readers see, of which it makes only the
+   * HR_SPAN_FRESH before that. The HR_SPAN_PASSED comes next. Otherwise 0. */
+  guint held;
 } HrMember;
 
 /* A tensor that is made in a loop and needed after it. */
@@ -119,9 +101,5 @@ const HrMember *hr_loop_find_member (const HrLoop *self, guint node);
 static inline gint64
 hr_loop_get_n_chunks (const HrLoop *self)
 {
-  return (self->extent + self->size - 1) / self->size;
+  return hr_spans_count_chunks (self->spans, self->size);
 }
-
-/* Gives every span's range for a chunk. */
-void hr_spans_get_ranges (const HrSpan *spans, guint n_spans, gint64 chunk_size, gint64 chunk,
-                          HrRange *ranges);

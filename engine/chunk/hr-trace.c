@@ -170,6 +170,25 @@ place_before (HrTracer *self, guint index, const HrRefusal *stop)
       }
 }
 
+/* Ops that only move data do so again, which costs no more than to carry it. */
+static void
+carry_rows (HrTracer *self, const HrNode *node, HrMember *member, HrCut *cut)
+{
+  HrSpanKind wanted = g_array_index (self->spans, HrSpan, cut->span).kind;
+  HrSpan span = { HR_SPAN_FRESH, cut->extent, cut->span };
+
+  if (!hr_spans_carry ((HrSpan *) self->spans->data) ||
+      (wanted != HR_SPAN_WINDOW && wanted != HR_SPAN_HULL) || cut->outer * cut->inner != 1 ||
+      node->n_outputs != 1 || node->def->view != NULL || node->def->op_class == HR_OP_CLASS_MOVE ||
+      node->def->chunking == HR_CHUNKED_FROM_WHOLE)
+    return;
+  cut->span = hr_spans_add (self->spans, &span);
+  span.kind = HR_SPAN_HELD;
+  member->held = hr_spans_add (self->spans, &span);
+  span.kind = HR_SPAN_PASSED;
+  hr_spans_add (self->spans, &span);
+}
+
 /* Places a node by what later ones want of its outputs. */
 static void
 step_backward (HrTracer *self, guint index)
@@ -217,6 +236,7 @@ step_backward (HrTracer *self, guint index)
   if (leaves)
     cut.span = hr_spans_add_hull (self->spans, cut.span, get_share (self, &cut));
 
+  carry_rows (self, node, member, &cut);
   give_cuts (self, node, member);
   if (node->id == self->softmax)
     passed = hr_cut_factor (self->graph, member, self->softmax_factor, &cut, &refusal);
@@ -446,7 +466,9 @@ gboolean
 hr_tracer_run (HrTracer *self, const guint *nodes, guint n_nodes, const HrSeed *seed, HrPool *pool,
                HrTrace *trace, HrRefusal *refusal)
 {
-  HrSpan chunk = { HR_SPAN_CHUNK, seed->cut.extent };
+  HrSpan chunk = { seed->carries && seed->cut.extent <= HR_WINDOW_LIMIT ? HR_SPAN_FRONT
+                                                                        : HR_SPAN_CHUNK,
+                   seed->cut.extent };
   HrCombiner combiner = HR_COMBINE_NONE;
   HrMember *last;
 
@@ -492,5 +514,9 @@ hr_tracer_run (HrTracer *self, const guint *nodes, guint n_nodes, const HrSeed *
   collect_outputs (self, n_nodes, combiner);
   trace->n_spans = self->spans->len;
   trace->spans = hr_pool_dup (pool, self->spans->data, self->spans->len, sizeof (HrSpan));
+  if (trace->n_spans == 1)
+    trace->spans[0].kind = HR_SPAN_CHUNK;
+  if (hr_spans_carry (trace->spans))
+    hr_spans_find_lead (trace->spans, trace->n_spans);
   return TRUE;
 }

@@ -40,6 +40,7 @@ typedef struct
   guint output;
   gboolean accumulate;
   HrCut cut;
+  gboolean carries; /* not with @accumulate */
 } HrSeed;
 
 /* The seed that cuts the whole of an axis. FALSE if there is no such axis. */

@@ -5,5 +5,6 @@ engine_sources += files(
   'hr-mirror.c',
   'hr-nest.c',
   'hr-recompute.c',
+  'hr-span.c',
   'hr-trace.c',
 )

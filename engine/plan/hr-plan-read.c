@@ -57,6 +57,7 @@ read_region (const HrJsonPlace *place, gpointer plan)
       !hr_json_read_integer (place, "size", TRUE, 1, HR_MAX_ELEMENTS, &region.size) ||
       !hr_json_read_integer (place, "lanes", FALSE, 1, MAX_THREADS, &lanes) ||
       !hr_json_read_flag (place, "accumulate", &region.accumulate) ||
+      !hr_json_read_flag (place, "carry", &region.carries) ||
       !hr_json_read_flag (place, "disabled", &region.disabled) ||
       !hr_json_read_flag (place, "pinned", &region.pinned))
     return FALSE;

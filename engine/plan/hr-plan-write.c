@@ -61,6 +61,8 @@ hr_region_to_json (const HrRegion *region, const HrRegionLabel *label)
 
   if (region->accumulate)
     json_object_set_new (object, "accumulate", json_true ());
+  if (region->carries)
+    json_object_set_new (object, "carry", json_true ());
   if (region->lanes > 1)
     json_object_set_new (object, "lanes", json_integer (region->lanes));
   if (region->disabled)
@@ -142,6 +144,9 @@ find_version (const HrPlan *plan)
 {
   g_autoptr (GPtrArray) inner_names = hr_plan_list_inner_names (plan);
 
+  for (guint i = 0; i < plan->regions->len; i++)
+    if (hr_plan_get_region (plan, i)->carries)
+      return 3;
   if (plan->dropped->len + plan->slices->len + plan->training.only->len > 0 ||
       hr_plan_has_own_form (plan))
     return 3;

@@ -16,7 +16,8 @@ typedef struct
   gboolean accumulate; /* @axis is one that the last op sums over, in its first input */
   guint lanes;         /* chunks computed side by side; 0 means 1 */
   gboolean disabled;
-  gboolean pinned; /* the search keeps it, and works around it */
+  gboolean pinned;  /* the search keeps it, and works around it */
+  gboolean carries; /* each layer keeps its last rows for the next chunk, in place of a halo */
 } HrRegion;
 
 typedef struct

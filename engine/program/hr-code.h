@@ -46,7 +46,8 @@ typedef struct
   HrCode body;
 } HrLoopCode;
 
-/* An op or a view reads @inputs and fills @outputs. A cut copies inputs[0] to outputs[0]. A write
+/* An op or a view reads @inputs and fills @outputs. A cut copies inputs[0] to outputs[0]; with
+ * inputs[1], it puts the rows carried in that before them, and leaves the last ones there. A write
  * copies inputs[0] into inputs[1], or merges it by a rule, whose HrCarryOperand its inputs are. A
  * loop first lays out its @outputs. */
 struct _HrInstruction

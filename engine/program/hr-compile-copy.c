@@ -102,3 +102,45 @@ hr_compiler_fetch (HrCompiler *self, const HrNode *node, HrAccess *access, gbool
       }
   return convert (self, node, &access->slot, &part, blocked, error);
 }
+
+gboolean
+hr_compiler_carry_rows (HrCompiler *self, const HrNode *node, GError **error)
+{
+  const HrCodeScope *scope = hr_compiler_get_scope (self);
+  const HrMember *member = scope->loop != NULL ? hr_loop_find_member (scope->loop, node->id) : NULL;
+  HrInstruction cut = {
+    .kind = HR_STEP_CUT, .node = node, .n_inputs = 2, .n_outputs = 1, .scratch = HR_NONE
+  };
+  HrAccess inputs[2];
+  HrPart part;
+  guint held, tail;
+  double bytes;
+
+  if (member == NULL || hr_compiler_count_carried (self, self->depth - 1, member) == 0)
+    return TRUE;
+  tail = scope->tails[member - scope->loop->members];
+  inputs[0].slot = hr_compiler_find_slot (self, node->outputs[0]);
+  part = inputs[0].part = hr_compiler_get_slot (self, inputs[0].slot)->part;
+  inputs[1] = (HrAccess){ tail, hr_compiler_get_slot (self, tail)->part };
+  if (self->program->table->is_dense && !hr_compiler_fetch (self, node, &inputs[0], FALSE, error))
+    return FALSE;
+  part.cuts[self->depth - 1].span = member->held;
+  held = hr_compiler_add_slot (self, node->outputs[0],
+                               hr_compiler_get_slot (self, inputs[0].slot)->whole, &part);
+  hr_view_get_order (&hr_compiler_get_slot_state (self, inputs[0].slot)->probe,
+                     hr_compiler_get_slot (self, tail)->order);
+  hr_compiler_allocate (self, held, hr_compiler_get_slot (self, tail)->order);
+  hr_compiler_publish (self, held);
+  cut.inputs = hr_pool_dup (self->program->pool, inputs, 2, sizeof *inputs);
+  cut.outputs = hr_pool_dup (self->program->pool, &held, 1, sizeof held);
+  bytes = (double) hr_compiler_count_bytes (self, hr_compiler_get_slot (self, held), &part,
+                                            &self->mean);
+  part.cuts[self->depth - 1].span++;
+  bytes += (double) hr_compiler_count_bytes (self, hr_compiler_get_slot (self, held), &part,
+                                             &self->mean);
+  hr_compiler_emit (
+      self, &cut,
+      hr_cost_get_copy_seconds (&self->program->calibration, bytes, bytes, scope->threads))
+      ->copy_reason = HR_COPY_CARRY;
+  return TRUE;
+}

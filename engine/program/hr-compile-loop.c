@@ -3,12 +3,14 @@
 
 #include "engine/chunk/hr-carry.h"
 #include "engine/program/hr-cost.h"
+#include "engine/rules/hr-node.h"
 
 typedef struct
 {
   HrCompiler *compiler;
   const HrLoop *loop;
-  HrInstruction instruction; /* its outputs are the loop's, then a running softmax's two */
+  HrInstruction instruction; /* its outputs are the loop's, then a running softmax's two or
+ the carried rows */
   GArray *reads;             /* Read */
 } Loop;
 
@@ -70,12 +72,10 @@ get_cut_stride (const HrCompiler *compiler, const Read *read)
          read->cut->inner;
 }
 
-/* Whether two reads of one buffer take the same bytes in every chunk. */
+/* Whether two reads of one buffer find a position in the same bytes. */
 static gboolean
 reads_agree (const HrCompiler *compiler, const Read *a, const Read *b)
 {
-  if (b->cut->axis < 0 || b->cut->span != 0)
-    return FALSE;
   if (a->slot == b->slot)
     return hr_cut_same_factor (a->cut, b->cut);
   return hr_compiler_is_spent (compiler, b->slot) && get_cut_stride (compiler, a) != 0 &&
@@ -123,7 +123,18 @@ list_spent (const Loop *self)
   return spent;
 }
 
-/* An output can take a spent input's place if each chunk writes just what it alone has read. */
+/* Whether no other chunk reads, by @read, what one has written by @written. */
+static gboolean
+is_read_in_time (const HrLoop *loop, const HrCut *read, const HrCut *written)
+{
+  if (read->axis < 0 || read->extent != written->extent)
+    return FALSE;
+  return (read->span == 0 && written->span == 0) ||
+         (hr_spans_carry (loop->spans) &&
+          hr_spans_stay_ahead (loop->spans, loop->size, 0, G_MAXINT64, read->span, written->span));
+}
+
+/* An output can take a spent input's place if each chunk writes just what no other will read. */
 static gboolean
 can_overwrite (const Loop *self, const Read *read, guint output, const HrCut *cut)
 {
@@ -131,7 +142,7 @@ can_overwrite (const Loop *self, const Read *read, guint output, const HrCut *cu
   const HrSlot *old = hr_compiler_get_slot (compiler, read->slot);
   const HrSlot *new = hr_compiler_get_slot (compiler, output);
 
-  if (cut->axis < 0 || cut->span != 0 || !hr_cut_same_factor (cut, read->cut) ||
+  if (cut->axis < 0 || !hr_cut_same_factor (cut, read->cut) ||
       !hr_shape_equal (old->whole, new->whole) ||
       hr_program_count_bytes (compiler->program, old->dtype, 8) !=
           hr_program_count_bytes (compiler->program, new->dtype, 8) ||
@@ -145,7 +156,7 @@ can_overwrite (const Loop *self, const Read *read, guint output, const HrCut *cu
       const Read *other = &g_array_index (self->reads, Read, i);
 
       if (hr_compiler_get_slot (compiler, other->slot)->buffer == old->buffer &&
-          !reads_agree (compiler, read, other))
+          !(is_read_in_time (self->loop, other->cut, cut) && reads_agree (compiler, read, other)))
         return FALSE;
     }
   return TRUE;
@@ -209,6 +220,33 @@ add_outputs (Loop *self)
   return overwrites;
 }
 
+/* Another runtime makes each chunk's last rows beside those of the one before. */
+static guint *
+add_tails (Loop *self)
+{
+  HrCompiler *compiler = self->compiler;
+  guint *tails = hr_pool_new0 (compiler->pool, guint, self->loop->n_members);
+
+  for (guint m = 0; m < self->loop->n_members; m++)
+    {
+      const HrMember *member = &self->loop->members[m];
+      gint64 count = hr_compiler_count_carried (compiler, self->loop->depth, member);
+      const HrTensor *tensor;
+      HrShape *shape;
+
+      if (count == 0)
+        continue;
+      tensor = hr_node_get_output (compiler->graph,
+                                   hr_graph_get_node (compiler->graph, member->node), 0);
+      shape = hr_pool_dup (compiler->program->pool, &tensor->shape, 1, sizeof (HrShape));
+      shape->dims[member->outputs[0].axis] = compiler->program->table->is_own ? count : 2 * count;
+      tails[m] = add_outer_slot (compiler, tensor->id, shape);
+      hr_compiler_allocate (compiler, tails[m], NULL);
+      self->instruction.outputs[self->instruction.n_outputs++] = tails[m];
+    }
+  return tails;
+}
+
 static void
 measure_spans (HrCompiler *compiler, const HrLoop *loop)
 {
@@ -256,8 +294,12 @@ enter (Loop *self)
                           hr_loop_get_n_chunks (loop),
                           program->table->is_own ? loop->lanes : 1 };
   HrCodeScope *scope;
+  guint *tails;
 
+  measure_spans (compiler, loop);
   entry.overwrites = add_outputs (self);
+  entry.carries = hr_spans_carry (loop->spans);
+  tails = entry.carries ? add_tails (self) : NULL;
   entry.has_halo = loop->n_spans > 1;
   g_array_append_val (program->loops, entry);
   *self->instruction.loop = (HrLoopCode){ .source = loop,
@@ -265,11 +307,11 @@ enter (Loop *self)
                                           .first_slot = program->slots->len,
                                           .first_buffer = program->buffers->len };
 
-  measure_spans (compiler, loop);
   compiler->depth++;
   hr_compiler_open_scope (compiler, loop);
   scope = hr_compiler_get_scope (compiler);
   scope->index = self->instruction.loop->index;
+  scope->tails = tails;
   scope->first_output = self->instruction.outputs[0];
   scope->runs = outer->runs * hr_cost_get_rounds (&program->calibration, entry.n_chunks,
                                                   entry.lanes, outer->threads);
@@ -439,7 +481,9 @@ hr_compiler_add_loop (HrCompiler *compiler, const HrLoop *loop, GError **error)
   Loop self = { compiler,
                 loop,
                 { .loop = hr_pool_new0 (pool, HrLoopCode, 1),
-                  .outputs = hr_pool_new0 (pool, guint, loop->n_outputs + 2) },
+                  .outputs = hr_pool_new0 (
+                      pool, guint,
+                      loop->n_outputs + 2 + (hr_spans_carry (loop->spans) ? loop->n_members : 0)) },
                 reads };
 
   if (!find_reads (&self, error))

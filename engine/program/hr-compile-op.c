@@ -610,5 +610,5 @@ hr_compiler_add_node (HrCompiler *self, const HrNode *node, GError **error)
   step->transfer_bytes = op.needs.transfer_bytes;
   step->scratch_bytes += scratch_bytes;
   step->is_fused = op.habit != NULL && op.habit->kernel != node->id;
-  return add_afterwards (&op, error);
+  return add_afterwards (&op, error) && hr_compiler_carry_rows (self, node, error);
 }

@@ -18,6 +18,7 @@ typedef struct
   guint threads;
   guint first_output; /* the slot, outside, of the loop's first output; the others follow */
   guint statistics;   /* the first of a running softmax's two slots */
+  guint *tails;       /* by member: the slot, outside, of the rows that it carries */
 } HrCodeScope;
 
 typedef struct
@@ -129,6 +130,15 @@ gboolean hr_compiler_fetch (HrCompiler *self, const HrNode *node, HrAccess *acce
                             gboolean blocked, GError **error);
 /* Rounds the channels of a slot's buffer up to whole blocks. */
 void hr_compiler_block (HrCompiler *self, guint slot);
+
+/* Gives the readers of what @node has just made the rows that it carries, if it does. */
+gboolean hr_compiler_carry_rows (HrCompiler *self, const HrNode *node, GError **error);
+/* The most positions that a member of the loop at @depth leaves for the next chunk. */
+static inline gint64
+hr_compiler_count_carried (const HrCompiler *self, guint depth, const HrMember *member)
+{
+  return member->held != 0 ? self->largest.ranges[depth][member->held + 1].size : 0;
+}
 
 /* hr-compile-op.c */
 

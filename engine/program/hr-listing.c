@@ -61,6 +61,9 @@ hr_step_explain (const HrStep *self)
     return _ ("A copy: this runtime’s convolutions keep their channels in blocks.");
   if (self->copy_reason == HR_COPY_JOIN)
     return _ ("A copy: this runtime keeps a loop’s pieces, and joins them at its end.");
+  if (self->copy_reason == HR_COPY_CARRY)
+    return _ (
+        "A copy: the new rows join those that the chunk before left, and the last ones stay.");
   if (self->is_fused)
     return _ ("Fused: this runtime computes it within a later op.");
   if (self->in_place)
@@ -87,6 +90,8 @@ get_remark (const HrStep *step)
     return _ ("no view has this layout");
   if (step->copy_reason == HR_COPY_SMALL_PART)
     return _ ("a view would keep too much alive");
+  if (step->copy_reason == HR_COPY_CARRY)
+    return _ ("carried rows");
   if (step->in_place)
     return _ ("in place");
   return step->rebuilt ? _ ("rebuilt") : NULL;

@@ -42,6 +42,7 @@ typedef enum
   HR_COPY_DENSE,  /* the runtime has no strided views */
   HR_COPY_BLOCKS, /* into or out of the layout of the runtime's convolutions */
   HR_COPY_JOIN,   /* of a loop's pieces */
+  HR_COPY_CARRY,  /* of a chunk's rows, to join those of the chunk before */
 } HrCopyReason;
 
 /* A loop's body appears once, at its largest chunk. */
@@ -72,6 +73,7 @@ typedef struct
   guint lanes;
   gboolean overwrites; /* an output takes the place of an input */
   gboolean has_halo;   /* its chunks read more than their own ranges, and so differ at the ends */
+  gboolean carries;
 } HrProgramLoop;
 
 /* A stretch of the arena. Views and in-place ops put several tensors in one. */

@@ -118,6 +118,37 @@ run_cut (HrLane *self, const HrInstruction *instruction, HrLowering *lowering)
 }
 
 static void
+copy_rows (HrLowering *lowering, int axis, HrView from, gint64 from_start, HrView to,
+           gint64 to_start, gint64 count)
+{
+  gint64 element_bytes = hr_dtype_get_bits (to.dtype) / 8;
+
+  from.offset += from_start * from.strides[axis] * element_bytes;
+  to.offset += to_start * to.strides[axis] * element_bytes;
+  from.shape.dims[axis] = to.shape.dims[axis] = count;
+  if (!is_empty (&to))
+    hr_lowering_copy (lowering, &from, &to);
+}
+
+static void
+run_carry (HrLane *self, const HrInstruction *instruction, HrLowering *lowering)
+{
+  guint depth = self->loop->source->depth;
+  const HrCut *cut =
+      &hr_program_get_slot (self->program, instruction->outputs[0])->part.cuts[depth];
+  const HrView *fresh = hr_lane_get_view (self, instruction->inputs[0].slot),
+               *tail = hr_lane_get_view (self, instruction->inputs[1].slot),
+               *held = hr_lane_get_view (self, instruction->outputs[0]);
+  gint64 n_held = self->position.ranges[depth][cut->span].size,
+         n_passed = self->position.ranges[depth][cut->span + 1].size,
+         n_fresh = self->position.ranges[depth][instruction->inputs[0].part.cuts[depth].span].size;
+
+  copy_rows (lowering, cut->axis, *tail, 0, *held, 0, n_held - n_fresh);
+  copy_rows (lowering, cut->axis, *fresh, 0, *held, n_held - n_fresh, n_fresh);
+  copy_rows (lowering, cut->axis, *held, n_held - n_passed, *tail, 0, n_passed);
+}
+
+static void
 run_write (HrLane *self, const HrInstruction *instruction, HrLowering *lowering)
 {
   HrView *views = (HrView *) lowering->in;
@@ -145,7 +176,7 @@ hr_lane_run (HrLane *self, const HrInstruction *instruction, HrLauncher *launche
           ->data;
   hr_launcher_attach (launcher, &lowering);
   if (instruction->kind == HR_STEP_CUT)
-    run_cut (self, instruction, &lowering);
+    (instruction->n_inputs == 2 ? run_carry : run_cut) (self, instruction, &lowering);
   else if (instruction->kind == HR_STEP_WRITE)
     run_write (self, instruction, &lowering);
   else

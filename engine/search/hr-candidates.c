@@ -105,11 +105,14 @@ is_end (const Finder *self, guint last)
 }
 
 static guint
-get_window (const Finder *self, guint last)
+get_window (const Finder *self, guint last, gboolean carries)
 {
   const HrEntry *entries = self->sequence->entries;
   guint first = last;
 
+  /* Rows may be carried through the whole model. */
+  if (carries && last + 1 == self->sequence->n_entries)
+    return MIN (last + 1, LONG_WINDOW);
   /* What is rebuilt for an op comes with it, however much that is. */
   while (first > 0 && entries[first - 1].node->position == entries[last].node->position)
     first--;
@@ -123,7 +126,8 @@ get_window (const Finder *self, guint last)
 
 /* Grows the loop backwards by one member. */
 static void
-add_member (Finder *self, guint index, const HrMember *member, guint last, double output_bytes)
+add_member (Finder *self, guint index, const HrMember *member, guint last, double output_bytes,
+            gboolean carries)
 {
   const HrEntry *entry = &self->sequence->entries[index];
 
@@ -141,7 +145,7 @@ add_member (Finder *self, guint index, const HrMember *member, guint last, doubl
       self->n_spendable -= reading->held && reading->spendable;
       self->held += (is_input - reading->held) * self->store_bytes[store];
       reading->held = is_input;
-      reading->spendable &= member->inputs[i].axis >= 0 && member->inputs[i].span == 0;
+      reading->spendable &= member->inputs[i].axis >= 0 && (member->inputs[i].span == 0 || carries);
       self->n_spendable += reading->held && reading->spendable;
     }
 }
@@ -173,6 +177,7 @@ has_twin (const Finder *self, const Found *found)
           : NULL;
 
   return other != NULL && found->has_halo && other->has_halo &&
+         other->candidate.seed.carries == found->candidate.seed.carries &&
          other->candidate.last == found->candidate.last && other->held <= found->held &&
          other->candidate.seed.cut.extent >= found->candidate.seed.cut.extent;
 }
@@ -232,7 +237,7 @@ try_trace (Finder *self, guint last, const HrSeed *seed, const HrTrace *trace,
 {
   const HrSequence *sequence = self->sequence;
   const HrEntry *end = &sequence->entries[last];
-  guint start = last + 1 - get_window (self, last);
+  guint start = last + 1 - get_window (self, last, seed->carries);
   gint64 fineness = MIN (seed->cut.extent, FINE_EXTENT);
   double output_bytes = hr_amount_get (&end->operands[end->node->n_inputs].bytes,
                                        &sequence->nominal, sequence->depth),
@@ -262,8 +267,9 @@ try_trace (Finder *self, guint last, const HrSeed *seed, const HrTrace *trace,
         {
           if (!hr_entry_can_nest (entry, sequence->depth, member))
             return;
-          add_member (self, first, member, last, output_bytes);
-          has_halo |= entry->node->n_inputs > 0 && member->inputs[0].span != 0;
+          add_member (self, first, member, last, output_bytes, seed->carries);
+          has_halo |= seed->carries ? member->held != 0
+                                    : entry->node->n_inputs > 0 && member->inputs[0].span != 0;
         }
       height = MAX (height, self->heights[first]);
       self->best[first] = get_best_cover (self, first, last, fineness);
@@ -274,7 +280,7 @@ try_trace (Finder *self, guint last, const HrSeed *seed, const HrTrace *trace,
                    (self->n_spendable > 0 && !seed->accumulate && hr_world_overwrites (self->world)
                         ? output_bytes
                         : 0);
-      if (found.candidate.from == HR_NONE ||
+      if (found.candidate.from == HR_NONE || (seed->carries && !has_halo) ||
           (stops != NULL && stops[found.candidate.from - start] == NULL) ||
           trace->places[found.candidate.from - start] != HR_PLACE_INSIDE ||
           (!is_exhaustive (self) &&
@@ -290,11 +296,13 @@ try_trace (Finder *self, guint last, const HrSeed *seed, const HrTrace *trace,
     }
 }
 
-static void
+/* Returns whether it met a window. */
+static gboolean
 try_seed (Finder *self, guint last, HrSeed seed, HrPool *pool)
 {
-  guint count = get_window (self, last);
+  guint count = get_window (self, last, seed.carries);
   const HrRefusal **stops = NULL;
+  gboolean has_halo = FALSE;
 
   for (;;)
     {
@@ -308,6 +316,7 @@ try_seed (Finder *self, guint last, HrSeed seed, HrPool *pool)
       self->world->work += TRACE_WORK * (guint64) count;
       if (passed)
         try_trace (self, last, &seed, &trace, stops);
+      has_halo |= passed && trace.n_spans > 1;
       for (guint i = count; i-- > 0;)
         {
           const HrRefusal *stop = stops != NULL && stops[i] == NULL ? NULL
@@ -318,7 +327,7 @@ try_seed (Finder *self, guint last, HrSeed seed, HrPool *pool)
           own[i] = straddle != 0 && get_straddle (stop) == straddle ? stop : NULL;
         }
       if (straddle == 0 || seed.cut.extent == straddle)
-        return;
+        return has_halo;
       seed.cut =
           (HrCut){ seed.cut.axis, 0, 1, seed.cut.extent / straddle, seed.cut.inner * straddle };
       stops = own;
@@ -334,7 +343,7 @@ may_nest (const Finder *self, guint last)
 
   if (self->sequence->depth == 0)
     return TRUE;
-  for (guint i = last + 1 - get_window (self, last); i <= last; i++)
+  for (guint i = last + 1 - get_window (self, last, FALSE); i <= last; i++)
     height = MAX (height, self->heights[i]);
   if (self->sequence->has_halo && last + 1 < self->sequence->n_entries &&
       self->live[last + 1] > 0.4 * self->heights[last])
@@ -355,8 +364,12 @@ try_end (Finder *self, guint last)
     for (int axis = 0; hr_seed_init (&seed, self->world->graph, node,
                                      hr_node_get_first_output (node), axis, accumulate);
          axis++)
-      if (seed.cut.extent > 1)
-        try_seed (self, last, seed, pool);
+      if (seed.cut.extent > 1 && try_seed (self, last, seed, pool) && !accumulate &&
+          self->world->carries && self->sequence->depth == 0)
+        {
+          seed.carries = TRUE;
+          try_seed (self, last, seed, pool);
+        }
 }
 
 static guint64
@@ -370,7 +383,7 @@ mix_amount (guint64 hash, const HrAmount *amount)
 static guint64
 hash_seed (const HrSeed *seed)
 {
-  return hr_hash_mix (hr_hash_mix (1, seed->accumulate),
+  return hr_hash_mix (hr_hash_mix (1, seed->accumulate + 2 * seed->carries),
                       seed->cut.axis + HR_MAX_RANK * seed->cut.inner);
 }
 

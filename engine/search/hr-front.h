@@ -16,7 +16,7 @@ struct _HrDecision
   guint from, to; /* entries of the sequence being solved; nodes once it is solved */
   guint lanes;
   gint8 axis;
-  guint8 accumulate;
+  guint8 accumulate, carries;
 };
 
 typedef struct

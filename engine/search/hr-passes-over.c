@@ -79,6 +79,7 @@ hr_plan_rebuild_for_passes (HrPlan *plan, const HrGraph *graph, guint64 bytes)
   guint n_nodes = hr_graph_get_n_nodes (graph), n_rebuilt = 0, reach = 0;
   g_autofree guint8 *roles = g_new0 (guint8, hr_graph_get_n_tensors (graph) + 1);
   const HrTensor *kept = NULL;
+  gboolean overwrites = plan->runtime == HR_RUNTIME_ENGINE; /* by strips that carry their rows */
   guint64 awaited = 0; /* the largest picture since then that waits for a pass */
 
   for (guint id = 0; id < n_nodes; id++)
@@ -97,7 +98,10 @@ hr_plan_rebuild_for_passes (HrPlan *plan, const HrGraph *graph, guint64 bytes)
           hr_graph_get_node (graph, read->producer)->def->view == NULL)
         awaited = MAX (awaited, hr_tensor_get_bytes (read));
       reach = MAX (reach, made->n_readers > 0 ? made->readers[made->n_readers - 1] : 0);
-      ends = hr_tensor_get_bytes (made) + (kept != NULL ? hr_tensor_get_bytes (kept) : 0);
+      ends = hr_tensor_get_bytes (made) +
+             (kept != NULL && !(overwrites && hr_shape_equal (&kept->shape, &made->shape))
+                  ? hr_tensor_get_bytes (kept)
+                  : 0);
       if (!is_waist || (!made->is_output && kept != NULL &&
                         (ends > bytes || node->def->op_class == HR_OP_CLASS_MOVE ||
                          (read != NULL && node->def->op_class != HR_OP_CLASS_CONV &&

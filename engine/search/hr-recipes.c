@@ -110,7 +110,7 @@ repeats_init (Repeats *self, const HrPlan *plan, const HrGraph *graph, HrPool *p
                                  to - from,
                                  region->axis,
                                  region->size,
-                                 region->accumulate,
+                                 region->accumulate + 2 * region->carries,
                                  MAX (region->lanes, 1) };
       guint64 hash = 1;
 

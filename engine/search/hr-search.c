@@ -202,6 +202,7 @@ search_variant (HrSearch *self, const HrPlan *plan, HrProgram *given)
                     .progress = self->progress,
                     .effort = self->effort,
                     .counts_pieces = self->counts_pieces,
+                    .carries = plan->runtime == HR_RUNTIME_ENGINE,
                     .holds_inputs =
                         self->options->holds_inputs || plan->runtime != HR_RUNTIME_ENGINE };
 

@@ -19,6 +19,7 @@ typedef struct
   gboolean is_output;
   const HrCut *first_cut;
   const HrTensor *first_read;
+  GArray *spans; /* guint: by which a loop that carries reads it, or NULL */
 } Use;
 
 typedef struct
@@ -245,9 +246,11 @@ hr_entry_can_nest (const HrEntry *self, guint depth, const HrMember *member)
 void
 hr_trace_get_shares (const HrTrace *trace, gint64 size, double *largest, double *mean)
 {
-  gint64 extent = trace->spans[0].extent, n_chunks = (extent + size - 1) / size;
-  /* The chunks at the ends are clipped, and the one in the middle stands for the rest. */
-  const gint64 chunks[] = { 0, n_chunks / 2, n_chunks - 1 };
+  gint64 extent = trace->spans[0].extent, n_chunks = hr_spans_count_chunks (trace->spans, size),
+         margin = trace->spans[0].lead / size / 2;
+  /* The chunks at the ends are clipped, and the one in the middle stands for the rest. With a lead,
+   * each layer has chunks of its own in which it is idle. */
+  const gint64 chunks[] = { margin, n_chunks / 2, n_chunks - 1 - margin };
   const double weights[] = { 1, (double) MAX (n_chunks - 2, 0), n_chunks > 1 };
   g_autofree HrRange *ranges = trace->n_spans > 1 ? g_new (HrRange, trace->n_spans) : NULL;
 
@@ -261,7 +264,8 @@ hr_trace_get_shares (const HrTrace *trace, gint64 size, double *largest, double 
           double share = (double) ranges[i].size / (double) trace->spans[i].extent;
 
           largest[i] = MAX (largest[i], share);
-          mean[i] += share * weights[k] / (double) n_chunks;
+          mean[i] = margin > 0 ? largest[i] * (double) extent / (double) (size * n_chunks)
+                               : mean[i] + share * weights[k] / (double) n_chunks;
         }
     }
   largest[0] = (double) size / (double) extent;
@@ -288,14 +292,20 @@ get_use (Splitter *self, int store)
 }
 
 static void
-note_loop_read (Use *use, const HrTensor *tensor, const HrCut *cut)
+note_loop_read (Splitter *self, Use *use, const HrTensor *tensor, const HrCut *cut)
 {
+  if (hr_spans_carry (self->split->trace.spans) && use->made < HR_PLACE_INSIDE)
+    {
+      use->spans =
+          use->spans != NULL ? use->spans : hr_pool_new_array (self->world->pool, sizeof (guint));
+      g_array_append_vals (use->spans, &cut->span, 1);
+    }
   if (use->first_cut == NULL)
     {
       use->first_cut = cut;
       use->first_read = tensor;
     }
-  use->cut &= cut->axis >= 0 && cut->span == 0 &&
+  use->cut &= cut->axis >= 0 && (cut->span == 0 || use->spans != NULL) &&
               (tensor != use->first_read || hr_cut_same_factor (cut, use->first_cut));
 }
 
@@ -322,7 +332,7 @@ find_uses (Splitter *self)
           if (i < node->n_inputs)
             use->read = MAX (use->read, place);
           if (i < node->n_inputs && place == HR_PLACE_INSIDE)
-            note_loop_read (use, hr_graph_get_tensor (self->world->graph, node->inputs[i]),
+            note_loop_read (self, use, hr_graph_get_tensor (self->world->graph, node->inputs[i]),
                             &trace->members[k].inputs[i]);
           for (guint o = 0; i >= node->n_inputs && o < trace->n_outputs; o++)
             use->is_output |= trace->outputs[o].tensor == node->outputs[i - node->n_inputs];
@@ -334,6 +344,17 @@ static void
 cut_amount (HrAmount *amount, guint depth, const HrCut *cut)
 {
   amount->spans[depth] = cut->axis >= 0 ? (guint16) cut->span : HR_UNCUT;
+}
+
+static void
+carry_store (Splitter *self, HrStore *store, const HrMember *member)
+{
+  HrAmount tail = store->bytes;
+
+  store->is_carried = TRUE;
+  store->bytes.spans[self->outer->depth] = (guint16) member->held;
+  tail.spans[self->outer->depth] = (guint16) (member->held + 1);
+  g_array_append_val (self->split->tails, tail);
 }
 
 /* Copies an entry into a part, where the stores are the part's own. */
@@ -370,6 +391,8 @@ take_entry (Splitter *self, HrSequence *part, HrPlace place, guint parent)
         use->child = add_store (part, self->outer->stores[use->store].bytes, makes ? index : -1);
       else if (use != NULL && use->child < 0 && makes)
         use->child = add_store (part, operand->bytes, index);
+      if (use != NULL && makes && place == HR_PLACE_INSIDE && member->held != 0)
+        carry_store (self, &part->stores[use->child], member);
       operand->store = use != NULL ? use->child : -1;
       if (operand->store < 0 && place == HR_PLACE_INSIDE && i < entry->node->n_inputs &&
           member->inputs[i].axis >= 0 && self->world->baseline->table->is_dense &&
@@ -440,6 +463,19 @@ hold_untouched (Splitter *self, HrPlace place)
     }
 }
 
+static gboolean
+is_read_in_time (const Splitter *self, const Use *use, const HrCut *written)
+{
+  const HrSpan *spans = self->split->trace.spans;
+  gint64 middle = spans[0].lead + spans[0].extent / 2;
+
+  for (guint i = 0; use->spans != NULL && i < use->spans->len; i++)
+    if (!hr_spans_stay_ahead (spans, 1, middle, middle + 1, g_array_index (use->spans, guint, i),
+                              written->span))
+      return FALSE;
+  return TRUE;
+}
+
 /* As the compiler will: an output takes the place of an input that only its own chunks read. */
 static gboolean
 overwrite (Splitter *self, const HrLoopOutput *output, const HrAmount *bytes)
@@ -455,7 +491,8 @@ overwrite (Splitter *self, const HrLoopOutput *output, const HrAmount *bytes)
       if (use->cut && use->made < HR_PLACE_INSIDE && use->read == HR_PLACE_INSIDE &&
           self->outer->stores[use->store].bytes.whole == bytes->whole &&
           (hr_shape_equal (&use->first_read->shape, &tensor->shape) ||
-           use->first_cut->extent == output->cut.extent))
+           use->first_cut->extent == output->cut.extent) &&
+          is_read_in_time (self, use, &output->cut))
         {
           use->cut = FALSE;
           return TRUE;
@@ -577,6 +614,7 @@ hr_sequence_split (HrWorld *world, const HrSequence *outer, const HrCandidate *c
   if (!run_trace (&self))
     return NULL;
   find_uses (&self);
+  split->tails = hr_pool_new_array (world->pool, sizeof (HrAmount));
   for (HrPlace place = HR_PLACE_BEFORE; place <= HR_PLACE_AFTER; place++)
     {
       split->parts[place] = take_part (&self, place);

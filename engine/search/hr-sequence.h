@@ -42,6 +42,7 @@ typedef struct
   int made;         /* by this entry, or -1 if it was there before */
   int last;         /* the last entry to read it, or the number of entries if it is needed later */
   gboolean is_copy; /* of the chunk of a tensor from outside the loop */
+  gboolean is_carried;
 } HrStore;
 
 typedef struct
@@ -77,6 +78,7 @@ typedef struct
   guint n_inputs;
   HrAmount *inputs;    /* what is alive at the start and is used */
   GArray *joined;      /* HrAmount: the loop's outputs, if its runtime copies them after it */
+  GArray *tails;       /* HrAmount, inside the loop: the rows that it carries */
   double join_surplus; /* outside loops: the bytes of that copy, less those of the inputs gone by
                           then */
 } HrSplit;
@@ -127,6 +129,7 @@ typedef struct
   const HrEffort *effort;
   gboolean counts_pieces; /* of a loop, beside their stack */
   gboolean holds_inputs;  /* the caller does, to the end */
+  gboolean carries;       /* outermost loops may carry rows */
   /* Work is counted, not timed, so that plans are the same on every machine. Its unit is a look at
    * one operand. */
   guint64 work, work_limit; /* at the present effort */

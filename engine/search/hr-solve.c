@@ -118,6 +118,10 @@ get_write_seconds (const Solver *self, const HrSplit *split, const Setting *sett
     {
       const HrAmount *bytes = &body->stores[i].bytes;
 
+      if (body->stores[i].is_carried)
+        seconds += hr_cost_get_copy_seconds (
+            self->calibration, hr_amount_get (bytes, &setting->mean, body->depth),
+            hr_amount_get (bytes, &setting->mean, body->depth), setting->threads);
       if (body->stores[i].is_copy)
         seconds += hr_cost_get_copy_seconds (
             self->calibration, hr_amount_get (bytes, &setting->mean, body->depth),
@@ -178,7 +182,7 @@ add_chunk_points (Solver *self, const HrSplit *split, const Setting *outer, Sett
   HrFront front = { 1, &plain };
   g_autofree HrFrontPoint *solved = NULL;
   double writes, rounds = hr_cost_get_rounds (self->calibration,
-                                              (split->trace.spans[0].extent + size - 1) / size,
+                                              hr_spans_count_chunks (split->trace.spans, size),
                                               lanes, outer->threads);
 
   self->world->work += SIZE_WORK + body->n_operands;
@@ -210,9 +214,9 @@ solve_loop (Solver *self, const HrSplit *split, const Setting *outer, double hel
   GArray *points = g_array_new (FALSE, FALSE, sizeof (HrFrontPoint));
   guint n_points;
   gint64 extent = trace->spans[0].extent;
-  gboolean is_sum = trace->accumulator != HR_NONE;
+  gboolean is_serial = trace->accumulator != HR_NONE || hr_spans_carry (trace->spans);
   guint lanes =
-      self->world->baseline->target.is_cpu && !is_sum && self->world->baseline->table->is_own
+      self->world->baseline->target.is_cpu && !is_serial && self->world->baseline->table->is_own
           ? outer->threads
           : 1;
   Setting inner = *outer;
@@ -231,16 +235,17 @@ solve_loop (Solver *self, const HrSplit *split, const Setting *outer, double hel
       round = get_next_size (extent, round);
       size = self->world->baseline->table->is_dense ? prefer_divisor (extent, round) : round;
       hr_trace_get_shares (trace, size, shares, shares + trace->n_spans);
-      bytes = get_plain_bytes (body, &inner);
+      bytes = get_plain_bytes (body, &inner) +
+              add_amounts ((HrAmount *) split->tails->data, split->tails->len, &inner, body->depth);
       /* Halos, or a running total, have come to fill the frame. */
-      if (bytes > 0.95 * last_bytes && size > 4)
+      if (bytes > (split->tails->len > 0 ? 0.99 : 0.95) * last_bytes && size > 4)
         break;
       last_bytes = bytes;
 
       /* Inner loops are tried at every other size, and in an outermost loop's lanes at every size.
        */
-      nests =
-          body->depth < self->world->effort->depth && !is_sum && bytes > NOT_WORTH_NESTING * held;
+      nests = body->depth < self->world->effort->depth && !is_serial &&
+              bytes > NOT_WORTH_NESTING * held;
       add_chunk_points (self, split, outer, &inner, size, bytes, 1,
                         nests && (turn % 2 == 1 || size == 1), points);
       if (lanes > 1 && (extent + size - 1) / size >= lanes)
@@ -312,6 +317,7 @@ join_parts (const HrFront *front, const Parts *parts, const HrCandidate *candida
         own[HR_PLACE_INSIDE]->lanes,
         (gint8) candidate->seed.cut.axis,
         (guint8) candidate->seed.accumulate,
+        (guint8) hr_spans_carry (split->trace.spans),
       };
       points[i] = (HrFrontPoint){ front->points[i].bytes, front->points[i].seconds, room++ };
       for (HrPlace place = HR_PLACE_BEFORE; place <= HR_PLACE_AFTER; place++)
@@ -703,6 +709,7 @@ hr_decision_add_regions (const HrDecision *decision, const HrGraph *graph, HrPla
           plan, &(HrRegion){
                     (char *) hr_node_get_plan_name (hr_graph_get_node (graph, choice->from), graph),
                     (char *) hr_node_get_plan_name (hr_graph_get_node (graph, choice->to), graph),
-                    choice->axis, choice->size, choice->accumulate, choice->lanes });
+                    choice->axis, choice->size, choice->accumulate, choice->lanes,
+                    .carries = choice->carries });
     }
 }

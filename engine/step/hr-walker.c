@@ -248,7 +248,8 @@ hr_walker_describe (const HrWalker *self, HrCursor *cursor)
     {
       const Level *level = &self->levels[i + 1];
       const HrLoop *loop = level->loop->source;
-      gint64 start = level->first_chunk * loop->size, end = get_end_chunk (level);
+      gint64 lead = loop->spans[0].lead, end = get_end_chunk (level),
+             start = MAX (level->first_chunk * loop->size - lead, 0);
 
       cursor->loops[i] = (HrCursorLoop){ loop->region,
                                          level->first_chunk,
@@ -256,7 +257,7 @@ hr_walker_describe (const HrWalker *self, HrCursor *cursor)
                                          loop->size,
                                          (guint) (end - level->first_chunk),
                                          start,
-                                         MIN (end * loop->size, loop->extent) - start,
+                                         CLAMP (end * loop->size - lead, 0, loop->extent) - start,
                                          loop->extent };
     }
 }

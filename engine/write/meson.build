@@ -26,6 +26,7 @@ engine_sources += files(
   'script/hr-sections.c',
   'script/hr-statements.c',
   'script/hr-stretch.c',
+  'script/hr-tails.c',
   'script/hr-unroll.c',
   'script/hr-whole.c',
   'torch/hr-export-pytorch.c',

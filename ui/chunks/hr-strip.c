@@ -58,6 +58,15 @@ get_cut (const HrLoop *loop, const HrNode *node, guint operand)
                                   : &member->outputs[operand - node->n_inputs];
 }
 
+/* The span of an operand that a chunk has, with any rows that it carries. */
+static guint
+get_span (const HrLoop *loop, const HrNode *node, guint operand)
+{
+  guint held = operand >= node->n_inputs ? hr_loop_find_member (loop, node->id)->held : 0;
+
+  return held != 0 ? held : get_cut (loop, node, operand)->span;
+}
+
 static const HrTensor *
 get_operand (const Reader *self, const HrNode *node, guint operand)
 {
@@ -83,7 +92,8 @@ narrow (const Reader *self, const HrNode *node, guint operand, guint depth, HrSh
       hr_spans_get_ranges (loop->spans, loop->n_spans, loop->size,
                            (hr_loop_get_n_chunks (loop) - 1) / 2, ranges);
       if (cut->axis >= 0 && cut->extent > 0)
-        shape->dims[cut->axis] = shape->dims[cut->axis] / cut->extent * ranges[cut->span].size;
+        shape->dims[cut->axis] =
+            shape->dims[cut->axis] / cut->extent * ranges[get_span (loop, node, operand)].size;
     }
   return (guint64) ((double) whole * (double) hr_shape_get_count (shape) /
                     (double) MAX (hr_shape_get_count (&tensor->shape), 1));
@@ -136,7 +146,8 @@ add_panel (Reader *self, const HrNode *node, guint operand, HrPanelKind kind)
       kind != HR_PANEL_READ && hr_node_is_costly (node) ? find_input (self, node, FALSE) : HR_NONE;
   HrPanel panel = { cut->axis < 0 ? HR_PANEL_SUMMED : kind,
                     .op = kind != HR_PANEL_READ ? node->op_type : NULL, .purpose = purpose,
-                    .span = cut->span, .extent = cut->axis < 0 ? self->loop->extent : cut->extent };
+                    .span = get_span (self->loop, node, operand),
+                    .extent = cut->axis < 0 ? self->loop->extent : cut->extent };
   HrShape shape;
 
   panel.alive =
@@ -312,6 +323,13 @@ hr_strip_get_ranges (const HrStrip *self, const HrPanel *panel, gint64 chunk, Hr
                        ranges);
   *held = ranges[panel->kind != HR_PANEL_SUMMED ? panel->span : 0];
   end = held->start + held->size;
+  if (hr_spans_carry ((HrSpan *) (gpointer) self->spans->data))
+    {
+      *own = g_array_index (self->spans, HrSpan, panel->span).kind == HR_SPAN_HELD
+                 ? ranges[panel->span - 1]
+                 : *held;
+      return;
+    }
   own->start = CLAMP ((gint64) ((double) ranges[0].start * scale), held->start, end);
   own->size =
       CLAMP ((gint64) ((double) (ranges[0].start + ranges[0].size) * scale), own->start, end) -

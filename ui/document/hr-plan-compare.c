@@ -14,8 +14,8 @@ same_names (const GPtrArray *a, const GPtrArray *b)
 static gboolean
 same_split (const HrRegion *a, const HrRegion *b)
 {
-  return a->axis == b->axis && a->accumulate == b->accumulate && g_str_equal (a->to, b->to) &&
-         g_str_equal (a->from, b->from);
+  return a->axis == b->axis && a->accumulate == b->accumulate && a->carries == b->carries &&
+         g_str_equal (a->to, b->to) && g_str_equal (a->from, b->from);
 }
 
 static gboolean

@@ -27,8 +27,9 @@ describe_loop (const HrSnapshot *snapshot, guint index)
                                            (long long) info->extent);
 
   /* Translators: %s is such as “keys: 64 of 4096 at a time”. */
-  g_autofree char *whole =
-      region->accumulate ? g_strdup_printf (_ ("%s, added up"), loop) : g_strdup (loop);
+  g_autofree char *whole = region->accumulate ? g_strdup_printf (_ ("%s, added up"), loop)
+                           : region->carries  ? g_strdup_printf (_ ("%s, carrying rows"), loop)
+                                              : g_strdup (loop);
   const char *work = hr_snapshot_name_work (snapshot, index);
 
   return info->parent != HR_NONE &&

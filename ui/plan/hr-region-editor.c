@@ -19,7 +19,7 @@ struct _HrRegionEditor
   guint repeat;
   Level *levels;
   guint n_levels;
-  GtkWidget *together, *pin, *spread;
+  GtkWidget *carry, *together, *pin, *spread;
   HrWorker *worker;
   GArray *repeats; /* HrRegion: this one in the block's other repeats; NULL until found */
 };
@@ -107,6 +107,27 @@ on_pinned (HrRegionEditor *self)
   for (guint i = 0; i < regions->len; i++)
     ((HrRegion *) regions->pdata[i])->pinned =
         gtk_toggle_button_get_active (GTK_TOGGLE_BUTTON (self->pin));
+  hr_document_edit (self->pane.document, plan, NULL);
+}
+
+/* Only the innermost loop can, and its chunks then run one at a time. */
+static void
+on_carried (HrRegionEditor *self)
+{
+  g_autoptr (GPtrArray) regions = NULL;
+  HrPlan *plan;
+
+  if (!can_edit (self))
+    return;
+  plan = hr_pane_dup_plan (&self->pane);
+  regions = hr_region_group_list_in (self->group, plan, get_scope (self), self->n_levels - 1);
+  for (guint i = 0; i < regions->len; i++)
+    {
+      HrRegion *region = regions->pdata[i];
+
+      region->carries = gtk_check_button_get_active (GTK_CHECK_BUTTON (self->carry));
+      region->lanes = 1;
+    }
   hr_document_edit (self->pane.document, plan, NULL);
 }
 
@@ -249,6 +270,19 @@ update_level (Level *level, const HrRegionInfo *info, const HrRegion *region)
   gtk_spin_button_set_value (GTK_SPIN_BUTTON (level->spin), (double) size);
 }
 
+static gboolean
+has_halo (const HrRegionEditor *self, guint level)
+{
+  guint region = hr_region_group_get_region (self->group, self->repeat, level), count;
+  const HrProgramLoop *loops =
+      hr_program_get_loops (hr_snapshot_get_program (self->group->snapshot), &count);
+
+  for (guint i = 0; i < count; i++)
+    if (loops[i].region == region)
+      return loops[i].has_halo;
+  return FALSE;
+}
+
 static void
 update (HrPane *pane)
 {
@@ -274,6 +308,9 @@ update (HrPane *pane)
                     region);
       if (level == 0)
         gtk_toggle_button_set_active (GTK_TOGGLE_BUTTON (self->pin), region->pinned);
+      gtk_check_button_set_active (GTK_CHECK_BUTTON (self->carry), region->carries);
+      gtk_widget_set_visible (self->carry,
+                              region->carries || (!region->accumulate && has_halo (self, level)));
     }
   n_repeats = hr_region_group_get_n_repeats (self->group);
   label = g_strdup_printf (
@@ -365,6 +402,12 @@ build (HrPane *pane)
   self->levels = g_new0 (Level, self->n_levels);
   for (guint i = 0; i < self->n_levels; i++)
     build_level (self, i);
+  self->carry = hr_append (self, g_object_new (GTK_TYPE_CHECK_BUTTON, "label",
+                                               _ ("Carry the last rows"), "tooltip-text",
+                                               _ ("Each layer keeps its last rows for the next "
+                                                  "chunk, so that no halo is computed twice"),
+                                               NULL));
+  g_signal_connect_swapped (self->carry, "toggled", G_CALLBACK (on_carried), self);
   self->together = hr_append (self, g_object_new (GTK_TYPE_CHECK_BUTTON, "active", TRUE, NULL));
   self->spread = hr_append (self, g_object_new (GTK_TYPE_BUTTON, "visible", FALSE, NULL));
   buttons = hr_append (self, g_object_new (GTK_TYPE_BOX, "spacing", 6, NULL));

@@ -80,7 +80,8 @@ append_likeness (GString *text, const HrSnapshot *snapshot, guint region)
   g_string_append_printf (text, "%s %s %" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %d %u\n",
                           hr_snapshot_name_work (snapshot, region), info->axis_name, info->extent,
                           hr_plan_get_region (snapshot->plan, info->leader)->size,
-                          hr_plan_get_region (snapshot->plan, region)->accumulate,
+                          hr_plan_get_region (snapshot->plan, region)->accumulate +
+                              2 * hr_plan_get_region (snapshot->plan, region)->carries,
                           info->first == HR_NONE ? region + 2 : info->parent != HR_NONE);
 }
 

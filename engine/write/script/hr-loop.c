@@ -310,15 +310,21 @@ add_chunk (Looper *self, const HrSize *start)
     }
   self->level->start = start;
   self->level->weight = hr_open_range_get_length (own);
-  hr_scripter_find_ranges (scripter, own, filled);
+  self->level->ranges = hr_spans_carry (self->level->loop->spans)
+                            ? hr_scripter_find_fresh_ranges (scripter, own, filled)
+                            : hr_scripter_find_ranges (scripter, own, filled, NULL);
   for (guint i = 0; i < self->level->loop->body.n_items && scripter->error == NULL; i++)
     {
       const HrItem *item = &self->level->loop->body.items[i];
 
       if (item->loop != NULL)
-        hr_scripter_add_loop (scripter, item->loop);
-      else
-        hr_scripter_add_member (scripter, hr_graph_get_node (scripter->graph, item->node));
+        {
+          hr_scripter_add_loop (scripter, item->loop);
+          continue;
+        }
+      hr_scripter_add_member (scripter, hr_graph_get_node (scripter->graph, item->node));
+      hr_scripter_carry_rows (scripter, self->record,
+                              hr_graph_get_node (scripter->graph, item->node));
     }
   for (Output *output = self->outputs;
        output < self->outputs + self->n_outputs && scripter->error == NULL; output++)

@@ -148,14 +148,14 @@ hr_scripter_get_output_cut (const HrScripter *self, const HrLevel *level, const 
   return &member->cuts[member->node->n_inputs + output];
 }
 
-void
-hr_scripter_find_ranges (HrScripter *self, HrOpenRange own, HrOpenRange filled)
+HrOpenRange **
+hr_scripter_find_ranges (HrScripter *self, HrOpenRange own, HrOpenRange filled, HrOpenRange *fresh)
 {
-  HrLevel *level = &self->levels[self->depth - 1];
+  const HrLevel *level = &self->levels[self->depth - 1];
   const HrLoop *loop = level->loop;
   g_autoptr (GHashTable) wanted = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+  HrOpenRange **all = hr_pool_new0 (self->script->pool, HrOpenRange *, loop->n_members);
 
-  level->ranges = hr_pool_new0 (self->script->pool, HrOpenRange *, loop->n_members);
   for (guint i = 0; i < loop->n_outputs; i++)
     if (loop->outputs[i].combiner == HR_COMBINE_NONE)
       {
@@ -172,7 +172,7 @@ hr_scripter_find_ranges (HrScripter *self, HrOpenRange own, HrOpenRange filled)
     {
       const HrProvenMember *member = &level->proof->members[m];
       const HrNode *node = member->node;
-      HrOpenRange *ranges = level->ranges[m] =
+      HrOpenRange *ranges = all[m] =
           hr_pool_new0 (self->script->pool, HrOpenRange, node->n_inputs + node->n_outputs);
       HrOpenRange made = { NULL };
 
@@ -185,6 +185,13 @@ hr_scripter_find_ranges (HrScripter *self, HrOpenRange own, HrOpenRange filled)
         }
       if (made.start == NULL)
         made = filled;
+      if (fresh != NULL && fresh[m].start != NULL)
+        {
+          HrOpenRange held = { hr_size_min (made.start, fresh[m].start), fresh[m].end };
+
+          made = fresh[m];
+          fresh[m] = held;
+        }
       find_input_ranges (member, made, ranges);
       if (member->reach == HR_REACH_BLOCKS)
         made = (HrOpenRange){ hr_size_times (ranges[0].start, member->output_period),
@@ -195,6 +202,7 @@ hr_scripter_find_ranges (HrScripter *self, HrOpenRange own, HrOpenRange filled)
         if (member->cuts[i].axis >= 0)
           want (wanted, node->inputs[i], ranges[i]);
     }
+  return all;
 }
 
 static const HrSize *

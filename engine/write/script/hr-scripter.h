@@ -33,6 +33,13 @@ struct _HrChunk
   HrChunk *first_narrower, *next_narrower; /* the slices already taken of it */
 };
 
+/* The rows that a member carries. */
+typedef struct
+{
+  const HrSize *start, *next_start; /* of those that it is given, and of those that it leaves */
+  const HrOperand *operand;         /* when unrolling: what the last chunk left */
+} HrTail;
+
 /* A loop whose body is being written. */
 typedef struct
 {
@@ -43,6 +50,7 @@ typedef struct
   const HrSize *start;
   const HrSize *weight; /* the positions that this chunk adds to a sum; 0 if it only repeats one */
   const HrOperand *maxima, *sums; /* this chunk's own, of a running softmax */
+  HrTail *tails;                  /* by member, or NULL */
 } HrLevel;
 
 /* The nodes that fall back together: an outermost loop, and all of each source node that it takes
@@ -257,8 +265,10 @@ const HrSize *hr_scripter_get_truth (const HrScripter *self, guint condition);
 const HrSize *hr_size_clip (const HrSize *position, const HrSize *extent);
 
 /* Works out the ranges of every member of the innermost loop, for a chunk that has @own. That may
- * be empty when unrolled, and @filled is then one position. */
-void hr_scripter_find_ranges (HrScripter *self, HrOpenRange own, HrOpenRange filled);
+ * be empty when unrolled, and @filled is then one position. A member that has a range in @fresh,
+ * which may be NULL, makes just that, and the range is widened to what its readers need. */
+HrOpenRange **hr_scripter_find_ranges (HrScripter *self, HrOpenRange own, HrOpenRange filled,
+                                       HrOpenRange *fresh);
 /* How the loop cuts a tensor that it makes. */
 const HrOpenCut *hr_scripter_get_output_cut (const HrScripter *self, const HrLevel *level,
                                              const HrTensor *tensor);
@@ -326,6 +336,14 @@ void hr_merger_add_chunk (HrMerger *self, const HrChunk *part);
 const HrOperand *hr_merger_finish (HrMerger *self, const HrChunk *part);
 /* A running softmax's chunk, as HrCarryOperand describes it. */
 const HrOperand *hr_scripter_run_softmax (HrScripter *self, const HrOperand *scores, int axis);
+
+/* hr-tails.c */
+
+/* As hr_scripter_find_ranges(), for a loop that carries rows. */
+HrOpenRange **hr_scripter_find_fresh_ranges (HrScripter *self, HrOpenRange own, HrOpenRange filled);
+/* Puts the rows that @node carries, if any, before those that it has just made. @record is NULL
+ * when unrolling. */
+void hr_scripter_carry_rows (HrScripter *self, HrScriptLoop *record, const HrNode *node);
 
 /* hr-unroll.c */
 

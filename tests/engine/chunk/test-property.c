@@ -10,7 +10,7 @@
 /* How often each kind of split was tried, so that the test cannot pass by trying none. */
 typedef struct
 {
-  guint legal, refused, nested, summed, overwriting, rebuilt, cut, lanes;
+  guint legal, refused, nested, summed, overwriting, rebuilt, cut, lanes, carried, carried_over;
 } Tally;
 
 typedef struct
@@ -34,12 +34,14 @@ count (Tally *tally, const HrProgram *program, const HrPlan *plan)
       tally->nested += loops[i].parent != HR_NONE;
       tally->summed += hr_plan_get_region (plan, loops[i].region)->accumulate;
       tally->overwriting += loops[i].overwrites;
+      tally->carried_over += loops[i].overwrites && loops[i].carries;
       tally->lanes += loops[i].lanes > 1;
     }
   for (guint i = 0; i < n_steps; i++)
     {
       tally->rebuilt += steps[i].rebuilt && steps[i].loop != HR_NONE;
-      tally->cut += steps[i].kind == HR_STEP_CUT;
+      tally->carried += steps[i].copy_reason == HR_COPY_CARRY;
+      tally->cut += steps[i].kind == HR_STEP_CUT && steps[i].copy_reason != HR_COPY_CARRY;
     }
 }
 
@@ -52,9 +54,9 @@ report (const Subject *self, const HrPlan *plan)
     {
       const HrRegion *region = hr_plan_get_region (plan, i);
 
-      g_string_append_printf (text, "%s..%s:%s%d:%d:x%u; ", region->from, region->to,
+      g_string_append_printf (text, "%s..%s:%s%d:%d:x%u%s; ", region->from, region->to,
                               region->accumulate ? "sum" : "", region->axis, (int) region->size,
-                              region->lanes);
+                              region->lanes, region->carries ? ":carry" : "");
     }
   for (guint i = 0; i < plan->rebuilt->len; i++)
     g_string_append_printf (text, "rebuild %s; ", (char *) plan->rebuilt->pdata[i]);
@@ -89,6 +91,7 @@ add_region (const Subject *self, HrPlan *plan, HrRegion region, GRand *rand)
 
   region.size = g_rand_int_range (rand, (int) MAX (extent / 8, 1), (int) extent);
   region.lanes = g_rand_int_range (rand, 0, 4) == 0 ? 2 : 1;
+  region.carries = !region.accumulate && g_rand_boolean (rand);
   hr_plan_add_region (plan, &region);
 }
 
@@ -154,15 +157,40 @@ test_random_graphs (void)
       check_graph (text, seed, 60, &tally);
     }
   g_test_message ("%u plans ran and %u were refused: %u nested, %u summed, %u overwriting, %u "
-                  "rebuilt, %u cut, %u with lanes",
+                  "rebuilt, %u cut, %u with lanes, %u carried, %u carrying over an input",
                   tally.legal, tally.refused, tally.nested, tally.summed, tally.overwriting,
-                  tally.rebuilt, tally.cut, tally.lanes);
+                  tally.rebuilt, tally.cut, tally.lanes, tally.carried, tally.carried_over);
   if (g_test_failed ())
     return;
   g_assert_cmpuint (MIN (tally.legal, tally.refused), >, 1000);
   g_assert_cmpuint (MIN (MIN (tally.nested, tally.summed), MIN (tally.overwriting, tally.lanes)), >,
                     100);
-  g_assert_cmpuint (MIN (tally.rebuilt, tally.cut), >, 10);
+  g_assert_cmpuint (MIN (MIN (tally.rebuilt, tally.cut), tally.carried), >, 10);
+}
+
+/* Chains of windows, with skips that lag behind them. */
+static void
+test_stacks (void)
+{
+  static const char *const stacks[] = {
+    "x: f32[1,2,23]; w: weight f32[2,2,3]; a = Conv(x, w, pads=[1,1]); b = Relu(a); "
+    "c = Conv(b, w, pads=[2,2], dilations=[2]); d = Add(c, x); e = Conv(d, w, pads=[2,0]); "
+    "y = Add(e, b)",
+    "x: f32[1,2,17,5]; w: weight f32[2,2,3,3]; v: weight f32[2,4,3,3]; a = Tanh(x); "
+    "b = Conv(a, w, pads=[1,1,1,1]); c = Concat(a, b, axis=1); d = Conv(c, v, pads=[1,1,1,1]); "
+    "e = MaxPool(d, kernel_shape=[2,2], strides=[2,2]); f = Conv(e, w, pads=[1,1,1,1]); "
+    "y = ConvTranspose(f, w, strides=[2,2])",
+    "x: f32[1,1,9,4,6]; w: weight f32[1,1,3,3,3]; a = Conv(x, w, pads=[1,1,1,1,1,1]); "
+    "b = Pad(a, [0,0,2,1,1,0,0,0,1,1], mode='reflect'); c = Conv(b, w); "
+    "d = Concat(c, a, axis=2); e = Slice(d, [5], [14], [2]); y = Conv(e, w, pads=[1,1,1,1,1,1])",
+  };
+  Tally tally = { 0 };
+
+  for (guint i = 0; i < G_N_ELEMENTS (stacks); i++)
+    for (guint32 seed = 1; seed <= 4; seed++)
+      check_graph (stacks[i], seed, 60, &tally);
+  g_assert_cmpuint (tally.carried, >, 200);
+  g_assert_cmpuint (tally.carried_over, >, 20);
 }
 
 static void
@@ -187,6 +215,7 @@ main (int argc, char **argv)
   g_test_init (&argc, &argv, NULL);
   g_test_set_nonfatal_assertions ();
   g_test_add_func ("/property/random-graphs", test_random_graphs);
+  g_test_add_func ("/property/stacks", test_stacks);
   for (guint i = 0; i < n_ops; i++)
     {
       g_autofree char *path = g_strdup_printf (
