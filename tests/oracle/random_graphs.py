@@ -137,6 +137,7 @@ class TorchExport:
         names = {"__file__": str(path), "__name__": "exported", "count_turns": self.count_turns}
         exec(compile(text, path, "exec"), names)
         self.model = names["Model"]()
+        trial.counts["py carrying rows"] += " rows = " in text
         self.most_turns = 2500 if trial.maker.has_far_constant else 300
 
     def count_turns(self, starts):
@@ -266,15 +267,31 @@ class Trial:
             return False
         return find_difference(outputs, self.take_part(expected)) is None
 
+    def carry_rows(self, options):
+        """Saves the search's plan, with rows carried in every region that can."""
+        path = self.folder / "plan.json"
+        search = [Cli.path, "plan", self.folder / "model.onnx", *options, "-o", path]
+        subprocess.run(search, capture_output=True, timeout=HANG_SECONDS / 2)
+        plan = json.loads(path.read_text())
+        for region in plan["regions"]:
+            region["carry"] = True
+            path.write_text(json.dumps(plan))
+            result = subprocess.run([Cli.path, "inspect", path], capture_output=True)
+            region["carry"] = result.returncode in (0, 3)
+        path.write_text(json.dumps(plan))
+        return path
+
     def export(self, path):
         options = [f"--dim={name}={size}" for name, size in self.dims.items()]
         options += ["--unroll"] * (self.unroll and path.suffix == ".onnx")
         if self.part:
             ranges = ",".join(f"{part.start or 0}:{part.stop or ''}" for part in self.part)
             options.append(f"--slice={self.model.graph.output[0].name}[{ranges}]")
-        command = [Cli.path, "export", self.folder / "model.onnx", *options]
-        command += ["--budget", self.budget, "--all-regions", "--threads=1", "--json", "-o", path]
-        command += ["--runtime=engine"] * self.is_for_engine
+        goal = ["--budget", self.budget, "--threads=1"] + ["--runtime=engine"] * self.is_for_engine
+        if self.seed % 5 < 2:
+            goal = ["--plan", self.carry_rows([o for o in options if o != "--unroll"] + goal)]
+        command = [Cli.path, "export", self.folder / "model.onnx", *options, *goal]
+        command += ["--all-regions", "--json", "-o", path]
         result = subprocess.run(command, capture_output=True, text=True, timeout=HANG_SECONDS / 2)
         if result.returncode not in (0, 3):  # 3 says only that the file is over the budget.
             raise RuntimeError(f"status {result.returncode}: {result.stderr}")

@@ -354,3 +354,61 @@ def test_logits_at_the_peak_do_not_hide_what_regions_save_in_onnxruntime(cli, sh
     sizes = ("--dim=seq=2048", "--dim=past=0", "--runtime=onnxruntime")
     report = cli.json("plan", shared / "field" / "smollm2-kv.onnx", *sizes)
     assert report["arena_bytes"] < report["baseline_arena_bytes"] / 2
+
+
+def make_stack(path, sides):
+    """Dense blocks, a stride and a skip over all of them."""
+    net, rank = Net(), len(sides)
+    x = first = net.conv("x", 2, 4, rank)
+    for _ in range(3):
+        grown = net.op("Tanh", net.conv(x, 4, 3, rank))
+        x = net.op("Add", x, net.conv(net.op("Concat", x, grown, axis=1), 7, 4, rank))
+    x = net.op("Relu", net.conv(net.op("Add", x, first), 4, 4, rank, strides=[2] * rank))
+    net.conv(x, 4, 2, rank, out="y")
+    return net.save(path, {"x": (TensorProto.FLOAT, [1, 2, *sides])}, ["y"])
+
+
+@pytest.mark.parametrize("unroll", [[], ["--unroll"]])
+@pytest.mark.parametrize("sides", [["n"], ["n", 5], ["n", 3, 4], [40, 6]])
+def test_carried_rows_change_nothing_at_any_size(cli, torch, tmp_path, sides, unroll):
+    model, plan = make_stack(tmp_path / "m.onnx", sides), tmp_path / "p.json"
+    is_open = sides[0] == "n"
+    cli("plan", model, *["--dim=n=40"] * is_open, "--chunk=t0..y:2:3:carry", "-o", plan)
+    assert json.loads(plan.read_text())["version"] == 3
+    cli("export", plan, "--all-regions", *unroll, "-o", tmp_path / "e.onnx")
+    cli("export", plan, "--all-regions", "-o", tmp_path / "e.py")
+    assert " rows = " in (tmp_path / "e.py").read_text()
+    for size in (1, 2, 7, 40, 131) if is_open else (40,):
+        feeds = {"x": np.random.default_rng(size).standard_normal((1, 2, size, *sides[1:]), "f")}
+        expected = run_original(model, feeds)
+        assert_close(run_engine(cli, tmp_path, model, feeds, "--plan", plan), expected)
+        assert_close(run_original(tmp_path / "e.onnx", feeds), expected)
+        assert_close(run_module(tmp_path / "e.py", feeds), expected)
+    openvino = pytest.importorskip("openvino")
+    settings = {"INFERENCE_PRECISION_HINT": "f32"}
+    compiled = openvino.Core().compile_model(tmp_path / "e.onnx", "CPU", settings)
+    assert_close([np.array(compiled(feeds)[0])], expected)
+
+
+def test_carried_rows_spare_the_work_of_halos(cli, tmp_path):
+    model = make_stack(tmp_path / "m.onnx", [512, 512])
+    halos, carried = (
+        cli.json("plan", model, f"--chunk=t0..y:2:2{how}", "--threads=1") for how in ("", ":carry")
+    )
+    assert carried["time_ratio"] < 0.5 * halos["time_ratio"]
+    assert carried["arena_bytes"] < halos["arena_bytes"]
+
+
+@pytest.mark.parametrize(
+    ("name", "dims", "budget", "ratio"),
+    [
+        ("rrdb-pixelshuffle", {"height": 1080, "width": 1920}, 800, 1.15),
+        ("sd-vae-decoder", {"height": 128, "width": 128}, 850, 1.5),
+    ],
+)
+def test_large_pictures_fit_by_carrying_rows(cli, shared, name, dims, budget, ratio):
+    sizes = [f"--dim={dim}={size}" for dim, size in dims.items()]
+    report = cli.json(
+        "plan", shared / "field" / f"{name}.onnx", *sizes, f"--budget={budget}MiB", "--threads=2"
+    )
+    assert report["arena_bytes"] <= budget * MIB and report["time_ratio"] <= ratio

@@ -209,6 +209,7 @@ def test_an_old_opset_is_raised(cli, tmp_path, opset):
         pytest.param("40057 40021 40048", id="a loop without turns"),
         pytest.param("40005 40030 40040", id="an output that a subgraph reads"),
         pytest.param("40018 40094 40108", id="fused convolutions and pools"),
+        pytest.param("43146 43135 43110", id="carried rows"),
         pytest.param("40061 40012 40225", id="sizes that a fork gives"),
     ],
 )

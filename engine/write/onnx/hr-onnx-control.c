@@ -43,32 +43,68 @@ carry_place (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth, const Lo
   g_ptr_array_add (names->outputs, (gpointer) hr_onnx_new_name (self, "place"));
 }
 
-/* A scalar would do, but OpenVINO wants one rank in every turn. */
+/* A list of one number that no optimiser can know: whether an input's first element is true. */
 static const char *
-name_initial (HrOnnxWriter *self, const HrCarry *carry)
+name_unseen (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth)
+{
+  const HrGraph *graph = self->script->reference;
+  const HrSize *zero = hr_size_number (loop->count->algebra, 0);
+  const char *name = NULL, *numbers[3];
+
+  for (guint id = 0; id < hr_graph_get_n_tensors (graph) && name == NULL; id++)
+    if (hr_graph_get_tensor (graph, id)->kind == HR_TENSOR_INPUT &&
+        hr_dtype_get_bits (hr_graph_get_tensor (graph, id)->dtype) >= 32)
+      name = hr_graph_get_tensor (graph, id)->name;
+  if (name == NULL)
+    return hr_onnx_name_size (self, loop->count);
+  for (int i = 0; i < 3; i++)
+    numbers[i] = hr_onnx_name_size (self, hr_size_plus (zero, i - 1));
+  name = hr_onnx_add_simple (self, depth, "Reshape", NULL, HR_NAMES (name, numbers[0]), NULL);
+  name = hr_onnx_add_simple (self, depth, "Slice", NULL, HR_NAMES (name, numbers[1], numbers[2]),
+                             NULL);
+  name = hr_onnx_cast (self, depth, hr_onnx_cast (self, depth, name, HR_BOOL), HR_I64);
+  name = hr_onnx_add_simple (self, depth, "Concat", &(HrAttr) HR_INT ("axis", 0),
+                             HR_NAMES (name, numbers[1]), NULL);
+  return hr_onnx_add_simple (self, depth, "Gather", NULL, HR_NAMES (name, numbers[1]), NULL);
+}
+
+/* A scalar would do, but OpenVINO wants one rank in every turn. Carried rows change their number,
+ * and it must not see their first: @unseen, or NULL, hides that. */
+static const char *
+name_initial (HrOnnxWriter *self, guint depth, const HrCarry *carry, const char *unseen)
 {
   const HrArray *scalar = carry->initial->kind == HR_OPERAND_ARRAY ? carry->initial->array : NULL;
   HrShape shape = { carry->after->rank };
+  const HrSize *ones[HR_MAX_RANK];
   g_autoptr (HrArray) array = NULL;
+  const char *name;
 
   if (scalar == NULL || scalar->shape.rank > 0)
     return hr_onnx_name_operand (self, carry->initial);
   for (int axis = 0; axis < shape.rank; axis++)
-    shape.dims[axis] = 1;
+    ones[axis] = hr_size_number (self->script->shapes->algebra, shape.dims[axis] = 1);
   array = hr_array_new (scalar->dtype, &shape, NULL);
   memcpy (array->data, scalar->data, scalar->size);
-  return hr_onnx_add_constant (self, array);
+  if (unseen == NULL)
+    return hr_onnx_add_constant (self, array);
+  name = hr_onnx_name_list (self, ones, (guint) shape.rank, 1);
+  name = hr_onnx_add_simple (self, depth, "Add", NULL, HR_NAMES (name, unseen), NULL);
+  name = hr_onnx_add_simple (self, depth, "Sub", NULL, HR_NAMES (name, unseen), NULL);
+  return hr_onnx_add_simple (self, depth, "Expand", NULL,
+                             HR_NAMES (hr_onnx_add_constant (self, array), name), NULL);
 }
 
 /* The carried values come first and the stacks last, as Loop wants them. */
 static void
-add_loop_values (HrOnnxWriter *self, const HrScriptLoop *loop, const LoopNames *names)
+add_loop_values (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth, const LoopNames *names)
 {
+  const char *unseen = loop->carries_rows ? name_unseen (self, loop, depth) : NULL;
+
   for (guint i = 0; i < loop->carries->len; i++)
     {
       const HrCarry *carry = &g_array_index (loop->carries, HrCarry, i);
 
-      g_ptr_array_add (names->inputs, (gpointer) name_initial (self, carry));
+      g_ptr_array_add (names->inputs, (gpointer) name_initial (self, depth, carry, unseen));
       declare (names->body, HR_GRAPH_INPUT, hr_onnx_name_operand (self, carry->before),
                carry->before->dtype, -1);
       declare (names->body, HR_GRAPH_OUTPUT, hr_onnx_name_operand (self, carry->after),
@@ -134,7 +170,7 @@ hr_onnx_add_loop (HrOnnxWriter *self, const HrScriptLoop *loop, guint depth)
   hr_onnx_writer_add_block (self, loop->body, depth + 1);
   if (loop->has_halo && self->shapes_arena)
     carry_place (self, loop, depth, &(LoopNames){ body, inputs, outputs });
-  add_loop_values (self, loop, &(LoopNames){ body, inputs, outputs });
+  add_loop_values (self, loop, depth, &(LoopNames){ body, inputs, outputs });
   self->graphs[depth + 1] = NULL;
 
   end_node_with_graphs (self, depth,

@@ -167,6 +167,8 @@ refer (HrOnnxWriter *self, const char *name)
 
   while (owner != NULL && !g_hash_table_contains (owner->defined, name))
     owner = owner->outer;
+  if (owner != NULL && !g_str_equal (name, g_hash_table_lookup (owner->defined, name)))
+    return g_hash_table_lookup (owner->defined, name);
   if (owner == NULL || (owner == self && self->graphs[1] == NULL) ||
       !g_hash_table_lookup_extended (owner->aliases, name, NULL, (gpointer *) &alias))
     return name;
@@ -289,15 +291,27 @@ hr_onnx_name_operand (HrOnnxWriter *self, const HrOperand *operand)
   return refer (self, get_own_name (self, operand));
 }
 
+/* An arm may compute a rebuilt tensor that the main graph makes later. A runtime is free to run
+ * that first, so the arm's gets another name. */
+static const char *
+define_tensor (HrOnnxWriter *self, const char *name, const HrTensor *described)
+{
+  const char *own = self->outer != NULL && g_hash_table_contains (self->main_names, name)
+                        ? hr_onnx_new_name (self, name)
+                        : name;
+
+  g_hash_table_insert (self->defined, (gpointer) name, (gpointer) own);
+  if (described != NULL && own == name)
+    g_ptr_array_add (self->assembled, (gpointer) described);
+  return own;
+}
+
 const char *
 hr_onnx_define (HrOnnxWriter *self, const HrOperand *operand)
 {
-  if (operand != NULL && operand->is_whole)
-    {
-      g_hash_table_add (self->defined, (gpointer) operand->tensor->name);
-      g_ptr_array_add (self->assembled, (gpointer) operand->tensor);
-    }
-  return get_own_name (self, operand);
+  return operand != NULL && operand->is_whole
+             ? define_tensor (self, operand->tensor->name, operand->tensor)
+             : get_own_name (self, operand);
 }
 
 static GByteArray *
@@ -479,14 +493,30 @@ hr_onnx_is_own_configuration (HrCopier *copier, const HrWireField *field)
   return g_str_equal (name, HR_ONNX_CONFIGURATION);
 }
 
-static void
-note_output (HrOnnxWriter *self, const char *name)
+static const char *
+define_output (HrOnnxWriter *self, const char *name)
 {
   const HrTensor *tensor = hr_graph_find_tensor (self->script->reference, name);
 
-  g_hash_table_add (self->defined, (gpointer) name);
-  if (tensor != NULL && hr_onnx_needs_describing (self, tensor))
-    g_ptr_array_add (self->assembled, (gpointer) tensor);
+  return define_tensor (self, name,
+                        tensor != NULL && hr_onnx_needs_describing (self, tensor) ? tensor : NULL);
+}
+
+/* A subgraph of the source is copied as it is, and reads by the source's names. */
+static void
+restore_captures (HrOnnxWriter *self, const HrSourceNode *source)
+{
+  for (const HrAttr *attr = source->attrs; attr < source->attrs + source->n_attrs; attr++)
+    for (guint i = 0; attr->graph != NULL && i < attr->graph->n_captures; i++)
+      {
+        const char *name = attr->graph->captures[i],
+                   *own = g_hash_table_lookup (self->defined, name);
+
+        if (own == NULL || g_str_equal (own, name))
+          continue;
+        hr_onnx_add_simple (self, 0, "Identity", NULL, HR_NAMES (own), name);
+        g_hash_table_add (self->defined, (gpointer) name);
+      }
 }
 
 static gboolean
@@ -531,6 +561,7 @@ copy_node (HrOnnxWriter *self, const HrSourceNode *source, guint depth)
   HrRope *node = hr_rope_new ();
   guint n_inputs = 0, n_outputs = 0;
 
+  restore_captures (self, source);
   for (HrWireSpan rest = field->body; hr_wire_next (reader, &rest, &inner);)
     {
       gboolean is_output = inner.number == HR_NODE_PROTO_OUTPUT;
@@ -540,10 +571,10 @@ copy_node (HrOnnxWriter *self, const HrSourceNode *source, guint depth)
                              ? refer (self, source->inputs[n_inputs++])
                              : NULL;
 
+      if (is_output && port != NULL && depth == 0)
+        port = define_output (self, port);
       if (port != NULL)
         g_array_append_vals (ports, &(HrOnnxPort){ port, port, is_output }, 1);
-      if (is_output && port != NULL && depth == 0)
-        note_output (self, port);
       if (self->sharding != NULL && inner.number == HR_NODE_PROTO_DEVICES &&
           hr_onnx_is_own_configuration (self->copier, &inner))
         continue;
@@ -608,6 +639,22 @@ hr_onnx_list_outputs (HrOnnxWriter *self, const GPtrArray *operands)
   return hr_pool_adopt (self->pool, names, (GDestroyNotify) g_hash_table_unref);
 }
 
+static GHashTable *
+list_main_names (HrOnnxWriter *self)
+{
+  GHashTable *names = g_hash_table_new (g_str_hash, g_str_equal);
+
+  for (guint i = 0; i < self->script->body->len; i++)
+    {
+      const HrStatement *statement = self->script->body->pdata[i];
+
+      for (guint k = 0; k < statement->n_outputs; k++)
+        if (statement->outputs[k] != NULL && statement->outputs[k]->is_whole)
+          g_hash_table_add (names, (gpointer) statement->outputs[k]->tensor->name);
+    }
+  return hr_pool_adopt (self->pool, names, (GDestroyNotify) g_hash_table_unref);
+}
+
 void
 hr_onnx_writer_init (HrOnnxWriter *self, const HrScript *script, HrCopier *copier, HrWireSpan graph)
 {
@@ -628,6 +675,7 @@ hr_onnx_writer_init (HrOnnxWriter *self, const HrScript *script, HrCopier *copie
                           g_ptr_array_new (),
                           hr_pool_new () };
   self->prefix = choose_prefix (self);
+  self->main_names = list_main_names (self);
   self->aliases = hr_onnx_list_outputs (self, script->outputs);
   for (guint id = 0; id < hr_graph_get_n_tensors (script->reference); id++)
     if (hr_graph_get_tensor (script->reference, id)->is_output)

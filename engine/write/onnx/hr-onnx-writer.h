@@ -21,8 +21,9 @@ struct _HrOnnxWriter
   GHashTable *lists;                /* names, by the sizes in them */
   GPtrArray *arm_names, *arm_lists; /* the keys that the open arms have added to those, or NULL */
   GHashTable *node_names;           /* those that are taken */
-  GHashTable *defined;              /* the source's tensors that are made outside every loop */
-  GPtrArray *assembled;             /* HrTensor: those of them to be described */
+  GHashTable
+      *defined; /* the source's tensors that are made outside every loop, and their names here */
+  GPtrArray *assembled; /* HrTensor: those of them to be described */
   HrPool *pool;
   guint n_names;
   const HrSharding *sharding; /* to annotate the nodes with, or NULL */
@@ -30,7 +31,8 @@ struct _HrOnnxWriter
   GHashTable *targets;
   gboolean shapes_arena; /* the model is large enough for ONNX Runtime's arena to matter */
   GHashTable *aliases;   /* of the outputs of the main graph or the arm; NULL until one is needed */
-  HrOnnxWriter *outer;   /* of an arm */
+  GHashTable *main_names; /* that the main graph's own nodes define, sooner or later */
+  HrOnnxWriter *outer;    /* of an arm */
 };
 
 void hr_onnx_writer_init (HrOnnxWriter *self, const HrScript *script, HrCopier *copier,

@@ -53,7 +53,7 @@ typedef struct
   GPtrArray *body;           /* HrStatement */
   GArray *carries;           /* HrCarry */
   GArray *gathers;           /* HrGather */
-  gboolean has_halo;
+  gboolean has_halo, carries_rows;
 } HrScriptLoop;
 
 typedef struct

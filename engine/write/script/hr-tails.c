@@ -27,6 +27,10 @@ find_tails (HrScripter *self, const HrSize *position)
       }
   hr_scripter_find_ranges (self, own, (HrOpenRange){ hr_size_plus (position, -1), position },
                            tails);
+  /* With one more, what a chunk takes of them is never empty. */
+  for (HrOpenRange *tail = tails; tail < tails + level->loop->n_members; tail++)
+    if (tail->start != NULL)
+      tail->start = hr_size_min (tail->start, hr_size_plus (tail->end, -2));
   return tails;
 }
 
@@ -43,7 +47,8 @@ hr_scripter_find_fresh_ranges (HrScripter *self, HrOpenRange own, HrOpenRange fi
   for (guint m = 0; m < level->loop->n_members; m++)
     if (carries (self, level, m))
       {
-        level->tails[m].start = hr_size_multiply (given[m].start, has_begun);
+        level->tails[m].start =
+            hr_size_plus (hr_size_multiply (hr_size_plus (given[m].start, 1), has_begun), -1);
         level->tails[m].next_start = fresh[m].start;
         fresh[m].start = hr_size_min (hr_size_multiply (given[m].end, has_begun),
                                       hr_size_plus (fresh[m].end, -1));
@@ -51,21 +56,20 @@ hr_scripter_find_fresh_ranges (HrScripter *self, HrOpenRange own, HrOpenRange fi
   return hr_scripter_find_ranges (self, own, filled, fresh);
 }
 
-/* The first chunk is given a single value, which it broadcasts and takes none of. */
+/* The first chunk is given a single value, which it broadcasts to a row at position −1. */
 static const HrOperand *
-take_tail (HrScripter *self, HrCarry *carry, const HrChunk *made, int axis)
+broadcast_rows (HrScripter *self, const HrOperand *rows, const HrChunk *made, int axis)
 {
   const HrSize *dims[HR_MAX_RANK];
-  const HrTensor *tensor = made->tensor;
   const HrOperand *shape;
+  HrOperand *result;
 
-  carry->initial = hr_scripter_scalar (self, tensor->dtype, 0);
-  carry->before = hr_scripter_new_operand (self, tensor->dtype, tensor->shape.rank, tensor, "rows");
-  carry->result = hr_pool_dup (self->script->pool, carry->before, 1, sizeof *carry->before);
   hr_scripter_get_dims (self, made, dims);
   dims[axis] = hr_scripter_number (self, 1);
-  shape = hr_scripter_list (self, dims, (guint) tensor->shape.rank);
-  return hr_scripter_op (self, "Expand", NULL, carry->before, shape);
+  shape = hr_scripter_list (self, dims, (guint) made->tensor->shape.rank);
+  result = hr_scripter_op (self, "Expand", NULL, rows, shape);
+  result->rank = made->tensor->shape.rank;
+  return result;
 }
 
 void
@@ -84,16 +88,20 @@ hr_scripter_carry_rows (HrScripter *self, HrScriptLoop *record, const HrNode *no
   held = self->chunks[node->outputs[0]];
   part = &held->parts[self->depth - 1];
   tail = &level->tails[m];
-  rows = record != NULL ? take_tail (self, &carry, held, part->cut.axis) : tail->operand;
-  if (rows != NULL)
-    {
-      rows = hr_scripter_slice_axis (self, self->depth, rows, part->cut.axis,
-                                     hr_scripter_number (self, 0),
-                                     hr_size_subtract (part->range.start, tail->start));
-      held->operand = hr_scripter_op (self, "Concat", HR_ATTRS (HR_INT ("axis", part->cut.axis)),
-                                      rows, held->operand);
-      part->range.start = tail->start;
-    }
+  carry.initial = hr_scripter_scalar (self, held->tensor->dtype, 0);
+  carry.before = hr_scripter_new_operand (self, held->tensor->dtype, held->tensor->shape.rank,
+                                          held->tensor, "rows");
+  carry.result = hr_pool_dup (self->script->pool, carry.before, 1, sizeof *carry.before);
+  rows = record == NULL && tail->operand != NULL
+             ? tail->operand
+             : broadcast_rows (self, record != NULL ? carry.before : carry.initial, held,
+                               part->cut.axis);
+  rows =
+      hr_scripter_slice_axis (self, self->depth, rows, part->cut.axis, hr_scripter_number (self, 0),
+                              hr_size_subtract (part->range.start, tail->start));
+  held->operand = hr_scripter_op (self, "Concat", HR_ATTRS (HR_INT ("axis", part->cut.axis)), rows,
+                                  held->operand);
+  part->range.start = tail->start;
   tail->operand = hr_scripter_slice_axis (self, self->depth, held->operand, part->cut.axis,
                                           hr_size_subtract (tail->next_start, part->range.start),
                                           hr_open_range_get_length (part->range));
@@ -103,5 +111,6 @@ hr_scripter_carry_rows (HrScripter *self, HrScriptLoop *record, const HrNode *no
   carry.after = self->dialect->keeps_source
                     ? hr_scripter_veil (self, tail->operand)
                     : hr_scripter_op (self, "Concat", HR_ATTRS (HR_INT ("axis", 0)), tail->operand);
+  record->carries_rows = TRUE;
   g_array_append_val (record->carries, carry);
 }
