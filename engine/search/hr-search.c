@@ -347,11 +347,16 @@ static const HrSearchOption *
 find_within_time (HrSearch *self, const HrSearchOption *minimum, double ratio)
 {
   const HrSearchOption *smallest = &self->plain;
+  guint middle = 0;
 
-  /* Options get faster as they grow, so the first that is fast enough is found by halving. */
-  for (guint low = 0, high = self->found->len; minimum->built.time_ratio > ratio && low < high;)
+  /* Options get faster as they grow, so the first that is fast enough is found by halving. Not all
+   * are built as estimated, so that starts where the estimates say. */
+  while (middle + 1 < self->found->len &&
+         hr_search_get_option (self, middle)->estimate.seconds > ratio * self->baseline_seconds)
+    middle++;
+  for (guint low = 0, high = self->found->len; minimum->built.time_ratio > ratio && low < high;
+       middle = low + (high - low) / 2)
     {
-      guint middle = low + (high - low) / 2;
       HrSearchOption *option = hr_search_get_option (self, middle);
 
       if (hr_search_try_option (self, option, NULL) && option->built.time_ratio <= ratio)

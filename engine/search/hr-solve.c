@@ -145,11 +145,13 @@ add_amounts (const HrAmount *amounts, guint count, const Setting *setting, guint
   return sum;
 }
 
-/* About half of @size, in even chunks of a size that suits vector units. */
+/* About half of @size, or if @is_fine 0.7 of it, in even chunks of a size that suits vector units.
+ */
 static gint64
-get_next_size (gint64 extent, gint64 size)
+get_next_size (gint64 extent, gint64 size, gboolean is_fine)
 {
-  for (gint64 n_chunks = 2;; n_chunks *= 2)
+  for (gint64 n_chunks = 2;;
+       n_chunks += !is_fine ? n_chunks : n_chunks / (n_chunks % 3 == 0 ? 3 : 2))
     {
       gint64 next = (extent + n_chunks - 1) / n_chunks;
       gint64 multiple = next >= 96 ? 16 : next >= 40 ? 8 : 1;
@@ -232,13 +234,13 @@ solve_loop (Solver *self, const HrSplit *split, const Setting *outer, double hel
       double bytes;
       gboolean nests;
 
-      round = get_next_size (extent, round);
+      round = get_next_size (extent, round, split->tails->len > 0);
       size = self->world->baseline->table->is_dense ? prefer_divisor (extent, round) : round;
       hr_trace_get_shares (trace, size, shares, shares + trace->n_spans);
       bytes = get_plain_bytes (body, &inner) +
               add_amounts ((HrAmount *) split->tails->data, split->tails->len, &inner, body->depth);
       /* Halos, or a running total, have come to fill the frame. */
-      if (bytes > (split->tails->len > 0 ? 0.99 : 0.95) * last_bytes && size > 4)
+      if (bytes > (split->tails->len > 0 ? 0.995 : 0.95) * last_bytes && size > 4)
         break;
       last_bytes = bytes;
 

@@ -395,7 +395,7 @@ def test_carried_rows_spare_the_work_of_halos(cli, tmp_path):
     halos, carried = (
         cli.json("plan", model, f"--chunk=t0..y:2:2{how}", "--threads=1") for how in ("", ":carry")
     )
-    assert carried["time_ratio"] < 0.5 * halos["time_ratio"]
+    assert carried["estimated_time_ratio"] < 0.5 * halos["estimated_time_ratio"]
     assert carried["arena_bytes"] < halos["arena_bytes"]
 
 
@@ -411,4 +411,4 @@ def test_large_pictures_fit_by_carrying_rows(cli, shared, name, dims, budget, ra
     report = cli.json(
         "plan", shared / "field" / f"{name}.onnx", *sizes, f"--budget={budget}MiB", "--threads=2"
     )
-    assert report["arena_bytes"] <= budget * MIB and report["time_ratio"] <= ratio
+    assert report["arena_bytes"] <= budget * MIB and report["estimated_time_ratio"] <= ratio
