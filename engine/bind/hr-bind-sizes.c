@@ -3,18 +3,6 @@
 
 #include "engine/bind/hr-weight-inputs.h"
 
-typedef enum
-{
-  ROLE_BATCH,
-  ROLE_CHANNELS,
-  ROLE_SIDE,
-  ROLE_LATENT_SIDE, /* of a picture that an encoder has shrunk, and given more channels */
-  ROLE_LENGTH,
-  ROLE_SAMPLES,
-  ROLE_PAST,  /* the tokens in a key-value cache */
-  ROLE_TOTAL, /* those and the new ones */
-} Role;
-
 static const struct
 {
   gint64 length, side;
@@ -24,12 +12,6 @@ static const struct
 #define DEFAULT_CHANNELS 3
 #define DEFAULT_LATENT_SIDE 64
 #define DEFAULT_SAMPLES 16000
-
-typedef struct
-{
-  HrDim dim; /* its size is negative until it is settled */
-  Role role;
-} OpenDim;
 
 static gboolean
 mentions (const char *text, const char *const *words)
@@ -42,15 +24,15 @@ mentions (const char *text, const char *const *words)
 
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-static Role
+static HrDimRole
 get_side_role (const HrValueInfo *input)
 {
   return input->rank >= 4 && input->dims[1] > DEFAULT_CHANNELS && input->dims[input->rank - 1] < 0
-             ? ROLE_LATENT_SIDE
-             : ROLE_SIDE;
+             ? HR_DIM_LATENT_SIDE
+             : HR_DIM_SIDE;
 }
 
-static Role
+static HrDimRole
 guess_role (const HrValueInfo *input, int axis, const char *dim_name)
 {
   g_autofree char *name = g_ascii_strdown (dim_name != NULL ? dim_name : "", -1);
@@ -58,28 +40,28 @@ guess_role (const HrValueInfo *input, int axis, const char *dim_name)
   gboolean is_cache = mentions (input_name, WORDS ("past", "cache"));
 
   if (strstr (name, "batch") != NULL)
-    return ROLE_BATCH;
+    return HR_DIM_BATCH;
   if (strstr (name, "total") != NULL ||
       (strstr (name, "past") != NULL && strchr (name, '+') != NULL))
-    return ROLE_TOTAL;
+    return HR_DIM_TOTAL;
   if (strstr (name, "past") != NULL)
-    return ROLE_PAST;
+    return HR_DIM_PAST;
   if (mentions (name, WORDS ("height", "width")))
     return get_side_role (input);
   if (strstr (name, "channel") != NULL)
-    return ROLE_CHANNELS;
+    return HR_DIM_CHANNELS;
   if (strstr (name, "sample") != NULL && axis > 0)
-    return ROLE_SAMPLES;
+    return HR_DIM_SAMPLES;
   if (mentions (name, WORDS ("seq", "len", "token", "time", "frame")))
-    return ROLE_LENGTH;
+    return HR_DIM_LENGTH;
   if (axis == 0)
-    return ROLE_BATCH;
+    return HR_DIM_BATCH;
   if (is_cache)
-    return ROLE_PAST;
+    return HR_DIM_PAST;
   if (input->rank != 4)
-    return ROLE_LENGTH;
+    return HR_DIM_LENGTH;
   /* An image has its channels first, unless its last axis is a few of them. */
-  return axis == 1 && !(input->dims[3] >= 1 && input->dims[3] <= 4) ? ROLE_CHANNELS
+  return axis == 1 && !(input->dims[3] >= 1 && input->dims[3] <= 4) ? HR_DIM_CHANNELS
                                                                     : get_side_role (input);
 }
 
@@ -88,7 +70,8 @@ typedef struct
   HrBinder *binder;
   const HrSourceGraph *graph;
   const HrPlan *plan;
-  GPtrArray *dims; /* OpenDim, in the inputs' order; the binder's table finds them by name */
+  GPtrArray *dims; /* HrDim, in the inputs' order, with a negative size until that is settled; the
+                      binder's table finds them by name */
 } Sizer;
 
 char *
@@ -100,12 +83,12 @@ hr_dup_dim_name (const HrValueInfo *input, int axis)
 }
 
 /* The dimension of an open axis, or NULL for a fixed one. */
-static OpenDim *
+static HrDim *
 get_dim (Sizer *self, const HrValueInfo *input, int axis)
 {
   const char *given = input->dim_names != NULL ? input->dim_names[axis] : NULL;
   g_autofree char *name = NULL;
-  OpenDim *open;
+  HrDim *open;
 
   if (input->dims[axis] >= 0)
     return NULL;
@@ -113,10 +96,10 @@ get_dim (Sizer *self, const HrValueInfo *input, int axis)
   open = g_hash_table_lookup (self->binder->dims, name);
   if (open == NULL)
     {
-      open = hr_pool_new0 (self->binder->pool, OpenDim, 1);
-      *open = (OpenDim){ { hr_pool_strdup (self->binder->pool, name), -1 },
-                         guess_role (input, axis, given) };
-      g_hash_table_insert (self->binder->dims, (gpointer) open->dim.name, open);
+      open = hr_pool_new0 (self->binder->pool, HrDim, 1);
+      *open = (HrDim){ hr_pool_strdup (self->binder->pool, name), -1,
+                       .role = guess_role (input, axis, given) };
+      g_hash_table_insert (self->binder->dims, (gpointer) open->name, open);
       g_ptr_array_add (self->dims, open);
     }
   return open;
@@ -136,7 +119,7 @@ fail_unknown_dim (const Sizer *self, const char *name, GError **error)
   g_autoptr (GString) names = g_string_new (NULL);
 
   for (guint i = 0; i < self->dims->len; i++)
-    append_quoted (names, ((OpenDim *) self->dims->pdata[i])->dim.name);
+    append_quoted (names, ((HrDim *) self->dims->pdata[i])->name);
   if (names->len == 0)
     return hr_fail (error, HR_ERROR_INVALID,
                     _ ("The model has no dimension called “%s”: all its sizes are fixed. Give an "
@@ -256,10 +239,10 @@ take_given_shape (Sizer *self, const HrValueInfo *input, GError **error)
     }
   for (int axis = 0; axis < input->rank; axis++)
     {
-      OpenDim *open = get_dim (self, input, axis);
+      HrDim *open = get_dim (self, input, axis);
 
-      if (open != NULL && (open->dim.size < 0 || value != NULL))
-        open->dim.size = shape->dims[axis];
+      if (open != NULL && (open->size < 0 || value != NULL))
+        open->size = shape->dims[axis];
     }
   return TRUE;
 }
@@ -309,39 +292,39 @@ evaluate_name (const Sizer *self, const char *text)
 }
 
 static gboolean
-is_computed (const OpenDim *open)
+is_computed (const HrDim *open)
 {
-  return open->role == ROLE_TOTAL || strpbrk (open->dim.name, "+-*/") != NULL;
+  return open->role == HR_DIM_TOTAL || strpbrk (open->name, "+-*/") != NULL;
 }
 
 /* The first settled size with a role, or -1. */
 static gint64
-find_size (const Sizer *self, Role role)
+find_size (const Sizer *self, HrDimRole role)
 {
   for (guint i = 0; i < self->dims->len; i++)
     {
-      const OpenDim *open = self->dims->pdata[i];
+      const HrDim *open = self->dims->pdata[i];
 
-      if (open->role == role && open->dim.size >= 0 && open->dim.size <= HR_MAX_ELEMENTS)
-        return open->dim.size;
+      if (open->role == role && open->size >= 0 && open->size <= HR_MAX_ELEMENTS)
+        return open->size;
     }
   return -1;
 }
 
 static gint64
-get_default (Role role, guint set)
+get_default (HrDimRole role, guint set)
 {
   switch (role)
     {
-    case ROLE_BATCH:
+    case HR_DIM_BATCH:
       return 1;
-    case ROLE_CHANNELS:
+    case HR_DIM_CHANNELS:
       return DEFAULT_CHANNELS;
-    case ROLE_SIDE:
+    case HR_DIM_SIDE:
       return default_sets[set].side;
-    case ROLE_LATENT_SIDE:
+    case HR_DIM_LATENT_SIDE:
       return set == 0 ? DEFAULT_LATENT_SIDE : default_sets[set].side;
-    case ROLE_SAMPLES:
+    case HR_DIM_SAMPLES:
       return DEFAULT_SAMPLES;
     default:
       return default_sets[set].length;
@@ -351,7 +334,7 @@ get_default (Role role, guint set)
 static gboolean
 settle_defaults (Sizer *self, guint set)
 {
-  gboolean guessed = FALSE;
+  gboolean guessed = FALSE, has_defaults = FALSE;
   gint64 past = -1;
   gint64 length = -1;
 
@@ -360,26 +343,28 @@ settle_defaults (Sizer *self, guint set)
     {
       for (guint i = 0; i < self->dims->len; i++)
         {
-          OpenDim *open = self->dims->pdata[i];
+          HrDim *open = self->dims->pdata[i];
 
-          if (open->dim.size >= 0 || is_computed (open) != computed)
+          if (open->size >= 0 || is_computed (open) != computed)
             continue;
-          open->dim.is_default = TRUE;
-          if (hr_model_get_default_size (self->binder->model, open->dim.name) > 0)
-            open->dim.size = hr_model_get_default_size (self->binder->model, open->dim.name);
-          else if (open->role == ROLE_TOTAL && past >= 0 && length >= 0)
-            open->dim.size = past + length;
+          if (hr_model_get_default_size (self->binder->model, open->name) > 0)
+            open->size = hr_model_get_default_size (self->binder->model, open->name);
+          else if (open->role == HR_DIM_TOTAL && past >= 0 && length >= 0)
+            open->size = past + length;
           else if (computed)
-            open->dim.size = evaluate_name (self, open->dim.name);
-          if (open->dim.size < 0 && open->role == ROLE_TOTAL && MAX (past, length) >= 0)
-            open->dim.size = past >= 0 ? past + 1 : length;
-          if (open->dim.size >= 0)
+            open->size = evaluate_name (self, open->name);
+          if (open->size < 0 && open->role == HR_DIM_TOTAL && MAX (past, length) >= 0)
+            open->size = past >= 0 ? past + 1 : length;
+          /* One that follows from chosen sizes is as good as chosen. */
+          open->is_default = open->size < 0 || !computed || has_defaults;
+          has_defaults |= open->is_default;
+          if (open->size >= 0)
             continue;
-          open->dim.size = get_default (open->role, set);
+          open->size = get_default (open->role, set);
           guessed |= get_default (open->role, 0) != get_default (open->role, 1);
         }
-      past = find_size (self, ROLE_PAST);
-      length = find_size (self, ROLE_LENGTH);
+      past = find_size (self, HR_DIM_PAST);
+      length = find_size (self, HR_DIM_LENGTH);
     }
   return guessed;
 }
@@ -396,9 +381,9 @@ add_input (Sizer *self, HrScope *scope, const HrValueInfo *input, gboolean is_we
 
   for (int axis = 0; given == NULL && axis < input->rank; axis++)
     {
-      const OpenDim *open = get_dim (self, input, axis);
+      const HrDim *open = get_dim (self, input, axis);
 
-      shape.dims[axis] = open != NULL ? open->dim.size : input->dims[axis];
+      shape.dims[axis] = open != NULL ? open->size : input->dims[axis];
     }
   if (!hr_shape_is_valid (&shape))
     {

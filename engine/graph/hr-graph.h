@@ -138,6 +138,19 @@ struct _HrComposite
   gboolean is_on_sequences;
 };
 
+/* What a dimension counts, by its name and place. */
+typedef enum
+{
+  HR_DIM_BATCH,
+  HR_DIM_CHANNELS,
+  HR_DIM_SIDE,
+  HR_DIM_LATENT_SIDE, /* of a picture that an encoder has shrunk, and given more channels */
+  HR_DIM_LENGTH,
+  HR_DIM_SAMPLES,
+  HR_DIM_PAST,  /* the tokens in a key-value cache */
+  HR_DIM_TOTAL, /* those and the new ones */
+} HrDimRole;
+
 /* A dimension that the inputs leave open. */
 typedef struct
 {
@@ -145,6 +158,7 @@ typedef struct
   gint64 size;
   gboolean is_default; /* nobody chose the size */
   gboolean is_unknown; /* and it depends on the data, so the default is only a lower bound */
+  HrDimRole role;
 } HrDim;
 
 /* What a training graph has besides. Nodes are those of the bound graph. Its outputs are the loss,

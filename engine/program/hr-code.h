@@ -120,6 +120,14 @@ hr_program_get_buffer (const HrProgram *self, guint buffer)
   return &g_array_index (self->buffers, HrBuffer, buffer);
 }
 
+/* Whether the slot is a cache that lies where its past does. */
+static inline gboolean
+hr_program_extends (const HrProgram *self, const HrSlot *slot)
+{
+  return slot->buffer != HR_NONE &&
+         hr_program_get_buffer (self, slot->buffer)->extended == slot->tensor;
+}
+
 static inline HrRequest *
 hr_program_get_request (const HrProgram *self, guint buffer)
 {

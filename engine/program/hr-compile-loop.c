@@ -190,7 +190,7 @@ add_outputs (Loop *self)
       guint slot =
           add_outer_slot (compiler, loop->outputs[i].tensor,
                           &hr_graph_get_tensor (compiler->graph, loop->outputs[i].tensor)->shape);
-      guint r = 0;
+      guint r = hr_compiler_extends (compiler, loop->outputs[i].tensor) ? spent->len : 0;
 
       self->instruction.outputs[self->instruction.n_outputs++] = slot;
       while (r < spent->len &&
@@ -357,7 +357,8 @@ add_write (Loop *self, guint index, GError **error)
     return FALSE;
 
   /* The whole is laid out as its chunks are. */
-  if (target->replaces == HR_NONE && compiler->program->table->is_own)
+  if (target->replaces == HR_NONE && compiler->program->table->is_own &&
+      !hr_program_extends (compiler->program, target))
     {
       hr_view_get_order (&hr_compiler_get_slot_state (compiler, chunk)->probe, target->order);
       hr_compiler_look_ahead (compiler, output->tensor, target->order);

@@ -481,6 +481,14 @@ estimate_seconds (Op *op)
             (double) hr_program_count_bytes (self->program, op->views[i].dtype, count),
             i >= node->n_inputs);
     }
+  if (output != HR_NONE && hr_program_extends (self->program, hr_compiler_get_slot (self, output)))
+    {
+      double bytes = (double) (hr_tensor_get_bytes (hr_node_get_output (self->graph, node, 0)) -
+                               hr_tensor_get_bytes (hr_node_get_input (self->graph, node, 0)));
+
+      return hr_cost_get_copy_seconds (&self->program->calibration, bytes, bytes,
+                                       self->program->target.threads);
+    }
   if (node->def->flags & HR_OP_READS_FILE)
     return (double) hr_tensor_get_bytes (hr_node_get_output (self->graph, node, 0)) *
            get_share (op, &self->mean) / FILE_BYTES_PER_SECOND;

@@ -74,6 +74,69 @@ hr_compiler_add_buffer (HrCompiler *self, guint64 bytes, guint tensor, const HrS
   return buffer;
 }
 
+/* The output that @input is only the start of, and at least half of; or NULL. */
+static const HrTensor *
+find_extension (const HrCompiler *self, const HrTensor *input)
+{
+  const HrNode *node =
+      input->n_readers == 1 ? hr_graph_get_node (self->graph, input->readers[0]) : NULL;
+  const HrTensor *made = node != NULL && node->def->chunking == HR_CHUNKED_BY_JOINING
+                             ? hr_graph_get_tensor (self->graph, node->outputs[0])
+                             : NULL;
+
+  return made != NULL && made->is_output && !input->is_output && node->inputs[0] == input->id &&
+                 input->kind == HR_TENSOR_INPUT && self->program->table->is_own &&
+                 !self->program->options.no_in_place &&
+                 hr_graph_get_training (self->graph) == NULL && made->size_kind == HR_SIZE_EXACT &&
+                 hr_dtype_get_bits (made->dtype) >= 8 && hr_tensor_get_bytes (made) > 0 &&
+                 2 * hr_tensor_get_bytes (input) >= hr_tensor_get_bytes (made)
+             ? made
+             : NULL;
+}
+
+gboolean
+hr_compiler_extends (const HrCompiler *self, guint id)
+{
+  const HrTensor *tensor = hr_graph_get_tensor (self->graph, id);
+  const HrNode *node = self->depth == 0 && tensor->is_output && tensor->producer != HR_NONE
+                           ? hr_graph_get_node (self->graph, tensor->producer)
+                           : NULL;
+
+  return node != NULL && node->def->chunking == HR_CHUNKED_BY_JOINING &&
+         find_extension (self, hr_graph_get_tensor (self->graph, node->inputs[0])) == tensor;
+}
+
+/* Gives a cache the buffer that its past lies in. */
+static gboolean
+extend (HrCompiler *self, HrSlot *slot, HrSlotState *state)
+{
+  const HrTensor *tensor = hr_graph_get_tensor (self->graph, slot->tensor);
+  guint past;
+
+  if (!hr_compiler_extends (self, tensor->id) ||
+      hr_compiler_find_slot (self, tensor->id) != HR_NONE || slot->whole != &tensor->shape)
+    return FALSE;
+  past = hr_compiler_find_slot (self, hr_graph_get_node (self->graph, tensor->producer)->inputs[0]);
+  slot->buffer = hr_compiler_get_slot (self, past)->buffer;
+  state->stay = hr_program_add_stay (self->program, slot->buffer, tensor->original, &tensor->shape,
+                                     self->program->steps->len);
+  return TRUE;
+}
+
+static void
+make_room (HrCompiler *self, guint slot, const HrTensor *extension)
+{
+  HrBuffer *buffer =
+      hr_program_get_buffer (self->program, hr_compiler_get_slot (self, slot)->buffer);
+  HrView *probe = &hr_compiler_get_slot_state (self, slot)->probe;
+  HrShape shape = probe->shape;
+
+  buffer->extended = extension->original;
+  buffer->bytes = hr_program_get_tensor_bytes (self->program, extension->original);
+  hr_view_init (probe, NULL, 0, extension->dtype, &extension->shape);
+  probe->shape = shape;
+}
+
 void
 hr_compiler_allocate (HrCompiler *self, guint index, const guint8 *order)
 {
@@ -81,6 +144,8 @@ hr_compiler_allocate (HrCompiler *self, guint index, const guint8 *order)
   HrSlotState *state = hr_compiler_get_slot_state (self, index);
   HrShape largest = hr_part_get_shape (&slot->part, slot->whole, &self->largest);
 
+  if (extend (self, slot, state))
+    return;
   if (order != NULL)
     memcpy (slot->order, order, slot->whole->rank);
   hr_part_init_view (&slot->part, slot->dtype, slot->whole, &self->probe, &state->probe);
@@ -206,7 +271,7 @@ hr_compiler_emit (HrCompiler *self, HrInstruction *instruction, double seconds)
       if (slot == NULL)
         continue;
       step.output_bytes += hr_compiler_count_bytes (self, slot, &slot->part, &self->largest);
-      step.in_place |= slot->replaces != HR_NONE;
+      step.in_place |= slot->replaces != HR_NONE || hr_program_extends (self->program, slot);
     }
   if (instruction->scratch != HR_NONE)
     step.scratch_bytes =
@@ -296,6 +361,8 @@ add_whole_slots (HrCompiler *self)
         hr_compiler_get_slot_state (self, slot)->probe = *views[id];
       else
         hr_compiler_allocate (self, slot, NULL);
+      if (find_extension (self, tensor) != NULL)
+        make_room (self, slot, find_extension (self, tensor));
       if (views[id] == NULL && !self->program->table->is_own)
         {
           hr_program_get_request (self->program, hr_compiler_get_slot (self, slot)->buffer)->kind =

@@ -102,6 +102,8 @@ guint hr_compiler_add_slot (HrCompiler *self, guint tensor, const HrShape *whole
 guint hr_compiler_add_buffer (HrCompiler *self, guint64 bytes, guint tensor, const HrShape *shape);
 /* Gives a slot a buffer of its own, in @order or else row-major. */
 void hr_compiler_allocate (HrCompiler *self, guint slot, const guint8 *order);
+/* Outside loops: whether a tensor is an output that lies where the input that it extends does. */
+gboolean hr_compiler_extends (const HrCompiler *self, guint tensor);
 /* Gives it the place of @old, which nothing reads after @step. */
 void hr_compiler_replace (HrCompiler *self, guint slot, guint old, guint step);
 /* Makes it the slot that later items find for its tensor. */

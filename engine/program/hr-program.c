@@ -263,7 +263,8 @@ hr_program_add_buffer (HrProgram *self, guint64 bytes, guint tensor, const HrSha
                       .first_step = step,
                       .last_step = step,
                       .loop = HR_NONE,
-                      .tensor = tensor };
+                      .tensor = tensor,
+                      .extended = HR_NONE };
 
   g_array_append_val (self->buffers, buffer);
   if (!self->table->is_own)
@@ -374,6 +375,8 @@ hr_program_get_held_input_bytes (const HrProgram *self)
       const HrStay *stay = hr_program_find_stay (self, inputs[i]);
       guint step = stay != NULL ? stay->last_step + 1 : 0;
 
+      if (stay != NULL && hr_program_get_buffer (self, stay->buffer)->extended != HR_NONE)
+        continue;
       /* Another tensor may take its place before that, as a loop's output does. */
       for (guint k = 0; stay != NULL && k < self->stays->len; k++)
         {

@@ -87,6 +87,8 @@ typedef struct
   guint tensor; /* the first one that it holds; HR_NONE for scratch */
   guint64
       outside_bytes; /* of a weight's gradient, which has memory of its own and none of the arena */
+  guint
+      extended; /* the output that the input @tensor grows into here, as a cache does; or HR_NONE */
 } HrBuffer;
 
 typedef enum

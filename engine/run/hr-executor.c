@@ -3,6 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
 #include "engine/platform/hr-pages.h"
+#include "engine/rules/hr-node.h"
 
 static void
 launch (HrLowering *lowering, HrKernel *kernel)
@@ -246,15 +247,42 @@ has_arena (HrExecutor *self, GError **error)
   return self->arena->len > 0 || (allocate_gradients (self, error) && allocate_arena (self, error));
 }
 
+/* Into a view that has room at the end of one axis. */
+static gboolean
+write_with_gaps (HrDevice *device, const HrArray *array, const HrView *view, const HrShape *room,
+                 GError **error)
+{
+  int axis = 0;
+  gint64 n_runs;
+
+  while (axis + 1 < room->rank && room->dims[axis] == view->shape.dims[axis])
+    axis++;
+  n_runs = hr_shape_get_product (room, 0, axis);
+  for (gint64 i = 0; i < n_runs; i++)
+    if (!hr_device_write (
+            device, view->memory,
+            view->offset +
+                i * hr_dtype_get_bytes (view->dtype, hr_shape_get_product (room, axis, room->rank)),
+            (const guint8 *) array->data + i * (array->size / n_runs), array->size / n_runs, error))
+      return FALSE;
+  return TRUE;
+}
+
 static gboolean
 load_input (HrExecutor *self, const HrTensor *tensor, HrTensorFunc load, gpointer user_data,
             GError **error)
 {
   guint slot = self->program->outer_slots[tensor->id];
   HrView *view = &self->views[slot];
+  guint extended =
+      hr_program_get_buffer (self->program, hr_program_get_slot (self->program, slot)->buffer)
+          ->extended;
+  const HrShape *room =
+      extended != HR_NONE ? &hr_graph_get_tensor (self->graph, extended)->shape : &tensor->shape;
   g_autoptr (HrArray) array = NULL;
 
-  hr_view_init (view, NULL, 0, tensor->dtype, &tensor->shape);
+  hr_view_init (view, NULL, 0, tensor->dtype, room);
+  view->shape = tensor->shape;
   hr_executor_locate_buffer (self, hr_program_get_slot (self->program, slot)->buffer, 0, view);
   /* What the last run left in its place makes way for the array. */
   if (self->program->target.is_cpu && !self->poison)
@@ -271,7 +299,8 @@ load_input (HrExecutor *self, const HrTensor *tensor, HrTensorFunc load, gpointe
                       hr_dtype_get_name (array->dtype), given, hr_dtype_get_name (tensor->dtype),
                       wanted);
     }
-  return hr_array_move_to (array, self->device, view, error);
+  return extended != HR_NONE ? write_with_gaps (self->device, array, view, room, error)
+                             : hr_array_move_to (array, self->device, view, error);
 }
 
 gboolean

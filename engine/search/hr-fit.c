@@ -3,6 +3,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-stop.h"
 #include "engine/bind/hr-bind.h"
+#include "engine/bind/hr-rewrite.h"
 #include "engine/graph/hr-unknown-sizes.h"
 #include "engine/program/hr-saved.h"
 #include "engine/shard/hr-sharding.h"
@@ -22,7 +23,7 @@ typedef struct
   HrProgress quiet; /* for the searches, which only hear it cancelled */
   const HrPlan *sizes;
   guint n_trials;
-  gboolean with_plan;
+  gboolean with_plan, may_stream;
   HrPlan *plan;    /* the latest that fitted */
   GError *refusal; /* the model's, at the smallest size known not to fit; NULL if the budget is in
                       the way */
@@ -89,35 +90,71 @@ count_program (const Fitter *self, const HrProgram *program)
          (self->options->counts_weights ? hr_program_get_resting_bytes (program) : 0);
 }
 
+/* G_MAXUINT64 if the plan is refused. */
+static guint64
+count_plan (const Fitter *self, HrGraph *given, const HrPlan *plan)
+{
+  gboolean is_given =
+      plan->gathers == self->sizes->gathers && plan->streams == self->sizes->streams;
+  g_autoptr (HrGraph) graph = is_given ? hr_graph_ref (given) : hr_bind_in_form (given, plan, NULL);
+  g_autoptr (HrProgram) program =
+      graph != NULL ? hr_program_new (graph, plan, &self->options->program, NULL) : NULL;
+
+  return program != NULL ? count_program (self, program) : G_MAXUINT64;
+}
+
+/* The fastest plan within the budget, in any form that this fit may take. */
+static HrSearchResult *
+search_within (const Fitter *self, HrGraph *graph, const HrPlan *sizes)
+{
+  g_autoptr (HrProgram) baseline = hr_program_new (graph, sizes, &self->options->program, NULL);
+  HrSearchOptions options = { HR_GOAL_BUDGET, self->options->budget, self->options->program,
+                              .holds_inputs = TRUE,
+                              .total_budget = self->may_stream ? self->options->budget : 0 };
+
+  if (baseline == NULL)
+    return NULL;
+  if (self->options->counts_weights)
+    options.budget -= MIN (options.budget, hr_program_get_resting_bytes (baseline));
+  g_clear_pointer (&baseline, hr_program_unref);
+  return (hr_graph_get_share (graph) != NULL ? hr_search : hr_search_forms) (graph, sizes, &options,
+                                                                             &self->quiet, NULL);
+}
+
 /* The bytes that the budget is compared with. Keeps the plan if it fits. */
 static guint64
 measure (Fitter *self, HrGraph *graph, gint64 size)
 {
   g_autoptr (HrPlan) plan = hr_plan_dup (self->plan != NULL ? self->plan : self->sizes);
-  g_autoptr (HrProgram) program = NULL;
-  g_autoptr (HrSearchResult) result = NULL;
+  g_autoptr (HrPlan) sizes = hr_plan_dup (self->sizes);
   HrSearchOptions options = { HR_GOAL_MINIMUM, .program = self->options->program,
                               .holds_inputs = TRUE };
+  gboolean has_forms = self->may_stream || hr_graph_can_gather (graph);
   guint64 bytes;
 
   set_size (self, plan, size);
-  program = hr_program_new (graph, plan, &self->options->program, NULL);
-  bytes = program != NULL ? count_program (self, program) : G_MAXUINT64;
-  g_clear_pointer (&program, hr_program_unref);
+  set_size (self, sizes, size);
+  bytes = count_plan (self, graph, plan);
   if (!self->with_plan)
     return bytes;
 
   /* The plan for the last size often serves, and saves a search. */
-  if (bytes > self->options->budget &&
-      (result = hr_search (graph, plan, &options, &self->quiet, NULL)) != NULL)
+  for (int turn = 0; turn <= has_forms && bytes > self->options->budget; turn++)
     {
-      program = hr_program_new (graph, result->best.plan, &self->options->program, NULL);
-      bytes = program != NULL ? MIN (bytes, count_program (self, program)) : bytes;
+      g_autoptr (HrSearchResult) result =
+          turn == 0 ? hr_search (graph, sizes, &options, &self->quiet, NULL)
+                    : search_within (self, graph, sizes);
+
+      if (result == NULL)
+        continue;
+      hr_plan_free (plan);
+      plan = hr_plan_dup (result->best.plan);
+      bytes = MIN (bytes, count_plan (self, graph, plan));
     }
   if (bytes <= self->options->budget)
     {
       g_clear_pointer (&self->plan, hr_plan_free);
-      self->plan = hr_plan_dup (result != NULL ? result->best.plan : plan);
+      self->plan = g_steal_pointer (&plan);
     }
   return bytes;
 }
@@ -226,19 +263,11 @@ find_fastest_plan (Fitter *self, gint64 size)
 {
   g_autoptr (HrPlan) sizes = hr_plan_dup (self->sizes);
   g_autoptr (HrGraph) graph = NULL;
-  g_autoptr (HrProgram) baseline = NULL;
   g_autoptr (HrSearchResult) result = NULL;
-  HrSearchOptions options = { HR_GOAL_BUDGET, self->options->budget, self->options->program,
-                              .holds_inputs = TRUE };
 
   set_size (self, sizes, size);
   graph = bind_device (self, sizes, NULL);
-  baseline = graph != NULL ? hr_program_new (graph, sizes, &options.program, NULL) : NULL;
-  if (baseline == NULL)
-    return;
-  options.budget -= self->options->counts_weights ? hr_program_get_resting_bytes (baseline) : 0;
-  g_clear_pointer (&baseline, hr_program_unref);
-  result = hr_search (graph, sizes, &options, &self->quiet, NULL);
+  result = graph != NULL ? search_within (self, graph, sizes) : NULL;
   if (result != NULL && result->fits)
     {
       g_clear_pointer (&self->plan, hr_plan_free);
@@ -300,6 +329,11 @@ hr_fit (HrModel *model, const HrPlan *start, const HrFitOptions *options,
   fit->baseline_size = find_largest (&self, 0, guess);
   self.with_plan = TRUE;
   fit->planned_size = find_largest (&self, fit->baseline_size, guess);
+  /* Streaming costs much time, so it is only for weights that leave no room at all. */
+  self.may_stream = fit->planned_size == 0 && options->counts_weights && !sizes->streams &&
+                    hr_plan_can_stream (sizes);
+  if (self.may_stream)
+    fit->planned_size = find_largest (&self, 0, guess);
   if (fit->planned_size > 0 && !hr_progress_is_cancelled (progress, NULL))
     find_fastest_plan (&self, fit->planned_size);
   if (fit->baseline_size > 0 && !hr_progress_is_cancelled (progress, NULL))
@@ -311,13 +345,63 @@ hr_fit (HrModel *model, const HrPlan *start, const HrFitOptions *options,
         g_strdup_printf (_ ("The model itself takes no larger size. %s"), self.refusal->message);
   else if (fit->planned_size == MAX_SIZE)
     fit->limit = g_strdup (_ ("Memory does not grow with this dimension."));
+  else if (self.may_stream && fit->planned_size > 0)
+    fit->limit =
+        g_strdup (_ ("The weights leave no room, so the plan reads them as they are needed."));
   g_clear_error (&self.refusal);
   return hr_progress_is_cancelled (progress, error) ? NULL : g_steal_pointer (&fit);
+}
+
+static const char *
+find_dim (const HrGraph *graph, HrDimRole role)
+{
+  guint count;
+  const HrDim *dims = hr_graph_get_dims (graph, &count);
+
+  for (guint i = 0; i < count; i++)
+    if (dims[i].role == role)
+      return dims[i].name;
+  return NULL;
+}
+
+gboolean
+hr_graph_is_decoder (const HrGraph *graph)
+{
+  return find_dim (graph, HR_DIM_LENGTH) != NULL && find_dim (graph, HR_DIM_PAST) != NULL;
+}
+
+HrFit *
+hr_fit_context (const HrGraph *graph, const HrPlan *start, const HrFitOptions *options,
+                const HrProgress *progress, GError **error)
+{
+  const char *length[] = { find_dim (graph, HR_DIM_LENGTH), NULL },
+             *past[] = { find_dim (graph, HR_DIM_PAST), NULL },
+             *total = find_dim (graph, HR_DIM_TOTAL);
+  g_autoptr (HrPlan) sizes = hr_plan_dup_sizes (start);
+  g_autoptr (HrFit) fit = NULL;
+  HrFitOptions own = *options;
+
+  for (guint i = sizes->dims->len; i-- > 0;)
+    if (g_strcmp0 (g_array_index (sizes->dims, HrPlanDim, i).name, total) == 0)
+      g_array_remove_index (sizes->dims, i);
+  hr_plan_set_dim (sizes, past[0], 0);
+  own.dims = length;
+  if ((fit = hr_fit (hr_graph_get_model (graph), sizes, &own, progress, error)) == NULL)
+    return NULL;
+  hr_plan_set_dim (sizes, length[0], 1);
+  hr_plan_set_dim (sizes, past[0], MAX (fit->planned_size, 1));
+  own.dims = past;
+  if ((fit->step = hr_fit (hr_graph_get_model (graph), sizes, &own, progress, error)) == NULL)
+    return NULL;
+  fit->step->baseline_size += fit->step->baseline_size > 0;
+  fit->step->planned_size += fit->step->planned_size > 0;
+  return g_steal_pointer (&fit);
 }
 
 void
 hr_fit_free (HrFit *self)
 {
+  g_clear_pointer (&self->step, hr_fit_free);
   g_clear_pointer (&self->plan, hr_plan_free);
   g_free (self->limit);
   g_free (self);

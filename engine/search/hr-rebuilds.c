@@ -15,6 +15,17 @@
 /* Steps within which a region can take in a producer with its one reader. */
 #define NEARBY_STEPS 8
 
+/* A roll reads both ends of a tensor in one chunk, so a loop can make that only for each apart. */
+static gboolean
+is_rolled (const HrGraph *graph, const HrTensor *tensor)
+{
+  guint n_slices = 0;
+
+  for (guint i = 0; i < tensor->n_readers; i++)
+    n_slices += hr_graph_get_node (graph, tensor->readers[i])->def->chunking == HR_CHUNKED_BY_SLICE;
+  return n_slices == 2 && tensor->n_readers == 2;
+}
+
 static const HrNode *
 get_cheap_producer (const HrGraph *graph, const HrTensor *tensor)
 {
@@ -22,12 +33,14 @@ get_cheap_producer (const HrGraph *graph, const HrTensor *tensor)
       hr_rebuild_check (graph, tensor, NULL) ? hr_graph_get_node (graph, tensor->producer) : NULL;
 
   /* A convolution from a few channels to many is little more than an expansion. */
-  return node != NULL && (node->def->flags & HR_OP_CHEAP ||
-                          (node->def->op_class == HR_OP_CLASS_CONV &&
-                           hr_graph_get_tensor (graph, node->inputs[0])->kind == HR_TENSOR_INPUT &&
-                           hr_tensor_get_bytes (hr_graph_get_tensor (graph, node->inputs[0])) *
-                                   SMALL_RATIO <=
-                               hr_tensor_get_bytes (tensor)))
+  return node != NULL &&
+                 (node->def->flags & HR_OP_CHEAP ||
+                  (node->def->op_class == HR_OP_CLASS_NORMALISE && is_rolled (graph, tensor)) ||
+                  (node->def->op_class == HR_OP_CLASS_CONV &&
+                   hr_graph_get_tensor (graph, node->inputs[0])->kind == HR_TENSOR_INPUT &&
+                   hr_tensor_get_bytes (hr_graph_get_tensor (graph, node->inputs[0])) *
+                           SMALL_RATIO <=
+                       hr_tensor_get_bytes (tensor)))
              ? node
              : NULL;
 }

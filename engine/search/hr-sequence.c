@@ -111,12 +111,24 @@ find_viewed_store (const HrSequence *self, const HrEntry *entry)
   return viewed;
 }
 
+/* Whether it is a cache that grows in place, or the past of one. */
+static gboolean
+is_extended (const HrWorld *world, guint tensor)
+{
+  const HrProgram *program = world->baseline;
+  guint slot = program->outer_slots[tensor];
+  guint buffer = slot != HR_NONE ? hr_program_get_slot (program, slot)->buffer : HR_NONE;
+
+  return buffer != HR_NONE && hr_program_get_buffer (program, buffer)->extended != HR_NONE;
+}
+
 /* An output that its runtime allocates apart from all else adds to the peak wherever that is. */
 static int
 add_output_store (const HrWorld *world, HrSequence *self, const HrTensor *tensor, HrAmount bytes,
                   int made)
 {
-  gboolean lies_apart = tensor->is_output && world->baseline->table->has_pattern;
+  gboolean lies_apart =
+      tensor->is_output && (world->baseline->table->has_pattern || is_extended (world, tensor->id));
 
   self->fixed_bytes += lies_apart ? bytes.whole : 0;
   return add_store (self, lies_apart ? whole_amount (0) : bytes, made);
@@ -180,6 +192,7 @@ hr_sequence_new (HrWorld *world)
                          ? (double) hr_program_get_tensor_bytes (world->baseline, id)
                          : -1;
 
+      bytes = bytes > 0 && is_extended (world, id) ? 0 : bytes;
       stores[id] =
           bytes >= 0 ? add_store (self, whole_amount (world->holds_inputs ? 0 : bytes), -1) : -1;
       self->fixed_bytes += world->holds_inputs ? MAX (bytes, 0) : 0;

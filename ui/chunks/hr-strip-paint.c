@@ -100,6 +100,10 @@ paint_chunk (const Painter *self, const HrPanel *panel, const Frame *frame)
               panel->kind == HR_PANEL_WRITTEN ? _ ("written") : _ ("already freed"),
               panel->kind == HR_PANEL_WRITTEN ? hr_color_get_ink (palette->trace)
                                               : palette->dim_text);
+  if (panel->kind == HR_PANEL_PASSING && own.start > held.start &&
+      hr_spans_carry ((HrSpan *) (gpointer) self->strip->spans->data))
+    annotate (self, frame, fmax (halo_top - 18, frame->top - 18), halo_top, _ ("carried"),
+              palette->text);
   if (panel->kind == HR_PANEL_PASSING)
     annotate (self, frame, halo_end, bottom, _ ("not made yet"), palette->dim_text);
   else if (panel->kind == HR_PANEL_READ && held.size > own.size)

@@ -144,6 +144,21 @@ build_devices (HrSnapshot *self, const HrPlan *sizes, const HrSnapshot *previous
   return self->devices != NULL;
 }
 
+static HrProgram *
+build_original (const HrSnapshot *self, const HrSnapshot *previous, GError **error)
+{
+  g_autoptr (HrPlan) plan = hr_plan_dup_original (self->plan);
+  g_autoptr (HrGraph) graph = NULL;
+
+  if (!hr_plan_has_own_form (self->plan) || hr_snapshot_get_share (self) != NULL)
+    return hr_program_ref (self->baseline);
+  if (previous != NULL && previous->baseline == self->baseline)
+    return hr_program_ref (previous->original);
+  graph = hr_program_cache_bind (self->cache, hr_graph_get_model (self->graph), plan, error);
+  return graph != NULL ? hr_program_cache_compile (self->cache, graph, plan, &self->options, error)
+                       : NULL;
+}
+
 /* @previous is NULL, or has the same options, and the same graph or another device's. */
 static HrSnapshot *
 build (HrProgramCache *cache, HrGraph *graph, const HrPlan *plan, const HrProgramOptions *options,
@@ -164,7 +179,7 @@ build (HrProgramCache *cache, HrGraph *graph, const HrPlan *plan, const HrProgra
     self->baseline = hr_program_ref (previous->baseline);
   else
     self->baseline = hr_program_cache_compile (cache, graph, sizes, &self->options, error);
-  if (self->baseline == NULL)
+  if (self->baseline == NULL || (self->original = build_original (self, previous, error)) == NULL)
     return NULL;
 
   if (same_graph && previous->planned != NULL && hr_plan_same_program (previous->plan, self->plan))
@@ -203,6 +218,7 @@ hr_snapshot_new_for_programs (HrProgram *baseline, HrProgram *planned, const HrP
   self->plan = plan != NULL ? hr_plan_dup (plan) : hr_plan_new ();
   self->options = options != NULL ? *options : (HrProgramOptions){ 0 };
   self->baseline = hr_program_ref (baseline);
+  self->original = hr_program_ref (baseline);
   self->planned = planned != NULL ? hr_program_ref (planned) : NULL;
   describe_kinds (self);
   describe_regions (self);
@@ -270,6 +286,7 @@ snapshot_clear (gpointer data)
   g_free (self->unknown_sizes);
   g_clear_pointer (&self->planned, hr_program_unref);
   g_clear_pointer (&self->baseline, hr_program_unref);
+  g_clear_pointer (&self->original, hr_program_unref);
   hr_plan_free (self->plan);
   hr_graph_unref (self->graph);
   g_clear_pointer (&self->cache, hr_program_cache_unref);

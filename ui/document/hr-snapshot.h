@@ -25,10 +25,11 @@ typedef struct
   HrPlan *plan;
   HrProgramOptions options;
   HrProgram *baseline;
-  HrProgram *planned;            /* NULL if the plan changes nothing, or is refused */
-  char *refusal;                 /* why the plan's regions or sharding do not apply, or NULL */
-  char *unknown_sizes;           /* why the figures are only a lower bound, or NULL */
-  guint8 *purposes;              /* by tensor */
+  HrProgram *original; /* savings count from it: the baseline, before any gathering or streaming */
+  HrProgram *planned;  /* NULL if the plan changes nothing, or is refused */
+  char *refusal;       /* why the plan's regions or sharding do not apply, or NULL */
+  char *unknown_sizes; /* why the figures are only a lower bound, or NULL */
+  guint8 *purposes;    /* by tensor */
   HrMix *baseline_mixes, *mixes; /* by step: of the baseline, and of the program that is shown */
   HrRegionInfo *regions;         /* one for each of the plan's, disabled ones too */
   HrProgramCache *cache;         /* shared with those made from it; NULL for one made of programs */

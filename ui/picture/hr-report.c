@@ -52,7 +52,7 @@ write_tile (Page *self, int place, const char *name, char *value)
 static void
 write_figures (Page *self)
 {
-  const HrProgram *baseline = self->snapshot->baseline,
+  const HrProgram *baseline = self->snapshot->original,
                   *program = hr_snapshot_get_program (self->snapshot);
   double ratio = hr_program_get_seconds (program) / MAX (hr_program_get_seconds (baseline), 1e-12);
 

@@ -9,7 +9,7 @@
 struct _HrFitDialog
 {
   HrPane pane;
-  GtkWidget *form, *budget, *counts_weights, *dimensions;
+  GtkWidget *form, *budget, *counts_weights, *context, *dimensions;
   GtkWidget *results, *without_plan, *with_plan, *message, *use;
   HrJobBar *jobs;
   HrFit *fit;
@@ -20,7 +20,7 @@ G_DEFINE_FINAL_TYPE (HrFitDialog, hr_fit_dialog, HR_TYPE_PANE)
 
 typedef struct
 {
-  HrModel *model;
+  HrGraph *graph;
   HrPlan *plan;
   GStrv dims;
   HrFitOptions options;
@@ -31,7 +31,7 @@ query_free (gpointer data)
 {
   Query *self = data;
 
-  hr_model_unref (self->model);
+  hr_graph_unref (self->graph);
   hr_plan_free (self->plan);
   g_strfreev (self->dims);
   g_free (self);
@@ -42,17 +42,31 @@ fit_work (gpointer input, const HrProgress *progress, GError **error)
 {
   Query *query = input;
 
-  return hr_fit (query->model, query->plan, &query->options, progress, error);
+  if (query->dims[0] == NULL)
+    return hr_fit_context (query->graph, query->plan, &query->options, progress, error);
+  return hr_fit (hr_graph_get_model (query->graph), query->plan, &query->options, progress, error);
+}
+
+static char *
+describe_size (const HrFit *fit, gboolean with_plan)
+{
+  gint64 size = with_plan ? fit->planned_size : fit->baseline_size;
+
+  return size > 0 ? g_strdup_printf ("%lld", (long long) size)
+                  : g_strdup (fit->is_unknown ? _ ("cannot tell") : _ ("nothing fits"));
 }
 
 static void
-show_size (GtkWidget *label, const HrFit *fit, gint64 size)
+show_size (GtkWidget *label, const HrFit *fit, gboolean with_plan)
 {
-  g_autofree char *text = size > 0
-                              ? g_strdup_printf ("%lld", (long long) size)
-                              : g_strdup (fit->is_unknown ? _ ("cannot tell") : _ ("nothing fits"));
+  g_autofree char *size = describe_size (fit, with_plan),
+                  *step = fit->step != NULL ? describe_size (fit->step, with_plan) : NULL,
+                  /* Translators: each is a number of tokens. */
+                      *both = step != NULL
+                                  ? g_strdup_printf (_ ("prompt %s, decoding %s"), size, step)
+                                  : NULL;
 
-  gtk_label_set_label (GTK_LABEL (label), text);
+  gtk_label_set_label (GTK_LABEL (label), both != NULL ? both : size);
 }
 
 static void
@@ -68,8 +82,8 @@ fit_done (gpointer owner, gpointer input, gpointer result, const GError *error)
                                             : error->message);
       return;
     }
-  show_size (self->without_plan, self->fit, self->fit->baseline_size);
-  show_size (self->with_plan, self->fit, self->fit->planned_size);
+  show_size (self->without_plan, self->fit, FALSE);
+  show_size (self->with_plan, self->fit, TRUE);
   hr_text_label_set (self->message, self->fit->limit != NULL ? self->fit->limit : "");
   gtk_widget_set_sensitive (self->use, self->fit->plan != NULL);
 }
@@ -101,7 +115,8 @@ start (HrFitDialog *self)
 {
   static const HrWorkFuncs work = { fit_work, fit_done, query_free, (GDestroyNotify) hr_fit_free };
   HrDocument *document = self->pane.document;
-  g_auto (GStrv) dims = dup_grown (self);
+  gboolean wants_context = gtk_check_button_get_active (GTK_CHECK_BUTTON (self->context));
+  g_auto (GStrv) dims = wants_context ? g_new0 (char *, 1) : dup_grown (self);
   g_autoptr (GError) error = NULL;
   Query *query;
 
@@ -110,7 +125,7 @@ start (HrFitDialog *self)
       gtk_check_button_get_active (GTK_CHECK_BUTTON (self->counts_weights));
   if (!hr_parse_bytes (gtk_editable_get_text (GTK_EDITABLE (self->budget)), &self->fitted.bytes,
                        &error) ||
-      dims[0] == NULL)
+      (dims[0] == NULL && !wants_context))
     {
       hr_text_label_set (self->message,
                          error != NULL ? error->message : _ ("Choose a dimension to grow."));
@@ -118,8 +133,8 @@ start (HrFitDialog *self)
     }
 
   query = g_new (Query, 1);
-  *query = (Query){ hr_model_ref (hr_document_get_model (document)), hr_pane_dup_plan (&self->pane),
-                    g_steal_pointer (&dims) };
+  *query = (Query){ hr_graph_ref (hr_pane_get_snapshot (&self->pane)->graph),
+                    hr_pane_dup_plan (&self->pane), g_steal_pointer (&dims) };
   query->options =
       (HrFitOptions){ (const char *const *) query->dims, self->fitted.bytes,
                       self->fitted.counts_weights, *hr_document_get_options (document) };
@@ -165,6 +180,7 @@ build (HrPane *pane)
   HrFitDialog *self = HR_FIT_DIALOG (pane);
   HrBudgetSetting budget = hr_document_get_budget (pane->document);
   g_autofree char *size = hr_format_bytes (budget.bytes > 0 ? budget.bytes : (guint64) 1 << 30);
+  gboolean is_decoder = hr_graph_is_decoder (hr_pane_get_snapshot (pane)->graph);
   GtkWidget *line, *find, *status;
 
   g_object_set (self, "spacing", 12, "margin-start", 24, "margin-end", 24, "margin-top", 6,
@@ -179,7 +195,13 @@ build (HrPane *pane)
                                      budget.counts_weights, NULL));
   hr_set_name (self->budget, _ ("Budget to fit"));
   hr_append (self->form, hr_line_label_new (_ ("Dimensions to Grow Together"), "heading"));
+  self->context =
+      hr_append (self->form, g_object_new (GTK_TYPE_CHECK_BUTTON, "label",
+                                           _ ("The context, for a prompt and while decoding"),
+                                           "active", is_decoder, "visible", is_decoder, NULL));
   self->dimensions = hr_append (self->form, gtk_box_new (GTK_ORIENTATION_VERTICAL, 0));
+  g_object_bind_property (self->context, "active", self->dimensions, "sensitive",
+                          G_BINDING_INVERT_BOOLEAN | G_BINDING_SYNC_CREATE);
   add_dimensions (self);
   find = hr_append (self->form, hr_text_button_new (_ ("Find the _Size"), NULL, NULL));
 

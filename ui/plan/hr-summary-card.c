@@ -25,7 +25,7 @@ G_DEFINE_FINAL_TYPE (HrSummaryCard, hr_summary_card, HR_TYPE_PANE)
 static char *
 format_change (const HrSnapshot *snapshot)
 {
-  g_autofree char *from = hr_format_bytes (hr_program_get_arena_bytes (snapshot->baseline)),
+  g_autofree char *from = hr_format_bytes (hr_program_get_arena_bytes (snapshot->original)),
                   *to = hr_label_bytes (snapshot->planned,
                                         hr_program_get_arena_bytes (snapshot->planned));
   char *unit = strrchr (from, ' ');
@@ -39,9 +39,9 @@ static char *
 describe_saving (const HrSnapshot *snapshot)
 {
   double memory = (double) hr_program_get_arena_bytes (snapshot->planned) /
-                  fmax ((double) hr_program_get_arena_bytes (snapshot->baseline), 1);
+                  fmax ((double) hr_program_get_arena_bytes (snapshot->original), 1);
   double time = hr_program_get_seconds (snapshot->planned) /
-                fmax (hr_program_get_seconds (snapshot->baseline), 1e-12);
+                fmax (hr_program_get_seconds (snapshot->original), 1e-12);
   GString *text = g_string_new (NULL);
 
   if (fabs (memory - 1) < 0.005)
@@ -215,7 +215,7 @@ parse_budget (HrSummaryCard *self, char *text, HrBudgetSetting *budget, GError *
     return hr_fail (error, HR_ERROR_INVALID, _ ("Give a percentage above 0 and up to 100."));
   budget->bytes = (guint64) fmax (
       1, percent / 100 *
-             (double) hr_program_get_arena_bytes (hr_pane_get_snapshot (&self->pane)->baseline));
+             (double) hr_program_get_arena_bytes (hr_pane_get_snapshot (&self->pane)->original));
   budget->counts_weights = FALSE;
   return TRUE;
 }

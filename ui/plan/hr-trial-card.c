@@ -109,7 +109,7 @@ update (HrPane *pane)
   hr_text_label_take (self->predicted_before,
                       hr_format_bytes (result != NULL
                                            ? result->baseline_arena_bytes
-                                           : hr_program_get_arena_bytes (snapshot->baseline)));
+                                           : hr_program_get_arena_bytes (snapshot->original)));
   hr_text_label_take (self->predicted_after,
                       hr_format_bytes (result != NULL ? result->planned->arena_bytes
                                                       : hr_program_get_arena_bytes (program)));

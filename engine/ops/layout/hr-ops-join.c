@@ -81,7 +81,9 @@ concat_lower (HrLowering *lowering)
       HrView out = lowering->out[0];
 
       overlap (&in, &out, axis, start);
-      if (out.shape.dims[axis] > 0)
+      /* A cache's past may be there already. */
+      if (out.shape.dims[axis] > 0 &&
+          (in.memory == NULL || in.memory != out.memory || in.offset != out.offset))
         hr_lowering_copy (lowering, &in, &out);
       start += hr_node_get_input (lowering->graph, lowering->node, i)->shape.dims[axis];
     }
