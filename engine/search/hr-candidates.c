@@ -7,6 +7,7 @@
 #include "engine/search/hr-sequence.h"
 
 #include "engine/chunk/hr-recompute.h"
+#include "engine/rules/hr-node.h"
 #include "engine/search/hr-marks.h"
 #include "engine/search/hr-repeats.h"
 
@@ -37,6 +38,7 @@ typedef struct
 {
   guint stamp;
   gboolean held, spendable;
+  gboolean is_alike; /* it is read in the shape of the output, which could then take its place */
 } Reading;
 
 typedef struct
@@ -130,6 +132,9 @@ add_member (Finder *self, guint index, const HrMember *member, guint last, doubl
             gboolean carries)
 {
   const HrEntry *entry = &self->sequence->entries[index];
+  const HrNode *end = self->sequence->entries[last].node;
+  const HrShape *shape =
+      &hr_node_get_output (self->world->graph, end, hr_node_get_first_output (end))->shape;
 
   for (guint i = entry->node->n_inputs + entry->node->n_outputs; i-- > 0;)
     {
@@ -142,12 +147,32 @@ add_member (Finder *self, guint index, const HrMember *member, guint last, doubl
         continue;
       if (reading->stamp != self->stamp)
         *reading = (Reading){ self->stamp, FALSE, self->store_bytes[store] == output_bytes };
-      self->n_spendable -= reading->held && reading->spendable;
+      self->n_spendable -= reading->held && reading->spendable && reading->is_alike;
       self->held += (is_input - reading->held) * self->store_bytes[store];
       reading->held = is_input;
+      reading->is_alike |=
+          is_input &&
+          hr_shape_equal (&hr_node_get_input (self->world->graph, entry->node, i)->shape, shape);
       reading->spendable &= member->inputs[i].axis >= 0 && (member->inputs[i].span == 0 || carries);
-      self->n_spendable += reading->held && reading->spendable;
+      self->n_spendable += reading->held && reading->spendable && reading->is_alike;
     }
+}
+
+/* The bytes of a member's result that no chunk size shrinks: the rows that it carries, or all of it
+ * if a chunk reads both its ends. @shares are those of the smallest chunk. */
+static double
+get_stuck_bytes (const Finder *self, const HrEntry *entry, const HrMember *member,
+                 const double *shares)
+{
+  double share = member->held != 0 ? shares[member->held + 1]
+                 : member->outputs[0].axis >= 0 && member->outputs[0].extent >= FINE_EXTENT &&
+                         shares[member->outputs[0].span] == 1
+                     ? 1
+                     : 0;
+
+  return entry->is_view ? 0
+                        : share * hr_amount_get (&entry->operands[entry->node->n_inputs].bytes,
+                                                 &self->sequence->nominal, self->sequence->depth);
 }
 
 /* The least held by a plain step or a shorter region at @first, and the best cover of the rest. */
@@ -241,10 +266,12 @@ try_trace (Finder *self, guint last, const HrSeed *seed, const HrTrace *trace,
   gint64 fineness = MIN (seed->cut.extent, FINE_EXTENT);
   double output_bytes = hr_amount_get (&end->operands[end->node->n_inputs].bytes,
                                        &sequence->nominal, sequence->depth),
-         height = 0;
+         height = 0, stuck = 0;
+  g_autofree double *shares = g_new (double, 2 * (gsize) trace->n_spans);
   gboolean has_halo = FALSE;
   guint earliest = 0;
 
+  hr_trace_get_shares (trace, 1, shares, shares + trace->n_spans);
   while (trace->places[earliest] != HR_PLACE_INSIDE)
     earliest++;
   self->stamp++;
@@ -268,6 +295,8 @@ try_trace (Finder *self, guint last, const HrSeed *seed, const HrTrace *trace,
           if (!hr_entry_can_nest (entry, sequence->depth, member))
             return;
           add_member (self, first, member, last, output_bytes, seed->carries);
+          stuck = MAX (stuck,
+                       get_stuck_bytes (self, entry, member, shares) + (seed->carries ? stuck : 0));
           has_halo |= seed->carries ? member->held != 0
                                     : entry->node->n_inputs > 0 && member->inputs[0].span != 0;
         }
@@ -276,7 +305,7 @@ try_trace (Finder *self, guint last, const HrSeed *seed, const HrTrace *trace,
 
       found.has_halo = has_halo;
       found.candidate.from = find_bundle_end (sequence, first, &allocating);
-      found.held = self->held -
+      found.held = self->held + stuck -
                    (self->n_spendable > 0 && !seed->accumulate && hr_world_overwrites (self->world)
                         ? output_bytes
                         : 0);

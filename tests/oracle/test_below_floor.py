@@ -412,3 +412,79 @@ def test_large_pictures_fit_by_carrying_rows(cli, shared, name, dims, budget, ra
         "plan", shared / "field" / f"{name}.onnx", *sizes, f"--budget={budget}MiB", "--threads=2"
     )
     assert report["arena_bytes"] <= budget * MIB and report["estimated_time_ratio"] <= ratio
+
+
+@pytest.mark.parametrize("regions", [[], ["--chunk=t0..present:1:1"], ["--chunk=t0..y:1:1:x2"]])
+def test_a_cache_grows_in_place(cli, tmp_path, regions):
+    net = Net()
+    new = net.op("MatMul", "x", net.weight(8, 8))
+    net.op("Concat", "past", new, axis=2, out="present")
+    scores = net.op("MatMul", new, net.op("Transpose", "present", perm=[0, 1, 3, 2]))
+    net.op("MatMul", net.op("Softmax", scores), "present", out="y")
+    inputs = {"x": [2, 3, "seq", 8], "past": [2, 3, "past", 8]}
+    kinds = {name: (TensorProto.FLOAT, shape) for name, shape in inputs.items()}
+    model, plan = net.save(tmp_path / "m.onnx", kinds, ["y", "present"]), tmp_path / "p.json"
+    sizes = ["--dim=seq=1", "--dim=past=4095"]
+    cli("plan", model, *sizes, *regions, "-o", plan)
+    report, cache = cli.json("inspect", model, *sizes), 2 * 3 * 4096 * 8 * 4
+    assert cache < report["peak_bytes"] + report["held_input_bytes"] < 1.2 * cache
+    for seq, past in (1, 50), (3, 3), (5, 2), (2, 0):
+        random = np.random.default_rng(past)
+        feeds = {
+            "x": random.random((2, 3, seq, 8), "f"),
+            "past": random.random((2, 3, past, 8), "f"),
+        }
+        found = run_engine(cli, tmp_path, model, feeds, "--plan", plan)
+        assert_close(found, run_original(model, feeds))
+
+
+def test_a_decoder_is_fitted_for_its_prompt_and_its_steps(cli, shared):
+    model = shared / "field" / "smollm2-kv.onnx"
+    options = ["--budget=128MiB", "--slice=logits[:, -1:]"]
+    both = cli.json("fit", model, *options)
+    prompt = cli.json("fit", model, *options, "--grow=seq", "--dim=past=0")
+    assert both["planned_size"] == prompt["planned_size"] > both["baseline_size"]
+    tokens = 128 * MIB // (30 * 2 * 3 * 64 * 4)  # that a cache of this size holds
+    assert 0.95 * tokens < both["decoding"]["planned_size"] <= tokens
+
+
+def test_fit_streams_weights_that_leave_no_room(cli, tmp_path):
+    net, x = Net(), "x"
+    for _ in range(8):
+        x = net.op("Tanh", net.op("MatMul", x, net.weight(256, 256)))
+    model = net.save(tmp_path / "m.onnx", {"x": (TensorProto.FLOAT, ["n", 256])}, [x])
+    plan = tmp_path / "p.json"
+    report = cli.json("fit", model, "--total-budget=1MiB", "--grow=n", "-o", plan)
+    assert report["baseline_size"] == 0 and report["planned_size"] > 200
+    assert json.loads(plan.read_text())["stream_weights"]
+    assert cli.json("inspect", plan)["total_bytes"] <= MIB
+
+
+def test_strips_pass_through_rolls_and_windows(cli, torch, tmp_path):
+    net = Net()
+
+    def roll(x, by):
+        for axis in (1, 2):
+            ends = [[net.constant([n]) for n in (a, b, axis)] for a, b in ((by, 1 << 30), (0, by))]
+            x = net.op("Concat", *(net.op("Slice", x, *end) for end in ends), axis=axis)
+        return x
+
+    def regroup(x, before, after):
+        x = net.op("Transpose", net.op("Reshape", x, net.constant(before)), perm=[0, 1, 3, 2, 4, 5])
+        return net.op("Reshape", x, net.constant(after))
+
+    x = net.op("MatMul", "x", net.weight(1, 16))
+    y = roll(net.op("LayerNormalization", x, net.weight(16)), 2)
+    y = regroup(y, [1, 32, 4, 32, 4, 16], [1024, 16, 16])
+    scores = net.op("Softmax", net.op("MatMul", y, net.op("Transpose", y, perm=[0, 2, 1])))
+    y = regroup(net.op("MatMul", scores, y), [1, 32, 32, 4, 4, 16], [1, 128, 128, 16])
+    net.op("MatMul", net.op("Add", x, roll(y, -2)), net.weight(16, 1), out="y")
+    model = net.save(tmp_path / "m.onnx", {"x": (TensorProto.FLOAT, [1, 128, 128, 1])}, ["y"])
+    plan = tmp_path / "p.json"
+    assert cli.json("plan", model, "--budget=min", "-o", plan)["arena_bytes"] < 2.3 * MIB
+    feeds = {"x": np.random.default_rng(0).standard_normal((1, 128, 128, 1), "f")}
+    expected = run_original(model, feeds)
+    assert_close(run_engine(cli, tmp_path, model, feeds, "--plan", plan), expected)
+    for name, run in ("e.onnx", run_original), ("e.py", run_module):
+        cli("export", plan, "--all-regions", "-o", tmp_path / name)
+        assert_close(run(tmp_path / name, feeds), expected)
