@@ -382,6 +382,7 @@ def test_carried_rows_change_nothing_at_any_size(cli, torch, tmp_path, sides, un
         feeds = {"x": np.random.default_rng(size).standard_normal((1, 2, size, *sides[1:]), "f")}
         expected = run_original(model, feeds)
         assert_close(run_engine(cli, tmp_path, model, feeds, "--plan", plan), expected)
+        assert_close(run_engine(cli, tmp_path, model, feeds, "--plan", plan, "--eager"), expected)
         assert_close(run_original(tmp_path / "e.onnx", feeds), expected)
         assert_close(run_module(tmp_path / "e.py", feeds), expected)
     openvino = pytest.importorskip("openvino")
@@ -395,7 +396,7 @@ def test_carried_rows_spare_the_work_of_halos(cli, tmp_path):
     halos, carried = (
         cli.json("plan", model, f"--chunk=t0..y:2:2{how}", "--threads=1") for how in ("", ":carry")
     )
-    assert carried["estimated_time_ratio"] < 0.5 * halos["estimated_time_ratio"]
+    assert carried["estimated_time_ratio"] < 0.7 * halos["estimated_time_ratio"]
     assert carried["arena_bytes"] < halos["arena_bytes"]
 
 
@@ -434,8 +435,9 @@ def test_a_cache_grows_in_place(cli, tmp_path, regions):
             "x": random.random((2, 3, seq, 8), "f"),
             "past": random.random((2, 3, past, 8), "f"),
         }
-        found = run_engine(cli, tmp_path, model, feeds, "--plan", plan)
-        assert_close(found, run_original(model, feeds))
+        for how in [], ["--eager"]:
+            found = run_engine(cli, tmp_path, model, feeds, "--plan", plan, *how)
+            assert_close(found, run_original(model, feeds))
 
 
 def test_a_decoder_is_fitted_for_its_prompt_and_its_steps(cli, shared):

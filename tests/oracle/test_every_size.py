@@ -10,6 +10,7 @@ import pytest
 SEEDS = 60
 RARE = {
     250: "padding that feeds blocks",
+    42295: "a rebuilt tensor that the main graph makes later",
     798: "an If on data inside an If on a size",
     1531: "a size read from a constant",
     3237: "a Resize whose sizes come out of a fork",

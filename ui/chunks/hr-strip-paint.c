@@ -96,14 +96,13 @@ paint_chunk (const Painter *self, const HrPanel *panel, const Frame *frame)
     fill (self, frame, halo_top, halo_end, palette->measured, 0.8);
   fill (self, frame, top, end, color, 1);
   if (panel->kind != HR_PANEL_READ)
-    annotate (self, frame, frame->top, halo_top,
-              panel->kind == HR_PANEL_WRITTEN ? _ ("written") : _ ("already freed"),
-              panel->kind == HR_PANEL_WRITTEN ? hr_color_get_ink (palette->trace)
-                                              : palette->dim_text);
-  if (panel->kind == HR_PANEL_PASSING && own.start > held.start &&
-      hr_spans_carry ((HrSpan *) (gpointer) self->strip->spans->data))
-    annotate (self, frame, fmax (halo_top - 18, frame->top - 18), halo_top, _ ("carried"),
-              palette->text);
+    annotate (
+        self, frame, frame->top, halo_top,
+        panel->kind == HR_PANEL_WRITTEN ? _ ("written")
+        : own.start > held.start && hr_spans_carry ((HrSpan *) (gpointer) self->strip->spans->data)
+            ? _ ("freed, but for carried rows")
+            : _ ("already freed"),
+        panel->kind == HR_PANEL_WRITTEN ? hr_color_get_ink (palette->trace) : palette->dim_text);
   if (panel->kind == HR_PANEL_PASSING)
     annotate (self, frame, halo_end, bottom, _ ("not made yet"), palette->dim_text);
   else if (panel->kind == HR_PANEL_READ && held.size > own.size)

@@ -238,6 +238,14 @@ read_loop (Reader *self)
   g_ptr_array_set_size (shown, (int) count);
   g_ptr_array_sort (shown, compare_order);
   first = count > 0 ? shown->pdata[0] : last;
+  while (find_input (self, first, TRUE) != HR_NONE)
+    {
+      guint maker = get_operand (self, first, find_input (self, first, TRUE))->producer;
+
+      if (hr_loop_find_member (loop, maker) == NULL)
+        break;
+      first = hr_graph_get_node (self->graph, maker);
+    }
   if (find_input (self, first, TRUE) != HR_NONE)
     add_panel (self, first, find_input (self, first, TRUE), HR_PANEL_READ);
   for (guint i = 0; i < count; i++)

@@ -248,11 +248,25 @@ list_sizes (GArray *sizes, gint64 extent, gint64 size)
   return stop;
 }
 
+/* All zeroes if the region makes none. */
+static HrProgramLoop
+find_loop (const HrRegionEditor *self, guint level)
+{
+  guint region = hr_region_group_get_region (self->group, self->repeat, level), count;
+  const HrProgramLoop *loops =
+      hr_program_get_loops (hr_snapshot_get_program (self->group->snapshot), &count);
+
+  for (guint i = 0; i < count; i++)
+    if (loops[i].region == region)
+      return loops[i];
+  return (HrProgramLoop){ 0 };
+}
+
 static void
-update_level (Level *level, const HrRegionInfo *info, const HrRegion *region)
+update_level (Level *level, const HrRegionInfo *info, const HrRegion *region, HrProgramLoop loop)
 {
   gint64 extent = MAX (info->extent, 1), size = CLAMP (region->size, 1, extent),
-         n_chunks = (extent + size - 1) / size;
+         n_chunks = loop.carries && loop.size == size ? loop.n_chunks : (extent + size - 1) / size;
   guint stop = list_sizes (level->sizes, extent, size);
   g_autoptr (GString) chunks = g_string_new (NULL);
   g_autofree char *name = g_strdup_printf (_ ("Chunk size along %s"), info->axis_name);
@@ -268,19 +282,6 @@ update_level (Level *level, const HrRegionInfo *info, const HrRegion *region)
   gtk_range_set_value (GTK_RANGE (level->scale), stop);
   gtk_spin_button_set_range (GTK_SPIN_BUTTON (level->spin), 1, (double) extent);
   gtk_spin_button_set_value (GTK_SPIN_BUTTON (level->spin), (double) size);
-}
-
-static gboolean
-has_halo (const HrRegionEditor *self, guint level)
-{
-  guint region = hr_region_group_get_region (self->group, self->repeat, level), count;
-  const HrProgramLoop *loops =
-      hr_program_get_loops (hr_snapshot_get_program (self->group->snapshot), &count);
-
-  for (guint i = 0; i < count; i++)
-    if (loops[i].region == region)
-      return loops[i].has_halo;
-  return FALSE;
 }
 
 static void
@@ -305,12 +306,12 @@ update (HrPane *pane)
       update_level (&self->levels[level],
                     &self->group->snapshot
                          ->regions[hr_region_group_get_region (self->group, self->repeat, level)],
-                    region);
+                    region, find_loop (self, level));
       if (level == 0)
         gtk_toggle_button_set_active (GTK_TOGGLE_BUTTON (self->pin), region->pinned);
       gtk_check_button_set_active (GTK_CHECK_BUTTON (self->carry), region->carries);
-      gtk_widget_set_visible (self->carry,
-                              region->carries || (!region->accumulate && has_halo (self, level)));
+      gtk_widget_set_visible (self->carry, region->carries || (!region->accumulate &&
+                                                               find_loop (self, level).has_halo));
     }
   n_repeats = hr_region_group_get_n_repeats (self->group);
   label = g_strdup_printf (
