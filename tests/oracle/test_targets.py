@@ -28,8 +28,9 @@ EXAMPLES = {
     "u-net": {"batch": 1, "height": 256, "width": 256},
 }
 # Each step of a decoder copies its cache, and is then done with the old one.
+# The new row comes first, so neither cache can be extended in place.
 CACHE = """(float[n, 1024] a, float[n, 1024] b, float[1, 1024] row) => (new_a, new_b) {
-    new_a = Concat <axis = 0> (a, row)  new_b = Concat <axis = 0> (b, row) }"""
+    new_a = Concat <axis = 0> (row, a)  new_b = Concat <axis = 0> (row, b) }"""
 
 
 def get_example(name):

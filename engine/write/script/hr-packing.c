@@ -85,7 +85,8 @@ set_aside (HrScripter *self, HrFork *fork, GPtrArray *body)
   return aside;
 }
 
-/* Whether a statement costs so little that each turn of a loop can do it again. */
+/* Whether a statement costs so little that each turn of a loop can do it again. An output's
+ * name belongs to the main graph. */
 static gboolean
 is_trifle (const HrStatement *statement)
 {
@@ -96,7 +97,8 @@ is_trifle (const HrStatement *statement)
     if (statement->outputs[i] != NULL &&
         (statement->outputs[i]->readings != NULL ||
          (statement->outputs[i]->tensor != NULL &&
-          hr_tensor_get_bytes (statement->outputs[i]->tensor) > MAX_TRIFLE_BYTES)))
+          (statement->outputs[i]->tensor->is_output ||
+           hr_tensor_get_bytes (statement->outputs[i]->tensor) > MAX_TRIFLE_BYTES))))
       return FALSE;
   for (guint i = 0; i < statement->n_outputs && statement->is_verbatim; i++)
     if (statement->outputs[i] == NULL || statement->outputs[i]->tensor->kind != HR_TENSOR_CONSTANT)
