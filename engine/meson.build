@@ -2,6 +2,7 @@ engine_sources = []
 engine_deps = [
   dependency('gio-2.0', version: '>= 2.74'),
   dependency('jansson'),
+  dependency('libzip'),
   cc.find_library('m'),
 ]
 # Parts that need compiler flags of their own.

@@ -4,7 +4,7 @@
 #include "engine/bind/hr-names.h"
 #include "engine/graph/hr-unknown-sizes.h"
 #include "engine/plan/hr-plan-file.h"
-#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/hr-read.h"
 
 #define MAX_REPEAT 1000000
 
@@ -121,7 +121,7 @@ hr_cli_open (HrCli *self, GError **error)
         error, HR_ERROR_INVALID,
         _ ("The plan “%s” names no model; give the model first, and the plan with --plan"),
         self->plan_path);
-  self->model = hr_onnx_read (self->model_path, error);
+  self->model = hr_model_read (self->model_path, error);
   if (self->model == NULL || (file != NULL && !hr_plan_file_check_model (file, self->model, error)))
     return FALSE;
   self->plan = file != NULL ? hr_plan_file_dup_plan (file, self->model) : hr_plan_new ();

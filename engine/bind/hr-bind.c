@@ -209,7 +209,8 @@ makes_weights (const HrGraph *graph, const HrNode *node)
         return FALSE;
       made += (double) hr_shape_get_count (&output->shape);
     }
-  return read > 0 && made <= WEIGHT_GROWTH * read;
+  /* A foreign op may be random. */
+  return !(node->def->flags & HR_OP_FOREIGN) && read > 0 && made <= WEIGHT_GROWTH * read;
 }
 
 static gboolean
@@ -282,6 +283,7 @@ bind_with_defaults (HrModel *model, const HrPlan *plan, GHashTable *values, GHas
     return NULL;
   hr_binder_init (&binder, model, source, values);
   binder.trains = plan != NULL && plan->training.enabled;
+  binder.trains_in_pytorch = binder.trains && plan->runtime == HR_RUNTIME_PYTORCH;
   binder.elsewhere = elsewhere;
   if (elsewhere != NULL)
     binder.guard = binder.list_guard = hr_size_number (hr_graph_get_algebra (binder.graph), TRUE);

@@ -71,13 +71,14 @@ struct _HrBinder
   guint64 work;               /* nodes and iterations so far */
   guint64 value_bytes;        /* taken by evaluated tensors */
   /* Only a graph for an export records its composites. Otherwise these are NULL. */
-  const HrSize *guard;      /* of the innermost expansion so far */
-  const HrSize *list_guard; /* of all those that made sequences */
-  GHashTable *elsewhere;    /* by an If's attributes: an HrGraph in which it goes the other way */
-  GHashTable *former_names; /* may be NULL; gets each part's name, by its name in a former plan */
-  gboolean trains;          /* the graph will be differentiated */
-  gboolean exhausted;       /* a limit on the whole model was reached */
-  gboolean waiting;         /* the last failure was for want of a value */
+  const HrSize *guard;        /* of the innermost expansion so far */
+  const HrSize *list_guard;   /* of all those that made sequences */
+  GHashTable *elsewhere;      /* by an If's attributes: an HrGraph in which it goes the other way */
+  GHashTable *former_names;   /* may be NULL; gets each part's name, by its name in a former plan */
+  gboolean trains;            /* the graph will be differentiated */
+  gboolean trains_in_pytorch; /* whose fused attention has a gradient of its own */
+  gboolean exhausted;         /* a limit on the whole model was reached */
+  gboolean waiting;           /* the last failure was for want of a value */
   HrAssumption assumptions[HR_MAX_ASSUMED];
 };
 

@@ -265,6 +265,8 @@ hr_binder_fold (HrBinder *self, HrNode *node)
   HrKnown known = node->flops <= MAX_FLOPS ? HR_KNOWN_STATIC : HR_KNOWN_NEVER;
   gint64 made = 0;
 
+  if (node->def->flags & HR_OP_FOREIGN)
+    return;
   if (!hr_op_can_run (node->def))
     {
       /* Its shape rule gave the values. */

@@ -148,8 +148,10 @@ find_dropped (const HrGraph *graph, Place *places, guint8 *dropped)
       const HrNode *node = hr_graph_get_node (graph, id);
       Place *place;
 
-      /* An op with no axis rule may be random. */
-      if (node->role != HR_NODE_DATA || node->rule == NULL || hr_node_is_backward (node, graph))
+      /* An op with no axis rule may be random. PyTorch draws the same numbers again. */
+      if (node->role != HR_NODE_DATA ||
+          (node->rule == NULL && !(node->def->flags & HR_OP_FOREIGN)) ||
+          hr_node_is_backward (node, graph))
         continue;
       place = &places[node->position];
       /* A view that was kept would keep what it views. */

@@ -7,7 +7,7 @@
 struct _HrModel
 {
   HrPool *pool;
-  HrBlob *blob;
+  HrBlob *blob, *archive;
   char *path;
   HrSourceGraph graph;
   GHashTable *opsets;    /* domain → version */

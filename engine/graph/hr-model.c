@@ -54,6 +54,7 @@ model_clear (gpointer data)
   g_ptr_array_unref (self->outside);
   g_hash_table_unref (self->variants);
   hr_blob_unref (self->blob);
+  g_clear_pointer (&self->archive, hr_blob_unref);
   hr_pool_free (self->pool);
   g_free (self->path);
 }
@@ -101,6 +102,12 @@ HrBlob *
 hr_model_get_blob (const HrModel *self)
 {
   return self->blob;
+}
+
+HrBlob *
+hr_model_get_archive (const HrModel *self)
+{
+  return self->archive;
 }
 
 int

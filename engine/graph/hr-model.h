@@ -19,6 +19,7 @@ typedef enum
   HR_ORIGIN_PARAMETER, /* or it was worked out from one */
   HR_ORIGIN_FIXED,     /* a buffer or a constant */
   HR_ORIGIN_ARGUMENT,
+  HR_ORIGIN_FROZEN, /* a parameter that wants no gradient */
 } HrOrigin;
 
 /* A tensor kept in the file or beside it. Its data is read only by hr_stored_load(). */
@@ -30,6 +31,7 @@ typedef struct
   const HrStorage *storage;
   HrOrigin origin;
   const HrValueInfo *input; /* that it is only the default of, or NULL */
+  double unrounded;         /* the Python number that a scalar of a narrow type stands for, or 0 */
 } HrStored;
 
 /* Safe from any thread. Fails with HR_ERROR_MISSING_WEIGHTS, naming the file, if that is absent. */
@@ -81,8 +83,12 @@ typedef struct
   const char *const *inputs; /* "" for one that is left out */
   const char *const *outputs;
   const HrAttr *attrs;
-  guint file_index; /* its place among its graph's nodes in the file, or HR_NOT_IN_FILE */
+  guint file_index;     /* its place among its graph's nodes in the file, or HR_NOT_IN_FILE */
+  gboolean is_detached; /* it is an Identity that no gradient passes */
 } HrSourceNode;
+
+/* Of the ops that only PyTorch can run. */
+#define HR_FOREIGN_DOMAIN "torch.ops"
 
 #define HR_NOT_IN_FILE G_MAXUINT
 
@@ -148,7 +154,9 @@ const HrFunction *hr_model_find_function (const HrModel *self, const char *domai
 gboolean hr_model_check_weights (const HrModel *self, GError **error);
 /* The absolute paths that the model's tensors name, present or not, each once. NULL ends it. */
 const char *const *hr_model_get_side_files (const HrModel *self);
-/* The file as it was opened, for copying fields from it. */
+/* The ONNX file as it was opened or translated, for copying fields from it. */
 HrBlob *hr_model_get_blob (const HrModel *self);
+/* The .pt2 file that it was translated from, which holds its external data; or NULL. */
+HrBlob *hr_model_get_archive (const HrModel *self);
 /* The size that the metadata "headroom.dim.NAME" suggests for a dimension left open, or 0. */
 gint64 hr_model_get_default_size (const HrModel *self, const char *dim);

@@ -1,7 +1,7 @@
 #include "engine/lesson/hr-lesson.h"
 
 #include "engine/base/hr-error.h"
-#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/hr-read.h"
 
 #include <math.h>
 
@@ -11,7 +11,7 @@ hr_lesson_read_model (const HrLesson *self, GError **error)
   g_autofree char *name = g_filename_display_name (self->model_path);
 
   if (g_file_test (self->model_path, G_FILE_TEST_EXISTS))
-    return hr_onnx_read (self->model_path, error);
+    return hr_model_read (self->model_path, error);
   hr_fail (error, HR_ERROR_INVALID,
            _ ("This lesson’s model, “%s”, is not there. Copy it together with the lesson."), name);
   return NULL;

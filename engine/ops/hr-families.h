@@ -64,3 +64,13 @@ HrTerm hr_expr_activate (HrKernel *kernel, const HrOpDef *def, HrTerm x, double 
 
 /* A convolution's or a pool's window over the whole tensors. */
 const HrKernelWindow *hr_node_get_window (const HrNode *node);
+
+/* hr-ops-foreign.c */
+
+#define HR_FUSED_ATTENTION "aten.scaled_dot_product_attention"
+
+const HrOpDef *hr_op_find_foreign (const char *name);
+/* A step that stands for a kernel of PyTorch's, with @work operations for each element that it
+ * makes. */
+guint hr_emit_foreign (HrExpansion *x, const char *name, const guint *operands, guint count,
+                       HrDtype dtype, const HrShape *shape, double work);

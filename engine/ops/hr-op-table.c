@@ -80,6 +80,8 @@ hr_op_find (const char *domain, const char *name)
 {
   const HrOpDef *def;
 
+  if (g_strcmp0 (domain, HR_FOREIGN_DOMAIN) == 0)
+    return hr_op_find_foreign (name);
   if (domain != NULL && *domain != '\0')
     return search (domain, name);
   /* ONNX Runtime writes some of its own ops in the standard domain. */

@@ -12,6 +12,7 @@ engine_sources += files(
   'hr-composite.c',
   'hr-gradient.c',
   'hr-op-table.c',
+  'hr-ops-foreign.c',
   'image/hr-ops-resize.c',
   'image/hr-ops-spatial.c',
   'image/hr-ops-vision.c',

@@ -299,7 +299,8 @@ hr_plan_reset_outputs (HrPlan *self)
 void
 hr_plan_aim_at (HrPlan *self, HrRuntime runtime)
 {
-  self->runtime = self->training.enabled || hr_shard_plan_is_enabled (&self->sharding)
+  self->runtime = (self->training.enabled && runtime != HR_RUNTIME_PYTORCH) ||
+                          hr_shard_plan_is_enabled (&self->sharding)
                       ? HR_RUNTIME_ENGINE
                       : runtime;
 }

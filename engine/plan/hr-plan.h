@@ -144,7 +144,7 @@ hr_plan_has_own_form (const HrPlan *self)
 /* Makes it ask for the model's own outputs. */
 void hr_plan_reset_outputs (HrPlan *self);
 
-/* Sets the runtime, unless the plan trains or has a mesh, which only the engine is counted for. */
+/* Sets the runtime, unless that is not counted for it: a mesh, or training in ONNX Runtime. */
 void hr_plan_aim_at (HrPlan *self, HrRuntime runtime);
 HrPlan *hr_plan_dup_for (const HrPlan *self, HrRuntime runtime);
 

@@ -147,6 +147,8 @@ try_views (Op *op)
           self->program->options.no_views)
         return FALSE;
     }
+  else if (op->habit != NULL && op->habit->is_whole)
+    return FALSE;
   else if (self->program->options.no_views ||
            !hr_node_make_views (self->graph, op->node, &op->views[0], outputs))
     {
@@ -448,7 +450,8 @@ add_requested_scratch (Op *op)
 
   for (guint i = 0; i < HR_MAX_SCRATCH; i++)
     scratch[i] = (guint64) (op->habit->scratch[i] * share);
-  if (self->program->table->find_scratch != NULL && op->node->n_inputs > 0)
+  if (self->program->table->find_scratch != NULL && op->node->n_inputs > 0 &&
+      !op->habit->is_whole && !(op->node->def->flags & HR_OP_FOREIGN))
     {
       view_operands (op, &self->largest);
       self->program->table->find_scratch (op->node, op->views, scratch);

@@ -163,10 +163,15 @@ init_model (HrProgram *model, const HrGraph *graph, const HrPlan *plan, GError *
   if (model->target.is_cpu)
     model->calibration.launch_seconds = model->calibration.sync_seconds =
         hr_runtime_get_table (model->runtime)->op_seconds;
-  return (hr_graph_get_training (graph) == NULL && hr_graph_get_share (graph) == NULL) ||
+  if (hr_graph_get_share (graph) != NULL)
+    return hr_fail (
+        error, HR_ERROR_UNSUPPORTED,
+        _ ("Memory in %s is predicted only for one device; for a mesh, plan for the engine"),
+        hr_runtime_get_title (model->runtime));
+  return hr_graph_get_training (graph) == NULL || model->runtime == HR_RUNTIME_PYTORCH ||
          hr_fail (error, HR_ERROR_UNSUPPORTED,
-                  _ ("Memory in %s is predicted only for inference on one device; for training or "
-                     "a mesh, plan for the engine"),
+                  _ ("Memory in %s is predicted only for inference; for training, plan for the "
+                     "engine or for PyTorch"),
                   hr_runtime_get_title (model->runtime));
 }
 

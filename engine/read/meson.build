@@ -1,4 +1,5 @@
 engine_sources += files(
+  'hr-read.c',
   'onnx/hr-onnx.c',
   'onnx/hr-origins.c',
   'onnx/hr-parser.c',
@@ -7,4 +8,16 @@ engine_sources += files(
   'onnx/hr-stored.c',
   'onnx/hr-tensor-file.c',
   'onnx/hr-wire.c',
+  'torch/hr-archive.c',
+  'torch/hr-aten-foreign.c',
+  'torch/hr-aten-graph.c',
+  'torch/hr-aten-nodes.c',
+  'torch/hr-aten-recipes.c',
+  'torch/hr-aten-scope.c',
+  'torch/hr-aten-sizes.c',
+  'torch/hr-aten-steps.c',
+  'torch/hr-aten-table.c',
+  'torch/hr-aten-views.c',
+  'torch/hr-pt2-weights.c',
+  'torch/hr-pt2.c',
 )

@@ -177,3 +177,14 @@ hr_shape_get_product (const HrShape *self, int first, int end)
     product *= self->dims[i];
   return product;
 }
+
+gboolean
+hr_source_is_plain_attention (const HrSourceNode *self)
+{
+  for (guint i = 0; i < self->n_attrs; i++)
+    if (!g_str_equal (self->attrs[i].name, "is_causal") &&
+        !g_str_equal (self->attrs[i].name, "scale"))
+      return FALSE;
+  return self->domain[0] == '\0' && g_str_equal (self->op_type, "Attention") &&
+         self->n_inputs <= 4 && self->n_outputs == 1;
+}

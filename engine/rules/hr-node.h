@@ -31,6 +31,9 @@ gboolean hr_node_get_choice (const HrNode *self, const char *name, const char *c
 gboolean hr_node_get_dtype (const HrNode *self, const char *name, HrDtype fallback, HrDtype *dtype,
                             GError **error);
 
+/* Whether it is an Attention that asks for no more than PyTorch's fused one does. */
+gboolean hr_source_is_plain_attention (const HrSourceNode *self);
+
 /* NULL for one that is left out, or past the end. */
 const HrTensor *hr_node_get_input (const HrGraph *graph, const HrNode *self, guint index);
 const HrTensor *hr_node_get_output (const HrGraph *graph, const HrNode *self, guint index);

@@ -34,6 +34,7 @@ typedef enum
   HR_OP_CHEAP = 1 << 2,          /* a pass or two over its data, so worth rebuilding */
   HR_OP_ONE_PRODUCT = 1 << 3, /* with two inputs, it lowers to one matmul kernel with no addend */
   HR_OP_READS_FILE = 1 << 4,  /* its params are an HrFileRead */
+  HR_OP_FOREIGN = 1 << 5,     /* only PyTorch can run it; see hr-ops-foreign.c */
   HR_OP_EXCHANGE =
       1 << 8, /* devices meet in it, so it stays outside loops and keeps its place among its kind */
 } HrOpFlags;

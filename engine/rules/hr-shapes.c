@@ -414,7 +414,8 @@ static void
 add_output (HrShapes *self, const HrNode *node, guint output)
 {
   const HrTensor *tensor = hr_node_get_output (self->graph, node, output);
-  gboolean varies = tensor->elements != NULL || node->def == &hr_op_opaque;
+  gboolean varies =
+      tensor->elements != NULL || node->def == &hr_op_opaque || node->def->flags & HR_OP_FOREIGN;
 
   for (guint i = 0; i < node->n_inputs; i++)
     varies |= node->inputs[i] != HR_NONE && self->tensors[node->inputs[i]].varies;

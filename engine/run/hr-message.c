@@ -2,7 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/plan/hr-plan-file.h"
-#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/hr-read.h"
 
 GVariant *
 hr_pack_bytes (gconstpointer data, gsize size)
@@ -71,7 +71,7 @@ hr_unpack_plan (GVariant *packed, HrModel **model, GError **error)
   g_variant_get (packed, "(^ays)", &path, &text);
   g_variant_unref (packed);
   bytes = g_bytes_new_take (text, strlen (text));
-  if ((*model == NULL && (*model = hr_onnx_read (path, error)) == NULL) ||
+  if ((*model == NULL && (*model = hr_model_read (path, error)) == NULL) ||
       (file = hr_plan_file_read_bytes (bytes, "/", error)) == NULL)
     return NULL;
   if (hr_plan_file_check_model (file, *model, NULL))

@@ -4,6 +4,7 @@
 #include "engine/base/hr-error.h"
 
 #define MIB ((guint64) 1 << 20)
+#define FIRST_OPSET_WITH_CHANNEL_SCALES 21
 
 /* A product takes matrices with any strides, but a batch of them must be one evenly spaced list. */
 static gboolean
@@ -64,6 +65,85 @@ find_scratch (const HrNode *node, const HrView *views, guint64 *scratch)
     }
 }
 
+gboolean
+hr_pytorch_has_kernel (const HrGraph *graph, const HrNode *part)
+{
+  const HrSourceNode *source = part->source;
+
+  return hr_source_is_plain_attention (source) ||
+         (source->domain[0] == '\0' && g_str_equal (source->op_type, "GroupNormalization") &&
+          hr_model_get_opset (hr_graph_get_model (graph), "") >= FIRST_OPSET_WITH_CHANNEL_SCALES);
+}
+
+static gboolean
+has_kernel (const HrStudy *self, const HrNode *part)
+{
+  return hr_pytorch_has_kernel (self->graph, part);
+}
+
+/* Attention turns a mask of truths into one of numbers. */
+static void
+find_kernel_scratch (const HrStudy *self, const HrNode *part, double *scratch)
+{
+  const HrTensor *mask = hr_source_find_input (self->graph, part->source, 3);
+
+  if (mask != NULL && mask->dtype == HR_BOOL)
+    scratch[3] =
+        (double) hr_dtype_get_bytes (hr_source_find_input (self->graph, part->source, 0)->dtype,
+                                     hr_shape_get_count (&mask->shape));
+}
+
+const HrNode *
+hr_pytorch_find_bias (const HrGraph *graph, const HrNode *product)
+{
+  const HrTensor *made = g_str_equal (product->op_type, "MatMul") && !product->expanded
+                             ? hr_graph_find_tensor (graph, product->source->outputs[0])
+                             : NULL,
+                 *bias;
+  const HrNode *sum;
+
+  if (made == NULL || made->n_readers != 1 || made->is_output || made->shape.rank < 2 ||
+      !hr_dtype_is_float (made->dtype) ||
+      hr_source_find_input (graph, product->source, 1)->shape.rank != 2)
+    return NULL;
+  sum = hr_graph_get_node (graph, made->readers[0]);
+  bias = g_str_equal (sum->op_type, "Add") && sum->n_attrs == 0
+             ? hr_node_get_input (graph, sum, sum->inputs[0] == made->id)
+             : NULL;
+  return bias != NULL && !bias->from_inputs && bias->shape.rank == 1 && bias->shape.dims[0] > 1 &&
+                 !hr_source_find_input (graph, product->source, 1)->from_inputs &&
+                 bias->shape.dims[0] == made->shape.dims[made->shape.rank - 1]
+             ? sum
+             : NULL;
+}
+
+static void
+study (HrNest *nest, const HrTarget *target, gboolean takes_apart, HrHabits *habits)
+{
+  static const HrKernels kernels = { has_kernel, find_kernel_scratch };
+  const HrGraph *graph = hr_nest_get_graph (nest);
+  g_autofree HrSeat *seats = g_new0 (HrSeat, hr_graph_get_n_nodes (graph) + 1);
+  HrStudy self = { graph, target, habits, seats, &kernels };
+
+  /* Backward ops count among their forward op's parts. */
+  if (hr_graph_get_training (graph) != NULL)
+    return;
+  hr_study_seat (&self, hr_nest_get_block (nest), &(HrSeat){ 0 });
+  hr_study_composites (&self, takes_apart);
+  for (guint id = 0; id < hr_graph_get_n_nodes (graph); id++)
+    {
+      const HrNode *node = hr_graph_get_node (graph, id);
+      const HrNode *sum =
+          seats[id].kernel != NULL && node->source != NULL && !hr_node_is_rebuilt (node)
+              ? hr_pytorch_find_bias (graph, node)
+              : NULL;
+
+      if (sum != NULL && seats[sum->id].kernel != NULL &&
+          hr_study_is_adjacent (&self, sum, sum->inputs[0] != node->outputs[0]))
+        hr_study_fuse (&self, node, sum);
+    }
+}
+
 static guint64
 grow_heap (guint64 bytes, guint64 *last)
 {
@@ -84,6 +164,8 @@ static const HrAllocatorRules heap = { 64, grow_heap, 1, 32 * MIB, .strands = TR
 static const HrAllocatorRules cache = { 512, grow_cache, MIB };
 
 const HrRuntimeTable hr_pytorch_table = {
-  N_ ("PyTorch"),         .code_bytes = 12 * MIB,  .op_seconds = 8e-6, .find_scratch = find_scratch,
+  N_ ("PyTorch"),         .code_bytes = 12 * MIB,
+  .op_seconds = 8e-6,     .find_scratch = find_scratch,
+  .study = study,         .keeps_whole = hr_composite_stays_whole,
   .cpu_allocator = &heap, .gpu_allocator = &cache,
 };

@@ -1,4 +1,4 @@
-/* The tables, and what the parts of ONNX Runtime's share. */
+/* The tables, and what their parts share. */
 #pragma once
 
 #include "engine/chunk/hr-recompute.h"
@@ -19,15 +19,29 @@ typedef struct
   const char *kernel; /* the op that it has become, with the nodes fused into it */
 } HrSeat;
 
+typedef struct _HrStudy HrStudy;
+
+/* A runtime's kernels for composite ops. Both are given one of the op's parts. */
 typedef struct
+{
+  gboolean (*has) (const HrStudy *study, const HrNode *part);
+  void (*find_scratch) (const HrStudy *study, const HrNode *part, double *scratch);
+} HrKernels;
+
+struct _HrStudy
 {
   const HrGraph *graph;
   const HrTarget *target;
   HrHabits *habits;
   HrSeat *seats; /* by node */
-  gboolean has_loops;
-} HrStudy;
+  const HrKernels *kernels;
+  gboolean is_dense, has_loops;
+};
 
+/* hr-study.c */
+
+/* Fills in the seats of the nodes in @block. */
+void hr_study_seat (HrStudy *self, const HrBlock *block, const HrSeat *around);
 /* Whether @name is among @names, which have a space on each side. */
 gboolean hr_is_listed (const char *names, const char *name);
 
@@ -37,12 +51,18 @@ gboolean hr_study_is_adjacent (const HrStudy *self, const HrNode *reader, guint 
 void hr_study_fuse (HrStudy *self, const HrNode *node, const HrNode *kernel);
 guint hr_study_find_kernel (const HrStudy *self, guint node);
 
-/* hr-ort-kernels.c */
+/* hr-composites.c */
 void hr_study_composites (HrStudy *self, gboolean takes_apart);
+gboolean hr_composite_stays_whole (const HrGraph *graph, const HrMember *members, guint count);
+/* NULL for one that is left out. */
+const HrTensor *hr_source_find_input (const HrGraph *graph, const HrSourceNode *source,
+                                      guint index);
+
+/* hr-ort-kernels.c */
+extern const HrKernels hr_ort_kernels;
 /* Whether the optimiser takes the node out, since it changes nothing. */
 gboolean hr_study_is_idle (const HrStudy *self, const HrNode *node);
 void hr_study_kernel (HrStudy *self, const HrNode *node);
-gboolean hr_ort_keeps_whole (const HrGraph *graph, const HrMember *members, guint count);
 
 /* hr-ort-fusions.c */
 void hr_study_fusions (HrStudy *self, const HrNode *node);

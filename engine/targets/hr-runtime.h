@@ -77,3 +77,8 @@ HrHabits hr_habits_new (const HrGraph *graph, HrPool *pool);
  * between them. Returns how many. */
 guint hr_members_find_parts (const HrGraph *graph, const HrMember *members, guint n_members,
                              guint index, guint *first);
+
+/* Whether PyTorch has one call for the composite op that @part belongs to. */
+gboolean hr_pytorch_has_kernel (const HrGraph *graph, const HrNode *part);
+/* The Add that alone reads a MatMul's result, if the two are a linear layer. Otherwise NULL. */
+const HrNode *hr_pytorch_find_bias (const HrGraph *graph, const HrNode *product);

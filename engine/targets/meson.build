@@ -1,5 +1,6 @@
 engine_sources += files(
   'hr-allocator.c',
+  'hr-composites.c',
   'hr-ort-fusions.c',
   'hr-ort-kernels.c',
   'hr-ort-layout.c',
@@ -8,4 +9,5 @@ engine_sources += files(
   'hr-ort.c',
   'hr-pytorch.c',
   'hr-runtime.c',
+  'hr-study.c',
 )

@@ -151,7 +151,8 @@ passes (const Differentiator *self, const HrNode *node, const HrGradientRule *ru
 {
   const Flow *flow = node->inputs[index] != HR_NONE ? &self->flows[node->inputs[index]] : NULL;
 
-  if (flow == NULL || !flow->varies)
+  if (flow == NULL || !flow->varies ||
+      (node->source != NULL && node->source->is_detached && !node->expanded))
     return FALSE;
   if (rule == NULL)
     return hr_node_reads (node, index);

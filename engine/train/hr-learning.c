@@ -298,6 +298,8 @@ hr_graph_choose_parameters (HrGraph *graph, guint loss)
         continue;
       if (origin == HR_ORIGIN_PARAMETER)
         tensor->learning = HR_LEARNING_TRAINED;
+      else if (origin == HR_ORIGIN_FROZEN)
+        tensor->learning = HR_LEARNING_FROZEN;
       else if (origin == HR_ORIGIN_FIXED)
         tensor->learning = HR_LEARNING_BUFFER;
       else if (tensor->shape.rank == 0 || (tensor->producer != HR_NONE && nodes_are_constants))

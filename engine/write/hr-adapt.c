@@ -66,6 +66,9 @@ hr_export_adapt (const HrExportJob *job, HrGraph **graph, GError **error)
   g_autoptr (HrSearchResult) search = NULL;
 
   *graph = hr_graph_ref (job->graph);
+  /* A training plan names the steps of its own runtime's backward pass. */
+  if (plan->training.enabled)
+    plan->runtime = job->plan->runtime;
   options.program.unrolls = job->options->unroll;
   if (job->options->all_regions || plan->runtime == job->plan->runtime ||
       (plan->regions->len == 0 && plan->budget == 0))

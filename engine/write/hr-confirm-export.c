@@ -1,7 +1,7 @@
 /* Confirming an export where it is meant to run. */
 #include "engine/base/hr-error.h"
 #include "engine/platform/hr-temporary.h"
-#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/hr-read.h"
 #include "engine/run/hr-job.h"
 #include "engine/run/hr-onnxruntime.h"
 #include "engine/run/hr-stage.h"
@@ -44,7 +44,7 @@ take_earlier (const char *path, HrRuntime runtime, const char *folder, GError **
                     link = g_file_new_build_filename (folder, "chunked.safetensors", NULL);
 
   if (runtime == HR_RUNTIME_ONNXRUNTIME)
-    return (export = hr_onnx_read (path, error)) != NULL ? g_steal_pointer (&absolute) : NULL;
+    return (export = hr_model_read (path, error)) != NULL ? g_steal_pointer (&absolute) : NULL;
   if (!g_file_test (path, G_FILE_TEST_IS_REGULAR))
     {
       hr_fail (error, HR_ERROR_INVALID, _ ("There is no file “%s”"), path);

@@ -32,6 +32,8 @@ engine_sources += files(
   'torch/hr-export-pytorch.c',
   'torch/hr-helpers.c',
   'torch/hr-torch-checkpoint.c',
+  'torch/hr-torch-foreign.c',
+  'torch/hr-torch-linear.c',
   'torch/hr-torch-ops.c',
   'torch/hr-torch-placements.c',
   'torch/hr-torch-text.c',

@@ -1,4 +1,4 @@
-#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/hr-read.h"
 #include "tests/fuzz/hr-fuzz.h"
 
 #define MAX_LOADED_ELEMENTS 100000
@@ -8,7 +8,7 @@ LLVMFuzzerTestOneInput (const guint8 *data, gsize size)
 {
   GError *error = NULL;
   g_autoptr (GBytes) bytes = g_bytes_new_static (data, size);
-  g_autoptr (HrModel) model = hr_onnx_read_bytes (bytes, &error);
+  g_autoptr (HrModel) model = hr_model_read_bytes (bytes, &error);
   const HrSourceGraph *graph;
 
   if (model == NULL)

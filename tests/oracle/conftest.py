@@ -1,5 +1,6 @@
 """Fixtures for the tests that run headroom-cli, and TAP output for meson."""
 
+import importlib
 import json
 import os
 import subprocess
@@ -76,6 +77,16 @@ def node_cases(shared, tmp_path_factory):
 @pytest.fixture(scope="session")
 def torch():
     return pytest.importorskip("torch", reason="PyTorch is not installed")
+
+
+@pytest.fixture
+def hr(torch, monkeypatch):
+    """The Python package, from the checkout."""
+    monkeypatch.syspath_prepend(ROOT / "app" / "python")
+    monkeypatch.setenv("HEADROOM_CLI", str(Cli.path))
+    torch.manual_seed(0)
+    yield importlib.import_module("headroom_ml")
+    torch.compiler.reset()
 
 
 @pytest.fixture

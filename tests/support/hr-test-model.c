@@ -1,7 +1,7 @@
 /* From the text form that hr-test-graph.h describes to an ONNX file. */
 #include "engine/base/hr-scalar.h"
+#include "engine/read/hr-read.h"
 #include "engine/read/onnx/hr-onnx-fields.h"
-#include "engine/read/onnx/hr-onnx.h"
 #include "engine/read/onnx/hr-tensor-file.h"
 #include "engine/read/onnx/hr-wire.h"
 #include "tests/support/hr-test-graph.h"
@@ -463,7 +463,7 @@ hr_test_model (const char *text)
 {
   g_autoptr (GError) error = NULL;
   g_autoptr (GBytes) bytes = hr_test_model_bytes (text);
-  HrModel *model = hr_onnx_read_bytes (bytes, &error);
+  HrModel *model = hr_model_read_bytes (bytes, &error);
 
   if (model == NULL)
     g_error ("%s, in: %s", error->message, text);

@@ -6,7 +6,7 @@
 #include "engine/lesson/hr-lesson-progress.h"
 #include "engine/plan/hr-plan-file.h"
 #include "engine/plan/hr-slice.h"
-#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/hr-read.h"
 
 HrOpenRequest *
 hr_open_request_new (const char *path)
@@ -80,7 +80,7 @@ read_model_of_plan (const HrPlanFile *file, const char *spare, GError **error)
                name);
       return NULL;
     }
-  model = hr_onnx_read (path, error);
+  model = hr_model_read (path, error);
   return model != NULL && hr_plan_file_check_model (file, model, error) ? g_steal_pointer (&model)
                                                                         : NULL;
 }
@@ -144,7 +144,7 @@ hr_open (const HrOpenRequest *request, const HrProgress *progress, GError **erro
   else
     {
       plan = hr_plan_dup (request->start);
-      model = hr_onnx_read (request->path, error);
+      model = hr_model_read (request->path, error);
     }
   if (model == NULL || hr_progress_is_cancelled (progress, error) ||
       (request->complete != NULL && !request->complete (request->data, model, plan, error)))

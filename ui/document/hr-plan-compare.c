@@ -40,6 +40,7 @@ same_request (const HrPlan *a, const HrPlan *b)
         return FALSE;
     }
   if (a->training.enabled != b->training.enabled ||
+      (a->training.enabled && a->runtime != b->runtime) ||
       !hr_shard_plan_equal (&a->sharding, &b->sharding))
     return FALSE;
   return same_names (a->outputs, b->outputs) && same_names (a->dropped, b->dropped) &&

@@ -1,6 +1,8 @@
 /* The standard Attention and RotaryEmbedding. */
 #include "engine/ops/attention/hr-attention.h"
 
+#include "engine/binder/hr-binder.h"
+
 #include <math.h>
 
 enum
@@ -81,6 +83,25 @@ limit_keys (HrExpansion *x, HrAttention *attention)
   attention->zero_if_blind = mask != HR_NONE || lengths != HR_NONE || before >= 0;
 }
 
+/* PyTorch's kernel keeps no scores for its backward pass, but turns a mask into numbers. */
+static gboolean
+expand_fused (HrExpansion *x)
+{
+  guint inputs[IN_MASK + 1];
+  HrShape shape = *hr_expansion_shape (x, hr_expansion_input (x, IN_QUERY));
+  HrDtype dtype = hr_expansion_dtype (x, hr_expansion_input (x, IN_QUERY));
+
+  for (guint i = 0; i <= IN_MASK; i++)
+    inputs[i] = hr_expansion_input (x, i);
+  if (inputs[IN_MASK] != HR_NONE)
+    inputs[IN_MASK] = hr_emit_cast (x, inputs[IN_MASK], dtype);
+  shape.dims[3] = hr_expansion_dim (x, inputs[IN_VALUE], 3);
+  return hr_expansion_set_output (
+      x, 0,
+      hr_emit_foreign (x, HR_FUSED_ATTENTION, inputs, IN_MASK + 1, dtype, &shape,
+                       4 * (double) hr_expansion_dim (x, inputs[IN_KEY], 2)));
+}
+
 static gboolean
 attention_expand (HrExpansion *x, GError **error)
 {
@@ -95,6 +116,9 @@ attention_expand (HrExpansion *x, GError **error)
       !hr_node_get_dtype (x->node, "softmax_precision", hr_expansion_dtype (x, attention.query),
                           &attention.softmax_dtype, error))
     return FALSE;
+  if (x->binder->trains_in_pytorch && x->binder->depth == 1 &&
+      hr_source_is_plain_attention (x->node->source))
+    return expand_fused (x);
   attention.key = hr_emit_after_past (x, hr_expansion_input (x, IN_PAST_KEY), attention.key);
   attention.value = hr_emit_after_past (x, hr_expansion_input (x, IN_PAST_VALUE), attention.value);
   attention.scale = hr_node_get_float (x->node, "scale", 0);

@@ -227,7 +227,7 @@ const HrOpDef hr_ops_activations[] = {
     .torch = "F.hardswish($0)" },
   { FORMULA ("Swish", swish, .alpha = 1),
     HR_GRADIENT ("z = x0 * $alpha(1); s = Sigmoid(z); dx0 = g * s * (z * (1 - s) + 1)"),
-    .torch = "$0 * ($0 * {alpha=1.0}).sigmoid()" },
+    .torch = "{plain}F.silu($0)" },
   { FORMULA ("ScaledTanh", scaled_tanh, .alpha = 1, .beta = 1),
     HR_GRADIENT ("t = Tanh(x0 * $beta(1)); dx0 = g * (1 - t * t) * $alpha(1) * $beta(1)"),
     .torch = "($0 * {beta=1.0}).tanh() * {alpha=1.0}" },

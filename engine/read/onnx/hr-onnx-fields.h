@@ -137,3 +137,12 @@ enum
   HR_SPARSE_INDICES = 2,
   HR_SPARSE_DIMS = 3,
 };
+
+/* Keys of metadata, from PyTorch's exporter: a tensor's kind, and a node's modules and stack. */
+#define HR_KIND_KEY "pkg.torch.export.graph_signature.InputSpec.kind"
+#define HR_SCOPES_KEY "pkg.torch.onnx.name_scopes"
+#define HR_TRACE_KEY "pkg.torch.onnx.stack_trace"
+/* What a .pt2 file says besides. See HrOrigin, HrSourceNode and HrStored. */
+#define HR_FROZEN_KIND "FROZEN_PARAMETER"
+#define HR_DETACHED_KEY "headroom.detached"
+#define HR_UNROUNDED_KEY "headroom.unrounded"

@@ -1,6 +1,5 @@
 #include "engine/read/onnx/hr-onnx.h"
 
-#include "engine/base/hr-file.h"
 #include "engine/base/hr-limits.h"
 #include "engine/base/hr-scalar.h"
 #include "engine/base/hr-stop.h"
@@ -194,7 +193,7 @@ static char *
 dup_module (HrParser *parser, HrWireSpan message, const HrSourceNode *node)
 {
   g_autofree char *text =
-      hr_parser_dup_entry (parser, message, HR_NODE_PROTO_METADATA, "pkg.torch.onnx.name_scopes");
+      hr_parser_dup_entry (parser, message, HR_NODE_PROTO_METADATA, HR_SCOPES_KEY);
 
   if (text != NULL)
     return hr_module_from_scopes (text);
@@ -227,6 +226,8 @@ read_node (HrParser *parser, const HrWireField *field, gpointer record)
   node->attrs =
       read_list (parser, message, HR_NODE_PROTO_ATTRIBUTE, read_attr, HrAttr, &node->n_attrs);
   node->code = hr_parser_read_code_place (parser, message);
+  node->is_detached =
+      hr_parser_find_entry (parser, message, HR_NODE_PROTO_METADATA, HR_DETACHED_KEY).number != 0;
   module = dup_module (parser, message, node);
   node->module = module != NULL ? hr_parser_keep_text (parser, module) : NULL;
   if (*node->op_type == '\0')
@@ -474,12 +475,13 @@ check_outline (HrParser *parser, GError **error)
           : _ ("The file holds several models, one after another. Download or export it again."));
 }
 
-static HrModel *
-read_blob (HrBlob *blob, const char *path, GError **error)
+HrModel *
+hr_onnx_read (HrBlob *blob, const char *path, HrBlob *archive, GError **error)
 {
   g_autoptr (HrModel) model = hr_model_new (blob, path);
   g_auto (HrParser) parser = { 0 };
 
+  model->archive = archive != NULL ? hr_blob_ref (archive) : NULL;
   hr_parser_init (&parser, model);
   if (!check_outline (&parser, error))
     return NULL;
@@ -488,38 +490,4 @@ read_blob (HrBlob *blob, const char *path, GError **error)
       !hr_model_check_calls (model, error))
     return NULL;
   return g_steal_pointer (&model);
-}
-
-/* Keeps links, since side files lie beside the link, unless ".." would then mean another folder. */
-static char *
-make_absolute (const char *path)
-{
-  g_autofree char *absolute = g_canonicalize_filename (path, NULL);
-  g_autofree char *folder = g_path_get_dirname (path);
-  g_autofree char *name = g_path_get_basename (path);
-  g_autofree char *real_folder = hr_file_is_same (path, absolute) ? NULL : realpath (folder, NULL);
-
-  return real_folder != NULL ? g_build_filename (real_folder, name, NULL)
-                             : g_steal_pointer (&absolute);
-}
-
-HrModel *
-hr_onnx_read (const char *path, GError **error)
-{
-  g_autoptr (HrBlob) blob = hr_blob_open (path, error);
-  g_autofree char *absolute = make_absolute (path);
-  g_autofree char *name = g_filename_display_name (path);
-  HrModel *model = blob != NULL ? read_blob (blob, absolute, error) : NULL;
-
-  if (blob != NULL && model == NULL)
-    g_prefix_error (error, _ ("Cannot open “%s”: "), name);
-  return model;
-}
-
-HrModel *
-hr_onnx_read_bytes (GBytes *bytes, GError **error)
-{
-  g_autoptr (HrBlob) blob = hr_blob_new_for_bytes (bytes);
-
-  return read_blob (blob, NULL, error);
 }

@@ -3,6 +3,5 @@
 
 #include "engine/graph/hr-model.h"
 
-/* Reads no weight, and needs no side file. */
-HrModel *hr_onnx_read (const char *path, GError **error);
-HrModel *hr_onnx_read_bytes (GBytes *bytes, GError **error);
+/* @path may be NULL. If there is an @archive, it holds all external data. */
+HrModel *hr_onnx_read (HrBlob *blob, const char *path, HrBlob *archive, GError **error);

@@ -5,7 +5,6 @@
 #include "engine/read/onnx/hr-onnx-fields.h"
 
 #define MAX_TRACE_BYTES 32768
-#define KIND_KEY "pkg.torch.export.graph_signature.InputSpec.kind"
 /* A tensor that the optimiser worked out has no kind, but lists those that went into it. */
 #define SOURCES_KEY "pkg.onnxscript.optimizer.folded_from"
 /* Of the graph. It has the kinds of the tensors that were folded away too. */
@@ -22,8 +21,9 @@ typedef struct
 static void
 set_kind (Record *self, const char *name, const char *kind)
 {
-  HrOrigin origin = g_str_equal (kind, "PARAMETER")    ? HR_ORIGIN_PARAMETER
-                    : g_str_equal (kind, "USER_INPUT") ? HR_ORIGIN_ARGUMENT
+  HrOrigin origin = g_str_equal (kind, "PARAMETER")      ? HR_ORIGIN_PARAMETER
+                    : g_str_equal (kind, HR_FROZEN_KIND) ? HR_ORIGIN_FROZEN
+                    : g_str_equal (kind, "USER_INPUT")   ? HR_ORIGIN_ARGUMENT
                     : g_str_equal (kind, "BUFFER") || g_str_equal (kind, "CONSTANT_TENSOR")
                         ? HR_ORIGIN_FIXED
                         : HR_ORIGIN_UNKNOWN;
@@ -65,7 +65,7 @@ read_tensors (Record *self, HrWireSpan graph, guint32 number, guint32 name_numbe
   while (hr_parser_next (self->parser, &graph, number, &field))
     {
       g_autofree char *kind =
-          hr_parser_dup_entry (self->parser, field.body, metadata_number, KIND_KEY);
+          hr_parser_dup_entry (self->parser, field.body, metadata_number, HR_KIND_KEY);
       g_autofree char *sources =
           hr_parser_dup_entry (self->parser, field.body, metadata_number, SOURCES_KEY);
       const char *name = kind != NULL || sources != NULL
@@ -132,8 +132,7 @@ const char *
 hr_parser_read_code_place (HrParser *parser, HrWireSpan message)
 {
   static GRegex *frame;
-  HrWireField field =
-      hr_parser_find_entry (parser, message, HR_NODE_PROTO_METADATA, "pkg.torch.onnx.stack_trace");
+  HrWireField field = hr_parser_find_entry (parser, message, HR_NODE_PROTO_METADATA, HR_TRACE_KEY);
   g_autofree char *trace = NULL, *place = NULL;
   g_autoptr (GMatchInfo) match = NULL;
   gboolean takes_last = field.number != 0;

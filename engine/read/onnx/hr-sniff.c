@@ -21,9 +21,6 @@ static const struct
   { 0, LFS_MAGIC,
     N_ ("This is a Git LFS pointer, not the model itself. Run “git lfs pull” in its repository, or "
         "download the file directly.") },
-  { 0, "PK\3\4",
-    N_ ("This is a zip archive, such as a PyTorch checkpoint, not an ONNX model. Load a checkpoint "
-        "in PyTorch and save it with torch.onnx.export; unpack any other archive.") },
   { 0, "\x80\2", pickled },
   { 0, "\x80\3", pickled },
   { 0, "\x80\4", pickled },

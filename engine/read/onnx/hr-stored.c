@@ -181,12 +181,14 @@ locate_external (HrParser *parser, HrWireSpan message, const HrStored *self, HrS
         self->name);
   else if (length != 0 && length != get_bytes (self))
     hr_wire_reader_fail (parser->wire, new_size_error (self));
+  else if (parser->model->archive != NULL)
+    *storage = (HrStorage){ STORAGE_RAW, parser->model->archive };
   else
     {
       storage->kind = STORAGE_SIDE_FILE;
       storage->side_file = find_side_file (parser, location);
-      storage->span = (HrWireSpan){ offset, offset + get_bytes (self) };
     }
+  storage->span = (HrWireSpan){ offset, offset + get_bytes (self) };
 }
 
 static void
@@ -233,6 +235,13 @@ hr_parser_read_tensor (HrParser *self, HrWireSpan message, HrStored *stored)
   if (storage == NULL || get_bytes (stored) == 0)
     return;
 
+  if (stored->shape.rank == 0)
+    {
+      g_autofree char *number =
+          hr_parser_dup_entry (self, message, HR_TENSOR_PROTO_METADATA, HR_UNROUNDED_KEY);
+
+      stored->unrounded = number != NULL ? g_ascii_strtod (number, NULL) : 0;
+    }
   storage->blob = self->model->blob;
   if (hr_parser_find (self, message, HR_TENSOR_PROTO_LOCATION).value == 1)
     locate_external (self, message, stored, storage);

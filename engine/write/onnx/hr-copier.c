@@ -58,7 +58,7 @@ hr_copier_new (const HrModel *model, const char *path)
     g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL),
     /* A link's side files may lie beside its target, where the export would not look. */
     source != NULL && hr_file_is_same (folder, source_folder) &&
-        !g_file_test (source, G_FILE_TEST_IS_SYMLINK),
+        !g_file_test (source, G_FILE_TEST_IS_SYMLINK) && hr_model_get_archive (model) == NULL,
     hr_blob_get_size (hr_model_get_blob (model)) > MAX_INLINE_MODEL_BYTES, NULL, NULL,
     hr_rope_new ()
   };
@@ -139,6 +139,8 @@ find_external (HrCopier *self, HrWireSpan tensor, HrWireSpan *span)
   if (location == NULL || count > HR_MAX_ELEMENTS)
     return NULL;
   span->end = span->start + hr_dtype_get_bytes (dtype, (gint64) count);
+  if (hr_model_get_archive (self->model) != NULL)
+    return hr_model_get_archive (self->model);
   file = g_hash_table_lookup (self->side_files, location);
   if (file == NULL && (file = hr_side_file_new (self->pool, hr_model_get_path (self->model),
                                                 location, NULL)) != NULL)
@@ -210,8 +212,9 @@ hr_copier_copy (HrCopier *self, HrMessageKind parent, const HrWireField *field, 
   HrWireField inner;
   HrRope *copy;
 
-  for (gsize i = 0; i < G_N_ELEMENTS (children) &&
-                    (self->spills || hr_model_get_side_files (self->model)[0] != NULL);
+  for (gsize i = 0;
+       i < G_N_ELEMENTS (children) && (self->spills || hr_model_get_archive (self->model) != NULL ||
+                                       hr_model_get_side_files (self->model)[0] != NULL);
        i++)
     if (children[i].parent == parent && children[i].number == field->number &&
         field->type == HR_WIRE_BYTES)

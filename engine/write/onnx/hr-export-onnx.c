@@ -1,7 +1,7 @@
 /* The chunked .onnx: the source file, with the nodes of its main graph written anew. */
 #include "engine/base/hr-error.h"
+#include "engine/read/hr-read.h"
 #include "engine/read/onnx/hr-onnx-fields.h"
-#include "engine/read/onnx/hr-onnx.h"
 #include "engine/run/hr-stage.h"
 #include "engine/write/hr-export-private.h"
 #include "engine/write/onnx/hr-onnx-writer.h"
@@ -179,7 +179,7 @@ check_data_file (const char *path, const char *data_path, GError **error)
 
   if (!g_file_test (data_path, G_FILE_TEST_EXISTS))
     return TRUE;
-  old = g_file_test (path, G_FILE_TEST_IS_REGULAR) ? hr_onnx_read (path, NULL) : NULL;
+  old = g_file_test (path, G_FILE_TEST_IS_REGULAR) ? hr_model_read (path, NULL) : NULL;
   for (guint i = 0; old != NULL && hr_model_get_side_files (old)[i] != NULL; i++)
     if (hr_file_is_same (hr_model_get_side_files (old)[i], data_path))
       return TRUE;
@@ -222,6 +222,7 @@ gboolean
 hr_export_onnx (const HrExportJob *job, GError **error)
 {
   const HrModel *model = hr_graph_get_model (job->graph);
+  const HrSourceGraph *source = hr_model_get_graph (model);
   int opset = hr_model_get_opset (model, "");
   const char *obstacle = NULL;
   gboolean has_sizes = opset >= FIRST_OPSET_WITH_SIZES ||
@@ -234,6 +235,13 @@ hr_export_onnx (const HrExportJob *job, GError **error)
   HrProgramOptions options = job->options->program;
   gint64 scale;
 
+  for (const HrSourceNode *node = source->nodes;
+       script != NULL && node < source->nodes + source->n_nodes; node++)
+    if (g_str_equal (node->domain, HR_FOREIGN_DOMAIN))
+      return hr_fail (
+          error, HR_ERROR_UNSUPPORTED,
+          _ ("The %s that makes “%s” cannot be written in ONNX; export the model as .py instead."),
+          node->op_type, node->name);
   if (script == NULL || !hr_script_write (script, &dialect, job->progress, error))
     return FALSE;
   hr_script_report (script, job->result);

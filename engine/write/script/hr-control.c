@@ -20,7 +20,9 @@ hr_scripter_find_control (const HrScripter *self, const HrNode *node)
       if (((around->n_bodies > 0 || around->is_on_sequences) && !hr_size_is (guard, TRUE) &&
            (self->frame->guard == NULL || hr_size_is (guard, FALSE) ||
             !g_hash_table_contains (self->parted, node->source))) ||
-          (around == own && around->is_on_sequences && node->entry == NULL))
+          (around == own && around->is_on_sequences && node->entry == NULL) ||
+          (around->parent == NULL && hr_pytorch_has_kernel (self->shapes->graph, node) &&
+           !g_hash_table_contains (self->parted, node->source)))
         found = around;
     }
   return found;

@@ -147,6 +147,7 @@ hr_merger_begin (HrMerger *self, HrScripter *scripter, HrScriptLoop *record,
             scripter->graph, hr_graph_get_node (scripter->graph, self->level->loop->softmax), 0);
       self->values[i] = carry.before =
           hr_scripter_new_operand (scripter, tensor->dtype, tensor->shape.rank, tensor, roles[i]);
+      carry.is_sum = self->combiner == HR_COMBINE_SUM || self->combiner == HR_COMBINE_MEAN;
       carry.result = hr_pool_dup (scripter->script->pool, carry.before, 1, sizeof *carry.before);
       g_array_append_val (record->carries, carry);
     }

@@ -231,9 +231,8 @@ attempt (HrScripter *self, HrNest *nest)
   self->chunks = hr_pool_new0 (pool, HrChunk *, hr_graph_get_n_tensors (self->graph));
   self->fates = hr_pool_new0 (pool, HrFate, hr_graph_get_n_nodes (script->reference));
   self->habits = hr_habits_new (self->graph, pool);
-  if (self->dialect->keeps_source)
-    hr_runtime_get_table (HR_RUNTIME_ONNXRUNTIME)
-        ->study (nest, &(HrTarget){ .is_cpu = TRUE }, FALSE, &self->habits);
+  hr_runtime_get_table (self->dialect->keeps_source ? HR_RUNTIME_ONNXRUNTIME : HR_RUNTIME_PYTORCH)
+      ->study (nest, &(HrTarget){ .is_cpu = TRUE }, FALSE, &self->habits);
   self->calls = new_table (pool, NULL, NULL);
   self->makers = new_table (pool, g_str_hash, g_str_equal);
   self->parted = new_table (pool, NULL, NULL);

@@ -33,6 +33,7 @@ typedef struct
   const HrOperand *initial;
   const HrOperand *before, *after; /* in the body */
   const HrOperand *result;
+  gboolean is_sum; /* each chunk only adds to it */
 } HrCarry;
 
 /* A tensor that each chunk makes a piece of. */

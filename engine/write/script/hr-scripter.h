@@ -252,8 +252,8 @@ hr_composite_starts_with (const HrComposite *self, const HrNode *node)
          node->id < self->bodies[0].first_node;
 }
 
-/* The outermost control flow or op on sequences around @node that has to be written as such here,
- * or NULL. */
+/* The outermost control flow, op on sequences or fused op around @node that is written as such
+ * here, or NULL. */
 const HrComposite *hr_scripter_find_control (const HrScripter *self, const HrNode *node);
 void hr_scripter_add_control (HrScripter *self, const HrComposite *control);
 /* Whether a condition, which is a tensor of one element, is true. */

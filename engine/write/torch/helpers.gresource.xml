@@ -2,6 +2,7 @@
 <gresources>
   <gresource prefix="/headroom/torch">
     <file>helpers/elementwise.py</file>
+    <file>helpers/gradients.py</file>
     <file>helpers/indexing.py</file>
     <file>helpers/layers.py</file>
     <file>helpers/memory.py</file>

@@ -21,10 +21,10 @@ static const char opening[] =
     "\n"
     "%s%s%sfrom collections.abc import Sequence\n"
     "from pathlib import Path\n"
+    "%s"
     "\n"
     "import torch\n"
-    "%sfrom safetensors.torch import load_file\n"
-    "from torch import Tensor\n"
+    "%sfrom torch import Tensor\n"
     "%s%s\n"
     "Ints = Sequence[int]\n"
     "Floats = Sequence[float]\n"
@@ -34,36 +34,47 @@ static const char opening[] =
     "\n"
     "%s";
 
-static const char constructor[] = "    def __init__(self, weights: str | Path = WEIGHTS) -> None:\n"
-                                  "        super().__init__()\n"
-                                  "        for name, tensor in load_file(weights).items():\n"
-                                  "            self.register_buffer(name, tensor)\n"
-                                  "\n";
-
-static const char training_constructor[] =
+/* The dictionaries are filled directly, since a part of a name may be one of Module's own. */
+static const char constructor[] =
     "    def __init__(self, weights: str | Path = WEIGHTS) -> None:\n"
+    "        from safetensors.torch import load_file\n"
+    "\n"
     "        super().__init__()\n"
-    "        for name, tensor in load_file(weights).items():\n"
-    "            if name in self.trained:\n"
-    "                self.register_parameter(name, torch.nn.Parameter(tensor))\n"
-    "            else:\n"
-    "                self.register_buffer(name, tensor)\n"
+    "        trained = set(self.trained.values())\n"
+    "        for key, tensor in load_file(weights).items():\n"
+    "            store, name = self.find_place(key, key in trained)\n"
+    "            store[name] = torch.nn.Parameter(tensor) if key in trained else tensor\n"
+    "\n"
+    "    def find_place(self, key: str, is_trained: bool) -> tuple[dict, str]:\n"
+    "        *path, name = key.split(\".\")\n"
+    "        owner: torch.nn.Module = self\n"
+    "        for part in path:\n"
+    "            if part not in owner._modules:\n"
+    "                owner._modules[part] = torch.nn.Module()\n"
+    "            owner = owner._modules[part]\n"
+    "        return owner._parameters if is_trained else owner._buffers, name\n"
+    "\n"
+    "    def __getattr__(self, name: str) -> Tensor | torch.nn.Module:\n"
+    "        key = self.trained.get(name) or self.fixed.get(name)\n"
+    "        if key is None:\n"
+    "            return super().__getattr__(name)\n"
+    "        store, name = self.find_place(key, name in self.trained)\n"
+    "        return store[name]\n"
     "\n";
 
-/* Each parameter, with its name in the model. */
 static void
-append_trained (GString *text, HrTorchWriter *writer)
+append_keys (GString *text, HrTorchWriter *writer, gboolean are_trained)
 {
-  g_string_append (text, "\n    trained = {\n");
+  gsize start = g_string_append (text, are_trained ? "    trained = {" : "    fixed = {")->len;
+
   for (guint i = 0; i < writer->weights->len; i++)
     {
       const HrTorchWeight *weight = &g_array_index (writer->weights, HrTorchWeight, i);
 
-      if (g_hash_table_contains (writer->trained, weight->stored))
-        g_string_append_printf (text, "        \"%s\": \"%s\",\n", weight->name,
-                                hr_torch_defuse (writer, weight->stored->name));
+      if (g_hash_table_contains (writer->trained, weight->stored) == are_trained)
+        g_string_append_printf (text, "\n        \"%s\": \"%s\",", weight->name, weight->key);
     }
-  g_string_append (text, "    }\n");
+  g_string_append (text, text->len > start ? "\n    }\n" : "}\n");
 }
 
 static void
@@ -105,29 +116,27 @@ write_module (HrTorchWriter *writer, const HrGraph *graph, const HrSharding *sha
       g_path_get_basename (hr_model_get_path (model) != NULL ? hr_model_get_path (model) : "model");
   g_autoptr (GString) body = g_string_new ("class Model(torch.nn.Module):\n");
   g_autofree char *imports = NULL;
-  gboolean trims;
+  gboolean trims, sums;
 
   for (guint id = 0; id < hr_graph_get_n_tensors (graph); id++)
     if (hr_graph_get_tensor (graph, id)->learning == HR_LEARNING_TRAINED)
       g_hash_table_add (writer->trained, (gpointer) hr_graph_get_tensor (graph, id)->stored);
   hr_torch_writer_add_forward (writer);
-  for (guint i = 0; i < writer->weights->len; i++)
-    g_string_append_printf (body, "    %s: Tensor\n",
-                            g_array_index (writer->weights, HrTorchWeight, i).name);
-  if (writer->training != NULL)
-    append_trained (body, writer);
-  g_string_append (body, writer->weights->len > 0 ? "\n" : "");
+  g_string_append (body, "    # Each weight's name in the code, and its key in the state dict.\n");
+  append_keys (body, writer, TRUE);
+  append_keys (body, writer, FALSE);
+  g_string_append_c (body, '\n');
   if (sharding != NULL)
     hr_torch_append_placements (body, writer, sharding);
   imports = sharding != NULL ? hr_torch_dup_placement_imports (body->str) : g_strdup ("");
-  g_string_append_printf (body, "%s%s",
-                          writer->training != NULL ? training_constructor : constructor,
-                          writer->code->str);
+  g_string_append_printf (body, "%s%s", constructor, writer->code->str);
   append_helpers (body, writer->helpers);
   trims = g_hash_table_contains (writer->helpers, hr_helper_find ("trim_heap"));
+  sums = g_hash_table_contains (writer->helpers, hr_helper_find ("sum_with_gradients"));
   return g_strdup_printf (
       opening, hr_torch_defuse (writer, source), trims ? "import ctypes\n" : "",
       strstr (body->str, "math.") != NULL ? "import math\n" : "", trims ? "import sys\n" : "",
+      sums ? "from typing import Any\n" : "",
       strstr (body->str, "F.") != NULL ? "import torch.nn.functional as F\n" : "", imports,
       strstr (body->str, "checkpoint(") != NULL ? "from torch.utils.checkpoint import checkpoint\n"
                                                 : "",

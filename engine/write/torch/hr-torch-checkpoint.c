@@ -8,20 +8,25 @@ struct _HrCheckpoint
   HrTorchWriter *writer;
   gsize start;        /* in the code */
   GHashTable *before; /* the variables that held something then */
+  const char *gradients;
+  gsize opening; /* the length of what every body starts with */
 };
 
 HrCheckpoint *
-hr_checkpoint_begin (HrTorchWriter *writer)
+hr_checkpoint_begin (HrTorchWriter *writer, const char *gradients)
 {
   HrCheckpoint *self = g_new (HrCheckpoint, 1);
   GHashTableIter iter;
   gpointer name;
 
-  *self = (HrCheckpoint){ writer, writer->code->len, g_hash_table_new (g_str_hash, g_str_equal) };
+  *self = (HrCheckpoint){ writer, writer->code->len, g_hash_table_new (g_str_hash, g_str_equal),
+                          gradients };
   for (g_hash_table_iter_init (&iter, writer->taken); g_hash_table_iter_next (&iter, &name, NULL);)
     if (!g_hash_table_contains (writer->reserved, name))
       g_hash_table_add (self->before, name);
   writer->indent++;
+  hr_torch_trim_heap (writer);
+  self->opening = writer->code->len - self->start;
   return self;
 }
 
@@ -53,6 +58,25 @@ join (HrTorchWriter *writer, const GPtrArray *names)
   return list;
 }
 
+/* Takes @body, and gives it with a variable in the place of each weight, which @weights gets. */
+static char *
+pass_weights (HrTorchWriter *writer, char *body, GPtrArray *weights)
+{
+  g_autoptr (GRegex) uses = g_regex_new ("\\bself\\.(\\w+)", 0, 0, NULL);
+  g_autoptr (GMatchInfo) match = NULL;
+  g_autofree char *old = body;
+
+  for (g_regex_match (uses, old, 0, &match); g_match_info_matches (match);
+       g_match_info_next (match, NULL))
+    {
+      g_autofree char *name = g_match_info_fetch (match, 1);
+
+      if (g_hash_table_contains (writer->weight_names, name))
+        hr_names_set (weights, name, TRUE);
+    }
+  return g_regex_replace (uses, old, -1, 0, "self_\\1", 0, NULL);
+}
+
 /* The function runs again later, when its caller's variables hold other things. So it is given
  * every variable that it reads, and gives back those that it sets and that still hold something. */
 void
@@ -63,24 +87,40 @@ hr_checkpoint_end (HrCheckpoint *self)
   g_autoptr (GRegex) values = g_regex_new ("^(.*?) = .*$|^.*$", G_REGEX_MULTILINE, 0, NULL);
   g_autofree char *targets = g_regex_replace (values, body, -1, 0, "\\1", 0, NULL);
   g_autoptr (GPtrArray) read = g_ptr_array_new_with_free_func (g_free),
-                        set = g_ptr_array_new_with_free_func (g_free);
+                        set = g_ptr_array_new_with_free_func (g_free),
+                        weights = g_ptr_array_new_with_free_func (g_free);
   const char *arguments, *results;
 
   find_variables (writer, body, self->before, read);
+  if (self->gradients != NULL)
+    body = pass_weights (writer, body, weights);
   find_variables (writer, targets, writer->taken, set);
   arguments = join (writer, read);
   results = join (writer, set);
   g_string_truncate (writer->code, self->start);
   writer->indent--;
-  if (*body != '\0')
+  if (strlen (body) > self->opening)
     {
       const char *name = hr_torch_take_name (writer, "recomputed", TRUE);
 
-      hr_torch_add_line (writer, "def %s(%s):", name, arguments);
+      const char *parameters = arguments;
+
+      for (guint i = 0; i < weights->len; i++)
+        {
+          parameters =
+              hr_torch_format (writer, "%s, self_%s", parameters, (char *) weights->pdata[i]);
+          arguments =
+              hr_torch_format (writer, "%s, self.%s", arguments, (char *) weights->pdata[i]);
+        }
+      hr_torch_add_line (writer, "def %s(%s):", name, parameters);
       g_string_append (writer->code, body);
       hr_torch_add_line (writer, "    return %s", set->len > 0 ? results : "None");
-      hr_torch_add_line (writer, "%s%scheckpoint(%s, %s%suse_reentrant=False)", results,
-                         set->len > 0 ? " = " : "", name, arguments, read->len > 0 ? ", " : "");
+      if (self->gradients != NULL)
+        hr_torch_add_line (writer, "%s = sum_with_gradients(%s, %s, %s)", results, name,
+                           self->gradients, arguments);
+      else
+        hr_torch_add_line (writer, "%s%scheckpoint(%s, %s%suse_reentrant=False)", results,
+                           set->len > 0 ? " = " : "", name, arguments, read->len > 0 ? ", " : "");
     }
   for (guint i = read->len; i-- > 0;)
     if (g_hash_table_contains (writer->taken, read->pdata[i]))
@@ -112,12 +152,16 @@ hr_checkpoint_find_range (const HrTorchWriter *writer, const HrStatement *statem
           ? find_producer (graph,
                            hr_plan_get_region (writer->script->plan, statement->loop->region)->to)
       : made != NULL ? made->producer
+      : statement->fork != NULL && statement->node == NULL && statement->fork->results->len > 0
+          ? ((const HrOperand *) statement->fork->results->pdata[0])->tensor->producer
       : statement->node != NULL && (statement->fork != NULL || statement->turns != NULL)
           ? statement->node->id
           : HR_NONE;
   guint found = 0;
 
-  if (writer->training == NULL || node == HR_NONE)
+  /* Weights are prepared where they are first read. */
+  if (writer->training == NULL || node == HR_NONE ||
+      (made != NULL && !hr_tensor_is_transient (made)))
     return before;
   for (guint i = 0; i < writer->training->recomputed->len && (found == 0 || found != before); i++)
     {

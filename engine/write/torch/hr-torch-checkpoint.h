@@ -5,8 +5,9 @@
 
 typedef struct _HrCheckpoint HrCheckpoint;
 
-/* The lines that are added until the end are its body. */
-HrCheckpoint *hr_checkpoint_begin (HrTorchWriter *writer);
+/* The lines that are added until the end are its body. With @gradients, a dictionary's name, it
+ * adds to one sum, and gives its gradients at once in place of running again. */
+HrCheckpoint *hr_checkpoint_begin (HrTorchWriter *writer, const char *gradients);
 /* Frees it too. */
 void hr_checkpoint_end (HrCheckpoint *self);
 

@@ -137,6 +137,12 @@ require_one_axis (HrTorchWriter *self, const HrStatement *statement)
   return node->opset >= 13 || hr_node_get_int (node, "axis", 1) == -1 ? "" : NULL;
 }
 
+static const char *
+require_defaults (HrTorchWriter *self, const HrStatement *statement)
+{
+  return statement->node->n_attrs == 0 ? "" : NULL;
+}
+
 /* In a template, $N is input N, and #N the same or else a Python number. {NAME} and {NAME=DEFAULT}
  * are attributes, unless they are listed here. Each gives NULL where the template does not fit. */
 static const struct
@@ -149,6 +155,7 @@ static const struct
   { "index", write_index, TRUE },   /* input 1, as a subscript along the attribute's axis */
   { "slices", write_slices, TRUE }, /* inputs 1 to 4, as subscripts */
   { "real", require_real },         /* nothing, if both inputs are floats of one type */
+  { "plain", require_defaults },    /* nothing, if the node has no attributes */
   { "one_axis", require_one_axis }, /* nothing, unless an old opset joins the later axes to it */
 };
 
@@ -285,8 +292,8 @@ wraps (const HrOpDef *def)
   return def->op_class == HR_OP_CLASS_MOVE || def->meaning >= HR_MEANS_MODULAR;
 }
 
-const char *
-hr_torch_op (HrTorchWriter *self, const HrStatement *statement, gboolean *gives_several)
+static const char *
+write_known_op (HrTorchWriter *self, const HrStatement *statement, gboolean *gives_several)
 {
   const HrOpDef *def = hr_op_find (NULL, statement->node->op_type);
   const HrHelper *helper = find_helper (def->name, statement->n_outputs);
@@ -319,6 +326,24 @@ hr_torch_op (HrTorchWriter *self, const HrStatement *statement, gboolean *gives_
   return shift == NULL || *gives_several || !is_lifted (result, result)
              ? text
              : hr_torch_format (self, "(%s%s).to(%s)", text, shift, hr_torch_dtype (self, result));
+}
+
+static gboolean
+is_foreign (const HrNode *node)
+{
+  return node->entry != NULL && node->entry->flags & HR_OP_FOREIGN;
+}
+
+const char *
+hr_torch_op (HrTorchWriter *self, const HrStatement *statement, gboolean *gives_several)
+{
+  const HrSourceNode *source = statement->node->source;
+  const char *text = (is_foreign (statement->node) ? hr_torch_call : write_known_op) (
+      self, statement, gives_several);
+
+  return source != NULL && source->is_detached && !*gives_several
+             ? hr_torch_format (self, "%s.detach()", text)
+             : text;
 }
 
 /* Whether the attribute is there only to state the default. */
@@ -364,8 +389,8 @@ lifts_exactly (const HrGraph *graph, const HrNode *node)
   return TRUE;
 }
 
-gboolean
-hr_torch_check_node (const HrGraph *graph, const HrNode *node, GError **error)
+static gboolean
+can_write (const HrGraph *graph, const HrNode *node)
 {
   /* A node is also opaque while it waits for a value, and its op is then a known one. */
   const HrOpDef *def = node->entry;
@@ -395,9 +420,21 @@ hr_torch_check_node (const HrGraph *graph, const HrNode *node, GError **error)
                node->inputs[0] != HR_NONE &&
                hr_node_get_input (graph, node, 0)->dtype == output->dtype;
     }
-  return can || hr_fail (error, HR_ERROR_UNSUPPORTED,
-                         _ ("The %s that makes “%s” cannot be written in PyTorch; export the model "
-                            "as .onnx instead."),
-                         node->source->op_type,
-                         node->source->n_outputs > 0 ? node->source->outputs[0] : node->name);
+  return can;
+}
+
+gboolean
+hr_torch_check_node (const HrGraph *graph, const HrNode *node, GError **error)
+{
+  if (is_foreign (node))
+    return hr_torch_can_call (node) ||
+           hr_fail (error, HR_ERROR_UNSUPPORTED,
+                    _ ("The call to %s that makes “%s” cannot be exported."), node->op_type,
+                    node->name);
+  return can_write (graph, node) ||
+         hr_fail (error, HR_ERROR_UNSUPPORTED,
+                  _ ("The %s that makes “%s” cannot be written in PyTorch; export the model "
+                     "as .onnx instead."),
+                  node->source->op_type,
+                  node->source->n_outputs > 0 ? node->source->outputs[0] : node->name);
 }

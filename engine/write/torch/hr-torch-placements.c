@@ -20,7 +20,9 @@ static const char method[] =
     "        if not hasattr(self, \"meshes\"):\n"
     "            self.meshes: dict[Ints, DeviceMesh] = {}\n"
     "            for name, where in self.placements.items():\n"
-    "                setattr(self, name, place(getattr(self, name), *where))\n"
+    "                is_trained = name in self.trained\n"
+    "                store, last = self.find_place((self.trained | self.fixed)[name], is_trained)\n"
+    "                store[last] = place(store[last], *where)\n"
     "        return [place(x, *where) for x, where in zip(inputs, self.input_placements)]\n"
     "\n";
 

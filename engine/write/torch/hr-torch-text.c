@@ -215,6 +215,7 @@ peek (HrTorchWriter *self, const HrOperand *operand, gint64 limit)
   if (operand->kind == HR_OPERAND_ARRAY)
     return hr_shape_get_count (&operand->array->shape) <= limit ? operand->array : NULL;
   if (operand->kind != HR_OPERAND_STORED || hr_shape_get_count (&operand->tensor->shape) > limit ||
+      operand->tensor->stored->origin == HR_ORIGIN_FROZEN ||
       g_hash_table_contains (self->trained, operand->tensor->stored) ||
       (array = hr_stored_load (operand->tensor->stored, NULL)) == NULL)
     return NULL;
@@ -238,6 +239,9 @@ hr_torch_literal (HrTorchWriter *self, const HrOperand *operand)
 
   if (operand->kind == HR_OPERAND_SIZES && operand->rank == 0)
     return write_side (self, operand->sizes.items[0], TIGHTEST);
+  if (array != NULL && operand->kind == HR_OPERAND_STORED &&
+      operand->tensor->stored->unrounded != 0)
+    return hr_torch_real (self, HR_F64, operand->tensor->stored->unrounded);
   return array != NULL ? hr_torch_element (self, array, 0) : NULL;
 }
 
@@ -248,12 +252,17 @@ name_weight (HrTorchWriter *self, const HrTensor *tensor)
   gboolean is_anonymous = strchr (tensor->name, '.') == NULL || strchr (tensor->name, '/') != NULL;
   const char *stem =
       make_identifier (self, is_anonymous && self->module[0] != '\0' ? self->module : tensor->name);
-  HrTorchWeight weight = { NULL, tensor->stored };
+  HrTorchWeight weight = { .stored = tensor->stored };
 
   /* No attribute of torch.nn.Module ends so. */
   if (!g_str_has_suffix (stem, "weight") && !g_str_has_suffix (stem, "bias"))
     stem = hr_torch_format (self, "%s_weight", stem);
   weight.name = take_from (self, self->weight_names, stem, TRUE);
+  weight.key = g_regex_match_simple ("^\\w+(\\.\\w+)*\\z", tensor->name, G_REGEX_RAW, 0) &&
+                       (!is_anonymous || tensor->stored->origin != HR_ORIGIN_UNKNOWN)
+                   ? tensor->name
+                   : weight.name;
+  weight.key = take_from (self, self->keys, weight.key, FALSE);
   g_array_append_val (self->weights, weight);
   return hr_torch_format (self, "self.%s", weight.name);
 }

@@ -61,7 +61,7 @@ write_header (const GArray *weights, Output *file, GError **error)
       g_autofree char *type = name_dtype (dtype);
 
       size = hr_dtype_get_bytes (dtype, hr_shape_get_count (&weight->stored->shape));
-      json_object_set_new (header, weight->name,
+      json_object_set_new (header, weight->key,
                            json_pack ("{s:s, s:o, s:[o, o]}", "dtype", type, "shape",
                                       hr_json_shape (&weight->stored->shape), "data_offsets",
                                       hr_json_count (offset), hr_json_count (offset + size)));

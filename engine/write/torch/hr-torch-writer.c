@@ -36,6 +36,7 @@ hr_torch_writer_init (HrTorchWriter *self, const HrScript *script)
                            g_hash_table_new (NULL, NULL),
                            g_array_new (FALSE, FALSE, sizeof (HrTorchWeight)),
                            g_hash_table_new (g_str_hash, g_str_equal),
+                           g_hash_table_new (g_str_hash, g_str_equal),
                            hr_pool_new () };
   for (gsize i = 0; i < G_N_ELEMENTS (reserved_names); i++)
     g_hash_table_add (self->taken, (gpointer) reserved_names[i]);
@@ -58,6 +59,7 @@ hr_torch_writer_clear (HrTorchWriter *self)
   g_hash_table_unref (self->helpers);
   g_array_unref (self->weights);
   g_hash_table_unref (self->weight_names);
+  g_hash_table_unref (self->keys);
   hr_pool_free (self->pool);
 }
 
@@ -450,13 +452,26 @@ add_turns (HrTorchWriter *self, const HrTurns *turns)
     }
 }
 
-static void
-trim_heap (HrTorchWriter *self)
+void
+hr_torch_trim_heap (HrTorchWriter *self)
 {
   if (!self->trims_heap)
     return;
   g_hash_table_add (self->helpers, (gpointer) hr_helper_find ("trim_heap"));
   hr_torch_add_line (self, "trim_heap(device)");
+}
+
+static gboolean is_checkpointed (const HrTorchWriter *self, const HrScriptLoop *loop);
+
+/* A loop that only adds up one number, as a loss does, can give its gradient in the same pass. */
+static gboolean
+sums_one_number (const HrTorchWriter *self, const HrScriptLoop *loop)
+{
+  const HrCarry *carry =
+      loop->carries->len == 1 ? (const HrCarry *) (gpointer) loop->carries->data : NULL;
+
+  return is_checkpointed (self, loop) && self->n_open_loops == 0 && !self->joins_pieces &&
+         carry != NULL && carry->is_sum && carry->result->rank == 0 && loop->gathers->len == 0;
 }
 
 static void
@@ -468,7 +483,7 @@ add_loop (HrTorchWriter *self, const HrScriptLoop *loop)
              *start, *end;
 
   if (self->n_open_loops == 0 && !loop->has_halo)
-    trim_heap (self);
+    hr_torch_trim_heap (self);
   hr_torch_add_line (self, "# Region: %s, %s at a time, up to %s", hr_torch_defuse (self, axis),
                      size, hr_torch_defuse (self, region->to));
   begin_carries (self, loop->carries);
@@ -484,13 +499,20 @@ add_loop (HrTorchWriter *self, const HrScriptLoop *loop)
                            define (self, gather->result), dims,
                            hr_torch_dtype (self, gather->result->dtype));
     }
+  if (sums_one_number (self, loop))
+    {
+      g_hash_table_add (self->helpers, (gpointer) hr_helper_find ("sum_with_gradients"));
+      g_hash_table_add (self->helpers, (gpointer) hr_helper_find ("attach_gradients"));
+      hr_torch_add_line (self, "%s = {}",
+                         self->early = hr_torch_take_name (self, "gradients", TRUE));
+    }
   start = hr_torch_take_name (self, "start", FALSE);
   end = hr_torch_take_name (self, "end", FALSE);
   hr_torch_add_line (self, "for %s in range(0, %s, %s):", start, extent, size);
   self->indent++;
   /* Chunks with halos differ in size, and leave more holes. */
   if (loop->has_halo)
-    trim_heap (self);
+    hr_torch_trim_heap (self);
   hr_torch_add_line (self, "%s = min(%s + %s, %s)", end, start, size, extent);
   g_hash_table_insert (self->names, (gpointer) loop->start, (gpointer) start);
   g_hash_table_insert (self->names, (gpointer) loop->end, (gpointer) end);
@@ -498,6 +520,13 @@ add_loop (HrTorchWriter *self, const HrScriptLoop *loop)
   add_block (self, &(Body){ loop->body, loop }, NULL, NULL);
   self->n_open_loops--;
   self->indent--;
+  if (self->early != NULL)
+    {
+      const char *total = hr_torch_tensor (self, g_array_index (loop->carries, HrCarry, 0).result);
+
+      hr_torch_add_line (self, "%s = attach_gradients(%s, %s)", total, total,
+                         g_steal_pointer (&self->early));
+    }
   for (guint i = 0; self->joins_pieces && i < loop->gathers->len; i++)
     {
       const HrGather *gather = &g_array_index (loop->gathers, HrGather, i);
@@ -594,12 +623,14 @@ add_statement (Scope *scope, const HrStatement *statement)
 static void
 add_block (HrTorchWriter *self, const Body *body, const Scope *outer, const HrFork *fork)
 {
-  const GPtrArray *statements = body->statements;
+  g_autoptr (GPtrArray) statements = hr_torch_join_biases (self, body->statements);
+  gboolean is_main = body->statements == self->script->body;
   g_autoptr (GHashTable) last_reads = g_hash_table_new (NULL, NULL);
   g_autoptr (GPtrArray) dead = g_ptr_array_new (), inherited = g_ptr_array_new ();
   Scope scope = { self, last_reads, 0, dead };
-  HrCheckpoint *checkpoint =
-      body->loop != NULL && is_checkpointed (self, body->loop) ? hr_checkpoint_begin (self) : NULL;
+  HrCheckpoint *checkpoint = body->loop != NULL && is_checkpointed (self, body->loop)
+                                 ? hr_checkpoint_begin (self, self->early)
+                                 : NULL;
   GHashTableIter iter;
   gpointer operand, place;
   guint range = 0;
@@ -618,7 +649,7 @@ add_block (HrTorchWriter *self, const Body *body, const Scope *outer, const HrFo
       foreach_result (statements->pdata[scope.place - 1], note_made, &scope);
     }
   foreach_yield (body, note_read, &scope);
-  if (statements == self->script->body)
+  if (is_main)
     foreach_listed (self->script->outputs, note_read, &scope);
 
   scope.place = 0;
@@ -627,13 +658,12 @@ add_block (HrTorchWriter *self, const Body *body, const Scope *outer, const HrFo
   for (scope.place = 1; scope.place <= statements->len; scope.place++)
     {
       const HrStatement *statement = statements->pdata[scope.place - 1];
-      guint wanted =
-          statements == self->script->body ? hr_checkpoint_find_range (self, statement, range) : 0;
+      guint wanted = is_main ? hr_checkpoint_find_range (self, statement, range) : 0;
 
       if (wanted != range)
         {
           g_clear_pointer (&checkpoint, hr_checkpoint_end);
-          checkpoint = wanted != 0 ? hr_checkpoint_begin (self) : NULL;
+          checkpoint = wanted != 0 ? hr_checkpoint_begin (self, NULL) : NULL;
           range = wanted;
         }
       add_statement (&scope, statement);

@@ -6,7 +6,8 @@
 
 typedef struct
 {
-  const char *name; /* of its buffer, and its key in the weights' file */
+  const char *name; /* in the code */
+  const char *key;  /* in the state dict and the weights' file */
   const HrStored *stored;
 } HrTorchWeight;
 
@@ -21,11 +22,12 @@ typedef struct
   GHashTable *counts;  /* by a name's stem: the next number to try */
   GHashTable *helpers; /* the HrHelper that are called */
   GArray *weights;     /* HrTorchWeight */
-  GHashTable *weight_names;
+  GHashTable *weight_names, *keys;
   HrPool *pool;
   GHashTable *reserved;   /* the names in @taken that are no variables */
   const HrPlan *training; /* the plan to apply with checkpoints, or NULL */
   GHashTable *trained;    /* the HrStored that are parameters */
+  const char *early;      /* the variable that collects the gradients of the open loop, or NULL */
   gboolean trims_heap;
   guint n_open_loops;
   gboolean joins_pieces; /* with torch.cat, since a DTensor cannot be written into a plain tensor */
@@ -66,11 +68,23 @@ gboolean hr_torch_check_node (const HrGraph *graph, const HrNode *node, GError *
 const char *hr_torch_op (HrTorchWriter *self, const HrStatement *statement,
                          gboolean *gives_several);
 
+/* hr-torch-foreign.c */
+
+gboolean hr_torch_can_call (const HrNode *node);
+const char *hr_torch_call (HrTorchWriter *self, const HrStatement *statement,
+                           gboolean *gives_several);
+
+/* hr-torch-linear.c */
+
+/* A copy of the list in which each linear layer is one Gemm. */
+GPtrArray *hr_torch_join_biases (HrTorchWriter *self, const GPtrArray *statements);
+
 /* hr-torch-writer.c */
 
 void hr_torch_writer_init (HrTorchWriter *self, const HrScript *script);
 void hr_torch_writer_clear (HrTorchWriter *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (HrTorchWriter, hr_torch_writer_clear)
 
+void hr_torch_trim_heap (HrTorchWriter *self);
 /* The whole method, to self->code. */
 void hr_torch_writer_add_forward (HrTorchWriter *self);

@@ -1,6 +1,6 @@
 /* ONNX's own operator tests, all in one process, by the steps that `run --inputs` takes. */
 #include "engine/base/hr-scalar.h"
-#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/hr-read.h"
 #include "engine/read/onnx/hr-tensor-file.h"
 #include "engine/run/hr-inputs.h"
 #include "engine/run/hr-resolve.h"
@@ -49,7 +49,7 @@ passes (const char *folder, GError **error)
   g_autofree char *path = g_build_filename (folder, "model.onnx", NULL);
   g_autofree char *data = g_build_filename (folder, "test_data_set_0", NULL);
   g_autoptr (HrPlan) plan = plan_for_one_thread ();
-  g_autoptr (HrModel) model = hr_onnx_read (path, error);
+  g_autoptr (HrModel) model = hr_model_read (path, error);
   g_autoptr (GHashTable) given =
       model != NULL ? hr_inputs_read (model, NULL, data, FALSE, error) : NULL;
   g_autoptr (HrGraph) graph =

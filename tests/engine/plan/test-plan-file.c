@@ -1,7 +1,7 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-file.h"
 #include "engine/plan/hr-plan-file.h"
-#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/hr-read.h"
 #include "tests/support/hr-test-graph.h"
 
 #define MODEL                                                                                      \
@@ -168,7 +168,7 @@ test_model_path_is_relative (void)
   g_autofree char *model_path = hr_test_temp_file ("models/m.onnx", bytes),
                   *plan_path = hr_test_temp_path ("plans/new/p.json");
   g_autofree char *folder = g_path_get_dirname (plan_path), *text = NULL;
-  g_autoptr (HrModel) model = hr_onnx_read (model_path, NULL);
+  g_autoptr (HrModel) model = hr_model_read (model_path, NULL);
   g_autoptr (HrPlan) plan = hr_plan_new ();
   g_autoptr (HrPlanFile) file = NULL;
 

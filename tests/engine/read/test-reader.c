@@ -1,8 +1,8 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-limits.h"
 #include "engine/graph/hr-model-builder.h"
+#include "engine/read/hr-read.h"
 #include "engine/read/onnx/hr-onnx-fields.h"
-#include "engine/read/onnx/hr-onnx.h"
 #include "engine/read/onnx/hr-wire.h"
 #include "tests/support/hr-test-graph.h"
 
@@ -11,7 +11,7 @@ assert_refused (GBytes *bytes, HrError code, const char *words)
 {
   g_autoptr (GError) error = NULL;
 
-  g_assert_null (hr_onnx_read_bytes (bytes, &error));
+  g_assert_null (hr_model_read_bytes (bytes, &error));
   if (strstr (error->message, words) == NULL)
     g_assert_cmpstr (error->message, ==, words);
   g_assert_error (error, HR_ERROR, (int) code);
@@ -210,7 +210,7 @@ static void
 test_calls_are_bounded (void)
 {
   g_autoptr (GBytes) deepest = make_calls (HR_MAX_NESTING, 1, FALSE);
-  g_autoptr (HrModel) model = hr_onnx_read_bytes (deepest, NULL);
+  g_autoptr (HrModel) model = hr_model_read_bytes (deepest, NULL);
 
   g_assert_nonnull (hr_model_find_function (model, "", "F3"));
   assert_refused (make_calls (HR_MAX_NESTING + 1, 1, FALSE), HR_ERROR_LIMIT, "nest deeper");

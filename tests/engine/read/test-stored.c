@@ -1,8 +1,8 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-file.h"
 #include "engine/base/hr-scalar.h"
+#include "engine/read/hr-read.h"
 #include "engine/read/onnx/hr-onnx-fields.h"
-#include "engine/read/onnx/hr-onnx.h"
 #include "engine/read/onnx/hr-tensor-file.h"
 #include "engine/read/onnx/hr-wire.h"
 #include "tests/support/hr-test-graph.h"
@@ -44,7 +44,7 @@ open_holder (const char *relative, guint32 number, GByteArray *tensor, GError **
   hr_wire_put_string (graph, HR_GRAPH_OUTPUT, "\x0a\1w");
   hr_wire_put_message (model, HR_MODEL_GRAPH, graph);
   g_assert_true (hr_file_write (path, model->data, model->len, NULL));
-  return hr_onnx_read (path, error);
+  return hr_model_read (path, error);
 }
 
 /* Its weight is two bytes at offset 1. */
@@ -234,7 +234,7 @@ test_pipe_does_not_hang (void)
   g_autoptr (GError) error = NULL;
 
   g_assert_no_errno (mkfifo (path, 0600));
-  g_assert_null (hr_onnx_read (path, &error));
+  g_assert_null (hr_model_read (path, &error));
   g_assert_nonnull (strstr (error->message, "not a regular file"));
 }
 
@@ -243,7 +243,7 @@ test_file_cut_after_opening (void)
 {
   g_autoptr (GBytes) bytes = hr_test_model_bytes ("w: weight f32[100, 100]; y = Reshape(w, [-1])");
   g_autofree char *path = hr_test_temp_file ("cut", bytes);
-  HrModel *model = hr_onnx_read (path, NULL);
+  HrModel *model = hr_model_read (path, NULL);
   g_autoptr (HrArray) small = NULL;
 
   g_assert_no_errno (truncate (path, 10));

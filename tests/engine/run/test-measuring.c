@@ -1,6 +1,6 @@
 #include "engine/base/hr-scalar.h"
 #include "engine/platform/hr-meter.h"
-#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/hr-read.h"
 #include "engine/run/hr-compare.h"
 #include "engine/run/hr-run.h"
 #include "engine/run/hr-stand-ins.h"
@@ -172,7 +172,7 @@ test_measured_curve_falls_with_the_live_bytes (void)
       hr_test_model_bytes ("x: f32[4096, 2]; t = Transpose(x); s = MatMul(x, t); r = ReduceMax(s, "
                            "[1]); y = Softmax(r, axis=0)");
   g_autofree char *path = hr_test_temp_file ("curve.onnx", bytes);
-  g_autoptr (HrModel) model = hr_onnx_read (path, NULL);
+  g_autoptr (HrModel) model = hr_model_read (path, NULL);
   g_autoptr (GError) error = NULL;
   g_autoptr (HrRunResult) result =
       hr_run (model, NULL, &(HrRunOptions){ .want_steps = TRUE }, NULL, &error);

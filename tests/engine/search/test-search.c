@@ -1,5 +1,5 @@
 #include "engine/bind/hr-bind.h"
-#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/hr-read.h"
 #include "engine/search/hr-search.h"
 #include "engine/search/hr-solve.h"
 #include "engine/train/hr-backward.h"
@@ -313,7 +313,7 @@ test_every_pass_hears_a_cancelled_scope (void)
   hr_plan_add_region (plan, &(HrRegion){ (char *) "a", (char *) "y", 0, 2 });
   g_cancellable_cancel (cancellable);
   g_cancellable_push_current (cancellable);
-  assert_stopped (hr_onnx_read_bytes (bytes, &error), &error);
+  assert_stopped (hr_model_read_bytes (bytes, &error), &error);
   assert_stopped (hr_bind (hr_graph_get_model (graph), NULL, NULL, &error), &error);
   assert_stopped (hr_differentiate (graph, &plan->training, &error), &error);
   assert_stopped (hr_nest_new (graph, plan, &error), &error);

@@ -1,4 +1,4 @@
-#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/hr-read.h"
 #include "engine/read/onnx/hr-tensor-file.h"
 #include "engine/step/hr-debugger.h"
 #include "engine/step/hr-serve.h"
@@ -15,7 +15,7 @@ debugger_new (const char *text)
   g_autoptr (GBytes) bytes = hr_test_model_bytes (text);
   g_autofree char *path = hr_test_temp_file ("model.onnx", bytes);
   g_autoptr (GError) error = NULL;
-  g_autoptr (HrModel) model = hr_onnx_read (path, &error);
+  g_autoptr (HrModel) model = hr_model_read (path, &error);
 
   g_assert_no_error (error);
   return hr_debugger_new (model);

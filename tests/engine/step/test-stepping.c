@@ -1,7 +1,7 @@
 #include "engine/bind/hr-bind.h"
 #include "engine/devices/hr-device-private.h"
 #include "engine/program/hr-listing.h"
-#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/hr-read.h"
 #include "engine/run/hr-inputs.h"
 #include "engine/search/hr-search.h"
 #include "engine/step/hr-divergence.h"
@@ -127,7 +127,7 @@ open_twin (const char *name, GHashTable **inputs)
 
   if (folder == NULL)
     return NULL;
-  model = hr_onnx_read (path, &error);
+  model = hr_model_read (path, &error);
   g_assert_no_error (error);
   *inputs = hr_inputs_read (model, NULL, data, FALSE, &error);
   g_assert_no_error (error);

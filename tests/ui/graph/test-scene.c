@@ -1,5 +1,5 @@
 #include "engine/bind/hr-bind.h"
-#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/hr-read.h"
 #include "tests/ui/graph/hr-test-diagram.h"
 
 #include <math.h>
@@ -142,7 +142,7 @@ test_samples_are_tidy (void)
     if (g_str_has_suffix (name, ".onnx"))
       {
         g_autofree char *path = g_build_filename (folder, name, NULL);
-        g_autoptr (HrModel) model = hr_onnx_read (path, NULL);
+        g_autoptr (HrModel) model = hr_model_read (path, NULL);
         g_autoptr (HrGraph) graph = hr_bind (model, NULL, NULL, NULL);
 
         check_graph (graph, FALSE, 1);

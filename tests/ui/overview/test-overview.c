@@ -1,5 +1,5 @@
 #include "engine/bind/hr-bind.h"
-#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/hr-read.h"
 #include "engine/search/hr-search.h"
 #include "tests/ui/graph/hr-test-diagram.h"
 #include "ui/chunks/hr-strip.h"
@@ -128,7 +128,7 @@ test_samples (void)
     {
       g_autofree char *name = g_strconcat (names[i], ".onnx", NULL),
                       *path = hr_test_shared_path (name);
-      g_autoptr (HrModel) model = path != NULL ? hr_onnx_read (path, NULL) : NULL;
+      g_autoptr (HrModel) model = path != NULL ? hr_model_read (path, NULL) : NULL;
       g_autoptr (HrGraph) graph = model != NULL ? hr_bind (model, NULL, NULL, NULL) : NULL;
       g_autoptr (HrSearchResult) found = NULL;
       g_autoptr (HrSnapshot) snapshot = NULL;

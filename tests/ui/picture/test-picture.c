@@ -1,5 +1,5 @@
 #include "engine/bind/hr-bind.h"
-#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/hr-read.h"
 #include "tests/ui/graph/hr-test-diagram.h"
 #include "ui/picture/hr-picture.h"
 
@@ -89,7 +89,7 @@ test_never_replaces_the_model (void)
 {
   g_autoptr (GBytes) bytes = hr_test_model_bytes ("x: f32[4]; y = Relu(x)");
   g_autofree char *path = hr_test_temp_file ("model.png", bytes);
-  g_autoptr (HrModel) model = hr_onnx_read (path, NULL);
+  g_autoptr (HrModel) model = hr_model_read (path, NULL);
   g_autoptr (HrGraph) graph = hr_bind (model, NULL, NULL, NULL);
   g_autoptr (HrProgram) program = hr_program_new (graph, NULL, NULL, NULL);
   g_autoptr (GError) error = NULL;
@@ -139,7 +139,7 @@ test_awkward_files (void)
   for (const char *name; dir != NULL && (name = g_dir_read_name (dir)) != NULL;)
     {
       g_autofree char *path = g_build_filename (folder, name, "model.onnx", NULL);
-      g_autoptr (HrModel) model = hr_onnx_read (path, NULL);
+      g_autoptr (HrModel) model = hr_model_read (path, NULL);
       g_autoptr (HrGraph) graph = model != NULL ? hr_bind (model, NULL, NULL, NULL) : NULL;
       g_autoptr (HrProgram) program =
           graph != NULL ? hr_program_new (graph, NULL, NULL, NULL) : NULL;

@@ -1,5 +1,5 @@
 #include "engine/plan/hr-plan-file.h"
-#include "engine/read/onnx/hr-onnx.h"
+#include "engine/read/hr-read.h"
 #include "tests/ui/window/hr-window-tests.h"
 #include "ui/document/hr-recovery.h"
 
@@ -165,7 +165,7 @@ test_export (void)
   hr_driver_choose_file (path);
   hr_driver_see ("Exported “exported.onnx”");
   hr_driver_see ("In ONNX Runtime, expect *");
-  model = hr_onnx_read (path, NULL);
+  model = hr_model_read (path, NULL);
   for (guint i = 0; i < hr_model_get_graph (model)->n_nodes; i++)
     has_loop |= g_str_equal (hr_model_get_graph (model)->nodes[i].op_type, "Loop");
   g_assert_true (has_loop);

@@ -73,3 +73,7 @@ def random_uniform_like(
     x: Tensor, *, low: float = 0, high: float = 1, dtype: torch.dtype
 ) -> Tensor:
     return torch.rand_like(x, dtype=dtype) * (high - low) + low
+
+
+def swish(x: Tensor, *, alpha: float = 1) -> Tensor:
+    return x * (x * alpha).sigmoid()

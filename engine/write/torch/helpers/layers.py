@@ -1,5 +1,7 @@
 """Products, softmax and normalisations."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -18,6 +20,8 @@ def gemm(
     trans_b: int = 0,
 ) -> Tensor:
     a, b = a.T if trans_a else a, b.T if trans_b else b
+    if a.ndim > 2:  # a MatMul with its bias
+        return F.linear(a, b.T, c)
     return torch.addmm(a.new_zeros(()) if c is None else c, a, b, beta=beta, alpha=alpha)
 
 
@@ -79,6 +83,12 @@ def rms_normalization(x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: floa
     return (wide * (square + epsilon).rsqrt()).to(x.dtype) * scale
 
 
+def group_normalization(
+    x: Tensor, scale: Tensor, bias: Tensor, *, num_groups: int, epsilon: float = 1e-5
+) -> Tensor:
+    return torch.group_norm(x, num_groups, scale, bias, epsilon) if x.numel() else x
+
+
 def instance_normalization(
     x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e-5
 ) -> Tensor:
@@ -92,3 +102,57 @@ def batch_normalization(
     x: Tensor, scale: Tensor, bias: Tensor, mean: Tensor, variance: Tensor, *, epsilon: float = 1e-5
 ) -> Tensor:
     return F.batch_norm(x, mean, variance, scale, bias, eps=epsilon)
+
+
+def count_seen_keys(mask: Tensor) -> int:
+    seen = mask.view(torch.uint8).amax(list(range(mask.ndim - 1))).nonzero()
+    return int(seen[-1]) + 1 if len(seen) else 1
+
+
+def is_triangle(mask: Tensor) -> bool:
+    keys = torch.arange(mask.shape[-1], dtype=torch.int32)
+    return mask.shape[-2] == len(keys) and all(
+        torch.equal(rows, (keys <= places[:, None]).expand_as(rows))
+        for rows, places in zip(mask.split(256, -2), keys.split(256), strict=True)
+    )
+
+
+def attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None = None,
+    *,
+    is_causal: int = 0,
+    scale: float = 0,
+    opset: int,
+) -> Tensor:
+    n_queries, n_keys = query.shape[2], key.shape[2]
+    if 0 in (*query.shape[:3], n_keys):
+        return query.new_zeros((*query.shape[:3], value.shape[3]))
+    if mask is not None:
+        mask = mask[(None,) * (4 - mask.ndim)]
+        hidden = False if mask.dtype == torch.bool else -math.inf
+        if mask.shape[3] < n_keys and (opset >= 24 or mask.shape[3] != 1):
+            mask = F.pad(mask, (0, n_keys - mask.shape[3]), value=hidden)
+        # The kernel would copy what is only repeated.
+        mask = mask[tuple(slice(None if step else 1) for step in mask.stride()[:3])]
+        if is_causal:
+            shape = (n_queries, n_keys)
+            mask = mask.masked_fill(mask.new_ones(shape, dtype=torch.bool).triu(1), hidden)
+            is_causal = 0
+        # A traced model spells out masks that its own code leaves out. Looking stalls a GPU.
+        if type(mask) is Tensor and mask.is_cpu and mask.dtype == torch.bool and mask.shape[3] > 1:
+            n_keys = count_seen_keys(mask)
+            key, value, mask = key[:, :, :n_keys], value[:, :, :n_keys], mask[..., :n_keys]
+            is_causal = n_keys == n_queries and is_triangle(mask)
+            mask = None if is_causal or mask.view(torch.uint8).amin() else mask
+    return F.scaled_dot_product_attention(
+        query,
+        key,
+        value,
+        mask if mask is None or mask.dtype == torch.bool else mask.to(query.dtype),
+        is_causal=bool(is_causal),
+        scale=scale or None,
+        enable_gqa=key.shape[1] != query.shape[1],
+    )

@@ -3,6 +3,7 @@
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from . import Floats, Ints
@@ -61,6 +62,22 @@ def resize(
                 axes
             )
             sizes = [int(scales[0] * x.shape[axis] + 0.5) for axis in axes]
+    repeats = (mode, nearest_mode, coordinate_transformation_mode) == (
+        "nearest",
+        "floor",
+        "asymmetric",
+    )
+    if (
+        repeats
+        and x.ndim == 4
+        and x.is_floating_point()
+        and x.numel()
+        and list(axes) == [0, 1, 2, 3]
+    ):
+        factors = [int(scale) for scale in scales or ()]
+        if factors == list(scales or ()) and factors[:2] == [1, 1] and set(factors) <= {1, 2, 4, 8}:
+            resized: Tensor = F.interpolate(x, [x.shape[2] * factors[2], x.shape[3] * factors[3]])
+            return resized
     outside = x.new_zeros((), dtype=torch.bool)
     for i, (axis, scale) in enumerate(zip(axes, scales or (), strict=True)):
         size, along = x.shape[axis], [-1] + [1] * (x.ndim - 1 - axis % x.ndim)

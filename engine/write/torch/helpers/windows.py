@@ -110,6 +110,21 @@ def list_taps(
     return taps
 
 
+def fits_pool(x: Tensor, kernel: Ints, pads: Ints, dilations: Ints, auto_pad: str) -> bool:
+    """Whether PyTorch's own pools take these settings, and mean the same by them."""
+    n = x.ndim - 2
+    sides = zip(x.shape[2:], kernel, pads or [0] * n, strict=False)
+    return (
+        x.is_floating_point()
+        and x.numel() > 0
+        and n <= 3
+        and auto_pad == "NOTSET"
+        and list(pads[:n]) == list(pads[n:])
+        and all(gap == 1 for gap in dilations)
+        and all(2 * pad <= size <= length + 2 * pad for length, size, pad in sides)
+    )
+
+
 def max_pool(
     x: Tensor,
     *,
@@ -120,6 +135,12 @@ def max_pool(
     auto_pad: str = "NOTSET",
     ceil_mode: int = 0,
 ) -> Tensor:
+    if fits_pool(x, kernel_shape, pads, dilations, auto_pad):
+        pool = getattr(F, f"max_pool{x.ndim - 2}d")
+        pooled: Tensor = pool(
+            x, kernel_shape, strides or 1, pads[: x.ndim - 2] or 0, 1, bool(ceil_mode)
+        )
+        return pooled
     low = get_limits(x)[0]
     y, *taps = list_taps(x, kernel_shape, strides, pads, dilations, auto_pad, ceil_mode, low, low)
     for tap in taps:
@@ -159,6 +180,12 @@ def average_pool(
     ceil_mode: int = 0,
     count_include_pad: int = 0,
 ) -> Tensor:
+    if x.ndim < 5 and not ceil_mode and fits_pool(x, kernel_shape, pads, dilations, auto_pad):
+        pool = getattr(F, f"avg_pool{x.ndim - 2}d")
+        pooled: Tensor = pool(
+            x, kernel_shape, strides or 1, pads[: x.ndim - 2] or 0, False, bool(count_include_pad)
+        )
+        return pooled
     window = (kernel_shape, strides, pads, dilations, auto_pad, ceil_mode)
     beyond = count_include_pad and not ceil_mode
     counts = list_taps(torch.ones_like(widen(x[:1, :1])), *window, count_include_pad, beyond)

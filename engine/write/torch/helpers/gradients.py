@@ -1,0 +1,38 @@
+"""A loss that is added up in chunks, each of which gives its gradients at once."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def sum_with_gradients(add: Any, found: Any, *arguments: Any) -> Tensor:
+    """Runs one chunk and adds its gradients to `found`, so that nothing of it is kept."""
+    sources = {id(x): x for x in arguments if isinstance(x, Tensor) and x.requires_grad}
+    if not sources or not torch.is_grad_enabled():
+        total: Tensor = add(*arguments)
+        return total
+    for key, source in sources.items():
+        if key not in found:
+            found[key] = source, source.detach().requires_grad_()
+    total = add(*(found[id(x)][1] if id(x) in sources else x for x in arguments))
+    if total.requires_grad:
+        torch.autograd.backward(total, inputs=[found[key][1] for key in sources])
+    return total.detach()
+
+
+def attach_gradients(total: Tensor, found: Any) -> Tensor:
+    class Attach(torch.autograd.Function):
+        @staticmethod
+        def forward(context: Any, *sources: Tensor) -> Tensor:
+            context.save_for_backward(*[leaf.grad for _, leaf in found.values()])
+            found.clear()
+            return total.clone()
+
+        @staticmethod
+        def backward(context: Any, factor: Tensor) -> Any:
+            if torch.is_grad_enabled():
+                raise RuntimeError("A loss that is computed in chunks has no second derivative")
+            return tuple(None if x is None else x * factor for x in context.saved_tensors)
+
+    return Attach.apply(*[source for source, _ in found.values()]) if found else total
