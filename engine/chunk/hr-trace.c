@@ -38,6 +38,7 @@ struct _HrTracer
   HrTrace *trace;
   guint softmax; /* the node that may run as a running softmax */
   int softmax_factor;
+  gboolean sums_to_scalar;
 };
 
 HrTracer *
@@ -189,6 +190,23 @@ carry_rows (HrTracer *self, const HrNode *node, HrMember *member, HrCut *cut)
   hr_spans_add (self->spans, &span);
 }
 
+/* Labels are small enough to prepare whole. The backward pass could not follow them if they were
+ * shifted in the loop, and a loss's loop is best with the loss as its one result. */
+static gboolean
+prepares_labels (const HrTracer *self, const HrNode *node, guint output, gboolean shifts)
+{
+  const HrTensor *made = hr_graph_get_tensor (self->graph, node->outputs[output]);
+  gint64 limit = 2 * g_array_index (self->spans, HrSpan, 0).extent;
+
+  for (guint i = 0; i < node->n_inputs; i++)
+    if (hr_node_reads (node, i) &&
+        hr_dtype_is_float (hr_graph_get_tensor (self->graph, node->inputs[i])->dtype))
+      return FALSE;
+  return !hr_dtype_is_float (made->dtype) &&
+         ((shifts && hr_graph_get_training (self->graph) != NULL) ||
+          (self->sums_to_scalar && hr_shape_get_count (&made->shape) <= limit));
+}
+
 /* Places a node by what later ones want of its outputs. */
 static void
 step_backward (HrTracer *self, guint index)
@@ -197,7 +215,7 @@ step_backward (HrTracer *self, guint index)
   const HrNode *node = hr_graph_get_node (self->graph, member->node);
   HrRefusal refusal;
   HrCut cut = HR_CUT_WHOLE;
-  guint output = HR_NONE;
+  guint output = HR_NONE, n_spans = self->spans->len;
   gboolean leaves = FALSE, passed;
 
   if (node->def->flags & HR_OP_EXCHANGE)
@@ -243,7 +261,12 @@ step_backward (HrTracer *self, guint index)
   else
     passed = hr_cut_backward (self->graph, member, output, &cut, self->spans, &refusal);
 
-  if (!passed)
+  if (passed && prepares_labels (self, node, output, self->spans->len > n_spans))
+    {
+      g_array_set_size (self->spans, n_spans);
+      place_before (self, index, NULL);
+    }
+  else if (!passed)
     place_before (self, index, hr_pool_dup (self->pool, &refusal, 1, sizeof refusal));
   else
     place_inside (self, index);
@@ -499,6 +522,10 @@ hr_tracer_run (HrTracer *self, const guint *nodes, guint n_nodes, const HrSeed *
           : !hr_cut_backward (self->graph, last, seed->output, &seed->cut, self->spans, refusal))
     return FALSE;
   place_inside (self, n_nodes - 1);
+  self->sums_to_scalar =
+      seed->accumulate &&
+      hr_graph_get_tensor (self->graph, hr_graph_get_node (self->graph, last->node)->outputs[0])
+              ->shape.rank == 0;
 
   for (guint i = n_nodes - 1; i-- > 0;)
     step_backward (self, i);

@@ -470,6 +470,8 @@ estimate_seconds (Op *op)
   HrWork work = { node->def->op_class, node->flops };
   guint output = op->instruction.outputs[0];
 
+  if (op->habit != NULL && op->habit->is_spared)
+    return 0;
   work.in_place = output != HR_NONE && hr_compiler_get_slot (self, output)->replaces != HR_NONE;
 
   if (self->depth > 0)

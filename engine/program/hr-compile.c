@@ -482,7 +482,7 @@ hr_program_compile (HrProgram *program, gboolean packs, GError **error)
 
   self.scopes[0] = (HrCodeScope){ .index = HR_NONE, .runs = 1, .threads = program->target.threads };
   for (guint i = 0; i < hr_nest_get_block (program->nest)->n_items && !program->table->is_own &&
-                    self.rebuilt_slots == NULL;
+                    hr_graph_get_training (program->graph) == NULL && self.rebuilt_slots == NULL;
        i++)
     if (hr_nest_get_block (program->nest)->items[i].loop != NULL)
       self.rebuilt_slots = hr_pool_new_ids (pool, hr_graph_get_n_tensors (program->graph));

@@ -306,9 +306,13 @@ static guint64
 play_runs (Replay *self, const HrPrimers *primers, double frame_scale)
 {
   const HrProgram *program = self->program;
-  g_autoptr (HrAllocator) allocator = hr_allocator_new (
-      program->target.is_cpu ? program->table->cpu_allocator : program->table->gpu_allocator,
-      program->target.is_cpu);
+  gboolean recomputes = hr_graph_get_training (program->graph) != NULL &&
+                        hr_nest_get_graph (program->nest) != program->graph;
+  g_autoptr (HrAllocator) allocator =
+      hr_allocator_new (!program->target.is_cpu ? program->table->gpu_allocator
+                        : recomputes            ? program->table->recomputing_allocator
+                                                : program->table->cpu_allocator,
+                        program->target.is_cpu);
 
   memset (self->has_run, 0, program->loops->len + 1);
   self->allocator = allocator;

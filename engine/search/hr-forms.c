@@ -122,6 +122,26 @@ try_gathering (Forms *self, HrGraph *given, const HrPlan *start)
               self->best->best.arena_bytes);
 }
 
+/* The default plan for PyTorch spends more time on a further share of the memory, in any form. */
+static void
+try_gathering_by_default (Forms *self, HrGraph *graph, const HrPlan *start)
+{
+  HrSearchOptions options = *self->options;
+  HrSearchResult *quick = self->best, *found;
+
+  options.goal = HR_GOAL_BUDGET;
+  options.budget = (guint64) (GENEROUS_SHARE * (double) quick->best.arena_bytes);
+  found = hr_search_forms (graph, start, &options, self->progress, NULL);
+  if (found != NULL && found->fits &&
+      found->best.time_ratio <= MAX (GENEROUS_TIME_RATIO, options.time_ratio))
+    {
+      found->best.plan->budget = 0;
+      self->best = found;
+    }
+  if (found != NULL)
+    hr_search_result_free (self->best == found ? quick : found);
+}
+
 /* With what has been found of the other form. */
 static void
 try_streaming (Forms *self, const HrPlan *start)
@@ -193,6 +213,9 @@ hr_search_forms (HrGraph *given, const HrPlan *start, const HrSearchOptions *opt
     return self.best;
   if (wants_less (&self) && !has_pins (plan))
     try_gathering (&self, graph, plan);
+  else if (own.goal == HR_GOAL_DEFAULT && plan->runtime == HR_RUNTIME_PYTORCH && !has_pins (plan) &&
+           !self.best->cancelled && hr_graph_can_gather (graph))
+    try_gathering_by_default (&self, graph, plan);
   if (self.best->fits || self.best->cancelled || options->total_budget == 0 ||
       hr_plan_streams (plan))
     return self.best;

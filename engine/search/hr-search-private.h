@@ -8,6 +8,7 @@
 /* Loops cost more in another runtime, and still more time is worth a plan so much smaller again. */
 #define EXPORT_TIME_RATIO 1.08
 #define GENEROUS_TIME_RATIO 1.2
+#define GENEROUS_SHARE 0.75
 
 /* A point of a front. */
 typedef struct

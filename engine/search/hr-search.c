@@ -13,7 +13,6 @@
 
 #include <math.h>
 
-#define GENEROUS_SHARE 0.75
 /* The smallest plan is the fastest of those within this of the least memory: the last percent can
  * cost hours. */
 #define MINIMUM_SLACK 1.01

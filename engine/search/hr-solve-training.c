@@ -4,6 +4,7 @@
 #include "engine/base/hr-scalar.h"
 #include "engine/base/hr-stop.h"
 #include "engine/chunk/hr-recompute.h"
+#include "engine/rules/hr-op.h"
 #include "engine/search/hr-stretch.h"
 
 #include <math.h>
@@ -110,7 +111,17 @@ is_inside_pinned (const Solver *self, guint place)
   return FALSE;
 }
 
-/* The edges of the valleys in the forward pass's width. */
+/* Whether the step before @place adds up a loss. */
+static gboolean
+ends_sum (const HrCourse *course, guint place)
+{
+  const HrNode *node = course->entries[place - 1];
+
+  return node->def->op_class == HR_OP_CLASS_REDUCE && node->outputs[0] != HR_NONE &&
+         hr_graph_get_tensor (course->graph, node->outputs[0])->shape.rank == 0;
+}
+
+/* The edges of the valleys in the forward pass's width, and the ends of losses. */
 static void
 find_places (Solver *self)
 {
@@ -123,7 +134,8 @@ find_places (Solver *self)
       for (after = place + 1; after < course->n_entries && course->are_views[after];)
         after++;
       if (place == 0 || place == course->n_entries ||
-          (widths[place] < 0.9 * MAX (widths[before], widths[after]) &&
+          ((widths[place] < 0.9 * MAX (widths[before], widths[after]) ||
+            ends_sum (course, place)) &&
            !is_inside_pinned (self, place)))
         g_array_append_val (self->places, place);
     }
@@ -213,7 +225,7 @@ try_sizes (Trial *self, HrMeasure *measures, guint count, gint64 extent)
   Kind *kind = self->kind;
   double last_peak = INFINITY;
 
-  for (gint64 n_chunks = 4, size = extent; size > 1; n_chunks *= 4)
+  for (gint64 n_chunks = 4, size = extent; size > 1; n_chunks *= n_chunks < 64 ? 2 : 4)
     {
       Way way;
 

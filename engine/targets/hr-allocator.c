@@ -129,16 +129,23 @@ hr_allocator_reserve (HrAllocator *self, guint64 bytes)
   return taken;
 }
 
+/* @bytes are whole granules, so this is exact. */
+static guint64
+with_holes (const HrAllocator *self, guint64 bytes)
+{
+  return bytes + bytes / 8 * self->rules->stranded_eighths;
+}
+
 HrGrant
 hr_allocator_take (HrAllocator *self, guint64 bytes)
 {
   HrGrant taken = hr_allocator_reserve (self, bytes);
 
   if (self->is_paged && taken.start != NO_REGION)
-    hold (self, (self->rules->strands ? 2 : 1) *
-                    add_to_set (self->touched,
-                                (HrGrant){ taken.start, MIN (bytes + -bytes % self->rules->granule,
-                                                             taken.bytes) }));
+    hold (self, with_holes (self, add_to_set (self->touched,
+                                              (HrGrant){ taken.start,
+                                                         MIN (bytes + -bytes % self->rules->granule,
+                                                              taken.bytes) })));
   return taken;
 }
 
@@ -154,7 +161,7 @@ trim (HrAllocator *self)
   if (spare >= 2 * self->largest_given)
     {
       last->bytes -= spare;
-      self->held -= (self->rules->strands ? 2 : 1) * spare;
+      self->held -= with_holes (self, spare);
     }
 }
 

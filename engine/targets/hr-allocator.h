@@ -13,7 +13,7 @@ typedef struct
   /* A stretch is given whole unless what is left over is as large as the request, or as this. */
   guint64 least_rest;
   guint64 least_returned; /* a request this large goes to the system and back; 0 if none does */
-  gboolean strands;       /* its regions hold as much again in holes that nothing fits */
+  guint stranded_eighths; /* its regions hold this much more, in holes that nothing fits */
   gboolean trims;         /* its one region shrinks when enough is free at its top */
   gboolean ends_at_mark;  /* the stretch on top counts only as far as anything has yet reached */
 } HrAllocatorRules;

@@ -117,6 +117,89 @@ hr_pytorch_find_bias (const HrGraph *graph, const HrNode *product)
              : NULL;
 }
 
+static gboolean
+has_one_reader (const HrGraph *graph, const HrTensor *tensor)
+{
+  return !tensor->is_output && tensor->n_readers > 0 &&
+         (tensor->n_readers == 1 ||
+          hr_node_is_backward (hr_graph_get_node (graph, tensor->readers[1]), graph));
+}
+
+const HrNode *
+hr_pytorch_find_logits (const HrGraph *graph, const HrNode *softmax)
+{
+  const HrTensor *tensor = g_str_equal (softmax->op_type, "LogSoftmax") &&
+                                   softmax->source != NULL &&
+                                   g_str_equal (softmax->source->op_type, "SoftmaxCrossEntropyLoss")
+                               ? hr_node_get_output (graph, softmax, 0)
+                               : NULL;
+  const HrNode *node = softmax;
+
+  if (tensor == NULL || tensor->dtype != HR_F32 || tensor->shape.rank != 2 ||
+      tensor->shape.dims[1] == 0 || !has_one_reader (graph, tensor) ||
+      hr_graph_get_node (graph, tensor->readers[0])->source != softmax->source)
+    return NULL;
+  do
+    {
+      tensor = hr_node_get_input (graph, node, 0);
+      if (tensor->producer == HR_NONE || !has_one_reader (graph, tensor))
+        return NULL;
+      node = hr_graph_get_node (graph, tensor->producer);
+    }
+  while (g_str_equal (node->op_type, "Reshape"));
+  /* These make a new tensor, and their gradients do not read it. */
+  return hr_is_listed (" MatMul Gemm Add Mul ", node->op_type) ||
+                 (g_str_equal (node->op_type, "Cast") &&
+                  hr_node_get_input (graph, node, 0)->dtype != HR_F32)
+             ? node
+             : NULL;
+}
+
+/* The export's cross-entropy turns the logits into their gradient in place. */
+static void
+work_in_place (const HrGraph *graph, const HrSourceNode *loss, HrHabits *habits)
+{
+  for (guint id = 0; id < hr_graph_get_n_nodes (graph); id++)
+    {
+      const HrNode *node = hr_graph_get_node (graph, id);
+
+      if (node->source != loss || node->role != HR_NODE_DATA)
+        continue;
+      habits->nodes[id].overwrites = G_MAXUINT8;
+      habits->is_fleeting[node->outputs[0]] = g_str_equal (node->op_type, "ScatterElements");
+    }
+}
+
+/* A loop that only adds up one number gives its gradients in the same pass. Its backward loop then
+ * stands for the memory that this takes, but computes nothing twice. */
+static void
+spare_recomputations (const HrGraph *graph, const HrBlock *block, HrHabits *habits)
+{
+  g_autofree guint8 *is_summed = g_new0 (guint8, hr_graph_get_n_nodes (graph) + 1);
+
+  for (const HrItem *item = block->items; item < block->items + block->n_items; item++)
+    {
+      const HrLoop *loop = item->loop;
+
+      if (loop == NULL || loop->accumulator == HR_NONE || loop->n_outputs != 1 ||
+          loop->body.n_items != loop->n_members ||
+          hr_graph_get_tensor (graph, loop->outputs[0].tensor)->shape.rank != 0)
+        continue;
+      for (guint i = 0; i < loop->n_members; i++)
+        {
+          const HrNode *node = hr_graph_get_node (graph, loop->members[i].node),
+                       *maker = hr_pytorch_find_logits (graph, node);
+
+          is_summed[node->original] = TRUE;
+          if (maker != NULL && is_summed[maker->original])
+            work_in_place (graph, node->source, habits);
+        }
+    }
+  for (guint id = 0; id < hr_graph_get_n_nodes (graph); id++)
+    habits->nodes[id].is_spared = hr_node_is_rebuilt (hr_graph_get_node (graph, id)) &&
+                                  is_summed[hr_graph_get_node (graph, id)->original];
+}
+
 static void
 study (HrNest *nest, const HrTarget *target, gboolean takes_apart, HrHabits *habits)
 {
@@ -127,7 +210,10 @@ study (HrNest *nest, const HrTarget *target, gboolean takes_apart, HrHabits *hab
 
   /* Backward ops count among their forward op's parts. */
   if (hr_graph_get_training (graph) != NULL)
-    return;
+    {
+      spare_recomputations (graph, hr_nest_get_block (nest), habits);
+      return;
+    }
   hr_study_seat (&self, hr_nest_get_block (nest), &(HrSeat){ 0 });
   hr_study_composites (&self, takes_apart);
   for (guint id = 0; id < hr_graph_get_n_nodes (graph); id++)
@@ -160,12 +246,22 @@ grow_cache (guint64 bytes, guint64 *last)
 }
 
 /* An aligned request asks glibc for more than its size, so it does not fit its own last place. */
-static const HrAllocatorRules heap = { 64, grow_heap, 1, 32 * MIB, .strands = TRUE, .trims = TRUE };
+static const HrAllocatorRules heap = { 64,           grow_heap, 1, 32 * MIB, .stranded_eighths = 8,
+                                       .trims = TRUE };
+/* Each recomputation starts by giving the holes back. */
+static const HrAllocatorRules trimmed_heap = {
+  64, grow_heap, 1, 32 * MIB, .stranded_eighths = 3, .trims = TRUE
+};
 static const HrAllocatorRules cache = { 512, grow_cache, MIB };
 
 const HrRuntimeTable hr_pytorch_table = {
-  N_ ("PyTorch"),         .code_bytes = 12 * MIB,
-  .op_seconds = 8e-6,     .find_scratch = find_scratch,
-  .study = study,         .keeps_whole = hr_composite_stays_whole,
-  .cpu_allocator = &heap, .gpu_allocator = &cache,
+  N_ ("PyTorch"),
+  .code_bytes = 12 * MIB,
+  .op_seconds = 8e-6,
+  .find_scratch = find_scratch,
+  .study = study,
+  .keeps_whole = hr_composite_stays_whole,
+  .cpu_allocator = &heap,
+  .gpu_allocator = &cache,
+  .recomputing_allocator = &trimmed_heap,
 };

@@ -21,6 +21,7 @@ typedef struct
   guint8 is_whole;                /* it is a part of a composite op that runs as one kernel */
   guint8 is_blocked;              /* its kernel writes channels in blocks, */
   guint8 reads_blocks;            /* and, by bit, reads these inputs so */
+  guint8 is_spared;               /* it is a recomputation that the runtime does without */
   guint8 is_cropped;              /* its chunk comes with edges, which a copy takes off */
   guint8 overwrites;              /* by bit: the inputs whose place its output may take */
   double scratch[HR_MAX_SCRATCH]; /* bytes, for whole operands; each is a request of its own */
@@ -64,6 +65,7 @@ typedef struct
   gboolean (*keeps_whole) (const HrGraph *graph, const HrMember *members, guint count);
 
   const HrAllocatorRules *cpu_allocator, *gpu_allocator;
+  const HrAllocatorRules *recomputing_allocator; /* on the CPU, in training with a plan */
 } HrRuntimeTable;
 
 const HrRuntimeTable *hr_runtime_get_table (HrRuntime self);
@@ -82,3 +84,5 @@ guint hr_members_find_parts (const HrGraph *graph, const HrMember *members, guin
 gboolean hr_pytorch_has_kernel (const HrGraph *graph, const HrNode *part);
 /* The Add that alone reads a MatMul's result, if the two are a linear layer. Otherwise NULL. */
 const HrNode *hr_pytorch_find_bias (const HrGraph *graph, const HrNode *product);
+/* If @softmax is a cross-entropy's, and nothing else needs its logits: the node that makes them. */
+const HrNode *hr_pytorch_find_logits (const HrGraph *graph, const HrNode *softmax);

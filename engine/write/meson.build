@@ -33,7 +33,7 @@ engine_sources += files(
   'torch/hr-helpers.c',
   'torch/hr-torch-checkpoint.c',
   'torch/hr-torch-foreign.c',
-  'torch/hr-torch-linear.c',
+  'torch/hr-torch-fusions.c',
   'torch/hr-torch-ops.c',
   'torch/hr-torch-placements.c',
   'torch/hr-torch-text.c',

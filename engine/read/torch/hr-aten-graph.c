@@ -12,6 +12,7 @@ hr_aten_init (HrAten *self)
   self->nodes = hr_aten_new_array (self);
   self->stored = hr_aten_new_array (self);
   self->cache = hr_aten_new_table (self);
+  self->sizes = hr_aten_new_table (self);
 }
 
 void

@@ -2,9 +2,9 @@
  * "Mul(Integer(2), Symbol('s0', positive=True, integer=True))". */
 #include "engine/read/torch/hr-aten.h"
 
-#include "engine/base/hr-limits.h"
-
-#define MAX_FORMULA_BYTES 4096
+#define MAX_FORMULA_BYTES (256 << 10)
+#define MAX_FORMULA_DEPTH 128
+#define MAX_SOLVED_BYTES 512
 
 HrDtype
 hr_aten_read_dtype (const json_t *code)
@@ -132,13 +132,12 @@ round_ratio (HrAten *self, const char *text, const char *ratio, guint depth)
 static HrAtenValue *
 evaluate (HrAten *self, const char *text, guint depth)
 {
-  const char *key = hr_aten_format (self, "=%s", text);
-  HrAtenValue *value = g_hash_table_lookup (self->cache, key);
+  HrAtenValue *value = g_hash_table_lookup (self->sizes, text);
   GPtrArray *operands;
 
   if (g_str_has_prefix (text, "Integer("))
     return hr_aten_int (self, g_ascii_strtoll (text + strlen ("Integer("), NULL, 10));
-  if (value != NULL || g_str_has_prefix (text, "Symbol(") || depth > HR_MAX_NESTING ||
+  if (value != NULL || g_str_has_prefix (text, "Symbol(") || depth > MAX_FORMULA_DEPTH ||
       strlen (text) > MAX_FORMULA_BYTES || (operands = list_operands (self, text))->len == 0)
     return value;
   value = operands->len == 1 ? round_ratio (self, text, operands->pdata[0], depth + 1)
@@ -148,7 +147,7 @@ evaluate (HrAten *self, const char *text, guint depth)
   if (hr_aten_is (value, HR_ATEN_TENSOR))
     {
       value->is_size = TRUE;
-      g_hash_table_insert (self->cache, (gpointer) key, value);
+      g_hash_table_insert (self->sizes, (gpointer) text, value);
     }
   return value;
 }
@@ -182,12 +181,10 @@ hr_aten_sizes (HrAten *self, const json_t *meta)
 static void
 learn (HrAten *self, const char *formula, HrAtenValue *value)
 {
-  const char *key = hr_aten_format (self, "=%s", formula);
-
-  if (value == NULL || g_hash_table_contains (self->cache, key))
+  if (value == NULL || g_hash_table_contains (self->sizes, formula))
     return;
   value->is_size = TRUE;
-  g_hash_table_insert (self->cache, (gpointer) key, value);
+  g_hash_table_insert (self->sizes, (gpointer) formula, value);
 }
 
 void
@@ -237,7 +234,7 @@ hr_aten_solve_sizes (HrAten *self, const HrAtenValue *input)
     {
       const char *formula = hr_aten_get_formula (json_array_get (sizes, axis));
 
-      if (formula != NULL && strlen (formula) <= MAX_FORMULA_BYTES)
+      if (formula != NULL && strlen (formula) <= MAX_SOLVED_BYTES)
         solve (self, formula, hr_aten_size (self, json_array_get (sizes, axis)));
     }
 }

@@ -262,7 +262,11 @@ const HrAtenRecipe hr_aten_table[] = {
            "p = Softmax(Add(s, Where(blind, @0, m))); "
            "Where(blind, @0, MatMul(dropout(p, dropout_p), @value))" },
 
-  /* Losses. */
+  /* Losses. The labels are counted first, so that a loop over the logits has one result. */
+  { " cross_entropy_loss ", "self target weight! reduction=1 ignore_index=-100 label_smoothing!",
+    "float32(); is(reduction, 1); classes(self, target); "
+    "n = ReduceSum(@Not(Equal(%target, %ignore_index)), keepdims=0); "
+    "Div(SoftmaxCrossEntropyLoss(@self, target, reduction='sum', ignore_index=ignore_index), n)" },
   { " cross_entropy_loss ", "self target weight? reduction=1 ignore_index=-100 label_smoothing!",
     "classes(self, target); SoftmaxCrossEntropyLoss(@self, target, @weight, "
     "reduction=reduction(reduction), ignore_index=ignore_index)" },

@@ -54,7 +54,8 @@ typedef struct
   HrPool *pool;
   GPtrArray *nodes;     /* HrAtenNode */
   GPtrArray *stored;    /* HrAtenValue */
-  GHashTable *cache;    /* constants and sizes, by a text that describes them */
+  GHashTable *cache;    /* constants and vectors, by a text that describes them */
+  GHashTable *sizes;    /* by formula */
   const char *stem;     /* of the new tensors' names */
   GByteArray *metadata; /* of the new nodes, or NULL */
   GError *error;        /* the file's own fault, which ends the reading */

@@ -101,6 +101,7 @@ typedef struct
   HrTurns *turns;
   const HrSize *demand; /* the run ends with an error unless it holds; @node is what needs that */
   const HrNode *node;   /* its type, attributes, opset and module */
+  const char *helper;   /* a function of the PyTorch export that stands for several ops, or NULL */
   gboolean is_verbatim; /* the node's source, untouched */
   guint n_inputs, n_outputs;
   const HrOperand **inputs, **outputs; /* NULL for one that is left out */

@@ -6,6 +6,8 @@
 #include "engine/write/torch/hr-torch-weights.h"
 
 #define LEAST_TRIMMED_ARENA ((guint64) 8 << 20)
+/* Of the predicted memory. The rest is for the holes that one more loop leaves. */
+#define UNTRIMMED_SHARE 0.65
 
 static const char opening[] =
     "\"\"\"%s as a PyTorch module, written by Headroom.\n"
@@ -135,8 +137,8 @@ write_module (HrTorchWriter *writer, const HrGraph *graph, const HrSharding *sha
   sums = g_hash_table_contains (writer->helpers, hr_helper_find ("sum_with_gradients"));
   return g_strdup_printf (
       opening, hr_torch_defuse (writer, source), trims ? "import ctypes\n" : "",
-      strstr (body->str, "math.") != NULL ? "import math\n" : "", trims ? "import sys\n" : "",
-      sums ? "from typing import Any\n" : "",
+      strstr (body->str, "math.") != NULL ? "import math\n" : "",
+      trims ? "import os\nimport sys\n" : "", sums ? "from typing import Any\n" : "",
       strstr (body->str, "F.") != NULL ? "import torch.nn.functional as F\n" : "", imports,
       strstr (body->str, "checkpoint(") != NULL ? "from torch.utils.checkpoint import checkpoint\n"
                                                 : "",
@@ -157,6 +159,8 @@ save (const HrExportJob *job, const HrScript *script, GError **error)
   writer.joins_pieces = job->sharding != NULL;
   writer.trims_heap =
       job->result->program != NULL && job->result->arena_bytes >= LEAST_TRIMMED_ARENA;
+  if (writer.trims_heap && writer.training == NULL && script->n_loops > 0)
+    writer.spare_bytes = (guint64) (UNTRIMMED_SHARE * (double) job->result->arena_bytes);
   text = write_module (&writer, job->graph, job->sharding);
   if (!job->options->random_weights && !hr_model_check_weights (model, NULL))
     g_ptr_array_add (job->result->notes,

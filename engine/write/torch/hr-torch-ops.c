@@ -296,7 +296,8 @@ static const char *
 write_known_op (HrTorchWriter *self, const HrStatement *statement, gboolean *gives_several)
 {
   const HrOpDef *def = hr_op_find (NULL, statement->node->op_type);
-  const HrHelper *helper = find_helper (def->name, statement->n_outputs);
+  const HrHelper *helper =
+      find_helper (statement->helper != NULL ? statement->helper : def->name, statement->n_outputs);
   HrDtype result = statement->outputs[0] != NULL ? statement->outputs[0]->dtype : HR_I64;
   g_autofree const HrOperand **inputs =
       g_memdup2 (statement->inputs, statement->n_inputs * sizeof (gpointer));
@@ -319,7 +320,8 @@ write_known_op (HrTorchWriter *self, const HrStatement *statement, gboolean *giv
         g_hash_table_insert (self->names, copy, (gpointer) text);
         inputs[i] = copy;
       }
-  text = def->torch != NULL ? fill_template (self, &lifted, def->torch) : NULL;
+  text = def->torch != NULL && statement->helper == NULL ? fill_template (self, &lifted, def->torch)
+                                                         : NULL;
   *gives_several = text == NULL && helper->returns_several;
   if (text == NULL)
     text = call_helper (self, &lifted, helper);

@@ -11,7 +11,7 @@ static const char *const reserved_names[] = {
   "except", "finally",  "float",    "for",    "from",  "global", "if",         "import",
   "in",     "int",      "is",       "lambda", "math",  "max",    "min",        "nonlocal",
   "not",    "or",       "pass",     "raise",  "range", "return", "self",       "torch",
-  "bool",   "reversed", "try",      "while",  "with",  "yield",
+  "bool",   "reversed", "try",      "while",  "with",  "yield",  "ceiling",    "os",
 };
 
 static void
@@ -458,7 +458,8 @@ hr_torch_trim_heap (HrTorchWriter *self)
   if (!self->trims_heap)
     return;
   g_hash_table_add (self->helpers, (gpointer) hr_helper_find ("trim_heap"));
-  hr_torch_add_line (self, "trim_heap(device)");
+  hr_torch_add_line (self,
+                     self->spare_bytes > 0 ? "trim_heap(device, ceiling)" : "trim_heap(device)");
 }
 
 static gboolean is_checkpointed (const HrTorchWriter *self, const HrScriptLoop *loop);
@@ -623,7 +624,7 @@ add_statement (Scope *scope, const HrStatement *statement)
 static void
 add_block (HrTorchWriter *self, const Body *body, const Scope *outer, const HrFork *fork)
 {
-  g_autoptr (GPtrArray) statements = hr_torch_join_biases (self, body->statements);
+  g_autoptr (GPtrArray) statements = hr_torch_fuse (self, body->statements);
   gboolean is_main = body->statements == self->script->body;
   g_autoptr (GHashTable) last_reads = g_hash_table_new (NULL, NULL);
   g_autoptr (GPtrArray) dead = g_ptr_array_new (), inherited = g_ptr_array_new ();
@@ -714,6 +715,12 @@ hr_torch_writer_add_forward (HrTorchWriter *self)
   hr_torch_add_line (self, "device = %s.device",
                      inputs->len > 0 ? hr_torch_tensor (self, inputs->pdata[0])
                                      : "next(self.buffers(), torch.empty(0))");
+  if (self->spare_bytes > 0)
+    {
+      g_hash_table_add (self->helpers, (gpointer) hr_helper_find ("trim_heap"));
+      hr_torch_add_line (self, "ceiling = trim_heap(device) + %" G_GUINT64_FORMAT,
+                         self->spare_bytes);
+    }
   for (guint i = 0; i < inputs->len; i++)
     {
       check_fixed_dims (self, inputs->pdata[i]);

@@ -29,6 +29,7 @@ typedef struct
   GHashTable *trained;    /* the HrStored that are parameters */
   const char *early;      /* the variable that collects the gradients of the open loop, or NULL */
   gboolean trims_heap;
+  guint64 spare_bytes; /* that the process may grow by before it is trimmed */
   guint n_open_loops;
   gboolean joins_pieces; /* with torch.cat, since a DTensor cannot be written into a plain tensor */
 } HrTorchWriter;
@@ -74,10 +75,10 @@ gboolean hr_torch_can_call (const HrNode *node);
 const char *hr_torch_call (HrTorchWriter *self, const HrStatement *statement,
                            gboolean *gives_several);
 
-/* hr-torch-linear.c */
+/* hr-torch-fusions.c */
 
-/* A copy of the list in which each linear layer is one Gemm. */
-GPtrArray *hr_torch_join_biases (HrTorchWriter *self, const GPtrArray *statements);
+/* A copy of the list, in which some statements have been joined. */
+GPtrArray *hr_torch_fuse (HrTorchWriter *self, const GPtrArray *statements);
 
 /* hr-torch-writer.c */
 

@@ -36,3 +36,24 @@ def attach_gradients(total: Tensor, found: Any) -> Tensor:
             return tuple(None if x is None else x * factor for x in context.saved_tensors)
 
     return Attach.apply(*[source for source, _ in found.values()]) if found else total
+
+
+def pick_log_softmax(logits: Tensor, classes: Tensor) -> Tensor:
+    """The classes' log-probabilities. The logits' own memory becomes their gradient."""
+
+    class Pick(torch.autograd.Function):
+        @staticmethod
+        def forward(context: Any, x: Tensor) -> Tensor:
+            top = x.amax(1, keepdim=True)
+            picked, weights = x.gather(1, classes) - top, x.detach().sub_(top).exp_()
+            total = weights.sum(1, keepdim=True)
+            context.save_for_backward(weights, total)
+            return picked - total.log()
+
+        @staticmethod
+        def backward(context: Any, slope: Tensor) -> Any:
+            weights, total = context.saved_tensors
+            return weights.mul_(-slope / total).scatter_add_(1, classes, slope)
+
+    picked: Tensor = Pick.apply(logits)
+    return picked

@@ -9,6 +9,10 @@ from torch import Tensor
 from .reductions import widen
 
 
+def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return F.linear(x, weight.T, bias)
+
+
 def gemm(
     a: Tensor,
     b: Tensor,
@@ -20,8 +24,6 @@ def gemm(
     trans_b: int = 0,
 ) -> Tensor:
     a, b = a.T if trans_a else a, b.T if trans_b else b
-    if a.ndim > 2:  # a MatMul with its bias
-        return F.linear(a, b.T, c)
     return torch.addmm(a.new_zeros(()) if c is None else c, a, b, beta=beta, alpha=alpha)
 
 

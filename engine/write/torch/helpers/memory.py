@@ -1,12 +1,22 @@
 """Keeping the process as small as its tensors."""
 
 import ctypes
+import os
 import sys
+from pathlib import Path
 
 import torch
 
 
-def trim_heap(device: torch.device) -> None:
-    # glibc keeps the pages of freed tensors, and often cannot use them for the next ones.
-    if device.type == "cpu" and sys.platform == "linux" and not torch.compiler.is_compiling():
+def trim_heap(device: torch.device, ceiling: int = 0) -> int:
+    """Gives freed pages back once the process is larger than `ceiling`, and returns its size."""
+    # glibc keeps them, and often cannot use them for the next tensors. But new ones take time.
+    if device.type != "cpu" or sys.platform != "linux" or torch.compiler.is_compiling():
+        return 0
+    sizes = Path("/proc/self/statm")
+    if (
+        not sizes.exists()
+        or int(sizes.read_text().split()[1]) * os.sysconf("SC_PAGESIZE") > ceiling
+    ):
         getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
+    return int(sizes.read_text().split()[1]) * os.sysconf("SC_PAGESIZE") if sizes.exists() else 0
