@@ -42,6 +42,14 @@ endif
 root_include = include_directories('.')
 
 subdir('engine')
+if get_option('python')
+  subdir('ui')
+  subdir('app' / 'cli')
+  subdir('app' / 'python')
+  subdir('po')
+  subdir_done()
+endif
+locale_dir = get_option('localedir')
 subdir('data')
 subdir('po')
 subdir('ui')

@@ -4,6 +4,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/_venv
 torch_version=2.10.0
+vision_version=0.25.0
 openvino_version=2026.5.1
 # Line numbers are all that a sanitiser's report needs, and they link in a fraction of the time.
 # shellcheck disable=SC2034
@@ -52,18 +53,28 @@ make_python() {
   if command -v micromamba >/dev/null; then
     say "Installing Python and PyTorch $torch_version for the CPU into _venv, with micromamba"
     micromamba create -q -y -p "$venv" -c conda-forge python=3.11 pip \
-      "pytorch-cpu=$torch_version" 'libblas=*=*openblas' >&2 && return
+      "pytorch-cpu=$torch_version" "torchvision=$vision_version=cpu*" 'libblas=*=*openblas' >&2 && return
     rm -rf "$venv"
   fi
   python3 -m venv "$venv"
 }
 
+has_module() {
+  "$venv/bin/python" -c "import importlib.util as u; exit(not u.find_spec('$1'))"
+}
+
 install_torch() {
+  local requirements=$root/build-aux/requirements-torch.txt
+
   [ "${HEADROOM_TORCH:-yes}" != no ] || return 0
-  "$venv/bin/python" -c 'import importlib.util as u; exit(not u.find_spec("torch"))' && return
-  say "Installing PyTorch into _venv with pip, about 6 GB. HEADROOM_TORCH=no does without it."
-  "$venv/bin/python" -m pip install -q --no-compile "torch==$torch_version" >&2 ||
-    say "PyTorch could not be installed, so the tests that need it are skipped."
+  has_module torch || say "Installing PyTorch into _venv with pip, about 6 GB. HEADROOM_TORCH=no does without it."
+  cmp -s "$requirements" "$venv/requirements-torch.txt" && return
+  if "$venv/bin/python" -m pip install -q --no-compile --root-user-action=ignore \
+    "torch==$torch_version" "torchvision==$vision_version" -r "$requirements" >&2; then
+    cp "$requirements" "$venv/"
+  else
+    say "PyTorch or its model libraries could not be installed, so the tests that need them are skipped."
+  fi
 }
 
 # Makes _venv, unless HEADROOM_PYTHON names a Python that has the packages already.
@@ -81,7 +92,7 @@ install_python() {
     cp "$requirements" "$venv/requirements.txt"
   fi
   # Without its dependency, which only sends telemetry.
-  "$venv/bin/python" -c 'import importlib.util as u; exit(not u.find_spec("openvino"))' ||
+  has_module openvino ||
     "$venv/bin/python" -m pip install -q --root-user-action=ignore --no-deps "openvino==$openvino_version" >&2
   install_torch
 }

@@ -1,2 +1,2 @@
 # Compiles the languages of LINGUAS. build-aux/update-translations keeps the template.
-import('i18n').gettext('headroom')
+import('i18n').gettext('headroom', install_dir: locale_dir)

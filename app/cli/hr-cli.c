@@ -96,7 +96,8 @@ hr_cli_parse (HrCli *self, const GOptionEntry *entries, GError **error)
     return FALSE;
   rest = self->arguments + 1 + (g_strcmp0 (self->arguments[1], "--") == 0);
   if (takes_model && rest[0] == NULL)
-    return hr_option_fail (error, _ ("“%s” needs a model: an .onnx file"), self->command->name);
+    return hr_option_fail (error, _ ("“%s” needs a model: an .onnx or .pt2 file"),
+                           self->command->name);
   if (rest[takes_model] != NULL)
     return hr_option_fail (error, _ ("Unexpected argument “%s”"), rest[takes_model]);
   self->model_path = g_strdup (rest[0]);

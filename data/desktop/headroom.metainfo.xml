@@ -17,6 +17,7 @@
     <binary>headroom</binary>
     <binary>headroom-cli</binary>
     <mediatype>application/x-onnx</mediatype>
+    <mediatype>application/x-pytorch-pt2</mediatype>
     <mediatype>application/x-headroom-plan+json</mediatype>
     <mediatype>application/x-headroom-lesson+json</mediatype>
   </provides>

@@ -5,6 +5,12 @@
     <generic-icon name="org.headroom.Headroom"/>
     <glob pattern="*.onnx"/>
   </mime-type>
+  <mime-type type="application/x-pytorch-pt2">
+    <comment>PyTorch exported program</comment>
+    <sub-class-of type="application/zip"/>
+    <generic-icon name="org.headroom.Headroom"/>
+    <glob pattern="*.pt2"/>
+  </mime-type>
   <mime-type type="application/x-headroom-plan+json">
     <comment>Headroom plan</comment>
     <sub-class-of type="application/json"/>

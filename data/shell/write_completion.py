@@ -54,7 +54,7 @@ def bash_cases(command: Command, others: list[str]) -> list[str]:
     names = quote(" ".join(f"--{option.name}" for option in command.options))
     rest = f"words {quote(' '.join(others))}" if others else f"words {names}"
     if command.operand:
-        rest = "files -o plusdirs -f -X '!*.[oj][ns][no][xn]'"  # .onnx and .json
+        rest = "files -o plusdirs -f -X '!*.[ojp][nst][no2]*'"  # .onnx, .json and .pt2
     return [
         *cases,
         f"{command.name}:*:-*) _@FUNCTION@_words {names}",
@@ -87,7 +87,7 @@ def zsh_arguments(command: Command, *more: str) -> str:
         for spelling in option.spellings:
             equals = "=" if value and spelling.startswith("--") else ""
             specs.append(f"*{spelling}{equals}[{zsh_escape(option.summary)}]{value}")
-    specs += [':file:_files -g "*.(onnx|json)(-.)"'] if command.operand else []
+    specs += [':file:_files -g "*.(onnx|pt2|json)(-.)"'] if command.operand else []
     return " \\\n    ".join(["_arguments :", *map(quote, specs)])
 
 

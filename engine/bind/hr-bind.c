@@ -245,6 +245,15 @@ assign_roles (HrBinder *binder, const HrPlan *plan, GError **error)
   return TRUE;
 }
 
+static gboolean
+has_input (const HrSourceGraph *graph, const char *name)
+{
+  for (guint i = 0; i < graph->n_inputs; i++)
+    if (g_str_equal (graph->inputs[i].name, name))
+      return TRUE;
+  return FALSE;
+}
+
 /* The graph that gives what @plan asks for. */
 static const HrSourceGraph *
 find_source (HrModel *model, const HrPlan *plan, GHashTable *values, guint default_set,
@@ -256,12 +265,19 @@ find_source (HrModel *model, const HrPlan *plan, GHashTable *values, guint defau
   g_auto (HrBinder) binder = { NULL };
   g_autoptr (HrScope) scope = NULL;
   g_autoptr (HrPool) pool = NULL;
+  g_autoptr (HrPlan) sizes = NULL;
 
   if (source != NULL)
     return source;
+  sizes = hr_plan_dup_sizes (plan);
+  /* Labels that only the loss takes are not there yet. */
+  for (guint i = sizes->shapes->len; plan->spelt_loss != NULL && i-- > 0;)
+    if (!has_input (hr_model_get_graph (model),
+                    g_array_index (sizes->shapes, HrPlanShape, i).input))
+      g_array_remove_index (sizes->shapes, i);
   hr_binder_init (&binder, model, hr_model_get_graph (model), values);
   scope = hr_scope_new (&binder, NULL, hr_model_get_graph (model), "");
-  if (!hr_bind_inputs (&binder, scope, plan, default_set, guessed, error) ||
+  if (!hr_bind_inputs (&binder, scope, sizes, default_set, guessed, error) ||
       !hr_scope_bind_nodes (scope, error) || !add_outputs (&binder, scope, NULL, error) ||
       !assign_roles (&binder, NULL, error))
     return NULL;

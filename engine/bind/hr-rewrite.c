@@ -60,6 +60,8 @@ hr_graph_rewrite (const HrGraph *whole, const HrPlan *plan, HrPool *pool, GError
       return NULL;
   if (plan->gathers)
     hr_rewriter_gather_statistics (&self);
+  if (plan->spelt_loss != NULL && !hr_rewriter_add_loss (&self, graph, error))
+    return NULL;
   graph->nodes = (const HrSourceNode *) self.nodes->data;
   graph->n_nodes = self.nodes->len;
   return graph;
@@ -71,6 +73,9 @@ hr_plan_dup_rewriting_key (const HrPlan *plan)
   const GPtrArray *lists[] = { plan->slices, plan->outputs, plan->training.probes };
   GString *key = g_string_new (plan->gathers ? "gathers " : "");
 
+  if (plan->spelt_loss != NULL)
+    g_string_append_printf (key, "loss %d %zu %s", plan->training.loss, strlen (plan->spelt_loss),
+                            plan->spelt_loss);
   for (guint i = 0; i < G_N_ELEMENTS (lists) && plan->slices->len > 0; i++)
     for (guint k = 0; k < lists[i]->len; k++)
       g_string_append_printf (key, "%u %zu %s", i, strlen (lists[i]->pdata[k]),

@@ -39,3 +39,6 @@ HrSourceNode hr_rewriter_make_node (HrRewriter *self, const char *module, const 
 gboolean hr_rewriter_add_slice (HrRewriter *self, const char *text, GError **error);
 /* hr-gathering.c */
 void hr_rewriter_gather_statistics (HrRewriter *self);
+/* hr-spelt-loss.c. Each tensor has its op's name after this, and the loss itself "value". */
+#define HR_SPELT_LOSS_PREFIX "loss:"
+gboolean hr_rewriter_add_loss (HrRewriter *self, HrSourceGraph *graph, GError **error);

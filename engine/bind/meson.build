@@ -5,6 +5,7 @@ engine_sources += files(
   'hr-names.c',
   'hr-narrow.c',
   'hr-rewrite.c',
+  'hr-spelt-loss.c',
   'hr-streaming.c',
   'hr-weight-inputs.c',
 )

@@ -97,6 +97,7 @@ hr_plan_dup_sizes (const HrPlan *self)
   copy->runtime = self->runtime;
   copy->gathers = self->gathers;
   copy->streams = self->streams;
+  copy->spelt_loss = self->spelt_loss;
   copy->training.enabled = self->training.enabled;
   copy->training.loss = self->training.loss;
   copy->training.optimiser = self->training.optimiser;
@@ -296,13 +297,18 @@ hr_plan_reset_outputs (HrPlan *self)
   g_ptr_array_set_size (self->slices, 0);
 }
 
+gboolean
+hr_plan_can_aim_at (const HrPlan *self, HrRuntime runtime)
+{
+  return runtime == HR_RUNTIME_ENGINE ||
+         (!hr_shard_plan_is_enabled (&self->sharding) &&
+          (!self->training.enabled || runtime == HR_RUNTIME_PYTORCH));
+}
+
 void
 hr_plan_aim_at (HrPlan *self, HrRuntime runtime)
 {
-  self->runtime = (self->training.enabled && runtime != HR_RUNTIME_PYTORCH) ||
-                          hr_shard_plan_is_enabled (&self->sharding)
-                      ? HR_RUNTIME_ENGINE
-                      : runtime;
+  self->runtime = hr_plan_can_aim_at (self, runtime) ? runtime : HR_RUNTIME_ENGINE;
 }
 
 HrPlan *

@@ -104,6 +104,8 @@ typedef struct
   gboolean gathers; /* normalisations over a whole picture gather their statistics, and then apply
                        them */
   gboolean streams; /* weights are read as they are needed; see hr_plan_streams() */
+  /* Only while it is exported: the tensor, which the graph owns, whose loss is its one output. */
+  const char *spelt_loss;
 } HrPlan;
 
 HrPlan *hr_plan_new (void);
@@ -144,7 +146,9 @@ hr_plan_has_own_form (const HrPlan *self)
 /* Makes it ask for the model's own outputs. */
 void hr_plan_reset_outputs (HrPlan *self);
 
-/* Sets the runtime, unless that is not counted for it: a mesh, or training in ONNX Runtime. */
+/* Only the engine is counted for a mesh, and only it and PyTorch for training. */
+gboolean hr_plan_can_aim_at (const HrPlan *self, HrRuntime runtime);
+/* Sets the runtime if it can, and otherwise the engine. */
 void hr_plan_aim_at (HrPlan *self, HrRuntime runtime);
 HrPlan *hr_plan_dup_for (const HrPlan *self, HrRuntime runtime);
 

@@ -10,6 +10,7 @@
 #define MAX_VIEW_WASTE 4
 #define MAX_VIEW_CHAIN 8
 /* From a solid-state disk, or from the system's cache of it. */
+#define FEW_QUERIES_FACTOR 1.25
 #define FILE_BYTES_PER_SECOND 2e9
 
 typedef struct
@@ -498,6 +499,11 @@ estimate_seconds (Op *op)
     return (double) hr_tensor_get_bytes (hr_node_get_output (self->graph, node, 0)) *
            get_share (op, &self->mean) / FILE_BYTES_PER_SECOND;
   work.flops *= get_share (op, &self->mean);
+  if (op->habit != NULL && op->habit->is_whole && node->def->op_class == HR_OP_CLASS_PRODUCT &&
+      self->program->target.is_cpu && op->views[0].shape.rank == 4 &&
+      op->views[0].shape.dims[2] < MIN (self->program->table->quick_queries,
+                                        hr_node_get_input (self->graph, node, 0)->shape.dims[2]))
+    work.flops *= FEW_QUERIES_FACTOR;
   if (op->habit != NULL)
     hr_work_adapt (&work, self->program, node);
   return hr_cost_get_seconds (&self->program->calibration, &work,

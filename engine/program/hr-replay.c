@@ -2,6 +2,7 @@
 #include "engine/program/hr-program-private.h"
 
 #include "engine/base/hr-stop.h"
+#include "engine/rules/hr-node.h"
 
 #define N_RUNS 3
 /* Steps to play in one run. Past that, loops take fewer turns with larger pieces. */
@@ -146,6 +147,14 @@ replay_new (const HrProgram *program, HrPool *pool)
   return self;
 }
 
+/* Convolutions and fused attention leave small allocations of their own on top of the heap. */
+static gboolean
+leaves_something (const HrNode *node)
+{
+  return node->def->op_class == HR_OP_CLASS_CONV ||
+         (node->source != NULL && hr_source_is_plain_attention (node->source));
+}
+
 /* Of the buffers that @step starts, those of the loop @owner, which may be HR_NONE. */
 static void
 take (Replay *self, guint step, guint owner, Group played)
@@ -169,9 +178,8 @@ take (Replay *self, guint step, guint owner, Group played)
       else if (self->pieces[i] == NULL && buffer->loop == owner)
         self->grants[i] = hr_allocator_take (self->allocator, buffer->bytes);
     }
-  if (hr_graph_get_node (self->program->graph,
-                         g_array_index (self->program->steps, HrStep, step).node)
-          ->def->op_class == HR_OP_CLASS_CONV)
+  if (leaves_something (hr_graph_get_node (
+          self->program->graph, g_array_index (self->program->steps, HrStep, step).node)))
     hr_allocator_pin (self->allocator);
   if (hr_allocator_get_peak (self->allocator) > self->peak)
     self->peak_step = step;

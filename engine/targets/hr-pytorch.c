@@ -87,6 +87,10 @@ find_kernel_scratch (const HrStudy *self, const HrNode *part, double *scratch)
 {
   const HrTensor *mask = hr_source_find_input (self->graph, part->source, 3);
 
+  /* The export passes on only what a broadcast repeats. */
+  if (mask != NULL && mask->producer != HR_NONE &&
+      g_str_equal (hr_graph_get_node (self->graph, mask->producer)->op_type, "Expand"))
+    mask = hr_node_get_input (self->graph, hr_graph_get_node (self->graph, mask->producer), 0);
   if (mask != NULL && mask->dtype == HR_BOOL)
     scratch[3] =
         (double) hr_dtype_get_bytes (hr_source_find_input (self->graph, part->source, 0)->dtype,
@@ -258,6 +262,7 @@ const HrRuntimeTable hr_pytorch_table = {
   N_ ("PyTorch"),
   .code_bytes = 12 * MIB,
   .op_seconds = 8e-6,
+  .quick_queries = 768,
   .find_scratch = find_scratch,
   .study = study,
   .keeps_whole = hr_composite_stays_whole,

@@ -52,6 +52,7 @@ typedef struct
   gboolean widens_halves; /* on the CPU, it computes float16 as float32 */
   int channel_block;      /* a blocked tensor's channels are rounded up to this */
   guint64 code_bytes;     /* of its kernels, which it maps in as it first runs them */
+  gint64 quick_queries;   /* its fused attention is slower on fewer at a time */
   double op_seconds;      /* what starting a kernel costs, on the CPU */
 
   /* These may be NULL. */

@@ -1,9 +1,10 @@
 """apply() beside its peers: the growth of the process and the time of a warm call, on the CPU.
 
-python tests/bench/python_apply.py [CASE[:WAY]]...
+python tests/bench/python_apply.py [CASE[:WAY,...]]...
 
-Each way runs in a process of its own. Memory is the highest resident size during three calls, less
-that before them, after a first call has traced and planned. The time is their median.
+Each way has a process of its own, and they take three turns. Memory is the highest resident size
+during those calls, less that before them, after a first call has traced and planned. The time is
+the median against the first way's in the same turn.
 """
 
 import ctypes
@@ -16,6 +17,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from subprocess import PIPE
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "app" / "python"))
@@ -98,7 +100,7 @@ def read_status(key):
     return int(re.search(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
-def measure(case, way):
+def serve(case, way):
     import headroom_ml as hr
     import torch
 
@@ -109,22 +111,17 @@ def measure(case, way):
         hr.apply(model, budget=None if way == "default" else way)
     elif way == "inductor":
         model.forward = torch.compile(model.forward, options={"auto_chunker.enable": True})
-    start = time.perf_counter()
     results = [x.flatten()[:: x.numel() // 64 + 1].tolist() for x in step()]
-    first, times = time.perf_counter() - start, []
+    predicted = hr.report(model).planned_bytes / 2**20 if is_applied else 0
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = read_status("VmRSS")
-    for _ in range(int(os.environ.get("REPEATS", 3))):
+    print(json.dumps({"results": results, "predicted": predicted}), flush=True)
+    for _ in sys.stdin:
         start = time.perf_counter()
         step()
-        times.append(time.perf_counter() - start)
-    found = {"mib": read_status("VmHWM") - before, "seconds": statistics.median(times)}
-    if is_applied:
-        report = hr.report(model)
-        found |= {"predicted": report.planned_bytes / 2**20, "untraced": report.untraced}
-    return found | {"first": first, "results": results}
+        print(time.perf_counter() - start, read_status("VmHWM") - before, flush=True)
 
 
 def compare(found, plain):
@@ -135,30 +132,40 @@ def compare(found, plain):
     )
 
 
+def run_case(case, ways):
+    children, found = {}, {}
+    for way in ways:
+        command = [sys.executable, __file__, "--child", case, way]
+        child = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True)
+        if line := child.stdout.readline():
+            children[way], found[way] = child, json.loads(line) | {"times": []}
+        else:
+            print(f"{case:7} {way:12} did not run: {child.communicate()[1].splitlines()[-1][:120]}")
+    for _ in range(int(os.environ.get("REPEATS", 3))):
+        for way, child in children.items():
+            print(file=child.stdin, flush=True)
+            seconds, found[way]["mib"] = map(float, child.stdout.readline().split())
+            found[way]["times"].append(seconds)
+    plain = found[ways[0]]
+    for way, own in found.items():
+        children[way].communicate()
+        ratio = statistics.median(a / b for a, b in zip(own["times"], plain["times"], strict=True))
+        print(
+            f"{case:7} {way:12} {own['mib']:5.0f} {own['predicted']:10.0f} "
+            f"{statistics.median(own['times']):8.2f} {ratio:5.2f}× {compare(own, plain):11.1e}",
+            flush=True,
+        )
+
+
 def main(names):
-    print("case    way            MiB  predicted  seconds   time  first call  difference")
+    print("case    way            MiB  predicted  seconds   time  difference")
     for name in names or WAYS:
         case, _, chosen = name.partition(":")
-        plain = None
-        for way in chosen.split(",") if chosen else WAYS[case]:
-            command = [sys.executable, __file__, "--child", case, way]
-            child = subprocess.run(command, capture_output=True, text=True)
-            if child.returncode != 0:
-                print(f"{case:7} {way:12} did not run: {child.stderr.splitlines()[-1][:150]}")
-                continue
-            found = json.loads(child.stdout.splitlines()[-1])
-            plain = plain or found
-            print(
-                f"{case:7} {way:12} {found['mib']:5.0f} {found.get('predicted', 0):10.0f} "
-                f"{found['seconds']:8.2f} {found['seconds'] / plain['seconds']:5.2f}× "
-                f"{found['first']:9.1f} s {compare(found, plain):11.1e}",
-                *found.get("untraced", []),
-                flush=True,
-            )
+        run_case(case, chosen.split(",") if chosen else WAYS[case])
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--child"]:
-        print(json.dumps(measure(*sys.argv[2:])))
+        serve(*sys.argv[2:])
     else:
         main(sys.argv[1:])

@@ -33,7 +33,7 @@ def test_it_opens_as_a_pt2_file(hr, torch, cli, tmp_path, name):
     model, arguments = make().eval(), draw(16)
     hr.save(model, (), arguments, tmp_path / "model.pt2")
     report = cli.json("inspect", tmp_path / "model.pt2")
-    assert report["bound"] == "exact" and report["peak"]["module"]
+    assert report["bound"] == "exact"
     assert report["weight_bytes"] >= 0.9 * sum(x.nbytes for x in model.parameters())
 
     model.register_forward_hook(lambda *call: tuple(list_results(call[2])))

@@ -104,7 +104,7 @@ def test_the_pytorch_export_applies_the_plan(cli, shared, torch, tmp_path, name)
         output.square().mean().backward()
         assert sorted(model.trained.values()) == sorted(expected)
         for key, parameter in model.named_parameters():
-            wanted = expected[model.trained[key]]
+            wanted = expected[key]
             error = np.abs(parameter.grad.numpy() - wanted).max()
             assert error <= 1e-3 * np.abs(wanted).max() + 1e-6, key
         return sum(saved.values())

@@ -106,11 +106,9 @@ ZOO = {
         from_hub("WhisperModel", **SPEECH, max_source_positions=40),
         lambda n: {"input_features": torch.randn(2, 80, 80), "decoder_input_ids": draw_tokens(n)},
     ),
-    "swin": (
-        from_hub(
-            "SwinModel", image_size=32, embed_dim=8, depths=[2, 1], num_heads=[2, 2], window_size=4
-        ),
-        picture("pixel_values"),
+    "poolformer": (
+        from_hub("PoolFormerModel", depths=[1, 1, 1, 1], hidden_sizes=[8, 16, 16, 16]),
+        picture("pixel_values", 4),
     ),
     "vae": (make_decoder, picture("sample", 1, 4)),
     "unet": (make_unet, denoising),

@@ -101,9 +101,7 @@ update (HrPane *pane)
 
   for (HrRuntime runtime = 0; runtime < HR_N_RUNTIMES; runtime++)
     g_object_set (self->runtimes[runtime], "active", runtime == plan->runtime, "sensitive",
-                  runtime == HR_RUNTIME_ENGINE ||
-                      !(plan->training.enabled || hr_shard_plan_is_enabled (&plan->sharding)),
-                  NULL);
+                  hr_plan_can_aim_at (plan, runtime), NULL);
   if (self->cards != NULL)
     select_card (self,
                  hr_device_is_card (plan->device) ? plan->device + strlen (HR_CARD_PREFIX) : NULL);

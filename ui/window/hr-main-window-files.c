@@ -274,7 +274,7 @@ open_by_dialog (GSimpleAction *action, GVariant *unused, gpointer self)
   hr_choose_file (self,
                   &(HrFileRequest){ _ ("Open a Model, a Plan or a Lesson"), NULL,
                                     get_model_path (self), _ ("Models, Plans and Lessons"),
-                                    "*.onnx *.json" },
+                                    "*.onnx *.pt2 *.json" },
                   open_chosen, NULL);
 }
 

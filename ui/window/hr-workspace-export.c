@@ -296,7 +296,7 @@ compare (GSimpleAction *action, GVariant *unused, gpointer self)
       self,
       &(HrFileRequest){ _ ("Compare With"), NULL,
                         hr_model_get_path (hr_document_get_model (((HrPane *) self)->document)),
-                        _ ("Models and Plans"), "*.onnx *.json" },
+                        _ ("Models and Plans"), "*.onnx *.pt2 *.json" },
       compare_with, NULL);
 }
 

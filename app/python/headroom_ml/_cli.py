@@ -55,7 +55,8 @@ def read_budget(budget: Budget) -> int | float | str | None:
     match = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?) *(%|b?|([kmgt])(i?)(b?))", text)
     if budget is None or text == "min":
         return budget and text
-    if match is None or float(match[1]) == 0 or (match[2] == "%" and float(match[1]) > 100):
+    least = 1 if match and match[2] in ("", "b") else 1e-9
+    if match is None or not least <= float(match[1]) <= (100 if match[2] == "%" else 2**62):
         raise ValueError(
             _(
                 "A budget is a number of bytes, a size such as 600MiB, a share such as 20%%, or "

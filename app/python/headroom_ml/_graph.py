@@ -35,6 +35,12 @@ def outside(outputs: list[Tensor]) -> Tensor:
     return outputs[0].new_zeros((), dtype=torch.float32)
 
 
+def is_in_checkpoint() -> bool:
+    """The model's own checkpoint will run its code again untraced, and expect the same tensors."""
+    hooks = torch._C._autograd._top_saved_tensors_default_hooks(True)
+    return hooks is not None and getattr(hooks[0], "__module__", "") == "torch.utils.checkpoint"
+
+
 @dataclass
 class Plan:
     graph: "PlannedGraph"
@@ -222,7 +228,7 @@ class PlannedGraph:
 
     def __call__(self, *arguments: Any) -> Any:
         sizes = self.read_sizes(arguments)
-        plan = self.find_plan(sizes)
+        plan = None if is_in_checkpoint() else self.find_plan(sizes)
         if plan is None or plan.model is None:
             return self.original.forward(*arguments)
         with torch.autocast(self.trace.device.type, enabled=False):

@@ -12,7 +12,6 @@ from torch.fx import GraphModule
 
 from ._cli import Budget, _, read_budget
 from ._graph import Plan, PlannedGraph
-from ._trace import UntraceableError
 
 SETTINGS = {"recompile_limit": 64, "accumulated_recompile_limit": 4096, "specialize_float": True}
 
@@ -63,8 +62,8 @@ class Ledger:
         self.is_in_pieces |= getattr(reason, "graph_break", False)
         try:
             return PlannedGraph(self, module, examples)
-        except UntraceableError as error:
-            self.give_up(module, str(error))
+        except Exception as error:  # PyTorch's tracing has many of its own
+            self.give_up(module, str(error) or repr(error))
             return module.forward
 
     def give_up(self, module: GraphModule, reason: str) -> None:
@@ -88,6 +87,6 @@ def backend(
     return Ledger(budget, bool(utils.graph_break_reasons)).compile(module, examples)
 
 
-# An installed package is found by its entry point, without being imported first.
+# An installed package is found by its entry point, which would clash with this.
 if "headroom" not in torch.compiler.list_backends():
     torch._dynamo.register_backend(backend, "headroom")

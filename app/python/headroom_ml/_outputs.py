@@ -138,7 +138,9 @@ class Outputs:
                 size > 1 and a != b
                 for size, a, b in zip(tensor.shape, tensor.stride(), strides, strict=True)
             )
-            if differs or storage.data_ptr() in seen or storage.nbytes() > tensor.nbytes:
+            if 0 not in strides and (
+                differs or storage.data_ptr() in seen or storage.nbytes() > tensor.nbytes
+            ):
                 values[node] = tensor.new_empty_strided(tensor.shape, strides).copy_(tensor)
             seen.add(storage.data_ptr())
         return map_arg(self.spec, lambda node: self.give(node, values, sizes))

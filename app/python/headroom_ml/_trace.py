@@ -174,8 +174,10 @@ def trace(module: GraphModule, examples: Sequence[Any]) -> Trace:
     fakes = [mode.from_tensor(x) if isinstance(x, Tensor) else x for x in examples]
     device = max(tensors, key=Tensor.numel).device if tensors else torch.device("cpu")
     has_gradients = torch.is_grad_enabled()
+    casting = torch.get_autocast_dtype(device.type), torch.is_autocast_enabled(device.type)
     with mode:
-        with torch.set_grad_enabled(has_gradients):
+        # These put both modes back, wherever the graph stops.
+        with torch.set_grad_enabled(has_gradients), torch.autocast(device.type, *casting):
             traced = make_fx(lambda *x: WithoutCheckpoints(module).run(*x), pre_dispatch=True)(
                 *fakes
             )

@@ -162,6 +162,15 @@ STEP (spread)
              : hr_aten_op (self, "Expand", in[0], get_shape (self, call));
 }
 
+STEP (spread_each)
+{
+  HrAtenValue *list = hr_aten_list (self);
+
+  for (guint i = 0; i < count_items (in[0]); i++)
+    g_ptr_array_add (list->items, spread (self, call, (HrAtenValue **) &in[0]->items->pdata[i]));
+  return whole_list (list);
+}
+
 static HrAtenValue *
 list_axes (HrAten *self, int rank)
 {
@@ -473,16 +482,20 @@ STEP (reduction)
   return get_axis (in[0], 3) >= 0 ? hr_aten_text (self, names[get_axis (in[0], 3)]) : NULL;
 }
 
-/* ONNX's Attention does not broadcast a mask along the keys, which are b. */
+/* ONNX's Attention does not broadcast a mask along the queries, or along the keys b. */
 STEP (mask)
 {
   int rank = hr_aten_get_rank (in[0]);
+  const json_t *sizes[] = { get_size (call->results->pdata[0], 2), get_size (in[1]->meta, 2) };
+  HrAtenValue *value = in[0]->dtype == HR_BOOL ? in[0] : hr_aten_convert (self, in[0], call->dtype),
+              *shape = hr_aten_list (self);
 
-  if (in[0]->kind == HR_ATEN_NONE)
-    return in[0];
-  if (rank < 2 || !json_equal (get_size (in[0]->meta, rank - 1), get_size (in[1]->meta, 2)))
-    return NULL;
-  return in[0]->dtype == HR_BOOL ? in[0] : hr_aten_convert (self, in[0], call->dtype);
+  if (in[0]->kind == HR_ATEN_NONE || (json_equal (get_size (in[0]->meta, rank - 2), sizes[0]) &&
+                                      json_equal (get_size (in[0]->meta, rank - 1), sizes[1])))
+    return value;
+  for (guint i = 0; i < 2; i++)
+    g_ptr_array_add (shape->items, hr_aten_size (self, sizes[i]));
+  return hr_aten_op (self, "Expand", value, hr_aten_vector (self, shape));
 }
 
 STEP (scale)
@@ -570,6 +583,7 @@ const HrAtenStep hr_aten_steps[] = {
   NAMED (spelt, 1),
   NAMED (split, 2),
   NAMED (spread, 1),
+  NAMED (spread_each, 1),
   NAMED (swap, 3),
   NAMED (truth, 0),
   NAMED (twice, 1),

@@ -67,6 +67,7 @@ const HrAtenRecipe hr_aten_table[] = {
   { " reshape ", "self shape", "reshape(self)" },
   { " unsqueeze ", "self dim", "Unsqueeze(self, #dim)" },
   { " expand expand_copy expand_as broadcast_to ", "self size? other?", "spread(self)" },
+  { " broadcast_tensors ", "tensors", "spread_each(tensors)" },
   { " transpose swapdims ", "self dim0 dim1", "swap(self, dim0, dim1)" },
   { " swapaxes ", "self axis0 axis1", "swap(self, axis0, axis1)" },
   { " t ", "self", "swap(self, 0, -1)" },

@@ -111,7 +111,8 @@ append_helpers (GString *text, GHashTable *called)
 }
 
 static char *
-write_module (HrTorchWriter *writer, const HrGraph *graph, const HrSharding *sharding)
+write_module (HrTorchWriter *writer, const HrScript *loss, const HrGraph *graph,
+              const HrSharding *sharding)
 {
   const HrModel *model = hr_graph_get_model (graph);
   g_autofree char *source =
@@ -123,7 +124,9 @@ write_module (HrTorchWriter *writer, const HrGraph *graph, const HrSharding *sha
   for (guint id = 0; id < hr_graph_get_n_tensors (graph); id++)
     if (hr_graph_get_tensor (graph, id)->learning == HR_LEARNING_TRAINED)
       g_hash_table_add (writer->trained, (gpointer) hr_graph_get_tensor (graph, id)->stored);
-  hr_torch_writer_add_forward (writer);
+  hr_torch_writer_add_method (writer, writer->script, "forward");
+  if (loss != NULL)
+    hr_torch_writer_add_method (writer, loss, "loss");
   g_string_append (body, "    # Each weight's name in the code, and its key in the state dict.\n");
   append_keys (body, writer, TRUE);
   append_keys (body, writer, FALSE);
@@ -147,7 +150,7 @@ write_module (HrTorchWriter *writer, const HrGraph *graph, const HrSharding *sha
 
 /* Both files are whole on the disk before either replaces an old one. */
 static gboolean
-save (const HrExportJob *job, const HrScript *script, GError **error)
+save (const HrExportJob *job, const HrScript *script, const HrScript *loss, GError **error)
 {
   const HrModel *model = hr_graph_get_model (job->graph);
   g_autoptr (HrFileWriter) module = NULL, weights = NULL;
@@ -161,7 +164,7 @@ save (const HrExportJob *job, const HrScript *script, GError **error)
       job->result->program != NULL && job->result->arena_bytes >= LEAST_TRIMMED_ARENA;
   if (writer.trims_heap && writer.training == NULL && script->n_loops > 0)
     writer.spare_bytes = (guint64) (UNTRIMMED_SHARE * (double) job->result->arena_bytes);
-  text = write_module (&writer, job->graph, job->sharding);
+  text = write_module (&writer, loss, job->graph, job->sharding);
   if (!job->options->random_weights && !hr_model_check_weights (model, NULL))
     g_ptr_array_add (job->result->notes,
                      g_strdup (_ ("The model’s weights are absent, so the module was written "
@@ -179,21 +182,63 @@ save (const HrExportJob *job, const HrScript *script, GError **error)
          hr_file_writer_commit (module, error);
 }
 
-gboolean
-hr_export_pytorch (const HrExportJob *job, GError **error)
+/* @plan is bound anew if the job's graph has a backward pass. */
+static HrScript *
+write_script (const HrExportJob *job, const HrPlan *plan, GError **error)
 {
   static const HrDialect dialect = { .has_sizes = TRUE, .check_node = hr_torch_check_node };
-  gboolean trains = job->plan->training.enabled;
-  g_autoptr (HrPlan) plan =
-      trains ? hr_checkpoint_dup_forward_plan (job->graph, job->plan, job->result->notes)
-             : hr_plan_dup (job->plan);
-  g_autoptr (HrGraph) graph = trains ? hr_bind (hr_graph_get_model (job->graph), plan, NULL, error)
-                                     : hr_graph_ref (job->graph);
+  g_autoptr (HrGraph) graph = job->plan->training.enabled
+                                  ? hr_bind (hr_graph_get_model (job->graph), plan, NULL, error)
+                                  : hr_graph_ref (job->graph);
   g_autoptr (HrScript) script =
       graph != NULL ? hr_script_new (graph, plan, job->progress, error) : NULL;
 
-  if (script == NULL || !hr_script_write (script, &dialect, job->progress, error))
+  return script != NULL && hr_script_write (script, &dialect, job->progress, error)
+             ? g_steal_pointer (&script)
+             : NULL;
+}
+
+/* The result gets the plan's own names for the regions of @loss that were written. */
+static void
+report_loss (const HrExportJob *job, const HrScript *loss)
+{
+  hr_script_report (loss, job->result);
+  hr_plan_free (job->result->plan);
+  job->result->plan = hr_plan_dup (job->plan);
+  for (guint i = 0; i < loss->plan->regions->len; i++)
+    {
+      const HrRegion *written = hr_plan_get_region (loss->plan, i);
+      HrRegion *region = hr_plan_get_region (job->result->plan, i);
+
+      region->disabled = written->disabled;
+      if (hr_graph_find_tensor (job->graph, written->from) != NULL)
+        {
+          g_free (region->from);
+          region->from = g_strdup (written->from);
+        }
+    }
+  g_ptr_array_add (job->result->notes,
+                   g_strdup (_ ("A region takes in the loss. To train with it, call the module’s "
+                                "loss() in place of the module.")));
+}
+
+gboolean
+hr_export_pytorch (const HrExportJob *job, GError **error)
+{
+  g_autoptr (HrPlan) plan = job->plan->training.enabled
+                                ? hr_checkpoint_dup_forward_plan (job->graph, job->plan)
+                                : hr_plan_dup (job->plan);
+  g_autoptr (HrPlan) loss_plan = plan->regions->len < job->plan->regions->len
+                                     ? hr_checkpoint_dup_loss_plan (job->graph, job->plan)
+                                     : NULL;
+  g_autoptr (HrScript) script = write_script (job, plan, error), loss = NULL;
+
+  if (script == NULL ||
+      (loss_plan != NULL && (loss = write_script (job, loss_plan, error)) == NULL))
     return FALSE;
-  hr_script_report (script, job->result);
-  return hr_export_weigh (job, &job->options->program, error) && save (job, script, error);
+  if (loss != NULL)
+    report_loss (job, loss);
+  else
+    hr_script_report (script, job->result);
+  return hr_export_weigh (job, &job->options->program, error) && save (job, script, loss, error);
 }

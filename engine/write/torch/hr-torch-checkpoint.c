@@ -1,7 +1,10 @@
 #include "engine/write/torch/hr-torch-checkpoint.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/bind/hr-rewrite.h"
 #include "engine/chunk/hr-recompute.h"
+#include "engine/rules/hr-node.h"
+#include "engine/train/hr-loss.h"
 
 struct _HrCheckpoint
 {
@@ -173,25 +176,61 @@ hr_checkpoint_find_range (const HrTorchWriter *writer, const HrStatement *statem
   return found;
 }
 
+static const HrNode *
+find_loss_node (const HrGraph *graph, const char *name)
+{
+  guint node = find_producer (graph, name);
+
+  return node < hr_graph_get_n_nodes (graph) && node >= hr_graph_get_training (graph)->first_loss
+             ? hr_graph_get_node (graph, node)
+             : NULL;
+}
+
 HrPlan *
-hr_checkpoint_dup_forward_plan (const HrGraph *graph, const HrPlan *plan, GPtrArray *notes)
+hr_checkpoint_dup_forward_plan (const HrGraph *graph, const HrPlan *plan)
 {
   HrPlan *forward = hr_plan_dup (plan);
 
   forward->training.enabled = FALSE;
   g_array_set_size (forward->recomputed, 0);
   for (guint i = forward->regions->len; i-- > 0;)
-    {
-      const HrRegion *region = hr_plan_get_region (forward, i);
-      guint first, last;
-
-      if (!hr_graph_find_range (graph, region->from, region->to, &first, &last, NULL) ||
-          last < hr_graph_get_training (graph)->first_loss)
-        continue;
-      g_ptr_array_add (notes, g_strdup_printf (_ ("The region from “%s” to the loss was left out, "
-                                                  "since the module ends at the model’s outputs."),
-                                               region->from));
+    if (find_loss_node (graph, hr_plan_get_region (forward, i)->to) != NULL)
       g_array_remove_index (forward->regions, i);
-    }
   return forward;
+}
+
+static void
+respell (const HrGraph *graph, char **name)
+{
+  const HrNode *node = find_loss_node (graph, *name);
+
+  if (node == NULL)
+    return;
+  g_free (*name);
+  *name = g_strconcat (HR_SPELT_LOSS_PREFIX, node->op_type, NULL);
+}
+
+HrPlan *
+hr_checkpoint_dup_loss_plan (const HrGraph *graph, const HrPlan *plan)
+{
+  const HrTensor *labels = hr_graph_find_tensor (graph, HR_LABELS_NAME);
+  HrPlan *loss = hr_plan_dup (plan);
+
+  loss->training.enabled = FALSE;
+  loss->spelt_loss =
+      hr_node_get_input (graph,
+                         hr_graph_get_node (graph, hr_graph_get_training (graph)->first_loss), 0)
+          ->name;
+  g_array_set_size (loss->recomputed, 0);
+  g_ptr_array_set_size (loss->dropped, 0);
+  g_ptr_array_set_size (loss->outputs, 0);
+  hr_names_set (loss->outputs, HR_SPELT_LOSS_PREFIX "value", TRUE);
+  if (labels != NULL)
+    hr_plan_set_shape (loss, HR_LABELS_NAME, &labels->shape);
+  for (guint i = 0; i < loss->regions->len; i++)
+    {
+      respell (graph, &hr_plan_get_region (loss, i)->from);
+      respell (graph, &hr_plan_get_region (loss, i)->to);
+    }
+  return loss;
 }

@@ -15,6 +15,7 @@ void hr_checkpoint_end (HrCheckpoint *self);
  * @before is the answer for the statement before it. */
 guint hr_checkpoint_find_range (const HrTorchWriter *writer, const HrStatement *statement,
                                 guint before);
-/* A plan for the forward pass alone. A region that takes in the loss, which the module leaves to
- * its caller, is left out, with a sentence in @notes. */
-HrPlan *hr_checkpoint_dup_forward_plan (const HrGraph *graph, const HrPlan *plan, GPtrArray *notes);
+/* For a training graph: a plan for its forward pass, without the regions that take in its loss; and
+ * a plan for that pass and the loss, with them. */
+HrPlan *hr_checkpoint_dup_forward_plan (const HrGraph *graph, const HrPlan *plan);
+HrPlan *hr_checkpoint_dup_loss_plan (const HrGraph *graph, const HrPlan *plan);

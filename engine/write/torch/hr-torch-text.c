@@ -254,6 +254,10 @@ name_weight (HrTorchWriter *self, const HrTensor *tensor)
       make_identifier (self, is_anonymous && self->module[0] != '\0' ? self->module : tensor->name);
   HrTorchWeight weight = { .stored = tensor->stored };
 
+  for (guint i = 0; i < self->weights->len; i++)
+    if (g_array_index (self->weights, HrTorchWeight, i).stored == tensor->stored)
+      return hr_torch_format (self, "self.%s",
+                              g_array_index (self->weights, HrTorchWeight, i).name);
   /* No attribute of torch.nn.Module ends so. */
   if (!g_str_has_suffix (stem, "weight") && !g_str_has_suffix (stem, "bias"))
     stem = hr_torch_format (self, "%s_weight", stem);

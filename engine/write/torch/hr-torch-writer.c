@@ -699,17 +699,23 @@ check_fixed_dims (HrTorchWriter *self, const HrOperand *input)
 }
 
 void
-hr_torch_writer_add_forward (HrTorchWriter *self)
+hr_torch_writer_add_method (HrTorchWriter *self, const HrScript *script, const char *name)
 {
-  const GPtrArray *inputs = self->script->inputs, *outputs = self->script->outputs;
+  const GPtrArray *inputs = script->inputs, *outputs = script->outputs;
   g_autoptr (GString) list = g_string_new ("self"), types = g_string_new (NULL);
+  const HrScript *own = self->script;
 
+  self->script = script;
+  self->indent = 1;
+  g_string_append (self->code, self->code->len > 0 ? "\n" : "");
+  g_hash_table_remove_all (self->taken);
+  g_hash_table_foreach (self->reserved, add_name, self->taken);
   for (guint i = 0; i < inputs->len; i++)
     g_string_append_printf (list, ", %s: Tensor", define (self, inputs->pdata[i]));
   for (guint i = 0; i < outputs->len; i++)
     g_string_append (types, i > 0 ? ", Tensor" : "Tensor");
   hr_torch_add_line (self,
-                     outputs->len > 1 ? "def forward(%s) -> tuple[%s]:" : "def forward(%s) -> %s:",
+                     outputs->len > 1 ? "def %s(%s) -> tuple[%s]:" : "def %s(%s) -> %s:", name,
                      list->str, outputs->len > 0 ? types->str : "None");
   self->indent++;
   hr_torch_add_line (self, "device = %s.device",
@@ -732,4 +738,5 @@ hr_torch_writer_add_forward (HrTorchWriter *self)
     g_string_append_printf (list, "%s %s", i > 0 ? "," : "",
                             hr_torch_tensor (self, outputs->pdata[i]));
   hr_torch_add_line (self, "return%s", list->str);
+  self->script = own;
 }

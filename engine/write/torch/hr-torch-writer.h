@@ -88,4 +88,4 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (HrTorchWriter, hr_torch_writer_clear)
 
 void hr_torch_trim_heap (HrTorchWriter *self);
 /* The whole method, to self->code. */
-void hr_torch_writer_add_forward (HrTorchWriter *self);
+void hr_torch_writer_add_method (HrTorchWriter *self, const HrScript *script, const char *name);

@@ -107,7 +107,7 @@ def batch_normalization(
 
 
 def count_seen_keys(mask: Tensor) -> int:
-    seen = mask.view(torch.uint8).amax(list(range(mask.ndim - 1))).nonzero()
+    seen = mask.view(torch.uint8).amax([0, 1, 2]).nonzero()
     return int(seen[-1]) + 1 if len(seen) else 1
 
 
@@ -138,17 +138,17 @@ def attention(
         if mask.shape[3] < n_keys and (opset >= 24 or mask.shape[3] != 1):
             mask = F.pad(mask, (0, n_keys - mask.shape[3]), value=hidden)
         # The kernel would copy what is only repeated.
-        mask = mask[tuple(slice(None if step else 1) for step in mask.stride()[:3])]
+        mask = mask[tuple(slice(None if step else 1) for step in mask.stride())]
         if is_causal:
             shape = (n_queries, n_keys)
             mask = mask.masked_fill(mask.new_ones(shape, dtype=torch.bool).triu(1), hidden)
             is_causal = 0
         # A traced model spells out masks that its own code leaves out. Looking stalls a GPU.
-        if type(mask) is Tensor and mask.is_cpu and mask.dtype == torch.bool and mask.shape[3] > 1:
-            n_keys = count_seen_keys(mask)
+        if type(mask) is Tensor and mask.is_cpu and mask.dtype == torch.bool:
+            n_keys = count_seen_keys(mask) if mask.shape[3] > 1 else n_keys
             key, value, mask = key[:, :, :n_keys], value[:, :, :n_keys], mask[..., :n_keys]
-            is_causal = n_keys == n_queries and is_triangle(mask)
-            mask = None if is_causal or mask.view(torch.uint8).amin() else mask
+            is_causal = n_keys == n_queries == mask.shape[3] and is_triangle(mask)
+            mask = None if is_causal or mask.view(torch.uint8).amin([0, 1, 2]).all() else mask
     return F.scaled_dot_product_attention(
         query,
         key,

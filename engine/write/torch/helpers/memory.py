@@ -13,10 +13,15 @@ def trim_heap(device: torch.device, ceiling: int = 0) -> int:
     # glibc keeps them, and often cannot use them for the next tensors. But new ones take time.
     if device.type != "cpu" or sys.platform != "linux" or torch.compiler.is_compiling():
         return 0
+    library = ctypes.CDLL(None)
+    if ceiling == 0:
+        # Once it has seen so large a block, glibc no longer gives pages back after every op.
+        library.malloc.restype = ctypes.c_void_p
+        library.free(ctypes.c_void_p(library.malloc(31 << 20)))
     sizes = Path("/proc/self/statm")
     if (
         not sizes.exists()
         or int(sizes.read_text().split()[1]) * os.sysconf("SC_PAGESIZE") > ceiling
     ):
-        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
+        getattr(library, "malloc_trim", int)(0)
     return int(sizes.read_text().split()[1]) * os.sysconf("SC_PAGESIZE") if sizes.exists() else 0
