@@ -414,7 +414,7 @@ hr_bind_inputs (HrBinder *binder, HrScope *scope, const HrPlan *plan, guint defa
                 gboolean *guessed, GError **error)
 {
   g_autoptr (GPtrArray) dims = g_ptr_array_new ();
-  const HrSourceGraph *graph = hr_model_get_graph (binder->model);
+  const HrSourceGraph *graph = hr_graph_get_source (binder->graph);
   g_autofree guint8 *marks = hr_model_mark_inputs (binder->model, plan, error);
   Sizer self = { binder, graph, plan, dims };
 

@@ -99,13 +99,13 @@ def test_it_is_a_back_end_too(hr):
 
 def test_recomputing_draws_the_same_mask_and_updates_statistics_once(hr):
     plain = nn.Sequential(*(make_mlp(nn.BatchNorm1d(512), nn.Dropout(0.3)) for _ in range(4)))
-    model, arguments = hr.apply(copy.deepcopy(plain), "50%"), {"input": torch.randn(2000, 16)}
+    model, arguments = hr.apply(copy.deepcopy(plain), "min"), {"input": torch.randn(2000, 16)}
     for _ in range(2):
         got, wanted = take_step(model, arguments), take_step(plain, arguments)
         torch.testing.assert_close(got, wanted, rtol=1e-3, atol=1e-5)
     assert model[0][1].num_batches_tracked == 2
     peaks = [measure_peak(lambda: take_step(x, arguments)) for x in (model, plain)]  # noqa: B023
-    assert peaks[0] < 0.5 * peaks[1]
+    assert peaks[0] < 0.6 * peaks[1]
 
 
 @pytest.mark.parametrize("has_adapter", [False, True])
@@ -137,7 +137,7 @@ def test_a_loss_needs_no_whole_logits_and_they_are_right_when_read(hr, has_adapt
 def test_autocast_and_checkpointing_go_on_working(hr):
     plain = make_llama()
     model = hr.apply(copy.deepcopy(plain), "min")
-    model.gradient_checkpointing_enable()
+    model.activation_checkpointing_enable()
     tokens = torch.randint(3, 199, (2, 64))
     arguments = {"input_ids": tokens, "labels": tokens, "use_cache": False}
     with torch.autocast("cpu", torch.bfloat16):

@@ -80,7 +80,7 @@ class Deferred(Tensor):
         return self
 
     @classmethod
-    @torch.compiler.disable
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
     def __torch_function__(
         cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
@@ -90,7 +90,7 @@ class Deferred(Tensor):
         return cls.__torch_dispatch__(function, types, args, kwargs)
 
     @classmethod
-    def __torch_dispatch__(
+    def __torch_dispatch__(  # type: ignore[override]
         cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         args, kwargs = tree_map_only(cls, lambda x: x.recipe.get(), (args, kwargs or {}))

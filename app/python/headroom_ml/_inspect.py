@@ -88,7 +88,7 @@ def export(model: Module, args: Arguments, kwargs: Keywords) -> torch.export.Exp
     # Export would take one tensor that is given twice for one input.
     inputs = (args,) if isinstance(args, Tensor) else tuple(args), dict(kwargs or {})
     positional, named = tree_map(lambda x: x.view_as(x) if isinstance(x, Tensor) else x, inputs)
-    shapes = torch.export.ShapesCollection()
+    shapes: Any = torch.export.ShapesCollection()
     for tensor in filter(torch.is_tensor, tree_leaves((positional, named))):
         shapes[tensor] = [torch.export.Dim.AUTO] * tensor.ndim
     hook = model.register_forward_hook(lambda *call: tuple(find_tensors(call[2], set())))

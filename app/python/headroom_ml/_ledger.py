@@ -35,7 +35,7 @@ class Ledger:
         """A copy of a module plans anew."""
         return Ledger, (self.budget,)
 
-    @torch.compiler.disable
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         before = len(utils.graph_break_reasons), dict(utils.counters["unimplemented"])
         try:

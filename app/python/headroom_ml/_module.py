@@ -8,6 +8,7 @@ import torch
 from torch.nn import Module
 
 from ._cli import Budget, HeadroomError, _, read_budget
+from ._graph import is_in_checkpoint
 from ._inspect import Report
 from ._ledger import Ledger
 
@@ -28,7 +29,7 @@ class PlannedForward:
         return self.own or types.MethodType(type(self.module).forward, self.module)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if torch.compiler.is_compiling() or torch.jit.is_tracing():
+        if torch.compiler.is_compiling() or torch._C._is_tracing() or is_in_checkpoint():
             if self.own is not None:
                 return self.own(*args, **kwargs)
             return type(self.module).forward(self.module, *args, **kwargs)

@@ -80,7 +80,8 @@ class Outputs:
         size = count_bytes(node, sizes)
         if node not in self.before_loss or size < LEAST_DEFERRED_BYTES:
             return []
-        steps, sources = [node], []
+        steps = [node]
+        sources: list[Node] = []
         for step in steps:
             is_random = torch.Tag.nondeterministic_seeded in getattr(step.target, "tags", ())
             if is_random or get_storage(step) in self.trace.written or list_written(step):

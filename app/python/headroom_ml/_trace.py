@@ -150,7 +150,7 @@ def settle_modes(trace: Trace) -> None:
             has_gradients = node.args[0]
         elif name == "_enter_autocast":
             options = (*node.args, None, True)
-            casts.append(options[2] if options[0] == trace.device.type else casts[-1])
+            casts.append(bool(options[2]) if options[0] == trace.device.type else casts[-1])
         elif name == "_exit_autocast" and len(casts) > 1:
             casts.pop()
         elif node.op != "output" and node.target is not aten._assert_tensor_metadata.default:

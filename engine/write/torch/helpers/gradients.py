@@ -15,10 +15,10 @@ def sum_with_gradients(add: Any, found: Any, *arguments: Any) -> Tensor:
     for key, source in sources.items():
         if key not in found:
             found[key] = source, source.detach().requires_grad_()
-    total = add(*(found[id(x)][1] if id(x) in sources else x for x in arguments))
-    if total.requires_grad:
-        torch.autograd.backward(total, inputs=[found[key][1] for key in sources])
-    return total.detach()
+    part: Tensor = add(*(found[id(x)][1] if id(x) in sources else x for x in arguments))
+    if part.requires_grad:
+        torch.autograd.backward(part, inputs=[found[key][1] for key in sources])
+    return part.detach()
 
 
 def attach_gradients(total: Tensor, found: Any) -> Tensor:
@@ -35,7 +35,9 @@ def attach_gradients(total: Tensor, found: Any) -> Tensor:
                 raise RuntimeError("A loss that is computed in chunks has no second derivative")
             return tuple(None if x is None else x * factor for x in context.saved_tensors)
 
-    return Attach.apply(*[source for source, _ in found.values()]) if found else total
+    attach: Any = Attach.apply
+    attached: Tensor = attach(*[pair[0] for pair in found.values()]) if found else total
+    return attached
 
 
 def pick_log_softmax(logits: Tensor, classes: Tensor) -> Tensor:
@@ -55,5 +57,6 @@ def pick_log_softmax(logits: Tensor, classes: Tensor) -> Tensor:
             weights, total = context.saved_tensors
             return weights.mul_(-slope / total).scatter_add_(1, classes, slope)
 
-    picked: Tensor = Pick.apply(logits)
+    pick: Any = Pick.apply
+    picked: Tensor = pick(logits)
     return picked
