@@ -11,6 +11,7 @@ python.install_sources(
   'headroom_ml/_graph.py',
   'headroom_ml/_inspect.py',
   'headroom_ml/_ledger.py',
+  'headroom_ml/_masks.py',
   'headroom_ml/_module.py',
   'headroom_ml/_outputs.py',
   'headroom_ml/_trace.py',

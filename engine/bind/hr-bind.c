@@ -5,6 +5,7 @@
 #include "engine/bind/hr-streaming.h"
 #include "engine/bind/hr-weight-inputs.h"
 #include "engine/train/hr-backward.h"
+#include "engine/train/hr-loss.h"
 
 /* A node of weights alone may make this many elements for each that it reads, and be a weight. */
 #define WEIGHT_GROWTH 2
@@ -271,10 +272,10 @@ find_source (HrModel *model, const HrPlan *plan, GHashTable *values, guint defau
     return source;
   sizes = hr_plan_dup_sizes (plan);
   /* Labels that only the loss takes are not there yet. */
-  for (guint i = sizes->shapes->len; plan->spelt_loss != NULL && i-- > 0;)
-    if (!has_input (hr_model_get_graph (model),
-                    g_array_index (sizes->shapes, HrPlanShape, i).input))
-      g_array_remove_index (sizes->shapes, i);
+  for (guint i = sizes->dims->len; plan->spelt_loss != NULL && i-- > 0;)
+    if (g_str_has_prefix (g_array_index (sizes->dims, HrPlanDim, i).name, HR_LABELS_NAME ":") &&
+        !has_input (hr_model_get_graph (model), HR_LABELS_NAME))
+      g_array_remove_index (sizes->dims, i);
   hr_binder_init (&binder, model, hr_model_get_graph (model), values);
   scope = hr_scope_new (&binder, NULL, hr_model_get_graph (model), "");
   if (!hr_bind_inputs (&binder, scope, sizes, default_set, guessed, error) ||

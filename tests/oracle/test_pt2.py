@@ -52,9 +52,8 @@ def test_gradients_are_those_of_pytorch(hr, name, monkeypatch):
     module, x = Calls((MAPPED | FOREIGN)[name]), torch.randn(2, 4, 7, 6)
     wanted = find_gradients(module, x)
     # The export runs even if it saves nothing.
-    graph = hr._graph.PlannedGraph
-    ask = graph.ask
-    monkeypatch.setattr(graph, "ask", lambda *a: ask(*a) | {"baseline_arena_bytes": 1 << 40})
+    ask = hr._graph.ask
+    monkeypatch.setattr(hr._graph, "ask", lambda *a: ask(*a) | {"baseline_arena_bytes": 1 << 40})
     got = find_gradients(hr.apply(module), x)
     assert [plan.model is not None for plan in module.forward.ledger.plans] == [True]
     torch.testing.assert_close(got, wanted, rtol=1e-3, atol=1e-3)

@@ -58,6 +58,18 @@ def test_the_module_stays_itself(hr, tmp_path):
     assert not any("forward" in vars(part) for part in hr.remove(model).modules())
 
 
+@torch.no_grad()
+def test_a_mask_is_left_out_only_while_it_is_causal(hr):
+    plain = make_llama(num_hidden_layers=1).eval()
+    model, tokens = hr.apply(copy.deepcopy(plain)), torch.randint(3, 199, (2, 600))
+    for hidden in (0, 300, 0):
+        mask = torch.ones(2, 600, dtype=torch.long)
+        mask[1, 290:hidden] = 0
+        got, wanted = (each(tokens, attention_mask=mask).logits for each in (model, plain))
+        torch.testing.assert_close(got, wanted)
+    assert [list(plan.masks.values()) for plan in model.forward.ledger.plans] == [["causal"], []]
+
+
 def test_copies_have_their_own_weights(hr):
     model, x = hr.apply(make_mlp(), "min"), torch.randn(900, 16)
     wanted = model(x)

@@ -1,5 +1,6 @@
 """Writing a traced graph as a .pt2 file without weights. PyTorch writes only whole programs."""
 
+import copy
 import json
 import operator
 import zipfile
@@ -81,6 +82,7 @@ class Program:
         self.specs: list[Json] = []
         self.nodes: list[Json] = []
         self.outputs: list[Json] = []
+        self.places: dict[Node, int] = {}
         for node in trace.module.graph.nodes:
             value = get_value(node)
             if isinstance(value, Tensor):
@@ -110,7 +112,18 @@ class Program:
         names = [argument.name for argument in target._schema.arguments]
         given = [(*pair, POSITIONAL) for pair in zip(names, node.args, strict=False)]
         given += [(*pair, KEYWORD) for pair in node.kwargs.items()]
+        self.places[node] = len(self.nodes)
         self.add_node(str(target), given, self.name_results(node))
+
+    def change_calls(self, calls: dict[Node, dict[str, Any]]) -> "Program":
+        """A copy in which these nodes have other arguments."""
+        changed = copy.copy(self)
+        changed.nodes = list(self.nodes)
+        for node, arguments in calls.items():
+            given = [(*pair, KEYWORD) for pair in arguments.items()]
+            changed.add_node(str(node.target), given, self.name_results(node))
+            changed.nodes[self.places[node]] = changed.nodes.pop()
+        return changed
 
     def add_node(self, name: str, given: list[tuple[str, Any, int]], outputs: list[Json]) -> None:
         inputs = [{"name": key, "arg": write_argument(x), "kind": kind} for key, x, kind in given]

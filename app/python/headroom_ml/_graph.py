@@ -15,10 +15,10 @@ import torch
 from torch import Tensor
 from torch.fx import GraphModule, Node
 
-from . import _cli
+from . import _cli, _masks
 from ._archive import POSITIONAL, Program, get_formula, write_argument, write_meta
 from ._cli import BudgetError, HeadroomError, _
-from ._outputs import Outputs, Sizes, count_bytes, is_given
+from ._outputs import Outputs, Sizes, count_bytes, evaluate, is_given
 from ._trace import UntraceableError, get_storage, get_value, trace
 
 if TYPE_CHECKING:
@@ -27,12 +27,26 @@ if TYPE_CHECKING:
 MIB = 1 << 20
 # A plan serves sizes down to this share of its own, and without a budget up to this multiple.
 LEAST_SHARE, MOST_GROWTH = 0.5, 1.5
+LEAST_JUDGED_MASK = 1 << 18  # elements
+
+# For each mask that the graph does without, its kind.
+Masks = dict[Node, str]
 
 
 @torch.library.custom_op("headroom::outside", mutates_args=())
 def outside(outputs: list[Tensor]) -> Tensor:
     """Stands for the loss that the caller will make of a graph's outputs."""
     return outputs[0].new_zeros((), dtype=torch.float32)
+
+
+def ask(program: Program, command: str, *options: object) -> dict[str, Any]:
+    """Runs headroom-cli on the graph. An export's class comes under the key "model"."""
+    with tempfile.TemporaryDirectory(prefix="headroom-") as folder:
+        program.save(source := Path(folder, "model.pt2"))
+        if command != "export":
+            return _cli.run(command, source, *options)
+        answer = _cli.run(command, source, "-o", module := Path(folder, "model.py"), *options)
+        return answer | {"model": runpy.run_path(str(module))["Model"]}
 
 
 def is_in_checkpoint() -> bool:
@@ -43,8 +57,9 @@ def is_in_checkpoint() -> bool:
 
 @dataclass
 class Plan:
-    graph: "PlannedGraph"
+    program: Program
     sizes: Sizes
+    masks: Masks
     options: list[str]  # of headroom-cli, for its sizes
     arena_bytes: int
     baseline_bytes: int
@@ -85,6 +100,7 @@ class PlannedGraph:
         self.outputs = Outputs(self.trace, self.read_sizes(hints))
         self.written = [x for x in self.arguments if get_storage(x) in self.trace.written]
         self.add_outputs()
+        self.masks = _masks.find_masks(self.trace)
 
     def add_input(self, name: str, sizes: Sequence[Any]) -> None:
         self.program.add_input(name)
@@ -145,14 +161,24 @@ class PlannedGraph:
             for symbol, (i, axis) in self.symbols.items()
         }
 
-    def ask(self, command: str, *options: object) -> dict[str, Any]:
-        """Runs headroom-cli on the graph. An export's class comes under the key "model"."""
-        with tempfile.TemporaryDirectory(prefix="headroom-") as folder:
-            self.program.save(source := Path(folder, "model.pt2"))
-            if command != "export":
-                return _cli.run(command, source, *options)
-            answer = _cli.run(command, source, "-o", module := Path(folder, "model.py"), *options)
-            return answer | {"model": runpy.run_path(str(module))["Model"]}
+    def judge_masks(self, arguments: Sequence[Any], sizes: Sizes) -> Masks:
+        values = dict(zip(self.arguments, arguments, strict=True)) | self.constants
+        kinds = {}
+        for mask, readers in self.masks.items():
+            lengths = {
+                tuple(
+                    evaluate(get_value(x).shape[-2], sizes)
+                    for x in reader.args[:2]
+                    if isinstance(x, Node)
+                )
+                for reader in readers
+            }
+            n_queries, n_keys = lengths.pop()
+            if not lengths and n_queries * n_keys >= LEAST_JUDGED_MASK:
+                kinds[mask] = _masks.judge(
+                    mask, n_queries, n_keys, lambda x: self.outputs.replay(x, values, sizes)
+                )
+        return {mask: kind for mask, kind in kinds.items() if kind is not None}
 
     def list_options(self, sizes: Sizes) -> list[str]:
         options = ["--runtime=pytorch", *_cli.describe_device(self.trace.device)]
@@ -162,16 +188,23 @@ class PlannedGraph:
             options += [f"--probe={x.name}" for x in self.inputs if x in self.trace.varying]
         return options
 
-    def make_plan(self, sizes: Sizes) -> Plan:
+    def make_plan(self, sizes: Sizes, masks: Masks) -> Plan:
+        program = self.program.change_calls(
+            {
+                x: _masks.unmask(self.trace, x, kind)
+                for mask, kind in masks.items()
+                for x in self.masks[mask]
+            }
+        )
         budget, options = self.ledger.budget, self.list_options(sizes)
         # In training, headroom-cli counts only what the loss needs.
         held = sum(count_bytes(node, sizes) for node in self.held)
         is_strict = isinstance(budget, int) or not self.ledger.is_in_pieces
         if isinstance(budget, float):
-            own = self.ask("inspect", *options)["arena_bytes"] + held
+            own = ask(program, "inspect", *options)["arena_bytes"] + held
             budget = int(budget * max([own, *(plan.baseline_bytes for plan in self.ledger.plans)]))
         wanted = max(budget - held, 1) if isinstance(budget, int) else budget
-        answer = self.ask("export", *options, *([f"--budget={wanted}"] if wanted else []))
+        answer = ask(program, "export", *options, *([f"--budget={wanted}"] if wanted else []))
         needed, baseline = answer["arena_bytes"] + held, answer["baseline_arena_bytes"] + held
         if isinstance(budget, int) and min(needed, baseline) > budget and is_strict:
             least = min(needed, baseline)
@@ -180,19 +213,23 @@ class PlannedGraph:
                 "No plan fits %(budget).1f MiB at these sizes; the least is %(least).1f MiB"
             )
             raise BudgetError(message % figures, least)
-        gains = needed < baseline and not (isinstance(budget, int) and baseline <= budget)
+        # The original would spell its masks out.
+        gains = bool(masks) or (
+            needed < baseline and not (isinstance(budget, int) and baseline <= budget)
+        )
         model = answer["model"] if gains else None
-        return Plan(self, sizes, options, needed if gains else baseline, baseline, model)
+        return Plan(program, sizes, masks, options, needed if gains else baseline, baseline, model)
 
-    def find_plan(self, sizes: Sizes) -> Plan | None:
+    def find_plan(self, arguments: Sequence[Any], sizes: Sizes) -> Plan | None:
         if any(size < 1 for size in sizes.values()) or not self.outputs.computed:
             return None
+        masks = self.judge_masks(arguments, sizes)
         with self.lock:
             for plan in reversed(self.plans):
-                if plan.serves(sizes, self.ledger.budget):
+                if plan.masks == masks and plan.serves(sizes, self.ledger.budget):
                     return plan
             try:
-                plan = self.make_plan(sizes)
+                plan = self.make_plan(sizes, masks)
             except BudgetError:
                 raise
             except HeadroomError as error:
@@ -228,7 +265,7 @@ class PlannedGraph:
 
     def __call__(self, *arguments: Any) -> Any:
         sizes = self.read_sizes(arguments)
-        plan = None if is_in_checkpoint() else self.find_plan(sizes)
+        plan = None if is_in_checkpoint() else self.find_plan(arguments, sizes)
         if plan is None or plan.model is None:
             return self.original.forward(*arguments)
         with torch.autocast(self.trace.device.type, enabled=False):

@@ -47,7 +47,7 @@ class Report:
     @classmethod
     def of_ledger(cls, ledger: Ledger) -> "Report":
         plan = max(ledger.plans, key=lambda plan: plan.baseline_bytes, default=None)
-        self = cls() if plan is None else cls(plan.graph.program.save, *plan.options)
+        self = cls() if plan is None else cls(plan.program.save, *plan.options)
         self.untraced = list(ledger.untraced)
         self.planned_bytes = max((plan.arena_bytes for plan in ledger.plans), default=None)
         return self

@@ -210,7 +210,7 @@ report_loss (const HrExportJob *job, const HrScript *loss)
       const HrRegion *written = hr_plan_get_region (loss->plan, i);
       HrRegion *region = hr_plan_get_region (job->result->plan, i);
 
-      region->disabled = written->disabled;
+      region->disabled = written->disabled || loss->n_loops == 0;
       if (hr_graph_find_tensor (job->graph, written->from) != NULL)
         {
           g_free (region->from);

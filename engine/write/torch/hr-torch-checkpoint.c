@@ -214,6 +214,8 @@ HrPlan *
 hr_checkpoint_dup_loss_plan (const HrGraph *graph, const HrPlan *plan)
 {
   const HrTensor *labels = hr_graph_find_tensor (graph, HR_LABELS_NAME);
+  guint n_forward =
+      hr_graph_get_source (graph)->n_inputs + hr_graph_get_source (graph)->n_initializers;
   HrPlan *loss = hr_plan_dup (plan);
 
   loss->training.enabled = FALSE;
@@ -225,8 +227,12 @@ hr_checkpoint_dup_loss_plan (const HrGraph *graph, const HrPlan *plan)
   g_ptr_array_set_size (loss->dropped, 0);
   g_ptr_array_set_size (loss->outputs, 0);
   hr_names_set (loss->outputs, HR_SPELT_LOSS_PREFIX "value", TRUE);
-  if (labels != NULL)
-    hr_plan_set_shape (loss, HR_LABELS_NAME, &labels->shape);
+  for (int axis = 0; labels != NULL && labels->id >= n_forward && axis < labels->shape.rank; axis++)
+    {
+      g_autofree char *dim = g_strdup_printf (HR_LABELS_NAME ":%d", axis);
+
+      hr_plan_set_dim (loss, dim, labels->shape.dims[axis]);
+    }
   for (guint i = 0; i < loss->regions->len; i++)
     {
       respell (graph, &hr_plan_get_region (loss, i)->from);
