@@ -1,4 +1,4 @@
-"""The Python package as it is installed. It builds twice, so HEADROOM_TEST_WHEEL=yes asks for it."""
+"""The Python package as it is installed. It takes minutes, so HEADROOM_TEST_WHEEL=yes asks."""
 
 import os
 import re

@@ -108,7 +108,8 @@ def find_grouped(node: Node) -> Node | None:
 
 
 def unmask(trace: Trace, attention: Node, kind: str) -> dict[str, Any]:
-    arguments = get_arguments(attention) | {"attn_mask": None, "is_causal": kind == "causal"}
+    arguments: dict[str, Any] = get_arguments(attention)
+    arguments |= {"attn_mask": None, "is_causal": kind == "causal"}
     key, value = find_grouped(arguments["key"]), find_grouped(arguments["value"])
     if key is None or value is None or arguments.get("dropout_p"):
         return arguments

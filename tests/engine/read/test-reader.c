@@ -132,7 +132,7 @@ test_other_formats_are_recognised (void)
     char head[48];
     const char *words;
   } cases[] = {
-    { "PK\3\4", "torch.onnx.export" },
+    { "PK\3\4", "zip archive is truncated" },
     { "\x80\2\x8a\x0a", "pickle" },
     { "\x08\1\0\0\0\0\0\0{\"a\":", "safetensors" },
     { "GGUF\3", "GGUF" },

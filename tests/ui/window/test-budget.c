@@ -118,11 +118,10 @@ test_size_that_the_model_refuses_is_no_fit (void)
   hr_driver_close ();
 }
 
-/* A module ends at the model's outputs, so it leaves out a region that takes in the loss. */
 static void
-test_export_without_its_regions_is_no_fit (void)
+test_export_of_a_loss_region_names_its_method (void)
 {
-  g_autofree char *path = hr_test_temp_path ("left_out.py");
+  g_autofree char *path = hr_test_temp_path ("loss.py");
 
   hr_open_text ("logits.onnx", "x: f32[n=512, 8]; u: weight f32[8, 1024]; y = MatMul(x, u)");
   hr_driver_click ("Training");
@@ -131,9 +130,28 @@ test_export_without_its_regions_is_no_fit (void)
   hr_driver_see ("Fits in 1 MiB*");
   gtk_widget_activate_action (hr_get_chart (), "doc.export", "s", "py");
   hr_driver_choose_file (path);
-  hr_driver_see ("“left_out.py” Is Over the Budget");
-  hr_see_size ("With the regions that were written, the model needs %s, and the budget is 1 MiB.*",
-               hr_program_get_arena_bytes (hr_driver_get_snapshot ()->baseline));
+  hr_driver_see ("Exported “loss.py”");
+  hr_driver_see ("*call the module’s loss()*");
+  hr_driver_close ();
+}
+
+/* A module holds all of its weights, where the plan streams them. */
+static void
+test_export_without_its_savings_is_no_fit (void)
+{
+  g_autofree char *path = hr_test_temp_path ("resident.py");
+
+  hr_open_text ("deep.onnx", "x: f32[n=4, 512]; u: weight f32[512, 512]; v: weight f32[512, 512]; "
+                             "w: weight f32[512, 512]; z: weight f32[512, 512]; a = MatMul(x, u); "
+                             "b = MatMul(a, v); c = MatMul(b, w); y = MatMul(c, z)");
+  type_budget ("3 MiB");
+  hr_driver_click ("With weights");
+  hr_driver_press ("ctrl+p");
+  hr_driver_see ("Fits in 3 MiB*");
+  gtk_widget_activate_action (hr_get_chart (), "doc.export", "s", "py");
+  hr_driver_choose_file (path);
+  hr_driver_see ("“resident.py” Is Over the Budget");
+  hr_driver_see ("*the model needs 4.0* MiB, and the budget is 3 MiB.*");
   hr_driver_close ();
 }
 
@@ -201,5 +219,6 @@ hr_add_budget_tests (void)
   g_test_add_func ("/budget/runtime", test_runtime_is_chosen);
   g_test_add_func ("/budget/last-position", test_last_position_is_offered);
   g_test_add_func ("/budget/streaming", test_total_budget_streams_until_discarded);
-  g_test_add_func ("/budget/export", test_export_without_its_regions_is_no_fit);
+  g_test_add_func ("/budget/export-loss", test_export_of_a_loss_region_names_its_method);
+  g_test_add_func ("/budget/export", test_export_without_its_savings_is_no_fit);
 }
