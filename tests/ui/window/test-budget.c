@@ -151,7 +151,7 @@ test_export_without_its_savings_is_no_fit (void)
   gtk_widget_activate_action (hr_get_chart (), "doc.export", "s", "py");
   hr_driver_choose_file (path);
   hr_driver_see ("“resident.py” Is Over the Budget");
-  hr_driver_see ("*the model needs 4.0* MiB, and the budget is 3 MiB.*");
+  hr_driver_see ("*the model needs 4 MiB, and the budget is 3 MiB.*");
   hr_driver_close ();
 }
 
