@@ -82,9 +82,12 @@ install_python() {
   local requirements=$root/build-aux/requirements.txt
 
   [ -z "${HEADROOM_PYTHON:-}" ] || return 0
-  if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
+  # PyPI's torchvision does not load beside conda-forge's PyTorch, so the two change together.
+  if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1 ||
+    [ "$(cat "$venv/torch-versions" 2>/dev/null)" != "$torch_version $vision_version" ]; then
     rm -rf "$venv"
     make_python
+    echo "$torch_version $vision_version" >"$venv/torch-versions"
   fi
   if ! cmp -s "$requirements" "$venv/requirements.txt"; then
     say "Installing into _venv with pip: $(grep -v '^#' "$requirements" | xargs)"
