@@ -185,6 +185,9 @@ match_landmarks (Overlay *self, const GArray *events)
       if (strstr (event->name, "scaled_dot_product") != NULL &&
           find_landmark (self, order, next, HR_OP_CLASS_PRODUCT) != G_MAXUINT64)
         next = find_landmark (self, order, next, HR_OP_CLASS_PRODUCT) + 1;
+      while (next % order->len != 0 &&
+             self->steps[g_array_index (order, guint, (next - 1) % order->len)].is_fused)
+        next++;
       note_stretch (self, order, place, next, event->bytes);
       self->n_matched++;
       between = 0;

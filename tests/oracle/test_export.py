@@ -179,7 +179,7 @@ def test_timeline_and_trace_hold_the_curve(cli, wide, tmp_path):
 
 
 def test_the_readme_goes_from_pytorch_to_a_chunked_file(cli, torch, monkeypatch, tmp_path):
-    section = (ROOT / "README.md").read_text().split("## From PyTorch to a chunked file")[1]
+    section = (ROOT / "README.md").read_text().split("## From PyTorch to a chunked ONNX file")[1]
     python, shell = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)[:2]
     monkeypatch.chdir(tmp_path)
     exec(python, {})

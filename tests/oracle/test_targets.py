@@ -85,7 +85,7 @@ def test_a_plan_records_its_runtime(cli, example, tmp_path):
     own = cli.json("inspect", plan, "--runtime=engine")
     assert cli.json("run", plan)["arena_bytes"] == own["arena_bytes"] != found["arena_bytes"]
     assert cli.json("inspect", plan, "--train")["runtime"] == "engine"
-    assert "inference" in cli("inspect", plan, "--train", "--runtime=pytorch", status=1).stderr
+    assert "inference" in cli("inspect", plan, "--train", "--runtime=onnxruntime", status=1).stderr
 
 
 def test_a_plan_for_the_engine_is_adapted(cli, example, tmp_path):

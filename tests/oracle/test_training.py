@@ -110,4 +110,4 @@ def test_the_pytorch_export_applies_the_plan(cli, shared, torch, tmp_path, name)
         return sum(saved.values())
 
     cli("plan", *options, "--budget", "min", "-o", tmp_path / "p.json")
-    assert train("--plan", tmp_path / "p.json") < 0.6 * train()
+    assert train("--plan", tmp_path / "p.json") < 0.6 * train("--budget=100%")

@@ -262,8 +262,7 @@ name_weight (HrTorchWriter *self, const HrTensor *tensor)
   if (!g_str_has_suffix (stem, "weight") && !g_str_has_suffix (stem, "bias"))
     stem = hr_torch_format (self, "%s_weight", stem);
   weight.name = take_from (self, self->weight_names, stem, TRUE);
-  weight.key = g_regex_match_simple ("^\\w+(\\.\\w+)*\\z", tensor->name, G_REGEX_RAW, 0) &&
-                       (!is_anonymous || tensor->stored->origin != HR_ORIGIN_UNKNOWN)
+  weight.key = g_regex_match_simple ("^\\w+(\\.\\w+)*\\z", tensor->name, G_REGEX_RAW, 0)
                    ? tensor->name
                    : weight.name;
   weight.key = take_from (self, self->keys, weight.key, FALSE);
