@@ -10,6 +10,8 @@ test_env = environment({
   'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
   # Tests run side by side, so idle threads must not spin.
   'OMP_WAIT_POLICY': 'passive',
+  # Mesa's drivers, where they are installed, leak as they load.
+  'OCL_ICD_VENDORS': 'pocl.icd',
   # Else PoCL compiles each kernel twice.
   'POCL_WORK_GROUP_SPECIALIZATION': '0',
   'G_DEBUG': 'fatal-warnings',
@@ -22,6 +24,7 @@ test_env = environment({
 })
 
 subdir('support')
+subdir('stand-ins')
 subdir('oracle')
 subdir('fuzz')
 

@@ -28,6 +28,16 @@ hr_shape_get_count (const HrShape *self)
   return count;
 }
 
+gint64
+hr_shape_get_product (const HrShape *self, int first, int end)
+{
+  gint64 product = 1;
+
+  for (int i = first; i < end; i++)
+    product *= self->dims[i];
+  return product;
+}
+
 gboolean
 hr_shape_equal (const HrShape *a, const HrShape *b)
 {

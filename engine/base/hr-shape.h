@@ -17,6 +17,8 @@ typedef struct
  * is valid. */
 gboolean hr_shape_is_valid (const HrShape *self);
 gint64 hr_shape_get_count (const HrShape *self);
+/* The product of the sizes from axis @first up to, but without, @end. */
+gint64 hr_shape_get_product (const HrShape *self, int first, int end);
 gboolean hr_shape_equal (const HrShape *a, const HrShape *b);
 /* "1×12×64", or "scalar". */
 char *hr_shape_to_string (const HrShape *self);

@@ -16,7 +16,8 @@ describe (const char *name, const char *title, guint64 memory_bytes)
                         .kind = HR_DEVICE_GPU,
                         .compute_units = 1,
                         .memory_bytes = memory_bytes,
-                        .alignment = ALIGNMENT };
+                        .alignment = ALIGNMENT,
+                        .has_workspace = TRUE };
 
   g_snprintf (info.name, sizeof info.name, HR_CARD_PREFIX "%s", name);
   g_strlcpy (info.description, title, sizeof info.description);

@@ -18,10 +18,13 @@ hr_device_list (GStrv *notes)
       g_autoptr (GError) error = NULL;
       const GArray *found = hr_driver_list (i, &error);
 
-      if (found != NULL)
-        g_array_append_vals (devices, found->data, found->len);
-      else
+      if (found == NULL)
         g_strv_builder_add (reasons, error->message);
+      for (guint j = 0; found != NULL && j < found->len; j++)
+        if (g_array_index (found, HrDeviceInfo, j).obstacle != NULL)
+          g_strv_builder_add (reasons, g_array_index (found, HrDeviceInfo, j).obstacle);
+        else
+          g_array_append_val (devices, g_array_index (found, HrDeviceInfo, j));
     }
   if (notes != NULL)
     *notes = g_strv_builder_end (reasons);
@@ -47,7 +50,8 @@ find_best_gpu (const GArray *devices)
     {
       const HrDeviceInfo *info = &g_array_index (devices, HrDeviceInfo, i);
 
-      if (info->kind == HR_DEVICE_GPU && (best == NULL || is_better (info, best)))
+      if (info->kind == HR_DEVICE_GPU && info->obstacle == NULL &&
+          (best == NULL || is_better (info, best)))
         best = info;
     }
   return best;
@@ -84,7 +88,7 @@ find_on_driver (guint driver, const char *number, HrDeviceInfo *info, GError **e
                     g_array_index (devices, HrDeviceInfo, devices->len - 1).name);
   best = number == NULL ? find_best_gpu (devices) : NULL;
   *info = best != NULL ? *best : g_array_index (devices, HrDeviceInfo, index);
-  return TRUE;
+  return info->obstacle == NULL || hr_fail (error, HR_ERROR_UNSUPPORTED, "%s", info->obstacle);
 }
 
 gboolean

@@ -22,11 +22,14 @@ typedef struct
   guint64 memory_bytes;   /* all of it: a total budget, weights included */
   guint64 max_allocation; /* 0 for no limit */
   guint64 alignment;
+  gboolean has_workspace; /* these two as in HrTarget */
+  gint64 max_terms;
+  const char *obstacle; /* a sentence on why it cannot be used, or NULL */
 } HrDeviceInfo;
 
 /* An array of HrDeviceInfo, the CPU first. The first call loads the GPU drivers, which can take a
  * second: keep it off the main thread. @notes, if not NULL, gets a sentence for each driver that
- * offers no device, saying why. */
+ * offers no device and each device that is left out, saying why. */
 GArray *hr_device_list (GStrv *notes);
 
 /* The device that --device @name means. It loads only the drivers that it must. */

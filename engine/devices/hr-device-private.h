@@ -19,7 +19,9 @@ typedef struct
   gboolean (*run_lanes) (HrDevice *self, guint n_lanes, HrLaneFunc func, gpointer user_data,
                          GError **error);
   void (*discard) (HrDevice *self, gpointer memory, guint64 offset, guint64 bytes); /* optional */
-  void (*update_usage) (HrDevice *self); /* optional: sets usage.source and usage.bytes */
+  gpointer (*record) (HrDevice *self, HrWorkFunc func, gpointer user_data);         /* optional */
+  gboolean (*replay) (HrDevice *self, gpointer recording, GError **error);
+  void (*forget) (HrDevice *self, gpointer recording);
 } HrDeviceFuncs;
 
 /* The first member of each device's own struct. */

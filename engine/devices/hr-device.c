@@ -25,6 +25,8 @@ hr_target_init (HrTarget *self, const char *device, guint threads, GError **erro
   self->is_cpu = FALSE;
   self->is_gpu = info.kind == HR_DEVICE_GPU;
   self->compute_units = info.compute_units;
+  self->has_workspace = info.has_workspace;
+  self->max_terms = info.max_terms;
   self->alignment = info.alignment;
   self->max_allocation = info.max_allocation;
   return TRUE;
@@ -34,13 +36,13 @@ guint64
 hr_kernel_get_scratch_bytes (const HrKernel *kernel, const HrTarget *target)
 {
   return target->is_cpu ? hr_cpu_get_scratch_bytes (kernel, target->threads)
-                        : hr_gpu_get_scratch_bytes (kernel);
+                        : hr_gpu_get_scratch_bytes (kernel, target);
 }
 
 gboolean
 hr_kernel_is_native (const HrKernel *kernel, const HrTarget *target)
 {
-  return target->is_cpu || hr_kernel_is_empty (kernel) || hr_gpu_has_kernel (kernel);
+  return target->is_cpu || hr_kernel_is_empty (kernel) || hr_gpu_has_kernel (kernel, target);
 }
 
 HrDevice *
@@ -122,22 +124,35 @@ hr_device_discard (HrDevice *self, gpointer memory, guint64 offset, guint64 byte
     self->funcs->discard (self, memory, offset, bytes);
 }
 
+gpointer
+hr_device_record (HrDevice *self, HrWorkFunc func, gpointer user_data)
+{
+  return self->funcs->record != NULL ? self->funcs->record (self, func, user_data) : NULL;
+}
+
+gboolean
+hr_device_replay (HrDevice *self, gpointer recording, GError **error)
+{
+  return self->funcs->replay (self, recording, error);
+}
+
+void
+hr_device_forget (HrDevice *self, gpointer recording)
+{
+  if (recording != NULL)
+    self->funcs->forget (self, recording);
+}
+
 HrDeviceUsage
 hr_device_get_usage (HrDevice *self)
 {
-  if (self->funcs->update_usage != NULL)
-    self->funcs->update_usage (self);
-  self->usage.peak_bytes = MAX (self->usage.peak_bytes, self->usage.bytes);
   return self->usage;
 }
 
 void
 hr_device_reset_peak (HrDevice *self)
 {
-  HrDeviceUsage now = hr_device_get_usage (self);
-
-  self->usage =
-      (HrDeviceUsage){ .source = now.source, .bytes = now.bytes, .peak_bytes = now.bytes };
+  self->usage = (HrDeviceUsage){ .bytes = self->usage.bytes, .peak_bytes = self->usage.bytes };
 }
 
 gboolean

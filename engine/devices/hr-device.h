@@ -12,6 +12,8 @@ typedef struct
   guint64 alignment;      /* of every buffer in the arena, a power of two */
   guint64 max_allocation; /* no buffer crosses a multiple of this; 0 for no limit */
   gboolean is_gpu;        /* never a processor behind OpenCL */
+  gboolean has_workspace; /* its libraries work in a kernel's scratch */
+  gint64 max_terms;       /* of one result of a kernel; 0 for no limit */
   guint compute_units;    /* cores, or a GPU's multiprocessors */
 } HrTarget;
 
@@ -55,16 +57,16 @@ gboolean hr_device_finish (HrDevice *self, GError **error);
  * back can then pass a value from one to the next without storing it. */
 void hr_device_discard (HrDevice *self, gpointer memory, guint64 offset, guint64 bytes);
 
-typedef enum
-{
-  HR_USAGE_NONE,    /* the CPU: ask the operating system */
-  HR_USAGE_COUNTED, /* the sum of our own allocations */
-  HR_USAGE_DRIVER,  /* the driver's figure */
-} HrUsageSource;
+/* Notes, without running them, the kernels that @func launches, so that one launch can replay them
+ * all. NULL if the device cannot, or if @func does more than launch. */
+typedef gboolean (*HrWorkFunc) (gpointer user_data, GError **error);
+gpointer hr_device_record (HrDevice *self, HrWorkFunc func, gpointer user_data);
+gboolean hr_device_replay (HrDevice *self, gpointer recording, GError **error);
+void hr_device_forget (HrDevice *self, gpointer recording);
 
+/* Of a device with memory of its own. Its bytes are this process's allocations. */
 typedef struct
 {
-  HrUsageSource source;
   guint64 bytes;          /* of device memory in use now, */
   guint64 peak_bytes;     /* and the most since hr_device_reset_peak() */
   guint64 host_kernels;   /* run on the CPU since then because the device lacks them, */

@@ -59,10 +59,10 @@ is_direct (const HrMatmul *self, guint operand, gint64 rows, gint64 columns)
 }
 
 gboolean
-hr_matmul_is_direct (const HrMatmul *self)
+hr_matmul_is_direct (const HrMatmul *self, HrDtype dtype)
 {
   for (guint j = 0; j < HR_MATMUL_N_OPERANDS; j++)
-    if (self->views[j] != NULL && self->views[j]->dtype != HR_F32)
+    if (self->views[j] != NULL && self->views[j]->dtype != dtype)
       return FALSE;
   return self->k > 0 && is_direct (self, HR_MATMUL_A, self->m, self->k) &&
          is_direct (self, HR_MATMUL_B, self->k, self->n) &&

@@ -23,8 +23,8 @@ typedef struct
 /* Batches that share one B become more rows of one product, where the strides allow. */
 void hr_matmul_init (HrMatmul *self, const HrKernel *kernel);
 
-/* Whether all is float32, and BLAS takes each matrix as it lies, transposed or not. */
-gboolean hr_matmul_is_direct (const HrMatmul *self);
+/* Whether all is of @dtype, and BLAS takes each matrix as it lies, transposed or not. */
+gboolean hr_matmul_is_direct (const HrMatmul *self, HrDtype dtype);
 
 /* Whether a matrix with these strides is row-major for BLAS, which allows gaps between rows. */
 static inline gboolean

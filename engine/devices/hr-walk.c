@@ -96,15 +96,16 @@ hr_walk_locate (const HrWalk *self, gint64 index, gint64 *offsets)
     }
 }
 
-void
-hr_walk_init_map (HrWalk *self, const HrKernel *kernel, guint8 *operands)
+guint
+hr_map_list_strides (const HrKernel *kernel, const gint64 **strides, guint8 *operands)
 {
   /* The position along an axis is the offset of an operand whose only stride is 1 there. */
   static const gint64 single_one[2 * HR_MAX_RANK] = { [HR_MAX_RANK] = 1 };
-  const gint64 *strides[HR_WALK_MAX_OPERANDS] = { kernel->out[0].strides };
   guint8 axis_operands[HR_MAX_RANK] = { 0 };
   guint8 n = (guint8) (1 + kernel->n_inputs);
 
+  strides[0] = kernel->out[0].strides;
+  memset (strides + 1, 0, kernel->n_inputs * sizeof *strides);
   for (guint i = 0; i < kernel->map.length; i++)
     {
       const HrMapInstruction *code = &kernel->map.code[i];
@@ -122,5 +123,14 @@ hr_walk_init_map (HrWalk *self, const HrKernel *kernel, guint8 *operands)
           strides[operands[i]] = &single_one[HR_MAX_RANK - code->a];
         }
     }
+  return n;
+}
+
+void
+hr_walk_init_map (HrWalk *self, const HrKernel *kernel, guint8 *operands)
+{
+  const gint64 *strides[HR_WALK_MAX_OPERANDS];
+  guint n = hr_map_list_strides (kernel, strides, operands);
+
   hr_walk_init (self, &kernel->out[0].shape, HR_ALL_AXES, strides, n, HR_WALK_MEMORY_ORDER);
 }

@@ -26,8 +26,10 @@ typedef enum
  */
 void hr_walk_init (HrWalk *self, const HrShape *shape, guint32 axes, const gint64 *const *operands,
                    guint n_operands, HrWalkOrder order);
-/* Walks a map. Operand 0 is the output, then come the inputs, then positions along axes. Sets
- * @operands[i] for each instruction i that reads one. */
+/* Counts a map's operands: the output, then the inputs, then positions along axes. Sets @strides
+ * for each, and @operands[i] for each instruction i that reads one. */
+guint hr_map_list_strides (const HrKernel *kernel, const gint64 **strides, guint8 *operands);
+/* Walks those. */
 void hr_walk_init_map (HrWalk *self, const HrKernel *kernel, guint8 *operands);
 /* Takes @axis out of the walk, giving its size and each operand's stride along it. An axis under 0
  * gives a size of 1. */

@@ -10,9 +10,17 @@ typedef enum
   HR_LIBRARY_OPENCL,
   HR_LIBRARY_CLBLAST,
   HR_LIBRARY_CUDA,
-  HR_LIBRARY_NVRTC,
-  HR_LIBRARY_CUBLAS,
 } HrLibrary;
+
+/* Of NVIDIA's toolkit. */
+typedef enum
+{
+  HR_TOOLKIT_NVRTC,
+  HR_TOOLKIT_CUBLAS,
+  HR_TOOLKIT_CUDNN,
+} HrToolkitLibrary;
+
+#define HR_ANY_VERSION 20
 
 /* A function to find in a library, and where in a struct to put its address. */
 typedef struct
@@ -21,9 +29,13 @@ typedef struct
   gsize offset;
 } HrSymbol;
 
-/* Loads, for good, the first version of @library that has all @symbols, which end with a NULL name.
- */
+/* Loads @library for good, if it has all @symbols, which end with a NULL name. */
 gboolean hr_library_load (HrLibrary library, const HrSymbol *symbols, gpointer table);
+/* Likewise, in a major version up to @newest, which it returns; or 0. It looks under CUDA_HOME, in
+ * the active environments of pip and conda, where the loader does, in ~/.local and in
+ * /usr/local/cuda. */
+int hr_library_load_toolkit (HrToolkitLibrary library, int newest, const HrSymbol *symbols,
+                             gpointer table);
 
 /* The path of the module that links Open MPI, or NULL if Headroom was built without it. */
 char *hr_library_find_mpi (void);

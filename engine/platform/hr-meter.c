@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <math.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -84,14 +85,13 @@ hr_meter_get_peak (void)
 /* Where the two versions of control groups keep their figures. */
 typedef struct
 {
-  const char *mount, *limit, *usage, *active_cache, *inactive_cache;
+  const char *limit, *usage, *active_cache, *inactive_cache;
 } GroupFiles;
 
-static const GroupFiles version_1 = { "sys/fs/cgroup/memory", "memory.limit_in_bytes",
-                                      "memory.usage_in_bytes", "total_active_file ",
-                                      "total_inactive_file " };
-static const GroupFiles version_2 = { "sys/fs/cgroup", "memory.max", "memory.current",
-                                      "active_file ", "inactive_file " };
+static const GroupFiles version_1 = { "memory.limit_in_bytes", "memory.usage_in_bytes",
+                                      "total_active_file ", "total_inactive_file " };
+static const GroupFiles version_2 = { "memory.max", "memory.current", "active_file ",
+                                      "inactive_file " };
 
 static guint64
 read_group_figure (const char *folder, const char *name, const char *key, guint64 fallback)
@@ -101,28 +101,68 @@ read_group_figure (const char *folder, const char *name, const char *key, guint6
   return read_figure (path, key, fallback);
 }
 
-/* The least room in @group and the groups above it. Cached files are given up on demand. */
-static guint64
-get_group_room (const char *root, const GroupFiles *files, char *group)
+typedef double (*GroupFunc) (const char *folder, gboolean is_version_2);
+
+/* The least of @least and of what @func says of the process's groups, and of those above them. */
+static double
+find_least (const char *root, const char *controller, GroupFunc func, double least)
 {
-  guint64 room = G_MAXUINT64;
+  g_autofree char *path = g_build_filename (root, "proc/self/cgroup", NULL), *text = NULL;
+  g_auto (GStrv) lines =
+      g_strsplit (g_file_get_contents (path, &text, NULL, NULL) ? text : "", "\n", -1);
 
-  for (char *end = group + strlen (group); end != NULL; end = strrchr (group, '/'))
+  for (guint i = 0; lines[i] != NULL; i++)
     {
-      g_autofree char *folder = NULL;
-      guint64 limit, usage, cache;
+      g_auto (GStrv) fields = g_strsplit (lines[i], ":", 3); /* id, controllers, group */
 
-      *end = '\0';
-      folder = g_build_filename (root, files->mount, group, NULL);
-      limit = read_group_figure (folder, files->limit, "", G_MAXUINT64);
-      usage = read_group_figure (folder, files->usage, "", 0);
-      cache = read_group_figure (folder, "memory.stat", files->active_cache, 0) +
-              read_group_figure (folder, "memory.stat", files->inactive_cache, 0);
-      usage -= MIN (usage, cache);
-      if (limit != G_MAXUINT64)
-        room = MIN (room, limit - MIN (limit, usage));
+      if (g_strv_length (fields) != 3 ||
+          (*fields[1] != '\0' && strstr (fields[1], controller) == NULL))
+        continue;
+      for (char *end = fields[2] + strlen (fields[2]); end != NULL; end = strrchr (fields[2], '/'))
+        {
+          g_autofree char *folder = NULL;
+          double figure;
+
+          *end = '\0';
+          folder = g_build_filename (root, "sys/fs/cgroup", fields[1], fields[2], NULL);
+          figure = func (folder, *fields[1] == '\0');
+          least = MIN (least, figure);
+        }
     }
-  return room;
+  return least;
+}
+
+/* Cached files are given up on demand. */
+static double
+get_room (const char *folder, gboolean is_version_2)
+{
+  const GroupFiles *files = is_version_2 ? &version_2 : &version_1;
+  guint64 limit = read_group_figure (folder, files->limit, "", G_MAXUINT64);
+  guint64 usage = read_group_figure (folder, files->usage, "", 0);
+  guint64 cache = read_group_figure (folder, "memory.stat", files->active_cache, 0) +
+                  read_group_figure (folder, "memory.stat", files->inactive_cache, 0);
+
+  usage -= MIN (usage, cache);
+  return limit != G_MAXUINT64 ? (double) (limit - MIN (limit, usage)) : INFINITY;
+}
+
+/* No quota is "max" in version 2, and -1 in version 1. */
+static double
+get_quota (const char *folder, gboolean is_version_2)
+{
+  const char *name = is_version_2 ? "cpu.max" : "cpu.cfs_quota_us";
+  guint64 quota = read_group_figure (folder, name, "", G_MAXUINT64), period;
+  g_autofree char *before = g_strdup_printf ("%" G_GUINT64_FORMAT " ", quota);
+
+  period = is_version_2 ? read_group_figure (folder, name, before, 0)
+                        : read_group_figure (folder, "cpu.cfs_period_us", "", 0);
+  return quota != G_MAXUINT64 && period > 0 ? (double) quota / (double) period : INFINITY;
+}
+
+double
+hr_meter_get_core_quota (const char *root)
+{
+  return find_least (root, "cpu", get_quota, G_MAXUINT);
 }
 
 guint64
@@ -139,24 +179,10 @@ hr_meter_get_address_room (void)
 guint64
 hr_meter_get_free (const char *root)
 {
-  g_autofree char *path = g_build_filename (root, "proc/self/cgroup", NULL), *text = NULL;
   guint64 available = read_group_figure (root, "proc/meminfo", "MemAvailable:", G_MAXUINT64);
-  guint64 room = available != G_MAXUINT64 ? available * KIB : available;
-  g_auto (GStrv) lines =
-      g_strsplit (g_file_get_contents (path, &text, NULL, NULL) ? text : "", "\n", -1);
+  double room = find_least (root, "memory", get_room,
+                            available != G_MAXUINT64 ? (double) available * KIB : INFINITY);
+  guint64 addresses = hr_meter_get_address_room ();
 
-  for (guint i = 0; lines[i] != NULL; i++)
-    {
-      g_auto (GStrv) fields = g_strsplit (lines[i], ":", 3); /* id, controllers, group */
-
-      if (g_strv_length (fields) == 3 &&
-          (fields[1][0] == '\0' || strstr (fields[1], "memory") != NULL))
-        {
-          guint64 in_group =
-              get_group_room (root, fields[1][0] == '\0' ? &version_2 : &version_1, fields[2]);
-
-          room = MIN (room, in_group);
-        }
-    }
-  return MIN (room, hr_meter_get_address_room ());
+  return room < (double) addresses ? (guint64) room : addresses;
 }

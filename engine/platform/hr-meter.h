@@ -1,4 +1,4 @@
-/* What the operating system says of memory. Figures are in bytes. */
+/* What the operating system says of memory, in bytes, and of limits. */
 #pragma once
 
 #include <glib.h>
@@ -22,3 +22,5 @@ guint64 hr_meter_get_peak (void);
 guint64 hr_meter_get_free (const char *root);
 /* What a limit on the address space leaves, or G_MAXUINT64. The figure above heeds it too. */
 guint64 hr_meter_get_address_room (void);
+/* The cores' worth of time that its control groups allow the process, or G_MAXUINT. */
+double hr_meter_get_core_quota (const char *root);

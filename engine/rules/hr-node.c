@@ -168,16 +168,6 @@ hr_check_rank (gint64 rank, GError **error)
                   (long long) rank, HR_MAX_RANK);
 }
 
-gint64
-hr_shape_get_product (const HrShape *self, int first, int end)
-{
-  gint64 product = 1;
-
-  for (int i = first; i < end; i++)
-    product *= self->dims[i];
-  return product;
-}
-
 gboolean
 hr_source_is_plain_attention (const HrSourceNode *self)
 {

@@ -48,8 +48,6 @@ gboolean hr_broadcast_shapes (HrShape *shape, const HrShape *other, GError **err
 gboolean hr_check_broadcast (const HrShape *shape, const HrShape *target, GError **error);
 /* Fails past HR_MAX_RANK. */
 gboolean hr_check_rank (gint64 rank, GError **error);
-/* The product of the sizes from axis @first up to, but without, @end. */
-gint64 hr_shape_get_product (const HrShape *self, int first, int end);
 
 /* The bits of the axes from @first up to, but without, @end. */
 static inline guint32

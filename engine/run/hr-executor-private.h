@@ -21,6 +21,7 @@ struct _HrExecutor
   gpointer step_data;
   gboolean keeps_fusing;
   guint64 ops_run;
+  gpointer recording;
 };
 
 /* hr-executor-weights.c: copies @array to @view, giving it up as it goes. The view is dense, with

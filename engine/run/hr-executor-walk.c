@@ -168,15 +168,17 @@ is_last_step (const Walk *self, guint step)
   return self->lane.loop == NULL && step + 1 == self->executor->program->steps->len;
 }
 
-/* Outside loops a run holds all that the curve says, so there only a product gives up its inputs:
- * a device spares no more than a softmax that was to be written in place. */
+/* Outside loops, the pages that a run on the CPU touches are all that the curve says. So there only
+ * a product gives up its inputs, which spares no more than a softmax that was to be written in
+ * place. */
 static void
 discard_spent_inputs (const Walk *self, const HrInstruction *instruction)
 {
   guint loop = self->lane.loop != NULL ? self->lane.loop->index : HR_NONE;
 
   if (instruction->loop != NULL || is_last_step (self, instruction->step) ||
-      (loop == HR_NONE && get_class (instruction) != HR_OP_CLASS_PRODUCT))
+      (loop == HR_NONE && self->lane.program->target.is_cpu &&
+       get_class (instruction) != HR_OP_CLASS_PRODUCT))
     return;
   for (guint i = 0; i < instruction->n_inputs; i++)
     {
@@ -272,8 +274,8 @@ walk_code (Walk *self, const HrCode *code, GError **error)
   return TRUE;
 }
 
-gboolean
-hr_executor_run (HrExecutor *self, const HrProgress *progress, GError **error)
+static gboolean
+walk_program (HrExecutor *self, const HrProgress *progress, GError **error)
 {
   g_autoptr (GArray) operands = g_array_new (FALSE, TRUE, sizeof (HrView));
   Walk walk = {
@@ -282,6 +284,29 @@ hr_executor_run (HrExecutor *self, const HrProgress *progress, GError **error)
   gboolean done = walk_code (&walk, &self->program->code, error);
 
   self->ops_run = walk.lane.ops_run;
+  return done;
+}
+
+gboolean
+hr_executor_run (HrExecutor *self, const HrProgress *progress, GError **error)
+{
+  gboolean done = self->recording != NULL && self->step_func == NULL
+                      ? hr_device_replay (self->device, self->recording, error)
+                      : walk_program (self, progress, error);
+
   /* Nothing may still be queued when the caller frees the arena. */
   return hr_device_finish (self->device, done ? error : NULL) && done;
+}
+
+static gboolean
+walk_quietly (gpointer self, GError **error)
+{
+  return walk_program (self, NULL, error);
+}
+
+void
+hr_executor_record (HrExecutor *self)
+{
+  if (self->recording == NULL)
+    self->recording = hr_device_record (self->device, walk_quietly, self);
 }

@@ -133,13 +133,14 @@ hr_executor_get_arena (const HrExecutor *self)
 void
 hr_executor_release_arena (HrExecutor *self)
 {
+  hr_device_forget (self->device, g_steal_pointer (&self->recording));
   release_all (self, self->arena);
 }
 
 void
 hr_executor_free (HrExecutor *self)
 {
-  release_all (self, self->arena);
+  hr_executor_release_arena (self);
   release_all (self, self->weights);
   g_ptr_array_unref (self->arena);
   g_ptr_array_unref (self->weights);

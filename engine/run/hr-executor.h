@@ -33,6 +33,9 @@ gboolean hr_executor_load_inputs (HrExecutor *self, HrTensorFunc load, gpointer 
                                   GError **error);
 /* Returns when the device is done. */
 gboolean hr_executor_run (HrExecutor *self, const HrProgress *progress, GError **error);
+/* After a run, which has built its kernels: where the device can, makes later runs in this arena
+ * one launch each. */
+void hr_executor_record (HrExecutor *self);
 /* A row-major copy of an output of the last run. */
 HrArray *hr_executor_dup_output (HrExecutor *self, guint index, GError **error);
 /* Likewise, but it may lie in the arena, and then lasts only until the next inputs are loaded. */

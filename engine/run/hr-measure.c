@@ -171,8 +171,7 @@ read_device_usage (HrDevice *device, guint n_runs, HrRunResult *result)
   HrDeviceUsage usage = hr_device_get_usage (device);
 
   result->measured_peak_bytes = usage.peak_bytes - MIN (usage.peak_bytes, usage.bytes);
-  result->measured_by = g_strdup (usage.source == HR_USAGE_DRIVER ? _ ("the driver’s figures")
-                                                                  : _ ("counted allocations"));
+  result->measured_by = g_strdup (_ ("counted allocations"));
   result->host_kernels = usage.host_kernels / n_runs;
   result->transfer_bytes = usage.transfer_bytes / n_runs;
 }
@@ -288,6 +287,7 @@ measure (Run *run, GError **error)
     return FALSE;
   if (samples)
     hr_executor_set_step_func (run->executor, time_step, run, TRUE);
+  hr_executor_record (run->executor);
   hr_device_reset_peak (run->device);
   result->seconds = G_MAXDOUBLE;
   for (guint i = 0; i < repeat; i++)

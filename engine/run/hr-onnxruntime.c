@@ -171,6 +171,24 @@ hr_ort_free (HrOrt *self)
   g_free (self);
 }
 
+/* Its C API numbers the last three types in another order than ONNX does. */
+static const HrDtype renumbered[] = { HR_U2, HR_I2, HR_F8E8M0 };
+
+static int
+get_number (HrDtype dtype)
+{
+  for (int i = 0; i < (int) G_N_ELEMENTS (renumbered); i++)
+    if (renumbered[i] == dtype)
+      return HR_F8E8M0 + i;
+  return (int) dtype;
+}
+
+static int
+get_dtype (int number)
+{
+  return number >= HR_F8E8M0 && number <= HR_I2 ? (int) renumbered[number - HR_F8E8M0] : number;
+}
+
 /* Appends a value that points into @array. */
 static gboolean
 wrap (HrOrt *self, HrArray *array, GPtrArray *values, GError **error)
@@ -181,7 +199,7 @@ wrap (HrOrt *self, HrArray *array, GPtrArray *values, GError **error)
               API (self, CREATE_TENSOR_WITH_DATA_AS_ORT_VALUE, gpointer, gpointer, gsize,
                    const gint64 *, gsize, int, gpointer *) (self->memory, array->data, array->size,
                                                             array->shape.dims, array->shape.rank,
-                                                            array->dtype, &value),
+                                                            get_number (array->dtype), &value),
               error))
     return FALSE;
   g_ptr_array_add (self->arrays, hr_array_ref (array));
@@ -260,6 +278,7 @@ hr_ort_get_output (HrOrt *self, guint index, GError **error)
   release (self, RELEASE_TENSOR_TYPE_AND_SHAPE_INFO, info);
   if (!read)
     return NULL;
+  dtype = get_dtype (dtype);
   if (rank > HR_MAX_RANK || dtype >= HR_N_DTYPES || hr_dtype_get_bits (dtype) == 0)
     {
       hr_fail (error, HR_ERROR_UNSUPPORTED,

@@ -34,6 +34,7 @@ typedef struct
   const HrEffort *effort; /* that the last set of rebuilt tensors could be searched with */
   guint grace;            /* nodes */
   gboolean takes_apart, counts_pieces; /* in the worlds being searched */
+  gboolean is_for_gpu;
 } HrSearch;
 
 static inline HrSearchOption *

@@ -377,12 +377,36 @@ find_within_time (HrSearch *self, const HrSearchOption *minimum, double ratio)
   return find_fastest (self, (double) smallest->built.arena_bytes);
 }
 
+static double
+add_shares (const HrSearch *self, const HrSearchOption *option)
+{
+  return (double) option->built.arena_bytes / (double) MAX (self->plain.built.arena_bytes, 1) +
+         option->built.time_ratio;
+}
+
+/* The knee, where a further 1% of the original's memory would cost more than 1% of its time. A GPU
+ * pays for any chunk that does not fill it, so a fixed share of time may buy nothing there. */
+static const HrSearchOption *
+find_even_trade (HrSearch *self, const HrSearchOption *minimum)
+{
+  const HrSearchOption *best = &self->plain;
+
+  hr_search_sample_frontier (self, minimum);
+  for (guint i = 0; i < self->found->len; i++)
+    if (hr_search_get_option (self, i)->built.plan != NULL &&
+        add_shares (self, hr_search_get_option (self, i)) < add_shares (self, best))
+      best = hr_search_get_option (self, i);
+  return best;
+}
+
 static const HrSearchOption *
 find_default (HrSearch *self, const HrSearchOption *minimum)
 {
   double least = self->options->time_ratio;
   const HrSearchOption *quick, *slow;
 
+  if (self->start->runtime == HR_RUNTIME_ENGINE && self->is_for_gpu)
+    return find_even_trade (self, minimum);
   if (self->start->runtime == HR_RUNTIME_ENGINE)
     return find_within_time (self, minimum, MAX (DEFAULT_TIME_RATIO, least));
   quick = find_within_time (self, minimum, MAX (EXPORT_TIME_RATIO, least));
@@ -531,6 +555,7 @@ weigh_start (HrSearch *self, HrSearchResult *result, GError **error)
   result->baseline_arena_bytes = hr_program_get_arena_bytes (baseline);
   result->resting_bytes = hr_program_get_resting_bytes (baseline);
   result->baseline_seconds = self->baseline_seconds = hr_program_get_seconds (baseline);
+  self->is_for_gpu = hr_program_get_target (baseline)->is_gpu;
   blank = hr_program_new_blank (baseline);
   if (start->regions->len + start->rebuilt->len + start->recomputed->len == 0)
     {

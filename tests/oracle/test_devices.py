@@ -1,4 +1,7 @@
-"""Whole models on OpenCL, or on the device that HEADROOM_TEST_DEVICE names."""
+"""Whole models on OpenCL, or on the device that HEADROOM_TEST_DEVICE names.
+
+tests/oracle/meson.build runs the twins again on each device of tests/stand-ins.
+"""
 
 import os
 

@@ -2,10 +2,10 @@
  * rises, what has been summed is scaled down to match. The division comes last. */
 #include "engine/devices/cpu/hr-attention.h"
 
-#include "engine/devices/cpu/hr-aliasing.h"
 #include "engine/devices/cpu/hr-gemm.h"
 #include "engine/devices/cpu/hr-scaling.h"
 #include "engine/devices/cpu/hr-strips.h"
+#include "engine/devices/hr-fusion.h"
 
 #include <math.h>
 

@@ -66,7 +66,7 @@ cpu_finish (HrDevice *device, GError **error)
 static void
 cpu_discard (HrDevice *device, gpointer memory, guint64 offset, guint64 bytes)
 {
-  hr_queue_discard (((CpuDevice *) device)->queue, (guint8 *) memory + offset, bytes);
+  hr_queue_discard (((CpuDevice *) device)->queue, memory, offset, bytes);
 }
 
 static void

@@ -152,7 +152,7 @@ hr_cpu_matmul (const HrCpu *cpu, const HrKernel *kernel)
   job.product =
       (HrProduct){ kernel, matmul->batches.count, matmul->m, matmul->n, matmul->k, load_a, load_b,
                    store };
-  if (!hr_matmul_is_direct (matmul))
+  if (!hr_matmul_is_direct (matmul, HR_F32))
     {
       if (!hr_interleaved_run (cpu, kernel, matmul))
         hr_product_run (&job.product, cpu);

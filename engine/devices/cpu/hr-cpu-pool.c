@@ -2,6 +2,8 @@
 #include "engine/devices/cpu/hr-cpu.h"
 #include "engine/devices/hr-window.h"
 
+#define LONGEST_FLOAT_SUM 16
+
 typedef struct
 {
   const HrKernel *kernel;
@@ -81,7 +83,7 @@ pool_channels (const Job *job, const Patch *patch, gint64 channel, gint64 n)
   gint64 tap[HR_MAX_SPATIAL] = { 0 };
   HrValueBlock results, spare, positions;
 
-  hr_values_fill_neutral (&results, in->dtype, op, n);
+  hr_values_fill_neutral (&results, op == HR_MAP_ADD ? job->held : in->dtype, op, n);
   if (where != NULL)
     hr_values_fill (&positions, HR_I64, 0, -1, n);
   for (gint64 done = 0; done < patch->taps; done++)
@@ -134,6 +136,8 @@ hr_cpu_pool (const HrCpu *cpu, const HrKernel *kernel)
   Job job = { .kernel = kernel, .held = hr_dtype_get_held (kernel->in[0].dtype) };
 
   hr_spatial_window_init (&job.window, kernel);
+  if (job.held == HR_F32 && kernel->pool.op != HR_REDUCE_MAX && job.window.taps > LONGEST_FLOAT_SUM)
+    job.held = HR_F64;
   hr_cpu_share (cpu, out->dims[0] * job.window.out_pixels,
                 out->dims[1] * MIN (job.window.taps, HR_BLOCK), pool_pixels, &job);
 }

@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/platform/hr-machine.h"
+#include "engine/platform/hr-meter.h"
 
 #include <omp.h>
 #ifdef __x86_64__
@@ -16,7 +17,12 @@
 guint
 hr_cpu_count_cores (void)
 {
-  return (guint) MAX (omp_get_num_procs (), 1);
+  static gsize count;
+
+  if (g_once_init_enter (&count))
+    g_once_init_leave (&count,
+                       (gsize) MAX (MIN (omp_get_num_procs (), hr_meter_get_core_quota ("/")), 1));
+  return (guint) count;
 }
 
 HrDeviceInfo

@@ -4,8 +4,8 @@
  * that is the last to read a softmax takes it over. */
 #include "engine/devices/cpu/hr-queue.h"
 
-#include "engine/devices/cpu/hr-aliasing.h"
 #include "engine/devices/cpu/hr-attention.h"
+#include "engine/devices/hr-fusion.h"
 
 #define MAX_KERNELS 12
 /* A few tensors' blocks fit the second-level cache together. */
@@ -60,29 +60,12 @@ get_frame (const HrKernel *kernel)
   return kernel->kind == HR_KERNEL_MAP ? &kernel->out[0] : &kernel->in[0];
 }
 
-static guint32
-get_whole_axes (const HrKernel *kernel)
-{
-  switch (kernel->kind)
-    {
-    case HR_KERNEL_MAP:
-      return 0;
-    case HR_KERNEL_REDUCE:
-      return kernel->reduce.axes;
-    case HR_KERNEL_SOFTMAX:
-      return kernel->softmax.axes;
-    default:
-      return kernel->normalise.axes;
-    }
-}
-
 static gboolean
 can_wait (const HrKernel *kernel)
 {
   const HrView *frame = get_frame (kernel);
 
-  if (kernel->kind != HR_KERNEL_MAP && kernel->kind != HR_KERNEL_REDUCE &&
-      kernel->kind != HR_KERNEL_SOFTMAX && kernel->kind != HR_KERNEL_NORMALISE)
+  if (!hr_kernel_goes_by_rows (kernel))
     return FALSE;
   for (guint i = 0; i < kernel->n_inputs + kernel->n_outputs; i++)
     {
@@ -128,27 +111,11 @@ fits_blocks (const Blocks *blocks, const HrKernel *kernel)
 {
   const HrShape *shape = &get_frame (kernel)->shape;
 
-  if (shape->rank != blocks->shape.rank || (get_whole_axes (kernel) & blocks->mask))
+  if (shape->rank != blocks->shape.rank || (hr_kernel_get_whole_axes (kernel) & blocks->mask))
     return FALSE;
   for (int i = 0; i < blocks->n_axes; i++)
     if (shape->dims[blocks->axes[i]] != blocks->shape.dims[blocks->axes[i]])
       return FALSE;
-  return TRUE;
-}
-
-/* Whether no block of @other touches what a different block of @writer writes. */
-static gboolean
-keeps_to_blocks (const HrKernel *writer, const HrKernel *other, guint32 inner)
-{
-  for (const HrView *output = writer->out; output < writer->out + writer->n_outputs; output++)
-    for (guint i = 0; i < other->n_inputs + other->n_outputs; i++)
-      {
-        const HrView *view = hr_kernel_get_operand (other, i);
-
-        if (hr_views_overlap (writer, output, other, view) &&
-            !hr_view_lies_within (view, output, inner))
-          return FALSE;
-      }
   return TRUE;
 }
 
@@ -158,64 +125,9 @@ can_join (const HrQueue *self, const HrKernel *kernel)
   if (!fits_blocks (&self->blocks, kernel))
     return FALSE;
   for (guint i = 0; i < self->length; i++)
-    if (!keeps_to_blocks (&self->kernels[i], kernel, ~self->blocks.mask) ||
-        !keeps_to_blocks (kernel, &self->kernels[i], ~self->blocks.mask))
+    if (!hr_kernels_keep_to_blocks (&self->kernels[i], kernel, ~self->blocks.mask))
       return FALSE;
   return TRUE;
-}
-
-static guint8
-add_input (HrKernel *kernel, const HrView *view)
-{
-  guint8 i = 0;
-
-  while (i < kernel->n_inputs && !hr_view_lies_within (view, &kernel->in[i], 0))
-    i++;
-  if (i == kernel->n_inputs)
-    kernel->in[kernel->n_inputs++] = *view;
-  return i;
-}
-
-/* Appends @next's expression to @first's, whose own result is then never stored. */
-static gboolean
-merge_maps (HrKernel *first, const HrKernel *next)
-{
-  guint8 values[HR_MAP_MAX_INSTRUCTIONS] = { 0 }, stored;
-  HrDtype dtype = first->out[0].dtype;
-
-  if (first->kind != HR_KERNEL_MAP || next->kind != HR_KERNEL_MAP || dtype == HR_C64 ||
-      dtype == HR_C128 || !hr_shape_equal (&next->out[0].shape, &first->out[0].shape) ||
-      !keeps_to_blocks (first, next, 0) || !keeps_to_blocks (next, first, 0) ||
-      first->map.length + next->map.length + 2 > HR_MAP_MAX_INSTRUCTIONS ||
-      first->n_inputs + next->n_inputs > HR_KERNEL_MAX_INPUTS)
-    return FALSE;
-  stored = (guint8) (first->map.length - 1);
-  if (hr_map_get_dtype (&first->map, stored) != dtype || hr_dtype_get_held (dtype) != dtype)
-    stored = hr_map_add (&first->map, (HrMapInstruction){ HR_MAP_CAST, dtype, stored });
-  for (guint i = 0; i < next->map.length; i++)
-    {
-      HrMapInstruction code = next->map.code[i];
-
-      if (code.op == HR_MAP_INPUT && hr_view_lies_within (&next->in[code.a], &first->out[0], 0))
-        code = (HrMapInstruction){ HR_MAP_CAST, code.dtype, stored };
-      else if (code.op == HR_MAP_INPUT)
-        code.a = add_input (first, &next->in[code.a]);
-      else if (hr_map_op_get_arity (code.op) > 0)
-        code = (HrMapInstruction){ code.op, code.dtype, values[code.a], values[code.b],
-                                   values[code.c] };
-      values[i] = code.op == HR_MAP_CAST && code.a == stored && code.dtype == dtype &&
-                          i + 1 < next->map.length
-                      ? stored
-                      : hr_map_add (&first->map, code);
-    }
-  first->out[0] = next->out[0];
-  return TRUE;
-}
-
-static gboolean
-merge_in_place (HrKernel *first, const HrKernel *next)
-{
-  return hr_view_lies_within (&next->out[0], &first->out[0], 0) && merge_maps (first, next);
 }
 
 /* Makes @part the block of @whole that starts at @corner, of which it is a copy. */
@@ -323,7 +235,7 @@ hr_queue_push (HrQueue *self, const HrKernel *kernel, GError **error)
   if (!waits ||
       (self->length == 0 && (self->blocks.count == 1 || !fits_blocks (&self->blocks, kernel))))
     return hr_cpu_run (self->cpu, kernel, error);
-  if (self->length == 0 || !merge_in_place (&self->kernels[self->length - 1], kernel))
+  if (self->length == 0 || !hr_maps_merge_in_place (&self->kernels[self->length - 1], kernel))
     self->kernels[self->length++] = *kernel;
   return TRUE;
 }
@@ -341,19 +253,19 @@ attend (HrQueue *self)
 }
 
 void
-hr_queue_discard (HrQueue *self, gconstpointer start, guint64 bytes)
+hr_queue_discard (HrQueue *self, gconstpointer memory, guint64 offset, guint64 bytes)
 {
   HrKernel *maker;
 
   if (self->holds_product &&
-      hr_kernel_writes_within (&self->kernels[self->length - 1], start, bytes))
+      hr_kernel_writes_within (&self->kernels[self->length - 1], memory, offset, bytes))
     attend (self);
   if (self->holds_product || self->length < 2)
     return;
   maker = &self->kernels[self->length - 2];
-  if (!hr_kernel_writes_within (maker, start, bytes) || !merge_maps (maker, maker + 1))
+  if (!hr_kernel_writes_within (maker, memory, offset, bytes) || !hr_maps_merge (maker, maker + 1))
     return;
   self->length--;
-  if (self->length >= 2 && merge_in_place (maker - 1, maker))
+  if (self->length >= 2 && hr_maps_merge_in_place (maker - 1, maker))
     self->length--;
 }

@@ -14,4 +14,4 @@ void hr_queue_free (HrQueue *self);
 gboolean hr_queue_push (HrQueue *self, const HrKernel *kernel, GError **error);
 void hr_queue_flush (HrQueue *self);
 /* As hr_device_discard(). */
-void hr_queue_discard (HrQueue *self, gconstpointer start, guint64 bytes);
+void hr_queue_discard (HrQueue *self, gconstpointer memory, guint64 offset, guint64 bytes);

@@ -1,7 +1,7 @@
 #include "engine/devices/cpu/hr-scaling.h"
 
-#include "engine/devices/cpu/hr-aliasing.h"
 #include "engine/devices/cpu/hr-values.h"
+#include "engine/devices/hr-fusion.h"
 
 #include <math.h>
 

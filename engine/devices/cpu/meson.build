@@ -4,7 +4,6 @@ engine_deps += [
 ]
 
 engine_sources += files(
-  'hr-aliasing.c',
   'hr-attention.c',
   'hr-cpu-conv.c',
   'hr-cpu-device.c',

@@ -1,69 +1,36 @@
-/* CUDA's driver, with NVRTC for kernels and cuBLAS for products. All work goes to the default
- * stream of the device's primary context. */
+/* CUDA's driver, with cuBLAS for products. All work goes to one stream of the device's primary
+ * context. It is of the kind that waits for copies, and they for it. */
 #include "engine/base/hr-error.h"
 #include "engine/devices/gpu/hr-cuda-api.h"
+#include "engine/devices/gpu/hr-cudnn.h"
 #include "engine/devices/gpu/hr-driver.h"
 #include "engine/devices/gpu/hr-gpu-args.h"
+#include "engine/devices/gpu/hr-nvrtc.h"
 #include "engine/platform/hr-library.h"
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
-#define MEMBER(name, parameters) int (*name) parameters;
-#define SYMBOL(name, parameters) { #name, offsetof (Api, name) },
+#define GROUP_SIZE 256
+/* cuBLAS has bfloat16 from sm_80 on, and CUDA 13 nothing before sm_75. */
+#define FIRST_WITH_BF16 80
+#define FIRST_IN_CUDA_13 75
+#define MAJOR(version) ((version) / 1000)
+#define MINOR(version) ((version) % 1000 / 10)
 
 typedef struct
 {
-  HR_CUDA_FUNCTIONS (MEMBER)
-  HR_NVRTC_FUNCTIONS (MEMBER)
-  HR_CUBLAS_FUNCTIONS (MEMBER)
+  HR_CUDA_FUNCTIONS (HR_API_MEMBER)
+  HR_CUBLAS_FUNCTIONS (HR_API_MEMBER)
 } Api;
 
 typedef struct
 {
   HrConnection parent;
   int device, architecture;
-  gpointer context, blas;
+  gpointer context, stream, blas;
+  HrCudnn *dnn; /* from the first convolution on */
   GPtrArray *modules;
 } Connection;
 
 static Api api;
-
-static gpointer
-load_nvrtc (gpointer unused)
-{
-  static const HrSymbol symbols[] = { HR_NVRTC_FUNCTIONS (SYMBOL){ NULL } };
-
-  return hr_library_load (HR_LIBRARY_NVRTC, symbols, &api) ? &api : NULL;
-}
-
-static gpointer
-load_cublas (gpointer unused)
-{
-  static const HrSymbol symbols[] = { HR_CUBLAS_FUNCTIONS (SYMBOL){ NULL } };
-
-  return hr_library_load (HR_LIBRARY_CUBLAS, symbols, &api) ? &api : NULL;
-}
-
-static gboolean
-need_nvrtc (GError **error)
-{
-  static GOnce once = G_ONCE_INIT;
-
-  return g_once (&once, load_nvrtc, NULL) != NULL ||
-         hr_fail (error, HR_ERROR_UNSUPPORTED,
-                  _ ("CUDA’s compiler library (libnvrtc.so) was not found. Install the CUDA "
-                     "toolkit, or set CUDA_HOME to its folder."));
-}
-
-static gboolean
-need_cublas (GError **error)
-{
-  static GOnce once = G_ONCE_INIT;
-
-  return g_once (&once, load_cublas, NULL) != NULL ||
-         hr_fail (error, HR_ERROR_UNSUPPORTED,
-                  _ ("cuBLAS (libcublas.so) was not found. Install the CUDA toolkit, or set "
-                     "CUDA_HOME to its folder."));
-}
 
 static gboolean
 check (int status, GError **error)
@@ -104,25 +71,78 @@ get_attribute (int device, int attribute)
   return value;
 }
 
+static int
+get_architecture (int device)
+{
+  return 10 * get_attribute (device, HR_CUDA_MAJOR) + get_attribute (device, HR_CUDA_MINOR);
+}
+
+static gboolean
+fail_for_old_driver (int toolkit, int driver, GError **error)
+{
+  return hr_fail (error, HR_ERROR_UNSUPPORTED,
+                  _ ("The CUDA toolkit is of version %d, but NVIDIA’s driver runs at most %d.%d. "
+                     "Update the driver, or install an older toolkit."),
+                  toolkit, MAJOR (driver), MINOR (driver));
+}
+
+/* A toolkit runs on any driver of its major version, or of a later one. */
+static gboolean
+load_toolkit (int count, GError **error)
+{
+  static const HrSymbol symbols[] = { HR_CUBLAS_FUNCTIONS (HR_API_SYMBOL){ NULL } };
+  int driver = 0, wanted, device, found;
+
+  api.cuDriverGetVersion (&driver);
+  wanted = MAJOR (driver);
+  for (int i = 0; i < count; i++)
+    if (api.cuDeviceGet (&device, i) == 0 && get_architecture (device) < FIRST_IN_CUDA_13)
+      wanted = MIN (wanted, 12);
+  if (!hr_nvrtc_load (wanted, error))
+    return FALSE;
+  if (MAJOR (hr_nvrtc_get_version ()) > MAJOR (driver))
+    return fail_for_old_driver (MAJOR (hr_nvrtc_get_version ()), driver, error);
+  if ((found = hr_library_load_toolkit (HR_TOOLKIT_CUBLAS, wanted, symbols, &api)) == 0 &&
+      (found = hr_library_load_toolkit (HR_TOOLKIT_CUBLAS, HR_ANY_VERSION, symbols, &api)) == 0)
+    return hr_fail (error, HR_ERROR_UNSUPPORTED,
+                    _ ("cuBLAS (libcublas.so) was not found. Install the CUDA toolkit, or set "
+                       "CUDA_HOME to its folder."));
+  return found <= MAJOR (driver) || fail_for_old_driver (found, driver, error);
+}
+
+static const char *
+find_obstacle (const char *name, int architecture)
+{
+  g_autofree char *sentence = NULL;
+
+  if (hr_nvrtc_choose_architecture (architecture) > 0)
+    return NULL;
+  sentence = g_strdup_printf (_ ("CUDA %d does not build for a card as old as %s (sm_%d). Install "
+                                 "an older toolkit, and set CUDA_HOME to its folder."),
+                              MAJOR (hr_nvrtc_get_version ()), name, architecture);
+  return g_intern_string (sentence);
+}
+
 static gboolean
 cuda_list (GArray *devices, GError **error)
 {
-  static const HrSymbol symbols[] = { HR_CUDA_FUNCTIONS (SYMBOL){ NULL } };
+  static const HrSymbol symbols[] = { HR_CUDA_FUNCTIONS (HR_API_SYMBOL){ NULL } };
   int count = 0, status;
 
   if (!hr_library_load (HR_LIBRARY_CUDA, symbols, &api))
-    return hr_fail (error, HR_ERROR_UNSUPPORTED,
-                    _ ("NVIDIA’s CUDA driver is not installed (libcuda.so.1)."));
+    return hr_fail (
+        error, HR_ERROR_UNSUPPORTED,
+        _ ("NVIDIA’s CUDA driver is not installed (libcuda.so.1), or is older than CUDA 11.4."));
   status = api.cuInit (0);
   if (status == HR_CUDA_NO_DEVICE)
     return TRUE;
-  /* Without the toolkit, "gpu" should mean the same card through OpenCL. */
+  /* Without a toolkit that suits it, "gpu" should mean the same card through OpenCL. */
   if (!check (status, error) || !check (api.cuDeviceGetCount (&count), error) ||
-      !need_nvrtc (error))
+      !load_toolkit (count, error))
     return FALSE;
   for (int i = 0; i < count; i++)
     {
-      HrDeviceInfo info = { .kind = HR_DEVICE_GPU, .alignment = 256 };
+      HrDeviceInfo info = { .kind = HR_DEVICE_GPU, .alignment = 256, .has_workspace = TRUE };
       size_t bytes = 0;
       int device;
 
@@ -133,6 +153,7 @@ cuda_list (GArray *devices, GError **error)
       info.memory_bytes = bytes;
       info.compute_units = (guint) get_attribute (device, HR_CUDA_MULTIPROCESSORS);
       info.shares_memory = get_attribute (device, HR_CUDA_INTEGRATED) != 0;
+      info.obstacle = find_obstacle (info.description, get_architecture (device));
       g_array_append_val (devices, info);
     }
   return TRUE;
@@ -152,8 +173,11 @@ cuda_close (HrConnection *connection)
   if (self->context != NULL && enter (connection, NULL))
     api.cuCtxSynchronize ();
   g_ptr_array_unref (self->modules);
+  g_clear_pointer (&self->dnn, hr_cudnn_free);
   if (self->blas != NULL)
     api.cublasDestroy_v2 (self->blas);
+  if (self->stream != NULL)
+    api.cuStreamDestroy_v2 (self->stream);
   if (self->context != NULL)
     api.cuDevicePrimaryCtxRelease_v2 (self->device);
   g_free (connection->identity);
@@ -164,22 +188,27 @@ static HrConnection *
 cuda_open (guint index, GError **error)
 {
   Connection *self = g_new0 (Connection, 1);
-  int major = 0, minor = 0;
 
-  self->parent =
-      (HrConnection){ .group_size = 256, .has_blas = TRUE, .max_blas_offset = G_MAXINT64 };
+  self->parent = (HrConnection){ .group_size = GROUP_SIZE,
+                                 .blas_dtypes = 1U << HR_F32 | 1U << HR_F16,
+                                 .max_blas_offset = G_MAXINT64,
+                                 .max_blas_depth = G_MAXINT32 };
   self->modules = g_ptr_array_new_with_free_func (unload_module);
-  if (!need_cublas (error) || !check (api.cuDeviceGet (&self->device, (int) index), error) ||
+  if (!check (api.cuDeviceGet (&self->device, (int) index), error) ||
       !check (api.cuDevicePrimaryCtxRetain (&self->context, self->device), error) ||
-      !enter (&self->parent, error) || !check_blas (api.cublasCreate_v2 (&self->blas), error))
+      !enter (&self->parent, error) || !check (api.cuStreamCreate (&self->stream, 0), error) ||
+      !check_blas (api.cublasCreate_v2 (&self->blas), error) ||
+      !check_blas (api.cublasSetStream_v2 (self->blas, self->stream), error) ||
+      !check_blas (api.cublasSetMathMode (self->blas, HR_CUBLAS_SUM_IN_FULL), error))
     {
       cuda_close (&self->parent);
       return NULL;
     }
-  api.nvrtcVersion (&major, &minor);
-  self->architecture = 10 * get_attribute (self->device, HR_CUDA_MAJOR) +
-                       get_attribute (self->device, HR_CUDA_MINOR);
-  self->parent.identity = g_strdup_printf ("sm_%d, NVRTC %d.%d", self->architecture, major, minor);
+  self->architecture = get_architecture (self->device);
+  if (self->architecture >= FIRST_WITH_BF16)
+    self->parent.blas_dtypes |= 1U << HR_BF16;
+  self->parent.identity =
+      g_strdup_printf ("sm_%d, NVRTC %d", self->architecture, hr_nvrtc_get_version ());
   return &self->parent;
 }
 
@@ -216,64 +245,18 @@ cuda_read (HrConnection *connection, gpointer memory, guint64 offset, gpointer d
          check (api.cuMemcpyDtoH_v2 (data, (guint8 *) memory + offset, bytes), error);
 }
 
-/* The newest that NVRTC knows and the device can run, or else the device's own. */
-static int
-choose_architecture (int architecture)
-{
-  g_autofree int *known = NULL;
-  int count = 0, best = 0;
-
-  api.nvrtcGetNumSupportedArchs (&count);
-  known = g_new0 (int, count + 1);
-  api.nvrtcGetSupportedArchs (known);
-  for (int i = 0; i < count; i++)
-    if (known[i] <= architecture)
-      best = MAX (best, known[i]);
-  return best > 0 ? best : architecture;
-}
-
-/* Machine code loads on a driver that is older than NVRTC. PTX is for a GPU that is newer. */
-GBytes *
-hr_cuda_compile (const char *source, int architecture, GError **error)
-{
-  g_autofree char *option = NULL;
-  gpointer program = NULL;
-  size_t size = 0;
-  char *output;
-  gboolean exact, built;
-  int chosen;
-
-  if (!need_nvrtc (error))
-    return NULL;
-  chosen = choose_architecture (architecture);
-  exact = chosen == architecture;
-  option = g_strdup_printf ("--gpu-architecture=%s_%d", exact ? "sm" : "compute", chosen);
-  built = api.nvrtcCreateProgram (&program, source, "kernel.cu", 0, NULL, NULL) == 0 &&
-          api.nvrtcCompileProgram (program, 2, (const char *const[]){ option, "-w" }) == 0;
-  (!built  ? api.nvrtcGetProgramLogSize
-   : exact ? api.nvrtcGetCUBINSize
-           : api.nvrtcGetPTXSize) (program, &size);
-  output = g_malloc0 (size + 1);
-  (!built ? api.nvrtcGetProgramLog : exact ? api.nvrtcGetCUBIN : api.nvrtcGetPTX) (program, output);
-  api.nvrtcDestroyProgram (&program);
-  if (built)
-    return g_bytes_new_take (output, size);
-  hr_fail_build (error, output);
-  g_free (output);
-  return NULL;
-}
-
 static GBytes *
 cuda_compile (HrConnection *connection, const char *source, GError **error)
 {
-  return hr_cuda_compile (source, ((Connection *) connection)->architecture, error);
+  return hr_nvrtc_compile (source, ((Connection *) connection)->architecture, error);
 }
 
 static gpointer
-cuda_load (HrConnection *connection, GBytes *binary, GError **error)
+cuda_load (HrConnection *connection, GBytes *binary, guint *max_group_size, GError **error)
 {
   gpointer module = NULL, function = NULL;
 
+  *max_group_size = GROUP_SIZE; /* which the compiler is told to make room for */
   if (!enter (connection, error) ||
       !check (api.cuModuleLoadData (&module, g_bytes_get_data (binary, NULL)), error))
     return NULL;
@@ -284,34 +267,53 @@ cuda_load (HrConnection *connection, GBytes *binary, GError **error)
 static gboolean
 cuda_launch (HrConnection *connection, const HrLaunch *launch, GError **error)
 {
-  gpointer parameters[HR_GPU_MAP_OPERANDS + 1];
+  gpointer parameters[HR_GPU_OPERANDS + 1];
 
   for (guint i = 0; i < launch->n_buffers; i++)
     parameters[i] = &launch->buffers[i];
   parameters[launch->n_buffers] = (gpointer) launch->args;
   return enter (connection, error) &&
-         check (api.cuLaunchKernel (launch->function, launch->groups, 1, 1, connection->group_size,
-                                    1, 1, 0, NULL, parameters, NULL),
+         check (api.cuLaunchKernel (launch->function, launch->groups, 1, 1, launch->group_size, 1,
+                                    1, 0, ((Connection *) connection)->stream, parameters, NULL),
                 error);
 }
 
-static float *
-get_address (const HrBlasMatrix *matrix)
+static gpointer
+get_address (const HrBlasMatrix *matrix, HrDtype dtype)
 {
-  return (float *) matrix->memory + matrix->offset;
+  return (guint8 *) matrix->memory + hr_dtype_get_bytes (dtype, matrix->offset);
 }
 
 static gboolean
 cuda_multiply (HrConnection *connection, const HrBlasProduct *p, GError **error)
 {
+  gpointer blas = ((Connection *) connection)->blas;
+  int type = p->dtype == HR_F16 ? HR_CUDA_F16 : p->dtype == HR_BF16 ? HR_CUDA_BF16 : HR_CUDA_F32;
+
   return enter (connection, error) &&
-         check_blas (api.cublasSgemmStridedBatched (
-                         ((Connection *) connection)->blas, p->a.transposed, p->b.transposed,
-                         (int) p->m, (int) p->n, (int) p->k, &p->alpha, get_address (&p->a),
-                         (int) p->a.leading, p->a.batch_stride, get_address (&p->b),
-                         (int) p->b.leading, p->b.batch_stride, &p->beta, get_address (&p->c),
-                         (int) p->c.leading, p->c.batch_stride, (int) p->batches),
+         check_blas (api.cublasSetWorkspace_v2 (blas, hr_view_get_data (&p->workspace),
+                                                (size_t) p->workspace.shape.dims[0]),
+                     error) &&
+         check_blas (api.cublasGemmStridedBatchedEx (
+                         blas, p->a.transposed, p->b.transposed, (int) p->m, (int) p->n, (int) p->k,
+                         &p->alpha, get_address (&p->a, p->dtype), type, (int) p->a.leading,
+                         p->a.batch_stride, get_address (&p->b, p->dtype), type, (int) p->b.leading,
+                         p->b.batch_stride, &p->beta, get_address (&p->c, p->dtype), type,
+                         (int) p->c.leading, p->c.batch_stride, (int) p->batches,
+                         HR_CUBLAS_COMPUTE_F32, HR_CUBLAS_ANY_ALGORITHM),
                      error);
+}
+
+static gboolean
+cuda_convolve (HrConnection *connection, const HrKernel *kernel, float beta)
+{
+  Connection *self = (Connection *) connection;
+
+  if (!enter (connection, NULL))
+    return FALSE;
+  if (self->dnn == NULL)
+    self->dnn = hr_cudnn_new (self->stream);
+  return hr_cudnn_convolve (self->dnn, kernel, beta);
 }
 
 static gboolean
@@ -321,13 +323,40 @@ cuda_finish (HrConnection *connection, GError **error)
 }
 
 static gboolean
-cuda_get_free_bytes (HrConnection *connection, guint64 *bytes)
+cuda_start_graph (HrConnection *connection)
 {
-  size_t free_bytes = 0, total_bytes = 0;
-  gboolean known = enter (connection, NULL) && api.cuMemGetInfo_v2 (&free_bytes, &total_bytes) == 0;
+  return enter (connection, NULL) &&
+         api.cuStreamBeginCapture_v2 (((Connection *) connection)->stream,
+                                      HR_CUDA_CAPTURE_THIS_THREAD) == 0;
+}
 
-  *bytes = free_bytes;
-  return known;
+static gpointer
+cuda_end_graph (HrConnection *connection)
+{
+  gpointer stream = ((Connection *) connection)->stream, graph = NULL, ready = NULL;
+
+  if (api.cuStreamEndCapture (stream, &graph) != 0)
+    return NULL;
+  if (api.cuGraphInstantiateWithFlags (&ready, graph, 0) == 0)
+    api.cuGraphUpload (ready, stream);
+  else
+    ready = NULL;
+  api.cuGraphDestroy (graph);
+  return ready;
+}
+
+static gboolean
+cuda_launch_graph (HrConnection *connection, gpointer graph, GError **error)
+{
+  return enter (connection, error) &&
+         check (api.cuGraphLaunch (graph, ((Connection *) connection)->stream), error);
+}
+
+static void
+cuda_release_graph (HrConnection *connection, gpointer graph)
+{
+  enter (connection, NULL);
+  api.cuGraphExecDestroy (graph);
 }
 
 const HrDriver hr_driver_cuda = {
@@ -345,5 +374,9 @@ const HrDriver hr_driver_cuda = {
   .launch = cuda_launch,
   .multiply = cuda_multiply,
   .finish = cuda_finish,
-  .get_free_bytes = cuda_get_free_bytes,
+  .convolve = cuda_convolve,
+  .start_graph = cuda_start_graph,
+  .end_graph = cuda_end_graph,
+  .launch_graph = cuda_launch_graph,
+  .release_graph = cuda_release_graph,
 };

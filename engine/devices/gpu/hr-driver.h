@@ -2,9 +2,9 @@
 #pragma once
 
 #include "engine/devices/hr-device-list.h"
+#include "engine/devices/hr-kernel.h"
 
-/* A batch of float32 products as BLAS has them: column-major, with sizes and offsets in elements.
- */
+/* A batch of products as BLAS has them: column-major, with sizes and offsets in elements. */
 typedef struct
 {
   gpointer memory;
@@ -14,15 +14,20 @@ typedef struct
 
 typedef struct
 {
+  HrDtype dtype;
   gint64 m, n, k, batches;
   float alpha, beta;
   HrBlasMatrix a, b, c;
+  HrView workspace; /* of bytes */
 } HrBlasProduct;
+
+/* A grid's second and third dimensions end here, and BLAS lays its batches along one of them. */
+#define HR_MAX_BLAS_BATCHES 65535
 
 typedef struct
 {
   gpointer function;
-  guint groups; /* each of the connection's group_size threads */
+  guint groups, group_size;
   gpointer *buffers;
   guint n_buffers;
   gconstpointer args; /* a struct that is passed by value after the buffers */
@@ -32,10 +37,11 @@ typedef struct
 /* An open device: the first member of each driver's own struct. */
 typedef struct
 {
-  char *identity;   /* changes whenever compiled kernels may no longer fit */
-  guint group_size; /* a power of two, at least 16 */
-  gboolean has_blas;
-  gint64 max_blas_offset; /* the elements into a buffer that its BLAS can reach */
+  char *identity;         /* changes whenever compiled kernels may no longer fit */
+  guint group_size;       /* the largest that a kernel may get: a power of two */
+  guint32 blas_dtypes;    /* a bit for each type that its BLAS takes */
+  gint64 max_blas_offset; /* the elements into a buffer that its BLAS can reach, */
+  gint64 max_blas_depth;  /* and the longest sum that it adds well */
 } HrConnection;
 
 /* Work runs in order. Only write, read and finish wait for it. */
@@ -54,13 +60,20 @@ typedef struct
   gboolean (*read) (HrConnection *self, gpointer memory, guint64 offset, gpointer data,
                     guint64 bytes, GError **error);
   GBytes *(*compile) (HrConnection *self, const char *source, GError **error);
-  /* The kernel called "run", which lasts as long as the connection. */
-  gpointer (*load) (HrConnection *self, GBytes *binary, GError **error);
+  /* The kernel called "run", which lasts as long as the connection, and its largest group. */
+  gpointer (*load) (HrConnection *self, GBytes *binary, guint *max_group_size, GError **error);
   gboolean (*launch) (HrConnection *self, const HrLaunch *launch, GError **error);
   gboolean (*multiply) (HrConnection *self, const HrBlasProduct *product, GError **error);
   gboolean (*finish) (HrConnection *self, GError **error);
-  /* FALSE if the driver does not say. */
-  gboolean (*get_free_bytes) (HrConnection *self, guint64 *bytes);
+
+  /* The rest are optional. This one adds @beta × the output in place of the bias, and takes the
+   * scratch as its workspace. FALSE if it has done nothing. */
+  gboolean (*convolve) (HrConnection *self, const HrKernel *kernel, float beta);
+  /* Between these two, work is not done but noted. The result is NULL if that failed. */
+  gboolean (*start_graph) (HrConnection *self);
+  gpointer (*end_graph) (HrConnection *self);
+  gboolean (*launch_graph) (HrConnection *self, gpointer graph, GError **error);
+  void (*release_graph) (HrConnection *self, gpointer graph);
 } HrDriver;
 
 #define HR_N_DRIVERS 2
@@ -73,6 +86,3 @@ const GArray *hr_driver_list (guint driver, GError **error);
 
 /* Sets @error from a compiler's log. */
 void hr_fail_build (GError **error, const char *log);
-
-/* Needs NVRTC but no GPU. @architecture is 90 for sm_90. HR_ERROR_UNSUPPORTED without NVRTC. */
-GBytes *hr_cuda_compile (const char *source, int architecture, GError **error);

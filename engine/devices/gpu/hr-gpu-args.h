@@ -1,5 +1,6 @@
 /* What each GPU kernel is passed after its buffers. The kernels are compiled with this text too, so
- * every member is 8 bytes or one of a pair of floats. OpenCL promises room for 1,024 bytes. */
+ * members of 4 bytes come in pairs, and no array has two dimensions, which Rusticl refuses. OpenCL
+ * promises room for 1,024 bytes. */
 #ifndef HR_GPU_ARGS_H
 #define HR_GPU_ARGS_H
 
@@ -8,51 +9,38 @@
 #endif
 
 #define HR_GPU_RANK 6
-#define HR_GPU_OPERANDS 6
-#define HR_GPU_INDICES (HR_GPU_OPERANDS - 2)
-#define HR_GPU_MAP_OPERANDS 10
-#define HR_GPU_MAP_CONSTANTS 16
+#define HR_GPU_OPERANDS 10
+#define HR_GPU_INDICES 4
+#define HR_GPU_CONSTANTS 16
 #define HR_GPU_MAP_ITEMS 4 /* elements for each thread */
 #define HR_GPU_TILE 32     /* the side of a group's part of a product */
 
 typedef struct
 {
-  gint64 offset; /* in bytes */
-  gint64 dtype;  /* 0 if it is left out */
-} HrGpuOperand;
+  gint64 offsets[HR_GPU_OPERANDS]; /* in bytes */
+  int dtypes[HR_GPU_OPERANDS];     /* 0 for one that is left out */
+} HrGpuOperands;
 
-/* As HrWalk. */
 typedef struct
 {
   gint64 rank, count;
-  gint64 dims[HR_GPU_RANK];
-  gint64 strides[HR_GPU_RANK][HR_GPU_OPERANDS];
 } HrGpuWalk;
-
-typedef struct
-{
-  gint64 offsets[HR_GPU_MAP_OPERANDS]; /* in bytes */
-  gint64 rank, rows, columns;
-  gint64 dims[HR_GPU_RANK];
-  gint64 row_strides[HR_GPU_RANK][HR_GPU_MAP_OPERANDS];
-  gint64 column_strides[HR_GPU_MAP_OPERANDS];
-  gint64 constants[HR_GPU_MAP_CONSTANTS]; /* an integer, or a float's bits */
-} HrGpuMapArgs;
 
 /* For kernels that go through the positions of @inner for each of @outer. */
 typedef struct
 {
-  HrGpuOperand operands[HR_GPU_OPERANDS];
+  HrGpuOperands operands;
   HrGpuWalk outer, inner;
+  gint64 dims[HR_GPU_RANK + 1]; /* the inner axes, and then the outer ones */
+  gint64 strides[(HR_GPU_RANK + 1) * HR_GPU_OPERANDS];
   union
   {
     struct
     {
-      gint64 team;      /* threads for each row, a power of two */
-      gint64 across;    /* neighbouring threads take neighbouring rows */
-      gint64 first_row; /* of this launch */
-      gint64 op, flag;
-      float epsilon, unused;
+      gint64 constants[HR_GPU_CONSTANTS]; /* each an integer, or a float's bits */
+      gint64 first_row;                   /* of this launch */
+      int team;                           /* threads for each row, a power of two */
+      int across;                         /* neighbouring threads take neighbouring rows */
     } rows;
     struct
     {
@@ -81,7 +69,7 @@ typedef struct
 
 typedef struct
 {
-  HrGpuOperand operands[4]; /* output, input, weights or positions, bias */
+  HrGpuOperands operands; /* output, input, weights or positions, bias */
   gint64 batch_strides[4], channel_strides[4];
   HrWindowAxis axes[3];
   gint64 count, channels, in_channels, groups, taps, in_pixels;

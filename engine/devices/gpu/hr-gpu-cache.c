@@ -51,12 +51,13 @@ hr_gpu_dup_cache_path (const HrGpu *self, const char *source)
 }
 
 gpointer
-hr_gpu_build (HrGpu *self, const char *source, GError **error)
+hr_gpu_build (HrGpu *self, const char *source, guint *max_group_size, GError **error)
 {
   g_autofree char *path = hr_gpu_dup_cache_path (self, source);
   g_autoptr (GBytes) cached = read_binary (path);
   g_autoptr (GBytes) binary = NULL;
-  gpointer function = cached != NULL ? self->driver->load (self->connection, cached, NULL) : NULL;
+  gpointer function =
+      cached != NULL ? self->driver->load (self->connection, cached, max_group_size, NULL) : NULL;
 
   if (function != NULL)
     return function;
@@ -64,5 +65,43 @@ hr_gpu_build (HrGpu *self, const char *source, GError **error)
   if (binary == NULL)
     return NULL;
   write_binary (path, binary);
-  return self->driver->load (self->connection, binary, error);
+  return self->driver->load (self->connection, binary, max_group_size, error);
+}
+
+static HrGpuVariant
+choose_variant (const HrView *const *views, guint n_views)
+{
+  HrGpuVariant variant = HR_GPU_ANY_INTEGER;
+
+  for (guint i = 0; i < n_views; i++)
+    if (views[i] != NULL && hr_dtype_is_float (views[i]->dtype) && variant != HR_GPU_ANY_REAL)
+      variant = views[i]->dtype == HR_F32 ? HR_GPU_FLOAT32 : HR_GPU_ANY_REAL;
+  return variant;
+}
+
+const HrGpuBuilt *
+hr_gpu_find (HrGpu *self, HrGpuFunction function, const HrGpuChain *chain,
+             const HrView *const *views, guint n_views, GError **error)
+{
+  HrGpuRecipe recipe = { function, choose_variant (views, n_views), chain };
+  g_autoptr (GBytes) key = hr_gpu_dup_key (&recipe);
+  HrGpuBuilt *found = g_hash_table_lookup (self->functions, key), built;
+  guint largest = self->connection->group_size;
+
+  if (found != NULL)
+    return found;
+  /* A kernel that needs many registers gets smaller groups than the device's largest. */
+  do
+    {
+      g_autofree char *source = NULL;
+
+      built.group_size = 1U << (g_bit_storage (largest) - 1);
+      source = hr_gpu_dup_source (&recipe, built.group_size);
+      if ((built.function = hr_gpu_build (self, source, &largest, error)) == NULL)
+        return NULL;
+    }
+  while (largest < built.group_size && built.group_size > 1);
+  found = g_memdup2 (&built, sizeof built);
+  g_hash_table_insert (self->functions, g_steal_pointer (&key), found);
+  return found;
 }

@@ -2,6 +2,8 @@
 #include "engine/base/hr-error.h"
 #include "engine/devices/cpu/hr-cpu.h"
 #include "engine/devices/gpu/hr-gpu-private.h"
+#include "engine/devices/hr-fusion.h"
+#include "engine/devices/hr-resample.h"
 
 /* The sort takes time with the square of a line's length. */
 #define MAX_SORT_LENGTH 65536
@@ -23,25 +25,13 @@ has_few_axes (const HrKernel *kernel)
 static gboolean
 has_map (const HrKernel *kernel)
 {
-  guint operands = 1 + kernel->n_inputs, constants = 0, axes = 0;
+  HrGpuChain chain;
 
   for (guint i = 0; i < kernel->n_inputs + 1; i++)
     if (hr_view_is_present (hr_kernel_get_operand (kernel, i)) &&
         !hr_gpu_has_dtype (hr_kernel_get_operand (kernel, i)->dtype))
       return FALSE;
-  for (guint i = 0; i < kernel->map.length; i++)
-    {
-      const HrMapInstruction *code = &kernel->map.code[i];
-
-      constants += code->op == HR_MAP_INDEX || code->op == HR_MAP_CONSTANT;
-      if (code->op == HR_MAP_INDEX && !(axes >> code->a & 1))
-        {
-          axes |= 1U << code->a;
-          operands++;
-        }
-    }
-  return operands <= HR_GPU_MAP_OPERANDS && constants <= HR_GPU_MAP_CONSTANTS &&
-         hr_gpu_can_write_map (kernel);
+  return hr_gpu_chain_init (&chain, kernel, 1) && hr_gpu_can_write_map (kernel);
 }
 
 static gboolean
@@ -87,18 +77,52 @@ has_dtypes (const HrKernel *kernel)
          kernel->kind != HR_KERNEL_RESAMPLE;
 }
 
+/* No fewer than the elements that go into one result. */
+static gint64
+count_terms (const HrKernel *kernel)
+{
+  const HrShape *in = &kernel->in[0].shape;
+  gint64 count = 1;
+
+  switch (kernel->kind)
+    {
+    case HR_KERNEL_MAP:
+    case HR_KERNEL_GATHER:
+      return 1;
+    case HR_KERNEL_MATMUL:
+      return in->dims[in->rank - 1];
+    case HR_KERNEL_CONV:
+      return in->dims[1] * hr_shape_get_product (&kernel->in[1].shape, 2, in->rank);
+    case HR_KERNEL_POOL:
+      for (int i = 0; 2 + i < in->rank; i++)
+        count *= kernel->pool.window.size[i];
+      return count;
+    case HR_KERNEL_SCATTER:
+      return hr_shape_get_count (in);
+    case HR_KERNEL_RESAMPLE:
+      return hr_resampler_get_max_taps (kernel);
+    case HR_KERNEL_SCAN:
+      return in->dims[kernel->scan.axis];
+    case HR_KERNEL_SORT:
+      return in->dims[kernel->sort.axis];
+    default:
+      for (int axis = 0; axis < in->rank; axis++)
+        count *= hr_kernel_get_whole_axes (kernel) >> axis & 1 ? in->dims[axis] : 1;
+      return count;
+    }
+}
+
 gboolean
-hr_gpu_has_kernel (const HrKernel *kernel)
+hr_gpu_has_kernel (const HrKernel *kernel, const HrTarget *target)
 {
   guint bits = hr_dtype_get_bits (kernel->out[0].dtype);
 
-  if (!has_few_axes (kernel))
+  if (!has_few_axes (kernel) || (target->max_terms > 0 && count_terms (kernel) > target->max_terms))
     return FALSE;
   if ((kernel->kind == HR_KERNEL_GATHER || kernel->kind == HR_KERNEL_SCATTER) &&
       kernel->n_inputs - 1 > HR_GPU_INDICES)
     return FALSE;
-  if (kernel->kind == HR_KERNEL_SORT &&
-      kernel->in[0].shape.dims[kernel->sort.axis] > MAX_SORT_LENGTH)
+  if (kernel->kind == HR_KERNEL_SORT && count_terms (kernel) > MAX_SORT_LENGTH)
     return FALSE;
   if (hr_kernel_only_moves (kernel))
     return bits >= 8 && bits <= 64;

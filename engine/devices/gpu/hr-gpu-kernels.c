@@ -1,32 +1,36 @@
 /* Turns kernels into launches. Products and windows are in hr-gpu-products.c. */
 #include "engine/base/hr-error.h"
-#include "engine/base/hr-scalar.h"
 #include "engine/devices/gpu/hr-gpu-private.h"
+#include "engine/devices/hr-fusion.h"
 #include "engine/devices/hr-resample.h"
 
 #define MAX_ARGUMENT_BYTES 1024
-G_STATIC_ASSERT (sizeof (HrGpuArgs) + (HR_GPU_OPERANDS + 1) * sizeof (guint64) <=
-                 MAX_ARGUMENT_BYTES);
-G_STATIC_ASSERT (sizeof (HrGpuMapArgs) + HR_GPU_MAP_OPERANDS * sizeof (guint64) <=
-                 MAX_ARGUMENT_BYTES);
+G_STATIC_ASSERT (sizeof (HrGpuArgs) + HR_GPU_OPERANDS * sizeof (guint64) <= MAX_ARGUMENT_BYTES);
 
 /* Of a row, for each thread of its team. */
 #define ELEMENTS_PER_MEMBER 8
 /* Rows that lie across memory are taken this many at a time, so that reads stay whole. */
 #define ROWS_ACROSS 16
+/* A scatter with fewer walks than this, and more steps in each, gives each a group. */
+#define FEW_WALKS 256
+#define MANY_STEPS 64
 
-/* Launches enough groups for @threads, up to HR_GPU_MAX_GROUPS. @views may have NULLs. */
-static gboolean
-launch_groups (HrGpu *self, gpointer function, gint64 threads, const HrView *const *views,
-               guint n_views, gconstpointer args, gsize args_size, GError **error)
+gboolean
+hr_gpu_launch (HrGpu *self, const HrGpuBuilt *built, gint64 threads, const HrView *const *views,
+               guint n_views, gpointer args, gsize args_size, GError **error)
 {
-  gpointer buffers[HR_GPU_MAP_OPERANDS];
-  gint64 groups = hr_divide_up (threads, self->connection->group_size);
+  HrGpuOperands *operands = args;
+  gpointer buffers[HR_GPU_OPERANDS];
+  gint64 groups = CLAMP (hr_divide_up (threads, built->group_size), 1, HR_GPU_MAX_GROUPS);
 
   for (guint i = 0; i < n_views; i++)
-    buffers[i] = views[i] != NULL && views[i]->memory != NULL ? views[i]->memory : self->fault;
+    {
+      buffers[i] = views[i] != NULL && views[i]->memory != NULL ? views[i]->memory : self->fault;
+      operands->offsets[i] = views[i] != NULL ? views[i]->offset : 0;
+      operands->dtypes[i] = views[i] != NULL ? (int) views[i]->dtype : 0;
+    }
   return self->driver->launch (self->connection,
-                               &(HrLaunch){ function, (guint) CLAMP (groups, 1, HR_GPU_MAX_GROUPS),
+                               &(HrLaunch){ built->function, (guint) groups, built->group_size,
                                             buffers, n_views, args, args_size },
                                error);
 }
@@ -35,141 +39,146 @@ gboolean
 hr_gpu_call (HrGpu *self, HrGpuFunction function, gint64 threads, const HrView *const *views,
              guint n_views, gpointer args, gsize args_size, GError **error)
 {
-  HrGpuOperand *operands = args;
-  HrGpuVariant variant = HR_GPU_ANY_INTEGER;
-  gpointer *built;
+  const HrGpuBuilt *built = hr_gpu_find (self, function, NULL, views, n_views, error);
 
-  for (guint i = 0; i < MIN (n_views, HR_GPU_OPERANDS); i++)
-    {
-      if (views[i] == NULL)
-        continue;
-      operands[i] = (HrGpuOperand){ views[i]->offset, views[i]->dtype };
-      if (hr_dtype_is_float (views[i]->dtype) && variant != HR_GPU_ANY_REAL)
-        variant = views[i]->dtype == HR_F32 ? HR_GPU_FLOAT32 : HR_GPU_ANY_REAL;
-    }
-  built = &self->functions[function][variant];
-  if (*built == NULL)
-    {
-      g_autofree char *source = hr_gpu_dup_source (function, variant, self->connection->group_size);
+  return built != NULL &&
+         hr_gpu_launch (self, built, threads, views, n_views, args, args_size, error);
+}
 
-      *built = hr_gpu_build (self, source, error);
+gboolean
+hr_gpu_launch_groups (HrGpu *self, const HrGpuBuilt *built, gint64 count, gint64 step,
+                      gint64 *first, const HrView *const *views, guint n_views, HrGpuArgs *args,
+                      GError **error)
+{
+  for (*first = 0; *first < count; *first += HR_GPU_MAX_GROUPS * step)
+    if (!hr_gpu_launch (self, built, hr_divide_up (count - *first, step) * built->group_size, views,
+                        n_views, args, sizeof *args, error))
+      return FALSE;
+  return TRUE;
+}
+
+static void
+set_walk (HrGpuArgs *args, HrGpuWalk *to, gint64 first, const HrWalk *walk)
+{
+  g_assert (first + walk->rank <= HR_GPU_RANK + 1 && walk->n_operands <= HR_GPU_OPERANDS);
+  *to = (HrGpuWalk){ walk->rank, walk->count };
+  for (int axis = 0; axis < walk->rank; axis++)
+    {
+      args->dims[first + axis] = walk->dims[axis];
+      memcpy (&args->strides[(first + axis) * HR_GPU_OPERANDS], walk->strides[axis],
+              walk->n_operands * sizeof (gint64));
     }
-  return *built != NULL &&
-         launch_groups (self, *built, threads, views, n_views, args, args_size, error);
 }
 
 void
-hr_gpu_walk_init (HrGpuWalk *self, const HrWalk *walk)
+hr_gpu_set_walks (HrGpuArgs *args, const HrWalk *outer, const HrWalk *inner)
 {
-  g_assert (walk->rank <= HR_GPU_RANK && walk->n_operands <= HR_GPU_OPERANDS);
-  *self = (HrGpuWalk){ .rank = walk->rank, .count = walk->count };
-  for (int axis = 0; axis < walk->rank; axis++)
-    {
-      self->dims[axis] = walk->dims[axis];
-      memcpy (self->strides[axis], walk->strides[axis], walk->n_operands * sizeof (gint64));
-    }
+  if (inner != NULL)
+    set_walk (args, &args->inner, 0, inner);
+  set_walk (args, &args->outer, args->inner.rank, outer);
 }
 
 /* The inner walk takes @axes of @shape, and the outer one the rest. */
 static void
 split_walk (HrGpuArgs *args, const HrShape *shape, guint32 axes, const HrView *const *views,
-            guint n_views, HrWalkOrder inner_order)
+            guint n_views)
 {
   const gint64 *strides[HR_GPU_OPERANDS];
-  HrWalk walk;
+  HrWalk outer, inner;
 
   for (guint j = 0; j < n_views; j++)
     strides[j] = hr_view_get_strides (views[j]);
-  hr_walk_init (&walk, shape, ~axes, strides, n_views, HR_WALK_MEMORY_ORDER);
-  hr_gpu_walk_init (&args->outer, &walk);
-  hr_walk_init (&walk, shape, axes, strides, n_views, inner_order);
-  hr_gpu_walk_init (&args->inner, &walk);
+  hr_walk_init (&outer, shape, ~axes, strides, n_views, HR_WALK_MEMORY_ORDER);
+  hr_walk_init (&inner, shape, axes, strides, n_views, HR_WALK_ROW_MAJOR);
+  hr_gpu_set_walks (args, &outer, &inner);
 }
 
-static gpointer
-find_map_function (HrGpu *self, const HrKernel *kernel, GError **error)
+static void
+walk_chain (HrWalk *walk, const HrGpuChain *chain, guint32 axes)
 {
-  g_autoptr (GBytes) key = hr_gpu_dup_map_key (kernel);
-  g_autofree char *source = NULL;
-  gpointer function = g_hash_table_lookup (self->maps, key);
+  const gint64 *strides[HR_GPU_OPERANDS];
 
-  if (function != NULL)
-    return function;
-  source = hr_gpu_dup_map_source (kernel, self->connection->group_size);
-  function = hr_gpu_build (self, source, error);
-  if (function != NULL)
-    g_hash_table_insert (self->maps, g_steal_pointer (&key), function);
-  return function;
+  for (guint i = 0; i < chain->n_operands; i++)
+    strides[i] = chain->strides[i];
+  hr_walk_init (walk, &chain->views[0]->shape, axes, strides, chain->n_operands,
+                HR_WALK_MEMORY_ORDER);
 }
 
 static gboolean
-run_map (HrGpu *self, const HrKernel *kernel, GError **error)
+run_map (HrGpu *self, const HrGpuChain *chain, HrGpuArgs *args, GError **error)
 {
-  gpointer function = find_map_function (self, kernel, error);
-  const HrView *views[HR_GPU_MAP_OPERANDS] = { &kernel->out[0] };
-  guint8 operands[HR_MAP_MAX_INSTRUCTIONS];
-  HrGpuMapArgs args = { .offsets = { kernel->out[0].offset } };
-  gint64 *constant = args.constants;
-  HrWalk walk;
+  const HrGpuBuilt *built = hr_gpu_find (self, HR_GPU_MAP, chain, NULL, 0, error);
+  HrWalk rows, columns = { 1, chain->n_operands };
 
-  if (function == NULL)
+  walk_chain (&rows, chain, HR_ALL_AXES);
+  columns.count = columns.dims[0] = hr_walk_take_axis (&rows, rows.rank - 1, columns.strides[0]);
+  hr_gpu_set_walks (args, &rows, &columns);
+  return built != NULL &&
+         hr_gpu_launch (self, built, rows.count * hr_divide_up (columns.count, HR_GPU_MAP_ITEMS),
+                        chain->views, chain->n_operands, args, sizeof *args, error);
+}
+
+/* Maps bring their own types, so only the other stages choose the variant. */
+static const HrGpuBuilt *
+find_rows (HrGpu *self, const HrGpuChain *chain, GError **error)
+{
+  const HrView *views[HR_GPU_OPERANDS] = { NULL };
+
+  for (const HrGpuStage *stage = chain->stages; stage < chain->stages + chain->n_stages; stage++)
+    for (guint i = 0; i < HR_GPU_ROW_OPERANDS && stage->kernel->kind != HR_KERNEL_MAP; i++)
+      if (stage->operands[i] >= 0)
+        views[stage->operands[i]] = chain->views[stage->operands[i]];
+  return hr_gpu_find (self, HR_GPU_ROWS, chain, views, HR_GPU_OPERANDS, error);
+}
+
+static gboolean
+run_rows (HrGpu *self, const HrGpuChain *chain, HrGpuArgs *args, GError **error)
+{
+  const HrGpuBuilt *built = find_rows (self, chain, error);
+  HrWalk outer, inner;
+  int team = 1;
+
+  if (built == NULL)
     return FALSE;
-  for (guint i = 0; i < kernel->n_inputs; i++)
-    {
-      views[1 + i] = hr_kernel_get_input (kernel, i);
-      args.offsets[1 + i] = kernel->in[i].offset;
-    }
-  for (const HrMapInstruction *code = kernel->map.code;
-       code < kernel->map.code + kernel->map.length; code++)
-    if (code->op == HR_MAP_CONSTANT && hr_dtype_is_float (code->dtype))
-      *constant++ = hr_f32_to_bits ((float) code->real);
-    else if (code->op == HR_MAP_CONSTANT || code->op == HR_MAP_INDEX)
-      *constant++ = code->integer;
-
-  hr_walk_init_map (&walk, kernel, operands);
-  args.columns = hr_walk_take_axis (&walk, walk.rank - 1, args.column_strides);
-  args.rows = walk.count;
-  args.rank = walk.rank;
-  for (int axis = 0; axis < walk.rank; axis++)
-    {
-      args.dims[axis] = walk.dims[axis];
-      memcpy (args.row_strides[axis], walk.strides[axis], walk.n_operands * sizeof (gint64));
-    }
-  return launch_groups (self, function, args.rows * hr_divide_up (args.columns, HR_GPU_MAP_ITEMS),
-                        views, 1 + kernel->n_inputs, &args, sizeof args, error);
-}
-
-static gboolean
-run_rows (HrGpu *self, const HrKernel *kernel, HrGpuFunction function, guint32 axes,
-          HrGpuArgs *args, GError **error)
-{
-  const HrView *views[HR_GPU_OPERANDS];
-  const HrGpuWalk *outer = &args->outer, *inner = &args->inner;
-  gint64 group_size = self->connection->group_size, team = 1;
-
-  for (guint j = 0; j < HR_GPU_OPERANDS; j++)
-    views[j] = j < 3 ? hr_kernel_get_input (kernel, j) : hr_kernel_get_output (kernel, j - 3);
-  split_walk (args, &kernel->in[0].shape, axes, views, HR_GPU_OPERANDS, HR_WALK_MEMORY_ORDER);
+  walk_chain (&outer, chain, ~hr_kernel_get_whole_axes (chain->leader));
+  walk_chain (&inner, chain, hr_kernel_get_whole_axes (chain->leader));
+  hr_gpu_set_walks (args, &outer, &inner);
   args->u.rows.across =
-      outer->dims[outer->rank - 1] >= ROWS_ACROSS &&
-      ABS (outer->strides[outer->rank - 1][0]) < ABS (inner->strides[inner->rank - 1][0]);
-  while (team * ELEMENTS_PER_MEMBER < inner->count &&
-         team < group_size / (args->u.rows.across ? ROWS_ACROSS : 1))
+      outer.dims[outer.rank - 1] >= ROWS_ACROSS &&
+      ABS (outer.strides[outer.rank - 1][0]) < ABS (inner.strides[inner.rank - 1][0]);
+  while ((gint64) team * ELEMENTS_PER_MEMBER < inner.count &&
+         team < (int) built->group_size / (args->u.rows.across ? ROWS_ACROSS : 1))
     team *= 2;
   args->u.rows.team = team;
-  for (gint64 *first = &args->u.rows.first_row; *first < outer->count;
-       *first += HR_GPU_MAX_GROUPS * (group_size / team))
-    if (!hr_gpu_call (self, function, (outer->count - *first) * team, views, HR_GPU_OPERANDS, args,
-                      sizeof *args, error))
-      return FALSE;
-  return TRUE;
+  return hr_gpu_launch_groups (self, built, outer.count, built->group_size / team,
+                               &args->u.rows.first_row, chain->views, chain->n_operands, args,
+                               error);
+}
+
+gboolean
+hr_gpu_run_chain (HrGpu *self, const HrGpuChain *chain, GError **error)
+{
+  HrGpuArgs args = { 0 };
+
+  memcpy (args.u.rows.constants, chain->constants, sizeof chain->constants);
+  return (chain->leader != NULL ? run_rows : run_map) (self, chain, &args, error);
+}
+
+static gboolean
+run_alone (HrGpu *self, const HrKernel *kernel, GError **error)
+{
+  HrGpuChain chain;
+
+  hr_gpu_chain_init (&chain, kernel, 1);
+  return hr_gpu_run_chain (self, &chain, error);
 }
 
 static gboolean
 run_index (HrGpu *self, const HrKernel *kernel, GError **error)
 {
   const HrView fault = { .memory = self->fault };
-  const HrView *views[HR_GPU_OPERANDS + 1] = { &kernel->out[0], [HR_GPU_OPERANDS] = &fault };
+  const HrView *views[] = { &kernel->out[0], [2 + HR_GPU_INDICES] = &fault };
+  const HrGpuBuilt *built;
   gboolean scatters = kernel->kind == HR_KERNEL_SCATTER;
   HrGpuArgs args = { .u.index = { .count = kernel->n_inputs - 1,
                                   .scatters = scatters,
@@ -183,10 +192,14 @@ run_index (HrGpu *self, const HrKernel *kernel, GError **error)
   memcpy (args.u.index.strides, kernel->index.strides, sizeof args.u.index.strides);
   for (int axis = 0; scatters && axis < kernel->out[0].shape.rank; axis++)
     in_order |= (guint32) (kernel->out[0].strides[axis] == 0) << axis;
-  split_walk (&args, &views[scatters]->shape, in_order, views, HR_GPU_OPERANDS, HR_WALK_ROW_MAJOR);
+  split_walk (&args, &views[scatters]->shape, in_order, views, 2 + HR_GPU_INDICES);
   self->may_fault = TRUE;
-  return hr_gpu_call (self, HR_GPU_INDEX, args.outer.count, views, G_N_ELEMENTS (views), &args,
-                      sizeof args, error);
+  if (args.outer.count >= FEW_WALKS || args.inner.count < MANY_STEPS)
+    return hr_gpu_call (self, HR_GPU_INDEX, args.outer.count, views, G_N_ELEMENTS (views), &args,
+                        sizeof args, error);
+  built = hr_gpu_find (self, HR_GPU_LONG_SCATTER, NULL, views, G_N_ELEMENTS (views), error);
+  return built != NULL && hr_gpu_launch (self, built, args.outer.count * built->group_size, views,
+                                         G_N_ELEMENTS (views), &args, sizeof args, error);
 }
 
 static gboolean
@@ -202,8 +215,7 @@ run_lines (HrGpu *self, const HrKernel *kernel, GError **error)
                                  .reverse = sorts ? kernel->sort.descending : kernel->scan.reverse,
                                  .wanted = walked.shape.dims[axis] } };
 
-  split_walk (&args, &kernel->in[0].shape, 1U << axis, strided, G_N_ELEMENTS (strided),
-              HR_WALK_ROW_MAJOR);
+  split_walk (&args, &kernel->in[0].shape, 1U << axis, strided, G_N_ELEMENTS (strided));
   return hr_gpu_call (self, sorts ? HR_GPU_SORT : HR_GPU_SCAN,
                       args.outer.count * (sorts ? args.inner.count : 1), views,
                       G_N_ELEMENTS (views), &args, sizeof args, error);
@@ -260,7 +272,7 @@ run_resample (HrGpu *self, const HrKernel *kernel, GError **error)
     return FALSE;
   in.strides[axis] = 0;
   table.strides[axis] = 1;
-  split_walk (&args, &kernel->out[0].shape, 0, views, G_N_ELEMENTS (views), HR_WALK_ROW_MAJOR);
+  split_walk (&args, &kernel->out[0].shape, 0, views, G_N_ELEMENTS (views));
   return hr_gpu_call (self, HR_GPU_RESAMPLE, args.outer.count, views, G_N_ELEMENTS (views), &args,
                       sizeof args, error);
 }
@@ -279,7 +291,7 @@ run_as_bits (HrGpu *self, const HrKernel *kernel, GError **error)
   if (kernel->kind == HR_KERNEL_MAP)
     {
       hr_kernel_init_copy (&moving, &from, &to);
-      return run_map (self, &moving, error);
+      return run_alone (self, &moving, error);
     }
   moving.in[0] = from;
   moving.out[0] = to;
@@ -289,14 +301,10 @@ run_as_bits (HrGpu *self, const HrKernel *kernel, GError **error)
 gboolean
 hr_gpu_run (HrGpu *self, const HrKernel *kernel, GError **error)
 {
-  HrGpuArgs args = { 0 };
-
   if (hr_kernel_only_moves (kernel))
     return run_as_bits (self, kernel, error);
   switch (kernel->kind)
     {
-    case HR_KERNEL_MAP:
-      return run_map (self, kernel, error);
     case HR_KERNEL_MATMUL:
       return hr_gpu_matmul (self, kernel, error);
     case HR_KERNEL_CONV:
@@ -307,21 +315,11 @@ hr_gpu_run (HrGpu *self, const HrKernel *kernel, GError **error)
       return run_index (self, kernel, error);
     case HR_KERNEL_RESAMPLE:
       return run_resample (self, kernel, error);
+    case HR_KERNEL_MAP:
     case HR_KERNEL_REDUCE:
-      args.u.rows.op = kernel->reduce.op;
-      args.u.rows.flag = kernel->reduce.last_index;
-      return run_rows (self, kernel,
-                       kernel->reduce.op >= HR_REDUCE_ARG_MAX       ? HR_GPU_FIND
-                       : kernel->reduce.op == HR_REDUCE_LOG_SUM_EXP ? HR_GPU_SOFTMAX
-                                                                    : HR_GPU_REDUCE,
-                       kernel->reduce.axes, &args, error);
     case HR_KERNEL_SOFTMAX:
-      args.u.rows.flag = kernel->softmax.log;
-      return run_rows (self, kernel, HR_GPU_SOFTMAX, kernel->softmax.axes, &args, error);
     case HR_KERNEL_NORMALISE:
-      args.u.rows.flag = kernel->normalise.rms;
-      args.u.rows.epsilon = (float) kernel->normalise.epsilon;
-      return run_rows (self, kernel, HR_GPU_NORMALISE, kernel->normalise.axes, &args, error);
+      return run_alone (self, kernel, error);
     default:
       return run_lines (self, kernel, error);
     }

@@ -1,5 +1,7 @@
-/* Products go to BLAS where it takes them, and convolutions become products where that pays. */
+/* Products go to BLAS where it takes them. Convolutions go to the driver's library, or else become
+ * products where that pays. */
 #include "engine/devices/gpu/hr-gpu-private.h"
+#include "engine/devices/hr-fusion.h"
 #include "engine/devices/hr-matmul.h"
 #include "engine/devices/hr-window.h"
 
@@ -8,11 +10,18 @@
 /* Patches for a few thousand pixels, which fill a large GPU. */
 #define UNFOLDED_BYTES ((guint64) 16 << 20)
 
+/* cuBLAS needs the first to run at all, and keeps a few partial results in the rest. */
+#define LEAST_WORKSPACE ((guint64) 16 << 10)
+#define MOST_WORKSPACE ((guint64) 4 << 20)
+#define WORKSPACE_PER_RESULT 16
+
 static gboolean
 suits_blas (const HrGpu *self, const HrKernel *kernel, const HrMatmul *matmul)
 {
-  if (!self->connection->has_blas || !hr_matmul_is_direct (matmul) ||
-      MAX (MAX (matmul->m, matmul->n), MAX (matmul->k, matmul->batches.count)) > G_MAXINT32)
+  HrDtype dtype = kernel->out[0].dtype;
+
+  if (!(self->connection->blas_dtypes >> dtype & 1) || !hr_matmul_is_direct (matmul, dtype) ||
+      MAX (matmul->m, matmul->n) > G_MAXINT32 || matmul->k > self->connection->max_blas_depth)
     return FALSE;
   for (guint j = 0; j < HR_MATMUL_ADDEND; j++)
     {
@@ -20,7 +29,7 @@ suits_blas (const HrGpu *self, const HrKernel *kernel, const HrMatmul *matmul)
 
       hr_kernel_get_span (kernel, matmul->views[j], &start, &end);
       if (start < matmul->views[j]->offset ||
-          end / (gint64) sizeof (float) > self->connection->max_blas_offset ||
+          end / (hr_dtype_get_bits (dtype) / 8) > self->connection->max_blas_offset ||
           MAX (matmul->row_strides[j], matmul->column_strides[j]) > G_MAXINT32)
         return FALSE;
     }
@@ -41,23 +50,93 @@ describe_matrix (const HrMatmul *matmul, guint operand, gint64 rows, gint64 colu
   };
 }
 
+/* A library adds only to what its output holds. Float32 gets its addend afterwards instead, by a
+ * map that the next ones can join. A narrower type would be rounded twice. */
 static gboolean
-call_blas (HrGpu *self, const HrKernel *kernel, HrMatmul *matmul, GError **error)
+adds_afterwards (const HrView *addend, const HrView *out)
+{
+  return addend != NULL && out->dtype == HR_F32 && !hr_view_lies_within (addend, out, 0);
+}
+
+/* Before the library's call. Makes *@beta the factor for what the output then holds. */
+static gboolean
+put_addend (HrGpu *self, const HrView *addend, const HrView *out, float *beta, GError **error)
+{
+  HrKernel copy;
+
+  if (addend == NULL || adds_afterwards (addend, out))
+    *beta = 0;
+  if (*beta == 0 || hr_view_lies_within (addend, out, 0))
+    return TRUE;
+  hr_kernel_init_copy (&copy, addend, out);
+  return hr_gpu_run (self, &copy, error);
+}
+
+/* After it. */
+static gboolean
+add_addend (HrGpu *self, const HrView *addend, const HrView *out, double beta, GError **error)
+{
+  HrKernel sum = { HR_KERNEL_MAP, 2, 1, { *out }, { *out } };
+  guint8 term;
+
+  if (!adds_afterwards (addend, out))
+    return TRUE;
+  sum.in[1] = *addend;
+  hr_map_add (&sum.map, (HrMapInstruction){ HR_MAP_INPUT, HR_F32, 0 });
+  term = hr_map_add (&sum.map, (HrMapInstruction){ HR_MAP_INPUT, HR_F32, 1 });
+  if (beta != 1)
+    term = hr_map_add (
+        &sum.map,
+        (HrMapInstruction){
+            HR_MAP_MUL, HR_F32, term,
+            hr_map_add (&sum.map, (HrMapInstruction){ HR_MAP_CONSTANT, HR_F32, .real = beta }) });
+  hr_map_add (&sum.map, (HrMapInstruction){ HR_MAP_ADD, HR_F32, 0, term });
+  return hr_gpu_push (self, &sum, error);
+}
+
+static guint64
+get_workspace_bytes (const HrKernel *kernel, const HrTarget *target)
+{
+  guint64 count = (guint64) hr_shape_get_count (&kernel->out[0].shape);
+
+  if (!target->has_workspace || !hr_dtype_is_float (kernel->out[0].dtype))
+    return 0;
+  return CLAMP (MIN (count, MOST_WORKSPACE) * WORKSPACE_PER_RESULT, LEAST_WORKSPACE,
+                MOST_WORKSPACE) /
+         target->alignment * target->alignment;
+}
+
+/* The first @bytes of a kernel's scratch. */
+static HrView
+view_scratch (const HrKernel *kernel, guint64 bytes)
+{
+  HrView view;
+
+  hr_view_init (&view, kernel->scratch.memory, kernel->scratch.offset, HR_U8,
+                &(HrShape){ 1, { (gint64) bytes } });
+  return view;
+}
+
+static gboolean
+call_blas (HrGpu *self, const HrKernel *kernel, HrMatmul *matmul, float beta, GError **error)
 {
   /* BLAS writes by columns, so a row-major C is found as Cᵀ = Bᵀ × Aᵀ. */
   gboolean flip =
       hr_strides_are_row_major (matmul->m, matmul->n, matmul->row_strides[HR_MATMUL_OUT],
                                 matmul->column_strides[HR_MATMUL_OUT]);
   HrBlasProduct product = {
+    .dtype = kernel->out[0].dtype,
     .m = flip ? matmul->n : matmul->m,
     .n = flip ? matmul->m : matmul->n,
     .k = matmul->k,
     .alpha = (float) kernel->matmul.alpha,
-    .beta = matmul->views[HR_MATMUL_ADDEND] != NULL ? (float) kernel->matmul.beta : 0,
+    .beta = beta,
+    .workspace = view_scratch (kernel, get_workspace_bytes (kernel, &self->parent.target)),
   };
   HrBlasMatrix *matrices[] = { &product.c, flip ? &product.b : &product.a,
                                flip ? &product.a : &product.b };
-  gint64 strides[HR_MATMUL_N_OPERANDS], offsets[HR_MATMUL_N_OPERANDS];
+  gint64 strides[HR_MATMUL_N_OPERANDS], offsets[HR_MATMUL_N_OPERANDS], batches;
+  gint64 element_bytes = hr_dtype_get_bits (product.dtype) / 8;
   int longest = 0;
 
   *matrices[HR_MATMUL_OUT] = describe_matrix (matmul, HR_MATMUL_OUT, matmul->m, matmul->n, flip);
@@ -66,18 +145,21 @@ call_blas (HrGpu *self, const HrKernel *kernel, HrMatmul *matmul, GError **error
   for (int axis = 1; axis < matmul->batches.rank; axis++)
     if (matmul->batches.dims[axis] > matmul->batches.dims[longest])
       longest = axis;
-  product.batches = hr_walk_take_axis (&matmul->batches, longest, strides);
+  batches = hr_walk_take_axis (&matmul->batches, longest, strides);
   for (gint64 call = 0; call < matmul->batches.count; call++)
-    {
-      hr_walk_locate (&matmul->batches, call, offsets);
-      for (guint j = 0; j < G_N_ELEMENTS (matrices); j++)
-        {
-          matrices[j]->offset = matmul->views[j]->offset / (gint64) sizeof (float) + offsets[j];
-          matrices[j]->batch_stride = strides[j];
-        }
-      if (!self->driver->multiply (self->connection, &product, error))
-        return FALSE;
-    }
+    for (gint64 first = 0; first < batches; first += HR_MAX_BLAS_BATCHES)
+      {
+        hr_walk_locate (&matmul->batches, call, offsets);
+        product.batches = MIN (batches - first, HR_MAX_BLAS_BATCHES);
+        for (guint j = 0; j < G_N_ELEMENTS (matrices); j++)
+          {
+            matrices[j]->offset =
+                matmul->views[j]->offset / element_bytes + offsets[j] + first * strides[j];
+            matrices[j]->batch_stride = strides[j];
+          }
+        if (!self->driver->multiply (self->connection, &product, error))
+          return FALSE;
+      }
   return TRUE;
 }
 
@@ -91,33 +173,29 @@ call_own_product (HrGpu *self, const HrKernel *kernel, const HrMatmul *matmul, G
                                     .k = matmul->k,
                                     .alpha = (float) kernel->matmul.alpha,
                                     .beta = (float) kernel->matmul.beta } };
+  const HrGpuBuilt *built =
+      hr_gpu_find (self, HR_GPU_PRODUCT, NULL, matmul->views, HR_MATMUL_N_OPERANDS, error);
 
-  hr_gpu_walk_init (&args.outer, &matmul->batches);
+  hr_gpu_set_walks (&args, &matmul->batches, NULL);
   memcpy (args.u.product.row_strides, matmul->row_strides, sizeof matmul->row_strides);
   memcpy (args.u.product.column_strides, matmul->column_strides, sizeof matmul->column_strides);
-  for (gint64 *first = &args.u.product.first_tile; *first < tiles; *first += HR_GPU_MAX_GROUPS)
-    if (!hr_gpu_call (self, HR_GPU_PRODUCT, (tiles - *first) * self->connection->group_size,
-                      matmul->views, HR_MATMUL_N_OPERANDS, &args, sizeof args, error))
-      return FALSE;
-  return TRUE;
+  return built != NULL && hr_gpu_launch_groups (self, built, tiles, 1, &args.u.product.first_tile,
+                                                matmul->views, HR_MATMUL_N_OPERANDS, &args, error);
 }
 
 gboolean
 hr_gpu_matmul (HrGpu *self, const HrKernel *kernel, GError **error)
 {
+  const HrView *addend = hr_kernel_get_input (kernel, 2), *out = &kernel->out[0];
+  float beta = (float) kernel->matmul.beta;
   HrMatmul matmul;
-  HrKernel copy;
 
   hr_matmul_init (&matmul, kernel);
   if (!suits_blas (self, kernel, &matmul))
     return call_own_product (self, kernel, &matmul, error);
-  if (matmul.views[HR_MATMUL_ADDEND] != NULL)
-    {
-      hr_kernel_init_copy (&copy, matmul.views[HR_MATMUL_ADDEND], &kernel->out[0]);
-      if (!hr_gpu_run (self, &copy, error))
-        return FALSE;
-    }
-  return call_blas (self, kernel, &matmul, error);
+  return put_addend (self, addend, out, &beta, error) &&
+         call_blas (self, kernel, &matmul, beta, error) &&
+         add_addend (self, addend, out, kernel->matmul.beta, error);
 }
 
 static gboolean
@@ -181,17 +259,24 @@ get_strip_bytes (const HrKernel *kernel)
                                                     window.taps * kernel->in[0].shape.dims[1]);
 }
 
-guint64
-hr_gpu_get_scratch_bytes (const HrKernel *kernel)
+static guint64
+get_patch_bytes (const HrKernel *kernel)
 {
   const HrShape *out = &kernel->out[0].shape;
-  guint64 strip;
+  guint64 strip = is_product (kernel) ? get_strip_bytes (kernel) : 0;
 
-  if (kernel->kind != HR_KERNEL_CONV || hr_kernel_is_empty (kernel) || !is_product (kernel) ||
-      !hr_gpu_has_kernel (kernel))
-    return 0;
-  strip = get_strip_bytes (kernel);
   return MIN (strip * out->dims[0] * out->dims[2], MAX (strip, UNFOLDED_BYTES));
+}
+
+/* The library's workspace, and then a convolution's patches. */
+guint64
+hr_gpu_get_scratch_bytes (const HrKernel *kernel, const HrTarget *target)
+{
+  if ((kernel->kind != HR_KERNEL_CONV && kernel->kind != HR_KERNEL_MATMUL) ||
+      hr_kernel_is_empty (kernel) || !hr_gpu_has_kernel (kernel, target))
+    return 0;
+  return get_workspace_bytes (kernel, target) +
+         (kernel->kind == HR_KERNEL_CONV ? get_patch_bytes (kernel) : 0);
 }
 
 /* From (image, channel, spatial…) to (group, image, spatial…, channel of the group). */
@@ -224,6 +309,7 @@ multiply_patches (HrGpu *self, const HrKernel *conv, const HrView *patches, cons
     .n_outputs = 1,
     .in = { put_channels_last (patches, groups), *filters, conv->in[2] },
     .out = { put_channels_last (out, groups) },
+    .scratch = conv->scratch,
     .matmul = { 1, 1 },
   };
 
@@ -263,7 +349,8 @@ view_pixels (const HrKernel *kernel, HrView *patches)
 
 /* Convolves @part, which is some of the images or some strips of one. */
 static gboolean
-unfold_and_multiply (HrGpu *self, HrKernel *part, const HrView *filters, GError **error)
+unfold_and_multiply (HrGpu *self, HrKernel *part, const HrView *filters, gint64 offset,
+                     GError **error)
 {
   HrView out = part->out[0];
   HrShape shape = out.shape;
@@ -272,8 +359,7 @@ unfold_and_multiply (HrGpu *self, HrKernel *part, const HrView *filters, GError 
   shape.dims[1] = filters->shape.dims[1] * MAX (part->conv.groups, 1);
   for (int i = 1; i < shape.rank; i++)
     order[i] = i + 1 < shape.rank ? i + 1 : 1;
-  hr_view_init (&part->out[0], part->scratch.memory, part->scratch.offset, part->in[0].dtype,
-                &shape);
+  hr_view_init (&part->out[0], part->scratch.memory, offset, part->in[0].dtype, &shape);
   hr_view_set_order (&part->out[0], order);
   return call_window (self, HR_GPU_UNFOLD, part, error) &&
          multiply_patches (self, part, &part->out[0], filters, &out, error);
@@ -283,7 +369,9 @@ static gboolean
 convolve_in_strips (HrGpu *self, const HrKernel *kernel, const HrView *filters, GError **error)
 {
   gint64 images = kernel->out[0].shape.dims[0], height = kernel->out[0].shape.dims[2];
-  gint64 strips = (gint64) (hr_gpu_get_scratch_bytes (kernel) / get_strip_bytes (kernel));
+  gint64 strips = (gint64) (get_patch_bytes (kernel) / get_strip_bytes (kernel));
+  gint64 offset =
+      kernel->scratch.offset + (gint64) get_workspace_bytes (kernel, &self->parent.target);
   gint64 together = MAX (strips / height, 1);
 
   for (gint64 image = 0; image < images; image += together)
@@ -295,10 +383,32 @@ convolve_in_strips (HrGpu *self, const HrKernel *kernel, const HrView *filters, 
         hr_view_narrow (&part.out[0], 0, image, MIN (together, images - image));
         hr_view_narrow (&part.out[0], 2, top, MIN (strips, height - top));
         part.conv.window.pad[0] -= top * part.conv.window.stride[0];
-        if (!unfold_and_multiply (self, &part, filters, error))
+        if (!hr_gpu_flush (self, error) ||
+            !unfold_and_multiply (self, &part, filters, offset, error))
           return FALSE;
       }
   return TRUE;
+}
+
+/* Sets @done, unless the driver's library declines. */
+static gboolean
+offer_convolution (HrGpu *self, const HrKernel *kernel, gboolean *done, GError **error)
+{
+  const HrView *out = &kernel->out[0];
+  HrView spread = { kernel->in[2].memory,
+                    kernel->in[2].offset,
+                    kernel->in[2].dtype,
+                    out->shape,
+                    { 0, kernel->in[2].strides[0] } };
+  const HrView *bias = hr_kernel_get_input (kernel, 2) != NULL ? &spread : NULL;
+  HrKernel offered = *kernel;
+  float beta = 1;
+
+  offered.scratch = view_scratch (kernel, hr_gpu_get_scratch_bytes (kernel, &self->parent.target));
+  if (!put_addend (self, bias, out, &beta, error))
+    return FALSE;
+  *done = self->driver->convolve (self->connection, &offered, beta);
+  return !*done || add_addend (self, bias, out, 1, error);
 }
 
 gboolean
@@ -306,7 +416,12 @@ hr_gpu_conv (HrGpu *self, const HrKernel *kernel, GError **error)
 {
   HrView filters = kernel->in[1], patches;
   gint64 channels = filters.shape.dims[0];
+  gboolean done = FALSE;
 
+  if (self->driver->convolve != NULL && !offer_convolution (self, kernel, &done, error))
+    return FALSE;
+  if (done)
+    return TRUE;
   if (is_product (kernel) &&
       hr_view_reshape (
           &filters, &(HrShape){ 2, { channels, hr_shape_get_count (&filters.shape) / channels } }))

@@ -9,15 +9,14 @@ static const struct
   const char *file, *name;
   gboolean takes_integers;
 } functions[HR_GPU_N_FUNCTIONS] = {
-  [HR_GPU_REDUCE] = { "rows", "REDUCE", TRUE },
-  [HR_GPU_FIND] = { "rows", "FIND", TRUE },
-  [HR_GPU_SOFTMAX] = { "rows", "SOFTMAX", FALSE },
-  [HR_GPU_NORMALISE] = { "rows", "NORMALISE", FALSE },
+  [HR_GPU_MAP] = { "map" },
+  [HR_GPU_ROWS] = { "team", "ROWS", TRUE },
   [HR_GPU_PRODUCT] = { "product", "PRODUCT", TRUE },
   [HR_GPU_CONV] = { "window", "CONV", TRUE },
   [HR_GPU_UNFOLD] = { "window", "UNFOLD", TRUE },
   [HR_GPU_POOL] = { "window", "POOL", TRUE },
   [HR_GPU_INDEX] = { "index", "INDEX", TRUE },
+  [HR_GPU_LONG_SCATTER] = { "index", "LONG_SCATTER", TRUE },
   [HR_GPU_SCAN] = { "lines", "SCAN", TRUE },
   [HR_GPU_SORT] = { "lines", "SORT", TRUE },
   [HR_GPU_RESAMPLE] = { "lines", "RESAMPLE", FALSE },
@@ -29,7 +28,7 @@ static const struct
   const char *real, *integer, *uint64;
 } expressions[HR_N_MAP_OPS] = {
   [HR_MAP_NEG] = { "-x", "0 - (u64) x" },
-  [HR_MAP_ABS] = { "fabs (x)", "x < 0 ? 0 - (u64) x : x" },
+  [HR_MAP_ABS] = { "fabs (x)", "INT_MAGNITUDE (x)" },
   [HR_MAP_SIGN] = { "x > 0 ? 1.0f : x < 0 ? -1.0f : x", "(x > 0) - (x < 0)" },
   [HR_MAP_FLOOR] = { "floor (x)", "x" },
   [HR_MAP_CEIL] = { "ceil (x)", "x" },
@@ -92,7 +91,7 @@ append_file (GString *text, const char *name)
 }
 
 static GString *
-start_source (guint group_size)
+start_source (guint group_size, guint n_operands)
 {
 #define NAMED(constant)                                                                            \
   {                                                                                                \
@@ -129,12 +128,14 @@ start_source (guint group_size)
   };
   GString *text = g_string_new (NULL);
 
-  g_string_append_printf (text, "#define GROUP %u\n", group_size);
+  g_string_append_printf (text, "#define GROUP %u\n#define N_OPERANDS %u\n", group_size,
+                          n_operands);
   for (guint i = 0; i < G_N_ELEMENTS (constants); i++)
     g_string_append_printf (text, "#define %s %d\n", constants[i].name, constants[i].value);
   append_file (text, "prelude");
   append_file (text, "axis");
   append_file (text, "args");
+  append_file (text, "walk");
   return text;
 }
 
@@ -142,19 +143,6 @@ gboolean
 hr_gpu_function_takes_integers (HrGpuFunction function)
 {
   return functions[function].takes_integers;
-}
-
-char *
-hr_gpu_dup_source (HrGpuFunction function, HrGpuVariant variant, guint group_size)
-{
-  static const char *const variants[] = { "FLOAT32", "ANY_REAL", "ANY_INTEGER" };
-  GString *text = start_source (group_size);
-
-  g_string_append_printf (text, "#define %s\n#define %s\n", functions[function].name,
-                          variants[variant]);
-  append_file (text, "common");
-  append_file (text, functions[function].file);
-  return g_string_free (text, FALSE);
 }
 
 gboolean
@@ -240,12 +228,12 @@ append_instruction (GString *text, const HrKernel *kernel, guint i, guint operan
 
   g_string_append_printf (text, "%s x = ", get_c_type (from));
   if (code->op == HR_MAP_INPUT)
-    g_string_append_printf (text, "load_%s (b%u + args.offsets[%u], %d, OFFSET (%u)); ",
-                            get_family (from), operand, operand, from, operand);
+    g_string_append_printf (text, "load_%s (START (b%u, %u), %d, OFFSET (%u)); ", get_family (from),
+                            operand, operand, from, operand);
   else if (code->op == HR_MAP_INDEX)
-    g_string_append_printf (text, "OFFSET (%u) + args.constants[%u]; ", operand, constant);
+    g_string_append_printf (text, "OFFSET (%u) + args.u.rows.constants[%u]; ", operand, constant);
   else if (code->op == HR_MAP_CONSTANT)
-    g_string_append_printf (text, "args.constants[%u]; ", constant);
+    g_string_append_printf (text, "args.u.rows.constants[%u]; ", constant);
   else
     g_string_append_printf (text, "v%u, y = v%u; ", code->a,
                             hr_map_op_get_arity (code->op) == 2 ? code->b : code->a);
@@ -266,58 +254,125 @@ append_instruction (GString *text, const HrKernel *kernel, guint i, guint operan
                             hr_map_get_dtype (map, i));
 }
 
-char *
-hr_gpu_dup_map_source (const HrKernel *kernel, guint group_size)
+/* Defines Result, STORE_RESULT and EVALUATE. */
+static void
+append_map (GString *text, const HrGpuStage *stage)
 {
+  const HrKernel *kernel = stage->kernel;
   const HrMap *map = &kernel->map;
   HrDtype last = hr_map_get_dtype (map, map->length - 1), stored = kernel->out[0].dtype;
-  GString *text = start_source (group_size);
-  guint8 operands[HR_MAP_MAX_INSTRUCTIONS] = { 0 };
-  guint n_constants = 0;
-  HrWalk walk;
+  const gint64 *strides[HR_WALK_MAX_OPERANDS];
+  guint8 read[HR_MAP_MAX_INSTRUCTIONS] = { 0 };
+  guint constant = stage->first_constant;
+  int out = (int) stage->operands[0];
 
-  hr_walk_init_map (&walk, kernel, operands);
-  append_file (text, "map-ops");
-  g_string_append_printf (text,
-                          "typedef %s Result;\n#define N_OPERANDS %u\n#define BUFFERS Memory b0",
-                          get_c_type (stored), walk.n_operands);
-  for (guint i = 1; i <= kernel->n_inputs; i++)
-    g_string_append_printf (text, ", Memory b%u", i);
+  hr_map_list_strides (kernel, strides, read);
   g_string_append_printf (
       text,
-      "\n#define STORE_RESULT(result) store_%s (b0 + args.offsets[0], %d, OFFSET (0), result)\n",
-      get_family (stored), stored);
-  g_string_append (text, "#define EVALUATE(result) \\\n");
+      "typedef %s Result;\n"
+      "#define STORE_RESULT(result) store_%s (START (b%d, %d), %d, OFFSET (%d), result)\n"
+      "#define EVALUATE(result) \\\n",
+      get_c_type (stored), get_family (stored), out, out, stored, out);
   for (guint i = 0; i < map->length; i++)
     {
       g_string_append_printf (text, "  %s v%u; { ", get_c_type (hr_map_get_dtype (map, i)), i);
-      append_instruction (text, kernel, i, operands[i], n_constants);
+      append_instruction (text, kernel, i, (guint) stage->operands[read[i]], constant);
       g_string_append (text, "; } \\\n");
-      n_constants += map->code[i].op == HR_MAP_CONSTANT || map->code[i].op == HR_MAP_INDEX;
+      constant += map->code[i].op == HR_MAP_CONSTANT || map->code[i].op == HR_MAP_INDEX;
     }
   g_string_append_printf (text, "  %s x = v%u; result = ", get_c_type (last), map->length - 1);
   append_cast (text, last, hr_dtype_is_float (stored) ? HR_F32 : stored);
   g_string_append_c (text, '\n');
-  append_file (text, "map");
+}
+
+static const char *
+get_stage_name (const HrKernel *kernel)
+{
+  if (kernel->kind == HR_KERNEL_REDUCE && kernel->reduce.op != HR_REDUCE_LOG_SUM_EXP)
+    return kernel->reduce.op >= HR_REDUCE_ARG_MAX ? "FIND" : "REDUCE";
+  return kernel->kind == HR_KERNEL_MAP         ? "MAP"
+         : kernel->kind == HR_KERNEL_NORMALISE ? "NORMALISE"
+                                               : "SOFTMAX";
+}
+
+static void
+append_stage (GString *text, const HrGpuStage *stage)
+{
+  static const char *const names[HR_GPU_ROW_OPERANDS][2] = {
+    { "IN", "in" },   { "GAIN", "gain" },   { "BIAS", "bias" },
+    { "OUT", "out" }, { "FIRST", "first" }, { "SECOND", "second" }
+  };
+
+  g_string_append_printf (
+      text, "{\n#define %s\nTeam team = crew;\nenum { CONSTANTS = %u, IS_NARROW = %d };\n",
+      get_stage_name (stage->kernel), stage->first_constant, stage->is_narrow);
+  if (stage->kernel->kind == HR_KERNEL_MAP)
+    append_map (text, stage);
+  for (guint i = 0; i < HR_GPU_ROW_OPERANDS && stage->kernel->kind != HR_KERNEL_MAP; i++)
+    g_string_append_printf (text, "enum { %s = %d, HAS_%s = %d };\nMemory %s = b%d;\n", names[i][0],
+                            MAX (stage->operands[i], 0), names[i][0], stage->operands[i] >= 0,
+                            names[i][1], MAX (stage->operands[i], 0));
+  append_file (text, "rows");
+  g_string_append (text, "}\n");
+}
+
+char *
+hr_gpu_dup_source (const HrGpuRecipe *recipe, guint group_size)
+{
+  static const char *const variants[] = { "FLOAT32", "ANY_REAL", "ANY_INTEGER" };
+  const HrGpuChain *chain = recipe->chain;
+  GString *text = start_source (group_size, chain != NULL ? chain->n_operands : 2 + HR_GPU_INDICES);
+
+  if (chain != NULL)
+    {
+      append_file (text, "map-ops");
+      for (guint i = 0; i < chain->n_operands; i++)
+        g_string_append_printf (text, "%s Memory b%u", i == 0 ? "#define BUFFERS" : ",", i);
+      g_string_append_c (text, '\n');
+    }
+  if (chain != NULL && recipe->function == HR_GPU_MAP)
+    append_map (text, &chain->stages[0]);
+  else
+    {
+      g_string_append_printf (text, "#define %s\n#define %s\n", functions[recipe->function].name,
+                              variants[recipe->variant]);
+      append_file (text, "common");
+    }
+  append_file (text, functions[recipe->function].file);
+  for (guint i = 0; chain != NULL && recipe->function == HR_GPU_ROWS && i < chain->n_stages; i++)
+    {
+      g_string_append (text, i == 0 ? "KERNEL (BUFFERS, const HrGpuArgs args)\n{\nJOIN_CREW ();\n"
+                                    : "WAIT_FOR_GROUP ();\n");
+      append_stage (text, &chain->stages[i]);
+      g_string_append (text, i + 1 == chain->n_stages ? "}\n" : "");
+    }
   return g_string_free (text, FALSE);
 }
 
-GBytes *
-hr_gpu_dup_map_key (const HrKernel *kernel)
+static void
+add_to_key (GByteArray *key, const HrGpuStage *stage)
 {
-  guint8 key[2 + HR_KERNEL_MAX_INPUTS + 5 * HR_MAP_MAX_INSTRUCTIONS];
-  guint8 *end = key;
+  const HrKernel *kernel = stage->kernel;
+  guint length = kernel->kind == HR_KERNEL_MAP ? kernel->map.length : 0;
+  const guint8 head[] = { *get_stage_name (kernel), stage->is_narrow, length,
+                          length > 0 ? kernel->n_inputs : 0 };
 
-  *end++ = (guint8) kernel->n_inputs;
-  for (guint i = 0; i <= kernel->n_inputs; i++)
-    *end++ = hr_kernel_get_operand (kernel, i)->dtype;
-  for (guint i = 0; i < kernel->map.length; i++)
-    {
-      const HrMapInstruction *code = &kernel->map.code[i];
-      const guint8 fields[] = { code->op, code->dtype, code->a, code->b, code->c };
+  g_byte_array_append (key, head, sizeof head);
+  g_byte_array_append (key, (const guint8 *) stage->operands, sizeof stage->operands);
+  for (guint i = 0; length > 0 && i <= kernel->n_inputs; i++)
+    g_byte_array_append (key, &(guint8){ hr_kernel_get_operand (kernel, i)->dtype }, 1);
+  for (const HrMapInstruction *code = kernel->map.code; code < kernel->map.code + length; code++)
+    g_byte_array_append (key, (const guint8[]){ code->op, code->dtype, code->a, code->b, code->c },
+                         5);
+}
 
-      memcpy (end, fields, sizeof fields);
-      end += sizeof fields;
-    }
-  return g_bytes_new (key, (gsize) (end - key));
+GBytes *
+hr_gpu_dup_key (const HrGpuRecipe *recipe)
+{
+  GByteArray *key = g_byte_array_append (g_byte_array_new (),
+                                         (const guint8[]){ recipe->function, recipe->variant }, 2);
+
+  for (guint i = 0; recipe->chain != NULL && i < recipe->chain->n_stages; i++)
+    add_to_key (key, &recipe->chain->stages[i]);
+  return g_byte_array_free_to_bytes (key);
 }

@@ -5,10 +5,13 @@
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
-#include <CL/cl_ext.h>
 
 #define MAX_PLATFORMS 16
 #define MAX_DEVICES 64
+/* CLBlast adds one term after another. */
+#define MAX_BLAST_DEPTH 16384
+/* Mesa's software renderer silently ends a thread's loops after 65,535 turns in all. */
+#define MAX_LLVMPIPE_TERMS 4096
 
 /* clang-format off */
 #define FUNCTIONS(X) \
@@ -16,7 +19,7 @@
   X (CreateProgramWithBinary) X (CreateProgramWithSource) X (EnqueueMigrateMemObjects) \
   X (EnqueueNDRangeKernel) X (EnqueueReadBuffer) X (EnqueueWriteBuffer) X (Finish) \
   X (GetDeviceIDs) X (GetDeviceInfo) X (GetPlatformIDs) X (GetProgramBuildInfo) \
-  X (GetProgramInfo) X (ReleaseCommandQueue) X (ReleaseKernel) \
+  X (GetKernelWorkGroupInfo) X (GetProgramInfo) X (ReleaseCommandQueue) X (ReleaseKernel) \
   X (ReleaseMemObject) X (ReleaseProgram) X (SetKernelArg)
 /* clang-format on */
 #define MEMBER(name) __typeof__ (&cl##name) name; /* NOLINT(bugprone-macro-parentheses) */
@@ -105,8 +108,8 @@ describe (cl_device_id device)
 {
   guint64 type = get_number (device, CL_DEVICE_TYPE);
   g_autofree char *name = dup_text (device, CL_DEVICE_NAME);
-  /* Mesa's software renderer can claim to be a GPU. */
-  gboolean is_processor = (type & CL_DEVICE_TYPE_CPU) || strstr (name, "llvmpipe") != NULL;
+  gboolean is_llvmpipe = strstr (name, "llvmpipe") != NULL; /* it can claim to be a GPU */
+  gboolean is_processor = (type & CL_DEVICE_TYPE_CPU) || is_llvmpipe;
   HrDeviceInfo info = {
     .kind = is_processor                ? HR_DEVICE_CPU
             : type & CL_DEVICE_TYPE_GPU ? HR_DEVICE_GPU
@@ -116,6 +119,7 @@ describe (cl_device_id device)
     .memory_bytes = get_number (device, CL_DEVICE_GLOBAL_MEM_SIZE),
     .max_allocation = get_number (device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
     .alignment = 64,
+    .max_terms = is_llvmpipe ? MAX_LLVMPIPE_TERMS : 0,
   };
 
   while (info.alignment * 8 < get_number (device, CL_DEVICE_MEM_BASE_ADDR_ALIGN))
@@ -184,7 +188,7 @@ opencl_open (guint index, GError **error)
   g_autofree char *name = dup_text (device, CL_DEVICE_NAME);
   g_autofree char *version = dup_text (device, CL_DEVICE_VERSION);
   g_autofree char *driver = dup_text (device, CL_DRIVER_VERSION);
-  guint64 largest_group = CLAMP (get_number (device, CL_DEVICE_MAX_WORK_GROUP_SIZE), 16, 256);
+  guint64 largest_group = CLAMP (get_number (device, CL_DEVICE_MAX_WORK_GROUP_SIZE), 1, 256);
   gboolean divides_exactly =
       (get_number (device, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
   cl_int status = CL_SUCCESS;
@@ -201,7 +205,8 @@ opencl_open (guint index, GError **error)
   *self = (Connection){
     .parent.identity = g_strjoin ("\n", name, version, driver, NULL),
     .parent.group_size = 1U << (g_bit_storage (largest_group) - 1),
-    .parent.has_blas = start_blast (device),
+    .parent.blas_dtypes = start_blast (device) ? 1U << HR_F32 : 0,
+    .parent.max_blas_depth = MAX_BLAST_DEPTH,
     .parent.max_blas_offset = G_MAXINT32,
     .device = device,
     .context = contexts[index],
@@ -309,7 +314,7 @@ opencl_compile (HrConnection *connection, const char *source, GError **error)
 }
 
 static gpointer
-opencl_load (HrConnection *connection, GBytes *binary, GError **error)
+opencl_load (HrConnection *connection, GBytes *binary, guint *max_group_size, GError **error)
 {
   Connection *self = (Connection *) connection;
   gsize size;
@@ -318,6 +323,7 @@ opencl_load (HrConnection *connection, GBytes *binary, GError **error)
   cl_program program =
       cl.CreateProgramWithBinary (self->context, 1, &self->device, &size, &data, NULL, &status);
   cl_kernel kernel = NULL;
+  size_t largest = connection->group_size;
 
   if (!check (status, "clCreateProgramWithBinary", error))
     return NULL;
@@ -325,8 +331,13 @@ opencl_load (HrConnection *connection, GBytes *binary, GError **error)
     {
       kernel = cl.CreateKernel (program, "run", &status);
       if (check (status, "clCreateKernel", error))
-        g_ptr_array_add (self->kernels, kernel);
+        {
+          g_ptr_array_add (self->kernels, kernel);
+          cl.GetKernelWorkGroupInfo (kernel, self->device, CL_KERNEL_WORK_GROUP_SIZE,
+                                     sizeof largest, &largest, NULL);
+        }
     }
+  *max_group_size = (guint) largest;
   cl.ReleaseProgram (program);
   return kernel;
 }
@@ -334,7 +345,7 @@ opencl_load (HrConnection *connection, GBytes *binary, GError **error)
 static gboolean
 opencl_launch (HrConnection *connection, const HrLaunch *launch, GError **error)
 {
-  size_t group = connection->group_size, total = launch->groups * group;
+  size_t group = launch->group_size, total = launch->groups * group;
   cl_int status =
       cl.SetKernelArg (launch->function, launch->n_buffers, launch->args_size, launch->args);
 
@@ -366,19 +377,6 @@ opencl_finish (HrConnection *connection, GError **error)
   return check (cl.Finish (((Connection *) connection)->queue), "clFinish", error);
 }
 
-/* Only AMD's drivers have a figure. */
-static gboolean
-opencl_get_free_bytes (HrConnection *connection, guint64 *bytes)
-{
-  size_t kibibytes[4] = { 0 };
-
-  if (cl.GetDeviceInfo (((Connection *) connection)->device, CL_DEVICE_GLOBAL_FREE_MEMORY_AMD,
-                        sizeof kibibytes, kibibytes, NULL) != CL_SUCCESS)
-    return FALSE;
-  *bytes = (guint64) kibibytes[0] * 1024;
-  return TRUE;
-}
-
 const HrDriver hr_driver_opencl = {
   .prefix = "opencl",
   .title = "OpenCL",
@@ -394,5 +392,4 @@ const HrDriver hr_driver_opencl = {
   .launch = opencl_launch,
   .multiply = opencl_multiply,
   .finish = opencl_finish,
-  .get_free_bytes = opencl_get_free_bytes,
 };

@@ -54,11 +54,16 @@ run_on_device (HrDevice *device, Tensors *tensors, GError **error)
   gboolean ran =
       memory != NULL && hr_device_write (device, memory, 0, tensors, sizeof *tensors, error);
   HrKernel kernels[N_KERNELS];
+  HrView *scratch = &kernels[1].scratch;
 
   describe_kernels (memory, kernels);
+  ran = ran &&
+        (scratch->memory = hr_device_alloc (
+             device, hr_kernel_get_scratch_bytes (&kernels[1], &device->target), error)) != NULL;
   for (guint i = 0; i < N_KERNELS; i++)
     ran = ran && hr_device_launch (device, &kernels[i], error);
   ran = ran && hr_device_read (device, memory, 0, tensors, sizeof *tensors, error);
+  hr_device_release (device, scratch->memory);
   hr_device_release (device, memory);
   return ran;
 }

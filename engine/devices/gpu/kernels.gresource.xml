@@ -11,6 +11,8 @@
     <file alias="prelude.cl">kernels/prelude.cl</file>
     <file alias="product.cl">kernels/product.cl</file>
     <file alias="rows.cl">kernels/rows.cl</file>
+    <file alias="team.cl">kernels/team.cl</file>
+    <file alias="walk.cl">kernels/walk.cl</file>
     <file alias="window.cl">kernels/window.cl</file>
   </gresource>
 </gresources>

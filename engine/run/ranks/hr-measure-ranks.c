@@ -48,9 +48,9 @@ plan_rank (Rank *self, HrRunner *runner, const HrMpi *mpi, GError **error)
     return hr_fail (error, HR_ERROR_UNSUPPORTED,
                     _ ("A run on a mesh uses the CPU of each rank, in an arena"));
 
-  /* Ranks that mpirun has not bound to cores of their own share them. */
-  if (plan->threads == 0 && g_getenv ("OMPI_MCA_orte_bound_at_launch") == NULL)
-    plan->threads = MAX (g_get_num_processors () / mpi->n_local, 1);
+  if (plan->threads == 0)
+    plan->threads =
+        (guint) MAX (MIN (mpi->cores + 1e-6, hr_meter_get_core_quota ("/") / mpi->n_local), 1);
   job.plan = plan;
   own.job = &job;
   own.graph = self->graph = hr_sharding_dup_device_graph (sharding, mpi->transport.device);

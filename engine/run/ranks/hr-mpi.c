@@ -1,6 +1,7 @@
 #include "engine/run/ranks/hr-mpi.h"
 
 #include <mpi.h>
+#include <sched.h>
 
 /* MPI keeps a temporary as large as what it reduces, so sums go in pieces of this many bytes. */
 #define PIECE_BYTES (2 << 20)
@@ -146,22 +147,42 @@ abort_all (void)
   MPI_Abort (MPI_COMM_WORLD, 1);
 }
 
+static double
+count_own_cores (MPI_Comm local)
+{
+  int users[CPU_SETSIZE];
+  double cores = 0;
+  cpu_set_t own;
+
+  CPU_ZERO (&own);
+  sched_getaffinity (0, sizeof own, &own);
+  for (int core = 0; core < CPU_SETSIZE; core++)
+    users[core] = CPU_ISSET (core, &own) != 0;
+  MPI_Allreduce (MPI_IN_PLACE, users, CPU_SETSIZE, MPI_INT, MPI_SUM, local);
+  for (int core = 0; core < CPU_SETSIZE; core++)
+    cores += CPU_ISSET (core, &own) ? 1.0 / users[core] : 0;
+  return cores;
+}
+
 HrMpi *
 hr_mpi_join (void)
 {
   MPI_Comm local;
   int provided, rank, size, n_local;
+  double cores;
 
   MPI_Init_thread (NULL, NULL, MPI_THREAD_FUNNELED, &provided);
   MPI_Comm_rank (MPI_COMM_WORLD, &rank);
   MPI_Comm_size (MPI_COMM_WORLD, &size);
   MPI_Comm_split_type (MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &local);
   MPI_Comm_size (local, &n_local);
+  cores = count_own_cores (local);
   MPI_Comm_free (&local);
   requests = g_array_new (FALSE, FALSE, sizeof (MPI_Request));
   groups = g_hash_table_new (g_bytes_hash, g_bytes_equal);
   self = (HrMpi){ { (guint) rank, (guint) size, start_send, start_receive, wait_for_all, reduce },
                   (guint) n_local,
+                  cores,
                   leave,
                   abort_all };
   return &self;

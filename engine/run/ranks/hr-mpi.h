@@ -8,6 +8,7 @@ typedef struct
 {
   HrTransport transport;
   guint n_local;        /* ranks on this machine */
+  double cores;         /* its part of those that it may run on, which other ranks may share */
   void (*leave) (void); /* with all the other ranks */
   void (*abort) (void); /* ends them all, and does not return */
 } HrMpi;

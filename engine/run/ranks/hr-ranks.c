@@ -149,8 +149,8 @@ hr_ranks_dup_command (guint count, const char *argument, GError **error)
     }
   /* They talk through shared memory, and share the cores if there are too few. */
   g_strv_builder_add_many (command, mpirun, "-n", number, "--host", "localhost", "--oversubscribe",
-                           "--bind-to", "none", "--stdin", "none", "--quiet", "--mca", "pml", "ob1",
-                           "--mca", "btl", "self,vader", NULL);
+                           "--bind-to", "none", "--stdin", "none", "--mca", "pml", "ob1", "--mca",
+                           "btl", "self,vader", NULL);
   if (hr_process_is_root ())
     g_strv_builder_add (command, "--allow-run-as-root");
   g_strv_builder_add_many (command, program, argument, NULL);

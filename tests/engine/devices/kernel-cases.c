@@ -141,6 +141,8 @@ const KernelCase kernel_cases[] = {
   { "gather/elements", "bool:4x7 int32:4x30 -> bool:4x30", GATHER (1), .range = 7 },
   { "gather/two-indices", "float64:5x5x3 int64:4x6x1@4x6x3 int64:6x1@4x6x3 -> float64:4x6x3", GATHER (0, 1), .range = 5 },
   { "scatter/last-wins", "float32:20x6 int64:20x6 -> float32:3x6", SCATTER (0, INPUT) },
+  { "scatter/long-last-wins", "float32:700x2 int64:700x2 -> float32:90x2", SCATTER (0, INPUT) },
+  { "scatter/long-add", "float32:600 int64:600 -> float32:200", SCATTER (0, ADD) },
   { "scatter/add-rows", "float32:20x30 int64:20x1@20x30 -> float32:3x30", SCATTER (0, ADD) },
   { "scatter/maximum", "int32:4x20 int32:4x1@4x20 -> int32:4x9", SCATTER (1, MAX), .range = 9 },
 

@@ -39,6 +39,10 @@ void kernel_run_reference (const HrKernel *kernel);
 /* Fails the test unless the outputs in two blocks agree and all other bytes are the same. */
 void kernel_assert_same (const HrKernel *kernel, GByteArray *actual, GByteArray *expected);
 
+/* The device that HEADROOM_TEST_DEVICE names. If it is absent, adds a skipped test that says why.
+ */
+HrDevice *open_test_device (HrTarget *target);
+
 /* Steps @at through @shape's positions, in row-major order. FALSE after the last. */
 gboolean position_next (gint64 *at, const HrShape *shape);
 gint64 position_get_offset (const gint64 *at, const HrView *view);

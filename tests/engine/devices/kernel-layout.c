@@ -231,3 +231,26 @@ kernel_assert_same (const HrKernel *kernel, GByteArray *actual, GByteArray *expe
     }
   g_assert_cmpmem (rest, actual->len, expected->data, expected->len);
 }
+
+static void
+skip (gconstpointer reason)
+{
+  g_test_skip (reason);
+}
+
+HrDevice *
+open_test_device (HrTarget *target)
+{
+  g_autoptr (GError) error = NULL;
+  HrDevice *device;
+
+  /* Three threads share work unevenly. */
+  if (!hr_target_init (target, g_getenv ("HEADROOM_TEST_DEVICE"), 3, &error))
+    {
+      g_test_add_data_func ("/device", g_intern_string (error->message), skip);
+      return NULL;
+    }
+  device = hr_device_new (target, &error);
+  g_assert_no_error (error);
+  return device;
+}

@@ -4,7 +4,7 @@ kernel_cases = static_library('kernel-cases', 'kernel-cases.c', 'kernel-layout.c
   dependencies: test_support_dep,
 )
 device_tests = {}
-foreach name : ['kernels', 'attention', 'gpu']
+foreach name : ['kernels', 'sequences', 'attention', 'gpu']
   device_tests += {name: executable('test-' + name, 'test-' + name + '.c',
     dependencies: test_support_dep,
     link_with: kernel_cases,

@@ -1,6 +1,9 @@
 /* What the devices behind OpenCL and CUDA promise, beyond their kernels' results. */
 #include "engine/base/hr-error.h"
 #include "engine/devices/gpu/hr-gpu-private.h"
+#include "engine/devices/gpu/hr-nvrtc.h"
+#include "engine/devices/hr-fusion.h"
+#include "engine/platform/hr-library.h"
 #include "tests/engine/devices/kernel-cases.h"
 
 #include <glib/gstdio.h>
@@ -65,8 +68,7 @@ test_counts_and_runs_out (void)
   g_assert_nonnull (strstr (error->message, device->target.name));
   hr_device_release (device, hr_device_alloc (device, 1 << 20, NULL));
   usage = hr_device_get_usage (device);
-  if (usage.source == HR_USAGE_COUNTED)
-    g_assert_cmpuint (usage.peak_bytes - usage.bytes, ==, 1 << 20);
+  g_assert_cmpuint (usage.peak_bytes - usage.bytes, ==, 1 << 20);
 }
 
 static void
@@ -122,17 +124,18 @@ static void
 test_faulty_driver (void)
 {
   HrDriver driver = hr_driver_opencl;
+  guint largest;
   g_autoptr (HrDevice) device = open_opencl ();
   g_autoptr (GError) error = NULL;
 
   if (device == NULL)
     return;
-  g_assert_null (
-      hr_gpu_build ((HrGpu *) device, "__kernel void run (void) { no_such_name = 1; }", &error));
+  g_assert_null (hr_gpu_build ((HrGpu *) device, "__kernel void run (void) { no_such_name = 1; }",
+                               &largest, &error));
   g_assert_nonnull (strstr (error->message, "no_such_name"));
   g_clear_error (&error);
 
-  g_assert_true (((HrGpu *) device)->connection->has_blas);
+  g_assert_cmpuint (((HrGpu *) device)->connection->blas_dtypes, !=, 0);
   driver.multiply = multiply_wrongly;
   ((HrGpu *) device)->driver = &driver;
   g_assert_false (hr_device_test_itself (device, &error));
@@ -147,6 +150,7 @@ test_cache (void)
       g_strdup_printf ("/* %s */ __kernel void run (__global int *x) { *x = 1; }", mark);
   g_autofree char *path = NULL;
   HrDriver driver = hr_driver_opencl;
+  guint largest;
   g_autoptr (HrDevice) device = open_opencl ();
   HrGpu *gpu = (HrGpu *) device;
 
@@ -154,50 +158,88 @@ test_cache (void)
     return;
   driver.compile = compile_and_count;
   gpu->driver = &driver;
-  g_assert_nonnull (hr_gpu_build (gpu, source, NULL));
-  g_assert_nonnull (hr_gpu_build (gpu, source, NULL));
+  g_assert_nonnull (hr_gpu_build (gpu, source, &largest, NULL));
+  g_assert_nonnull (hr_gpu_build (gpu, source, &largest, NULL));
   g_assert_cmpuint (n_compiled, ==, 1);
   path = hr_gpu_dup_cache_path (gpu, source);
   g_assert_cmpint (truncate (path, 100), ==, 0);
-  g_assert_nonnull (hr_gpu_build (gpu, source, NULL));
+  g_assert_nonnull (hr_gpu_build (gpu, source, &largest, NULL));
   g_assert_cmpuint (n_compiled, ==, 2);
   g_unlink (path);
 }
 
-/* FALSE without NVRTC. */
+static guint largest_launched;
+
+static gpointer
+load_with_few_registers (HrConnection *connection, GBytes *binary, guint *max_group_size,
+                         GError **error)
+{
+  gpointer function = hr_driver_opencl.load (connection, binary, max_group_size, error);
+
+  *max_group_size = 96;
+  return function;
+}
+
 static gboolean
-compile_for_cuda (char *source)
+launch_and_note (HrConnection *connection, const HrLaunch *launch, GError **error)
+{
+  largest_launched = MAX (largest_launched, launch->group_size);
+  return hr_driver_opencl.launch (connection, launch, error);
+}
+
+static void
+test_groups_shrink_to_fit (void)
+{
+  HrDriver driver = hr_driver_opencl;
+  g_autoptr (HrDevice) device = open_opencl ();
+
+  if (device == NULL)
+    return;
+  driver.load = load_with_few_registers;
+  driver.launch = launch_and_note;
+  ((HrGpu *) device)->driver = &driver;
+  g_hash_table_remove_all (((HrGpu *) device)->functions);
+  g_assert_true (hr_device_test_itself (device, NULL));
+  g_assert_cmpuint (largest_launched, ==, 64);
+}
+
+static void
+compile_for_cuda (HrGpuRecipe recipe)
 {
   g_autoptr (GError) error = NULL;
-  g_autoptr (GBytes) binary = hr_cuda_compile (source, 90, &error);
+  g_autofree char *source = hr_gpu_dup_source (&recipe, 256);
+  g_autoptr (GBytes) binary = hr_nvrtc_compile (source, 90, &error);
 
-  g_free (source);
-  if (g_error_matches (error, HR_ERROR, HR_ERROR_UNSUPPORTED))
-    {
-      g_test_skip (error->message);
-      return FALSE;
-    }
   g_assert_no_error (error);
   g_assert_cmpmem (g_bytes_get_data (binary, NULL), 4, "\177ELF", 4);
-  return TRUE;
 }
 
 static void
 test_every_kernel_compiles_for_sm_90 (void)
 {
-  for (HrGpuFunction function = 0; function < HR_GPU_N_FUNCTIONS; function++)
+  g_autoptr (GError) error = NULL;
+  HrKernel kernel;
+  HrGpuChain chain;
+
+  if (!hr_nvrtc_load (HR_ANY_VERSION, &error))
+    {
+      g_test_skip (error->message);
+      return;
+    }
+  for (HrGpuFunction function = HR_GPU_ROWS + 1; function < HR_GPU_N_FUNCTIONS; function++)
     for (HrGpuVariant variant = 0; variant < HR_GPU_N_VARIANTS; variant++)
-      if ((variant != HR_GPU_ANY_INTEGER || hr_gpu_function_takes_integers (function)) &&
-          !compile_for_cuda (hr_gpu_dup_source (function, variant, 256)))
-        return;
+      if (variant != HR_GPU_ANY_INTEGER || hr_gpu_function_takes_integers (function))
+        compile_for_cuda ((HrGpuRecipe){ function, variant });
   for (guint i = 0; i < n_kernel_cases; i++)
     {
-      HrKernel kernel;
-
       g_byte_array_unref (kernel_case_lay_out (&kernel_cases[i], LAYOUT_ROW_MAJOR, &kernel));
-      if (kernel.kind == HR_KERNEL_MAP && hr_gpu_has_kernel (&kernel) &&
-          hr_gpu_can_write_map (&kernel))
-        compile_for_cuda (hr_gpu_dup_map_source (&kernel, 256));
+      if (hr_kernel_goes_by_rows (&kernel) && hr_gpu_has_kernel (&kernel, &(HrTarget){ 0 }) &&
+          (kernel.kind != HR_KERNEL_MAP || hr_gpu_can_write_map (&kernel)) &&
+          hr_gpu_chain_init (&chain, &kernel, 1))
+        compile_for_cuda ((HrGpuRecipe){
+            chain.leader != NULL ? HR_GPU_ROWS : HR_GPU_MAP,
+            hr_dtype_is_float (kernel.in[0].dtype) ? HR_GPU_ANY_REAL : HR_GPU_ANY_INTEGER,
+            &chain });
     }
 }
 
@@ -210,6 +252,7 @@ main (int argc, char **argv)
   g_test_add_func ("/gpu/counts-and-runs-out", test_counts_and_runs_out);
   g_test_add_func ("/gpu/bad-index", test_bad_index);
   g_test_add_func ("/gpu/faulty-driver", test_faulty_driver);
+  g_test_add_func ("/gpu/groups-shrink-to-fit", test_groups_shrink_to_fit);
   g_test_add_func ("/gpu/cache", test_cache);
   return g_test_run ();
 }

@@ -65,27 +65,14 @@ test_case (gconstpointer data)
     }
 }
 
-static void
-skip (gconstpointer reason)
-{
-  g_test_skip (reason);
-}
-
 int
 main (int argc, char **argv)
 {
-  g_autoptr (GError) error = NULL;
   int status;
 
   g_test_init (&argc, &argv, NULL);
-  /* Three threads share work unevenly. */
-  if (!hr_target_init (&target, g_getenv ("HEADROOM_TEST_DEVICE"), 3, &error))
-    {
-      g_test_add_data_func ("/kernels", error->message, skip);
-      return g_test_run ();
-    }
-  device = hr_device_new (&target, &error);
-  g_assert_no_error (error);
+  if ((device = open_test_device (&target)) == NULL)
+    return g_test_run ();
   for (guint i = 0; i < n_kernel_cases; i++)
     {
       g_autofree char *path = g_strconcat ("/kernels/", kernel_cases[i].name, NULL);

@@ -164,6 +164,22 @@ test_free_memory_heeds_control_groups (void)
   g_assert_cmpuint (hr_meter_get_free (root), ==, 500);
 }
 
+static void
+test_cores_heed_control_groups (void)
+{
+  g_autofree char *root = hr_test_temp_path ("quota");
+
+  put_file ("quota/proc/self/cgroup", "3:cpu,cpuacct:/old\n0::/outer/inner\n");
+  put_file ("quota/sys/fs/cgroup/outer/inner/cpu.max", "max 100000\n");
+  put_file ("quota/sys/fs/cgroup/cpu,cpuacct/old/cpu.cfs_quota_us", "-1\n");
+  put_file ("quota/sys/fs/cgroup/cpu,cpuacct/old/cpu.cfs_period_us", "100000\n");
+  g_assert_cmpfloat (hr_meter_get_core_quota (root), ==, G_MAXUINT);
+  put_file ("quota/sys/fs/cgroup/outer/cpu.max", "175000 50000\n");
+  g_assert_cmpfloat (hr_meter_get_core_quota (root), ==, 3.5);
+  put_file ("quota/sys/fs/cgroup/cpu,cpuacct/old/cpu.cfs_quota_us", "200000\n");
+  g_assert_cmpfloat (hr_meter_get_core_quota (root), ==, 2);
+}
+
 /* The product is 64 MiB, and gone once it has been reduced. */
 static void
 test_measured_curve_falls_with_the_live_bytes (void)
@@ -202,5 +218,6 @@ main (int argc, char **argv)
                    test_free_memory_heeds_control_groups);
   g_test_add_func ("/run/measured-curve-falls-with-the-live-bytes",
                    test_measured_curve_falls_with_the_live_bytes);
+  g_test_add_func ("/measuring/cores-heed-control-groups", test_cores_heed_control_groups);
   return g_test_run ();
 }

@@ -1,7 +1,6 @@
 /* Scan, sort and resample. The inner walk is the one axis that they work along. */
 enum { OUT, IN, THIRD };
 
-#define ALONG(operand, position) (corner.of[operand] + (position) * args.inner.strides[0][operand])
 #define LINE_KERNEL KERNEL (Memory out, Memory in, Memory third, const HrGpuArgs args)
 
 #ifdef SCAN
@@ -9,16 +8,16 @@ LINE_KERNEL
 {
   FOR_EACH (line, args.outer.count)
   {
-    Offsets corner = locate (&args.outer, line, no_offsets ());
-    Value total = 0;
+    Offsets corner = OUTER (line);
+    Total total = start_total (0);
 
     for (i64 step = 0; step < args.inner.count; step++)
       {
         i64 i = args.u.line.reverse ? args.inner.count - 1 - step : step;
-        Value before = total;
+        Value before = total.value;
 
-        total += LOAD (in, IN, ALONG (IN, i));
-        STORE (out, OUT, ALONG (OUT, i), args.u.line.exclusive ? before : total);
+        take_in (&total, HR_MAP_ADD, LOAD (in, IN, ALONG (IN, i)));
+        STORE (out, OUT, ALONG (OUT, i), args.u.line.exclusive ? before : total.value);
       }
   }
 }
@@ -31,7 +30,7 @@ LINE_KERNEL
   FOR_EACH (item, args.outer.count * args.inner.count)
   {
     i64 line = item, i = take_position (&line, args.inner.count), place = 0;
-    Offsets corner = locate (&args.outer, line, no_offsets ());
+    Offsets corner = OUTER (line);
     Value x = LOAD (in, IN, ALONG (IN, i));
 
     for (i64 j = 0; j < args.inner.count && place < args.u.line.wanted; j++)
@@ -54,7 +53,7 @@ LINE_KERNEL
 {
   FOR_EACH (item, args.outer.count)
   {
-    Offsets corner = locate (&args.outer, item, no_offsets ());
+    Offsets corner = OUTER (item);
     float total = 0;
 
     for (i64 i = 0; i < args.u.resample.taps; i++)

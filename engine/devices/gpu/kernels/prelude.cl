@@ -17,6 +17,7 @@ typedef ulong u64;
 #define CLAIM(flag) (atomic_xchg ((GLOBAL int *) (flag), 1) == 0)
 #define FLOAT_FROM_BITS(bits) as_float ((unsigned) (bits))
 #define FLOAT_TO_BITS(value) as_uint (value)
+#define INT_MAGNITUDE(value) abs (value)
 
 FUNCTION float
 widen_f16 (unsigned short bits)
@@ -47,6 +48,7 @@ typedef unsigned long long u64;
 #define CLAIM(flag) (atomicExch ((int *) (flag), 1) == 0)
 #define FLOAT_FROM_BITS(bits) __uint_as_float ((unsigned) (bits))
 #define FLOAT_TO_BITS(value) __float_as_uint (value)
+#define INT_MAGNITUDE(value) ((value) < 0 ? 0 - (u64) (value) : (u64) (value))
 
 FUNCTION float
 widen_f16 (unsigned short bits)

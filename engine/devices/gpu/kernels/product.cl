@@ -1,4 +1,4 @@
-/* The products that BLAS does not take: any strides, half floats and integers. A group fills one
+/* The products that BLAS does not take: any strides and any types. A group fills one
  * tile of the output at a time, in DEPTH-wide steps through shared memory. */
 enum { OUT, A, B, ADDEND };
 
@@ -21,11 +21,11 @@ KERNEL (Memory out, Memory a, Memory b, Memory addend, const HrGpuArgs args)
   i64 batch = args.u.product.first_tile + GROUP_INDEX;
   i64 x = take_position (&batch, (n + TILE - 1) / TILE) * TILE;
   i64 y = take_position (&batch, (m + TILE - 1) / TILE) * TILE;
-  Offsets corner = locate (&args.outer, batch, no_offsets ());
-  Value totals[PER_THREAD];
+  Offsets corner = OUTER (batch);
+  Total totals[PER_THREAD];
 
   for (int i = 0; i < PER_THREAD; i++)
-    totals[i] = 0;
+    totals[i] = start_total (0);
   for (i64 depth = 0; depth < k; depth += DEPTH)
     {
       for (int i = THREAD; i < TILE * DEPTH; i += GROUP)
@@ -36,15 +36,20 @@ KERNEL (Memory out, Memory a, Memory b, Memory addend, const HrGpuArgs args)
           right[i / TILE][i % TILE] = down < k && column < n ? LOAD (b, B, PLACE (B, down, column)) : 0;
         }
       WAIT_FOR_GROUP ();
-      for (int l = 0; l < DEPTH; l++)
-        for (int i = 0; i < PER_THREAD; i++)
-          totals[i] += left[(THREAD + i * GROUP) / TILE][l] * right[l][(THREAD + i * GROUP) % TILE];
-      WAIT_FOR_GROUP ();
+            for (int i = 0; i < PER_THREAD; i++)
+        {
+          Value part = 0;
+
+          for (int l = 0; l < DEPTH; l++)
+            part += left[(THREAD + i * GROUP) / TILE][l] * right[l][(THREAD + i * GROUP) % TILE];
+          take_in (&totals[i], HR_MAP_ADD, part);
+        }
+WAIT_FOR_GROUP ();
     }
   for (int i = 0; i < PER_THREAD; i++)
     {
       i64 row = y + (THREAD + i * GROUP) / TILE, column = x + (THREAD + i * GROUP) % TILE;
-      Value total = scale (totals[i], args.u.product.alpha);
+      Value total = scale (totals[i].value, args.u.product.alpha);
 
       if (row >= m || column >= n)
         continue;

@@ -1,75 +1,34 @@
-/* Reduce, softmax and normalise. A team of threads shares each row. Every thread of a group must
- * reach each fold, so a team past the last row goes through the motions on an empty one. */
-enum { IN, GAIN, BIAS, OUT, FIRST, SECOND };
+/* One stage of a chain, within its kernel. Before it stand its team, its operands by name, and the
+ * place of its CONSTANTS. */
+#ifdef MAP
+#undef MAP
+for (i64 i = team.member; i < (IS_NARROW ? team.leads : team.length); i += team.size)
+  {
+    Offsets at = INNER (i, team.corner);
+    Result made;
 
-typedef struct
-{
-  Offsets corner;
-  i64 length;
-  int member, size;
-  int spacing; /* between the threads of two neighbouring members */
-  int leads;   /* it stores the row's figures */
-} Team;
-
-FUNCTION Team
-join_team (const HrGpuArgs *args)
-{
-  int size = (int) args->u.rows.team, teams = GROUP / size, across = (int) args->u.rows.across;
-  i64 row = args->u.rows.first_row + GROUP_INDEX * teams + (across ? THREAD % teams : THREAD / size);
-  Team team;
-
-  team.corner = locate (&args->outer, row, no_offsets ());
-  team.length = row < args->outer.count ? args->inner.count : 0;
-  team.member = across ? THREAD / teams : THREAD % size;
-  team.size = size;
-  team.spacing = across ? teams : 1;
-  team.leads = team.member == 0 && row < args->outer.count;
-  return team;
-}
-
-#define FOR_ROW(i) for (i64 i = team.member; i < team.length; i += team.size)
-#define ELEMENT(i) LOAD (in, IN, locate (&args.inner, i, team.corner).of[IN])
-#define STORE_FIGURE(buffer, operand, value) \
-  if (team.leads && IS_PRESENT (operand)) \
-  STORE (buffer, operand, team.corner.of[operand], value)
-
-/* Gives every member the whole team's @value, combined. Two steps keep it short for a team of any
- * size, with no loop around a barrier. */
-FUNCTION Value
-fold (SHARED_POINTER Value *partials, Team team, i64 op, Value value)
-{
-  int leader = THREAD - team.member * team.spacing, heads = team.size < 16 ? team.size : 16;
-
-  partials[THREAD] = value;
-  WAIT_FOR_GROUP ();
-  for (int i = team.member + heads; team.member < heads && i < team.size; i += heads)
-    value = combine (op, value, partials[leader + i * team.spacing]);
-  partials[GROUP + THREAD] = value;
-  WAIT_FOR_GROUP ();
-  value = get_neutral (op);
-  for (int i = 0; i < heads; i++)
-    value = combine (op, value, partials[GROUP + leader + i * team.spacing]);
-  return value;
-}
-
-#define ROW_KERNEL KERNEL (Memory in, Memory gain, Memory bias, Memory out, Memory first, Memory second, const HrGpuArgs args)
+    EVALUATE (made);
+    STORE_RESULT (made);
+  }
+#undef EVALUATE
+#undef STORE_RESULT
+#endif
 
 #ifdef REDUCE
-ROW_KERNEL
+#undef REDUCE
 {
-  SHARED Value partials[2 * GROUP];
-  Team team = join_team (&args);
-  i64 kind = args.u.rows.op;
+  i64 kind = SETTING;
   i64 op = kind == HR_REDUCE_MAX ? HR_MAP_MAX : kind == HR_REDUCE_MIN ? HR_MAP_MIN : kind == HR_REDUCE_PRODUCT ? HR_MAP_MUL : HR_MAP_ADD;
-  Value total = get_neutral (op);
+    Total own = start_total (get_neutral (op));
+  Value total;
 
   FOR_ROW (i)
   {
     Value x = ELEMENT (i);
 
-    total = combine (op, total, kind == HR_REDUCE_SUM_SQUARE ? x * x : kind == HR_REDUCE_SUM_ABS && x < 0 ? -x : x);
+    take_in (&own, op, kind == HR_REDUCE_SUM_SQUARE ? x * x : kind == HR_REDUCE_SUM_ABS ? MAGNITUDE (x) : x);
   }
-  total = fold (partials, team, op, total);
+  total = fold (partials, team, op, own);
 #ifdef ANY_INTEGER
   if (kind == HR_REDUCE_MEAN && team.length > 0)
 #else
@@ -81,13 +40,10 @@ ROW_KERNEL
 #endif
 
 #ifdef FIND
+#undef FIND
 /* The position of the largest or the smallest value, of which NaN is both. */
-ROW_KERNEL
 {
-  SHARED Value partials[2 * GROUP];
-  SHARED i64 positions[GROUP];
-  Team team = join_team (&args);
-  i64 op = args.u.rows.op == HR_REDUCE_ARG_MAX ? HR_MAP_MAX : HR_MAP_MIN, last = args.u.rows.flag;
+  i64 op = SETTING == HR_REDUCE_ARG_MAX ? HR_MAP_MAX : HR_MAP_MIN, last = FLAG;
   i64 position = -1;
   Value best = get_neutral (op);
 
@@ -95,7 +51,7 @@ ROW_KERNEL
   {
     best = combine (op, best, ELEMENT (i));
   }
-  best = fold (partials, team, op, best);
+  best = fold (partials, team, op, start_total (best));
   FOR_ROW (i)
   {
     if ((last || position < 0) && compare (ELEMENT (i), best) == 0)
@@ -116,38 +72,37 @@ ROW_KERNEL
 #endif
 
 #ifdef SOFTMAX
+#undef SOFTMAX
 /* Also the reduction to log (sum (exp (x))). */
-ROW_KERNEL
 {
-  SHARED Value partials[2 * GROUP];
-  Team team = join_team (&args);
-  float maximum = LOWEST, sum = 0, shift, factor;
+  float maximum = LOWEST, sum, shift, factor;
+  Total own = start_total (0);
 
   FOR_ROW (i)
   {
     maximum = combine (HR_MAP_MAX, maximum, ELEMENT (i));
   }
-  maximum = fold (partials, team, HR_MAP_MAX, maximum);
+  maximum = fold (partials, team, HR_MAP_MAX, start_total (maximum));
   shift = maximum == LOWEST ? 0 : maximum;
   FOR_ROW (i)
   {
-    sum += exp (ELEMENT (i) - shift);
+    take_in (&own, HR_MAP_ADD, exp (ELEMENT (i) - shift));
   }
-  sum = fold (partials, team, HR_MAP_ADD, sum);
-  if (args.u.rows.op == HR_REDUCE_LOG_SUM_EXP)
+  sum = fold (partials, team, HR_MAP_ADD, own);
+  if (SETTING == HR_REDUCE_LOG_SUM_EXP)
     {
       STORE_FIGURE (out, OUT, fabs (maximum) == HIGHEST ? maximum : maximum + log (sum));
       team.length = 0;
     }
   factor = IS_PRESENT (SECOND) ? 1 : 1 / sum;
-  if (args.u.rows.flag)
+  if (FLAG)
     factor = log (factor);
   FOR_ROW (i)
   {
-    Offsets at = locate (&args.inner, i, team.corner);
+    Offsets at = INNER (i, team.corner);
     float x = LOAD (in, IN, at.of[IN]) - shift;
 
-    STORE (out, OUT, at.of[OUT], args.u.rows.flag ? x + factor : exp (x) * factor);
+    STORE (out, OUT, at.of[OUT], FLAG ? x + factor : exp (x) * factor);
   }
   STORE_FIGURE (first, FIRST, maximum);
   STORE_FIGURE (second, SECOND, sum);
@@ -155,25 +110,24 @@ ROW_KERNEL
 #endif
 
 #ifdef NORMALISE
-ROW_KERNEL
+#undef NORMALISE
 {
-  SHARED Value partials[2 * GROUP];
-  Team team = join_team (&args);
-  float mean = 0, squares = 0, factor;
+  Total sum = start_total (0), squares = start_total (0);
+  float mean, factor;
 
-  for (i64 i = team.member; i < team.length && !args.u.rows.flag; i += team.size)
-    mean += ELEMENT (i);
-  mean = fold (partials, team, HR_MAP_ADD, mean) / (float) args.inner.count;
+  for (i64 i = team.member; i < team.length && !FLAG; i += team.size)
+    take_in (&sum, HR_MAP_ADD, ELEMENT (i));
+  mean = fold (partials, team, HR_MAP_ADD, sum) / (float) args.inner.count;
   FOR_ROW (i)
   {
     float x = ELEMENT (i) - mean;
 
-    squares += x * x;
+    take_in (&squares, HR_MAP_ADD, x * x);
   }
-  factor = 1 / sqrt (fold (partials, team, HR_MAP_ADD, squares) / (float) args.inner.count + args.u.rows.epsilon);
+  factor = 1 / sqrt (fold (partials, team, HR_MAP_ADD, squares) / (float) args.inner.count + FLOAT_FROM_BITS (SETTING));
   FOR_ROW (i)
   {
-    Offsets at = locate (&args.inner, i, team.corner);
+    Offsets at = INNER (i, team.corner);
     float y = (LOAD (in, IN, at.of[IN]) - mean) * factor;
 
     if (IS_PRESENT (GAIN))

@@ -77,16 +77,16 @@ WINDOW_KERNEL
     i64 group = pixel.channel, member = take_position (&group, outputs);
     i64 outer = args.batch_strides[SECOND], inner = args.channel_strides[SECOND];
     i64 filter = args.transposed ? group * inputs * outer + member * inner : pixel.channel * outer;
-    Value total = IS_PRESENT (BIAS) ? LOAD (bias, BIAS, pixel.channel * args.batch_strides[BIAS]) : 0;
+    Total total = start_total (IS_PRESENT (BIAS) ? LOAD (bias, BIAS, pixel.channel * args.batch_strides[BIAS]) : 0);
 
     for (i64 index = 0; index < args.taps; index++)
       {
         Tap tap = find_tap (&args, pixel, index);
 
         for (i64 c = 0; tap.inside && c < inputs; c++)
-          total += INPUT (group * inputs + c) * LOAD (second, SECOND, filter + c * (args.transposed ? outer : inner) + tap.second);
+          take_in (&total, HR_MAP_ADD, INPUT (group * inputs + c) * LOAD (second, SECOND, filter + c * (args.transposed ? outer : inner) + tap.second));
       }
-    STORE (out, OUT, pixel.out, total);
+    STORE (out, OUT, pixel.out, total.value);
   }
 }
 #endif
@@ -114,7 +114,7 @@ WINDOW_KERNEL
   FOR_EACH (item, args.count)
   {
     Pixel pixel = find_pixel (&args, item);
-    Value total = get_neutral (op);
+    Total total = start_total (get_neutral (op));
     i64 divisor = 0, position = -1;
 
     for (i64 index = 0; index < args.taps; index++)
@@ -126,11 +126,11 @@ WINDOW_KERNEL
         if (!tap.inside)
           continue;
         x = INPUT (pixel.channel);
-        if (position < 0 || compare (x, total) > 0)
+        if (position < 0 || compare (x, total.value) > 0)
           position = (pixel.image * args.channels + pixel.channel) * args.in_pixels + tap.flat;
-        total = combine (op, total, x);
+        take_in (&total, op, x);
       }
-    STORE (out, OUT, pixel.out, args.op == HR_REDUCE_MEAN && divisor > 0 ? total / (Value) divisor : total);
+    STORE (out, OUT, pixel.out, args.op == HR_REDUCE_MEAN && divisor > 0 ? total.value / (Value) divisor : total.value);
     if (IS_PRESENT (SECOND))
       STORE_POSITION (second, SECOND, pixel.second, position);
   }
