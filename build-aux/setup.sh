@@ -100,15 +100,21 @@ install_python() {
   install_torch
 }
 
-# One test reads ONNX Runtime's C header, which its Python package lacks.
-install_onnxruntime_header() {
-  local folder=$venv/onnxruntime
+# install_for_tests NAME ARGUMENT...: puts conda-forge's packages in _venv/NAME.
+install_for_tests() {
+  local folder=$venv/$1
 
-  [ -z "${HEADROOM_ONNXRUNTIME_HEADER:-}" ] && [ ! -d "$folder" ] || return 0
-  command -v micromamba >/dev/null || return 0
-  say "Installing ONNX Runtime's header into _venv, with micromamba"
-  micromamba create -q -y -p "$folder" -c conda-forge --no-deps 'onnxruntime-cpp=1.24.2=*cpu' >&2 ||
-    { rm -rf "$folder" && say "It could not be installed, so the test that needs it is skipped."; }
+  [ ! -d "$folder" ] && command -v micromamba >/dev/null || return 0
+  say "Installing ${*: -1} into _venv, with micromamba"
+  micromamba create -q -y -p "$folder" -c conda-forge "${@:2}" >&2 ||
+    { rm -rf "$folder" && say "It could not be installed, so the tests that need it are skipped."; }
+}
+
+# ONNX Runtime's Python package lacks its C header, and Debian's Open MPI is version 4.
+install_peers() {
+  [ -n "${HEADROOM_ONNXRUNTIME_HEADER:-}" ] ||
+    install_for_tests onnxruntime --no-deps 'onnxruntime-cpp=1.24.2=*cpu'
+  install_for_tests openmpi 'openmpi=5'
 }
 
 # configure FOLDER OPTION...: sets up a build folder, or changes its options if they differ.

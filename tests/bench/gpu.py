@@ -1,10 +1,11 @@
-"""Times Headroom on a device beside eager PyTorch in float32.
+"""Times Headroom on a device beside eager PyTorch with fused attention, in float32 and bfloat16.
 
 The networks are built here, with the sizes of BERT-base, GPT-2 and ResNet-50, and exported for
 Headroom. The exit status is 1 if any output differs from PyTorch's.
 """
 
 import argparse
+import itertools
 import json
 import subprocess
 import sys
@@ -17,7 +18,7 @@ import torch
 from samples import CLI, Array, Sample, write_inputs
 from torch import Tensor, nn
 
-TOLERANCE = 1e-4
+TOLERANCES = {torch.float32: 1e-4, torch.bfloat16: 0.1}
 REPEATS = 5
 WIDTH, HEADS = 768, 12
 
@@ -37,11 +38,10 @@ class Layer(nn.Module):
             part.reshape(1, x.shape[1], HEADS, -1).transpose(1, 2)
             for part in self.project(x).chunk(3, -1)
         )
-        scores = queries @ keys.transpose(2, 3) * (WIDTH // HEADS) ** -0.5
-        if self.causal:
-            positions = torch.arange(x.shape[1], device=x.device)
-            scores = scores.masked_fill(positions[:, None] < positions, -torch.inf)
-        x = x + self.mix((scores.softmax(-1) @ values).transpose(1, 2).flatten(2))
+        mixed = nn.functional.scaled_dot_product_attention(
+            queries, keys, values, is_causal=self.causal
+        )
+        x = x + self.mix(mixed.transpose(1, 2).flatten(2))
         result: Tensor = x + self.feed(x)
         return result
 
@@ -87,6 +87,18 @@ NETWORKS: dict[str, Callable[[bool], tuple[nn.Module, Tensor]]] = {
 }
 
 
+class InType(nn.Module):
+    """Takes and gives float32, which NumPy's files can hold."""
+
+    def __init__(self, network: nn.Module, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.network, self.dtype = network.to(dtype), dtype
+
+    def forward(self, x: Tensor) -> Tensor:
+        result: Tensor = self.network(x.to(self.dtype))
+        return result.float()
+
+
 def time_pytorch(network: nn.Module, x: Tensor, device: torch.device) -> tuple[float, Array]:
     network, x = network.to(device), x.to(device)
     seconds = []
@@ -99,12 +111,15 @@ def time_pytorch(network: nn.Module, x: Tensor, device: torch.device) -> tuple[f
     return min(seconds[1:]), output.cpu().numpy()
 
 
-def compare(name: str, folder: Path, arguments: argparse.Namespace) -> bool:
+def compare(name: str, dtype: torch.dtype, folder: Path, arguments: argparse.Namespace) -> bool:
     """Prints the network's row, and says whether its outputs agree."""
     torch.manual_seed(0)
     network, x = NETWORKS[name](arguments.small)
+    network = InType(network, dtype)
     sample = Sample(folder / f"{name}.onnx", {"x": x.numpy()}, {})
-    torch.onnx.export(network.eval(), (x,), sample.model, input_names=["x"], verbose=False)
+    torch.onnx.export(
+        network.eval(), (x,), sample.model, input_names=["x"], opset_version=22, verbose=False
+    )
     write_inputs(folder, sample.inputs)
     peer, expected = time_pytorch(network, x, torch.device(arguments.torch_device))
     del network
@@ -115,7 +130,7 @@ def compare(name: str, folder: Path, arguments: argparse.Namespace) -> bool:
     whole = sample.run_and_compare(expected, *options)
     planned = sample.run_and_compare(expected, *options, "--plan", sample.plan(*options[:2]))
     cells = [
-        name,
+        f"{name}, {str(dtype).removeprefix('torch.')}",
         f"{peer * 1000:.1f} ms",
         f"{whole['seconds'] / peer:.2f}×",
         f"{planned['seconds'] / whole['seconds']:.2f}×",
@@ -123,7 +138,7 @@ def compare(name: str, folder: Path, arguments: argparse.Namespace) -> bool:
         f"{max(whole['error'], planned['error']):.0e}",
     ]
     print("|", " | ".join(cells), "|", flush=True)
-    return all(report["error"] <= TOLERANCE for report in (whole, planned))
+    return all(report["error"] <= TOLERANCES[dtype] for report in (whole, planned))
 
 
 def main() -> int:
@@ -152,9 +167,9 @@ def main() -> int:
     )
     print("| --- " * 7 + "|")
     agree = True
-    for name in NETWORKS:
+    for name, dtype in itertools.product(NETWORKS, TOLERANCES):
         with tempfile.TemporaryDirectory() as folder:
-            agree &= compare(name, Path(folder), arguments)
+            agree &= compare(name, dtype, Path(folder), arguments)
     return int(not agree)
 
 

@@ -3,6 +3,7 @@
 tests/oracle/meson.build runs the twins again on each device of tests/stand-ins.
 """
 
+import json
 import os
 
 import numpy as np
@@ -72,6 +73,19 @@ def test_twin_gives_its_stored_outputs(cli, shared, device, tmp_path, name, plan
         expected = onnx.numpy_helper.to_array(onnx.load_tensor(stored))
         actual = np.load(tmp_path / f"{stored.stem}.npy")
         np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-4 * np.abs(expected).max())
+
+
+@pytest.mark.skipif("HEADROOM_TEST_BRIEFLY" not in os.environ, reason="It is for an interpreter")
+@pytest.mark.parametrize("name", TWINS)
+def test_twin_agrees_with_the_cpu_at_its_least_sizes(cli, shared, device, tmp_path, name):
+    twin = shared / "models" / "tiny" / name
+    least = {"batch": 1, "height": 16, "width": 16}
+    dims = json.loads((twin / "info.json").read_text())["dims"]
+    options = [twin / "model.onnx", *(f"--dim={dim}={least.get(dim, 3)}" for dim in dims)]
+    for where in ("cpu", device):
+        cli("run", *options, "--device", where, "--save", tmp_path / where, timeout=900)
+    expected, actual = (np.load(tmp_path / where / "output_0.npy") for where in ("cpu", device))
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-4 * np.abs(expected).max())
 
 
 def test_op_that_the_device_lacks_runs_on_the_cpu(cli, device, tmp_path):

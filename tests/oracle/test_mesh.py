@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from conftest import QUIET
+from conftest import QUIET, ROOT
 
 EVERY_LAYER = "--recompute=transformer/h.*"
 
@@ -147,3 +147,13 @@ def test_confirm_compares_the_mesh_with_one_device(cli, example, tmp_path):
     (alone,) = report["baseline"]["devices"]
     assert report["outputs_agree"] and len(report["planned"]["devices"]) == 2
     assert report["planned"]["arena_bytes"] < 0.75 * alone["arena_bytes"]
+
+
+def test_open_mpi_5_runs_a_mesh(cli, shared, tmp_path):
+    home = ROOT / "_venv" / "openmpi"
+    if not home.exists():
+        pytest.skip("conda-forge's Open MPI is not installed")
+    found = {"PATH": f"{home / 'bin'}:{os.environ['PATH']}", "LD_LIBRARY_PATH": str(home / "lib")}
+    model = twin(shared, "gpt2")
+    cli("run", *model, "--mesh=2", "--parallel=tensor", "--save", tmp_path, env=QUIET | found)
+    assert_stored_outputs(model, tmp_path)

@@ -48,6 +48,7 @@ typedef struct
                    cl_command_queue *queue, cl_event *event);
   int (*override) (cl_device_id device, const char *kernel, int precision, size_t count,
                    const char **names, const size_t *values);
+  int (*clear_cache) (void);
 } Blast;
 
 typedef struct
@@ -164,6 +165,7 @@ start_blast (cl_device_id device)
   static const HrSymbol symbols[] = {
     { "CLBlastSgemmStridedBatched", offsetof (Blast, multiply) },
     { "CLBlastOverrideParameters", offsetof (Blast, override) },
+    { "CLBlastClearCache", offsetof (Blast, clear_cache) },
     { NULL },
   };
   const char *name = "XGEMM_MIN_INDIRECT_SIZE";
@@ -223,6 +225,9 @@ opencl_close (HrConnection *connection)
   Connection *self = (Connection *) connection;
 
   cl.Finish (self->queue);
+  /* Or else it releases its programs at exit, when the driver may be gone. */
+  if (blast.clear_cache != NULL)
+    blast.clear_cache ();
   g_ptr_array_unref (self->kernels);
   cl.ReleaseCommandQueue (self->queue);
   g_free (connection->identity);

@@ -16,20 +16,25 @@ foreach name, settings : {
   'cpu': [],
   'cpu-avx2': ['HEADROOM_CPU_ISA=avx2'],
   'cpu-baseline': ['HEADROOM_CPU_ISA=baseline', 'ONEDNN_MAX_CPU_ISA=SSE41'],
-  'opencl': ['HEADROOM_TEST_DEVICE=opencl'],
-  'cuda': ['HEADROOM_TEST_DEVICE=cuda'],
-}
-  suites = name == 'cpu' ? ['engine', 'devices'] : ['devices']
-  test('kernels-' + name, find_program('env'),
-    args: [settings, device_tests['kernels']],
-    env: test_env, protocol: 'tap', suite: suites, timeout: 900, priority: 5,
-  )
-  if name.startswith('cpu')
-    test('attention-' + name, find_program('env'),
-      args: [settings, device_tests['attention']],
-      env: test_env, protocol: 'tap', suite: suites,
+  }
+  foreach program : ['kernels', 'attention', 'sequences']
+    test(program + '-' + name, find_program('env'),
+      args: [settings, device_tests[program]],
+      env: test_env, protocol: 'tap', timeout: 300,
+      suite: name == 'cpu' ? ['engine', 'devices'] : ['devices'],
     )
-  endif
+  endforeach
+endforeach
+
+foreach device, sequences : {'pocl': ['/long'], 'rusticl': ['/long/sums'], 'oclgrind': [], 'cuda': ['/']}
+  device_settings = {'env': test_env, 'protocol': 'tap', 'suite': 'devices', 'timeout': 900, 'priority': 5}
+  test('kernels-' + device, on_device, args: [device, device_tests['kernels']], kwargs: device_settings)
+  foreach path : sequences
+    test('sequences-' + device, on_device,
+      args: [device, device_tests['sequences'], path == '/' ? [] : ['-p', path]],
+      kwargs: device_settings,
+    )
+  endforeach
 endforeach
 
 # After the table, which leaves most of its kernels in the cache.

@@ -1,5 +1,8 @@
-/* Runs the table of cases, in every layout, on the device that HEADROOM_TEST_DEVICE names. */
+/* Runs the table of cases, in every layout, on the device that HEADROOM_TEST_DEVICE names. For an
+ * interpreter, HEADROOM_TEST_BRIEFLY leaves one layout of all but the largest. */
 #include "tests/engine/devices/kernel-cases.h"
+
+#define MAX_BRIEF_WORK 300000
 
 static HrTarget target;
 static HrDevice *device;
@@ -49,6 +52,31 @@ check (const KernelCase *self, Layout layout, GByteArray *expected,
   kernel_assert_same (&kernel, actual, expected);
 }
 
+static gint64
+estimate_work (const KernelCase *self)
+{
+  HrKernel kernel;
+  g_autoptr (GByteArray) block = kernel_case_lay_out (self, LAYOUT_ROW_MAJOR, &kernel);
+  const HrShape *second = &kernel.in[1].shape;
+
+  if (kernel.kind != HR_KERNEL_MATMUL && kernel.kind != HR_KERNEL_CONV)
+    return block->len;
+  return hr_shape_get_count (&kernel.out[0].shape) *
+         (kernel.kind == HR_KERNEL_CONV ? hr_shape_get_product (second, 1, second->rank)
+                                        : second->dims[second->rank - 2]);
+}
+
+static void
+test_briefly (gconstpointer data)
+{
+  HrKernel kernel;
+  g_autoptr (GByteArray) expected = kernel_case_lay_out (data, LAYOUT_SLICED, &kernel);
+
+  kernel = kernel_place (&kernel, expected->data);
+  kernel_run_reference (&kernel);
+  check (data, LAYOUT_SLICED, expected, run_on_device);
+}
+
 static void
 test_case (gconstpointer data)
 {
@@ -77,7 +105,10 @@ main (int argc, char **argv)
     {
       g_autofree char *path = g_strconcat ("/kernels/", kernel_cases[i].name, NULL);
 
-      g_test_add_data_func (path, &kernel_cases[i], test_case);
+      if (g_getenv ("HEADROOM_TEST_BRIEFLY") == NULL)
+        g_test_add_data_func (path, &kernel_cases[i], test_case);
+      else if (estimate_work (&kernel_cases[i]) <= MAX_BRIEF_WORK)
+        g_test_add_data_func (path, &kernel_cases[i], test_briefly);
     }
   status = g_test_run ();
   hr_device_free (device);

@@ -15,28 +15,25 @@ typedef struct
   i64 flat;       /* among the input's pixels */
 } Tap;
 
-FUNCTION Pixel
-find_pixel (const HrGpuWindowArgs *args, i64 item)
+FUNCTION void
+find_pixel (const HrGpuWindowArgs *args, i64 item, Pixel *pixel)
 {
-  Pixel pixel;
-
-  pixel.channel = take_position (&item, args->channels);
-  pixel.out = pixel.channel * args->channel_strides[OUT];
-  pixel.second = pixel.channel * args->channel_strides[SECOND];
+  pixel->channel = take_position (&item, args->channels);
+  pixel->out = pixel->channel * args->channel_strides[OUT];
+  pixel->second = pixel->channel * args->channel_strides[SECOND];
   for (int i = 2; i >= 0; i--)
     {
-      pixel.p[i] = take_position (&item, args->axes[i].out_size);
-      pixel.out += pixel.p[i] * args->axes[i].out_stride;
-      pixel.second += pixel.p[i] * args->axes[i].second_stride;
+      pixel->p[i] = take_position (&item, args->axes[i].out_size);
+      pixel->out += pixel->p[i] * args->axes[i].out_stride;
+      pixel->second += pixel->p[i] * args->axes[i].second_stride;
     }
-  pixel.image = item;
-  pixel.out += item * args->batch_strides[OUT];
-  pixel.second += item * args->batch_strides[SECOND];
-  return pixel;
+  pixel->image = item;
+  pixel->out += item * args->batch_strides[OUT];
+  pixel->second += item * args->batch_strides[SECOND];
 }
 
 FUNCTION Tap
-find_tap (const HrGpuWindowArgs *args, Pixel pixel, i64 index)
+find_tap (const HrGpuWindowArgs *args, const Pixel *pixel, i64 index)
 {
   Tap tap = { 1, 1, 0, 0, 0 };
   i64 spacing = 1;
@@ -45,11 +42,11 @@ find_tap (const HrGpuWindowArgs *args, Pixel pixel, i64 index)
     {
       HrWindowAxis axis = args->axes[i];
       i64 j = axis.size > 1 ? take_position (&index, axis.size) : 0;
-      i64 position = pixel.p[i] * axis.stride + j * axis.dilation - axis.pad;
+      i64 position = pixel->p[i] * axis.stride + j * axis.dilation - axis.pad;
 
       if (args->transposed)
         {
-          position = pixel.p[i] - j * axis.dilation + axis.pad;
+          position = pixel->p[i] - j * axis.dilation + axis.pad;
           if (position >= 0 && take_position (&position, axis.stride) != 0)
             tap.inside = 0;
         }
@@ -73,7 +70,9 @@ WINDOW_KERNEL
 
   FOR_EACH (item, args.count)
   {
-    Pixel pixel = find_pixel (&args, item);
+    Pixel pixel;
+
+    find_pixel (&args, item, &pixel);
     i64 group = pixel.channel, member = take_position (&group, outputs);
     i64 outer = args.batch_strides[SECOND], inner = args.channel_strides[SECOND];
     i64 filter = args.transposed ? group * inputs * outer + member * inner : pixel.channel * outer;
@@ -81,7 +80,7 @@ WINDOW_KERNEL
 
     for (i64 index = 0; index < args.taps; index++)
       {
-        Tap tap = find_tap (&args, pixel, index);
+        Tap tap = find_tap (&args, &pixel, index);
 
         for (i64 c = 0; tap.inside && c < inputs; c++)
           take_in (&total, HR_MAP_ADD, INPUT (group * inputs + c) * LOAD (second, SECOND, filter + c * (args.transposed ? outer : inner) + tap.second));
@@ -97,9 +96,11 @@ WINDOW_KERNEL
 {
   FOR_EACH (item, args.count)
   {
-    Pixel pixel = find_pixel (&args, item);
+    Pixel pixel;
+
+    find_pixel (&args, item, &pixel);
     i64 channel = pixel.channel;
-    Tap tap = find_tap (&args, pixel, take_position (&channel, args.taps));
+    Tap tap = find_tap (&args, &pixel, take_position (&channel, args.taps));
 
     STORE (out, OUT, pixel.out, tap.inside ? INPUT (channel) : 0);
   }
@@ -113,13 +114,15 @@ WINDOW_KERNEL
 
   FOR_EACH (item, args.count)
   {
-    Pixel pixel = find_pixel (&args, item);
+    Pixel pixel;
+
+    find_pixel (&args, item, &pixel);
     Total total = start_total (get_neutral (op));
     i64 divisor = 0, position = -1;
 
     for (i64 index = 0; index < args.taps; index++)
       {
-        Tap tap = find_tap (&args, pixel, index);
+        Tap tap = find_tap (&args, &pixel, index);
         Value x;
 
         divisor += args.count_pad ? tap.in_padding : tap.inside;
