@@ -37,6 +37,13 @@ def test_places_and_arguments_are_the_headers():
         "API_VERSION <= ORT_API_VERSION",
         "LOG_FATAL_ONLY == ORT_LOGGING_LEVEL_FATAL",
     ]
+    renumbered = re.search(r"renumbered\[\] = \{ (.*) \}", source)[1].split(", ")
+    names = {"HR_U2": "UINT2", "HR_I2": "INT2", "HR_F8E8M0": "FLOAT8E8M0"}
+    checks += [
+        f"ONNX_TENSOR_ELEMENT_DATA_TYPE_{names[dtype]} == {number}"
+        for number, dtype in enumerate(renumbered, 24)
+        if f"TYPE_{names[dtype]}" in HEADER.read_text()
+    ]
     lines = ["#include <stddef.h>", f'#include "{HEADER}"']
     lines += re.findall(r"^#define \w+ \d+", source, re.M)
     lines += [f'_Static_assert ({check}, "{check}");' for check in checks]
