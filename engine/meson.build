@@ -42,6 +42,7 @@ engine_library = static_library('headroom-engine', engine_sources,
 mpi = dependency('ompi-c', required: get_option('mpi'), include_type: 'system')
 if mpi.found()
   shared_module('headroom-mpi', 'run/ranks/hr-mpi.c', 'base/hr-dtype.c', 'base/hr-shape.c',
+    'platform/hr-machine.c',
     include_directories: root_include,
     dependencies: [mpi, dependency('gio-2.0')],
     install: true,

@@ -8,6 +8,8 @@ test_env = environment({
   'ASAN_OPTIONS': 'allocator_may_return_null=1:use_sigaltstack=0:intercept_tls_get_addr=0',
   'LSAN_OPTIONS': 'print_suppressions=0:suppressions=' + meson.current_source_dir() / 'leaks.supp',
   'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
+  # Meson would have the C library fill each block that Python takes or frees.
+  'MALLOC_PERTURB_': '0',
   # Tests run side by side, so idle threads must not spin.
   'OMP_WAIT_POLICY': 'passive',
   # Mesa's drivers, where they are installed, leak as they load.

@@ -1,6 +1,18 @@
 #include "engine/platform/hr-machine.h"
 
+#include <sched.h>
 #include <unistd.h>
+
+void
+hr_machine_mark_own_cores (int marks[HR_MAX_CORES])
+{
+  cpu_set_t own;
+
+  CPU_ZERO (&own);
+  sched_getaffinity (0, sizeof own, &own);
+  for (int core = 0; core < HR_MAX_CORES; core++)
+    marks[core] = CPU_ISSET (core, &own) != 0;
+}
 
 guint64
 hr_machine_get_memory_bytes (void)

@@ -115,6 +115,8 @@ class TapReporter:
             print(f"ok {self.count} {name} # SKIP {reason}", flush=True)
         else:
             print(f"{'not ' * report.failed}ok {self.count} {name}", flush=True)
+        if getattr(report, "duration", 0) > 1:
+            print(f"# {report.duration:.1f} s for {name}", flush=True)
         if report.failed:
             print(report.longreprtext, file=sys.stderr, flush=True)
 

@@ -128,5 +128,5 @@ def test_pytorch_ranks_hold_their_shards_and_agree(cli, torch, tmp_path):
     u, v = map(onnx.numpy_helper.to_array, onnx.load(model).graph.initializer)
     for rank in range(4):
         saved, half = np.load(tmp_path / f"{rank}.npz"), slice(rank % 2 * 4, rank % 2 * 4 + 4)
-        assert_close([saved["u_weight"], saved["v_weight"]], [u[:, half], v[half]])
+        assert_close([saved["u"], saved["v"]], [u[:, half], v[half]])
         assert_close([saved["output"]], open_session(model).run(None, inputs))

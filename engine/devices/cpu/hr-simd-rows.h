@@ -21,7 +21,7 @@
 #define WAYS 4
 #define EACH_WAY _Pragma ("GCC unroll 4") for (gint64 way = 0; way < WAYS; way++)
 /* Rows are summed in float32 this many elements at a time, and those sums in float64. */
-#define STRETCH 4096
+#define STRETCH (128 * LANES)
 #define LINE 16 /* floats in a cache line */
 /* Exponentials leave the memory idle, so they fetch the rows that are this far on. */
 #define EXP_AHEAD 16384

@@ -1,7 +1,8 @@
 #include "engine/run/ranks/hr-mpi.h"
 
+#include "engine/platform/hr-machine.h"
+
 #include <mpi.h>
-#include <sched.h>
 
 /* MPI keeps a temporary as large as what it reduces, so sums go in pieces of this many bytes. */
 #define PIECE_BYTES (2 << 20)
@@ -150,17 +151,13 @@ abort_all (void)
 static double
 count_own_cores (MPI_Comm local)
 {
-  int users[CPU_SETSIZE];
+  int own[HR_MAX_CORES], users[HR_MAX_CORES];
   double cores = 0;
-  cpu_set_t own;
 
-  CPU_ZERO (&own);
-  sched_getaffinity (0, sizeof own, &own);
-  for (int core = 0; core < CPU_SETSIZE; core++)
-    users[core] = CPU_ISSET (core, &own) != 0;
-  MPI_Allreduce (MPI_IN_PLACE, users, CPU_SETSIZE, MPI_INT, MPI_SUM, local);
-  for (int core = 0; core < CPU_SETSIZE; core++)
-    cores += CPU_ISSET (core, &own) ? 1.0 / users[core] : 0;
+  hr_machine_mark_own_cores (own);
+  MPI_Allreduce (own, users, HR_MAX_CORES, MPI_INT, MPI_SUM, local);
+  for (int core = 0; core < HR_MAX_CORES; core++)
+    cores += own[core] ? 1.0 / users[core] : 0;
   return cores;
 }
 
