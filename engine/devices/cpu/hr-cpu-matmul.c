@@ -2,6 +2,7 @@
 #include "engine/devices/cpu/hr-interleaved.h"
 #include "engine/devices/cpu/hr-product.h"
 #include "engine/devices/cpu/hr-strips.h"
+#include "engine/devices/cpu/hr-words.h"
 #include "engine/devices/hr-matmul.h"
 
 /* Multiplications that take about as long as touching an element. */
@@ -154,7 +155,7 @@ hr_cpu_matmul (const HrCpu *cpu, const HrKernel *kernel)
                    store };
   if (!hr_matmul_is_direct (matmul, HR_F32))
     {
-      if (!hr_interleaved_run (cpu, kernel, matmul))
+      if (!hr_interleaved_run (cpu, kernel, matmul) && !hr_words_run (cpu, &job.product, matmul))
         hr_product_run (&job.product, cpu);
       return;
     }

@@ -5,13 +5,14 @@
 #include "engine/devices/cpu/hr-float-conv.h"
 
 #include "engine/devices/cpu/hr-gemm.h"
+#include "engine/devices/cpu/hr-winograd.h"
 #include "engine/devices/hr-matmul.h"
 #include "engine/devices/hr-window.h"
 
 /* A tile of patches fits the second-level cache beside a panel of weights. */
 #define TILE_PIXELS 144
 #define DEPTH 384
-#define PANEL_WIDTH 96
+#define PANEL_WIDTH 128
 #define TILES_PER_THREAD 4
 #define LAST_AXIS (HR_MAX_SPATIAL - 1)
 
@@ -273,6 +274,46 @@ choose_tiles (Job *job, guint threads)
   return down * job->tiles_across;
 }
 
+/* A window of one pixel makes a plain product, whose rows are the pixels. */
+static gboolean
+run_pointwise (const HrCpu *cpu, const HrKernel *kernel, const HrSpatialWindow *window)
+{
+  HrKernel product = { HR_KERNEL_MATMUL, kernel->n_inputs, 1, .matmul = { 1, 1 } };
+  int rank = kernel->out[0].shape.rank, order[HR_MAX_RANK] = { 0 };
+  HrView *pixels = &product.in[0], *filters = &product.in[1];
+  HrMatmul matmul;
+  HrShape shape;
+
+  for (int i = 1; i < rank; i++)
+    order[i] = i + 1 < rank ? i + 1 : 1;
+  memcpy (product.in, kernel->in, kernel->n_inputs * sizeof (HrView));
+  product.out[0] = kernel->out[0];
+  hr_view_permute (&product.out[0], order);
+  hr_view_permute (pixels, order);
+  for (int i = 1; i < rank - 1; i++)
+    {
+      const HrWindowAxis *axis = &window->axes[HR_MAX_SPATIAL + 1 - rank + i];
+
+      if (axis->size != 1 || axis->pad != 0 || (axis->out_size - 1) * axis->stride >= axis->in_size)
+        return FALSE;
+      pixels->shape.dims[i] = axis->out_size;
+      pixels->strides[i] *= axis->stride;
+    }
+  filters->shape.rank = 2;
+  hr_view_permute (filters, (const int[]){ 1, 0 });
+  shape = product.out[0].shape;
+  if (hr_kernel_get_input (&product, 2) != NULL)
+    hr_view_broadcast (&product.in[2], &shape);
+  shape.dims[rank - 2] = filters->shape.dims[0];
+  hr_view_broadcast (filters, &shape);
+  hr_matmul_init (&matmul, &product);
+  if (!hr_matmul_is_direct (&matmul, HR_F32) || pixels->strides[rank - 1] != 1 ||
+      (matmul.batches.count > 1 && matmul.m < TILE_PIXELS))
+    return FALSE;
+  hr_cpu_matmul (cpu, &product);
+  return TRUE;
+}
+
 static gboolean
 run_forwards (const HrCpu *cpu, const HrKernel *kernel)
 {
@@ -281,6 +322,8 @@ run_forwards (const HrCpu *cpu, const HrKernel *kernel)
   Job job = { kernel, .channels = kernel->in[0].shape.dims[1] / groups };
 
   hr_spatial_window_init (&job.window, kernel);
+  if (groups == 1 && (run_pointwise (cpu, kernel, &job.window) || hr_winograd_run (cpu, kernel)))
+    return TRUE;
   job.depthwise =
       job.channels == 1 && groups == out->shape.dims[1] && groups > 1 && out->strides[1] == 1;
   job.groups = job.depthwise ? 1 : groups;

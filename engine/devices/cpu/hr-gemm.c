@@ -1,7 +1,6 @@
-/* With AVX2, our own strips are about a tenth faster than oneDNN, and take what they can. For the
- * rest, oneDNN there loses half its speed when B's rows are a multiple of 4 KiB apart, so B is
- * packed here, one narrow panel at a time. With other instruction sets it packs for itself, and is
- * only kept from taking large buffers to do so. */
+/* Our own strips take what they can, but for SSE alone. For the rest, oneDNN can lose half its
+ * speed when B's rows are a multiple of 4 KiB apart, so B is packed here, one narrow panel at a
+ * time. With SSE it packs for itself, and is only kept from taking large buffers to do so. */
 #include "engine/devices/cpu/hr-gemm.h"
 
 #include "engine/devices/cpu/hr-cpu.h"
@@ -87,7 +86,7 @@ hr_gemm_block (gint64 m, gint64 n, gint64 k, float alpha, HrMatrix a, HrMatrix b
 static gboolean
 prefers_strips (void)
 {
-  return hr_simd_get ()->lanes == 8;
+  return hr_simd_get ()->tile >= 16;
 }
 
 gint64

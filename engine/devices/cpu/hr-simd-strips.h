@@ -4,7 +4,13 @@
 
 #include "engine/devices/cpu/hr-simd-rows.h"
 
-#define TILE (HR_TILE_VECTORS * LANES)
+/* A strip's sums take 24 of 32 registers, or 12 of 16. */
+#if defined(__AVX512F__) || defined(__aarch64__)
+#define TILE_VECTORS 4
+#else
+#define TILE_VECTORS 2
+#endif
+#define TILE (TILE_VECTORS * LANES)
 /* Steps of the sum between two prefetches. */
 #define STEPS 8
 /* Rows that are fetched during one tile. */
@@ -13,11 +19,12 @@
 #define PACKED_ROWS 8
 
 #define EACH_ROW _Pragma ("GCC unroll 6") for (gint64 i = 0; i < HR_STRIP_ROWS; i++)
-#define EACH_VECTOR _Pragma ("GCC unroll 2") for (gint64 j = 0; j < HR_TILE_VECTORS; j++)
+#define EACH_VECTOR _Pragma ("GCC unroll 4") for (gint64 j = 0; j < TILE_VECTORS; j++)
+#define EACH_SUM EACH_ROW EACH_VECTOR if (j < vectors)
 
 /* An array of Vector may alias anything, and so would be kept in memory. */
 typedef float Register __attribute__ ((vector_size (4 * LANES)));
-typedef Register Totals[HR_STRIP_ROWS][HR_TILE_VECTORS];
+typedef Register Totals[HR_STRIP_ROWS][TILE_VECTORS];
 
 static inline void
 hr_panel_pack (float *to, HrMatrix from, gint64 k, gint64 n)
@@ -41,7 +48,8 @@ hr_panel_pack (float *to, HrMatrix from, gint64 k, gint64 n)
           {
             const float *x = from.data + row * from.row + left;
 
-            __builtin_prefetch (x + ahead, 0, 2);
+            for (gint64 line = 0; line < TILE; line += LINE)
+              __builtin_prefetch (x + ahead + line, 0, 2);
             EACH_VECTOR AT (to + left * k + row * TILE + j * LANES) = AT (x + j * LANES);
           }
     }
@@ -60,21 +68,21 @@ add_product (Register total, Register a, Register b)
 }
 
 G_ALWAYS_INLINE static inline void
-add_step (Totals totals, const float *const *rows, gint64 step, const float *tile)
+add_step (Totals totals, const float *const *rows, gint64 step, const float *tile, int vectors)
 {
-  Register b[HR_TILE_VECTORS];
+  Register b[TILE_VECTORS];
 
-  EACH_VECTOR b[j] = AT (tile + j * LANES);
-  EACH_ROW EACH_VECTOR totals[i][j] =
-      add_product (totals[i][j], rows[i][step] - (Register){ 0 }, b[j]);
+  EACH_VECTOR b[j] = j < vectors ? (Register) AT (tile + j * LANES) : (Register){ 0 };
+  EACH_SUM totals[i][j] = add_product (totals[i][j], rows[i][step] - (Register){ 0 }, b[j]);
 }
 
 G_ALWAYS_INLINE static inline void
-sum_tile (Totals totals, const float *const *rows, const float *tile, gint64 k, HrWanted wanted)
+sum_tile (Totals totals, const float *const *rows, const float *tile, gint64 k, HrWanted wanted,
+          int vectors)
 {
   gint64 step = 0;
 
-  EACH_ROW EACH_VECTOR totals[i][j] = (Register){ 0 };
+  EACH_SUM totals[i][j] = (Register){ 0 };
 #pragma GCC unroll 1
   for (; step + STEPS <= k;
        step += STEPS, tile += STEPS * TILE, wanted.address += sizeof (float[STEPS]))
@@ -86,11 +94,11 @@ sum_tile (Totals totals, const float *const *rows, const float *tile, gint64 k, 
         __builtin_prefetch ((gconstpointer) (wanted.address + i * wanted.stride), 0, 2);
 #pragma GCC unroll 8
       for (gint64 i = 0; i < STEPS; i++)
-        add_step (totals, rows, step + i, tile + i * TILE);
+        add_step (totals, rows, step + i, tile + i * TILE, vectors);
     }
 #pragma GCC unroll 1
   for (; step < k; step++, tile += TILE)
-    add_step (totals, rows, step, tile);
+    add_step (totals, rows, step, tile, vectors);
 }
 
 /* For a tile that the strip's last rows or columns do not fill. */
@@ -120,27 +128,37 @@ store_edge (const HrGemm *gemm, gint64 left, const float *values)
     }
 }
 
-G_GNUC_NO_INLINE static void
-multiply_tile (const HrGemm *strip, const float *const *rows, gint64 left, const HrWanted *wanted)
+G_ALWAYS_INLINE static inline void
+multiply_vectors (const HrGemm *strip, const float *const *rows, gint64 left,
+                  const HrWanted *wanted, int vectors)
 {
-  gboolean is_whole = strip->m == HR_STRIP_ROWS && left + TILE <= strip->n;
+  gboolean is_whole = strip->m == HR_STRIP_ROWS && left + vectors * LANES <= strip->n;
   float *c, edge[HR_STRIP_ROWS * TILE];
   gint64 stride = strip->c.row;
   Totals totals;
 
   if (is_whole)
-    EACH_ROW __builtin_prefetch (strip->c.data + i * stride + left + TILE - 1, 1);
-  sum_tile (totals, rows, strip->b.data + left * strip->k, strip->k, *wanted);
+    EACH_ROW __builtin_prefetch (strip->c.data + i * stride + left + vectors * LANES - 1, 1);
+  sum_tile (totals, rows, strip->b.data + left * strip->k, strip->k, *wanted, vectors);
   if (strip->alpha != 1)
-    EACH_ROW EACH_VECTOR totals[i][j] *= strip->alpha;
+    EACH_SUM totals[i][j] *= strip->alpha;
   if (is_whole && strip->addend.data != NULL)
-    EACH_ROW EACH_VECTOR totals[i][j] +=
+    EACH_SUM totals[i][j] +=
         strip->beta * AT (strip->addend.data + i * strip->addend.row + left + j * LANES);
   c = is_whole ? strip->c.data + left : edge;
   stride = is_whole ? strip->c.row : TILE;
-  EACH_ROW EACH_VECTOR AT (c + i * stride + j * LANES) = totals[i][j];
+  EACH_SUM AT (c + i * stride + j * LANES) = totals[i][j];
   if (!is_whole)
     store_edge (strip, left, edge);
+}
+
+G_GNUC_NO_INLINE static void
+multiply_tile (const HrGemm *strip, const float *const *rows, gint64 left, const HrWanted *wanted)
+{
+  if (TILE_VECTORS > 2 && strip->n - left <= 2 * LANES)
+    multiply_vectors (strip, rows, left, wanted, 2);
+  else
+    multiply_vectors (strip, rows, left, wanted, TILE_VECTORS);
 }
 
 static inline void

@@ -4,6 +4,8 @@
 #include "engine/devices/cpu/hr-simd-math.h"
 #include "engine/devices/cpu/hr-simd-rows.h"
 #include "engine/devices/cpu/hr-simd-strips.h"
+#include "engine/devices/cpu/hr-simd-winograd.h"
+#include "engine/devices/cpu/hr-simd-words.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define EACH _Pragma ("omp simd") for (gint64 i = 0; i < n; i++)
@@ -209,6 +211,7 @@ is_zero (const float *x, gint64 n)
 
 const HrSimd G_PASTE (hr_simd_, HR_SIMD) = {
   .lanes = LANES,
+  .tile = TILE,
   .apply = apply,
   .widen_halves = widen_halves,
   .narrow_halves = narrow_halves,
@@ -225,4 +228,9 @@ const HrSimd G_PASTE (hr_simd_, HR_SIMD) = {
   .pack_panel = hr_panel_pack,
   .multiply_strip = hr_strip_multiply,
   .mix = hr_row_mix,
+  .has_words = hr_words_are_native,
+  .multiply_words = hr_words_multiply,
+  .spread_filters = hr_winograd_spread_filters,
+  .spread_inputs = hr_winograd_spread_inputs,
+  .gather_outputs = hr_winograd_gather,
 };

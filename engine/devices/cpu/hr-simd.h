@@ -10,8 +10,18 @@
 #define HR_BUNDLE_COLUMNS 3
 /* The sums of a strip of so many rows by a tile of so many vectors fit the registers. */
 #define HR_STRIP_ROWS 6
-#define HR_TILE_VECTORS 2
 #define HR_MIX_TERMS 2
+/* Words in a row of A, and in a row of C. */
+#define HR_WORD_DEPTH 256
+#define HR_WORD_COLUMNS 192
+
+/* What a 32-bit word of A and of B holds. */
+typedef enum
+{
+  HR_WORD_SHORTS,  /* two 16-bit integers */
+  HR_WORD_BYTES,   /* four bytes, of which only B's are signed */
+  HR_WORD_BFLOATS, /* two, whose sums are float32 */
+} HrWordKind;
 
 /* Its elements are @row apart down a column and @column apart along a row. */
 typedef struct
@@ -58,7 +68,8 @@ typedef struct
 
 typedef struct
 {
-  int lanes; /* floats in a vector */
+  int lanes; /* floats in a vector, */
+  int tile;  /* and in a row of a tile */
   /* As hr_values_apply(), on a held type; FALSE if there is no loop for @op. */
   gboolean (*apply) (HrMapOp op, HrDtype held, gpointer to, gconstpointer a, gconstpointer b,
                      gconstpointer c, gint64 n);
@@ -98,6 +109,18 @@ typedef struct
   void (*multiply_strip) (const HrGemm *strip, HrWanted *wanted, guint n_wanted);
   /* Returns the largest result, passing over NaN. @to overlaps no operand. */
   float (*mix) (float *to, const HrRowMix *mix, gint64 n);
+
+  gboolean (*has_words) (HrWordKind kind);
+  /* Adds to one tile of a strip of @c the product of a strip of @a and a tile of @k rows of @b. */
+  void (*multiply_words) (HrWordKind kind, guint32 *c, const guint32 *a, const guint32 *b,
+                          gint64 k);
+
+  /* Winograd's transforms, of @n channels in whole vectors. The last adds to four pixels, or to
+   * @addend if there is one, and says whether the results are finite. */
+  void (*spread_filters) (float *square, gint64 stride, gint64 n);
+  void (*spread_inputs) (float *square, gint64 stride, const float *const *pixels, gint64 n);
+  gboolean (*gather_outputs) (float *const *pixels, const float *addend, const float *square,
+                              gint64 stride, gint64 n);
 } HrSimd;
 
 /* The best that this processor runs. The environment's HEADROOM_CPU_ISA, "baseline" or "avx2",

@@ -24,7 +24,7 @@ gboolean hr_packed_is_finite (HrPacked *self);
 static inline gint64
 hr_strips_get_tile_width (void)
 {
-  return (gint64) HR_TILE_VECTORS * hr_simd_get ()->lanes;
+  return hr_simd_get ()->tile;
 }
 
 /* @count rows of @matrix, from @row and @column on. */

@@ -26,6 +26,7 @@ engine_sources += files(
   'hr-strips.c',
   'hr-team.c',
   'hr-values-apply.c',
+  'hr-winograd.c',
 )
 
 # The inner loops, which read the same bytes as several types.
@@ -37,7 +38,7 @@ vector_args = [
   '-fno-strict-aliasing',
   '-ffp-contract=fast',
 ]
-engine_parts += static_library('headroom-loops', 'hr-product.c', 'hr-values.c',
+engine_parts += static_library('headroom-loops', 'hr-product.c', 'hr-values.c', 'hr-words.c',
   c_args: vector_args,
   include_directories: root_include,
   dependencies: engine_deps,

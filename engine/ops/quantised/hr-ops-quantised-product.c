@@ -1,9 +1,7 @@
-/* Products with a quantised matrix. They widen it a tile at a time in scratch, so that the weights
- * take no more memory in a run than in the file. */
+/* Products with a quantised matrix. They take it as it lies, or widen it a tile at a time in
+ * scratch, so that the weights take no more memory in a run than in the file. */
 #include "engine/ops/hr-composite.h"
 
-/* So many products of two bytes' differences add up exactly in float32. */
-#define EXACT_TERMS 256
 #define TILE_COLUMNS 256
 #define TILE_ELEMENTS ((gint64) 1 << 17)
 /* Tiles grow past this many, which bounds the kernels that one lowering emits. */
@@ -53,7 +51,7 @@ enum
   INTEGER_RIGHT_ZERO,
 };
 
-/* What the tiles do not cover is computed in float64, which is exact too. */
+/* What the lowering does not cover is computed in float64, which is exact too. */
 static gboolean
 integer_expand (HrExpansion *x, GError **error)
 {
@@ -62,7 +60,7 @@ integer_expand (HrExpansion *x, GError **error)
   gint64 inner = hr_expansion_size (x, right, 0)->value; /* either way holds at any size */
   guint factors[2];
 
-  if (hr_expansion_rank (x, right) == 2 && inner > 0 && inner <= (gint64) EXACT_TERMS * MAX_TILES &&
+  if (hr_expansion_rank (x, right) == 2 && inner > 0 &&
       hr_expansion_count (x, left_zero)->value == 1 && hr_expansion_rank (x, left_zero) <= 1 &&
       hr_expansion_rank (x, hr_expansion_input (x, INTEGER_RIGHT_ZERO)) <= 1)
     return hr_expansion_keep (x);
@@ -104,56 +102,54 @@ integer_axes (HrRuleBuilder *rule)
     hr_rule_set_input (rule, INTEGER_RIGHT_ZERO, 0, columns);
 }
 
-/* Scratch of @like's shape, but with a last axis of at most @size. */
-static HrView
-take_strip (HrLowering *lowering, const HrView *like, gint64 size)
-{
-  HrShape shape = like->shape;
-
-  shape.dims[shape.rank - 1] = MIN (shape.dims[shape.rank - 1], size);
-  return hr_lowering_take_scratch (lowering, HR_F32, &shape);
-}
-
+/* The sum of (a − x)(b − y) is that of ab, less that of xb, less y times that of a − x. */
 static void
 integer_lower (HrLowering *lowering)
 {
   const HrView *left = &lowering->in[INTEGER_LEFT], *right = &lowering->in[INTEGER_RIGHT];
+  const HrView *left_zero = hr_lowering_input (lowering, INTEGER_LEFT_ZERO);
   const HrView *right_zero = hr_lowering_input (lowering, INTEGER_RIGHT_ZERO);
-  gint64 inner = right->shape.dims[0], columns = right->shape.dims[1];
-  gint64 width = MAX (TILE_COLUMNS, divide_up (columns, MAX_TILES));
-  HrView left_strip = take_strip (lowering, left, EXACT_TERMS);
-  HrView sum_strip = take_strip (lowering, lowering->out, width);
-  HrView tile = hr_lowering_take_scratch (
-      lowering, HR_F32, HR_SHAPE (MIN (inner, EXACT_TERMS), MIN (columns, width)));
-  HrView zeros = right_zero != NULL ? *right_zero : *right;
+  gint64 inner = right->shape.dims[0];
+  HrKernel k = hr_expr_start (lowering->out);
+  HrTerm value = hr_expr_input (&k, lowering->out, HR_I32);
 
-  hr_view_broadcast (&zeros, &right->shape);
-  for (gint64 k = 0; k < inner; k += EXACT_TERMS)
+  hr_lowering_multiply (lowering, left, right, NULL, lowering->out, 1, 0);
+  if (left_zero != NULL)
     {
-      gint64 depth = MIN (EXACT_TERMS, inner - k);
-      HrView a_codes = hr_view_part (left, -1, k, depth);
-      HrView a = hr_view_part (&left_strip, -1, 0, depth);
-      HrView rows = hr_view_part (right, 0, k, depth);
-      HrView tile_rows = hr_view_part (&tile, 0, 0, depth);
-      HrView zero_rows = hr_view_part (&zeros, 0, k, depth);
+      HrView zeros = *left_zero;
+      HrView sums = hr_lowering_take_scratch (lowering, HR_I32, HR_SHAPE (right->shape.dims[1]));
 
-      hr_lowering_combine (lowering, HR_MAP_SUB, &a_codes,
-                           hr_lowering_input (lowering, INTEGER_LEFT_ZERO), &a);
-      for (gint64 n = 0; n < columns; n += width)
-        {
-          gint64 size = MIN (width, columns - n);
-          HrView b_codes = hr_view_part (&rows, 1, n, size);
-          HrView b = hr_view_part (&tile_rows, 1, 0, size);
-          HrView b_zeros = hr_view_part (&zero_rows, 1, n, size);
-          HrView sum = hr_view_part (&sum_strip, -1, 0, size);
-          HrView out = hr_view_part (lowering->out, -1, n, size);
-
-          hr_lowering_combine (lowering, HR_MAP_SUB, &b_codes, right_zero != NULL ? &b_zeros : NULL,
-                               &b);
-          hr_lowering_multiply (lowering, &a, &b, NULL, &sum, 1, 1);
-          hr_lowering_combine (lowering, HR_MAP_ADD, &sum, k > 0 ? &out : NULL, &out);
-        }
+      hr_view_broadcast (&zeros, HR_SHAPE (inner));
+      hr_lowering_multiply (lowering, &zeros, right, NULL, &sums, 1, 0);
+      value = hr_expr_binary (&k, HR_MAP_SUB, value, hr_expr_input (&k, &sums, HR_I32));
     }
+  if (right_zero != NULL)
+    {
+      HrView ones = hr_lowering_take_scratch (lowering, HR_I8, HR_SHAPE (1, 1));
+      HrView column = hr_view_part (lowering->out, -1, 0, 1);
+      HrView sums = hr_lowering_take_scratch (lowering, HR_I32, &column.shape);
+      HrKernel step = hr_expr_start (&ones);
+      HrTerm sum;
+
+      hr_expr_integer (&step, HR_I8, 1);
+      hr_lowering_emit (lowering, &step);
+      hr_view_broadcast (&ones, HR_SHAPE (inner, 1));
+      hr_lowering_multiply (lowering, left, &ones, NULL, &sums, 1, 0);
+      if (left_zero != NULL)
+        {
+          step = hr_expr_start (&sums);
+          sum = hr_expr_input (&step, &sums, HR_I32);
+          hr_expr_binary (&step, HR_MAP_SUB, sum,
+                          hr_expr_with (&step, HR_MAP_MUL, hr_expr_input (&step, left_zero, HR_I32),
+                                        (double) inner));
+          hr_lowering_emit (lowering, &step);
+        }
+      sum = hr_expr_input (&k, &sums, HR_I32);
+      hr_expr_binary (&k, HR_MAP_SUB, value,
+                      hr_expr_binary (&k, HR_MAP_MUL, sum, hr_expr_input (&k, right_zero, HR_I32)));
+    }
+  if (left_zero != NULL || right_zero != NULL)
+    hr_lowering_emit (lowering, &k);
 }
 
 /* The inputs of MatMulNBits. Once reshaped, the codes are (columns, blocks, bytes), and the scales
