@@ -9,8 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # Those that engine/lesson translates.
-KEYS = {"title", "summary", "text", "choices", "hints", "explanation"}
-NOTE = "Words between ** are bold. Keep tensor names, such as x and “wide”, as they are."
+KEYS = {"title", "summary", "text", "choices", "hints", "explanation", "reply"}
+NOTE = (
+    "Words between ** are bold, and name a control if capitalised. Keep names of tensors and ops."
+)
 
 
 def find_texts(value: object, key: str = "") -> Iterator[tuple[str, str]]:

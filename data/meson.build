@@ -8,6 +8,7 @@ install_data('plan.schema.json', install_dir: get_option('datadir') / 'headroom'
 
 if get_option('gui')
   subdir('desktop')
+  subdir('workshop')
 
   schema = files(app_id + '.gschema.xml')
   install_data(schema, install_dir: get_option('datadir') / 'glib-2.0' / 'schemas')

@@ -75,7 +75,7 @@ hr_model_options_dup_entries (HrModelOptions *self, HrOptionalOptions optional)
     { "loss", 0, 0, G_OPTION_ARG_FILENAME, &self->loss,
       N_ ("In training: mean-square or cross-entropy, of output 0"), N_ ("LOSS") },
     { "optimiser", 0, 0, G_OPTION_ARG_FILENAME, &self->optimiser,
-      N_ ("In training, count the state of: none, momentum or adam"), N_ ("NAME") },
+      N_ ("In training, count the state of: none, momentum, adam or sharded-adam"), N_ ("NAME") },
     { "freeze", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->frozen,
       N_ ("Do not train this weight or module; may be repeated"), N_ ("NAME") },
     { "train-only", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->only,

@@ -5,6 +5,7 @@
 #
 # The build's prefix does not matter, since Headroom finds its files from where it runs. Debian's
 # triggers compile the schema and register the types, so the package has no scripts.
+# For another processor, DEB_HOST_ARCH names it, and HEADROOM_SYSTEM is the root of its libraries.
 set -euo pipefail
 umask 022
 
@@ -30,15 +31,17 @@ find "$tree" -name '*.so' -exec chmod 644 {} +
 
 # The packages of the libraries that these files link.
 touch debian/control
+system=${HEADROOM_SYSTEM:-}
+elsewhere=(${system:+"--admindir=$system/var/lib/dpkg" "-S$system"})
 linked() {
-  dpkg-shlibdeps --warnings=0 -O "$@" | sed 's/^shlibs:Depends=//'
+  dpkg-shlibdeps "${elsewhere[@]}" --warnings=0 -O "$@" | sed 's/^shlibs:Depends=//'
 }
 depends=$(linked "$tree"/usr/bin/*)
 module=$(find "$tree" -name libheadroom-mpi.so)
 mpi=$([ -z "$module" ] || linked "$module" | grep -o 'libopenmpi[^,]*')
 
 version=$("$tree/usr/bin/headroom-cli" --version | cut -d' ' -f2)
-architecture=$(dpkg --print-architecture)
+architecture=$(dpkg-architecture -qDEB_HOST_ARCH 2>/dev/null)
 control=$(<"$here/control.in")
 control=${control/@VERSION@/"$version"}
 control=${control/@ARCHITECTURE@/"$architecture"}

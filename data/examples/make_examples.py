@@ -6,6 +6,7 @@ make_examples.py FOLDER/NAME.onnx...
 import sys
 from pathlib import Path
 
+import full_size
 import layers
 from layers import WIDTH
 from onnx_writer import FLOAT, INT64, Graph
@@ -149,6 +150,11 @@ MODELS = {
     "vision-transformer": vision_transformer,
     "u-net": u_net,
     "pair-block": pair_block,
+    "chat-model": full_size.chat_model,
+    "lora-model": full_size.lora_model,
+    "encoder": full_size.encoder,
+    "denoiser": full_size.denoiser,
+    "quantised": full_size.quantised,
 }
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 # -B keeps Python's caches out of the source tree.
 make_examples = [find_program('python3'), '-B', files('make_examples.py'), '@OUTPUT@']
-make_examples_modules = files('layers.py', 'onnx_writer.py')
+make_examples_modules = files('full_size.py', 'layers.py', 'onnx_writer.py')
 
 example_model = custom_target(
   output: 'small-transformer.onnx',

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 IR_VERSION = 9
 OPSET = 20
-FLOAT, INT64 = 1, 7  # TensorProto.DataType
+FLOAT, UINT8, INT8, INT64 = 1, 2, 3, 7  # TensorProto.DataType
 ONE_INT, TEXT, MANY_INTS = 2, 3, 7  # AttributeProto.AttributeType
 
 Attribute = int | str | Sequence[int]
@@ -58,7 +58,10 @@ class Graph:
         self.title = title
         self.sizes = sizes
         self.inputs: list[bytes] = []
+        self.outputs: list[bytes] = []
         self.nodes: list[bytes] = []
+        self.opsets = {"": OPSET}
+        self.absent_bytes = 0
         self.initializers: list[bytes] = []
         self.path: list[str] = []
         self.random = random.Random(1)
@@ -73,7 +76,14 @@ class Graph:
         self.inputs.append(value_info(name, dtype, shape))
         return name
 
+    def output(self, name: str, shape: Shape) -> None:
+        """One that comes after the first, which encode() takes."""
+        self.outputs.append(value_info(name, FLOAT, shape))
+
     def op(self, op_type: str, result: str, *inputs: str, **attrs: Attribute) -> str:
+        """The op's type may start with a domain and a colon."""
+        domain, _, op_type = op_type.rpartition(":")
+        self.opsets.setdefault(domain, 1)
         output = ".".join([*self.path, result])
         self.nodes.append(
             field(1, *inputs)
@@ -81,6 +91,7 @@ class Graph:
             + field(3, "/".join(["", *self.path, result]))
             + field(4, op_type)
             + field(5, *(attribute(name, value) for name, value in attrs.items()))
+            + (field(7, domain) if domain else b"")
         )
         return output
 
@@ -90,6 +101,18 @@ class Graph:
         self.initializers.append(
             field(1, *shape) + field(2, dtype) + field(8, name) + field(9, data)
         )
+        return name
+
+    def absent(self, name: str, shape: Sequence[int], dtype: int = FLOAT) -> str:
+        """A weight whose values would lie in a side file."""
+        name = ".".join([*self.path, name])
+        size = math.prod(shape) * (4 if dtype == FLOAT else 1)
+        place = {"location": "weights.data", "offset": self.absent_bytes, "length": size}
+        entries = [field(1, key) + field(2, str(value)) for key, value in place.items()]
+        self.initializers.append(
+            field(1, *shape) + field(2, dtype) + field(8, name) + field(13, *entries) + field(14, 1)
+        )
+        self.absent_bytes += size
         return name
 
     def integers(self, name: str, *values: int) -> str:
@@ -105,7 +128,7 @@ class Graph:
             + field(2, self.title)
             + field(5, *self.initializers)
             + field(11, *self.inputs)
-            + field(12, value_info(output, FLOAT, shape))
+            + field(12, value_info(output, FLOAT, shape), *self.outputs)
         )
         sizes = [
             field(1, f"headroom.dim.{name}") + field(2, str(size))
@@ -115,6 +138,6 @@ class Graph:
             field(1, IR_VERSION)
             + field(2, "headroom")
             + field(7, graph)
-            + field(8, field(2, OPSET))
+            + field(8, *(field(1, name) + field(2, number) for name, number in self.opsets.items()))
             + field(14, *sizes)
         )

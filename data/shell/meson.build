@@ -1,6 +1,6 @@
 # Man pages and completion, written from each program's own --help.
 python = [find_program('python3'), '-B']
-programs = get_option('gui') ? [headroom_cli, headroom] : [headroom_cli]
+programs = get_option('gui') ? [headroom_cli, headroom, headroom_workshop] : [headroom_cli]
 
 foreach program : programs
   name = program.name()

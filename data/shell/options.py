@@ -10,7 +10,7 @@ from pathlib import Path
 CHOICES = {
     "device": "cpu gpu opencl cuda",
     "loss": "mean-square cross-entropy",
-    "optimiser": "none momentum adam",
+    "optimiser": "none momentum adam sharded-adam",
     "parallel": "data tensor sequence stages none",
     "picture": "overview graph curve report",
     "precision": "float16 bfloat16",

@@ -2,6 +2,7 @@ engine_sources += files(
   'hr-array.c',
   'hr-blob.c',
   'hr-columns.c',
+  'hr-csv.c',
   'hr-dtype.c',
   'hr-error.c',
   'hr-file.c',

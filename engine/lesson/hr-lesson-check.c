@@ -3,8 +3,12 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
 #include "engine/bind/hr-bind.h"
+#include "engine/devices/hr-cards.h"
 #include "engine/graph/hr-unknown-sizes.h"
+#include "engine/lesson/hr-lesson-replies.h"
+#include "engine/platform/hr-temporary.h"
 #include "engine/run/hr-confirm.h"
+#include "engine/write/hr-export.h"
 
 #include <math.h>
 
@@ -15,14 +19,14 @@ hr_question_parse (const HrQuestion *self, const char *text, double *value, GErr
 {
   gboolean is_size = hr_quantity_get_unit (&self->quantity) == HR_UNIT_BYTES;
   /* It takes a decimal comma in every locale, and knows what is ambiguous. */
-  g_autofree char *in_mib = g_strconcat (text, " MiB", NULL);
+  g_autofree char *with_unit = g_strconcat (text, " ", is_size ? self->unit : "MiB", NULL);
   guint64 bytes;
 
-  if (hr_parse_bytes (in_mib, &bytes, NULL))
+  if (hr_parse_bytes (with_unit, &bytes, NULL))
     *value = (double) bytes / (is_size ? 1 : MIB);
   else if (is_size && hr_parse_bytes (text, &bytes, NULL))
     *value = (double) bytes;
-  else if (hr_parse_stored_bytes (in_mib, &bytes) ||
+  else if (hr_parse_stored_bytes (with_unit, &bytes) ||
            (is_size && hr_parse_stored_bytes (text, &bytes)))
     return hr_fail (error, HR_ERROR_INVALID,
                     _ ("The point could mark thousands or a fraction. Leave it out, or round to "
@@ -38,29 +42,6 @@ hr_question_accepts (const HrQuestion *self, double answer, double given)
 {
   /* A parsed number is exact only to a byte in a MiB. */
   return fabs (given - answer) <= (self->choices->len > 0 ? 0 : self->tolerance * answer + 1 / MIB);
-}
-
-static HrReading *
-read_setup (const HrLessonSetup *setup, HrModel *model, const HrProgress *progress, GError **error)
-{
-  g_autoptr (HrPlan) plan = hr_lesson_setup_resolve (setup, model, progress, error);
-
-  return plan != NULL ? hr_reading_new (&(HrAttempt){ model, plan, setup->options }, error) : NULL;
-}
-
-gboolean
-hr_question_work_out (const HrQuestion *self, HrModel *model, double *answer,
-                      const HrProgress *progress, GError **error)
-{
-  g_autoptr (HrReading) reading =
-      read_setup (self->setup, model, progress, self->is_refused ? NULL : error);
-
-  *answer = self->right_choice;
-  if (self->is_refused)
-    return reading == NULL ||
-           hr_fail (error, HR_ERROR_INVALID, _ ("The question’s plan is not refused"));
-  return reading != NULL &&
-         (self->choices->len > 0 || hr_quantity_measure (&self->quantity, reading, answer, error));
 }
 
 char *
@@ -99,6 +80,22 @@ asks_for (const HrTask *goal, HrUnit unit)
   return FALSE;
 }
 
+static gboolean requires (const HrTask *goal, const char *key)
+{
+  for (guint i = 0; i < goal->requirements->len; i++)
+    if (g_str_equal (
+            hr_quantity_get_key (&g_array_index (goal->requirements, HrRequirement, i).quantity),
+            key))
+      return TRUE;
+  return FALSE;
+}
+
+static const char *
+get_card (const HrPlan *plan)
+{
+  return hr_device_is_card (plan->device) ? plan->device : NULL;
+}
+
 /* The graphs know the sizes that the plans leave open. */
 static gboolean
 check_dims (const HrTask *goal, const HrPlan *start, const HrAttempt *attempt, GError **error)
@@ -120,7 +117,8 @@ check_dims (const HrTask *goal, const HrPlan *start, const HrAttempt *attempt, G
     {
       g_autofree char *setting = g_strconcat ("dims.", ours[i].name, NULL);
 
-      if (ours[i].size != theirs[i].size && !hr_names_have (goal->may_change, setting))
+      if (ours[i].size != theirs[i].size && !hr_names_have (goal->may_change, setting) &&
+          !hr_names_have (goal->may_change, "dims.*"))
         return hr_fail (error, HR_ERROR_INVALID,
                         _ ("This goal is for %s = %lld. Set that size again."), ours[i].name,
                         (long long) ours[i].size);
@@ -160,12 +158,16 @@ check_settings (const HrLessonStep *step, const HrPlan *start, const HrAttempt *
     { "training",
       start->training.enabled == plan->training.enabled &&
           start->training.loss == plan->training.loss &&
-          start->training.optimiser == plan->training.optimiser,
+          (start->training.optimiser == plan->training.optimiser ||
+           hr_names_have (step->goal->may_change, "optimiser")),
       training },
     { "frozen",
       same_names (start->training.frozen, plan->training.frozen) &&
           same_names (start->training.only, plan->training.only),
       training },
+    { "target",
+      start->runtime == plan->runtime && g_strcmp0 (get_card (start), get_card (plan)) == 0,
+      _ ("For this goal, choose the same runtime and card as at its start.") },
     { "sharding", hr_shard_plan_equal (&start->sharding, &plan->sharding),
       _ ("For this goal, put the mesh back as it was.") },
   };
@@ -179,12 +181,14 @@ check_settings (const HrLessonStep *step, const HrPlan *start, const HrAttempt *
 static gboolean
 judge (HrVerdict *self, const HrLessonStep *step, const HrAttempt *attempt, GError **error)
 {
-  g_autoptr (HrReading) reading = hr_reading_new (attempt, error);
+  g_autoptr (HrReading) reading = hr_reading_new (attempt, step->start->profile, error);
   g_autoptr (HrPlan) start = NULL;
   gboolean all_met = TRUE;
 
   if (reading == NULL)
     return FALSE;
+  self->arena_bytes = hr_reading_get_arena_bytes (reading);
+  self->time_ratio = hr_reading_get_time_ratio (reading);
   for (guint i = 0; i < step->goal->requirements->len; i++)
     {
       const HrRequirement *requirement =
@@ -240,6 +244,22 @@ describe_values (const HrTask *goal, const HrVerdict *verdict)
   return g_string_free (text, FALSE);
 }
 
+static gboolean
+try_export (HrModel *model, const HrPlan *plan, const HrProgress *progress, GError **error)
+{
+  g_autofree char *folder = hr_temporary_dup_name (g_get_tmp_dir ());
+  g_autofree char *path = g_build_filename (folder, "model.onnx", NULL);
+  g_autoptr (HrTemporary) temporary = hr_temporary_new (folder, error);
+  g_autoptr (HrGraph) graph = temporary != NULL ? hr_bind (model, plan, NULL, error) : NULL;
+  g_autoptr (HrExportResult) result = NULL;
+
+  /* If this fails, so does the export, which says why. */
+  g_mkdir_with_parents (folder, 0700);
+  if (graph != NULL)
+    result = hr_export (graph, plan, path, &(HrExportOptions){ 0 }, progress, error);
+  return result != NULL;
+}
+
 static char *
 solve_goal (const HrLessonStep *step, const HrAttempt *start, const HrProgress *progress,
             GError **error)
@@ -251,13 +271,15 @@ solve_goal (const HrLessonStep *step, const HrAttempt *start, const HrProgress *
   g_autofree char *figures = NULL;
 
   if (plan == NULL ||
-      (asks_for (step->goal, HR_UNIT_TRUTH) &&
+      (requires (step->goal, "exported") && !try_export (start->model, plan, progress, error)) ||
+      (requires (step->goal, "confirmed") &&
        (run = hr_confirm (start->model, plan,
                           &(HrRunOptions){ .random_weights = TRUE, .program = solution->options },
                           progress, error)) == NULL))
     return NULL;
-  after = hr_lesson_step_judge (
-      step, &(HrAttempt){ start->model, plan, solution->options, run != NULL && run->confirmed });
+  after = hr_lesson_step_judge (step, &(HrAttempt){ start->model, plan, solution->options,
+                                                    run != NULL && run->confirmed,
+                                                    requires (step->goal, "exported") });
   figures = describe_values (step->goal, after);
   if (before->reached)
     hr_fail (error, HR_ERROR_INVALID, _ ("The goal is already reached at its start"));
@@ -274,24 +296,25 @@ solve_step (const HrLessonStep *step, HrModel *model, const HrProgress *progress
 {
   g_autoptr (HrPlan) plan = hr_lesson_setup_resolve (step->start, model, progress, error);
   HrAttempt start = { model, plan, step->start->options };
-  g_autoptr (HrReading) reading = plan != NULL ? hr_reading_new (&start, error) : NULL;
+  g_autoptr (HrReading) reading = plan != NULL ? hr_reading_new (&start, NULL, error) : NULL;
   g_autoptr (HrGraph) graph = NULL;
-  double answer;
+  g_autoptr (HrAnswerKey) key = NULL;
+  const char *selected[] = { step->sight.selected, step->later_sight.selected };
 
   if (reading == NULL || (graph = hr_bind (model, plan, NULL, error)) == NULL)
     return NULL;
-  if (step->selected != NULL && hr_graph_find_tensor (graph, step->selected) == NULL)
-    {
-      hr_fail (error, HR_ERROR_INVALID, _ ("The model has no “%s” to select"), step->selected);
-      return NULL;
-    }
+  for (guint i = 0; i < G_N_ELEMENTS (selected); i++)
+    if (selected[i] != NULL && hr_graph_find_tensor (graph, selected[i]) == NULL)
+      {
+        hr_fail (error, HR_ERROR_INVALID, _ ("The model has no “%s” to select"), selected[i]);
+        return NULL;
+      }
   if (step->goal != NULL)
     return solve_goal (step, &start, progress, error);
   if (step->question == NULL)
     return g_strdup ("");
-  return hr_question_work_out (step->question, model, &answer, progress, error)
-             ? hr_question_format (step->question, answer)
-             : NULL;
+  key = hr_answer_key_new (step, model, progress, error);
+  return key != NULL ? hr_question_format (step->question, key->answer) : NULL;
 }
 
 GPtrArray *

@@ -1,17 +1,13 @@
-/* Marking answers and plans. All but the first two build programs, so are not for the main thread.
- */
+/* Marking answers and plans. Judging and solving build programs, so are not for the main thread. */
 #pragma once
 
 #include "engine/lesson/hr-lesson.h"
 
-/* Reads a typed number. A size with no unit is in MiB. */
+/* Reads a typed number. A size with no unit is in the question's. */
 gboolean hr_question_parse (const HrQuestion *self, const char *text, double *value,
                             GError **error);
 gboolean hr_question_accepts (const HrQuestion *self, double answer, double given);
-/* The number, or the index of the right choice. */
-gboolean hr_question_work_out (const HrQuestion *self, HrModel *model, double *answer,
-                               const HrProgress *progress, GError **error);
-/* That, for a person. */
+/* A number, or the index of a choice, for a person. */
 char *hr_question_format (const HrQuestion *self, double answer);
 
 typedef struct
@@ -19,6 +15,7 @@ typedef struct
   gboolean reached;
   char *objection; /* why the plan does not count, in a sentence; or NULL */
   GArray *values;  /* double, for each requirement; empty if the plan cannot be built */
+  double arena_bytes, time_ratio; /* if it can */
 } HrVerdict;
 
 /* @step has a goal. */
@@ -33,7 +30,7 @@ hr_requirement_is_met (const HrRequirement *self, double value)
 }
 
 /* Works through the lesson: every start must build and not yet reach its goal, and every solution
- * must reach it. A goal that asks for a confirmation is run. Gives a text for each step: the
+ * must reach it. One that asks for a run or an export gets it. Gives a text for each step: the
  * answer, the solution's figures, or "". An error names the step. */
 GPtrArray *hr_lesson_solve (const HrLesson *self, HrModel *model, const HrProgress *progress,
                             GError **error);

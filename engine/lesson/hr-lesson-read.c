@@ -85,26 +85,61 @@ read_number (const HrJsonPlace *place, const char *key, HrUnit unit, double *num
          hr_json_refuse (place, key, value, _ ("%s must be a number, 0 or more, not %s"));
 }
 
-static gboolean
-read_question (const HrJsonPlace *place, HrPool *pool, HrQuestion *self, json_t *start)
+static HrLessonSetup *
+read_setup (const HrJsonPlace *place, HrLesson *lesson, const char *key, json_t *base)
 {
+  g_autofree char *folder = g_path_get_dirname (lesson->path);
+
+  return hr_lesson_setup_read (place, lesson->pool, folder, key, base);
+}
+
+static gboolean
+read_reply (const HrJsonPlace *place, gpointer data)
+{
+  HrQuestion *question = data;
+  HrReply self = { NAN };
+  gint64 choice = 0;
+
+  if (!hr_json_check_keys (place, "answer reply") ||
+      !hr_json_read_text (place, "reply", TRUE, &self.text) ||
+      !(question->choices->len > 0
+            ? hr_json_read_integer (place, "answer", TRUE, 1, question->choices->len, &choice)
+            : read_number (place, "answer", hr_quantity_get_unit (&question->quantity),
+                           &self.answer)))
+    return FALSE;
+  self = (HrReply){ choice > 0 ? (double) choice - 1 : self.answer, translate (self.text) };
+  g_array_append_val (question->replies, self);
+  return !isnan (self.answer) || hr_json_refuse (place, "answer", NULL, NULL);
+}
+
+static gboolean
+read_question (const HrJsonPlace *place, HrLesson *lesson, HrQuestion *self, json_t *start)
+{
+  static const char *const units[] = { "MiB", "GiB", "KiB", NULL };
+  HrPool *pool = lesson->pool;
   gint64 answer = 0;
+  guint unit;
 
   self->choices = new_list (pool);
   self->tolerance = DEFAULT_TOLERANCE;
+  self->replies = hr_pool_new_array (pool, sizeof (HrReply));
   if (!read_prose (place, pool, "text", TRUE, &self->text) ||
       !read_texts (place, "choices", MAX_ITEMS, self->choices) ||
-      (self->setup = hr_lesson_setup_read (place, pool, "with", start)) == NULL)
+      !hr_json_read_choice (place, "unit", units, &unit) ||
+      (self->setup = read_setup (place, lesson, "with", start)) == NULL)
     return FALSE;
+  self->unit = units[unit];
   if (self->choices->len == 0)
     return hr_quantity_read (&self->quantity, place) &&
            read_number (place, "tolerance", HR_UNIT_RATIO, &self->tolerance) &&
-           hr_json_check_keys (place, "text with measure of tolerance");
+           hr_json_read_objects (place, "mistakes", FALSE, read_reply, self) &&
+           hr_json_check_keys (place, "text with measure of tolerance unit mistakes");
   if (!hr_json_read_integer (place, "answer", TRUE, 1, self->choices->len, &answer))
     return FALSE;
   self->right_choice = (guint) answer - 1;
   return hr_json_read_flag (place, "refused", &self->is_refused) &&
-         hr_json_check_keys (place, "text with refused choices answer");
+         hr_json_read_objects (place, "mistakes", FALSE, read_reply, self) &&
+         hr_json_check_keys (place, "text with refused choices answer mistakes");
 }
 
 static gboolean
@@ -128,11 +163,13 @@ read_requirement (const HrJsonPlace *place, gpointer requirements)
 }
 
 static gboolean
-read_goal (const HrJsonPlace *place, HrPool *pool, HrTask *self, json_t *start)
+read_goal (const HrJsonPlace *place, HrLesson *lesson, HrTask *self, json_t *start)
 {
-  static const char *const settings[] = { "outputs",    "views",     "in_place",
-                                          "reordering", "precision", "training",
-                                          "frozen",     "sharding",  NULL };
+  static const char *const settings[] = { "outputs",   "views",    "in_place", "reordering",
+                                          "precision", "training", "frozen",   "optimiser",
+                                          "sharding",  "target",   "shapes",   "as_weights",
+                                          NULL };
+  HrPool *pool = lesson->pool;
 
   self->requirements = hr_pool_new_array (pool, sizeof (HrRequirement));
   self->may_change = new_list (pool);
@@ -155,12 +192,12 @@ read_goal (const HrJsonPlace *place, HrPool *pool, HrTask *self, json_t *start)
     }
   if (hr_json_look_up (place, "solution") == NULL)
     return hr_json_refuse (place, "solution", NULL, NULL);
-  self->solution = hr_lesson_setup_read (place, pool, "solution", start);
+  self->solution = read_setup (place, lesson, "solution", start);
   return self->solution != NULL;
 }
 
 static gboolean
-read_exercise (const HrJsonPlace *place, HrPool *pool, HrLessonStep *step, json_t *start)
+read_exercise (const HrJsonPlace *place, HrLesson *lesson, HrLessonStep *step, json_t *start)
 {
   g_auto (HrJsonPlace) question = hr_json_place_enter (place, "question");
   g_auto (HrJsonPlace) goal = hr_json_place_enter (place, "goal");
@@ -172,26 +209,71 @@ read_exercise (const HrJsonPlace *place, HrPool *pool, HrLessonStep *step, json_
     return hr_fail (place->error, HR_ERROR_INVALID,
                     _ ("%sgoal cannot be in the same step as a question"), place->prefix);
   if (question.object != NULL)
-    return read_question (&question, pool, step->question = hr_pool_new0 (pool, HrQuestion, 1),
-                          start);
+    return read_question (&question, lesson,
+                          step->question = hr_pool_new0 (lesson->pool, HrQuestion, 1), start);
   return goal.object == NULL ||
-         read_goal (&goal, pool, step->goal = hr_pool_new0 (pool, HrTask, 1), start);
+         read_goal (&goal, lesson, step->goal = hr_pool_new0 (lesson->pool, HrTask, 1), start);
+}
+
+/* Changes only what @place names. */
+static gboolean
+read_sight (const HrJsonPlace *place, HrSight *self)
+{
+  static const char *const pages[] = { "", "plan", "details", "alive", "step", "mesh", NULL };
+  static const char *const views[] = { "", "overview", "graph", "chunks", "table", NULL };
+  guint page, view;
+
+  if (!hr_json_read_choice (place, "page", pages, &page) ||
+      !hr_json_read_choice (place, "view", views, &view))
+    return FALSE;
+  self->page = page > 0 ? pages[page] : self->page;
+  self->view = view > 0 ? views[view] : self->view;
+  return hr_json_read_text (place, "select", FALSE, &self->selected);
+}
+
+static gboolean
+read_sights (const HrJsonPlace *place, HrLessonStep *step)
+{
+  g_auto (HrJsonPlace) then = hr_json_place_enter (place, "then");
+
+  if (!read_sight (place, &step->sight))
+    return FALSE;
+  step->later_sight = step->sight;
+  return hr_json_read_object (place, "then", &then.object) &&
+         hr_json_check_keys (&then, "view page select") && read_sight (&then, &step->later_sight) &&
+         hr_json_read_flag (place, "hide_figures", &step->hides_figures);
+}
+
+static gboolean
+read_key (const HrJsonPlace *place, HrLesson *lesson, HrLessonStep *step)
+{
+  g_autoptr (GString) written = g_string_new (NULL);
+
+  hr_json_append (written, place->object, JSON_SORT_KEYS);
+  step->key = keep (lesson->pool, g_compute_checksum_for_string (G_CHECKSUM_MD5, written->str, -1));
+  step->former_keys = new_list (lesson->pool);
+  g_ptr_array_set_free_func (step->former_keys, g_free);
+  if (!hr_json_read_text (place, "id", FALSE, &step->key) ||
+      !hr_json_read_names (place, "was", step->former_keys))
+    return FALSE;
+  for (guint i = 0; i < lesson->steps->len && hr_json_look_up (place, "id") != NULL; i++)
+    if (!g_regex_match_simple ("^(?!(current|model)$)[a-z0-9-]+\\z", step->key, 0, 0) ||
+        (hr_lesson_get_step (lesson, i) != step &&
+         g_str_equal (hr_lesson_get_step (lesson, i)->key, step->key)))
+      return hr_json_refuse (place, "id", hr_json_look_up (place, "id"), _ ("%s cannot be %s"));
+  return TRUE;
 }
 
 static gboolean
 read_step (const HrJsonPlace *place, gpointer data)
 {
-  static const char *const pages[] = { "", "plan", "details", "alive", "step", "mesh", NULL };
   HrLesson *self = data;
   HrPool *pool = self->pool;
   HrLessonStep *step = hr_pool_new0 (pool, HrLessonStep, 1);
-  g_autoptr (GString) written = g_string_new (NULL);
-  guint page, index = self->steps->len;
+  guint index = self->steps->len;
   json_t *start;
 
   g_ptr_array_add (self->steps, step);
-  hr_json_append (written, place->object, JSON_SORT_KEYS);
-  step->key = keep (pool, g_compute_checksum_for_string (G_CHECKSUM_MD5, written->str, -1));
   step->hints = new_list (pool);
   step->started_at = index == 0 || hr_json_look_up (place, "start") != NULL
                          ? index
@@ -199,15 +281,12 @@ read_step (const HrJsonPlace *place, gpointer data)
   start = json_object_get (
       json_array_get (json_object_get (self->source, "steps"), step->started_at), "start");
   start = json_is_object (start) ? start : NULL;
-  if (!hr_json_check_keys (place, "title text start page select question goal hints explanation") ||
-      !read_prose (place, pool, "title", TRUE, &step->title) ||
-      !read_prose (place, pool, "text", FALSE, &step->text) ||
-      (step->start = hr_lesson_setup_read (place, pool, "start", start)) == NULL ||
-      !hr_json_read_choice (place, "page", pages, &page) ||
-      !hr_json_read_text (place, "select", FALSE, &step->selected))
-    return FALSE;
-  step->page = page > 0 ? pages[page] : NULL;
-  return read_exercise (place, pool, step, start) &&
+  return hr_json_check_keys (place, "id was title text start view page select then hide_figures "
+                                    "question goal hints explanation") &&
+         read_key (place, self, step) && read_prose (place, pool, "title", TRUE, &step->title) &&
+         read_prose (place, pool, "text", FALSE, &step->text) &&
+         (step->start = read_setup (place, self, "start", start)) != NULL &&
+         read_sights (place, step) && read_exercise (place, self, step, start) &&
          read_texts (place, "hints", MAX_ITEMS, step->hints) &&
          read_prose (place, pool, "explanation", FALSE, &step->explanation);
 }
@@ -220,7 +299,8 @@ read_model (HrLesson *self, const HrJsonPlace *root)
   const char *example = NULL, *path = NULL;
 
   if (!hr_json_read_object (root, "model", &model.object) ||
-      !hr_json_check_keys (&model, "example path") ||
+      !hr_json_check_keys (&model, "example path own") ||
+      !hr_json_read_flag (&model, "own", &self->takes_own_model) ||
       !hr_json_read_text (&model, "example", FALSE, &example) ||
       !hr_json_read_text (&model, "path", example == NULL, &path))
     return FALSE;

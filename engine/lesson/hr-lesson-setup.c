@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/bind/hr-bind.h"
+#include "engine/devices/hr-cards.h"
 #include "engine/plan/hr-plan-file.h"
 #include "engine/search/hr-devices.h"
 
@@ -56,8 +57,38 @@ read_kinds (const HrJsonPlace *place, HrLessonSetup *self)
   return TRUE;
 }
 
+static gboolean
+read_card (const HrJsonPlace *place, HrPlan *plan)
+{
+  const char *name = NULL;
+  HrDeviceInfo card;
+
+  if (!hr_json_read_text (place, "card", FALSE, &name) ||
+      (name != NULL && !hr_card_find (name, &card, place->error)))
+    return FALSE;
+  plan->device = name != NULL ? g_strdup (card.name) : NULL;
+  return TRUE;
+}
+
+static gboolean
+read_trace (const HrJsonPlace *place, HrPool *pool, const char *folder, HrLessonSetup *self)
+{
+  const char *name = NULL;
+  g_autofree char *path = NULL;
+
+  if (!hr_json_read_text (place, "trace", FALSE, &name))
+    return FALSE;
+  if (name == NULL)
+    return TRUE;
+  path = g_canonicalize_filename (name, folder);
+  self->profile = hr_profile_read (path, place->error);
+  return self->profile != NULL &&
+         hr_pool_adopt (pool, self->profile, (GDestroyNotify) hr_profile_unref);
+}
+
 HrLessonSetup *
-hr_lesson_setup_read (const HrJsonPlace *place, HrPool *pool, const char *key, json_t *base)
+hr_lesson_setup_read (const HrJsonPlace *place, HrPool *pool, const char *folder, const char *key,
+                      json_t *base)
 {
   HrLessonSetup *self = hr_pool_new0 (pool, HrLessonSetup, 1);
   g_autoptr (json_t) merged = base != NULL ? json_deep_copy (base) : json_object ();
@@ -65,15 +96,19 @@ hr_lesson_setup_read (const HrJsonPlace *place, HrPool *pool, const char *key, j
 
   self->plan = hr_pool_adopt (pool, hr_plan_new (), (GDestroyNotify) hr_plan_free);
   if (!hr_json_read_object (place, key, &inner.object) ||
-      !hr_json_check_keys (&inner,
-                           "dims shapes outputs regions rebuilt training recompute sharding views "
-                           "in_place reordering precision parallel find_plan"))
+      !hr_json_check_keys (
+          &inner, "dims shapes outputs regions rebuilt training recompute sharding views "
+                  "in_place reordering precision parallel find_plan with_weights drop slices "
+                  "gather_statistics stream_weights runtime card trace"))
     return NULL;
   if (inner.object != NULL)
     json_object_update_recursive (merged, inner.object);
   inner.object = merged;
   if (!hr_plan_read_keys (&inner, self->plan) || !read_options (&inner, &self->options) ||
-      !read_kinds (&inner, self) || !hr_json_read_bytes (&inner, "find_plan", &self->search_budget))
+      !read_kinds (&inner, self) || !read_card (&inner, self->plan) ||
+      !read_trace (&inner, pool, folder, self) ||
+      !hr_json_read_flag (&inner, "with_weights", &self->counts_weights) ||
+      !hr_json_read_bytes (&inner, "find_plan", &self->search_budget))
     return NULL;
   self->plan->threads = HR_LESSON_THREADS;
   return self;
@@ -97,10 +132,33 @@ hr_lesson_setup_resolve (const HrLessonSetup *self, HrModel *model, const HrProg
   graph = hr_shard (whole, &plan->sharding, error);
   if (graph == NULL)
     return NULL;
-  found = hr_graph_get_share (graph) != NULL
-              ? hr_devices_search (graph, plan, &options, FALSE, progress, error)
-              : hr_search (graph, plan, &options, progress, error);
+  if (hr_graph_get_share (graph) != NULL)
+    found = hr_devices_search (graph, plan, &options, self->counts_weights, progress, error);
+  else
+    {
+      g_autoptr (HrProgram) baseline =
+          self->counts_weights ? hr_program_new (graph, plan, &self->options, NULL) : NULL;
+
+      if (baseline != NULL)
+        {
+          options.holds_inputs = TRUE;
+          options.total_budget = options.budget;
+          options.budget -= MIN (options.budget - 1, hr_program_get_resting_bytes (baseline));
+        }
+      found = hr_search_forms (graph, plan, &options, progress, error);
+    }
   return found != NULL && !hr_progress_is_cancelled (progress, error)
              ? hr_plan_dup (found->best.plan)
+             : NULL;
+}
+
+HrReading *
+hr_lesson_setup_measure (const HrLessonSetup *self, HrModel *model, const HrProgress *progress,
+                         GError **error)
+{
+  g_autoptr (HrPlan) plan = hr_lesson_setup_resolve (self, model, progress, error);
+
+  return plan != NULL
+             ? hr_reading_new (&(HrAttempt){ model, plan, self->options }, self->profile, error)
              : NULL;
 }

@@ -7,8 +7,15 @@
 #include "engine/lesson/hr-quantity.h"
 
 #define HR_LESSON_FORMAT "headroom-lesson"
-#define HR_LESSON_VERSION 1
+#define HR_LESSON_VERSION 2
 #define HR_LESSON_SUFFIX ".lesson.json"
+
+/* To one wrong answer: a number, or the index of a choice. */
+typedef struct
+{
+  double answer;
+  const char *text;
+} HrReply;
 
 /* A prediction: one of some choices, or else a number that the engine works out. */
 typedef struct
@@ -18,6 +25,8 @@ typedef struct
   guint right_choice;
   HrQuantity quantity;
   double tolerance;     /* as a share of the answer */
+  const char *unit;     /* of a size that is typed without one */
+  GArray *replies;      /* HrReply */
   HrLessonSetup *setup; /* what it is about */
   gboolean is_refused;  /* that plan is meant to show a refusal */
 } HrQuestion;
@@ -36,15 +45,26 @@ typedef struct
   HrLessonSetup *solution;
 } HrTask;
 
+/* What the window shows. Any may be NULL. */
 typedef struct
 {
-  char *key; /* stands for the step as it is written, in the record of progress */
+  const char *view;
+  const char *page;     /* of the side panel */
+  const char *selected; /* a tensor */
+} HrSight;
+
+typedef struct
+{
+  const char
+      *key; /* in the record of progress: its id, or else a hash of the step as it is written */
+  GPtrArray *former_keys;
   char *title, *text;
   HrLessonSetup *start;
-  guint started_at;     /* the step that gave @start: this one, or an earlier one */
-  const char *page;     /* of the window's side panel, or NULL */
-  const char *selected; /* a tensor, or NULL */
-  HrQuestion *question; /* a step has at most one of these two */
+  guint started_at; /* the step that gave @start: this one, or an earlier one */
+  HrSight sight;
+  HrSight later_sight;    /* once it is done */
+  gboolean hides_figures; /* until then */
+  HrQuestion *question;   /* a step has at most one of these two */
   HrTask *goal;
   GPtrArray *hints;
   char *explanation; /* for afterwards; may be NULL */
@@ -57,7 +77,8 @@ typedef struct
   char *title, *summary;
   guint minutes; /* 0 if not given */
   char *model_path;
-  GPtrArray *steps; /* HrLessonStep; never empty */
+  gboolean takes_own_model; /* the learner may put one in that one's place */
+  GPtrArray *steps;         /* HrLessonStep; never empty */
   json_t *source;
   HrPool *pool; /* has all the rest */
 } HrLesson;

@@ -3,7 +3,9 @@
 #include "engine/base/hr-error.h"
 #include "engine/base/hr-units.h"
 #include "engine/bind/hr-bind.h"
+#include "engine/devices/hr-cards.h"
 #include "engine/lesson/hr-lesson-setup.h"
+#include "engine/program/hr-purpose.h"
 #include "engine/search/hr-devices.h"
 
 #include <math.h>
@@ -11,55 +13,184 @@
 struct _HrReading
 {
   HrProgramOptions options;
-  gboolean confirmed;
+  gboolean confirmed, exported;
+  guint64 card_bytes;              /* 0 without one */
+  HrProfileFit *fit;               /* or NULL */
   GPtrArray *baselines, *programs; /* one for each device */
 };
 
+static GPtrArray *
+build_programs (HrModel *model, const HrPlan *plan, const HrProgramOptions *options, GError **error)
+{
+  g_autoptr (HrGraph) whole = hr_bind (model, plan, NULL, error);
+  g_autoptr (HrGraph) graph = whole != NULL ? hr_shard (whole, &plan->sharding, error) : NULL;
+
+  return graph != NULL ? hr_devices_build_programs (graph, plan, options, error) : NULL;
+}
+
 HrReading *
-hr_reading_new (const HrAttempt *attempt, GError **error)
+hr_reading_new (const HrAttempt *attempt, const HrProfile *profile, GError **error)
 {
   g_autoptr (HrReading) self = g_new0 (HrReading, 1);
   g_autoptr (HrPlan) plan = hr_plan_dup (attempt->plan), sizes = NULL;
-  g_autoptr (HrGraph) whole = NULL, graph = NULL;
+  HrDeviceInfo card;
 
-  g_clear_pointer (&plan->device, g_free);
+  if (!hr_device_is_card (plan->device))
+    g_clear_pointer (&plan->device, g_free);
+  else if (hr_card_find (plan->device + strlen (HR_CARD_PREFIX), &card, NULL))
+    self->card_bytes = card.memory_bytes;
   plan->threads = HR_LESSON_THREADS;
-  sizes = hr_plan_dup_sizes (plan);
+  sizes = hr_plan_dup_original (plan);
   self->options = attempt->options;
   self->options.uncalibrated = TRUE;
   self->confirmed = attempt->confirmed;
-  if ((whole = hr_bind (attempt->model, plan, NULL, error)) == NULL ||
-      (graph = hr_shard (whole, &plan->sharding, error)) == NULL ||
-      (self->baselines = hr_devices_build_programs (graph, sizes, &self->options, error)) == NULL ||
-      (self->programs = hr_devices_build_programs (graph, plan, &self->options, error)) == NULL)
+  self->exported = attempt->exported;
+  if ((self->programs = build_programs (attempt->model, plan, &self->options, error)) == NULL ||
+      (self->baselines = build_programs (attempt->model, sizes, &self->options, error)) == NULL)
     return NULL;
+  if (profile != NULL)
+    self->fit = hr_profile_lay_over (profile, self->programs->pdata[0], NULL);
   return g_steal_pointer (&self);
 }
 
 void
 hr_reading_free (HrReading *self)
 {
+  g_clear_pointer (&self->fit, hr_profile_fit_free);
   g_clear_pointer (&self->programs, g_ptr_array_unref);
   g_clear_pointer (&self->baselines, g_ptr_array_unref);
   g_free (self);
 }
 
 static double
-sum_seconds (const GPtrArray *programs)
+sum (const GPtrArray *programs, double (*figure) (const HrProgram *))
 {
-  double seconds = 0;
+  double total = 0;
 
   for (guint i = 0; i < programs->len; i++)
-    seconds += hr_program_get_seconds (programs->pdata[i]);
-  return seconds;
+    total += figure (programs->pdata[i]);
+  return total;
 }
 
 /* To the two decimals that a person sees. */
 static double
-get_time_ratio (const HrReading *self)
+get_ratio (const HrReading *self, double (*figure) (const HrProgram *))
 {
-  return round (100 * sum_seconds (self->programs) / MAX (sum_seconds (self->baselines), 1e-12)) /
+  return round (100 * sum (self->programs, figure) / MAX (sum (self->baselines, figure), 1e-12)) /
          100;
+}
+
+double
+hr_reading_get_time_ratio (const HrReading *self)
+{
+  return get_ratio (self, hr_program_get_seconds);
+}
+
+static double
+get_most (const HrReading *self, guint64 (*figure) (const HrProgram *))
+{
+  double most = 0;
+
+  for (guint i = 0; i < self->programs->len; i++)
+    most = fmax (most, (double) figure (self->programs->pdata[i]));
+  return most;
+}
+
+static guint64
+get_input_bytes (const HrProgram *program)
+{
+  guint count;
+  const guint *inputs = hr_graph_get_inputs (hr_program_get_graph (program), &count);
+  guint64 bytes = 0;
+
+  for (guint i = 0; i < count; i++)
+    bytes += hr_program_get_tensor_bytes (program, inputs[i]);
+  return bytes;
+}
+
+double
+hr_reading_get_arena_bytes (const HrReading *self)
+{
+  return get_most (self, hr_program_get_arena_bytes);
+}
+
+double
+hr_reading_get_input_bytes (const HrReading *self)
+{
+  return get_most (self, get_input_bytes);
+}
+
+double
+hr_reading_get_weight_bytes (const HrReading *self)
+{
+  return get_most (self, hr_program_get_weight_bytes);
+}
+
+static guint64
+get_needed_bytes (const HrProgram *program)
+{
+  return hr_program_get_total_bytes (program) + hr_program_get_held_input_bytes (program);
+}
+
+static guint64
+get_cache_bytes (const HrProgram *program)
+{
+  g_autofree guint8 *purposes = hr_graph_dup_purposes (hr_program_get_graph (program));
+  guint count;
+  const guint *outputs = hr_graph_get_outputs (hr_program_get_graph (program), &count);
+  guint64 bytes = 0;
+
+  for (guint i = 0; i < count; i++)
+    if (purposes[outputs[i]] == HR_PURPOSE_CACHE)
+      bytes += hr_program_get_tensor_bytes (program, outputs[i]);
+  return bytes;
+}
+
+static double
+get_bytes_per_parameter (const HrReading *self)
+{
+  const HrGraph *graph = hr_graph_get_whole (hr_program_get_graph (self->programs->pdata[0]));
+  double count = 0;
+
+  for (guint id = 0; id < hr_graph_get_n_tensors (graph); id++)
+    {
+      const HrTensor *tensor = hr_graph_get_tensor (graph, id);
+
+      if (tensor->kind == HR_TENSOR_WEIGHT && hr_dtype_is_float (tensor->dtype))
+        count += (double) hr_shape_get_count (&tensor->shape);
+    }
+  return round (10 * get_most (self, hr_program_get_resting_bytes) / MAX (count, 1)) / 10;
+}
+
+static double
+has_card (const HrReading *self)
+{
+  return self->card_bytes > 0;
+}
+
+static double
+fits_card (const HrReading *self)
+{
+  return has_card (self) && get_most (self, get_needed_bytes) <= (double) self->card_bytes &&
+         hr_program_get_size_kind (self->programs->pdata[0]) != HR_SIZE_UNKNOWN;
+}
+
+static double
+has_runtime (const HrReading *self)
+{
+  return hr_program_get_runtime (self->programs->pdata[0]) != HR_RUNTIME_ENGINE;
+}
+
+static double
+is_exported (const HrReading *self)
+{
+  return self->exported;
+}
+
+static double
+follows_trace (const HrReading *self)
+{
+  return self->fit != NULL && self->fit->partings->len == 0;
 }
 
 static double
@@ -168,6 +299,10 @@ static const HrQuantityKind kinds[] = {
   { "saved_bytes", N_ ("Saved for the backward pass"), HR_UNIT_BYTES, hr_program_get_saved_bytes },
   { "resting_bytes", N_ ("Weights, gradients and optimiser state"), HR_UNIT_BYTES,
     hr_program_get_resting_bytes },
+  { "needed_bytes", N_ ("With the weights and inputs"), HR_UNIT_BYTES, get_needed_bytes },
+  { "cache_bytes", N_ ("Cache"), HR_UNIT_BYTES, get_cache_bytes },
+  { "bytes_per_parameter", N_ ("Bytes for each parameter"), HR_UNIT_COUNT,
+    .of_reading = get_bytes_per_parameter },
   { "sent_bytes", N_ ("Sent by one device"), HR_UNIT_BYTES, hr_program_get_sent_bytes },
   { "tensor_bytes", N_ ("Size of “%s”"), HR_UNIT_BYTES, .of_subject = get_tensor_bytes },
   { "alive_bytes", N_ ("Alive while “%s” is made"), HR_UNIT_BYTES, .of_subject = get_alive_bytes },
@@ -178,8 +313,14 @@ static const HrQuantityKind kinds[] = {
   { "savings", N_ ("Savings switched on"), HR_UNIT_COUNT, .of_reading = count_savings },
   { "devices", N_ ("Devices"), HR_UNIT_COUNT, .of_reading = count_devices },
   { "time_ratio", N_ ("Estimated time, against no plan"), HR_UNIT_RATIO,
-    .of_reading = get_time_ratio },
+    .of_reading = hr_reading_get_time_ratio },
   { "confirmed", N_ ("Confirmed by a run"), HR_UNIT_TRUTH, .of_reading = is_confirmed },
+  { "exported", N_ ("Exported"), HR_UNIT_TRUTH, .of_reading = is_exported },
+  { "has_runtime", N_ ("For ONNX Runtime or PyTorch"), HR_UNIT_TRUTH, .of_reading = has_runtime },
+  { "has_card", N_ ("For a card"), HR_UNIT_TRUTH, .of_reading = has_card },
+  { "fits_card", N_ ("Fits the card"), HR_UNIT_TRUTH, .of_reading = fits_card },
+  { "follows_trace", N_ ("The curve follows the profile"), HR_UNIT_TRUTH,
+    .of_reading = follows_trace },
 };
 
 gboolean
@@ -200,6 +341,20 @@ HrUnit
 hr_quantity_get_unit (const HrQuantity *self)
 {
   return self->kind->unit;
+}
+
+const char *
+hr_quantity_get_key (const HrQuantity *self)
+{
+  return self->kind->key;
+}
+
+gboolean
+hr_quantity_counts_inputs (const HrQuantity *self)
+{
+  return self->kind->of_program == hr_program_get_peak_bytes ||
+         self->kind->of_program == hr_program_get_arena_bytes ||
+         self->kind->of_subject == get_alive_bytes;
 }
 
 gboolean
@@ -230,5 +385,8 @@ hr_quantity_format (const HrQuantity *self, double value)
     return hr_format_bytes ((guint64) value);
   if (self->kind->unit == HR_UNIT_TRUTH)
     return g_strdup (value > 0 ? _ ("yes") : _ ("not yet"));
-  return g_strdup_printf (self->kind->unit == HR_UNIT_RATIO ? "%.2f×" : "%.0f", value);
+  return g_strdup_printf (self->kind->unit == HR_UNIT_RATIO ? "%.2f×"
+                          : value != floor (value)          ? "%.1f"
+                                                            : "%.0f",
+                          value);
 }

@@ -82,16 +82,23 @@ list_folder (const char *path)
 }
 
 GPtrArray *
-hr_shelf_list_lessons (void)
+hr_shelf_list_lessons_with (const char *own)
 {
   g_autofree char *bundled = hr_folder_dup_path (HR_FOLDER_DATA, "lessons");
-  g_autofree char *own = hr_shelf_dup_own_folder ();
   GPtrArray *paths = list_folder (bundled);
 
   /* Installed under ~/.local, the two are one folder. */
-  if (!g_str_equal (bundled, own))
+  if (own != NULL && !g_str_equal (bundled, own))
     g_ptr_array_extend_and_steal (paths, list_folder (own));
   return paths;
+}
+
+GPtrArray *
+hr_shelf_list_lessons (void)
+{
+  g_autofree char *own = hr_shelf_dup_own_folder ();
+
+  return hr_shelf_list_lessons_with (own);
 }
 
 char *

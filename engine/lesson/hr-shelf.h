@@ -16,6 +16,8 @@ char *hr_example_dup_path (const char *name);
 
 /* Paths, by name: the bundled ones, and then those in hr_shelf_dup_own_folder(). */
 GPtrArray *hr_shelf_list_lessons (void);
+/* With those of @own in the place of these. It may be NULL. */
+GPtrArray *hr_shelf_list_lessons_with (const char *own);
 char *hr_shelf_dup_own_folder (void);
 /* The path of one of those, by its number from 1 or its name without the ending. Or NULL. */
 char *hr_shelf_find_lesson (const char *name);

@@ -148,7 +148,7 @@ find_version (const HrPlan *plan)
     if (hr_plan_get_region (plan, i)->carries)
       return 3;
   if (plan->dropped->len + plan->slices->len + plan->training.only->len > 0 ||
-      hr_plan_has_own_form (plan))
+      plan->training.optimiser == HR_OPTIMISER_SHARDED_ADAM || hr_plan_has_own_form (plan))
     return 3;
   return plan->weight_inputs->len + inner_names->len > 0 || plan->runtime != HR_RUNTIME_ENGINE ? 2
                                                                                                : 1;

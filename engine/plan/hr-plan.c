@@ -1,7 +1,7 @@
 #include "engine/plan/hr-plan.h"
 
 const char *const hr_loss_names[] = { "auto", "mean-square", "cross-entropy", NULL };
-const char *const hr_optimiser_names[] = { "none", "momentum", "adam", NULL };
+const char *const hr_optimiser_names[] = { "none", "momentum", "adam", "sharded-adam", NULL };
 const char *const hr_runtime_names[] = { "engine", "onnxruntime", "pytorch", NULL };
 
 static void

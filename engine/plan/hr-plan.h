@@ -49,12 +49,13 @@ typedef enum
   HR_LOSS_CROSS_ENTROPY,
 } HrLoss;
 
-/* Its state is only counted. Each has as many copies of the learnt weights as its value. */
+/* Its state is only counted: no, one or two copies of the learnt weights. */
 typedef enum
 {
   HR_OPTIMISER_NONE,
   HR_OPTIMISER_MOMENTUM,
   HR_OPTIMISER_ADAM,
+  HR_OPTIMISER_SHARDED_ADAM, /* devices that hold the same weight share its state */
 } HrOptimiser;
 
 /* Whose memory a plan is meant to save. */

@@ -183,6 +183,10 @@ hr_meter_get_free (const char *root)
   double room = find_least (root, "memory", get_room,
                             available != G_MAXUINT64 ? (double) available * KIB : INFINITY);
   guint64 addresses = hr_meter_get_address_room ();
+  struct rlimit limit;
 
+  if (getrlimit (RLIMIT_RSS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+    room =
+        fmin (room, fmax (0, (double) limit.rlim_cur - (double) hr_meter_get_resident_quickly ()));
   return room < (double) addresses ? (guint64) room : addresses;
 }

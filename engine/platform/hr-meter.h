@@ -17,8 +17,8 @@ gboolean hr_meter_reset_peak (void);
 /* The resident set's high-water mark since the reset. */
 guint64 hr_meter_get_peak (void);
 
-/* What the process can take before it swaps, or passes a limit of its control groups; G_MAXUINT64
- * if that is unknown. @root is "/" but for tests. */
+/* What the process can take before it swaps, or passes `ulimit -m` or a limit of its control
+ * groups; G_MAXUINT64 if that is unknown. @root is "/" but for tests. */
 guint64 hr_meter_get_free (const char *root);
 /* What a limit on the address space leaves, or G_MAXUINT64. The figure above heeds it too. */
 guint64 hr_meter_get_address_room (void);

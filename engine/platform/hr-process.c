@@ -130,6 +130,14 @@ hr_process_catch_interruption (GCancellable *cancellable)
 }
 
 void
+hr_process_on_interruption (GSourceFunc func, gpointer data)
+{
+  g_unix_signal_add (SIGINT, func, data);
+  g_unix_signal_add (SIGTERM, func, data);
+  g_unix_signal_add (SIGHUP, func, data);
+}
+
+void
 hr_process_pass_on_interruption (void)
 {
   int signal_number = g_atomic_int_get (&interruption);

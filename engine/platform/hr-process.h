@@ -31,5 +31,7 @@ void hr_process_survive_file_limit (void);
 void hr_process_survive_broken_pipe (void);
 /* The first Ctrl-C or request to end cancels @cancellable, and a second ends the process. */
 void hr_process_catch_interruption (GCancellable *cancellable);
+/* For a program with a main loop: Ctrl-C, a request to end and a closed terminal call @func. */
+void hr_process_on_interruption (GSourceFunc func, gpointer data);
 /* If one was caught, dies of it, which tells a shell to stop its script too. */
 void hr_process_pass_on_interruption (void);

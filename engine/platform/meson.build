@@ -6,6 +6,7 @@ engine_sources += files(
   'hr-meter.c',
   'hr-pages.c',
   'hr-process.c',
+  'hr-sandbox.c',
   'hr-streams.c',
   'hr-temporary.c',
 )

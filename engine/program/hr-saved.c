@@ -2,6 +2,7 @@
 
 #include "engine/base/hr-error.h"
 #include "engine/program/hr-program-private.h"
+#include "engine/shard/hr-sharding.h"
 
 char *
 hr_saved_dup_reader (const HrSaved *self, const HrGraph *graph)
@@ -70,8 +71,22 @@ hr_program_get_saved_bytes (const HrProgram *self)
   return bytes;
 }
 
-guint64
-hr_program_get_gradient_bytes (const HrProgram *self)
+/* The devices that have the same part of a tensor as this one. */
+static guint64
+count_holders (const HrGraph *graph, guint tensor)
+{
+  const HrDeviceShare *share = hr_graph_get_share (graph);
+  const HrSpread *spread = share != NULL ? share->spreads[tensor] : NULL;
+  guint64 count = 1;
+
+  for (int axis = 0; spread != NULL && axis < spread->site->mesh.rank; axis++)
+    if (spread->axes[axis] < 0)
+      count *= (guint64) spread->site->mesh.dims[axis];
+  return count;
+}
+
+static guint64
+sum_gradients (const HrProgram *self, gboolean shared)
 {
   guint count;
   const guint *outputs = hr_graph_get_outputs (self->graph, &count);
@@ -79,16 +94,29 @@ hr_program_get_gradient_bytes (const HrProgram *self)
 
   for (guint i = 0; i < count; i++)
     if (hr_graph_get_tensor (self->graph, outputs[i])->outside_arena)
-      bytes += hr_program_get_tensor_bytes (self, outputs[i]);
+      {
+        guint64 holders = shared ? count_holders (self->graph, outputs[i]) : 1;
+
+        bytes += (hr_program_get_tensor_bytes (self, outputs[i]) + holders - 1) / holders;
+      }
   return bytes;
+}
+
+guint64
+hr_program_get_gradient_bytes (const HrProgram *self)
+{
+  return sum_gradients (self, FALSE);
 }
 
 guint64
 hr_program_get_optimiser_bytes (const HrProgram *self)
 {
-  return hr_graph_get_training (self->graph) != NULL
-             ? self->optimiser * hr_program_get_gradient_bytes (self)
-             : 0;
+  static const guint copies[] = {
+    [HR_OPTIMISER_MOMENTUM] = 1, [HR_OPTIMISER_ADAM] = 2, [HR_OPTIMISER_SHARDED_ADAM] = 2
+  };
+
+  return copies[self->optimiser] *
+         sum_gradients (self, self->optimiser == HR_OPTIMISER_SHARDED_ADAM);
 }
 
 guint64

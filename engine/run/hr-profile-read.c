@@ -44,16 +44,19 @@ read_onnxruntime (HrProfile *self, const json_t *events)
     {
       const json_t *event = json_array_get (events, i), *args = json_object_get (event, "args");
       const char *name = get_text (event, "name");
-      double bytes = get_number (args, "mem_bytes_in_use");
+      /* The other figure takes in what the arena adds to a request, which nothing writes to. */
+      gboolean is_exact = json_object_get (args, "mem_bytes_requested_in_use") != NULL;
+      const char *key = is_exact ? "mem_bytes_requested_in_use" : "mem_bytes_in_use";
+      double bytes = get_number (args, key);
       HrProfileEvent read;
 
       if (g_str_equal (name, "model_run") && self->events->len > 0)
         return;
-      if (!g_str_has_suffix (name, KERNEL_SUFFIX) ||
-          json_object_get (args, "mem_bytes_in_use") == NULL)
+      if (!g_str_has_suffix (name, KERNEL_SUFFIX) || json_object_get (args, key) == NULL)
         continue;
       if (self->events->len == 0)
-        resting = bytes - get_number (args, "mem_in_use_delta");
+        resting =
+            bytes - get_number (args, is_exact ? "mem_requested_in_use_delta" : "mem_in_use_delta");
       name = g_string_chunk_insert_len (self->names, name,
                                         (gssize) (strlen (name) - strlen (KERNEL_SUFFIX)));
       read = read_event (event, name, bytes - resting);

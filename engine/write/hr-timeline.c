@@ -1,4 +1,5 @@
 /* A program's steps as data. Names of columns and keys are for programs, so none is translated. */
+#include "engine/base/hr-csv.h"
 #include "engine/base/hr-json.h"
 #include "engine/plan/hr-plan-file.h"
 #include "engine/write/hr-export-private.h"
@@ -30,18 +31,10 @@ count_chunks (const HrProgram *program, const HrStep *step)
   return count;
 }
 
-/* An apostrophe keeps a spreadsheet from taking a name for a formula. */
 static void
 append_text_cell (GString *csv, const char *text)
 {
-  gboolean quoted = strpbrk (text, ",;\"\r\n") != NULL;
-
-  g_string_append (csv, quoted ? ",\"" : ",");
-  if (text[0] != '\0' && strchr ("=+-@\t\r", text[0]) != NULL)
-    g_string_append_c (csv, '\'');
-  for (; *text != '\0'; text++)
-    g_string_append_len (csv, *text == '"' ? "\"\"" : text, *text == '"' ? 2 : 1);
-  g_string_append (csv, quoted ? "\"" : "");
+  hr_csv_append_text (g_string_append_c (csv, ','), text);
 }
 
 static void

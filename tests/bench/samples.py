@@ -19,6 +19,15 @@ BUILD = Path(os.environ.get("HEADROOM_BUILD", ROOT / "_build")).resolve()
 CLI = BUILD / "app" / "headroom-cli"
 SHARED = Path(os.environ.get("HEADROOM_SHARED", ROOT.parent / "shared"))
 
+# Sizes at which a laptop runs them in seconds. llama8b-kv has none.
+FIELD_SIZES = {
+    "sd-vae-decoder": {"height": 32, "width": 32},
+    "rrdb-pixelshuffle": {"height": 96, "width": 128},
+    "smollm2-kv": {"seq": 1024},
+    "minilm": {"batch": 16},
+    "minilm-fused": {"batch": 16},
+}
+
 Array = npt.NDArray[Any]
 
 
@@ -29,6 +38,10 @@ class Sample:
     model: Path
     inputs: dict[str, Array]
     dims: dict[str, int]
+
+    @property
+    def dim_options(self) -> list[str]:
+        return [f"--dim={name}={size}" for name, size in self.dims.items()]
 
     def command(self, name: str, *arguments: object) -> dict[str, Any]:
         """The report of a headroom-cli command on this model."""
@@ -42,8 +55,7 @@ class Sample:
     def plan(self, *arguments: object) -> Path:
         """Writes the default plan."""
         path = self.model.with_suffix(".plan.json")
-        sizes = [f"--dim={name}={size}" for name, size in self.dims.items()]
-        self.command("plan", *sizes, "-o", path, *arguments)
+        self.command("plan", *self.dim_options, "-o", path, *arguments)
         return path
 
     def run(self, *arguments: object) -> dict[str, Any]:
@@ -78,7 +90,12 @@ def make_input(
     value: onnx.ValueInfoProto, dims: dict[str, int], random: np.random.Generator
 ) -> Array:
     kind = value.type.tensor_type
-    shape = [dims[axis.dim_param] if axis.dim_param else axis.dim_value for axis in kind.shape.dim]
+    shape = [
+        sum(dims[part.strip()] for part in axis.dim_param.split("+"))
+        if axis.dim_param
+        else axis.dim_value
+        for axis in kind.shape.dim
+    ]
     dtype = onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type)
     if "mask" in value.name:
         return np.ones(shape, dtype)
@@ -100,9 +117,11 @@ def list_samples() -> dict[str, Any]:
 
 def prepare(name: str, folder: Path, sizes: dict[str, int]) -> Sample:
     """Copies a sample into the folder, and writes the side file of weights that it lacks."""
-    entry = list_samples()[name]
+    source = SHARED / ("field" if name in FIELD_SIZES else "models")
+    entry = json.loads((source / "models.json").read_text())[name]
+    sizes = FIELD_SIZES.get(name, {}) | sizes
     dims = {dim: sizes.get(dim, size) for dim, size in entry["dims"].items()}
-    path = Path(shutil.copyfile(SHARED / "models" / entry["file"], folder / entry["file"]))
+    path = Path(shutil.copyfile(source / entry["file"], folder / entry["file"]))
     graph = onnx.load(path, load_external_data=False).graph
     random = np.random.default_rng(0)
     with open(folder / f"{entry['file']}.data", "wb") as weights:

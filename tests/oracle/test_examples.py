@@ -73,11 +73,11 @@ def test_the_documented_lesson_is_solved_and_printed(cli, tmp_path):
     own = {"env": {"XDG_DATA_HOME": str(tmp_path)}}
 
     listed = cli.json("lesson", **own)["lessons"]
-    assert [lesson["name"] for lesson in listed[7:]] == ["8-sharding", "strips"]
+    assert [lesson["name"] for lesson in listed[14:]] == ["15-your-model", "strips"]
     # 256 × 256 pixels of 16 skipped, 32 enlarged and 48 joined channels take 24 MiB.
     assert cli.json("lesson", "strips", **own)["answers"][0].split() == ["96", "MiB"]
-    cli("lesson", 9, "-o", tmp_path / "plain.pdf", **own)
-    cli("lesson", 9, "-o", tmp_path / "answers.pdf", "--answers", **own)
+    cli("lesson", 16, "-o", tmp_path / "plain.pdf", **own)
+    cli("lesson", 16, "-o", tmp_path / "answers.pdf", "--answers", **own)
     plain, answers = (read_pdf(tmp_path / name) for name in ("plain.pdf", "answers.pdf"))
     for part in ["height and width as axes", "peak at 512 × 512?", "at most 1.25×", "Peak 24 MiB"]:
         assert part in plain

@@ -195,6 +195,12 @@ selection_changed (HrPane *pane, guint parts)
 }
 
 void
+hr_chunk_view_show_right_split (HrChunkView *self)
+{
+  gtk_toggle_button_set_active (self->wrong, FALSE);
+}
+
+void
 hr_chunk_view_follow (HrChunkView *self, const HrCursor *cursor)
 {
   const HrCursorLoop *loop =

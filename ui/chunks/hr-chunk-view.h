@@ -13,3 +13,4 @@ G_DECLARE_FINAL_TYPE (HrChunkView, hr_chunk_view, HR, CHUNK_VIEW, HrPane)
 void hr_chunk_view_follow (HrChunkView *self, const HrCursor *cursor);
 /* NULL while it shows none. */
 HrStrip *hr_chunk_view_get_strip (HrChunkView *self, gint64 *chunk);
+void hr_chunk_view_show_right_split (HrChunkView *self);

@@ -23,6 +23,7 @@ hr_open_request_free (HrOpenRequest *self)
 {
   g_free (self->path);
   g_free (self->spare_model);
+  g_free (self->own_model);
   g_free (self->profile);
   hr_plan_free (self->start);
   g_free (self);
@@ -98,13 +99,17 @@ fall_back_to_cpu (HrPlan *plan)
   return g_strdup (error->message);
 }
 
-/* As the step that the person is at starts. */
+/* As the step that the person is at starts. If their own model is gone, the lesson's stands in. */
 static HrSnapshot *
-open_lesson (const HrLesson *lesson, const HrProgress *progress, GError **error)
+open_lesson (const HrLesson *lesson, const char *chosen, const HrProgress *progress, GError **error)
 {
-  g_autofree HrLessonProgress *kept = hr_lesson_progress_load (lesson);
+  g_autoptr (HrLessonProgress) kept = hr_lesson_progress_load (lesson);
   const HrLessonSetup *start = hr_lesson_get_step (lesson, kept->current)->start;
-  g_autoptr (HrModel) model = hr_lesson_read_model (lesson, error);
+  g_autoptr (HrModel) earlier =
+      chosen == NULL && kept->own_model != NULL ? hr_model_read (kept->own_model, NULL) : NULL;
+  g_autoptr (HrModel) model = chosen != NULL    ? hr_model_read (chosen, error)
+                              : earlier != NULL ? hr_model_ref (earlier)
+                                                : hr_lesson_read_model (lesson, error);
   g_autoptr (HrPlan) plan =
       model != NULL ? hr_lesson_setup_resolve (start, model, progress, error) : NULL;
 
@@ -124,7 +129,9 @@ hr_open (const HrOpenRequest *request, const HrProgress *progress, GError **erro
   if (hr_lesson_sniff (request->path))
     {
       self->lesson = hr_lesson_read (request->path, error);
-      self->snapshot = self->lesson != NULL ? open_lesson (self->lesson, progress, error) : NULL;
+      self->snapshot = self->lesson != NULL
+                           ? open_lesson (self->lesson, request->own_model, progress, error)
+                           : NULL;
       return self->snapshot != NULL ? g_steal_pointer (&self) : NULL;
     }
   scope = hr_stop_scope_new (progress);

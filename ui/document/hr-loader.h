@@ -11,7 +11,8 @@ typedef struct
   char *profile;          /* the path of a real run's, or NULL */
   gboolean keeps_runtime; /* whichever that is from */
   char *spare_model;      /* for a plan whose own model is not named or not there; may be NULL */
-  HrPlan *start; /* a model's whole plan; for a plan's file, only what overrides its sizes */
+  char *own_model; /* for a lesson that takes the learner's, in place of the last; may be NULL */
+  HrPlan *start;   /* a model's whole plan; for a plan's file, only what overrides its sizes */
   HrProgramOptions options;
   HrBudgetSetting budget; /* overrides the plan's, if it has a size */
   double budget_share;    /* or this part of the baseline's arena, if above 0 */

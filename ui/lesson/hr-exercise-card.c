@@ -99,7 +99,8 @@ add_entry (HrExerciseCard *self)
   g_signal_connect_swapped (self->entry, "activate", G_CALLBACK (check), self);
   g_signal_connect_swapped (self->entry, "changed", G_CALLBACK (on_typed), self);
   if (unit == HR_UNIT_BYTES || unit == HR_UNIT_RATIO)
-    hr_append (self->inputs, gtk_label_new (unit == HR_UNIT_BYTES ? "MiB" : "×"));
+    hr_append (self->inputs,
+               gtk_label_new (unit == HR_UNIT_BYTES ? self->step->question->unit : "×"));
 }
 
 static void
@@ -114,9 +115,7 @@ update_question (HrExerciseCard *self, HrLessonStepState state)
   gtk_widget_set_sensitive (self->check, answer != NULL);
   if (state == HR_LESSON_STEP_OPEN || answer == NULL)
     {
-      tell (self,
-            hr_tutor_has_missed (self->tutor) ? _ ("Not quite. Try again, or take a hint.") : NULL,
-            "error");
+      tell (self, hr_tutor_get_reply (self->tutor), "error");
       return;
     }
   /* Translators: the prediction was correct; %s is the answer. */

@@ -24,7 +24,7 @@ static Entry
 read_entry (const char *path)
 {
   g_autoptr (HrLesson) lesson = hr_lesson_read (path, NULL);
-  g_autofree HrLessonProgress *progress = lesson != NULL ? hr_lesson_progress_load (lesson) : NULL;
+  g_autoptr (HrLessonProgress) progress = lesson != NULL ? hr_lesson_progress_load (lesson) : NULL;
 
   if (lesson == NULL)
     return (Entry){ g_strdup (path), g_filename_display_basename (path),

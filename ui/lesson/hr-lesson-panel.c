@@ -11,7 +11,7 @@ struct _HrLessonPanel
   const HrLessonStep *shown;
   HrLessonRecord shown_record;
   GtkWidget *place, *marks, *scroller, *page, *title, *text, *hints, *explanation, *problem;
-  GtkWidget *exercise, *sizes; /* for the steps that have them */
+  GtkWidget *exercise, *sizes, *own_model; /* for the steps that have them */
   GtkWidget *back, *help, *next;
 };
 
@@ -81,6 +81,8 @@ show_step (HrLessonPanel *self, const HrLessonStep *step)
   remove_part (self, &self->sizes);
   gtk_label_set_label (GTK_LABEL (self->title), step->title);
   hr_label_set_lesson_text (self->text, step->text);
+  if (self->own_model != NULL)
+    gtk_widget_set_visible (self->own_model, get_current (self) == 0);
   if (step->question != NULL || step->goal != NULL)
     gtk_box_insert_child_after (GTK_BOX (self->page),
                                 self->exercise = hr_exercise_card_new (self->tutor), self->text);
@@ -159,13 +161,6 @@ update (HrLessonPanel *self)
 }
 
 static void
-show_page (HrLessonPanel *self)
-{
-  if (self->shown->page != NULL)
-    gtk_widget_activate_action (GTK_WIDGET (self), "doc.page", "s", self->shown->page);
-}
-
-static void
 add_heading (HrLessonPanel *self, GMenuModel *menu)
 {
   const HrLesson *lesson = hr_tutor_get_lesson (self->tutor);
@@ -193,6 +188,9 @@ add_page (HrLessonPanel *self)
   hr_add_classes (self->page, "lesson-page");
   self->title = hr_append (self->page, hr_text_label_new ("", "title-3"));
   self->text = hr_append (self->page, hr_text_label_new ("", NULL));
+  if (hr_tutor_get_lesson (self->tutor)->takes_own_model)
+    self->own_model =
+        hr_append (self->page, hr_text_button_new (_ ("Use My Own Model…"), "win.own-model", NULL));
   self->problem = hr_append (self->page, hr_text_label_new ("", "error"));
   self->hints = hr_append (self->page, hr_text_label_new ("", "hint"));
   self->explanation = hr_append (self->page, hr_text_label_new ("", NULL));
@@ -248,7 +246,6 @@ hr_lesson_panel_new (HrTutor *tutor, GMenuModel *menu)
   self->help = add_button (self, row, "", G_CALLBACK (help));
   self->next = add_button (self, row, "", G_CALLBACK (hr_lesson_panel_go_on));
   g_signal_connect_swapped (tutor, "changed", G_CALLBACK (update), self);
-  g_signal_connect_swapped (tutor, "staged", G_CALLBACK (show_page), self);
   update (self);
   return GTK_WIDGET (self);
 }

@@ -1,6 +1,10 @@
 #include "ui/lesson/hr-tutor.h"
 
 #include "engine/base/hr-error.h"
+#include "engine/base/hr-file.h"
+#include "engine/lesson/hr-lesson-replies.h"
+#include "engine/plan/hr-plan-file.h"
+#include "ui/document/hr-plan-compare.h"
 #include "ui/document/hr-worker.h"
 
 struct _HrTutor
@@ -13,15 +17,16 @@ struct _HrTutor
   gboolean is_staging;   /* the document is still the last step's */
   gboolean must_present; /* once the snapshot has caught up */
   guint presenter;       /* an idle source, or 0 */
-  gboolean has_answer, has_missed;
-  double answer;
+  HrAnswerKey *key;
+  const char *reply;
+  HrPlan *exported;
   HrVerdict *verdict;
   char *problem;
 };
 
 G_DEFINE_FINAL_TYPE (HrTutor, hr_tutor, G_TYPE_OBJECT)
 
-static guint changed_signal, staged_signal;
+static guint changed_signal, staged_signal, reached_signal;
 
 typedef struct
 {
@@ -40,10 +45,12 @@ job_new (HrTutor *self, const HrLessonSetup *setup)
 
   *job = (Job){ hr_lesson_ref (self->lesson), hr_tutor_get_step (self), setup,
                 hr_plan_dup (hr_document_get_plan (self->document)) };
-  job->attempt = (HrAttempt){ hr_model_ref (hr_document_get_model (self->document)), job->plan,
-                              *hr_document_get_options (self->document),
-                              trial != NULL && hr_document_is_current (self->document) &&
-                                  trial->confirmation->confirmed };
+  job->attempt =
+      (HrAttempt){ hr_model_ref (hr_document_get_model (self->document)), job->plan,
+                   *hr_document_get_options (self->document),
+                   trial != NULL && hr_document_is_current (self->document) &&
+                       trial->confirmation->confirmed,
+                   self->exported != NULL && hr_plan_same_program (self->exported, job->plan) };
   return job;
 }
 
@@ -103,6 +110,30 @@ judge_work (gpointer data, const HrProgress *progress, GError **error)
   return hr_lesson_step_judge (job->step, &job->attempt);
 }
 
+/* Returns whether the record changed. A plan that was given away is not the learner's. */
+static gboolean
+keep_plan (HrTutor *self, const Job *job)
+{
+  const HrVerdict *verdict = self->verdict;
+  HrLessonRecord *record = get_record (self);
+  g_autofree char *text = NULL;
+
+  if (verdict->objection != NULL || record->state == HR_LESSON_STEP_SHOWN ||
+      (!verdict->reached &&
+       (record->state == HR_LESSON_STEP_SOLVED || hr_plan_is_baseline (job->plan))))
+    return FALSE;
+  text = hr_plan_to_text (job->plan, NULL, NULL, NULL);
+  if (g_strcmp0 (text, record->plan) == 0 &&
+      hr_program_options_equal (&record->options, &job->attempt.options))
+    return FALSE;
+  g_free (record->plan);
+  record->plan = g_steal_pointer (&text);
+  record->options = job->attempt.options;
+  record->arena_bytes = verdict->arena_bytes;
+  record->time_ratio = verdict->time_ratio;
+  return TRUE;
+}
+
 static void
 judge_done (gpointer owner, gpointer job, gpointer verdict, const GError *error)
 {
@@ -110,8 +141,13 @@ judge_done (gpointer owner, gpointer job, gpointer verdict, const GError *error)
 
   g_clear_pointer (&self->verdict, hr_verdict_free);
   self->verdict = verdict;
-  if (verdict != NULL && self->verdict->reached)
-    settle (self, HR_LESSON_STEP_SOLVED);
+  if (verdict != NULL && keep_plan (self, job))
+    save (self);
+  if (verdict != NULL && self->verdict->reached && get_record (self)->state == HR_LESSON_STEP_OPEN)
+    {
+      settle (self, HR_LESSON_STEP_SOLVED);
+      g_signal_emit (self, reached_signal, 0);
+    }
   announce (self, NULL);
 }
 
@@ -120,7 +156,7 @@ static void
 present (gpointer data)
 {
   HrTutor *self = data;
-  const char *name = hr_tutor_get_step (self)->selected;
+  const char *name = hr_tutor_get_sight (self)->selected;
   const HrTensor *tensor =
       name != NULL ? hr_graph_find_tensor (hr_document_get_snapshot (self->document)->graph, name)
                    : NULL;
@@ -173,7 +209,9 @@ stage_done (gpointer owner, gpointer data, gpointer plan, const GError *error)
     }
   if (hr_document_has_preview (self->document))
     hr_document_discard_preview (self->document);
-  hr_document_set_budget (self->document, (HrBudgetSetting){ setup->search_budget }, NULL);
+  hr_document_set_budget (self->document,
+                          (HrBudgetSetting){ setup->search_budget, setup->counts_weights }, NULL);
+  hr_document_set_profile (self->document, setup->profile);
   hr_document_edit (self->document, plan, NULL);
   hr_document_set_options (self->document, &setup->options);
   /* Undoing must not lead into another step. */
@@ -198,34 +236,32 @@ static gpointer
 answer_work (gpointer data, const HrProgress *progress, GError **error)
 {
   Job *job = data;
-  double answer;
 
-  return hr_question_work_out (job->step->question, job->attempt.model, &answer, progress, error)
-             ? g_memdup2 (&answer, sizeof answer)
-             : NULL;
+  return hr_answer_key_new (job->step, job->attempt.model, progress, error);
 }
 
 static void
-answer_done (gpointer owner, gpointer job, gpointer result, const GError *error)
+answer_done (gpointer owner, gpointer job, gpointer key, const GError *error)
 {
   HrTutor *self = owner;
-  g_autofree double *answer = result;
 
-  self->has_answer = answer != NULL;
-  self->answer = answer != NULL ? *answer : 0;
+  g_clear_pointer (&self->key, hr_answer_key_free);
+  self->key = key;
   announce (self, error);
 }
 
 static void
 enter (HrTutor *self, gboolean keeps_plan)
 {
-  static const HrWorkFuncs work = { answer_work, answer_done, job_free, g_free };
+  static const HrWorkFuncs work = { answer_work, answer_done, job_free,
+                                    (GDestroyNotify) hr_answer_key_free };
   const HrLessonStep *step = hr_tutor_get_step (self);
 
   hr_worker_abandon (self->marker);
   g_clear_pointer (&self->verdict, hr_verdict_free);
   g_clear_pointer (&self->problem, g_free);
-  self->has_answer = self->has_missed = FALSE;
+  g_clear_pointer (&self->key, hr_answer_key_free);
+  self->reply = NULL;
   if (step->question != NULL)
     hr_worker_submit (self->marker, &work, job_new (self, NULL));
   self->must_present = keeps_plan;
@@ -264,14 +300,23 @@ hr_tutor_predict (HrTutor *self, double given)
 {
   const HrQuestion *question = hr_tutor_get_step (self)->question;
 
-  g_return_if_fail (self->has_answer);
-  self->has_missed = !hr_question_accepts (question, self->answer, given);
-  if (!self->has_missed)
+  g_return_if_fail (self->key != NULL);
+  self->reply = hr_answer_key_reply (self->key, question, given);
+  hr_lesson_record_add_answer (get_record (self), given, self->reply == NULL);
+  if (self->reply == NULL)
     {
-      settle (self, HR_LESSON_STEP_SOLVED);
+      get_record (self)->state = HR_LESSON_STEP_SOLVED;
       stage (self, question->setup);
     }
-  announce (self, NULL);
+  save (self);
+}
+
+void
+hr_tutor_note_export (HrTutor *self, const HrPlan *plan)
+{
+  g_clear_pointer (&self->exported, hr_plan_free);
+  self->exported = hr_plan_dup (plan);
+  follow_document (self);
 }
 
 void
@@ -294,14 +339,15 @@ hr_tutor_reveal (HrTutor *self)
 void
 hr_tutor_reset_step (HrTutor *self)
 {
-  *get_record (self) = (HrLessonRecord){ 0 };
+  hr_lesson_record_clear (get_record (self));
   enter (self, FALSE);
 }
 
 void
 hr_tutor_restart (HrTutor *self)
 {
-  memset (self->progress->steps, 0, self->progress->n_steps * sizeof (HrLessonRecord));
+  for (guint i = 0; i < self->progress->n_steps; i++)
+    hr_lesson_record_clear (&self->progress->steps[i]);
   self->progress->current = 0;
   enter (self, FALSE);
 }
@@ -319,6 +365,7 @@ hr_tutor_leave (HrTutor *self)
   options.uncalibrated = FALSE;
   hr_document_edit (self->document, plan, NULL);
   hr_document_set_options (self->document, &options);
+  hr_document_set_profile (self->document, NULL);
   hr_document_forget_history (self->document);
 }
 
@@ -355,13 +402,21 @@ hr_tutor_get_record (HrTutor *self)
 const double *
 hr_tutor_get_answer (HrTutor *self)
 {
-  return self->has_answer ? &self->answer : NULL;
+  return self->key != NULL ? &self->key->answer : NULL;
 }
 
-gboolean
-hr_tutor_has_missed (HrTutor *self)
+const char *
+hr_tutor_get_reply (HrTutor *self)
 {
-  return self->has_missed;
+  return self->reply;
+}
+
+const HrSight *
+hr_tutor_get_sight (HrTutor *self)
+{
+  const HrLessonStep *step = hr_tutor_get_step (self);
+
+  return get_record (self)->state != HR_LESSON_STEP_OPEN ? &step->later_sight : &step->sight;
 }
 
 const HrVerdict *
@@ -386,7 +441,9 @@ hr_tutor_finalize (GObject *object)
   hr_worker_free (self->marker);
   g_clear_pointer (&self->verdict, hr_verdict_free);
   g_free (self->problem);
-  g_free (self->progress);
+  g_clear_pointer (&self->key, hr_answer_key_free);
+  g_clear_pointer (&self->exported, hr_plan_free);
+  hr_lesson_progress_free (self->progress);
   g_object_unref (self->document);
   hr_lesson_unref (self->lesson);
   G_OBJECT_CLASS (hr_tutor_parent_class)->finalize (object);
@@ -397,6 +454,8 @@ hr_tutor_class_init (HrTutorClass *klass)
 {
   G_OBJECT_CLASS (klass)->finalize = hr_tutor_finalize;
   changed_signal = g_signal_new ("changed", HR_TYPE_TUTOR, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL,
+                                 G_TYPE_NONE, 0);
+  reached_signal = g_signal_new ("reached", HR_TYPE_TUTOR, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL,
                                  G_TYPE_NONE, 0);
   staged_signal = g_signal_new ("staged", HR_TYPE_TUTOR, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL,
                                 G_TYPE_NONE, 0);
@@ -413,10 +472,14 @@ HrTutor *
 hr_tutor_new (HrLesson *lesson, HrDocument *document)
 {
   HrTutor *self = g_object_new (HR_TYPE_TUTOR, NULL);
+  const char *model = hr_model_get_path (hr_document_get_model (document));
 
   self->lesson = hr_lesson_ref (lesson);
   self->document = g_object_ref (document);
   self->progress = hr_lesson_progress_load (lesson);
+  g_clear_pointer (&self->progress->own_model, g_free);
+  if (!hr_file_is_same (model, lesson->model_path))
+    self->progress->own_model = g_strdup (model);
   g_signal_connect_object (document, "changed", G_CALLBACK (follow_document), self,
                            G_CONNECT_SWAPPED | G_CONNECT_AFTER);
   g_signal_connect_object (document, "state-changed", G_CALLBACK (follow_document), self,

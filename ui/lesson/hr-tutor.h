@@ -3,7 +3,8 @@
  *
  * Signals:
  *   changed ()  any of the state below did
- *   staged ()   the document now shows what the step is about */
+ *   staged ()   the document now shows what the step is about
+ *   reached ()  the learner has just reached the goal */
 #pragma once
 
 #include "engine/lesson/hr-lesson-check.h"
@@ -25,8 +26,9 @@ const HrLessonStep *hr_tutor_get_step (HrTutor *self);
 const HrLessonRecord *hr_tutor_get_record (HrTutor *self);
 /* The question's answer. NULL until it is worked out. */
 const double *hr_tutor_get_answer (HrTutor *self);
-/* Whether a wrong answer was given since the step was entered. */
-gboolean hr_tutor_has_missed (HrTutor *self);
+/* To the last answer, if it was wrong and given since the step was entered; else NULL. */
+const char *hr_tutor_get_reply (HrTutor *self);
+const HrSight *hr_tutor_get_sight (HrTutor *self);
 /* On the plan, for a goal. NULL until it is judged. */
 const HrVerdict *hr_tutor_get_verdict (HrTutor *self);
 /* What is wrong with the lesson or with keeping progress, or NULL. */
@@ -37,6 +39,7 @@ void hr_tutor_go_to (HrTutor *self, guint step);
 void hr_tutor_finish_reading (HrTutor *self);
 /* Once there is an answer. @given is a number, or the index of a choice. */
 void hr_tutor_predict (HrTutor *self, double given);
+void hr_tutor_note_export (HrTutor *self, const HrPlan *plan);
 void hr_tutor_take_hint (HrTutor *self);
 /* Gives the answer away, or puts the goal's solution in the document. */
 void hr_tutor_reveal (HrTutor *self);

@@ -155,11 +155,13 @@ write_question (Handout *self, const HrQuestion *question)
       write_text (self, line, bar);
     }
   if (question->choices->len == 0 && self->answers == NULL)
-    write_text (self,
-                hr_quantity_get_unit (&question->quantity) == HR_UNIT_BYTES
-                    ? "\n________________  MiB"
-                    : "\n________________",
-                bar);
+    {
+      g_autofree char *line = g_strconcat (
+          "\n________________  ",
+          hr_quantity_get_unit (&question->quantity) == HR_UNIT_BYTES ? question->unit : "", NULL);
+
+      write_text (self, line, bar);
+    }
 }
 
 static void

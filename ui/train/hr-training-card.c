@@ -121,7 +121,8 @@ build (HrPane *pane)
 {
   HrTrainingCard *self = HR_TRAINING_CARD (pane);
   const char *losses[] = { _ ("Automatic"), _ ("Mean Square"), _ ("Cross-Entropy"), NULL };
-  const char *optimisers[] = { _ ("None"), _ ("SGD with Momentum"), _ ("Adam"), NULL };
+  const char *optimisers[] = { _ ("None"), _ ("SGD with Momentum"), _ ("Adam"), _ ("Sharded Adam"),
+                               NULL };
   GtkWidget *card = hr_append (self, hr_card_new ()), *sum;
 
   self->toggle = g_object_ref_sink (gtk_toggle_button_new_with_label (_ ("Training")));

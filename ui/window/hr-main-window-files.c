@@ -1,4 +1,5 @@
 /* Opening, saving, reloading and recovering, and the question before changes are lost. */
+#include "engine/lesson/hr-learner.h"
 #include "engine/plan/hr-plan-file.h"
 #include "engine/platform/hr-folders.h"
 #include "engine/write/hr-export.h"
@@ -285,6 +286,56 @@ open_path (GSimpleAction *action, GVariant *path, gpointer self)
 }
 
 static void
+open_own_model (GtkWidget *widget, const char *path, gconstpointer unused)
+{
+  HrMainWindow *self = HR_MAIN_WINDOW (widget);
+  HrOpenRequest *request;
+
+  if (path == NULL || self->lesson == NULL)
+    return;
+  request = hr_open_request_new (self->lesson->path);
+  request->own_model = g_strdup (path);
+  hr_main_window_open (self, request);
+}
+
+static void
+choose_own_model (GSimpleAction *action, GVariant *unused, gpointer self)
+{
+  hr_choose_file (self,
+                  &(HrFileRequest){ _ ("Open a Model"), NULL, get_model_path (self), _ ("Models"),
+                                    "*.onnx *.pt2" },
+                  open_own_model, NULL);
+}
+
+static void
+save_hand_in (GtkWidget *widget, const char *path, gconstpointer unused)
+{
+  g_autoptr (GError) error = NULL;
+  g_autofree char *named = NULL;
+
+  if (path == NULL)
+    return;
+  named = g_strconcat (path, g_str_has_suffix (path, ".json") ? "" : HR_HAND_IN_SUFFIX, NULL);
+  if (!hr_check_not_overwriting (widget, path, named))
+    return;
+  if (hr_hand_in_save (named, &error))
+    hr_show_toast (widget, _ ("Saved. Give that file to your teacher."), NULL, NULL);
+  else
+    hr_show_error (widget, _ ("Cannot Hand In"), error);
+}
+
+static void
+hand_in (GSimpleAction *action, GVariant *unused, gpointer self)
+{
+  g_autofree char *name = g_strconcat (g_get_user_name (), HR_HAND_IN_SUFFIX, NULL);
+
+  hr_choose_file (self,
+                  &(HrFileRequest){ _ ("Hand In, Under Your Name"), name, NULL,
+                                    _ ("Handed-In Work"), "*" HR_HAND_IN_SUFFIX },
+                  save_hand_in, NULL);
+}
+
+static void
 open_example (GSimpleAction *action, GVariant *unused, gpointer self)
 {
   g_autofree char *path = hr_folder_dup_path (HR_FOLDER_DATA, "examples/" EXAMPLE);
@@ -348,8 +399,14 @@ void
 hr_main_window_add_file_actions (HrMainWindow *self)
 {
   static const GActionEntry entries[] = {
-    { "open", open_by_dialog }, { "open-path", open_path, "ay" }, { "open-example", open_example },
-    { "save", save },           { "save-as", save_as },           { "reload", reload },
+    { "open", open_by_dialog },
+    { "open-path", open_path, "ay" },
+    { "open-example", open_example },
+    { "save", save },
+    { "save-as", save_as },
+    { "reload", reload },
+    { "own-model", choose_own_model },
+    { "hand-in", hand_in },
   };
 
   g_action_map_add_action_entries (G_ACTION_MAP (self), entries, G_N_ELEMENTS (entries), self);

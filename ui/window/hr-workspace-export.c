@@ -129,6 +129,8 @@ export_done (gpointer self, gpointer input, gpointer exported, const GError *err
       hr_show_error (self, _ ("Cannot Export"), error);
       return;
     }
+  if (result->plan != NULL && HR_WORKSPACE (self)->tutor != NULL)
+    hr_tutor_note_export (HR_WORKSPACE (self)->tutor, ((HrJobInput *) input)->plan);
   heading = judge_export (input, result);
   forecast = hr_export_result_dup_forecast (result);
   if (forecast != NULL)

@@ -6,6 +6,8 @@
 #include "ui/window/hr-workspace-private.h"
 
 #define LESSON_WIDTH 320
+/* So small a graph is shown whole. */
+#define FEW_OPS 6
 
 typedef struct
 {
@@ -119,6 +121,7 @@ restart (GSimpleAction *action, GVariant *unused, gpointer self)
   hr_tutor_restart (HR_WORKSPACE (self)->tutor);
 }
 
+static void hide_figures (HrWorkspace *self);
 static void leave (GSimpleAction *action, GVariant *unused, gpointer data);
 
 static const GActionEntry entries[] = {
@@ -135,6 +138,7 @@ leave (GSimpleAction *action, GVariant *unused, gpointer data)
   hr_tutor_leave (g_steal_pointer (&self->tutor));
   g_action_group_activate_action (G_ACTION_GROUP (self->actions), "focus-graph", NULL);
   gtk_widget_set_visible (self->left_switcher, FALSE);
+  hide_figures (self);
   hr_why_banner_set_quiet (self->banner, FALSE);
   hr_workspace_update_extras (self);
   gtk_stack_remove (self->left_pages, gtk_stack_get_child_by_name (self->left_pages, "lesson"));
@@ -142,11 +146,39 @@ leave (GSimpleAction *action, GVariant *unused, gpointer data)
     g_action_map_remove_action (G_ACTION_MAP (self->actions), entries[i].name);
 }
 
-/* What a search finds belongs to the step that it was started in. */
+static void
+show_sight (HrWorkspace *self)
+{
+  const HrSight *sight = hr_tutor_get_sight (self->tutor);
+
+  if (sight->page != NULL)
+    gtk_stack_set_visible_child_name (self->pages, sight->page);
+  if (sight->view != NULL)
+    gtk_stack_set_visible_child_name (self->views, sight->view);
+}
+
 static void
 on_staged (HrWorkspace *self)
 {
+  const HrSight *sight = hr_tutor_get_sight (self->tutor);
+
+  /* What a search finds belongs to the step that it was started in. */
   hr_job_bar_abandon (self->jobs);
+  show_sight (self);
+  hr_chunk_view_show_right_split (self->chunks);
+  if (sight->selected == NULL &&
+      hr_graph_get_n_nodes (hr_pane_get_snapshot (&self->pane)->graph) <= FEW_OPS)
+    gtk_widget_activate_action (GTK_WIDGET (self->graph), "graph.fit", NULL);
+}
+
+static void
+hide_figures (HrWorkspace *self)
+{
+  gboolean hides = self->tutor != NULL && hr_tutor_get_step (self->tutor)->hides_figures &&
+                   hr_tutor_get_record (self->tutor)->state == HR_LESSON_STEP_OPEN;
+
+  gtk_widget_set_child_visible (adw_bin_get_child (self->memory_slot), !hides);
+  gtk_widget_set_child_visible (GTK_WIDGET (self->pages), !hides);
 }
 
 HrLesson *
@@ -164,6 +196,7 @@ hr_workspace_start_lesson (HrWorkspace *self, HrLesson *lesson)
     { "" },
     { N_ ("Export a _Handout…"), "doc.handout(false)" },
     { N_ ("Export a Handout _With Answers…"), "doc.handout(true)" },
+    { N_ ("Hand _In…"), "win.hand-in" },
     { "" },
     { N_ ("_Other Lessons"), "win.gallery" },
     { N_ ("_Leave the Lesson"), "doc.lesson-leave" },
@@ -174,6 +207,9 @@ hr_workspace_start_lesson (HrWorkspace *self, HrLesson *lesson)
 
   self->tutor = tutor;
   g_signal_connect_object (tutor, "staged", G_CALLBACK (on_staged), self, G_CONNECT_SWAPPED);
+  g_signal_connect_object (tutor, "changed", G_CALLBACK (hide_figures), self, G_CONNECT_SWAPPED);
+  g_signal_connect_object (tutor, "reached", G_CALLBACK (show_sight), self, G_CONNECT_SWAPPED);
+  hide_figures (self);
   g_action_map_add_action_entries (G_ACTION_MAP (self->actions), entries, G_N_ELEMENTS (entries),
                                    self);
   gtk_stack_add_titled (self->left_pages, hr_lesson_panel_new (tutor, menu), "lesson",

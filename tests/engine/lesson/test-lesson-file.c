@@ -55,7 +55,7 @@ test_version_1_still_reads (void)
   g_assert_no_error (error);
   g_assert_cmpstr (lesson->name, ==, "own");
   g_assert_cmpuint (lesson->minutes, ==, 5);
-  g_assert_cmpstr (hr_lesson_get_step (lesson, 0)->page, ==, "alive");
+  g_assert_cmpstr (hr_lesson_get_step (lesson, 0)->sight.page, ==, "alive");
   g_assert_cmpuint (hr_lesson_get_step (lesson, 1)->hints->len, ==, 2);
   g_assert_true (hr_lesson_get_step (lesson, 2)->start->options.no_views);
   g_assert_false (hr_lesson_get_step (lesson, 3)->start->options.no_views);
@@ -98,8 +98,8 @@ static void
 test_mistakes_have_a_place (void)
 {
   static const char *const cases[][3] = {
-    { "\"version\": 1", "\"version\": 2, \"new\": 1",
-      "*own.lesson.json*format version 2*up to version 1*" },
+    { "\"version\": 1", "\"version\": 3, \"new\": 1",
+      "*own.lesson.json*format version 3*up to version 2*" },
     { "headroom-lesson", "headroom-plan", "*not a lesson*" },
     { "\"minutes\": 5,", "\"minutes\": 5", "*line 8, column*" },
     { "\"hints\"", "\"hint\"", "*steps[1].hint is not a key*" },
@@ -158,8 +158,7 @@ test_progress_follows_unchanged_steps (void)
 {
   g_autoptr (HrLesson) lesson = read_lesson (NULL, NULL, NULL);
   g_autoptr (HrLesson) edited = read_lesson ("Which?", "Which one?", NULL);
-  g_autofree HrLessonProgress *before = hr_lesson_progress_load (lesson), *after = NULL,
-                              *lost = NULL;
+  g_autoptr (HrLessonProgress) before = hr_lesson_progress_load (lesson), after = NULL, lost = NULL;
   g_autofree char *path =
       g_build_filename (g_get_user_state_dir (), "headroom", "lessons.ini", NULL);
 
@@ -186,10 +185,10 @@ test_own_folder_follows_the_bundled_ones (void)
   g_autofree char *folder = hr_shelf_dup_own_folder (), *found = NULL, *named = NULL;
   g_autofree char *path = g_build_filename (folder, "0-mine.lesson.json", NULL);
 
-  g_assert_null (hr_shelf_find_lesson ("9"));
+  g_assert_null (hr_shelf_find_lesson ("16"));
   g_assert_cmpint (g_mkdir_with_parents (folder, 0700), ==, 0);
   g_assert_true (g_file_set_contents (path, "{}", -1, NULL));
-  g_assert_cmpstr (found = hr_shelf_find_lesson ("9"), ==, path);
+  g_assert_cmpstr (found = hr_shelf_find_lesson ("16"), ==, path);
   g_assert_cmpstr (named = hr_shelf_find_lesson ("0-mine"), ==, path);
 }
 

@@ -1,19 +1,22 @@
 /* The bundled lessons. */
+#include "engine/lesson/hr-learner.h"
 #include "engine/lesson/hr-lesson-check.h"
+#include "engine/lesson/hr-lesson-replies.h"
 #include "engine/lesson/hr-shelf.h"
+#include "engine/plan/hr-plan-file.h"
 #include "engine/program/hr-calibration.h"
 #include "engine/step/hr-serve.h"
 #include "tests/support/hr-test-graph.h"
 
 #define MIB (1024.0 * 1024)
 
-/* The numbers that each lesson's explanations state, in MiB. */
+/* Each lesson's numbers, worked out by hand. Sizes are in MiB. */
 static const struct
 {
   const char *name;
   double answers[4];
 } lessons[] = {
-  { "1-lifetimes", { 12, 12, 8 } },
+  { "1-lifetimes", { 12, 6, 8 } },
   { "2-views-and-order", { 24, 10 } },
   { "3-attention", { 128, 2064, 136 } },
   { "4-first-region", { 34 } },
@@ -21,6 +24,13 @@ static const struct
   { "6-search", { 280, 32 } },
   { "7-training", { 120, 9.6, 40 } },
   { "8-sharding", { 34, 0.7, 136 } },
+  { "9-cache", { 2048, 3072 } },
+  { "10-precision", { 304, 96, 80 } },
+  { "11-fine-tuning", { 16, 4, 9 } },
+  { "12-tiles", { 2 } },
+  { "13-streaming" },
+  { "14-real-run", { 809 } },
+  { "15-your-model" },
 };
 
 static HrLesson *
@@ -40,19 +50,25 @@ read_lesson (const char *name, HrModel **model)
 
 /* @stated moves on past a number. */
 static void
-check_question (const HrQuestion *question, HrModel *model, const double **stated)
+check_question (const HrLessonStep *step, HrModel *model, const double **stated)
 {
-  double answer;
+  const HrQuestion *question = step->question;
+  g_autoptr (HrAnswerKey) key = hr_answer_key_new (step, model, NULL, NULL);
+  double answer = key->answer, unit;
 
-  g_assert_true (hr_question_work_out (question, model, &answer, NULL, NULL));
+  for (guint i = 0; i < question->replies->len; i++)
+    g_assert_cmpstr (
+        hr_answer_key_reply (key, question, g_array_index (question->replies, HrReply, i).answer),
+        ==, g_array_index (question->replies, HrReply, i).text);
   for (guint i = 0; i < question->choices->len; i++)
     g_assert_cmpint (hr_question_accepts (question, answer, i), ==, i == question->right_choice);
   if (question->choices->len > 0)
     return;
-  g_assert_cmpfloat_with_epsilon (answer / MIB, **stated, 0.03 * **stated);
-  g_assert_true (hr_question_accepts (question, answer, **stated * MIB));
-  g_assert_false (hr_question_accepts (question, answer, **stated * MIB * 1.3));
-  g_assert_false (hr_question_accepts (question, answer, **stated * MIB * 0.7));
+  unit = hr_quantity_get_unit (&question->quantity) == HR_UNIT_BYTES ? MIB : 1;
+  g_assert_cmpfloat_with_epsilon (answer / unit, **stated, 0.03 * **stated);
+  g_assert_true (hr_question_accepts (question, answer, **stated * unit));
+  g_assert_false (hr_question_accepts (question, answer, **stated * unit * 1.3));
+  g_assert_false (hr_question_accepts (question, answer, **stated * unit * 0.7));
   ++*stated;
 }
 
@@ -81,7 +97,7 @@ test_lesson (gconstpointer data)
       g_autoptr (HrVerdict) unsolved = step->goal != NULL ? judge (step, step->start, model) : NULL;
 
       if (step->question != NULL)
-        check_question (step->question, model, &stated);
+        check_question (step, model, &stated);
       if (step->goal != NULL)
         g_assert_true (!unsolved->reached && unsolved->objection == NULL);
       if (step->question != NULL || step->goal != NULL)
@@ -90,7 +106,7 @@ test_lesson (gconstpointer data)
       n_goals += step->goal != NULL;
     }
   g_assert_cmpfloat (*stated, ==, 0);
-  g_assert_true (n_questions > 0 && n_goals > 0);
+  g_assert_true (n_questions + n_goals >= 3 && n_goals > 0);
 }
 
 static void
@@ -146,6 +162,89 @@ test_goals_are_the_same_on_any_laptop (void)
                    there->values->len * sizeof (double));
 }
 
+static void
+test_a_slip_gets_its_own_reply (void)
+{
+  static const struct
+  {
+    double mib;
+    const char *reply;
+  } slips[] = { { 5, "*leaves out the model’s input*" },
+                { 8, "*takes in the weights*" },
+                { 1.5, "*counts the numbers*" },
+                { 24, "*count of bytes for a count of numbers*" },
+                { 6.29, "*in MB*" },
+                { 6144, "*not the unit*" },
+                { 10, "One of those is free*" },
+                { 7, "It is less*" },
+                { 3, "It is more*" } };
+  g_autoptr (HrModel) model = NULL;
+  g_autoptr (HrLesson) lesson = read_lesson ("1-lifetimes", &model);
+  const HrLessonStep *step = hr_lesson_get_step (lesson, 2);
+  g_autoptr (HrAnswerKey) key = hr_answer_key_new (step, model, NULL, NULL);
+
+  g_assert_null (hr_answer_key_reply (key, step->question, 6 * MIB));
+  for (guint i = 0; i < G_N_ELEMENTS (slips); i++)
+    g_assert_true (g_pattern_match_simple (
+        slips[i].reply, hr_answer_key_reply (key, step->question, slips[i].mib * MIB)));
+}
+
+/* Of the first release, with every step solved. */
+static void
+test_earlier_progress_is_whole (void)
+{
+  g_autoptr (GKeyFile) file = g_key_file_new ();
+
+  g_assert_true (g_key_file_load_from_file (
+      file, g_test_get_filename (G_TEST_DIST, "engine", "lesson", "progress-1.ini", NULL), 0,
+      NULL));
+  for (guint i = 0; i < 8; i++)
+    {
+      g_autofree char *path = hr_shelf_find_lesson (lessons[i].name);
+      g_autoptr (HrLesson) lesson = hr_lesson_read (path, NULL);
+      g_autoptr (HrLessonProgress) progress = hr_lesson_progress_read (file, lesson);
+
+      g_assert_cmpuint (hr_lesson_progress_count (progress), ==, lesson->steps->len);
+      g_assert_cmpuint (progress->current, ==, 2);
+    }
+}
+
+static void
+test_a_hand_in_is_checked_again (void)
+{
+  g_autoptr (HrModel) model = NULL;
+  g_autoptr (HrLesson) lesson = read_lesson ("4-first-region", &model);
+  g_autoptr (HrLessonProgress) work = hr_lesson_progress_load (lesson);
+  g_autoptr (GPtrArray) course = g_ptr_array_new (), room = g_ptr_array_new ();
+  g_autofree char *path = hr_test_temp_path ("=One, Two.hand-in.json"), *csv = NULL;
+  g_autoptr (HrLearner) learner = NULL;
+  g_autoptr (GError) error = NULL;
+
+  for (guint i = 0; i < 5; i++)
+    work->steps[i].state = HR_LESSON_STEP_SOLVED;
+  hr_lesson_record_add_answer (&work->steps[1], 80 * MIB, FALSE);
+  hr_lesson_record_add_answer (&work->steps[1], 34 * MIB, TRUE);
+  hr_lesson_record_add_answer (&work->steps[2], 0, TRUE);
+  /* This plan reaches the first of the two goals only, and the figures are made up. */
+  for (guint i = 3; i < 5; i++)
+    work->steps[i] = (HrLessonRecord){ HR_LESSON_STEP_SOLVED, .arena_bytes = 1, .time_ratio = 1,
+                                       .plan = hr_plan_to_text (
+                                           hr_lesson_get_step (lesson, 3)->goal->solution->plan,
+                                           NULL, NULL, NULL) };
+  g_assert_true (hr_lesson_progress_save (work, lesson, NULL) && hr_hand_in_save (path, NULL));
+  g_ptr_array_add (course, lesson);
+  g_ptr_array_add (room, learner = hr_learner_read_hand_in (course, path, NULL, &error));
+  g_assert_no_error (error);
+  csv = hr_learners_to_csv (room, course);
+  g_assert_true (g_pattern_match_simple (
+      "learner,*,check\n\"'=One, Two\",4-first-region,1,*,solved,0,,,,\n"
+      "*,2,*,solved,0,80*MiB,,,holds\n*,3,*,open,0,Almost "
+      "all*,fails\n*,4,*,solved,0,,26214400,1.0?,holds\n*,5,*,open,0,,26214400,1.0?,fails\n*",
+      csv));
+  g_assert_null (hr_learner_read_hand_in (course, lesson->path, NULL, &error));
+  g_assert_nonnull (strstr (error->message, "not made with Hand In"));
+}
+
 int
 main (int argc, char **argv)
 {
@@ -161,5 +260,8 @@ main (int argc, char **argv)
   g_test_add_func ("/lessons/a-smaller-model-is-no-solution", test_a_smaller_model_is_no_solution);
   g_test_add_func ("/lessons/goals-are-the-same-on-any-laptop",
                    test_goals_are_the_same_on_any_laptop);
+  g_test_add_func ("/lessons/a-slip-gets-its-own-reply", test_a_slip_gets_its_own_reply);
+  g_test_add_func ("/lessons/earlier-progress-is-whole", test_earlier_progress_is_whole);
+  g_test_add_func ("/lessons/a-hand-in-is-checked-again", test_a_hand_in_is_checked_again);
   return g_test_run ();
 }

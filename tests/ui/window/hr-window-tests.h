@@ -7,6 +7,7 @@
 
 void hr_add_main_job_tests (void);
 void hr_add_lesson_tests (void);
+void hr_add_lesson_text_tests (void);
 void hr_add_memory_tests (void);
 void hr_add_mesh_tests (void);
 void hr_add_region_tests (void);

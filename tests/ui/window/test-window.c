@@ -138,6 +138,7 @@ main (int argc, char **argv)
   hr_driver_start ();
   hr_add_main_job_tests ();
   hr_add_lesson_tests ();
+  hr_add_lesson_text_tests ();
   hr_add_memory_tests ();
   hr_add_mesh_tests ();
   hr_add_region_tests ();
