@@ -5,7 +5,9 @@ test_env = environment({
   'G_SLICE': 'always-malloc',
   # PoCL's LLVM replaces a thread's signal stack, which ASan would then fail to free. And GCC 12's
   # leak checker crashes when it misreads where a loaded library's thread-local block lies.
-  'ASAN_OPTIONS': 'allocator_may_return_null=1:use_sigaltstack=0:intercept_tls_get_addr=0',
+  'ASAN_OPTIONS': 'allocator_may_return_null=1:use_sigaltstack=0:intercept_tls_get_addr=0'
+    # Fresh pages for the usual 256 MiB take a quarter of a short command's time.
+    + ':quarantine_size_mb=32',
   'LSAN_OPTIONS': 'print_suppressions=0:suppressions=' + meson.current_source_dir() / 'leaks.supp',
   'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
   # Meson would have the C library fill each block that Python takes or frees.

@@ -136,6 +136,12 @@ def pytest_addoption(parser):
     parser.addoption("--tap", action="store_true", help="print the results as TAP")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and os.environ.get("HEADROOM_SLOW") != "1":
+        pytest.skip("HEADROOM_SLOW=1 runs it")
+
+
 def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: more cases of what a quicker test covers")
     if config.getoption("tap"):
         config.pluginmanager.register(TapReporter())

@@ -350,6 +350,7 @@ def test_a_twin_gives_its_stored_outputs_under_the_least_plan(cli, torch, shared
         assert_close(run(tmp_path / file, feeds), expected, 1e-3)
 
 
+@pytest.mark.slow
 def test_logits_at_the_peak_do_not_hide_what_regions_save_in_onnxruntime(cli, shared):
     sizes = ("--dim=seq=2048", "--dim=past=0", "--runtime=onnxruntime")
     report = cli.json("plan", shared / "field" / "smollm2-kv.onnx", *sizes)
@@ -440,13 +441,13 @@ def test_a_cache_grows_in_place(cli, tmp_path, regions):
             assert_close(found, run_original(model, feeds))
 
 
-def test_a_decoder_is_fitted_for_its_prompt_and_its_steps(cli, shared):
-    model = shared / "field" / "smollm2-kv.onnx"
+def test_a_decoder_is_fitted_for_its_prompt_and_its_steps(cli, example):
+    model = example.parents[1] / "lessons" / "chat-model.onnx"
     options = ["--budget=128MiB", "--slice=logits[:, -1:]"]
     both = cli.json("fit", model, *options)
-    prompt = cli.json("fit", model, *options, "--grow=seq", "--dim=past=0")
+    prompt = cli.json("fit", model, *options, "--grow=tokens", "--dim=past=0")
     assert both["planned_size"] == prompt["planned_size"] > both["baseline_size"]
-    tokens = 128 * MIB // (30 * 2 * 3 * 64 * 4)  # that a cache of this size holds
+    tokens = 128 * MIB // (16 * 2 * 8 * 64 * 4)  # that a cache of this size holds
     assert 0.95 * tokens < both["decoding"]["planned_size"] <= tokens
 
 

@@ -140,6 +140,6 @@ def test_no_driver_gives_a_message(cli, example, tmp_path):
 
 
 def test_cpu_run_loads_no_driver(cli, example):
-    loaded = cli("run", example, env={"LD_DEBUG": "files"}).stderr
+    loaded = cli("run", example, "--dim=tokens=64", env={"LD_DEBUG": "files"}).stderr
     assert "libdnnl" in loaded
     assert not [name for name in ("pocl", "clblast", "libcuda", "nvrtc") if name in loaded]

@@ -54,7 +54,7 @@ def flags(prefix):
         line: set(
             re.findall(r"^  (?:-., )?(--[\w-]+)", run(*line_at(prefix, line), "--help"), re.M)
         )
-        for line in lines + ["headroom"] * OPTIONS["gui"]
+        for line in lines + ["headroom", "headroom-workshop"] * OPTIONS["gui"]
     }
 
 
@@ -222,7 +222,9 @@ def test_the_deb_holds_what_is_installed_and_names_what_it_loads(prefix, tmp_pat
     assert packed ^ installed == {"LICENSE", "copyright"}
 
     depends, recommends = (run("dpkg-deb", "--field", deb, f) for f in ("Depends", "Recommends"))
-    assert all(name in depends for name in ("libgtk-4-1", "libadwaita-1-0", "libdnnl"))
+    assert all(name in depends for name in ("libgtk-4-1", "libadwaita-1-0", "libdnnl", "libsoup"))
+    seats = re.search(r"^seats (.*)", (ROOT / "build-aux/packages.txt").read_text(), re.M)[1]
+    assert all(name in recommends for name in seats.split())
     assert "mpi" not in depends and "libclblast1" in recommends
     assert ("libopenmpi" in recommends) == ("libheadroom-mpi.so" in packed)
 

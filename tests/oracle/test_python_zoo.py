@@ -10,8 +10,17 @@ pytest.importorskip("diffusers", reason="PyTorch's model libraries are not insta
 from torch_zoo import ZOO, list_results, take_step
 
 
-@pytest.mark.parametrize("trains", [False, True], ids=["inference", "training"])
-@pytest.mark.parametrize("name", ZOO)
+QUICK_IN_INFERENCE = ("llama", "vit", "efficientnet")
+
+
+@pytest.mark.parametrize(
+    ("name", "trains"),
+    [pytest.param(name, True, id=f"{name}-training") for name in ZOO]
+    + [
+        pytest.param(name, False, id=f"{name}-inference", marks=() if name in QUICK_IN_INFERENCE else pytest.mark.slow)
+        for name in ZOO
+    ],
+)
 def test_the_least_plan_gives_the_same_results(hr, torch, name, trains):
     make, draw = ZOO[name]
     plain = make().train(trains)
