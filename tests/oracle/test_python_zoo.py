@@ -17,7 +17,12 @@ QUICK_IN_INFERENCE = ("llama", "vit", "efficientnet")
     ("name", "trains"),
     [pytest.param(name, True, id=f"{name}-training") for name in ZOO]
     + [
-        pytest.param(name, False, id=f"{name}-inference", marks=() if name in QUICK_IN_INFERENCE else pytest.mark.slow)
+        pytest.param(
+            name,
+            False,
+            id=f"{name}-inference",
+            marks=() if name in QUICK_IN_INFERENCE else pytest.mark.slow,
+        )
         for name in ZOO
     ],
 )

@@ -26,7 +26,7 @@ pytestmark = pytest.mark.skipif(not PROGRAM.exists(), reason="The window is not 
 
 def wait_for(condition, again=None):
     """Gives its first true value. The action is repeated every few seconds until then."""
-    for turn in range(1200):
+    for turn in range(400):
         if again and turn % 40 == 0:
             again()
         if value := condition():
@@ -90,7 +90,15 @@ class Workshop:
 
     def inside(self, seat, *command):
         """Runs a command in a seat's namespaces, with no more rights than it has."""
-        enter = ["nsenter", "--preserve-credentials", "-mnp", "-t", str(self.find_app(seat))]
+        enter = [
+            "nsenter",
+            "--preserve-credentials",
+            "-m",
+            "-n",
+            "-p",
+            "-t",
+            str(self.find_app(seat)),
+        ]
         rights = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
         return subprocess.run(
             [*enter, *rights, *map(str, command)],
@@ -192,14 +200,22 @@ def test_two_learners_and_their_teacher(as_root, start, browser, cli, example, t
     first.find("body")
     browser.refresh()
     wait_for(lambda: not first.read("#notice"))
-    wait_for(lambda: "4 MiB × 1" in teacher.read(".wrong").replace("\xa0", " "), lambda: first.press(control, "j", control, control, "a", control, "4", enter))
+    wait_for(
+        lambda: "4 MiB × 1" in teacher.read(".wrong").replace("\xa0", " "),
+        lambda: first.press(control, "j", control, control, "a", control, "4", enter),
+    )
     assert room.find_app(0) == app
 
     second.find("#files").send_keys(str(example.with_stem("attention")))
     wait_for(lambda: "attention.onnx" in second.read("#state"))
     second.press(control, "o")
     wait_for(lambda: room.shows(1, "Open a Model"))
-    wait_for(lambda: room.shows(1, "attention.onnx"), lambda: second.press(control, "l", control, control, "a", control, "/home/learner/attention.onnx", enter))
+    wait_for(
+        lambda: room.shows(1, "attention.onnx"),
+        lambda: second.press(
+            control, "l", control, control, "a", control, "/home/learner/attention.onnx", enter
+        ),
+    )
     second.press(control, "s")
     wait_for(lambda: room.shows(1, "Save Plan"))
     wait_for(lambda: "attention.plan.json" in second.read("#state"), lambda: second.press(enter))
@@ -214,7 +230,9 @@ def test_two_learners_and_their_teacher(as_root, start, browser, cli, example, t
     rows = list(csv.DictReader((room.folder / "results.csv").open()))
     assert [row["state"] for row in rows[:2]] == ["solved", "open"]
     again = start("--seats=2")
-    assert [link.split("/")[3] for link in again.seats] == [link.split("/")[3] for link in room.seats]
+    assert [link.split("/")[3] for link in again.seats] == [
+        link.split("/")[3] for link in room.seats
+    ]
     assert b"Step 2 of 5" in fetch(again.teacher + "state")[1]
 
 
@@ -223,7 +241,14 @@ def test_a_token_opens_only_its_own(start):
     seat, other = room.seats
     base, token = seat[:-21], seat[-21:-1]
     assert base.startswith("http://127.0.0.1:") and len({token, other, room.teacher}) == 3
-    for path in ("", "screen", "state", token[:-1] + "/", token[::-1] + "/state", "0" + token + "/"):
+    for path in (
+        "",
+        "screen",
+        "state",
+        token[:-1] + "/",
+        token[::-1] + "/state",
+        "0" + token + "/",
+    ):
         assert fetch(base + path)[0] == 403
         with pytest.raises(websocket.WebSocketBadStatusException):
             connect(base + path)
@@ -260,7 +285,14 @@ def test_a_seat_sees_no_other_and_keeps_to_its_limits(as_root, start, tmp_path):
 
     assert room.inside(1, "cat", "/home/learner/theirs.txt").stdout == "secret"
     theirs = room.folder / "seat-2/home/theirs.txt"
-    for path in (tmp_path / "marks.txt", theirs, "/home/learner/theirs.txt", room.folder / "token", __file__, "/etc/passwd"):
+    for path in (
+        tmp_path / "marks.txt",
+        theirs,
+        "/home/learner/theirs.txt",
+        room.folder / "token",
+        __file__,
+        "/etc/passwd",
+    ):
         assert "No such file" in room.inside(0, "cat", path).stderr
     assert "Read-only" in room.inside(0, "touch", "/usr/mine").stderr
     assert room.inside(0, "sh", "-c", "cat /proc/[0-9]*/comm").stdout.split().count("headroom") == 1
@@ -276,7 +308,9 @@ def test_a_seat_sees_no_other_and_keeps_to_its_limits(as_root, start, tmp_path):
     room.inside(0, "sh", "-c", "(head -c 2G /dev/zero | tail) >/dev/null 2>&1 &")
     wait_for(lambda: "passed its limit of 900" in read_notice(0))
     assert [room.find_app(0), room.find_app(1)] == apps
-    room.inside(0, "bash", "-c", "for i in $(seq $((130 + 4 * $(nproc)))); do sleep 60 & done &>/dev/null")
+    room.inside(
+        0, "bash", "-c", "for i in $(seq $((130 + 4 * $(nproc)))); do sleep 60 & done &>/dev/null"
+    )
     wait_for(lambda: "too many processes" in read_notice(0) and room.find_app(0) is None)
     assert room.find_app(1) == apps[1] and not read_notice(1)
     room.interrupt()
@@ -312,15 +346,23 @@ def test_work_that_is_handed_in_is_checked_and_plotted(start, tmp_path):
         plan = json.dumps({"version": 1, "regions": [region]})
         progress = "[lesson 4-first-region]\nmake-one-yourself=2;0;\n"
         progress += f"make-one-yourself.figures=1;1;0;0;0;0;\nmake-one-yourself.plan={plan}\n"
-        return json.dumps({"format": "headroom-hand-in", "version": 1, "name": name, "progress": progress})
+        return json.dumps(
+            {"format": "headroom-hand-in", "version": 1, "name": name, "progress": progress}
+        )
 
     (tmp_path / "a.hand-in.json").write_text(hand_in("<b>Small", 2048), encoding="utf-16")
     room = start("--seats=0", tmp_path / "a.hand-in.json")
     for _ in range(2):
         assert fetch(room.teacher + "hand-ins/b", "PUT", hand_in("Large", 8192).encode())[0] == 200
-    assert fetch(room.teacher + "hand-ins/c", "PUT", b"[]") == (400, b"This file was not made with Hand In.")
+    assert fetch(room.teacher + "hand-ins/c", "PUT", b"[]") == (
+        400,
+        b"This file was not made with Hand In.",
+    )
     html = json.loads(fetch(room.teacher + "state")[1])["html"].replace("\xa0", " ")
-    assert re.findall(r"'plan (\w+)'.*?<title>(.*?),", html) == [("solved", "&lt;b&gt;Small: 25 MiB"), ("open", "Large: 52 MiB")]
+    assert re.findall(r"'plan (\w+)'.*?<title>(.*?),", html) == [
+        ("solved", "&lt;b&gt;Small: 25 MiB"),
+        ("open", "Large: 52 MiB"),
+    ]
     room.interrupt()
     table = fetch(start("--seats=0").teacher + "results.csv")[1].decode().splitlines()
     checks = {row["learner"]: row["check"] for row in csv.DictReader(table) if row["step"] == "4"}

@@ -49,7 +49,7 @@ annotate (const Painter *self, const Frame *frame, double top, double bottom, co
 
   style.xalign = fits ? 0.5 : 0;
   style.color = fits ? color : self->palette->dim_text;
-  style.max_width = fits ? 0 : (frame->column - frame->width) / 2 + GAP / 2;
+  style.max_width = fits ? 0 : (frame->column - frame->width) / 2 + GAP / 2 + MARGIN;
   if (bottom - top >= 15)
     hr_text_draw (self->cr, fits ? frame->left + frame->width / 2 : frame->left + frame->width + 4,
                   (top + bottom) / 2, text, &style);

@@ -138,6 +138,29 @@ compare (GString *missing, const char *text, const char *screen)
     }
 }
 
+/* Show Me gives the plan, and leaves these to the learner. */
+static void
+run_and_export (const HrTask *goal)
+{
+  g_autofree char *path = hr_test_temp_path ("chunked.onnx");
+
+  for (guint i = 0; goal != NULL && i < goal->requirements->len; i++)
+    {
+      const char *key =
+          hr_quantity_get_key (&g_array_index (goal->requirements, HrRequirement, i).quantity);
+
+      if (g_str_equal (key, "confirmed"))
+        hr_driver_click ("Confirm");
+      else if (g_str_equal (key, "exported"))
+        {
+          hr_driver_click ("Export");
+          hr_driver_click ("Chunked ONNX Model…");
+          hr_driver_choose_file (path);
+          hr_driver_click ("Close");
+        }
+    }
+}
+
 /* A question and its hints may name what answering it shows, and an explanation what was there. */
 static void
 check_step (HrTutor *tutor, GString *missing)
@@ -151,6 +174,7 @@ check_step (HrTutor *tutor, GString *missing)
     return;
   hr_tutor_reveal (tutor);
   hr_driver_settle ();
+  run_and_export (step->goal);
   after = read_screen ();
   both = g_strconcat (before, after, NULL);
   compare (missing, step->goal != NULL ? step->goal->text : step->question->text, both);
