@@ -117,6 +117,13 @@ hr_parse_count (const char *text, gint64 least, gint64 most, gint64 *count)
   Amount amount;
   double value;
 
+  if (g_regex_match_simple ("^[1-9]\\d{0,2}([,.'\\h])\\d{3}(\\1\\d{3})*$", bare, 0, 0))
+    {
+      g_auto (GStrv) groups = g_regex_split_simple ("\\D", bare, 0, 0);
+
+      g_free (bare);
+      bare = g_strjoinv ("", groups);
+    }
   if (g_ascii_string_to_signed (bare, 10, least, most, count, NULL))
     return TRUE;
   if (!read_amount (bare, &amount) || amount.is_ambiguous ||

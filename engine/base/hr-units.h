@@ -13,5 +13,6 @@ gboolean hr_parse_bytes (const char *text, guint64 *bytes, GError **error);
 /* For a file, whose format says that a point marks a fraction. */
 gboolean hr_parse_stored_bytes (const char *text, guint64 *bytes);
 
-/* Reads a whole number such as "4096", "4k" or "1.5M", where k and M are powers of 1024. */
+/* Reads a whole number such as "4096", "4,096", "4k" or "1.5M", where k and M are powers of 1024.
+ */
 gboolean hr_parse_count (const char *text, gint64 least, gint64 most, gint64 *count);

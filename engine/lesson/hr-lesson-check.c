@@ -119,9 +119,10 @@ check_dims (const HrTask *goal, const HrPlan *start, const HrAttempt *attempt, G
 
       if (ours[i].size != theirs[i].size && !hr_names_have (goal->may_change, setting) &&
           !hr_names_have (goal->may_change, "dims.*"))
-        return hr_fail (error, HR_ERROR_INVALID,
-                        _ ("This goal is for %s = %lld. Set that size again."), ours[i].name,
-                        (long long) ours[i].size);
+        return hr_fail (
+            error, HR_ERROR_INVALID,
+            _ ("This goal is for %s = %lld. Set that size again, at the left of the header bar."),
+            ours[i].name, (long long) ours[i].size);
     }
   return TRUE;
 }
@@ -154,7 +155,7 @@ check_settings (const HrLessonStep *step, const HrPlan *start, const HrAttempt *
     { "in_place", ours->no_in_place == (theirs->no_in_place || theirs->naive), savings },
     { "reordering", ours->no_reordering == (theirs->no_reordering || theirs->naive), savings },
     { "precision", ours->precision == theirs->precision,
-      _ ("For this goal, count floats as at its start.") },
+      _ ("For this goal, put the precision back as it was.") },
     { "training",
       start->training.enabled == plan->training.enabled &&
           start->training.loss == plan->training.loss &&

@@ -63,7 +63,9 @@ replace_bold (const char *text, const char *opening, const char *closing)
 char *
 hr_lesson_text_to_markup (const char *text)
 {
-  g_autofree char *escaped = g_markup_escape_text (text, -1);
+  g_autoptr (GRegex) before_unit = g_regex_new ("(?<=\\d) (?=[KMG]i?B)", 0, 0, NULL);
+  g_autofree char *joined = g_regex_replace_literal (before_unit, text, -1, 0, "\u00a0", 0, NULL);
+  g_autofree char *escaped = g_markup_escape_text (joined, -1);
 
   return replace_bold (escaped, "<b>", "</b>");
 }

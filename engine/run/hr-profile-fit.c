@@ -273,8 +273,8 @@ summarise (const Overlay *self, const HrProfileFit *fit)
         _ ("The profile follows the curve. Its tensors peak at %s, and %s was predicted."),
         measured, predicted);
   return g_strdup_printf (
-      _ ("The profile parts from the curve most from step %u, %s “%s”: it has %s where %s was "
-         "predicted. Check that the run had these sizes and this plan."),
+      _ ("The profile parts from the curve from step %u on, %s “%s”. At the widest, it has %s "
+         "where %s was predicted. Check that the run had these sizes and this plan."),
       widest->first_step, node->op_type, node->name, measured, predicted);
 }
 

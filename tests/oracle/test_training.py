@@ -72,6 +72,14 @@ def test_cross_entropy_and_a_probe_match_numpy(cli, shared, tmp_path):
     np.testing.assert_allclose(probed, (chances - chosen) / labels.size, atol=1e-6)
 
 
+@pytest.mark.parametrize("parallel", ["data", "tensor"])
+def test_sharded_state_is_held_once_in_the_whole_mesh(cli, example, parallel):
+    options = [example, "--dim=batch=4", "--dim=tokens=64", "--optimiser=sharded-adam"]
+    alone = cli.json("inspect", *options)
+    each = cli.json("inspect", *options, "--mesh=4", f"--parallel={parallel}")
+    assert 4 * each["optimiser_bytes"] == alone["optimiser_bytes"] == 2 * alone["gradient_bytes"]
+
+
 def test_a_saved_plan_is_confirmed(cli, example, tmp_path):
     plan = tmp_path / "p.json"
     options = ["--dim", "tokens=512", "--loss", "cross-entropy", "--optimiser", "momentum"]

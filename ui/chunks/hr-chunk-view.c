@@ -147,8 +147,7 @@ show_strip (gpointer owner, gpointer input, gpointer result, const GError *error
   hr_text_label_set (self->title, strip->title);
   gtk_widget_set_visible (GTK_WIDGET (self->wrong), strip->mistake != HR_MISTAKE_NONE);
   if (strip->mistake != HR_MISTAKE_NONE)
-    gtk_label_set_label (GTK_LABEL (gtk_button_get_child (GTK_BUTTON (self->wrong))),
-                         hr_mistake_get_offer (strip->mistake));
+    gtk_button_set_label (GTK_BUTTON (self->wrong), hr_mistake_get_offer (strip->mistake));
   gtk_adjustment_set_upper (self->position, (double) strip->n_chunks - 1);
   if (strip->region == self->followed || old == NULL || old->n_chunks != strip->n_chunks)
     gtk_adjustment_set_value (

@@ -35,6 +35,7 @@ struct _HrDocument
   HrSnapshot *searched;
   HrTrial *trial;
   HrProfile *profile;
+  gboolean is_exercise;
   HrProgram *comparison;
   char *comparison_name;
 };
@@ -387,11 +388,13 @@ guint64
 hr_document_get_arena_budget (HrDocument *self)
 {
   HrBudgetSetting budget = hr_document_get_budget (self);
-  guint64 weights = hr_program_get_resting_bytes (hr_snapshot_get_program (self->snapshot));
+  const HrProgram *program = hr_snapshot_get_program (self->snapshot);
+  guint64 beside =
+      hr_program_get_resting_bytes (program) + hr_program_get_held_input_bytes (program);
 
   if (budget.bytes == 0 || !budget.counts_weights)
     return budget.bytes;
-  return budget.bytes > weights ? budget.bytes - weights : 1;
+  return budget.bytes > beside ? budget.bytes - beside : 1;
 }
 
 HrPlan *
@@ -541,12 +544,21 @@ hr_document_is_modified (HrDocument *self)
 {
   const HrPlan *plan = hr_document_get_plan (self);
 
+  if (self->is_exercise && self->plan_path == NULL)
+    return FALSE;
   /* Sizes alone are not worth a question when closing. */
   if (self->saved == NULL)
     return self->plan_path != NULL || plan->regions->len > 0 || plan->rebuilt->len > 0 ||
            plan->recomputed->len > 0 || hr_shard_plan_is_enabled (&plan->sharding);
   return !hr_plan_same_regions (plan, self->saved) ||
          hr_document_get_arena_budget (self) != self->saved->budget;
+}
+
+void
+hr_document_set_exercise (HrDocument *self, gboolean is_exercise)
+{
+  self->is_exercise = is_exercise;
+  announce_state (self);
 }
 
 void

@@ -83,6 +83,8 @@ const char *hr_document_get_plan_path (HrDocument *self);
 /* Notes that the file at @path holds @plan; a NULL @plan means that it holds something else. */
 void hr_document_set_saved (HrDocument *self, const char *path, const HrPlan *plan);
 gboolean hr_document_is_modified (HrDocument *self);
+/* A lesson's plan is not work to be saved or recovered, until it is given a file. */
+void hr_document_set_exercise (HrDocument *self, gboolean is_exercise);
 
 /* Takes @result, which was found for @snapshot's sizes. */
 void hr_document_set_search (HrDocument *self, HrSnapshot *snapshot, HrSearchResult *result);

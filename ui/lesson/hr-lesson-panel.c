@@ -172,7 +172,7 @@ add_heading (HrLessonPanel *self, GMenuModel *menu)
 
   hr_add_classes (row, "lesson-bar");
   hr_describe (button, _ ("Lesson Options"));
-  hr_append (names, hr_line_label_new (lesson->title, "heading"));
+  hr_append (names, hr_text_label_new (lesson->title, "heading"));
   self->place = hr_append (names, hr_line_label_new ("", "caption dim-label"));
   self->marks =
       hr_append (self, g_object_new (GTK_TYPE_BOX, "homogeneous", TRUE, "spacing", 2, NULL));

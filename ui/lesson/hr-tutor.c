@@ -168,6 +168,11 @@ present (gpointer data)
   if (tensor != NULL)
     {
       hr_selection_select (selection, &tensor->producer, tensor->producer != HR_NONE, tensor->id);
+      if (tensor->producer != HR_NONE && g_strcmp0 (hr_tutor_get_sight (self)->page, "alive") == 0)
+        hr_selection_set_step (
+            selection, hr_program_find_step (
+                           hr_snapshot_get_program (hr_document_get_snapshot (self->document)),
+                           tensor->producer));
       hr_selection_reveal (selection);
     }
   g_signal_emit (self, staged_signal, 0);
@@ -366,6 +371,7 @@ hr_tutor_leave (HrTutor *self)
   hr_document_edit (self->document, plan, NULL);
   hr_document_set_options (self->document, &options);
   hr_document_set_profile (self->document, NULL);
+  hr_document_set_exercise (self->document, FALSE);
   hr_document_forget_history (self->document);
 }
 
@@ -476,6 +482,7 @@ hr_tutor_new (HrLesson *lesson, HrDocument *document)
 
   self->lesson = hr_lesson_ref (lesson);
   self->document = g_object_ref (document);
+  hr_document_set_exercise (document, TRUE);
   self->progress = hr_lesson_progress_load (lesson);
   g_clear_pointer (&self->progress->own_model, g_free);
   if (!hr_file_is_same (model, lesson->model_path))

@@ -183,7 +183,9 @@ draw_size_ticks (Painter *self)
         break;
       text = bytes > 0 ? hr_format_bytes ((guint64) bytes) : g_strdup ("0");
       draw_level (self, y, self->palette->grid, STROKE_SOLID, 1);
-      hr_text_draw (self->cr, layout->plot.left - 8, y - (i == 0 ? 3 : 0), text, &style);
+      /* The curve above has its lowest label there. */
+      if (y > layout->plot.top + 2 || self->timeline->baseline.count == 0)
+        hr_text_draw (self->cr, layout->plot.left - 8, y - (i == 0 ? 3 : 0), text, &style);
     }
 }
 
@@ -393,12 +395,11 @@ hr_chart_dup_peak_label (const HrChartLayout *layout, const HrProgram *program)
   g_autofree char *size = hr_label_bytes (program, peak->live_bytes),
                   *op = hr_label_node (hr_program_get_graph (program), peak->node);
 
-  if (program == layout->timeline->snapshot->planned)
-    return g_strdup_printf (
-        layout->view.stack_weights ? _ ("Peak %s above the weights") : _ ("Peak %s"), size);
-  return g_strdup_printf (layout->view.stack_weights ? _ ("Peak %s above the weights, at %s")
-                                                     : _ ("Peak %s at %s"),
-                          size, op);
+  if (layout->view.stack_weights)
+    return g_strdup_printf (_ ("Peak %s above the weights"), size);
+  return program == layout->timeline->snapshot->planned
+             ? g_strdup_printf (_ ("Peak %s"), size)
+             : g_strdup_printf (_ ("Peak %s at %s"), size, op);
 }
 
 static void
@@ -477,7 +478,9 @@ draw_above (const Painter *below)
   draw_bands (&self);
   hr_chart_draw_stack (self.cr, &layout, &timeline->baseline, timeline->snapshot->baseline_mixes,
                        self.palette);
-  draw_title (&self, timeline->snapshot->baseline, _ ("no plan"), self.palette->dim_text);
+  draw_title (&self, timeline->snapshot->baseline,
+              hr_plan_has_own_form (timeline->snapshot->plan) ? _ ("no regions") : _ ("no plan"),
+              self.palette->dim_text);
   draw_peak (&self, timeline->snapshot->baseline, &timeline->baseline);
 }
 

@@ -39,16 +39,27 @@ get_device (HrDeviceChooser *self, guint index)
   return &g_array_index (self->listing->devices, HrDeviceInfo, index);
 }
 
+static char *
+dup_card_label (const char *name)
+{
+  HrDeviceInfo card;
+  g_autofree char *size =
+      hr_card_find (name, &card, NULL) ? hr_format_bytes (card.memory_bytes) : NULL;
+
+  return g_strjoin (" · ", name, size, NULL);
+}
+
 /* The list's first item stands for none. A card that is only a size is added to it. */
 static void
 select_card (HrDeviceChooser *self, const char *name)
 {
   GtkStringList *names = GTK_STRING_LIST (gtk_drop_down_get_model (GTK_DROP_DOWN (self->cards)));
+  g_autofree char *label = name != NULL ? dup_card_label (name) : NULL;
   guint index = name != NULL;
 
-  while (name != NULL && g_strcmp0 (gtk_string_list_get_string (names, index), name) != 0)
+  while (name != NULL && g_strcmp0 (gtk_string_list_get_string (names, index), label) != 0)
     if (gtk_string_list_get_string (names, index) == NULL)
-      gtk_string_list_append (names, name);
+      gtk_string_list_append (names, label);
     else
       index++;
   gtk_drop_down_set_selected (GTK_DROP_DOWN (self->cards), index);
@@ -58,8 +69,9 @@ select_card (HrDeviceChooser *self, const char *name)
 static void
 on_card_chosen (HrDeviceChooser *self)
 {
-  const char *name =
-      gtk_string_object_get_string (gtk_drop_down_get_selected_item (GTK_DROP_DOWN (self->cards)));
+  g_auto (GStrv) label = g_strsplit (
+      gtk_string_object_get_string (gtk_drop_down_get_selected_item (GTK_DROP_DOWN (self->cards))),
+      " · ", 2);
   HrDeviceInfo card;
   HrPlan *plan;
 
@@ -68,7 +80,7 @@ on_card_chosen (HrDeviceChooser *self)
   plan = hr_pane_dup_plan (&self->pane);
   g_clear_pointer (&plan->device, g_free);
   if (gtk_drop_down_get_selected (GTK_DROP_DOWN (self->cards)) > 0 &&
-      hr_card_find (name, &card, NULL))
+      hr_card_find (label[0], &card, NULL))
     plan->device = g_strdup (card.name);
   hr_document_end_merging (self->pane.document);
   hr_document_edit (self->pane.document, plan, "card");
@@ -84,8 +96,8 @@ add_cards (HrDeviceChooser *self)
   GtkStringList *names = gtk_string_list_new ((const char *[]){ _ ("None"), NULL });
 
   for (guint i = 0; cards != NULL && i < cards->len; i++)
-    gtk_string_list_append (names,
-                            g_array_index (cards, HrCard, i).device.name + strlen (HR_CARD_PREFIX));
+    gtk_string_list_take (names, dup_card_label (g_array_index (cards, HrCard, i).device.name +
+                                                 strlen (HR_CARD_PREFIX)));
   hr_append (self, hr_line_label_new (_ ("A Card That Is Not Here"), "heading"));
   self->cards = hr_append (self, gtk_drop_down_new (G_LIST_MODEL (names), NULL));
   hr_describe (self->cards, _ ("Predict for a GPU that this machine lacks"));

@@ -112,5 +112,5 @@ hr_format_growth (gint64 bytes)
 {
   g_autofree char *size = hr_format_bytes ((guint64) ABS (bytes));
 
-  return bytes == 0 ? g_strdup (_ ("no more")) : g_strconcat (bytes > 0 ? "+" : "−", size, NULL);
+  return bytes == 0 ? g_strdup (_ ("nothing")) : g_strconcat (bytes > 0 ? "" : "−", size, NULL);
 }

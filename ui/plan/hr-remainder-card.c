@@ -11,6 +11,7 @@
 enum
 {
   PART_OVERHEAD = HR_N_PURPOSES,
+  PART_HELD,
   PART_WEIGHTS,
   N_PARTS,
 };
@@ -31,6 +32,7 @@ get_color (guint part)
   const HrPalette *palette = hr_theme_get_palette ();
 
   return part == PART_WEIGHTS    ? palette->weights
+         : part == PART_HELD     ? palette->dim_text
          : part == PART_OVERHEAD ? palette->border
                                  : palette->purposes[part];
 }
@@ -93,7 +95,8 @@ update (HrPane *pane)
       hr_program_get_arena_bytes (program) -
       MIN (hr_program_get_peak_bytes (program), hr_program_get_arena_bytes (program));
   self->bytes[PART_WEIGHTS] = hr_program_get_resting_bytes (program);
-  self->total = hr_program_get_total_bytes (program);
+  self->bytes[PART_HELD] = hr_program_get_held_input_bytes (program);
+  self->total = hr_program_get_total_bytes (program) + self->bytes[PART_HELD];
   hr_text_label_set (self->heading, snapshot->planned != NULL
                                         ? _ ("What Is Left at the Peak")
                                         : _ ("At the Peak, With the Weights"));
@@ -137,6 +140,10 @@ build (HrPane *pane)
                                     : hr_term_get_meaning (part == PART_WEIGHTS ? HR_TERM_WEIGHTS
                                                                                 : HR_TERM_SCRATCH));
     }
+  hr_text_label_set (self->names[PART_HELD], _ ("inputs, if kept"));
+  gtk_widget_set_tooltip_text (gtk_widget_get_parent (self->names[PART_HELD]),
+                               _ ("The working memory reuses an input’s place. A caller that keeps "
+                                  "its inputs needs this much more."));
   hr_explain (self->heading, HR_TERM_PEAK);
   hr_explain (self->floor, HR_TERM_FLOOR);
   gtk_drawing_area_set_draw_func (GTK_DRAWING_AREA (self->bar), draw_bar, self, NULL);

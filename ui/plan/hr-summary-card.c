@@ -21,13 +21,21 @@ struct _HrSummaryCard
 
 G_DEFINE_FINAL_TYPE (HrSummaryCard, hr_summary_card, HR_TYPE_PANE)
 
+/* Streamed weights lie in the arena, so the others are then counted too. */
+static guint64
+count_bytes (const HrSnapshot *snapshot, const HrProgram *program)
+{
+  return hr_plan_streams (snapshot->plan) ? hr_program_get_total_bytes (program)
+                                          : hr_program_get_arena_bytes (program);
+}
+
 /* "868 → 58 MiB". */
 static char *
 format_change (const HrSnapshot *snapshot)
 {
-  g_autofree char *from = hr_format_bytes (hr_program_get_arena_bytes (snapshot->original)),
-                  *to = hr_label_bytes (snapshot->planned,
-                                        hr_program_get_arena_bytes (snapshot->planned));
+  g_autofree char *from = hr_format_bytes (count_bytes (snapshot, snapshot->original)),
+                  *to =
+                      hr_label_bytes (snapshot->planned, count_bytes (snapshot, snapshot->planned));
   char *unit = strrchr (from, ' ');
 
   if (unit != NULL && g_str_has_suffix (to, unit))
@@ -38,8 +46,8 @@ format_change (const HrSnapshot *snapshot)
 static char *
 describe_saving (const HrSnapshot *snapshot)
 {
-  double memory = (double) hr_program_get_arena_bytes (snapshot->planned) /
-                  fmax ((double) hr_program_get_arena_bytes (snapshot->original), 1);
+  double memory = (double) count_bytes (snapshot, snapshot->planned) /
+                  fmax ((double) count_bytes (snapshot, snapshot->original), 1);
   double time = hr_program_get_seconds (snapshot->planned) /
                 fmax (hr_program_get_seconds (snapshot->original), 1e-12);
   GString *text = g_string_new (NULL);
@@ -58,6 +66,8 @@ describe_saving (const HrSnapshot *snapshot)
     g_string_append_printf (text,
                             time < 1 ? _ ("about %.0f%% less time") : _ ("about %.0f%% more time"),
                             fabs (100 * time - 100));
+  if (hr_plan_streams (snapshot->plan))
+    g_string_append_printf (text, "\n%s", _ ("That counts the weights, which are streamed"));
   return g_string_free (text, FALSE);
 }
 
@@ -208,6 +218,8 @@ parse_budget (HrSummaryCard *self, char *text, HrBudgetSetting *budget, GError *
   double percent;
 
   budget->bytes = 0;
+  if (g_regex_match_simple ("^[1-9]\\d{0,4}$", text, 0, 0))
+    return hr_fail (error, HR_ERROR_INVALID, _ ("Add a unit, such as %s MiB."), text);
   if (!g_str_has_suffix (text, "%"))
     return *text == '\0' || hr_parse_bytes (text, &budget->bytes, error);
   percent = g_ascii_strtod (g_strdelimit (text, ",", '.'), &end);

@@ -114,7 +114,7 @@ update (HrPane *pane)
                       hr_format_bytes (result != NULL ? result->planned->arena_bytes
                                                       : hr_program_get_arena_bytes (program)));
   show_run (self->measured_before, self->time_before, result != NULL ? result->baseline : NULL,
-            snapshot->baseline, result != NULL);
+            snapshot->original, result != NULL);
   show_run (self->measured_after, self->time_after, result != NULL ? result->planned : NULL,
             program, result != NULL);
   hr_text_label_take (self->difference_after, result != NULL

@@ -234,10 +234,6 @@ ask_to_save (HrMainWindow *self)
     return TRUE;
   if (self->document == NULL || !hr_document_is_modified (self->document))
     return FALSE;
-  /* A lesson's plans are exercises. */
-  if (hr_workspace_get_lesson (self->workspace) != NULL &&
-      hr_document_get_plan_path (self->document) == NULL)
-    return FALSE;
   ask (self, _ ("Save the Plan?"), _ ("The plan has changes that will be lost unless it is saved."),
        _ ("_Cancel"), _ ("_Save"), G_CALLBACK (on_save_answered));
   return TRUE;

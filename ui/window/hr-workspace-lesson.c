@@ -177,8 +177,8 @@ hide_figures (HrWorkspace *self)
   gboolean hides = self->tutor != NULL && hr_tutor_get_step (self->tutor)->hides_figures &&
                    hr_tutor_get_record (self->tutor)->state == HR_LESSON_STEP_OPEN;
 
-  gtk_widget_set_child_visible (adw_bin_get_child (self->memory_slot), !hides);
-  gtk_widget_set_child_visible (GTK_WIDGET (self->pages), !hides);
+  gtk_widget_set_visible (adw_bin_get_child (self->memory_slot), !hides);
+  gtk_widget_set_visible (GTK_WIDGET (self->pages), !hides);
 }
 
 HrLesson *

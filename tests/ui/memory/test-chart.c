@@ -151,7 +151,7 @@ test_labels_leave_the_weights_out (void)
                   *budget = hr_chart_dup_budget_label (layout), *total = NULL;
 
   /* 64 × (8 + 256) floats. */
-  g_assert_cmpstr (peak, ==, "Peak 66 KiB above the weights, at MatMul");
+  g_assert_cmpstr (peak, ==, "Peak 66 KiB above the weights");
   g_assert_cmpstr (budget, ==, "budget 32 KiB above the weights");
   layout->view.total_budget = 48 << 10;
   total = hr_chart_dup_budget_label (layout);

@@ -39,6 +39,8 @@ test_measurement_over_the_budget_is_no_fit (void)
 {
   hr_open_text ("measured.onnx", HR_MLP);
   hr_add_region ((HrRegion){ "a", "y", 0, 64 });
+  type_budget ("6");
+  hr_driver_see ("Add a unit, such as 6 MiB.");
   type_budget ("6 MiB");
   hr_driver_see ("Fits in 6 MiB*");
 

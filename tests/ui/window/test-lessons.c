@@ -105,17 +105,20 @@ test_a_file_resumes_and_can_be_left (void)
   hr_driver_open (hr_open_request_new (path));
   hr_driver_press ("alt+Next alt+Next");
   g_assert_null (hr_driver_find ("Memory over Time"));
-  hr_driver_press ("alt+Next alt+Next");
+  hr_driver_press ("ctrl+j");
+  hr_driver_enter ("6");
   hr_driver_see ("Memory over Time");
+  hr_driver_see ("Alive at step 2*");
+  hr_driver_press ("alt+Next alt+Next");
   hr_driver_close ();
 
   hr_driver_open (hr_open_request_new (path));
   hr_driver_see ("Step 5 of 5");
   hr_driver_click ("Finish");
-  hr_driver_see ("1/5");
+  hr_driver_see ("2/5");
   hr_driver_click ("Back to the Open Model");
   hr_driver_press ("ctrl+d");
-  hr_driver_enter ("2260");
+  hr_driver_enter ("2,260");
   hr_driver_press ("ctrl+j");
   hr_driver_see ("Goal reached");
   hr_driver_click ("Lesson Options");

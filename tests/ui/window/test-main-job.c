@@ -45,7 +45,7 @@ test_from_opening_to_confirming (void)
   g_assert_cmpuint (result->planned->measured_peak_bytes, <, result->baseline->measured_peak_bytes);
   hr_see_size ("%s", result->planned->measured_peak_bytes);
   hr_see_size ("%s", result->baseline->measured_peak_bytes);
-  hr_driver_see ("Largest difference");
+  hr_driver_see ("Difference");
   g_assert_cmpuint (hr_get_layout ()->timeline->measured.count, >, 1);
 
   hr_driver_see ("• small-transformer.onnx");

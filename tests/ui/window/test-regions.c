@@ -175,14 +175,14 @@ test_saving_is_what_the_switch_gives_back (void)
   first = hr_shown_arena ();
   g_assert_cmpuint (first, >, 1 << 20);
   hr_driver_see ("n: 64 of * at a time");
-  hr_see_size ("+%s", none - first);
+  hr_see_size ("%s", none - first);
   hr_add_region ((HrRegion){ "b", "z", 0, 32 });
   both = hr_shown_arena ();
-  hr_see_size ("+%s", first - both);
+  hr_see_size ("%s", first - both);
 
   hr_driver_click ("Use *");
-  hr_see_size ("+%s", hr_shown_arena () - both);
-  hr_driver_see ("no more");
+  hr_see_size ("%s", hr_shown_arena () - both);
+  hr_driver_see ("nothing");
   hr_driver_close ();
 }
 
