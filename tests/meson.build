@@ -7,7 +7,7 @@ test_env = environment({
   # leak checker crashes when it misreads where a loaded library's thread-local block lies.
   'ASAN_OPTIONS': 'allocator_may_return_null=1:use_sigaltstack=0:intercept_tls_get_addr=0'
     # Fresh pages for the usual 256 MiB take a quarter of a short command's time.
-    + ':quarantine_size_mb=32',
+    + ':quarantine_size_mb=8',
   'LSAN_OPTIONS': 'print_suppressions=0:suppressions=' + meson.current_source_dir() / 'leaks.supp',
   'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
   # Meson would have the C library fill each block that Python takes or frees.

@@ -169,7 +169,7 @@ hr_composite_stays_whole (const HrGraph *graph, const HrMember *members, guint c
 static gboolean
 stays_whole (const HrStudy *self, const HrNode *node)
 {
-  const HrSeat *seat = &self->seats[node->id];
+  const HrNodeSeat *seat = &self->seats[node->id];
 
   for (guint depth = 0; depth < seat->depth; depth++)
     {

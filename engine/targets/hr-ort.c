@@ -10,11 +10,11 @@ study (HrNest *nest, const HrTarget *target, gboolean takes_apart, HrHabits *hab
 {
   const HrGraph *graph = hr_nest_get_graph (nest);
   guint n_nodes = hr_graph_get_n_nodes (graph);
-  g_autofree HrSeat *seats = g_new0 (HrSeat, n_nodes + 1);
+  g_autofree HrNodeSeat *seats = g_new0 (HrNodeSeat, n_nodes + 1);
   HrStudy self = { graph, target, habits, seats, &hr_ort_kernels, .is_dense = TRUE };
 
   hr_nest_keep_edges (nest);
-  hr_study_seat (&self, hr_nest_get_block (nest), &(HrSeat){ 0 });
+  hr_study_seat (&self, hr_nest_get_block (nest), &(HrNodeSeat){ 0 });
   hr_study_composites (&self, takes_apart);
   hr_study_likenesses (&self);
   for (guint id = 0; id < n_nodes; id++)

@@ -209,7 +209,7 @@ study (HrNest *nest, const HrTarget *target, gboolean takes_apart, HrHabits *hab
 {
   static const HrKernels kernels = { has_kernel, find_kernel_scratch };
   const HrGraph *graph = hr_nest_get_graph (nest);
-  g_autofree HrSeat *seats = g_new0 (HrSeat, hr_graph_get_n_nodes (graph) + 1);
+  g_autofree HrNodeSeat *seats = g_new0 (HrNodeSeat, hr_graph_get_n_nodes (graph) + 1);
   HrStudy self = { graph, target, habits, seats, &kernels };
 
   /* Backward ops count among their forward op's parts. */
@@ -218,7 +218,7 @@ study (HrNest *nest, const HrTarget *target, gboolean takes_apart, HrHabits *hab
       spare_recomputations (graph, hr_nest_get_block (nest), habits);
       return;
     }
-  hr_study_seat (&self, hr_nest_get_block (nest), &(HrSeat){ 0 });
+  hr_study_seat (&self, hr_nest_get_block (nest), &(HrNodeSeat){ 0 });
   hr_study_composites (&self, takes_apart);
   for (guint id = 0; id < hr_graph_get_n_nodes (graph); id++)
     {

@@ -17,7 +17,7 @@ typedef struct
   const HrLoop *loops[HR_MAX_DEPTH]; /* around it, outermost first */
   guint depth;
   const char *kernel; /* the op that it has become, with the nodes fused into it */
-} HrSeat;
+} HrNodeSeat;
 
 typedef struct _HrStudy HrStudy;
 
@@ -33,7 +33,7 @@ struct _HrStudy
   const HrGraph *graph;
   const HrTarget *target;
   HrHabits *habits;
-  HrSeat *seats; /* by node */
+  HrNodeSeat *seats; /* by node */
   const HrKernels *kernels;
   gboolean is_dense, has_loops;
 };
@@ -41,7 +41,7 @@ struct _HrStudy
 /* hr-study.c */
 
 /* Fills in the seats of the nodes in @block. */
-void hr_study_seat (HrStudy *self, const HrBlock *block, const HrSeat *around);
+void hr_study_seat (HrStudy *self, const HrBlock *block, const HrNodeSeat *around);
 /* Whether @name is among @names, which have a space on each side. */
 gboolean hr_is_listed (const char *names, const char *name);
 

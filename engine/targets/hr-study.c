@@ -16,7 +16,7 @@ gboolean
 hr_study_is_adjacent (const HrStudy *self, const HrNode *reader, guint input)
 {
   const HrTensor *tensor = hr_graph_get_tensor (self->graph, reader->inputs[input]);
-  const HrSeat *seat = &self->seats[reader->id];
+  const HrNodeSeat *seat = &self->seats[reader->id];
 
   if (tensor->kind != HR_TENSOR_ACTIVATION || self->habits->nodes[tensor->producer].is_cropped ||
       memcmp (seat->loops, self->seats[tensor->producer].loops, sizeof seat->loops) != 0)
@@ -44,11 +44,11 @@ hr_study_fuse (HrStudy *self, const HrNode *node, const HrNode *kernel)
 }
 
 void
-hr_study_seat (HrStudy *self, const HrBlock *block, const HrSeat *around)
+hr_study_seat (HrStudy *self, const HrBlock *block, const HrNodeSeat *around)
 {
   for (const HrItem *item = block->items; item < block->items + block->n_items; item++)
     {
-      HrSeat seat = *around;
+      HrNodeSeat seat = *around;
       const HrNode *node = item->loop == NULL ? hr_graph_get_node (self->graph, item->node) : NULL;
 
       if (node == NULL)

@@ -73,9 +73,8 @@ def main() -> int:
     arguments = parser.parse_args()
     environment = {**os.environ, "OMP_NUM_THREADS": str(arguments.threads)}
     peak = json.loads(subprocess.check_output(BUILD / "tests/bench/bench-peak", env=environment))
-    print(
-        f"ONNX Runtime {onnxruntime.__version__}, {arguments.threads} threads, {peak / 1e9:.0f} GFLOP/s\n"
-    )
+    print(f"ONNX Runtime {onnxruntime.__version__}, {arguments.threads} threads", end=", ")
+    print(f"{peak / 1e9:.0f} GFLOP/s\n")
     print(f"| {COLUMNS} |\n" + "| --- " * (COLUMNS.count("|") + 1) + "|")
     results = {}
     for name in arguments.models or [*list_samples(), *FIELD_SIZES]:

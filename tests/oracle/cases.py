@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 from onnx import helper, numpy_helper
 
 RUNTIME = "com.microsoft"
@@ -100,3 +101,8 @@ def assert_same(found, wanted, tolerance=1e-4):
         for name, array in zip(wanted, found, strict=True)
     }
     assert not {name: text for name, text in differences.items() if text}
+
+
+def slow(*values, **options):
+    """A test's parameters that run only with HEADROOM_SLOW=1."""
+    return pytest.param(*values, marks=pytest.mark.slow, **options)

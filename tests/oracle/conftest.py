@@ -17,6 +17,8 @@ SHARED = Path(os.environ.get("HEADROOM_SHARED", ROOT.parent / "shared"))
 
 # Open MPI does not free what it allocates at start-up.
 QUIET = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
+# PoCL's compiler takes so many small blocks that ASan's record of each is most of its time.
+LIGHT = {"ASAN_OPTIONS": QUIET["ASAN_OPTIONS"] + ":malloc_context_size=0:quarantine_size_mb=0"}
 
 
 class Cli:
@@ -115,8 +117,6 @@ class TapReporter:
             print(f"ok {self.count} {name} # SKIP {reason}", flush=True)
         else:
             print(f"{'not ' * report.failed}ok {self.count} {name}", flush=True)
-        if getattr(report, "duration", 0) > 1:
-            print(f"# {report.duration:.1f} s for {name}", flush=True)
         if report.failed:
             print(report.longreprtext, file=sys.stderr, flush=True)
 
@@ -125,6 +125,8 @@ class TapReporter:
             self.report(report)
 
     def pytest_runtest_logreport(self, report):
+        if report.duration > 1:
+            print(f"# {report.duration:.1f} s for {report.nodeid.replace('#', '')}", flush=True)
         if report.when == "call" or not report.passed:
             self.report(report)
 

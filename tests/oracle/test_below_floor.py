@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from cases import slow
 from exporting import open_module
 from onnx import TensorProto, helper, numpy_helper
 
@@ -369,8 +370,12 @@ def make_stack(path, sides):
     return net.save(path, {"x": (TensorProto.FLOAT, [1, 2, *sides])}, ["y"])
 
 
-@pytest.mark.parametrize("unroll", [[], ["--unroll"]])
-@pytest.mark.parametrize("sides", [["n"], ["n", 5], ["n", 3, 4], [40, 6]])
+@pytest.mark.parametrize(
+    ("sides", "unroll"),
+    [(sides, []) for sides in (["n"], ["n", 5], ["n", 3, 4], [40, 6])]
+    + [(["n"], ["--unroll"]), ([40, 6], ["--unroll"])]
+    + [slow(["n", 5], ["--unroll"]), slow(["n", 3, 4], ["--unroll"])],
+)
 def test_carried_rows_change_nothing_at_any_size(cli, torch, tmp_path, sides, unroll):
     model, plan = make_stack(tmp_path / "m.onnx", sides), tmp_path / "p.json"
     is_open = sides[0] == "n"

@@ -28,7 +28,7 @@ RARE = {
 def trials(torch):
     """The failures and the counts. It has its own process, since ONNX Runtime may crash."""
     script = Path(__file__).with_name("random_graphs.py")
-    command = [sys.executable, "-B", script, "0", str(SEEDS), "--json", "--also", *map(str, RARE)]
+    command = [sys.executable, script, "0", str(SEEDS), "--json", "--also", *map(str, RARE)]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.stdout.endswith("}\n"), result.stderr
     *failures, counts = result.stdout.splitlines()

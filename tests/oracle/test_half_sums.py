@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from cases import Cases, Stored, run_headroom
+from conftest import LIGHT
 from exporting import open_session
 
 TYPES = {"float16": np.float16, "bfloat16": ml_dtypes.bfloat16}
@@ -134,7 +135,9 @@ def assert_near(found, wanted, tolerance):
 
 @pytest.mark.parametrize("device", ["cpu", "opencl"])
 @pytest.mark.parametrize("name", TYPES)
-def test_a_run_accumulates_in_float32(cli, tmp_path, name, device):
+def test_a_run_accumulates_in_float32(cli, tmp_path, monkeypatch, name, device):
+    if device == "opencl":
+        monkeypatch.setenv("ASAN_OPTIONS", LIGHT["ASAN_OPTIONS"])
     if device not in cli("devices").stdout:
         pytest.skip(f"There is no {device} device")
     cases = Cases()

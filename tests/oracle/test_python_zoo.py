@@ -4,25 +4,23 @@ import copy
 
 import numpy as np
 import pytest
+from cases import slow
 
 pytest.importorskip("diffusers", reason="PyTorch's model libraries are not installed")
 
 from torch_zoo import ZOO, list_results, take_step
 
-
-QUICK_IN_INFERENCE = ("llama", "vit", "efficientnet")
+QUICK = {
+    True: ("llama", "qwen3", "gpt2", "bert", "whisper", "vae", "resnet", "vit"),
+    False: ("llama", "vit"),
+}
 
 
 @pytest.mark.parametrize(
     ("name", "trains"),
-    [pytest.param(name, True, id=f"{name}-training") for name in ZOO]
-    + [
-        pytest.param(
-            name,
-            False,
-            id=f"{name}-inference",
-            marks=() if name in QUICK_IN_INFERENCE else pytest.mark.slow,
-        )
+    [
+        (name, trains) if name in QUICK[trains] else slow(name, trains)
+        for trains in QUICK
         for name in ZOO
     ],
 )

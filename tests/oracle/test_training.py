@@ -6,6 +6,8 @@ import runpy
 import numpy as np
 import onnx
 import pytest
+from cases import slow
+from conftest import LIGHT
 from onnx import numpy_helper
 
 TWINS = ["gpt2", "resnet50", "vit-base"]
@@ -16,8 +18,9 @@ def skip_without(cli, device):
         pytest.skip(f"There is no {device} device")
 
 
-@pytest.mark.parametrize("device", ["cpu", "opencl"])
-@pytest.mark.parametrize("planned", [False, True], ids=["plain", "min"])
+@pytest.mark.parametrize(
+    ("planned", "device"), [(False, "cpu"), (True, "cpu"), slow(False, "opencl"), (True, "opencl")]
+)
 @pytest.mark.parametrize("name", TWINS)
 def test_gradients_match_pytorch(cli, shared, tmp_path, name, planned, device):
     skip_without(cli, device)
@@ -31,7 +34,8 @@ def test_gradients_match_pytorch(cli, shared, tmp_path, name, planned, device):
         share = 0.6 if device == "cpu" else 0.7
         assert plan["arena_bytes"] < share * plan["baseline_arena_bytes"]
         options += ["--plan", tmp_path / "p.json"]
-    result = cli.json("run", *options, "--inputs", folder / "test_data_set_0", "--save", tmp_path)
+    options += ["--inputs", folder / "test_data_set_0", "--save", tmp_path]
+    result = cli.json("run", *options, env=LIGHT if device == "opencl" else None)
 
     stored = [onnx.load_tensor(str(path)) for path in (folder / "grads").iterdir()]
     expected = {tensor.name: numpy_helper.to_array(tensor) for tensor in stored}

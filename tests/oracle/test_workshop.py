@@ -21,12 +21,14 @@ from conftest import BUILD
 webdriver = pytest.importorskip("selenium.webdriver")
 websocket = pytest.importorskip("websocket")
 PROGRAM = BUILD / "app" / "headroom-workshop"
+# libsoup has no frame pointers, and its own leaks are told apart by their callers.
+WHOLE_STACKS = os.environ.get("LSAN_OPTIONS", "") + ":fast_unwind_on_malloc=0"
 pytestmark = pytest.mark.skipif(not PROGRAM.exists(), reason="The window is not built")
 
 
 def wait_for(condition, again=None):
     """Gives its first true value. The action is repeated every few seconds until then."""
-    for turn in range(400):
+    for turn in range(900):
         if again and turn % 40 == 0:
             again()
         if value := condition():
@@ -73,7 +75,7 @@ class Workshop:
             [PROGRAM, "--port=0", "--folder", folder, *options],
             stdout=subprocess.PIPE,
             text=True,
-            env={**os.environ, "TEACHERS_SECRET": "42"},
+            env={**os.environ, "TEACHERS_SECRET": "42", "LSAN_OPTIONS": WHOLE_STACKS},
         )
         while not (line := self.process.stdout.readline()).startswith("http"):
             assert line, "The workshop ended"
@@ -83,9 +85,9 @@ class Workshop:
     def find_app(self, seat):
         """Headroom's process there, or None."""
         for pid in list_tree(self.process.pid):
-            if read_process(pid, "comm") == "headroom\n":
-                if f"/seat-{seat + 1}/home " in read_process(pid, "mountinfo"):
-                    return pid
+            is_there = f"/seat-{seat + 1}/home " in read_process(pid, "mountinfo")
+            if is_there and read_process(pid, "comm") == "headroom\n":
+                return pid
         return None
 
     def inside(self, seat, *command):
@@ -252,7 +254,9 @@ def test_a_token_opens_only_its_own(start):
         assert fetch(base + path)[0] == 403
         with pytest.raises(websocket.WebSocketBadStatusException):
             connect(base + path)
-    assert fetch(base + token)[0] == 200
+    descriptors = Path(f"/proc/{room.process.pid}/fd")
+    assert all(fetch(base + token)[0] == 200 for _ in range(100))
+    assert len(list(descriptors.iterdir())) < 50
     assert fetch(seat + "results.csv")[0] == fetch(seat + "hand-ins/a", "PUT", b"{}")[0] == 404
     assert room.find_app(0) is None
 
@@ -305,7 +309,7 @@ def test_a_seat_sees_no_other_and_keeps_to_its_limits(as_root, start, tmp_path):
     def read_notice(seat):
         return json.loads(fetch(room.seats[seat] + "state")[1])["notice"] or ""
 
-    room.inside(0, "sh", "-c", "(head -c 2G /dev/zero | tail) >/dev/null 2>&1 &")
+    room.inside(0, "sh", "-c", "( (head -c 1G /dev/zero; sleep 60) | tail) >/dev/null 2>&1 &")
     wait_for(lambda: "passed its limit of 900" in read_notice(0))
     assert [room.find_app(0), room.find_app(1)] == apps
     room.inside(

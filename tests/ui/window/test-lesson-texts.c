@@ -188,8 +188,10 @@ check_step (HrTutor *tutor, GString *missing)
 }
 
 static void
-test_lesson (gconstpointer path)
+test_lesson (gconstpointer number)
 {
+  g_autofree char *name = g_strdup_printf ("%u", GPOINTER_TO_UINT (number)),
+                  *path = hr_shelf_find_lesson (name);
   g_autoptr (GString) report = g_string_new (NULL);
   HrTutor *tutor;
 
@@ -238,6 +240,6 @@ hr_add_lesson_text_tests (void)
     {
       g_autofree char *name = g_strdup_printf ("/lesson-texts/%u", i + 1);
 
-      g_test_add_data_func_full (name, g_strdup (paths->pdata[i]), test_lesson, g_free);
+      g_test_add_data_func (name, GUINT_TO_POINTER (i + 1), test_lesson);
     }
 }

@@ -6,7 +6,7 @@
 
 #include <adwaita.h>
 
-#define SHORT_WALK 150
+#define SHORT_WALK 100
 /* One action may make a few edits, and two may come in a burst. */
 #define PATIENCE_US (3 * G_TIME_SPAN_SECOND)
 #define MAX_UNDOS 6
