@@ -1,4 +1,4 @@
-/* Memory runs to the right, on a logarithmic scale, and time upwards. */
+/* Memory runs to the right and time upwards, both on logarithmic scales. */
 #include "app/workshop/hr-workshop.h"
 
 #include "engine/base/hr-error.h"
@@ -33,8 +33,10 @@ get_x (const Plot *self, double bytes)
 static int
 get_y (const Plot *self, double ratio)
 {
-  return BOTTOM - (int) ((BOTTOM - TOP) * (ratio - self->least_ratio) /
-                         (self->most_ratio - self->least_ratio));
+  return BOTTOM -
+         (int) ((BOTTOM - TOP) *
+                log (CLAMP (ratio, self->least_ratio, self->most_ratio) / self->least_ratio) /
+                log (self->most_ratio / self->least_ratio));
 }
 
 /* NaN if the goal sets none. */
@@ -60,8 +62,8 @@ take_in (Plot *self, double bytes, double ratio)
       self->least_power = fmin (self->least_power, ceil (get_power (bytes)) - 1);
       self->most_power = fmax (self->most_power, floor (get_power (bytes)) + 1);
     }
-  self->least_ratio = fmin (self->least_ratio, ratio - 0.05);
-  self->most_ratio = fmax (self->most_ratio, ratio + 0.05);
+  self->least_ratio = fmax (fmin (self->least_ratio, ratio / 1.05), 0.1);
+  self->most_ratio = fmin (fmax (self->most_ratio, ratio * 1.05), 1000);
 }
 
 static void
@@ -81,7 +83,7 @@ append_axes (GString *html, const Plot *self)
     }
   for (int i = 0; i < 3; i++)
     {
-      double ratio = self->least_ratio + (self->most_ratio - self->least_ratio) * i / 2;
+      double ratio = self->least_ratio * pow (self->most_ratio / self->least_ratio, i / 2.0);
 
       hr_html_append (
           html,
