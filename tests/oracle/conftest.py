@@ -17,8 +17,6 @@ SHARED = Path(os.environ.get("HEADROOM_SHARED", ROOT.parent / "shared"))
 
 # Open MPI does not free what it allocates at start-up.
 QUIET = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
-# PoCL's compiler takes so many small blocks that ASan's record of each is most of its time.
-LIGHT = {"ASAN_OPTIONS": QUIET["ASAN_OPTIONS"] + ":malloc_context_size=0:quarantine_size_mb=0"}
 
 
 class Cli:

@@ -10,6 +10,7 @@ import sys
 
 import onnx
 import pytest
+from cases import slow
 from conftest import ROOT
 from exporting import (
     TWINS,
@@ -37,7 +38,7 @@ def move_weights_out(model):
     onnx.save(onnx.load(model), model, save_as_external_data=True, location="wide.bin")
 
 
-@pytest.mark.parametrize("name", TWINS)
+@pytest.mark.parametrize("name", [slow(name) if "unet" in name else name for name in TWINS])
 def test_twin_gives_the_same_outputs_at_other_sizes(cli, shared, torch, tmp_path, name):
     model, dims = get_twin(shared, name)
     plan = cli.json("plan", model, *dim_options(dims), "--budget=min", "-o", tmp_path / "p.json")

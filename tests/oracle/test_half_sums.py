@@ -6,8 +6,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from cases import Cases, Stored, run_headroom
-from conftest import LIGHT
+from cases import Cases, Stored, run_headroom, slow
 from exporting import open_session
 
 TYPES = {"float16": np.float16, "bfloat16": ml_dtypes.bfloat16}
@@ -133,11 +132,9 @@ def assert_near(found, wanted, tolerance):
     assert not {name: error for name, error in errors.items() if not error <= tolerance}
 
 
-@pytest.mark.parametrize("device", ["cpu", "opencl"])
+@pytest.mark.parametrize("device", ["cpu", slow("opencl")])
 @pytest.mark.parametrize("name", TYPES)
-def test_a_run_accumulates_in_float32(cli, tmp_path, monkeypatch, name, device):
-    if device == "opencl":
-        monkeypatch.setenv("ASAN_OPTIONS", LIGHT["ASAN_OPTIONS"])
+def test_a_run_accumulates_in_float32(cli, tmp_path, name, device):
     if device not in cli("devices").stdout:
         pytest.skip(f"There is no {device} device")
     cases = Cases()

@@ -11,7 +11,7 @@ pytest.importorskip("diffusers", reason="PyTorch's model libraries are not insta
 from torch_zoo import ZOO, list_results, take_step
 
 QUICK = {
-    True: ("llama", "qwen3", "gpt2", "bert", "whisper", "vae", "resnet", "vit"),
+    True: ("llama", "bert", "whisper", "vae", "resnet", "vit"),
     False: ("llama", "vit"),
 }
 

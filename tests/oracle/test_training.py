@@ -2,12 +2,12 @@
 
 import json
 import runpy
+from itertools import product
 
 import numpy as np
 import onnx
 import pytest
 from cases import slow
-from conftest import LIGHT
 from onnx import numpy_helper
 
 TWINS = ["gpt2", "resnet50", "vit-base"]
@@ -19,9 +19,12 @@ def skip_without(cli, device):
 
 
 @pytest.mark.parametrize(
-    ("planned", "device"), [(False, "cpu"), (True, "cpu"), slow(False, "opencl"), (True, "opencl")]
+    ("name", "planned", "device"),
+    [
+        case if case[2] == "cpu" or case[:2] == ("resnet50", True) else slow(*case)
+        for case in product(TWINS, [False, True], ["cpu", "opencl"])
+    ],
 )
-@pytest.mark.parametrize("name", TWINS)
 def test_gradients_match_pytorch(cli, shared, tmp_path, name, planned, device):
     skip_without(cli, device)
     folder = shared / "models" / "tiny" / name
@@ -35,7 +38,7 @@ def test_gradients_match_pytorch(cli, shared, tmp_path, name, planned, device):
         assert plan["arena_bytes"] < share * plan["baseline_arena_bytes"]
         options += ["--plan", tmp_path / "p.json"]
     options += ["--inputs", folder / "test_data_set_0", "--save", tmp_path]
-    result = cli.json("run", *options, env=LIGHT if device == "opencl" else None)
+    result = cli.json("run", *options)
 
     stored = [onnx.load_tensor(str(path)) for path in (folder / "grads").iterdir()]
     expected = {tensor.name: numpy_helper.to_array(tensor) for tensor in stored}

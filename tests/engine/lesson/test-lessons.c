@@ -134,7 +134,7 @@ test_a_smaller_model_is_no_solution (void)
   assert_objection (step, &(HrAttempt){ model, early }, "*same outputs*");
   assert_objection (step,
                     &(HrAttempt){ model, step->goal->solution->plan, { .precision = HR_F16 } },
-                    "*count floats*");
+                    "*precision*");
   hr_plan_add_region (wrong, &(HrRegion){ "block.wide", "nothing", 0, 64 });
   assert_objection (step, &(HrAttempt){ model, wrong }, "*nothing*");
   g_assert_false (unconfirmed->reached);

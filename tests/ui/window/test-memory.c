@@ -52,6 +52,7 @@ test_budget (void)
   hr_driver_see ("*“lots”*");
   hr_driver_enter ("1,5 GB");
   hr_driver_click ("With weights");
+  weights += hr_program_get_held_input_bytes (hr_snapshot_get_program (hr_driver_get_snapshot ()));
   g_assert_cmpuint (hr_document_get_arena_budget (document), ==, 1500000000 - weights);
   hr_see_size ("Fits in *: %s with weights", hr_shown_arena () + weights);
 
