@@ -304,3 +304,15 @@ def test_export_reopens_with_its_saving(cli, example, tmp_path):
         cli("run", model, "--dim", "tokens=300", "--save", tmp_path / model.stem)
     wanted, found = (np.load(tmp_path / model.stem / "output_0.npy") for model in (example, export))
     assert_same([found], {"output": wanted})
+
+
+def test_winograd_takes_pictures_whose_channels_come_first(cases):
+    for (batch, channels, height, width), pads in product(
+        [(2, 80, 7, 131), (1, 16, 40, 63), (3, 32, 9, 5)], [[1] * 4, [0] * 4, [3, 0, 2, 4]]
+    ):
+        picture, filters = (
+            cases.floats(batch, channels, height, width),
+            cases.floats(32, channels, 3, 3),
+        )
+        cases.add("Conv", picture, Stored(filters / channels), pads=pads)
+    cases.check()

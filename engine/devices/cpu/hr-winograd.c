@@ -14,6 +14,9 @@
 #define MAX_TILES 240
 #define MIN_TILES 24
 #define POINTS 16
+/* Tiles of one row whose pixels are copied together, if their channels are not last. */
+#define BAND_TILES 32
+#define BAND_PIXELS (2 * BAND_TILES + 2)
 /* The gap keeps the sixteen from competing for one place in the cache. */
 #define FILTER_STRIDE (BLOCK * BLOCK + 16)
 #define STRIP_STRIDE (HR_STRIP_ROWS * BLOCK + 16)
@@ -32,6 +35,7 @@ typedef struct
   gint64 left, n, top, k; /* output and input channels */
   _Alignas(64) float bias[BLOCK], spare[BLOCK], filters[POINTS * FILTER_STRIDE];
   _Alignas(64) float inputs[POINTS * STRIP_STRIDE], sums[POINTS * STRIP_STRIDE];
+  _Alignas(64) float band[4][BAND_PIXELS][BLOCK];
 } Block;
 
 static void
@@ -68,8 +72,33 @@ find_pixels (const HrView *view, gint64 picture, gint64 channel, gint64 y, gint6
                       : (float *) outside;
 }
 
+static void
+load_band (const Job *job, Block *block, gint64 picture, gint64 y, gint64 x)
+{
+  const HrView *in = &job->kernel->in[0];
+  gint64 count = MIN (BAND_PIXELS, 2 * job->columns + 2 - job->x.pad - x);
+
+  for (gint64 i = 0; i < 4; i++)
+    {
+      gint64 first = CLAMP (-x, 0, count), end = y + i >= 0 && y + i < in->shape.dims[2]
+                                                     ? CLAMP (in->shape.dims[3] - x, first, count)
+                                                     : first;
+
+      memset (block->band[i], 0, (gsize) first * sizeof block->band[i][0]);
+      memset (block->band[i] + end, 0, (gsize) (count - end) * sizeof block->band[i][0]);
+      if (end > first)
+        hr_simd_get ()->copy_block (
+            block->band[i][first], BLOCK,
+            (HrMatrix){ (float *) hr_view_get_data (in) + picture * in->strides[0] +
+                            block->top * in->strides[1] + (y + i) * in->strides[2] +
+                            (x + first) * in->strides[3],
+                        in->strides[3], in->strides[1] },
+            end - first, block->k);
+    }
+}
+
 static gboolean
-add_strip (const Job *job, Block *block, gint64 first, gint64 count)
+add_strip (const Job *job, Block *block, gint64 first, gint64 count, gboolean is_first)
 {
   static const float zeros[BLOCK];
   const HrSimd *simd = hr_simd_get ();
@@ -81,8 +110,18 @@ add_strip (const Job *job, Block *block, gint64 first, gint64 count)
 
   for (gint64 i = 0; i < count; i++)
     {
-      find_pixels (in, picture, block->top, 2 * y - job->y.pad, 2 * x - job->x.pad, 4, zeros,
-                   inputs);
+      gint64 place = x % BAND_TILES;
+
+      if (in->strides[1] == 1)
+        find_pixels (in, picture, block->top, 2 * y - job->y.pad, 2 * x - job->x.pad, 4, zeros,
+                     inputs);
+      else
+        {
+          if (place == 0 || (is_first && i == 0))
+            load_band (job, block, picture, 2 * y - job->y.pad, 2 * (x - place) - job->x.pad);
+          for (gint64 point = 0; point < POINTS; point++)
+            inputs[point] = block->band[point / 4][2 * place + point % 4];
+        }
       find_pixels (out, picture, block->left, 2 * y, 2 * x, 2, block->spare, outputs[i]);
       simd->spread_inputs (block->inputs + i * BLOCK, STRIP_STRIDE, (const float **) inputs,
                            block->k);
@@ -135,7 +174,7 @@ run_pieces (gpointer data, gint64 begin, gint64 end, guint thread)
           block.k = MIN (BLOCK, channels - block.top);
           load_filters (job, &block);
           for (gint64 tile = first; tile < last; tile += HR_STRIP_ROWS)
-            if (!add_strip (job, &block, tile, MIN (HR_STRIP_ROWS, last - tile)))
+            if (!add_strip (job, &block, tile, MIN (HR_STRIP_ROWS, last - tile), tile == first))
               job->is_finite = FALSE;
         }
     }
@@ -151,7 +190,7 @@ suits_axis (const HrWindowAxis *axis)
 static gboolean
 suits_view (const HrView *view)
 {
-  return view->shape.rank == 4 && view->strides[1] == 1 && view->shape.dims[1] % CHANNEL_STEP == 0;
+  return view->shape.rank == 4 && view->shape.dims[1] % CHANNEL_STEP == 0;
 }
 
 gboolean
@@ -168,8 +207,9 @@ hr_winograd_run (const HrCpu *cpu, const HrKernel *kernel)
   job.rows = hr_divide_up (job.y.out_size, 2);
   job.columns = hr_divide_up (job.x.out_size, 2);
   job.n_tiles = out->dims[0] * job.rows * job.columns;
-  if (!suits_view (&kernel->in[0]) || !suits_view (&kernel->out[0]) || !suits_axis (&job.y) ||
-      !suits_axis (&job.x) || job.n_tiles < MIN_TILES)
+  if (!suits_view (&kernel->in[0]) || !suits_view (&kernel->out[0]) ||
+      kernel->out[0].strides[1] != 1 || !suits_axis (&job.y) || !suits_axis (&job.x) ||
+      job.n_tiles < MIN_TILES)
     return FALSE;
   job.width = BLOCK;
   job.across = hr_divide_up (out->dims[1], job.width);
