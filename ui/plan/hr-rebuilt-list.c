@@ -90,11 +90,15 @@ weigh (gpointer input, const HrProgress *progress, GError **error)
 {
   const HrSnapshot *snapshot = input;
   g_autoptr (HrPlan) plan = hr_plan_dup (snapshot->plan);
+  g_autofree char *size = NULL;
   gint64 growth;
 
   g_ptr_array_set_size (plan->rebuilt, 0);
-  return hr_snapshot_weigh_plan (snapshot, plan, &growth) ? hr_format_growth (growth)
-                                                          : g_strdup ("");
+  if (!hr_snapshot_weigh_plan (snapshot, plan, &growth))
+    return g_strdup ("");
+  size = hr_format_growth (growth);
+  /* Translators: a size, or “nothing”. */
+  return g_strdup_printf (_ ("saves %s"), size);
 }
 
 static void
